@@ -1,0 +1,1 @@
+"""What happens: reading results, comparing them and publishing the report."""

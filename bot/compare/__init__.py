@@ -1,0 +1,1 @@
+"""Comparisons of tests, platforms and benchmarks."""

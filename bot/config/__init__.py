@@ -1,0 +1,1 @@
+"""`.github/paritybot.yml`: its keys, and reading it."""

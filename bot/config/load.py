@@ -1,0 +1,116 @@
+"""Reading a config, with a line and a suggestion for each mistake."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from bot.config.schema import Config
+from bot.formats.files import decode
+from bot.model.notices import UserError
+
+CONFIG_PATH = ".github/paritybot.yml"
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 20
+# Counted with aliases expanded, which is how a small file can grow without bound.
+MAX_NODES = 50_000
+
+Location = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    line: int
+    message: str
+
+
+class ConfigError(UserError):
+    def __init__(self, file: str, mistakes: list[Mistake]) -> None:
+        super().__init__("\n".join(f"{file}, line {m.line}: {m.message}" for m in mistakes))
+        self.mistakes = mistakes
+
+
+def load_config(data: bytes, file: str = CONFIG_PATH) -> Config:
+    if len(data) > MAX_BYTES:
+        raise ConfigError(file, [Mistake(1, f"the file is larger than {MAX_BYTES // 1024} KiB")])
+    text = decode(data)
+    lines: dict[Location, int] = {}
+    try:
+        if root := yaml.compose(text, yaml.SafeLoader):
+            _index(root, (), lines)
+        return Config.model_validate(yaml.safe_load(text))
+    except ValidationError as error:
+        mistakes = sorted((_explain(e, lines) for e in error.errors()), key=lambda m: m.line)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = '; put a value that starts with * or { in "quotes"' * ("alias" in str(error))
+        mistakes = [Mistake(line, f"{error.problem}{hint}")]
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mistakes = [Mistake(1, f"not readable as YAML ({str(error).splitlines()[0]})")]
+    raise ConfigError(file, mistakes)
+
+
+def _index(node: yaml.Node, location: Location, lines: dict[Location, int]) -> None:
+    if len(location) > MAX_DEPTH or len(lines) > MAX_NODES:
+        raise yaml.MarkedYAMLError(
+            problem="nested too deeply, or too large once aliases are expanded",
+            problem_mark=node.start_mark,
+        )
+    for step, start, child in _children(node):
+        if (*location, step) in lines:
+            raise yaml.MarkedYAMLError(problem=f"'{step}' is given twice", problem_mark=start)
+        lines[*location, step] = start.line + 1
+        _index(child, (*location, step), lines)
+
+
+def _children(node: yaml.Node) -> Iterator[tuple[str, Any, yaml.Node]]:
+    if isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise yaml.MarkedYAMLError(problem="not a plain key", problem_mark=key.start_mark)
+            yield key.value, key.start_mark, value
+    elif isinstance(node, yaml.SequenceNode):
+        yield from ((str(i), item.start_mark, item) for i, item in enumerate(node.value))
+
+
+def _explain(error: ErrorDetails, lines: dict[Location, int]) -> Mistake:
+    location = tuple(str(step) for step in error["loc"])
+    written = next((location[:n] for n in range(len(location), 0, -1) if location[:n] in lines), ())
+    where = ".".join(location if error["type"] == "missing" else written) or "the file"
+    if error["type"] == "extra_forbidden":
+        message = f"unknown key '{where}'; {_suggest(location[-1], _keys_at(location[:-1]))}"
+    elif error["type"] == "literal_error":
+        choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+        value = str(error["input"])[:60]
+        message = f"{where} cannot be '{value}'; {_suggest(value, choices)}"
+    elif error["type"] in ("model_type", "dict_type"):
+        message = f"{where} should hold keys and values, as in 'key: value'"
+    else:
+        reason = error["msg"].removeprefix("Value error, ").replace("valid tuple", "list")
+        message = f"{where}: {reason}"
+    return Mistake(lines.get(written, 1), message)
+
+
+def _suggest(word: str, choices: list[str]) -> str:
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(choices)}"
+
+
+def _keys_at(location: Location) -> list[str]:
+    root = Config.model_json_schema()
+
+    def resolved(schema: dict[str, Any]) -> dict[str, Any]:
+        schema = schema.get("anyOf", [schema])[0]
+        return dict(root["$defs"][schema["$ref"].split("/")[-1]]) if "$ref" in schema else schema
+
+    schema = root
+    for step in location:
+        inner = [schema.get("properties", {}).get(step), schema.get("items")]
+        inner += [*schema.get("patternProperties", {}).values(), schema.get("additionalProperties")]
+        schema = resolved(next(filter(None, inner)))
+    return list(schema["properties"])

@@ -1,0 +1,188 @@
+"""The keys of `.github/paritybot.yml`. Field docstrings become the JSON Schema's descriptions."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import re2
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    model_validator,
+)
+
+from bot.model.measurements import Better
+from bot.patterns import check_glob
+
+
+def parse_percent(value: Any) -> float:
+    """'5%', '5' and 5 all give 0.05."""
+    try:
+        number = float(str(value).strip().removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise ValueError(f"{value!r} is not a percentage; write it like 5%")
+    return number / 100
+
+
+def _check_regex(pattern: str) -> str:
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern, options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")
+        raise ValueError(f"not an RE2 pattern ({reason}); RE2 has no lookaround") from None
+    return pattern
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _as_counts(value: Any) -> Any:
+    if isinstance(value, int):
+        return {"": value}
+    if isinstance(value, list) and all(isinstance(group, str) for group in value):
+        return dict.fromkeys(value)
+    return value
+
+
+Glob = Annotated[str, AfterValidator(check_glob)]
+Regex = Annotated[str, AfterValidator(_check_regex)]
+_OneOrMany = BeforeValidator(_as_list, json_schema_input_type=str | list[str])
+Globs = Annotated[tuple[Glob, ...], _OneOrMany]
+Names = Annotated[tuple[str, ...], _OneOrMany]
+Percent = Annotated[float, BeforeValidator(parse_percent, json_schema_input_type=str | float)]
+Counts = Annotated[
+    dict[str, PositiveInt | None],
+    BeforeValidator(_as_counts, json_schema_input_type=int | list[str] | dict[str, int | None]),
+]
+SuiteName = Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_is_defaults(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+
+class CsvValue(Section):
+    unit: str = ""
+    better: Better | None = None
+
+
+class CsvTable(Section):
+    key: Annotated[Names, Field(min_length=1)]
+    """The columns that name a row."""
+    values: Annotated[dict[str, CsvValue], Field(min_length=1)]
+    """The columns to compare."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a table whose numbers could be read either way."""
+
+
+class Platform(Section):
+    workflow: Glob | None = None
+    """The file name of the workflow that tests this platform."""
+    job: Glob | None = None
+    """The names of its jobs."""
+    optional: bool = False
+    """Its absence from a commit is no gap."""
+
+
+class Dispatch(Section):
+    inputs: dict[str, bool | int | float | str] = {}
+    """The inputs that `/parity bench` sends. People may type other values for them."""
+    allow: Names = ()
+    """More inputs that people may type."""
+    sha_input: str | None = None
+    """The input that takes the pull request's SHA, which lets forks be measured."""
+
+
+class SkipRule(Section):
+    """Names a kind of disagreement. All the patterns given must match."""
+
+    reason: str
+    message: Regex | None = None
+    file: Regex | None = None
+    class_: Regex | None = Field(default=None, alias="class")
+    name: Regex | None = None
+    group: Regex | None = None
+
+
+class TriageRule(Section):
+    pattern: Regex
+    """Matched against each line of a failed job's log."""
+    cause: Literal["infrastructure", "code", "unknown"]
+    category: str = "custom"
+    next_step: str = ""
+
+
+class Triage(Section):
+    rules: tuple[TriageRule, ...] = ()
+    """Tried before the built-in rules."""
+
+
+class Suite(Section):
+    artifact: Globs = ()
+    """Artifact names. {platform}, {group}, {shard}, {shards} and {job} capture."""
+    workflow: Globs = ()
+    """File names of the workflows that feed this suite. Left out, any workflow may."""
+    files: Globs = ()
+    """The files to read inside an artifact. {group} and {platform} capture."""
+    reference: str | None = None
+    """The platform that the others should agree with, or the benchmark variant to measure by."""
+    platforms: dict[str, Platform] = {}
+    """The platforms to expect. Others are left out of the report."""
+    baseline: Literal["auto", "merge-base", "nightly", "none"] = "auto"
+    dispatched_by: Names = ()
+    """Accounts whose manual runs are trusted as baselines and history."""
+    threshold: Percent | None = None
+    """Without history, the change that fails a benchmark; with it, the smallest to report."""
+    expect: Counts = {}
+    """The groups that must be present, with or without the number of rows in each."""
+    groups: Globs = ()
+    """Keep only these groups."""
+    exclude_groups: Globs = ()
+    exclude_files: Globs = ()
+    """Test files to leave out."""
+    exclude_classes: Globs = ()
+    exclude_jobs: Globs = ()
+    """Jobs whose artifacts and failures are left out."""
+    fold: dict[str, str] = {}
+    """Count one group as another, such as distributed_4gpu: distributed."""
+    skip_reasons: tuple[SkipRule, ...] = ()
+    """Tried before the built-in rules."""
+    csv: CsvTable | None = None
+    """How to read a table of your own."""
+    better: dict[Glob, Better] = {}
+    """The direction of metrics or benchmarks whose files give none."""
+    advisory: bool = False
+    """Report findings and gaps without failing the check."""
+    dispatch: Dispatch | None = None
+    """Lets `/parity bench` start this suite's workflow."""
+    tracking_issue: bool = False
+    """Keep one issue up to date with the latest nightly or polled report."""
+    repo: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    """Another repository whose runs to report on. The operator must allow the pair."""
+    store: str | None = None
+    """A bucket of artifacts that the operator defined."""
+
+
+class Config(Section):
+    comment: Literal["always", "on-findings", "never"] = "always"
+    suites: dict[SuiteName, Suite] = {}
+    triage: Triage = Field(default_factory=Triage)

@@ -1,0 +1,1 @@
+"""Bytes to records and gaps, one file per format."""

@@ -1,0 +1,1 @@
+"""GitHub's REST API, in terms of the model."""

@@ -1,0 +1,33 @@
+"""What we have to say about the input, apart from its results."""
+
+from dataclasses import dataclass
+
+
+class UserError(Exception):
+    """Something that the user can mend. The message names the file or value and the cause."""
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """Something missing or unreadable, which makes the result incomplete.
+
+    `platform`, `group` and `test_file` bound what the gap may hide; None leaves that part open.
+    A result that is absent within those bounds is unknown rather than removed or missed.
+    """
+
+    file: str | None
+    message: str
+    platform: str | None = None
+    group: str | None = None
+    test_file: str | None = None
+
+    def hides(self, platform: str, group: str) -> bool:
+        return self.platform in (None, platform) and self.group in (None, group)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Worth knowing, but the result is still complete."""
+
+    file: str | None
+    message: str

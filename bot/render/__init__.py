@@ -1,0 +1,1 @@
+"""From a report to Markdown, terminal text, JSON and CSV."""

@@ -1,0 +1,1 @@
+"""Every way in which the outside starts something."""

@@ -1,0 +1,4 @@
+from handlers.cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="paritybot")

@@ -1,0 +1,1 @@
+"""The command line. Commands import heavy libraries only when they run."""

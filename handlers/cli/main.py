@@ -1,0 +1,64 @@
+"""The `paritybot` command."""
+
+import importlib
+import io
+import sys
+from typing import Any
+
+import click
+
+from bot.model.notices import UserError
+
+# Each is the `command` of the module of that name in this package.
+_MODULES = {
+    "backtest": "backtest",
+    "compare": "compare",
+    "config": "config",
+    "demo": "demo",
+    "doctor": "doctor",
+    "import": "import_history",
+    "parity": "parity",
+    "read": "read",
+    "report": "report",
+    "serve": "serve",
+    "setup": "setup",
+    "triage": "triage",
+    "upload": "upload",
+    "worker": "worker",
+}
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = importlib.import_module(
+            f"handlers.cli.{_MODULES[cmd_name]}"
+        ).command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from bot.render.plain import printable
+
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise Refusal(printable(str(error))) from None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="paritybot", message="paritybot %(version)s")
+def main() -> None:
+    """Compare tests and benchmarks across commits and platforms.
+
+    Exit status: 0 clean, 1 findings, 2 bad usage or nothing readable, 3 incomplete.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -1,0 +1,1 @@
+"""The real server against a GitHub stand-in."""
