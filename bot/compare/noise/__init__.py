@@ -1,0 +1,21 @@
+"""Tell a slowdown from noise, given each series' history. docs/verdicts.md has the method."""
+
+from bot.compare.noise.arrays import Flags, Floats
+from bot.compare.noise.level import noise_band
+from bot.compare.noise.replay import MIN_BACKTEST_RUNS, Backtest, backtest
+from bot.compare.noise.steps import Shift, shifts
+from bot.compare.noise.verdict import MIN_RUNS, Judgement, judge
+
+__all__ = [
+    "MIN_BACKTEST_RUNS",
+    "MIN_RUNS",
+    "Backtest",
+    "Flags",
+    "Floats",
+    "Judgement",
+    "Shift",
+    "backtest",
+    "judge",
+    "noise_band",
+    "shifts",
+]
