@@ -1,0 +1,96 @@
+"""Values out of parsed JSON or table cells, which may be of any type."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+Json = dict[str, Any]
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
+
+
+class MalformedError(Exception):
+    """A record that breaks its format. The reader's loop makes a gap of it."""
+
+
+def storable(value: str) -> str:
+    return value if value.isprintable() else _UNSTORABLE.sub("\ufffd", value)
+
+
+def quoted(value: Any) -> str:
+    """A short form of a bad value, for a message."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    written = repr(value) if isinstance(value, str) else json.dumps(value)
+    return written if len(written) <= 60 else f"{written[:60]}…"
+
+
+def text(value: Any) -> str:
+    """An optional field. Anything but text or a number counts as absent."""
+    if isinstance(value, str):
+        return storable(value)
+    return json.dumps(value) if isinstance(value, int | float) else ""
+
+
+def label(value: Any) -> str:
+    """A parameter of any type, as part of a case."""
+    if isinstance(value, dict | list):
+        return storable(json.dumps(value, sort_keys=True, ensure_ascii=False))
+    return text(value)
+
+
+def name_in(record: Json, *keys: str) -> str:
+    for key in keys:
+        if found := text(record.get(key)):
+            return found
+    raise MalformedError(f"it has no {keys[0]}")
+
+
+def mapping(value: Any) -> Json:
+    """An optional object."""
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: Any, what: str) -> list[Any]:
+    if value is not None and not isinstance(value, list):
+        raise MalformedError(f"{what} is {quoted(value)}, not a list")
+    return value or []
+
+
+def number(value: Any, what: str) -> float | None:
+    """None stands for null, NaN and infinity, which tools write for a failed measurement."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None:
+        return None
+    if isinstance(value, str):
+        if _DECIMAL.fullmatch(value.strip()) or _NOT_FINITE.fullmatch(value.strip()):
+            return number(float(value), what)
+    elif isinstance(value, int) and not isinstance(value, bool):
+        if value.bit_length() > 1023:
+            raise MalformedError(f"{what} is too large")
+        return float(value)
+    raise MalformedError(f"{what} is {quoted(value)}, not a number")
+
+
+def number_in(record: Json, key: str) -> float | None:
+    if key not in record:
+        raise MalformedError(f"it has no {key}")
+    return number(record[key], key)
+
+
+def numbers(value: Any, what: str) -> tuple[float, ...] | None:
+    """None where any of them is not finite."""
+    found = [number(item, f"one of {what}") for item in listed(value, what)]
+    finite = tuple(item for item in found if item is not None)
+    return finite if len(finite) == len(found) else None
+
+
+def median(values: Sequence[float]) -> float:
+    ordered = sorted(values)
+    low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
+    return low if low == high else low / 2 + high / 2

@@ -1,0 +1,202 @@
+"""PyTorch's benchmark schema v3."""
+
+import re
+from typing import Any, get_args
+
+from bot.formats.benchmarks import helion, inductor
+from bot.formats.benchmarks.fields import (
+    Json,
+    MalformedError,
+    label,
+    mapping,
+    name_in,
+    number,
+    numbers,
+    text,
+)
+from bot.formats.benchmarks.results import Results
+from bot.model.measurements import Better, Measurement, MeasurementStatus
+from bot.units import direction, is_known, is_time
+
+PRODUCER = "paritybot"
+_UNIT_IN_NAME = re.compile(r"(?:\(([^()]+)\)|[_ ]([nuµm]?s|sec|seconds|[kmg]i?b|bytes))$", re.I)
+# These differ from run to run, so they must never name a series.
+_VOLATILE = re.compile(
+    r"host|(^|[_.])(time(stamp)?|date|pid|uuid|(run|job|workflow|trial)_id|sha|commit|output|path"
+    r"|dir|arn|url|trial|repeat|repetition|run|iteration|benchmark_values)$"
+)
+_Parsed = tuple[Json, Measurement]
+
+
+def is_record(record: Any) -> bool:
+    if not isinstance(record, dict):
+        return False
+    metric = record.get("metric")
+    if isinstance(metric, dict):
+        return "benchmark_values" in metric or "benchmark" in record
+    return isinstance(record.get("benchmark"), dict) and isinstance(record.get("model"), dict)
+
+
+def read(records: list[Any], results: Results) -> None:
+    results.format = "v3"
+    parsed: list[_Parsed] = []
+
+    def parse(record: Json) -> None:
+        if not isinstance(record.get("metric"), dict):
+            raise MalformedError("it has no metric")
+        if _extra(record, "benchmark").get("producer") == PRODUCER:
+            results.add(_converted(record))
+        else:
+            parsed.append((record, _described(record)))
+
+    results.each(records, parse)
+    _tell_apart(parsed)
+    described = {id(record): row for record, row in parsed}
+    shaped: list[Measurement] = []
+    plain: list[Measurement] = []
+
+    def measure(record: Json) -> None:
+        if row := described.get(id(record)):
+            if helion.is_per_shape(record, row):
+                shaped.extend(helion.per_shape(record, row))
+            else:
+                plain.append(_measured(record, row))
+
+    results.each((mapping(record) for record in records), measure)
+    helion.add_gated(shaped, results)
+    inductor.add_gated(plain, results)
+
+
+def _extra(record: Json, part: str) -> Json:
+    return mapping(mapping(record.get(part)).get("extra_info"))
+
+
+def _hardware(record: Json) -> str:
+    extra, runners = _extra(record, "benchmark"), record.get("runners")
+    device, arch = text(extra.get("device")), text(extra.get("arch"))
+    if device or not isinstance(runners, list) or not runners:
+        return device if arch in device else f"{device} {arch}".strip()
+    runner = mapping(runners[0])
+    name, kind = text(runner.get("name")), text(runner.get("type"))
+    # A runner without a device may be named after its host.
+    return f"{name} {kind}".strip() if kind else ""
+
+
+def _described(record: Json) -> Measurement:
+    """All of a record but its values."""
+    benchmark, model = mapping(record.get("benchmark")), mapping(record.get("model"))
+    extra = _extra(record, "benchmark")
+    metric = name_in(record["metric"], "name")
+    unit = text(record["metric"].get("unit") or _extra(record, "metric").get("unit"))
+    if not unit and (match := _UNIT_IN_NAME.search(metric[-40:])):
+        spelled = match[1] or match[2]
+        # In a name, "mb" and "Mb" are megabytes.
+        spelled = spelled.upper() if re.fullmatch("[kmg]b", spelled, re.I) else spelled
+        unit = spelled if is_known(spelled) else ""
+    case = (text(benchmark.get("mode")), text(benchmark.get("dtype")), label(extra.get("shape")))
+    return Measurement(
+        text(model.get("name")) or name_in(benchmark, "name"),
+        metric,
+        None,
+        unit,
+        direction(unit, metric),
+        case=" ".join(filter(None, case)),
+        variant=text(model.get("backend") or extra.get("backend")),
+        group=text(benchmark.get("name")),
+        hardware=_hardware(record),
+    )
+
+
+def _measured(record: Json, row: Measurement) -> Measurement:
+    values = record["metric"].get("benchmark_values")
+    words = _extra(record, "metric").get("benchmark_values")
+    if not values and isinstance(words, list) and words:
+        if row.metric == "accuracy":
+            return inductor.with_accuracy(row, text(words[0]))
+        row.status, row.detail, row.context = "untimed", text(words[0]), True
+        return row
+    if values is None:
+        raise MalformedError(f"{row.name} {row.metric} has no benchmark_values")
+    row.samples = (
+        numbers(values if isinstance(values, list) else [values], "benchmark_values") or ()
+    )
+    if row.group == inductor.SUITE:
+        inductor.describe(row)
+    if 0 in row.samples and (is_time(row.unit) or row.metric.endswith(("speedup", "latency"))):
+        row.status, row.detail = "failed", f"{row.metric} is 0"
+    return row
+
+
+def _settings(record: Json) -> dict[str, str]:
+    found = {
+        "type": mapping(record.get("model")).get("type"),
+        **mapping(record.get("inputs")),
+        **_extra(record, "metric"),
+        **_extra(record, "model"),
+        **_extra(record, "benchmark"),
+    }
+    return {text(key): label(value) for key, value in found.items() if not _VOLATILE.search(key)}
+
+
+def _collisions(parsed: list[_Parsed]) -> list[list[_Parsed]]:
+    by_series: dict[tuple[str, ...], list[_Parsed]] = {}
+    for pair in parsed:
+        by_series.setdefault(pair[1].series, []).append(pair)
+    return [pairs for pairs in by_series.values() if len(pairs) > 1]
+
+
+def _tell_apart(parsed: list[_Parsed]) -> None:
+    """Adds to the case the device, and then the fewest settings, that separate equal series."""
+    if any(len({row.hardware for _, row in pairs}) > 1 for pairs in _collisions(parsed)):
+        for _, row in parsed:
+            row.case = f"{row.case} {row.hardware}".strip()
+    needed: dict[tuple[str, str], set[str]] = {}
+    for pairs in _collisions(parsed):
+        row = pairs[0][1]
+        keys = _separating([_settings(record) for record, _ in pairs])
+        needed.setdefault((row.group, row.name), set()).update(keys)
+    for record, row in parsed:
+        if keys := needed.get((row.group, row.name), set()):
+            settings = _settings(record)
+            named = [f"{key}={settings[key]}" for key in sorted(keys) if settings.get(key)]
+            row.case = " ".join([row.case, *named]).strip()
+
+
+def _separating(settings: list[dict[str, str]]) -> set[str]:
+    chosen = set()
+    labels: list[tuple[str, ...]] = [()] * len(settings)
+    for key in sorted({key for one in settings for key in one}):
+        finer = [(*old, one.get(key, "")) for old, one in zip(labels, settings, strict=True)]
+        if len(set(finer)) > len(set(labels)):
+            chosen.add(key)
+            labels = finer
+    return chosen
+
+
+def _converted(record: Json) -> Measurement:
+    """A record that `paritybot read --format v3` wrote."""
+    model, metric = mapping(record.get("model")), record["metric"]
+    about, result = _extra(record, "benchmark"), _extra(record, "metric")
+    status: Any = result.get("status")
+    better: Any = result.get("better")
+    if status not in get_args(MeasurementStatus):
+        raise MalformedError("its status is not one of ok, failed, wrong and untimed")
+    return Measurement(
+        name_in(model, "name"),
+        text(metric.get("name")),
+        None if status == "ok" else number(result.get("rejected_value"), "rejected_value"),
+        text(metric.get("unit")),
+        better if better in get_args(Better) else None,
+        status,
+        numbers(metric.get("benchmark_values"), "benchmark_values") or (),
+        case=text(about.get("shape")),
+        variant=text(model.get("backend")),
+        group=text(about.get("group")),
+        platform=text(about.get("platform")),
+        hardware=text(about.get("device")),
+        command=text(about.get("command")),
+        detail=text(result.get("detail")),
+        exact=result.get("exact") == "true",
+        context=result.get("context") == "true",
+        problem=text(about.get("problem")),
+    )

@@ -1,0 +1,99 @@
+"""What the readers hand back."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from bot.formats.benchmarks.fields import Json, MalformedError, median, quoted, storable
+from bot.model.measurements import Measurement
+from bot.model.notices import Gap, Note
+from bot.units import convert
+
+_GAPS_PER_FILE = 3
+_GRAVITY = {"untimed": 0, "ok": 1, "failed": 2, "wrong": 3}
+
+
+@dataclass
+class Reading:
+    measurements: list[Measurement] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+
+
+class Results:
+    """Collects what one file holds."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.path = PurePosixPath(storable(file))
+        self.stem = self.path.stem
+        # Set by the formats that matter to other files of the same artifact.
+        self.format = ""
+        self.rows: list[Measurement] = []
+        self.gaps: list[str] = []
+        self.notes: list[str] = []
+        self.versions: dict[str, str] = {}
+
+    def add(self, row: Measurement) -> None:
+        """An `ok` row without a finite value is a failure."""
+        row.source = self.file
+        if row.samples:
+            row.value = median(row.samples)
+            if len(row.samples) == 1:
+                row.samples = ()
+        if row.value is None and row.status == "ok":
+            row.status, row.detail = "failed", row.detail or "no finite value"
+        if row.status in ("failed", "untimed"):
+            row.value, row.samples = None, ()
+        self.rows.append(row)
+
+    def gap(self, message: str) -> None:
+        self.gaps.append(message)
+
+    def note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+
+    def each(self, records: Iterable[Any], read: Callable[[Json], object]) -> None:
+        """Reads JSON records one by one, so that a bad one costs only itself."""
+        for position, record in enumerate(records, 1):
+            try:
+                if not isinstance(record, dict):
+                    raise MalformedError(f"it is {quoted(record)}, not an object")
+                read(record)
+            except MalformedError as error:
+                self.gap(f"record {position}: {error}")
+
+    def move_to(self, reading: Reading) -> None:
+        reading.measurements += self._merged()
+        reading.versions.update(self.versions)
+        messages = self.gaps[:_GAPS_PER_FILE]
+        if more := len(self.gaps) - len(messages):
+            messages[-1] += f" (and {more} more like these)"
+        reading.gaps += [Gap(self.file, storable(message)) for message in messages]
+        reading.notes += [Note(self.file, storable(message)) for message in self.notes]
+
+    def _merged(self) -> list[Measurement]:
+        by_series: dict[tuple[str, ...], list[Measurement]] = {}
+        for row in self.rows:
+            key = (row.platform, row.group, row.name, row.case, row.variant, row.metric)
+            by_series.setdefault(key, []).append(row)
+        return [rows[0] if len(rows) == 1 else self._merge(rows) for rows in by_series.values()]
+
+    def _merge(self, repeats: list[Measurement]) -> Measurement:
+        """Repeats become samples, unless one of them failed or was wrong."""
+        first = max(repeats, key=lambda row: _GRAVITY[row.status])
+        if first.status != "ok":
+            return first
+        samples = []
+        for row in repeats:
+            for value in row.samples or (() if row.value is None else (row.value,)):
+                if (converted := convert(value, row.unit, first.unit)) is None:
+                    units = f"{quoted(first.unit)} and {quoted(row.unit)}"
+                    self.gap(f"{quoted(row.name)} is given in both {units}")
+                    break
+                samples.append(converted)
+        first.value, first.samples = median(samples), tuple(samples) if len(samples) > 1 else ()
+        return first
