@@ -1,0 +1,139 @@
+"""A commit's benchmarks against its baseline: complete, then correct, then fast."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from bot.compare.benchmarks import hardware
+from bot.compare.benchmarks.completeness import may_hide, shortfalls
+from bot.compare.benchmarks.outcomes import change_of, status_outcome
+from bot.compare.benchmarks.reference import against_reference, with_reference, yardsticks
+from bot.compare.benchmarks.rows import Pair, Rows, by_series, fails, paired, value_in
+from bot.compare.benchmarks.threshold import by_threshold
+from bot.config.schema import Suite
+from bot.model.changes import BenchmarkComparison, Change
+from bot.model.history import NO_HISTORY, History
+from bot.model.measurements import Measurement
+from bot.model.notices import Gap, Note
+
+
+def compare_benchmarks(
+    head: Sequence[Measurement],
+    base: Sequence[Measurement],
+    rules: Suite,
+    *,
+    baselined: Collection[str] | None = None,
+    head_gaps: Sequence[Gap] = (),
+    base_gaps: Sequence[Gap] = (),
+    history: History = NO_HISTORY,
+    earlier_attempts: Sequence[Sequence[Measurement]] = (),
+    partial: bool = False,
+) -> BenchmarkComparison:
+    """`baselined` names the platforms that have a baseline; None is all of them.
+
+    `earlier_attempts` are other runs of the head commit, oldest first. A `partial` run leaves
+    whole groups or platforms out on purpose.
+    """
+    head_rows = by_series(head, rules.better)
+    base_rows = by_series(row for row in base if baselined is None or row.platform in baselined)
+    pairs = paired(base_rows, head_rows)
+    gaps, cut_short = shortfalls(pairs, rules, head_gaps, partial)
+
+    changes, timed, no_baseline = [], [], []
+    for pair in pairs:
+        place = pair.series[:2]
+        has_baseline = baselined is None or pair.series.platform in baselined
+        if pair.base is None and (not has_baseline or may_hide(base_gaps, place)):
+            no_baseline.append(pair)
+        elif pair.head is None and place in cut_short:
+            continue
+        elif outcome := status_outcome(pair):
+            changes.append(change_of(pair, outcome))
+        else:
+            timed.append(pair)
+
+    attempts = [by_series(attempt) for attempt in earlier_attempts]
+    for pair in timed:
+        assert pair.base and pair.head
+        earlier = [value for value in _earlier_values(pair, attempts) if value is not None]
+        verdict = by_threshold(pair.base, pair.head, earlier, rules.threshold)
+        changes.append(_on_its_hardware(pair, change_of(pair, *verdict)))
+    if rules.reference:
+        changes = with_reference(changes, yardsticks(head_rows, rules.reference), rules.reference)
+
+    return BenchmarkComparison(
+        changes=tuple(_explained(changes, base, head)),
+        gaps=tuple(gaps),
+        notes=tuple(_hardware_notes(pairs)),
+        unexcused=tuple(change_of(pair, "broken") for pair in no_baseline if fails(pair.head)),
+        without_baseline=len({pair.series[:5] for pair in no_baseline if not fails(pair.head)}),
+        threshold=rules.threshold,
+        reference=rules.reference,
+        against_reference=tuple(
+            against_reference(head_rows, rules.reference) if rules.reference else ()
+        ),
+    )
+
+
+def _earlier_values(pair: Pair, attempts: Sequence[Rows]) -> list[float | None]:
+    """One for each attempt, or None where it says nothing new about this benchmark.
+
+    Re-running some jobs carries the others' results over, and a copy confirms nothing.
+    """
+    assert pair.head
+    values: list[float | None] = []
+    for attempt in attempts:
+        row = attempt.get(pair.series)
+        value = value_in(pair.head.unit, row)
+        copied = not pair.head.exact and value in (pair.head.value, *values)
+        elsewhere = row is not None and hardware.differs(row.hardware, pair.head.hardware)
+        values.append(None if copied or elsewhere else value)
+    return values
+
+
+def _moved_machine(pair: Pair) -> bool:
+    return bool(
+        pair.base and pair.head and hardware.differs(pair.base.hardware, pair.head.hardware)
+    )
+
+
+def _on_its_hardware(pair: Pair, change: Change) -> Change:
+    if change.outcome == "unchanged" or not _moved_machine(pair):
+        return change
+    outcome = "suspect" if change.outcome == "regressed" else change.outcome
+    return replace(change, outcome=outcome, reason="other_hardware")
+
+
+def _hardware_notes(pairs: Sequence[Pair]) -> list[Note]:
+    moves = Counter(
+        (pair.series.platform, pair.base.hardware, pair.head.hardware)
+        for pair in pairs
+        if pair.base and pair.head and _moved_machine(pair)
+    )
+    return [
+        Note(
+            None,
+            f"Different hardware{f' for {platform}' if platform else ''}: the baseline ran on "
+            f"{before} and this run on {after}, so a slowdown there is at most a suspect",
+        )
+        for platform, before, after in moves
+    ]
+
+
+def _explained(
+    changes: Sequence[Change], base: Sequence[Measurement], head: Sequence[Measurement]
+) -> list[Change]:
+    """Adds to a benchmark that moved the counts that moved with it, such as its dispatches."""
+    before = {row.series: row.value for row in base if row.context and row.exact}
+    counts: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    for row in head:
+        if row.context and row.exact and row.value is not None:
+            was = before.get(row.series)
+            if was is not None and was != row.value:
+                counts[row.series[:5]].append(f"{row.metric} {was:g} → {row.value:g}")
+    return [
+        replace(change, detail=", ".join(counts[change.benchmark]))
+        if change.change is not None and change.benchmark in counts
+        else change
+        for change in changes
+    ]

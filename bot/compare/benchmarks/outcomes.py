@@ -1,0 +1,60 @@
+"""From a pair of rows to a Change. Correctness comes before speed."""
+
+from bot.compare.benchmarks.rows import Pair, fails, relative_change, value_in
+from bot.compare.benchmarks.threshold import plain_outcome
+from bot.model.changes import Change, Outcome, Reason
+from bot.model.measurements import Measurement, Series
+
+
+def status_outcome(pair: Pair) -> Outcome | None:
+    """The outcome, unless both sides have values to compare."""
+    _, base, head = pair
+    if head is None:
+        return "removed"
+    if fails(head):
+        return "still_failing" if fails(base) else "broken"
+    if base is None:
+        return "added"
+    had_value = value_in(base.unit, base) is not None
+    if value_in(head.unit, head) is None:
+        return "removed" if had_value or fails(base) else "unchanged"
+    if not had_value:
+        return "fixed" if fails(base) else "added"
+    return "changed" if value_in(head.unit, base) is None else None
+
+
+def change_of(pair: Pair, outcome: Outcome, reason: Reason | None = None) -> Change:
+    """Only a row that worked has a value here, so a wrong answer is never a speed-up."""
+    series, base, head = pair
+    rows = [row for row in (head, base) if row]
+    unit = next((row for row in rows if row.status == "ok"), rows[0]).unit
+    before, after = value_in(unit, base), value_in(unit, head)
+    detail = head.detail if head and head.status != "ok" else ""
+    if base and head and base.status == head.status == "ok" and before is None:
+        detail = f"was in {base.unit or 'no unit'}, which does not convert to {unit or 'no unit'}"
+    return Change(
+        *series,
+        unit,
+        before,
+        after,
+        relative_change(before, after),
+        outcome,
+        better=rows[0].better or rows[-1].better,
+        status=head.status if head else None,
+        command=rows[0].command or rows[-1].command,
+        detail=detail,
+        reason=reason,
+    )
+
+
+def side_by_side(series: Series, reference: Measurement | None, row: Measurement | None) -> Change:
+    """Two implementations of one problem. Being the slower of them is no finding."""
+    pair = Pair(series, reference, row)
+    if reference is None or row is None:
+        return change_of(pair, "added" if row else "removed")
+    before, after = value_in(row.unit, reference), value_in(row.unit, row)
+    if before is None or after is None:
+        if fails(reference) and fails(row):
+            return change_of(pair, "still_failing")
+        return change_of(pair, "unchanged" if reference.status == row.status != "ok" else "changed")
+    return change_of(pair, plain_outcome(before, after, None, None, row.exact))

@@ -1,0 +1,20 @@
+"""The packages that differ between two runs."""
+
+from collections.abc import Mapping
+
+from bot.model.changes import VersionChange
+
+# The compilers and runtimes under test: the likeliest cause of a change, so they come first.
+_FIRST = ("iree", "torch", "rocm", "triton")
+
+
+def compare_versions(base: Mapping[str, str], head: Mapping[str, str]) -> list[VersionChange]:
+    """A run that listed no packages says nothing about them, so nothing differs."""
+    if not base or not head:
+        return []
+    differing = (name for name in {*base, *head} if base.get(name) != head.get(name))
+    return [VersionChange(n, base.get(n), head.get(n)) for n in sorted(differing, key=_rank)]
+
+
+def _rank(package: str) -> tuple[int, str]:
+    return next((i for i, word in enumerate(_FIRST) if word in package), len(_FIRST)), package

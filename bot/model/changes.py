@@ -1,0 +1,127 @@
+"""What became of each benchmark, between two commits or between two platforms."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.model.measurements import Better, MeasurementStatus, Series
+from bot.model.notices import Gap, Note
+
+Outcome = Literal[
+    "regressed",
+    "suspect",
+    "improved",
+    "unchanged",
+    "changed",
+    "broken",
+    "fixed",
+    "still_failing",
+    "added",
+    "removed",
+]
+# What raised or lowered a verdict, beyond the size of the change.
+Reason = Literal[
+    "reference_slowed",
+    "is_reference",
+    "other_hardware",
+    "within_spread",
+    "confirmed",
+    "not_repeated",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    platform: str
+    group: str
+    name: str
+    case: str
+    variant: str
+    metric: str
+    # Of `base`, `head` and `recent` alike.
+    unit: str
+    base: float | None
+    head: float | None
+    # head / base - 1. None where base is 0, or a side is absent or did not work.
+    change: float | None
+    outcome: Outcome
+    better: Better | None = None
+    # The head's, where it has this row.
+    status: MeasurementStatus | None = None
+    # A shell command that reproduces it.
+    command: str = ""
+    # Why it failed, or what else changed with it. May hold text from the artifact.
+    detail: str = ""
+    reason: Reason | None = None
+    # It is the `reference` variant, measured so that the other variants can be read against it.
+    yardstick: bool = False
+    # The usual run-to-run noise and the smallest slowdown that would have been `regressed`,
+    # as fractions. None where history did not judge it.
+    noise: float | None = None
+    detectable: float | None = None
+    # The value that history expected.
+    usual: float | None = None
+    # The last runs, oldest first and ending with the head. Kept only for rows that moved.
+    recent: tuple[float, ...] = ()
+
+    @property
+    def series(self) -> Series:
+        return Series(self.platform, self.group, self.name, self.case, self.variant, self.metric)
+
+    @property
+    def benchmark(self) -> tuple[str, ...]:
+        """Equal for the several metrics of one benchmark."""
+        return (self.platform, self.group, self.name, self.case, self.variant)
+
+    @property
+    def cost_ratio(self) -> float | None:
+        """Above 1 where the head is worse, whichever way the metric points."""
+        if self.better is None or not self.base or not self.head or min(self.base, self.head) < 0:
+            return None
+        return self.head / self.base if self.better == "lower" else self.base / self.head
+
+
+@dataclass(frozen=True, slots=True)
+class VersionChange:
+    """None is a package that this side does not have."""
+
+    package: str
+    base: str | None
+    head: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class BenchmarkComparison:
+    changes: tuple[Change, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    notes: tuple[Note, ...] = ()
+    # Failed or wrong, with no baseline to say whether that is new.
+    unexcused: tuple[Change, ...] = ()
+    # How many benchmarks worked but have no baseline.
+    without_baseline: int = 0
+    threshold: float | None = None
+    # How many runs before the baseline had results for these benchmarks.
+    history_runs: int = 0
+    # The suite slowed as a whole, so its `regressed` rows are one finding.
+    whole_suite: bool = False
+    reference: str | None = None
+    # Within the head run, each other variant (`head`) against the reference variant (`base`).
+    against_reference: tuple[Change, ...] = ()
+
+    def having(self, *outcomes: Outcome) -> list[Change]:
+        return [change for change in self.changes if change.outcome in outcomes]
+
+    @property
+    def findings(self) -> list[Change]:
+        return self.having("regressed", "broken")
+
+    @property
+    def suspects(self) -> list[Change]:
+        return self.having("suspect")
+
+
+@dataclass(frozen=True, slots=True)
+class PlatformComparison:
+    """Context, never a gate. In each change, `base` is the reference platform's value."""
+
+    reference: str = ""
+    changes: tuple[Change, ...] = ()

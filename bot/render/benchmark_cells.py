@@ -1,0 +1,121 @@
+"""How one benchmark is worded: its name, its change, its recent runs."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from bot.model.changes import Change
+from bot.render.document import Code, Table, Text, joined
+from bot.units import direction, is_time, shown
+
+Column = Callable[[Change], Text]
+_BARS = "▁▂▃▄▅▆▇█"
+_NAME_WIDTH = 120
+_NUMERIC = ("Base", "Head", "Change", "Usual noise", "Detectable", "Value", "Reference")
+_SPEED_METRICS = ("speedup", "throughput", "latency", "time")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Names a benchmark by only the parts that tell it from the others in the report."""
+
+    varying: tuple[str, ...]
+
+    @classmethod
+    def among(cls, changes: Sequence[Change]) -> "Labels":
+        parts = ("platform", "group", "variant", "metric")
+        return cls(tuple(p for p in parts if len({getattr(c, p) for c in changes} - {""}) > 1))
+
+    def benchmark(self, change: Change) -> Text:
+        return joined([Code(change.name, _NAME_WIDTH), Code(change.case, _NAME_WIDTH)], " ")
+
+    def columns(self, *left_out: str) -> dict[str, Column]:
+        def part(name: str) -> Column:
+            return lambda change: Code(getattr(change, name), 60)
+
+        parts = {name.title(): part(name) for name in self.varying if name not in left_out}
+        return {"Benchmark": self.benchmark, **parts}
+
+
+def table(columns: Mapping[str, Column], changes: Sequence[Change]) -> Table:
+    """Leaves out the columns that have nothing to say."""
+    cells = {title: [cell(change) for change in changes] for title, cell in columns.items()}
+    kept = {title: column for title, column in cells.items() if any(joined([c]) for c in column)}
+    return Table(list(kept), list(zip(*kept.values(), strict=True)), numeric=_NUMERIC)
+
+
+def once_each(changes: Iterable[Change]) -> list[Change]:
+    """The first change of each benchmark, however many metrics it has."""
+    first: dict[tuple[str, ...], Change] = {}
+    for change in changes:
+        first.setdefault(change.benchmark, change)
+    return list(first.values())
+
+
+def largest_first(changes: Iterable[Change]) -> list[Change]:
+    def size(change: Change) -> float:
+        if change.change is None or change.change <= -1:
+            return math.inf
+        return abs(math.log1p(change.change))
+
+    return sorted(changes, key=size, reverse=True)
+
+
+def value(amount: float | None, unit: str) -> Text:
+    """The writers escape plain words too, so a unit from a file is safe here."""
+    return "" if amount is None else shown(amount, unit[:40])
+
+
+def percent(fraction: float) -> str:
+    return f"{fraction:,.0%}" if abs(fraction) >= 0.0995 else f"{fraction:.1%}".replace(".0%", "%")
+
+
+def signed(fraction: float) -> str:
+    size = percent(abs(fraction))
+    return size if size == "0%" else ("+" if fraction > 0 else "−") + size
+
+
+def is_speed(change: Change) -> bool:
+    """Whether worse means slower. More memory is worse, but it is not slower."""
+    if change.better == "lower":
+        return is_time(change.unit) or (not change.unit and _named_for_speed(change))
+    return change.better == "higher" and (
+        direction(change.unit) == "higher" or _named_for_speed(change)
+    )
+
+
+def _named_for_speed(change: Change) -> bool:
+    return any(word in change.metric.lower() for word in _SPEED_METRICS)
+
+
+def movement(change: Change) -> str:
+    """'29% slower', '3.1× faster', '12% more', or '+4%' where no direction is known."""
+    if change.base is None or change.head is None:
+        return ""
+    if change.change is None:
+        return "" if change.head == change.base else "from zero"
+    if change.better is None or change.base < 0 or percent(abs(change.change)) == "0%":
+        return signed(change.change)
+    rose = change.change > 0
+    if is_speed(change):
+        word = "slower" if rose == (change.better == "lower") else "faster"
+    else:
+        word = "higher" if rose else "lower"
+    return f"{_size(change.change + 1)} {word}"
+
+
+def _size(ratio: float) -> str:
+    """Beyond double, '3.1×' reads better than '210%' or '68%'."""
+    if ratio >= 2 or 0 < ratio <= 0.5:
+        return f"{max(ratio, 1 / ratio):,.1f}×"
+    return percent(abs(ratio - 1))
+
+
+def sparkline(values: Sequence[float]) -> str:
+    if len(values) < 3:
+        return ""
+    low, span = min(values), max(values) - min(values)
+    steps = (
+        round((v - low) / span * (len(_BARS) - 1)) if 0 < span < math.inf else 0 for v in values
+    )
+    return "".join(_BARS[step] for step in steps)
