@@ -22,7 +22,6 @@ Outcome = Literal[
 Reason = Literal[
     "reference_slowed",
     "is_reference",
-    "other_hardware",
     "within_spread",
     "confirmed",
     "not_repeated",
@@ -54,12 +53,12 @@ class Change:
     reason: Reason | None = None
     # It is the `reference` variant, measured so that the other variants can be read against it.
     yardstick: bool = False
+    # The baseline ran on another kind of machine.
+    other_hardware: bool = False
     # The usual run-to-run noise and the smallest slowdown that would have been `regressed`,
     # as fractions. None where history did not judge it.
     noise: float | None = None
     detectable: float | None = None
-    # The value that history expected.
-    usual: float | None = None
     # The last runs, oldest first and ending with the head. Kept only for rows that moved.
     recent: tuple[float, ...] = ()
 

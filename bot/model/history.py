@@ -10,7 +10,10 @@ import polars as pl
 from bot.model.measurements import Measurement, Series
 
 POINT_SCHEMA = pl.Schema(
-    {**dict.fromkeys((*Series._fields, "unit", "better", "hardware"), pl.String()), "value": float}
+    {
+        **dict.fromkeys((*Series._fields, "unit", "better", "hardware"), pl.String()),
+        "value": pl.Float64(),
+    }
 )
 
 

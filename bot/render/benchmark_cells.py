@@ -11,7 +11,15 @@ from bot.units import direction, is_time, shown
 Column = Callable[[Change], Text]
 _BARS = "▁▂▃▄▅▆▇█"
 _NAME_WIDTH = 120
-_NUMERIC = ("Base", "Head", "Change", "Usual noise", "Detectable", "Value", "Reference")
+_NUMERIC = ("Base", "Head", "Change", "Usual noise", "Detectable", "Rows")
+_PROBLEMS = {"failed": "does not run", "wrong": "wrong answer", "untimed": "not timed"}
+_REASONS = {
+    "reference_slowed": "the reference slowed as much, so suspect the machine",
+    "is_reference": "the reference, not the code under test",
+    "within_spread": "within the spread of its own samples",
+    "confirmed": "confirmed by another attempt",
+    "not_repeated": "not so in another attempt",
+}
 _SPEED_METRICS = ("speedup", "throughput", "latency", "time")
 
 
@@ -37,11 +45,13 @@ class Labels:
         return {"Benchmark": self.benchmark, **parts}
 
 
-def table(columns: Mapping[str, Column], changes: Sequence[Change]) -> Table:
+def table(
+    columns: Mapping[str, Column], changes: Sequence[Change], numeric: Sequence[str] = ()
+) -> Table:
     """Leaves out the columns that have nothing to say."""
     cells = {title: [cell(change) for change in changes] for title, cell in columns.items()}
     kept = {title: column for title, column in cells.items() if any(joined([c]) for c in column)}
-    return Table(list(kept), list(zip(*kept.values(), strict=True)), numeric=_NUMERIC)
+    return Table(list(kept), list(zip(*kept.values(), strict=True)), numeric=(*_NUMERIC, *numeric))
 
 
 def once_each(changes: Iterable[Change]) -> list[Change]:
@@ -59,6 +69,22 @@ def largest_first(changes: Iterable[Change]) -> list[Change]:
         return abs(math.log1p(change.change))
 
     return sorted(changes, key=size, reverse=True)
+
+
+def worst_first(changes: Iterable[Change]) -> list[Change]:
+    return sorted(changes, key=lambda change: change.cost_ratio or 1.0, reverse=True)
+
+
+def problem(change: Change) -> Text:
+    words = _PROBLEMS.get(change.status or "", "")
+    return joined([words, Code(change.detail, _NAME_WIDTH)], ": ")
+
+
+def remark(change: Change) -> Text:
+    """Why the verdict is what it is, and what else changed."""
+    hardware = "other hardware" if change.other_hardware else ""
+    reason = _REASONS.get(change.reason or "", "")
+    return joined([hardware, reason, Code(change.detail, _NAME_WIDTH)], "; ")
 
 
 def value(amount: float | None, unit: str) -> Text:

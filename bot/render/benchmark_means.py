@@ -1,56 +1,67 @@
 """Geometric means, over only the rows that are valid on both sides."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import geometric_mean
 
 from bot.model.changes import Change
-from bot.render.benchmark_cells import Column, Labels, movement, table
-from bot.render.document import Table
+from bot.render.benchmark_cells import Column, Labels, is_speed, movement, table
+from bot.render.document import Code, Span, Table, Text, joined
+
+_MOST_VARIANTS_IN_A_LINE = 3
 
 
-def mean_change(changes: Iterable[Change]) -> tuple[Change, int] | None:
-    """The mean as a change from 1, and how many rows it covers. They share a direction."""
-    valid = [c for c in changes if c.base and c.head and c.base > 0 and (c.change or 0) > -1]
-    if not valid:
-        return None
-    ratio = geometric_mean(1 + (change.change or 0) for change in valid)
-    return replace(valid[0], base=1.0, head=ratio, change=ratio - 1), len(valid)
+def with_ratio(changes: Iterable[Change]) -> list[Change]:
+    return [c for c in changes if c.change is not None and c.change > -1 and (c.base or 0) > 0]
+
+
+def mean_of(changes: Sequence[Change]) -> Change:
+    """The mean as a change from 1. The rows all have a ratio, and share a direction."""
+    ratio = geometric_mean(1 + (change.change or 0) for change in changes)
+    return replace(changes[0], base=1.0, head=ratio, change=ratio - 1)
+
+
+def main_means(changes: Sequence[Change]) -> Text:
+    """One line: the mean of the commonest metric, for each variant.
+
+    Averaging times with allocations, or a compiler with its reference, would mean nothing.
+    """
+    valid = [change for change in with_ratio(changes) if change.better]
+    valid = [change for change in valid if is_speed(change)] or valid
+    kinds = Counter((change.metric, change.better) for change in valid)
+    main = max(kinds, key=kinds.__getitem__, default=None)
+    variants: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in valid:
+        if (change.metric, change.better) == main:
+            variants[change.variant].append(change)
+    means = {variant: rows for variant, rows in variants.items() if len(rows) > 1}
+    if not main or not 0 < len(means) <= _MOST_VARIANTS_IN_A_LINE:
+        return ""
+    parts = [
+        joined([Code(variant, 60) if len(variants) > 1 else "", movement(mean_of(rows))], " ")
+        for variant, rows in means.items()
+    ]
+    metric: list[Span] = [" of ", Code(main[0], 60)] if len(kinds) > 1 else []
+    return ["geometric mean", *metric, ": ", *joined(parts, ", ")]
 
 
 def means_table(changes: Sequence[Change], labels: Labels, title: str) -> Table:
-    """A row for each group, or for each kernel where kernels have several shapes."""
-    cases: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
-    for change in changes:
-        cases[change.series[:3]].add(change.case)
-    per_kernel = all(len(found) > 1 for found in cases.values()) and len(cases) > 1
+    """A row for each group, or for each kernel where kernels mostly have several shapes."""
+    valid = with_ratio(changes)
+    kernels = {change.series[:3] for change in valid}
+    per_kernel = len({change.series[:4] for change in valid}) >= 2 * len(kernels)
 
-    sets: defaultdict[Change, list[Change]] = defaultdict(list)
-    for c in changes:
+    sets: defaultdict[tuple[str, ...], list[Change]] = defaultdict(list)
+    for c in valid:
         name = c.name if per_kernel else ""
-        key = Change(
-            c.platform,
-            c.group,
-            name,
-            "",
-            c.variant,
-            c.metric,
-            "",
-            None,
-            None,
-            None,
-            "unchanged",
-            c.better,
-        )
-        sets[key].append(c)
-    means = {}
-    for key, members in sets.items():
-        if mean := mean_change(members):
-            means[replace(mean[0], name=key.name, case="")] = mean[1]
-    columns: dict[str, Column] = {
-        **labels.columns(),
-        "Rows": lambda mean: f"{means[mean]:,}",
+        sets[name, c.platform, c.group, c.variant, c.metric, c.better or ""].append(c)
+    counts = {
+        replace(mean_of(rows), name=key[0], case=""): len(rows)
+        for key, rows in sorted(sets.items())
+    }
+    columns: dict[str, Column] = labels.columns() | {
+        "Rows": lambda mean: f"{counts[mean]:,}",
         title: movement,
     }
-    return replace(table(columns, list(means)), numeric=("Rows", title))
+    return table(columns, list(counts), numeric=(title,))

@@ -1,42 +1,213 @@
-"""The benchmark part of a report."""
+"""The benchmark part of a report: what broke, then what slowed, then the rest, folded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from statistics import median
 from typing import Any
 
-from bot.model.changes import BenchmarkComparison, Change, PlatformComparison, VersionChange
-from bot.render.benchmark_cells import Labels, movement, once_each, table, value
-from bot.render.document import Block, counted
+from bot.model.changes import BenchmarkComparison, Change, Outcome, VersionChange
+from bot.render.benchmark_cells import (
+    Column,
+    Labels,
+    largest_first,
+    movement,
+    once_each,
+    percent,
+    problem,
+    remark,
+    sparkline,
+    table,
+    value,
+    worst_first,
+)
+from bot.render.benchmark_means import means_table
+from bot.render.benchmark_platforms import platform_blocks, variant_blocks
+from bot.render.benchmark_summary import (
+    benchmark_headline,
+    better_word,
+    counts_for_itself,
+    tally,
+    worse_word,
+)
+from bot.render.document import (
+    Block,
+    Code,
+    Details,
+    Paragraph,
+    Strong,
+    Table,
+    Text,
+    counted,
+    joined,
+)
 
-_JSON_KEYS = "platform group name case variant metric unit base head change outcome"
+__all__ = ["benchmark_blocks", "benchmark_headline", "change_json", "platform_blocks"]
+
+_JSON_KEYS = (
+    *("platform", "group", "name", "case", "variant", "metric", "unit"),
+    *("base", "head", "change", "outcome"),
+    *("better", "command", "detail", "reason", "other_hardware", "noise", "detectable"),
+)
+# A longer list of anything but findings is folded, or it would bury them.
+_MOST_UNFOLDED = 5
+# A clipped command is of no use to anyone.
+_COMMAND_WIDTH = 2000
+_NAMED_PACKAGES = 3
 
 
 def change_json(change: Change) -> dict[str, Any]:
-    return {key: getattr(change, key) for key in _JSON_KEYS.split()}
-
-
-def benchmark_headline(comparison: BenchmarkComparison) -> list[str]:
-    counts = {
-        "broken benchmark": len(once_each(comparison.having("broken"))),
-        "slower benchmark": len(once_each(comparison.having("regressed"))),
-    }
-    return [counted(count, noun) for noun, count in counts.items() if count]
-
-
-def _changes(changes: Sequence[Change]) -> list[Block]:
-    columns = Labels.among(changes).columns() | {
-        "Base": lambda c: value(c.base, c.unit),
-        "Head": lambda c: value(c.head, c.unit),
-        "Change": movement,
-        "Outcome": lambda c: c.outcome,
-    }
-    return [table(columns, changes)] if changes else []
+    return {key: getattr(change, key) for key in _JSON_KEYS}
 
 
 def benchmark_blocks(
     comparison: BenchmarkComparison, versions: Sequence[VersionChange], *, full: bool
 ) -> list[Block]:
-    return _changes([c for c in comparison.changes if c.outcome != "unchanged"])
+    """`full` is for the check run and the command line; the comment leaves out what held still."""
+    everything = [*comparison.changes, *comparison.unexcused]
+    if not everything and not comparison.without_baseline:
+        return _versions(versions)
+    labels = Labels.among(everything)
+    blocks = [
+        tally(comparison),
+        *_failures(comparison, labels),
+        *_slower(comparison, labels, full),
+        *_other_moves(comparison, labels, full),
+        *_commands([*comparison.findings, *comparison.unexcused, *comparison.suspects]),
+        *_versions(versions),
+        *_came_and_went(comparison, labels, full),
+    ]
+    if full:
+        blocks += _held_still(comparison, labels)
+        blocks += variant_blocks(comparison.against_reference, comparison.reference or "")
+    return blocks
 
 
-def platform_blocks(comparison: PlatformComparison) -> list[Block]:
-    return _changes(comparison.changes)
+def _failures(comparison: BenchmarkComparison, labels: Labels) -> Iterator[Block]:
+    for title, changes in (
+        ("Broken", comparison.having("broken")),
+        ("Failing, with no baseline to say since when", list(comparison.unexcused)),
+    ):
+        if changes:
+            yield Paragraph(Strong(title))
+            yield table(labels.columns("metric") | {"Problem": problem}, once_each(changes))
+
+
+def _slower(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iterator[Block]:
+    regressed = comparison.having("regressed")
+    if comparison.whole_suite:
+        compared = once_each(c for c in comparison.changes if c.cost_ratio and not c.yardstick)
+        typical = largest_first(regressed)[len(regressed) // 2]
+        yield Paragraph(
+            [
+                Strong("The whole suite slowed."),
+                f" {len(once_each(regressed)):,} of {counted(len(compared), 'benchmark')} "
+                f"regressed together, and the median one is {movement(typical)}. Look for one "
+                "cause that they share: a build flag, a dependency or the machine.",
+            ]
+        )
+        yield Details("The slowed benchmarks", [_moves(regressed, labels, full)])
+    elif regressed:
+        yield Paragraph(Strong(worse_word(regressed).capitalize()))
+        yield _moves(regressed, labels, full)
+
+    if suspects := comparison.suspects:
+        count = len(once_each(suspects))
+        title: Text = [Strong(counted(count, "suspect")), ", worth a re-run"]
+        rows = _moves(suspects, labels, full)
+        unfolded = len(suspects) <= _MOST_UNFOLDED or not comparison.findings
+        yield from (Paragraph(title), rows) if unfolded else (Details(title, [rows]),)
+
+
+def _other_moves(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iterator[Block]:
+    if improved := _own(comparison, "improved"):
+        word, rows = better_word(improved), _moves(improved, labels, full)
+        # Without history, a gain is as likely to be noise as a suspect is.
+        if len(improved) <= _MOST_UNFOLDED and all(c.noise is not None for c in improved):
+            yield from (Paragraph(Strong(word.capitalize())), rows)
+        else:
+            yield Details(f"{len(once_each(improved)):,} {word}", [rows])
+    if changed := _own(comparison, "changed"):
+        summary = f"{len(once_each(changed)):,} changed, with no telling whether for the better"
+        hint: list[Block] = []
+        if any(change.better is None for change in changed):
+            hint = [Paragraph([Code("better"), " in the config gives a metric its direction."])]
+        yield Details(summary, [_moves(changed, labels, full), *hint])
+
+
+def _own(comparison: BenchmarkComparison, outcome: Outcome) -> list[Change]:
+    return [change for change in comparison.having(outcome) if counts_for_itself(change)]
+
+
+def _moves(changes: Sequence[Change], labels: Labels, full: bool) -> Table:
+    runs = max(len(change.recent) for change in changes)
+    columns = labels.columns() | _values(full)
+    columns[f"Last {runs} runs"] = lambda c: sparkline(c.recent)
+    columns["Note"] = remark
+    return table(columns, sorted(largest_first(changes), key=lambda change: change.yardstick))
+
+
+def _values(full: bool) -> dict[str, Column]:
+    return {
+        "Base": lambda c: value(c.base, c.unit),
+        "Head": lambda c: value(c.head, c.unit),
+        "Change": lambda c: Strong(movement(c)) if c.outcome == "regressed" else movement(c),
+        "Usual noise": lambda c: "" if c.noise is None else f"±{percent(c.noise)}",
+        "Detectable": lambda c: percent(c.detectable) if full and c.detectable is not None else "",
+    }
+
+
+def _commands(changes: Sequence[Change]) -> list[Block]:
+    commands = dict.fromkeys(change.command for change in changes if change.command)
+    rows = [[Code(command, _COMMAND_WIDTH)] for command in commands]
+    return [Details("Commands that reproduce these", [Table(["Command"], rows)])] if rows else []
+
+
+def _versions(versions: Sequence[VersionChange]) -> list[Block]:
+    if not versions:
+        return []
+    names: list[Text] = [Code(version.package, 60) for version in versions[:_NAMED_PACKAGES]]
+    if len(versions) > _NAMED_PACKAGES:
+        names.append("…")
+    rows = [
+        [Code(v.package, 60), *(Code(side, 60) if side else "absent" for side in (v.base, v.head))]
+        for v in versions
+    ]
+    summary = [f"{counted(len(versions), 'package')} changed: ", *joined(names, ", ")]
+    return [Details(summary, [Table(["Package", "Base", "Head"], rows)])]
+
+
+def _came_and_went(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iterator[Block]:
+    """The comment lists only what the pull request did that nobody would see otherwise."""
+    sections: list[tuple[Outcome, str, dict[str, Column]]] = [
+        ("fixed", "fixed", {"Head": lambda c: value(c.head, c.unit)}),
+        ("removed", "removed", {"Base": lambda c: value(c.base, c.unit), "Note": problem}),
+        ("added", "added", {"Head": lambda c: value(c.head, c.unit)}),
+        ("still_failing", "still failing, as in the baseline", {"Problem": problem}),
+    ]
+    for outcome, words, columns in sections if full else sections[:2]:
+        changes = comparison.having(outcome)
+        if outcome == "still_failing":
+            changes, columns = once_each(changes), labels.columns("metric") | columns
+        else:
+            columns = labels.columns() | columns
+        if changes:
+            yield Details(f"{len(once_each(changes)):,} {words}", [table(columns, changes)])
+
+
+def _held_still(comparison: BenchmarkComparison, labels: Labels) -> list[Block]:
+    blocks: list[Block] = []
+    means = means_table(comparison.changes, labels, "Change")
+    if means.rows and len(means.rows) < len(comparison.changes):
+        blocks.append(Details("Geometric means, over the rows valid on both sides", [means]))
+    limits = [c.detectable for c in comparison.changes if c.detectable is not None]
+    if limits:
+        blocks.append(
+            Paragraph(
+                f"The smallest slowdown that would have failed the check is "
+                f"{percent(median(limits))} for the median benchmark, and "
+                f"{percent(max(limits))} for the noisiest."
+            )
+        )
+    if unchanged := [c for c in _own(comparison, "unchanged") if c.head is not None]:
+        rows = table(labels.columns() | _values(True) | {"Note": remark}, worst_first(unchanged))
+        blocks.append(Details("No change detected", [rows]))
+    return blocks

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.completeness import may_hide, shortfalls
-from bot.compare.benchmarks.outcomes import change_of, status_outcome
+from bot.compare.benchmarks.outcomes import Speeds, change_of, status_outcome
 from bot.compare.benchmarks.reference import against_reference, with_reference, yardsticks
 from bot.compare.benchmarks.rows import Pair, Rows, by_series, fails, paired, value_in
 from bot.compare.benchmarks.threshold import by_threshold
@@ -52,12 +52,13 @@ def compare_benchmarks(
         else:
             timed.append(pair)
 
-    attempts = [by_series(attempt) for attempt in earlier_attempts]
-    for pair in timed:
-        assert pair.base and pair.head
-        earlier = [value for value in _earlier_values(pair, attempts) if value is not None]
-        verdict = by_threshold(pair.base, pair.head, earlier, rules.threshold)
-        changes.append(_on_its_hardware(pair, change_of(pair, *verdict)))
+    speeds = _speeds(timed, earlier_attempts, history, rules.threshold)
+    changes += [
+        replace(c, outcome="suspect", reason=None)
+        if c.other_hardware and c.outcome == "regressed"
+        else c
+        for c in speeds.changes
+    ]
     if rules.reference:
         changes = with_reference(changes, yardsticks(head_rows, rules.reference), rules.reference)
 
@@ -68,11 +69,40 @@ def compare_benchmarks(
         unexcused=tuple(change_of(pair, "broken") for pair in no_baseline if fails(pair.head)),
         without_baseline=len({pair.series[:5] for pair in no_baseline if not fails(pair.head)}),
         threshold=rules.threshold,
+        history_runs=speeds.history_runs,
+        whole_suite=speeds.whole_suite and _still_whole(speeds.changes, changes),
         reference=rules.reference,
         against_reference=tuple(
             against_reference(head_rows, rules.reference) if rules.reference else ()
         ),
     )
+
+
+def _speeds(
+    timed: Sequence[Pair],
+    earlier_attempts: Sequence[Sequence[Measurement]],
+    history: History,
+    threshold: float | None,
+) -> Speeds:
+    attempts = [by_series(attempt) for attempt in earlier_attempts]
+    earlier = [_earlier_values(pair, attempts) for pair in timed]
+    changes = [
+        change_of(pair, *by_threshold(pair, [v for v in values if v is not None], threshold))
+        for pair, values in zip(timed, earlier, strict=True)
+    ]
+    if not history.runs or not timed:
+        return Speeds(changes)
+    # NumPy takes longer to import than a comparison without history takes to run.
+    from bot.compare.benchmarks.learned import with_history
+
+    head = {pair.series: pair.head for pair in timed if pair.head}
+    return with_history(changes, head, earlier, history, threshold)
+
+
+def _still_whole(judged: Sequence[Change], final: Sequence[Change]) -> bool:
+    """Not if the hardware or the reference variant explained most of the slowed rows away."""
+    before, after = (sum(c.outcome == "regressed" for c in cs) for cs in (judged, final))
+    return after > 1 and after * 3 >= before
 
 
 def _earlier_values(pair: Pair, attempts: Sequence[Rows]) -> list[float | None]:
@@ -91,24 +121,11 @@ def _earlier_values(pair: Pair, attempts: Sequence[Rows]) -> list[float | None]:
     return values
 
 
-def _moved_machine(pair: Pair) -> bool:
-    return bool(
-        pair.base and pair.head and hardware.differs(pair.base.hardware, pair.head.hardware)
-    )
-
-
-def _on_its_hardware(pair: Pair, change: Change) -> Change:
-    if change.outcome == "unchanged" or not _moved_machine(pair):
-        return change
-    outcome = "suspect" if change.outcome == "regressed" else change.outcome
-    return replace(change, outcome=outcome, reason="other_hardware")
-
-
 def _hardware_notes(pairs: Sequence[Pair]) -> list[Note]:
     moves = Counter(
         (pair.series.platform, pair.base.hardware, pair.head.hardware)
         for pair in pairs
-        if pair.base and pair.head and _moved_machine(pair)
+        if pair.base and pair.head and hardware.differs(pair.base.hardware, pair.head.hardware)
     )
     return [
         Note(

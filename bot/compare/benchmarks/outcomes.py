@@ -1,9 +1,20 @@
 """From a pair of rows to a Change. Correctness comes before speed."""
 
+from typing import NamedTuple
+
+from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.rows import Pair, fails, relative_change, value_in
 from bot.compare.benchmarks.threshold import plain_outcome
 from bot.model.changes import Change, Outcome, Reason
 from bot.model.measurements import Measurement, Series
+
+
+class Speeds(NamedTuple):
+    """The verdicts on the pairs that have two values."""
+
+    changes: list[Change]
+    history_runs: int = 0
+    whole_suite: bool = False
 
 
 def status_outcome(pair: Pair) -> Outcome | None:
@@ -44,6 +55,7 @@ def change_of(pair: Pair, outcome: Outcome, reason: Reason | None = None) -> Cha
         command=rows[0].command or rows[-1].command,
         detail=detail,
         reason=reason,
+        other_hardware=hardware.differs(rows[0].hardware, rows[-1].hardware),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import quantiles
 
-from bot.compare.benchmarks.rows import value_in
+from bot.compare.benchmarks.rows import Pair, value_in
 from bot.model.changes import Outcome, Reason
 from bot.model.measurements import Better, Measurement
 from bot.units import convert
@@ -20,10 +20,10 @@ _ROUNDING = 1e-9
 Verdict = tuple[Outcome, Reason | None]
 
 
-def by_threshold(
-    base: Measurement, head: Measurement, earlier: Sequence[float], threshold: float | None
-) -> Verdict:
+def by_threshold(pair: Pair, earlier: Sequence[float], threshold: float | None) -> Verdict:
     """`earlier` holds the values of earlier attempts at the head, in the head's unit."""
+    _, base, head = pair
+    assert base and head
     before, after = value_in(head.unit, base), head.value
     assert before is not None and after is not None
     better = head.better or base.better

@@ -1,0 +1,106 @@
+"""Verdicts from each benchmark's own history, for those that have enough of it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bot.compare.benchmarks.matrix import as_costs, value_matrix
+from bot.compare.benchmarks.outcomes import Speeds
+from bot.compare.benchmarks.rows import Rows
+from bot.compare.benchmarks.threshold import plain_outcome
+from bot.compare.noise import Floats, Judgement, judge
+from bot.model.changes import Change, Outcome
+from bot.model.history import History
+
+_SPARKLINE_RUNS = 20
+
+
+def with_history(
+    changes: Sequence[Change],
+    head: Rows,
+    earlier: Sequence[Sequence[float | None]],
+    history: History,
+    threshold: float | None,
+) -> Speeds:
+    """Replaces the threshold's verdict wherever the detector has one.
+
+    Every change has both values. `earlier` holds, for each, its values in earlier attempts.
+    """
+    series = [change.series for change in changes]
+    past = _own_runs(value_matrix(history, head, series), [s.platform for s in series])
+    base = [None if change.other_hardware else change.base for change in changes]
+    values = np.vstack([past, np.array([base], dtype=float)])
+    attempts = np.array([[*e, c.head] for c, e in zip(changes, earlier, strict=True)], float).T
+
+    higher = [change.better == "higher" for change in changes]
+    # A missing head keeps the detector off the rows that have no ratio or no direction.
+    has_ratio = np.array([change.cost_ratio is not None for change in changes])
+    costs = np.where(has_ratio, as_costs(values, higher), np.nan)
+    heads = np.where(has_ratio, as_costs(attempts, higher), np.nan)
+    exact = np.array([head[s].exact for s in series])
+    judgement = judge(costs, heads, min_effect=threshold, exact=exact)
+
+    repeated = np.isfinite(heads).sum(axis=0) > 1
+    result = []
+    for column, change in enumerate(changes):
+        if judgement.judged[column]:
+            change = _judged(change, judgement, column, repeated[column], threshold)
+        elif change.base == 0 and change.outcome == "regressed" and _flickers(values[:, column]):
+            change = replace(change, outcome="suspect")
+        if change.outcome != "unchanged":
+            known = values[np.isfinite(values[:, column]), column].tolist()
+            known.append(float(attempts[-1, column]))
+            change = replace(change, recent=tuple(known[-_SPARKLINE_RUNS:]))
+        result.append(change)
+    return Speeds(result, len(past), judgement.whole_suite)
+
+
+def _own_runs(values: Floats, platforms: Sequence[str]) -> Floats:
+    """Closes up, for each platform, the runs that it took no part in.
+
+    All platforms are then judged together, since false alarms are limited per pull request.
+    """
+    packed = np.full_like(values, np.nan)
+    names = np.array(platforms)
+    longest = 0
+    for platform in set(platforms):
+        columns = names == platform
+        own = values[:, columns]
+        own = own[np.isfinite(own).any(axis=1)]
+        packed[len(values) - len(own) :, columns] = own
+        longest = max(longest, len(own))
+    return packed[len(values) - longest :]
+
+
+def _judged(
+    change: Change, judgement: Judgement, column: int, repeated: bool, threshold: float | None
+) -> Change:
+    assert change.base is not None and change.head is not None
+    outcome: Outcome = "unchanged"
+    # Whatever history says, the head must differ from its own baseline, in the same direction.
+    plain = plain_outcome(change.base, change.head, change.better, threshold or 0.0, False)
+    if plain == "regressed" or change.other_hardware:
+        if judgement.regressed[column]:
+            outcome = "regressed"
+        elif judgement.suspect[column]:
+            outcome = "suspect"
+    if plain == "improved" and judgement.improved[column]:
+        outcome = "improved"
+    return replace(
+        change,
+        outcome=outcome,
+        reason="confirmed" if repeated and outcome == "regressed" else None,
+        noise=float(judgement.noise[column]),
+        detectable=_finite(judgement.detectable[column]),
+    )
+
+
+def _finite(number: float) -> float | None:
+    return float(number) if np.isfinite(number) else None
+
+
+def _flickers(values: Floats) -> bool:
+    """A count that has left zero before and come back, as amortised allocations do."""
+    known = values[np.isfinite(values)]
+    return bool(((known[:-1] == 0) & (known[1:] != 0)).any())

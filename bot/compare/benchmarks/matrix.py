@@ -1,0 +1,75 @@
+"""History as a matrix of runs × series, each column in one unit and from one kind of machine."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from bot.compare.benchmarks import hardware
+from bot.compare.benchmarks.imported import is_imported, successors
+from bot.compare.benchmarks.rows import Rows, configured_direction
+from bot.compare.noise import Floats
+from bot.model.history import History
+from bot.model.measurements import Better, Measurement, Series
+from bot.units import convert
+
+_KEY = (*Series._fields, "unit", "hardware")
+
+
+def value_matrix(history: History, today: Rows, wanted: Sequence[Series]) -> Floats:
+    """A column for each `wanted` series of `today`, with NaN where a run has nothing comparable."""
+    tracks = history.points.group_by(_KEY).agg("run", "value")
+    keys = [(Series(*key[:6]), key[6], key[7]) for key in tracks.select(_KEY).iter_rows()]
+    renamed = successors([(series, unit) for series, unit, _ in keys], today)
+    column_of = {series: column for column, series in enumerate(wanted)}
+
+    columns, scales = [], []
+    for series, unit, machine in keys:
+        series = renamed.get((series, unit), series)
+        row = today[series] if series in column_of else None
+        usable = row and not hardware.differs(machine, row.hardware)
+        columns.append(column_of.get(series))
+        scales.append(convert(1.0, unit, row.unit) if row and usable else None)
+
+    points = (
+        tracks.select(
+            "run",
+            "value",
+            column=pl.Series(columns, dtype=pl.Int32),
+            scale=pl.Series(scales, dtype=pl.Float64),
+        )
+        .drop_nulls("scale")
+        .explode("run", "value")
+        .with_columns(pl.col("value") * pl.col("scale"))
+        .filter(pl.col("value").is_finite())
+    )
+    values = np.full((len(history.runs), len(wanted)), np.nan)
+    values[points["run"].to_numpy(), points["column"].to_numpy()] = points["value"].to_numpy()
+    return values
+
+
+def as_costs(values: Floats, higher_is_better: Sequence[bool]) -> Floats:
+    """Positive and worse when larger. The detector works on ratios, so zero counts as missing."""
+    positive = np.where(values > 0, values, np.nan)
+    with np.errstate(over="ignore"):
+        return np.where(np.array(higher_is_better, dtype=bool), 1 / positive, positive)
+
+
+def cost_matrix(history: History, better: Mapping[str, Better] = {}) -> tuple[list[Series], Floats]:
+    """Every series of known direction, with a row for each of `history.runs`.
+
+    A series keeps the unit and the hardware of its latest point. `better` is the config's.
+    """
+    latest: Rows = {}
+    for point in history.points.unique(Series._fields, keep="last").iter_rows(named=True):
+        del point["run"]
+        row = Measurement(**point)
+        row.better = row.better or configured_direction(better, row.metric, row.name)
+        latest[row.series] = row
+    own = {series: row for series, row in latest.items() if not is_imported(series)}
+    for series, _ in successors([(s, row.unit) for s, row in latest.items()], own):
+        del latest[series]
+
+    wanted = sorted(series for series, row in latest.items() if row.better)
+    values = value_matrix(history, latest, wanted)
+    return wanted, as_costs(values, [latest[series].better == "higher" for series in wanted])

@@ -1,0 +1,82 @@
+"""What a comparison comes to, in phrases for a report's first lines."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bot.model.changes import BenchmarkComparison, Change, Outcome
+from bot.render.benchmark_cells import is_speed, once_each, percent
+from bot.render.benchmark_means import main_means
+from bot.render.document import Paragraph, Strong, counted, joined
+
+# A benchmark with several metrics counts once, under the first of these that it has.
+_PRECEDENCE: tuple[Outcome, ...] = (
+    "broken",
+    "regressed",
+    "suspect",
+    "fixed",
+    "still_failing",
+    "improved",
+    "changed",
+    "unchanged",
+    "added",
+    "removed",
+)
+
+
+def benchmark_headline(comparison: BenchmarkComparison) -> list[str]:
+    """The findings. Suspects are not among them."""
+    broken = once_each(comparison.having("broken"))
+    regressed = comparison.having("regressed")
+    phrases = [counted(len(broken), "broken benchmark")] if broken else []
+    if comparison.whole_suite:
+        phrases.append("a slowdown across the benchmark suite")
+    elif regressed:
+        phrases.append(counted(len(once_each(regressed)), f"{worse_word(regressed)} benchmark"))
+    return phrases
+
+
+def worse_word(changes: Sequence[Change]) -> str:
+    return "slower" if _about_speed(changes) else "regressed"
+
+
+def better_word(changes: Sequence[Change]) -> str:
+    return "faster" if _about_speed(changes) else "improved"
+
+
+def _about_speed(changes: Sequence[Change]) -> bool:
+    return {c.benchmark for c in changes} == {c.benchmark for c in changes if is_speed(c)}
+
+
+def counts_for_itself(change: Change) -> bool:
+    """The reference variant is not under test, so it is no credit that it held or gained."""
+    return not change.yardstick or change.outcome not in ("improved", "unchanged", "changed")
+
+
+def tally(comparison: BenchmarkComparison) -> Paragraph:
+    own = [change for change in comparison.changes if counts_for_itself(change)]
+    ranked = sorted(own, key=lambda change: _PRECEDENCE.index(change.outcome))
+    counts = Counter(change.outcome for change in once_each(ranked))
+    words = {
+        "regressed": worse_word(comparison.having("regressed")),
+        "improved": better_word(comparison.having("improved")),
+        "still_failing": "still failing",
+    }
+    parts = [f"{count:,} {words.get(outcome, outcome)}" for outcome, count in counts.items()]
+    if comparison.unexcused:
+        parts.append(f"{len(once_each(comparison.unexcused)):,} failing with no baseline")
+    if comparison.without_baseline:
+        parts.append(f"{comparison.without_baseline:,} measured with no baseline")
+    means = main_means([change for change in comparison.changes if not change.yardstick])
+    line = joined([", ".join(parts), means, _basis(comparison)])
+    return Paragraph([Strong("Benchmarks"), " ", *line])
+
+
+def _basis(comparison: BenchmarkComparison) -> str:
+    compared = [c for c in comparison.changes if c.better and None not in (c.base, c.head)]
+    learned = {change.benchmark for change in compared if change.noise is not None}
+    if not learned:
+        limit = "" if comparison.threshold is None else f" ({percent(comparison.threshold)})"
+        return f"threshold only{limit}" if compared else ""
+    basis = f"noise learned from {counted(comparison.history_runs + 1, 'run')}"
+    rest = len({change.benchmark for change in compared} - learned)
+    return f"{basis}, threshold only for {rest:,} with too few" if rest else basis
