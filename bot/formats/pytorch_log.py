@@ -1,0 +1,311 @@
+"""The output of PyTorch's test/run_test.py: failures that may have written no XML."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import re2
+
+from bot.formats.files import wide_encoding
+from bot.model.log_failures import LogFailure, LogFlake, LogStatus, PytorchLog
+from bot.secrets import mask
+
+_SIGNS = {
+    "TIMEOUT": r"Command took >\d+min|Got exit code 124\b|TIMED OUT: ",
+    "SEGFAULT": r"Segmentation fault",
+    "FATAL_PYTHON": r"Fatal Python error",
+    "CORE_DUMP": r"core dumped",
+    "ABORTED": r"Aborted +\(core dumped\)",
+    "CUDA_OOM": r"torch\.(?:cuda\.)?OutOfMemoryError:",
+    "BAD_ALLOC": r"std::bad_alloc",
+}
+_SIGNAL = r"\bSIG(?:SEGV|IOT|ABRT|KILL|BUS|ILL|FPE)\b"
+_SLICE = r"(?P<file>[\w./-]+) (?P<shard>\d+/\d+)"
+_EVENTS = {
+    "started": rf"Running {_SLICE} \.\.\.",
+    "finished": rf"Finished {_SLICE} \.\.\.",
+    "passed": rf"{_SLICE} was successful",
+    "failed": rf"(?:RuntimeError: )?{_SLICE} failed!(?: Received signal: (?P<signal>\w+))?",
+    "printing": rf"PRINTING LOG FILE of {_SLICE}",
+    "printed": rf"FINISHED PRINTING LOG FILE of {_SLICE}",
+    "exit": r"Got exit code (?P<code>-?\d{1,10})",
+    "retried": r"stepcurrent: .*Running only ",
+    "no culprit": r"No stepcurrent file found",
+    "recovered": r"Test succeeded in new process",
+    "flaky": r"The following tests failed and then succeeded",
+    "consistent": r"FAILED CONSISTENTLY: |The following tests failed consistently",
+    "timed out": r"TIMED OUT: ",
+    "job timeout": r"##\[error\].*(?:has timed out after|exceeded the maximum execution time)",
+}
+_EVENT_PATTERNS = {name: re.compile(pattern) for name, pattern in _EVENTS.items()}
+_SIGN_PATTERNS = {name: re.compile(pattern) for name, pattern in _SIGNS.items()}
+_WORTH_READING = re2.compile(
+    re.sub(r"\((\?P<\w+>)", "(?:", "|".join([*_EVENTS.values(), *_SIGNS.values(), _SIGNAL]))
+)
+_RECOGNISED = re2.compile(
+    r"Running [\w./-]+ \d+/\d+ \.\.\. \[|PRINTING LOG FILE of |\d/\d+ was successful, full logs"
+    r"|test\w* \d+/\d+ failed!|FAILED CONSISTENTLY: |The following tests failed (?:consis|and then)"
+)
+_PREFIX = re.compile(r"\x1b\[[0-9;]*m|^\ufeff?(?:[^\t]*\t[^\t]*\t)?\[?\d{4}-[\d-]+T[\d:.]+Z\]? ?")
+_NODE = re.compile(r"(?<![\w./-])([\w./-]+)\.py::((?:\w+::)*)([^\s'\"\[,]+(?:\[[^\]]*\])?)")
+_TIME = re.compile(rb"^(?:\xef\xbb\xbf)?\[?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?)Z", re.M)
+_ERROR = re.compile(r"(?:E +)?((?:\w+\.)*\w*(?:Error|Exception): .*)")
+_LONGEST_LINE = 200_000
+_LOOK_BACK = 2_000_000
+
+# A test's file, class and name. The last two are empty for a whole file.
+_Node = tuple[str, str, str]
+
+
+@dataclass
+class _Trouble:
+    categories: list[str] = field(default_factory=list)
+    exit_codes: list[int] = field(default_factory=list)
+    text: str = ""
+    consistent: bool = False
+
+    def add(self, other: "_Trouble") -> None:
+        self.categories += other.categories
+        self.exit_codes += other.exit_codes
+        self.text = self.text or other.text
+
+
+@dataclass
+class _Run:
+    """One slice of one test file. It runs in several processes when tests are retried."""
+
+    file: str
+    shard: str
+    state: str = "unknown"
+    attempt: _Trouble = field(default_factory=_Trouble)
+    """What the current process has shown so far."""
+    ended: _Trouble | None = None
+    """What the last process showed, until a later line says whose it was."""
+    suspect: _Node | None = None
+    troubles: dict[_Node, _Trouble] = field(default_factory=dict)
+    flaky: list[_Node] = field(default_factory=list)
+
+    def blame(self, node: _Node | None) -> _Trouble:
+        self.suspect = node
+        trouble = self.troubles.setdefault(node or (self.file, "", ""), _Trouble())
+        if self.ended:
+            trouble.add(self.ended)
+            self.ended = None
+        return trouble
+
+    def settle(self) -> None:
+        if self.ended:
+            self.blame(self.suspect)
+
+
+def is_pytorch_log(data: bytes) -> bool:
+    """A JUnit or JSON report that quotes such a log is not one."""
+    data = _as_utf8(data)
+    if data[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{", b"[{")):
+        return False
+    return _RECOGNISED.search(data) is not None
+
+
+def read_pytorch_log(data: bytes) -> PytorchLog:
+    data = _as_utf8(data)
+    reader = _Reader(data)
+    for offset, line in _lines_worth_reading(data):
+        reader.read(offset, line)
+    runs = list(reader.runs.values())
+    shard, shards = _variable(data, "SHARD_NUMBER"), _variable(data, "NUM_TEST_SHARDS")
+    return PytorchLog(
+        failures=tuple(each for run in runs for each in _failures(run, reader.job_timeout)),
+        flaky=tuple(
+            LogFlake(run.file or file, run.shard, test_class, name)
+            for run in runs
+            for file, test_class, name in dict.fromkeys(run.flaky)
+        ),
+        run_time=_run_time(data),
+        test_config=_variable(data, "TEST_CONFIG"),
+        shard=int(shard) if shard.isdigit() else None,
+        shards=int(shards) if shards.isdigit() else None,
+        build_environment=_variable(data, "BUILD_ENVIRONMENT"),
+        test_shards=tuple((run.file, run.shard) for run in runs if run.shard),
+    )
+
+
+class _Reader:
+    """Files run in parallel, so output belongs to the file whose log is being printed."""
+
+    def __init__(self, data: bytes) -> None:
+        self.runs: dict[tuple[str, str], _Run] = {}
+        self.job_timeout = ""
+        self._data = data
+        self._printing: _Run | None = None
+        self._attempt_start = 0
+
+    def read(self, offset: int, line: str) -> None:
+        for event, pattern in _EVENT_PATTERNS.items():
+            if found := pattern.match(line):
+                if event == "job timeout":
+                    self.job_timeout = line.removeprefix("##[error]")
+                elif "file" in pattern.groupindex:
+                    self._file_event(event, found, offset)
+                else:
+                    self._test_event(event, found, offset)
+                return
+        if not _NODE.match(line) or " PASSED" not in line:
+            _note_signs(self._current().attempt, line)
+
+    def _file_event(self, event: str, found: re.Match[str], offset: int) -> None:
+        key = found["file"], found["shard"]
+        if key not in self.runs and (headless := self.runs.get(("", ""))) and event == "printed":
+            # The log begins in the middle of this file's output.
+            headless.file, headless.shard = key
+            self.runs[key] = self.runs.pop(("", ""))
+        run = self.runs.setdefault(key, _Run(*key))
+        if event in ("printing", "printed"):
+            self._printing = run if event == "printing" else None
+            self._attempt_start = offset
+        elif event == "started":
+            self._attempt_start = self._attempt_start if self._printing else offset
+            run.state = "started" if run.state != "failed" else run.state
+        elif event != "finished" or run.state == "started":
+            run.state = event
+        if event == "failed" and found["signal"]:
+            run.attempt.categories.append(found["signal"])
+
+    def _test_event(self, event: str, found: re.Match[str], offset: int) -> None:
+        nodes = [_node(each) for each in _NODE.finditer(found.string)]
+        run = self._current(nodes[0][0] if nodes else "")
+        if event == "exit":
+            self._process_ended(run, int(found["code"]), found.string, offset)
+        elif event == "no culprit":
+            run.blame(None)
+        elif event == "recovered":
+            run.settle()
+            run.flaky += [run.suspect] if run.suspect else []
+        elif event == "flaky":
+            run.flaky += nodes
+        elif event == "retried" and nodes:
+            run.blame(nodes[0])
+        elif event == "timed out":
+            run.blame(nodes[0] if nodes else None).categories.append("TIMEOUT")
+        elif event == "consistent":
+            if len(nodes) > 1:
+                run.settle()
+            for node in nodes:
+                run.blame(node).consistent = True
+
+    def _process_ended(self, run: _Run, code: int, line: str, offset: int) -> None:
+        run.settle()
+        start = max(self._attempt_start, offset - _LOOK_BACK)
+        output = [_text(raw) for raw in self._data[start:offset].splitlines()]
+        run.suspect = _last_test(output) or (run.suspect if code == 0 else None)
+        if code:
+            _note_signs(run.attempt, line)
+            run.attempt.exit_codes.append(code)
+            errors = (found[1] for text in reversed(output) if (found := _ERROR.match(text)))
+            run.attempt.text = run.attempt.text or next(errors, "")
+            run.ended = run.attempt
+        run.attempt = _Trouble()
+        self._attempt_start = offset
+
+    def _current(self, named_file: str = "") -> _Run:
+        """Outside a printed log, output is a file's only if no other could have written it."""
+        if self._printing:
+            return self._printing
+        running = [run for run in self.runs.values() if run.state == "started"]
+        if len(running) == 1 and named_file in ("", running[0].file):
+            return running[0]
+        named = [run for run in self.runs.values() if run.file == named_file]
+        named = [run for run in named if run.state != "passed"] or named
+        return named[-1] if named else self.runs.setdefault(("", ""), _Run("", ""))
+
+
+def _failures(run: _Run, job_timeout: str) -> Iterator[LogFailure]:
+    if run.state == "passed":
+        return
+    run.settle()
+    troubles = {
+        node: trouble
+        for node, trouble in run.troubles.items()
+        if node[0] and (trouble.consistent or node not in run.flaky)
+    }
+    whole_file = (run.file, "", "")
+    if run.state == "started":
+        run.attempt.categories.append("TIMEOUT" if job_timeout else "INCOMPLETE")
+        run.attempt.text = run.attempt.text or job_timeout or "started and never finished"
+        troubles.setdefault(whole_file, _Trouble()).add(run.attempt)
+    elif run.state == "failed":
+        known = {category for trouble in troubles.values() for category in trouble.categories}
+        if not troubles or not known.issuperset(run.attempt.categories):
+            troubles.setdefault(whole_file, _Trouble()).add(run.attempt)
+    for node, trouble in troubles.items():
+        file, test_class, name = node
+        status: LogStatus = "FAILED_CONSISTENTLY" if trouble.consistent else "FAILED"
+        if run.state == "started" and node == whole_file:
+            status = "RUNNING"
+        categories = trouble.categories + ["CONSISTENT_FAILURE"] * trouble.consistent
+        test = "::".join(filter(None, [test_class, name]))
+        yield LogFailure(
+            test_file=run.file or file,
+            test_shard=run.shard,
+            test_class=test_class,
+            test_name=name,
+            status=status,
+            category="+".join(dict.fromkeys(categories)) or "FAILED",
+            reason=" | ".join(filter(None, [test, mask(trouble.text[:2000])[:300]])),
+            exit_codes=tuple(trouble.exit_codes),
+        )
+
+
+def _note_signs(trouble: _Trouble, line: str) -> None:
+    signs = [name for name, pattern in _SIGN_PATTERNS.items() if pattern.search(line)]
+    signs += re.findall(_SIGNAL, line)
+    trouble.categories += [sign for sign in signs if sign not in trouble.categories]
+    if signs and not trouble.text:
+        trouble.text = line[found.end() :].strip() if (found := _NODE.match(line)) else line
+
+
+def _last_test(output: list[str]) -> _Node | None:
+    """The test that the process ended on. One that passed did not bring it down."""
+    for line in reversed(output):
+        if ".py::" in line and not line.startswith(("Running ", "stepcurrent")):
+            found = _NODE.search(line)
+            if found and not re.search(r" (?:PASSED|SKIPPED|XFAIL)\b", line):
+                return _node(found)
+            if found:
+                return None
+    return None
+
+
+def _node(found: re.Match[str]) -> _Node:
+    return found[1].removeprefix("test/"), found[2].removesuffix("::"), found[3]
+
+
+def _lines_worth_reading(data: bytes) -> Iterator[tuple[int, str]]:
+    end = 0
+    while found := _WORTH_READING.search(data, end):
+        start = data.rfind(b"\n", 0, found.start()) + 1
+        end = data.find(b"\n", found.end()) + 1 or len(data)
+        yield start, _text(data[start : min(end, start + _LONGEST_LINE)])
+
+
+def _text(raw: bytes) -> str:
+    return _PREFIX.sub("", raw.decode(errors="replace")).strip()
+
+
+def _as_utf8(data: bytes) -> bytes:
+    encoding = wide_encoding(data)
+    return data.decode(encoding, "replace").encode() if encoding else data
+
+
+def _variable(data: bytes, name: str) -> str:
+    found = re2.search(rf"""[\s'"]{name}(?:: |=)['"]?(\w[\w.-]{{0,99}})""".encode(), data)
+    return found[1].decode() if found else ""
+
+
+def _run_time(data: bytes) -> float | None:
+    first, last = _TIME.findall(data[:50_000])[:1], _TIME.findall(data[-_LONGEST_LINE:])[-1:]
+    try:
+        start, end = (datetime.fromisoformat(time.decode()) for time in first + last)
+    except ValueError:
+        return None
+    return round((end - start).total_seconds(), 3)

@@ -1,0 +1,115 @@
+"""Failed jobs: why each failed, and whose failure it is."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bot.model.diagnosis import Diagnosis, FailedJob, JobGroup
+from bot.render.document import (
+    Block,
+    Code,
+    Heading,
+    Link,
+    Listing,
+    Paragraph,
+    Span,
+    Strong,
+    Table,
+    Text,
+    counted,
+    joined,
+)
+
+_GROUPS_IN_FULL = 5
+_GROUPS_IN_TABLE = 30
+_NAMED_JOBS = 4
+_NAME_WIDTH = 100
+_CAUSES = {"infrastructure": "Infrastructure", "code": "Code", "unknown": "Cause unknown"}
+_EXCUSES = {"also on base": "Also failing on the base branch", "flaky": "Flaky"}
+
+
+def diagnosis_json(diagnosis: Diagnosis) -> dict[str, Any]:
+    return {
+        "failed": diagnosis.failed,
+        "cause": diagnosis.cause,
+        "category": diagnosis.category,
+        "excerpt": list(diagnosis.excerpt),
+        "next_step": diagnosis.next_step,
+        "step": diagnosis.step,
+        "line": diagnosis.line,
+        "fingerprint": diagnosis.fingerprint,
+        "knock_on": diagnosis.knock_on,
+        "notes": [{"file": None, "message": note} for note in diagnosis.notes],
+    }
+
+
+def diagnosis_blocks(diagnosis: Diagnosis) -> list[Block]:
+    notes = [Paragraph(f"Note: {note}") for note in diagnosis.notes]
+    if not diagnosis.failed:
+        return [Heading("This log shows no failure"), *notes]
+    blocks: list[Block] = [Heading(f"Failed. {_cause(diagnosis)}")]
+    line = f"line {diagnosis.line:,} of the log" if diagnosis.line else ""
+    if where := joined([_step(diagnosis), line]):
+        blocks.append(Paragraph(where))
+    return [*blocks, *_evidence(diagnosis, len(diagnosis.excerpt)), *notes]
+
+
+def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
+    """The first groups show `lines` lines each; the others get a row in a table."""
+    in_full = [group for group in groups if not group.explained][:_GROUPS_IN_FULL]
+    blocks: list[Block] = []
+    for group in in_full:
+        parts = [Strong(_whose(group)), _jobs(group), _step(group.diagnosis), _runner(group)]
+        blocks += [Paragraph(joined(parts)), *_evidence(group.diagnosis, lines)]
+    if rest := [group for group in groups if not any(group is shown for shown in in_full)]:
+        rows: list[list[Text]] = [
+            [_jobs(group), _whose(group), _first_line(group)] for group in rest[:_GROUPS_IN_TABLE]
+        ]
+        blocks.append(Table(["Job", "Cause", "Error"], rows, total=len(rest)))
+    return blocks
+
+
+def _evidence(diagnosis: Diagnosis, lines: int) -> list[Block]:
+    blocks: list[Block] = [Listing(shown)] if (shown := diagnosis.excerpt[:lines]) else []
+    return [*blocks, Paragraph(f"Next: {diagnosis.next_step}")] if diagnosis.next_step else blocks
+
+
+def _cause(diagnosis: Diagnosis) -> str:
+    cause = _CAUSES[diagnosis.cause or "unknown"]
+    return (
+        cause if diagnosis.category in (None, "unrecognised") else f"{cause}: {diagnosis.category}"
+    )
+
+
+def _whose(group: JobGroup) -> str:
+    return _EXCUSES.get(group.excuse or "") or _cause(group.diagnosis)
+
+
+def _first_line(group: JobGroup) -> Text:
+    return "in the test report" if group.explained else Code("".join(group.diagnosis.excerpt[:1]))
+
+
+def _step(diagnosis: Diagnosis) -> list[Span]:
+    return ["in ", Code(diagnosis.step, _NAME_WIDTH)] if diagnosis.step else []
+
+
+def _runner(group: JobGroup) -> list[Span]:
+    """Faults that all come from one machine point at that machine."""
+    runners = {job.runner for job in group.jobs}
+    if group.excuse != "infrastructure" or len(runners) > 1 or "" in runners:
+        return []
+    return ["all on " if len(group.jobs) > 1 else "on ", Code(runners.pop(), _NAME_WIDTH)]
+
+
+def _jobs(group: JobGroup) -> list[Span]:
+    names = _names(group.jobs, _NAMED_JOBS)
+    if group.knock_ons:
+        names += [" (which probably also stopped ", *_names(group.knock_ons, 2), ")"]
+    return names
+
+
+def _names(jobs: Sequence[FailedJob], most: int) -> list[Span]:
+    named = [
+        joined([Code(job.name, _NAME_WIDTH), Link("log", job.url)], " ") for job in jobs[:most]
+    ]
+    more = [f" and {counted(len(jobs) - most, 'more job')}"] if len(jobs) > most else []
+    return [*joined(named, ", "), *more]

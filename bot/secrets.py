@@ -1,0 +1,91 @@
+"""Masking whatever looks like a credential, before a line is stored or posted."""
+
+import re
+
+MASK = "***"
+
+_PRIVATE_KEY = re.compile(
+    r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----).+?(?=-----END |\Z)", re.DOTALL
+)
+_KNOWN_TOKEN = re.compile(
+    r"""
+    (?:(?<![A-Za-z0-9])|(?<=%3[AD])|(?<=%20)|(?<=\\n))
+    (?: gh[pousr]_[A-Za-z0-9]{20}[\w.-]* | ghs_\d+_[\w.-]{20,} | github_pat_\w{20,}
+      | gl(?:pat|rt|dt|cbt)-[\w-]{16,}
+      | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w-]{20,}
+      | xox[abeprs]-[\w-]{10,} | xapp-\d-[\w-]{10,}
+      | (?:hf|npm)_[A-Za-z0-9]{30,} | pypi-Ag[\w-]{20,} | dckr_pat_[\w-]{16,}
+      | (?<![_-])sk-(?=[\w-]{0,60}[A-Z0-9])[\w-]{20,} | [sr]k_(?:live|test)_[A-Za-z0-9]{16,}
+      | hv[sb]\.[\w-]{20,} | SG\.[\w-]{16,}\.[\w-]{16,}
+      | (?<![_-])eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]*)?
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+# In each of these, the first group stays and the rest of the match goes.
+_AFTER_A_LABEL = re.compile(
+    r"""
+      (://[^\s/:@]{0,100}:) [^\s/]{1,2000}(?=@)
+    | (https?://) [\w-]{20,200}(?=@)
+    | (hooks\.slack\.com/services/ | discord(?:app)?\.com/api/webhooks/) [\w/-]+
+    | ([?&;](?:[\w-]{0,30}(?:signature|credential|token|secret|password|api_?key)|sig|key|jwt)=)
+      [^\s&"'<>]+
+    | (authorization["']?\s{0,3}[:=]\s{0,3}["']?(?:bearer|basic|token)\ ) [^\s"']+
+    | (\bbearer\ ) (?=[\w.~+/-]{0,100}\d)[\w.~+/=-]{16,}
+    | (\bcurl\ .{0,200}?(?:-u|--user)[ =]["']?[^\s:"']{1,100}:) [^\s"']+
+    | (\blogin\ .{0,200}?\ -p\ |\bsshpass\ -p\ ?|--(?:password|token|api-key)\ ) (?!-)\S+
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_ASSIGNED = re.compile(
+    r"""
+    (?P<label>
+      (?: (?P<password>password|passwd|passphrase|_pass|_pwd)
+        | secret | token | credentials? | _auth | authorization | cookie
+        | (?:api|access|account|private|secret|signing|license|encryption|deploy)[_-]?key
+        | (?-i:_KEY|_PAT) )
+      ["']? (?P<sign>=|:\ {0,3}|\ {1,3}=\ {1,3}) (?P<quote>["'])? )
+    (?P<value> (?(quote)[^"'\n]{1,4000}|[^\s"',;:=()\[\]{}<>][^\s"',;()\[\]{}<>]*) )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_LONG_WORD = re.compile(r"[A-Za-z0-9+/]{32,}={0,2}")
+_READABLE = re.compile(r"[A-Z]?[a-z]{3,}")
+_MIXED = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)")
+_HEX = re.compile(r"[0-9a-f]{12,}")
+
+
+def mask(text: str) -> str:
+    """Commit SHAs, digests, paths and test names stay as they are."""
+    text = _PRIVATE_KEY.sub(rf"\1{MASK}", text)
+    text = _KNOWN_TOKEN.sub(MASK, text)
+    text = _AFTER_A_LABEL.sub(lambda found: found[found.lastindex or 0] + MASK, text)
+    text = _ASSIGNED.sub(_masked_value, text)
+    return _LONG_WORD.sub(lambda found: MASK if _is_random(found[0]) else found[0], text)
+
+
+def _masked_value(found: re.Match[str]) -> str:
+    """Prose such as `Unexpected token: identifier` has the shape of an assignment too."""
+    value = found["value"]
+    is_word = value.replace("_", "").rstrip(".").isalpha()
+    if value.startswith("$") or value.lower() in ("none", "null", "true", "false"):
+        is_secret = False
+    elif found["password"]:
+        is_secret = found["sign"] == "=" or bool(found["quote"]) or not is_word
+        is_secret = is_secret or (len(value) >= 8 and found.end() == len(found.string))
+    else:
+        is_variable = found["label"].isupper()
+        is_secret = len(value) >= 8 and (is_variable or len(value) >= 20 or not is_word)
+    return found["label"] + MASK if is_secret else found[0]
+
+
+def _is_random(word: str) -> bool:
+    """Base64 of random bytes is mixed in case and has few runs of lower-case letters."""
+    word = _HEX.sub("", word)
+    readable = sum(map(len, _READABLE.findall(word)))
+    return (
+        len(word) >= 32
+        and _MIXED.match(word) is not None
+        and readable < len(word) * 0.5
+        and word.count("/") < len(word) / 9
+        and sum(map(str.isupper, word)) > len(word) / 5
+    )

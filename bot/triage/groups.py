@@ -1,0 +1,37 @@
+"""Jobs with one cause share one row."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from bot.model.diagnosis import FailedJob, JobGroup
+
+
+def group_jobs(jobs: Sequence[FailedJob]) -> list[JobGroup]:
+    """Groups that the pull request may have caused come first, and the larger before the smaller.
+
+    A knock-on failure joins the first group of its workflow, or stands alone if there is none.
+    """
+    workflows = {job.workflow for job in jobs if not job.diagnosis.knock_on}
+    by_cause: dict[Hashable, list[FailedJob]] = {}
+    knock_ons: dict[str, list[FailedJob]] = {}
+    for index, job in enumerate(jobs):
+        if job.diagnosis.knock_on and job.workflow in workflows:
+            knock_ons.setdefault(job.workflow, []).append(job)
+        else:
+            by_cause.setdefault(_key(job) or index, []).append(job)
+    groups = [JobGroup(tuple(members)) for members in by_cause.values()]
+    groups.sort(key=lambda group: (group.excuse is not None, group.explained, -len(group.jobs)))
+    for index, group in enumerate(groups):
+        followers = [each for job in group.jobs for each in knock_ons.pop(job.workflow, [])]
+        groups[index] = replace(group, knock_ons=tuple(followers))
+    return groups
+
+
+def _key(job: FailedJob) -> Hashable:
+    diagnosis = job.diagnosis
+    if diagnosis.cause == "infrastructure" or diagnosis.knock_on:
+        # These lines name the runner or the file that happened to be hit; the advice is the cause.
+        same = diagnosis.next_step
+    else:
+        same = diagnosis.fingerprint
+    return (same, diagnosis.category, job.excuse, job.explained) if same else None

@@ -1,0 +1,168 @@
+"""A job's log and annotations in, a diagnosis out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Set
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from bot.formats.files import wide_encoding
+from bot.model.diagnosis import Diagnosis
+from bot.secrets import mask
+from bot.triage.blame import UNKNOWN, Blame, blame
+from bot.triage.fingerprint import fingerprint
+from bot.triage.lines import TAIL_LINES, Line, clean, lines_matching, sample
+from bot.triage.ranking import STRONG, Clue, excerpt, shape, weigh
+from bot.triage.rules import Rule, Signal, compiled, runner_notes
+from bot.triage.steps import Step, jenkins_stage, outcome
+
+if TYPE_CHECKING:
+    from bot.config.schema import TriageRule
+
+_SHOWN_WIDTH = 300
+_ENDING_BYTES = 200_000
+_NO_OFFSET = -1
+_NO_LOG = Rule("unknown", "no output", "Open the job: it left no output that says why it failed.")
+_GATE = Rule("unknown", "gate", "Look at the jobs that this one waits for.", knock_on=True)
+_GATE_SCRIPT = r"^Run (exit 1|false|echo .*(job|check|dependenc|need).*(fail|cancel).*)$|alls-green"
+_SUCCESS = (
+    r"(?i)^\W*(\d+ passed\b[^f]* in \d|build success|all (\w+ )?(tests|checks) passed|ok$|ok \(|"
+    r"100% tests passed|test result: ok|passed\W+\d+ tests)|\b0 fail(ed|ures)"
+)
+_CUSTOM_NEXT_STEPS = {
+    "infrastructure": "Run the job again, and tell whoever keeps the runners if it repeats.",
+    "code": "Fix the error shown.",
+    "unknown": "Read the log from these lines.",
+}
+
+
+def diagnose(
+    log: bytes,
+    *,
+    passing: bytes | None = None,
+    annotations: Sequence[str] = (),
+    step: str = "",
+    failed: bool | None = None,
+    rules: Sequence[TriageRule] = (),
+) -> Diagnosis:
+    """`failed` and `step` are what the CI system says, where it is known.
+
+    `passing` is a green log of the same job. `annotations` are the job's failure annotations.
+    """
+    log = _as_utf8(log)
+    said_failed, steps = outcome(log, step)
+    failed = (said_failed or (True if annotations else said_failed)) if failed is None else failed
+    ending = log[-_ENDING_BYTES:]
+    notes = tuple(note for text, note in runner_notes() if text in ending)
+    if failed is False:
+        return Diagnosis(False, notes=notes)
+
+    usual = _usual_shapes(_as_utf8(passing)) if passing else frozenset()
+    clues, complete = _clues(log, steps, annotations, usual)
+    custom = _custom_blame(log, clues, rules, usual)
+    if failed is None and custom is None and not _looks_failed(clues):
+        return Diagnosis(False, notes=notes)
+
+    rule, lead = custom or blame(clues)
+    if rule is UNKNOWN and compiled(_GATE_SCRIPT).search(steps[0].name):
+        rule = _GATE
+    if lead and custom:
+        clues = [*clues, lead]
+    shown = excerpt(clues, lead)
+    if rule is UNKNOWN and not shown:
+        rule = _NO_LOG
+    best = lead or max(shown, key=lambda clue: clue.score, default=None)
+    offset = best.line.offset if best else _NO_OFFSET
+    step = step or steps[best.step if best else 0].name or jenkins_stage(log, max(offset, 0))
+    return Diagnosis(
+        failed=True,
+        cause=rule.cause,
+        category=mask(rule.category),
+        excerpt=tuple(_shown(clue.line.text) for clue in shown) or _last_words(log, steps[0]),
+        next_step=mask(rule.next_step),
+        step=_shown(step),
+        fingerprint=_fingerprint(clues, Blame(rule, lead), complete),
+        line=log.count(b"\n", 0, offset) + 1 if offset != _NO_OFFSET else None,
+        notes=notes,
+        knock_on=rule.knock_on,
+    )
+
+
+def _as_utf8(log: bytes) -> bytes:
+    encoding = wide_encoding(log)
+    return log.decode(encoding, "replace").encode() if encoding else log
+
+
+def _usual_shapes(passing: bytes) -> Set[str]:
+    return {shape(line.text) for line in sample(passing, 0, len(passing), 2 * TAIL_LINES).lines}
+
+
+def _clues(
+    log: bytes, steps: Sequence[Step], annotations: Sequence[str], usual: Set[str]
+) -> tuple[list[Clue], bool]:
+    clues: list[Clue] = []
+    complete = True
+    for number, step in enumerate(steps):
+        lines, whole = sample(log, step.start, step.end, TAIL_LINES // (4 if number else 1))
+        if number == 0:
+            lines += _unlogged(annotations, {line.text.strip() for line in lines})
+        clues += weigh(lines, usual, number)
+        complete &= whole
+    return clues, complete
+
+
+def _unlogged(annotations: Sequence[str], logged: Set[str]) -> list[Line]:
+    """Most annotations repeat the log, but one about a lost runner is all there is."""
+    parts = [part for text in annotations[:50] for part in text.splitlines()[:5]]
+    texts = [clean(part[:1000].encode(errors="replace")).text.strip() for part in parts]
+    return [Line(_NO_OFFSET, text, "error") for text in texts if text not in logged]
+
+
+def _custom_blame(
+    log: bytes, clues: Sequence[Clue], rules: Sequence[TriageRule], usual: Set[str]
+) -> Blame | None:
+    """The first rule that matches wins, in the failed step if it matches there."""
+    for rule in rules:
+        pattern = compiled(rule.pattern)
+        # In the raw log, a timestamp or a colour stands where an anchor would match.
+        loose = rule.pattern.replace("(?i)^", "(?i)").removeprefix("^")
+        loose = loose if loose.endswith("\\$") else loose.removesuffix("$")
+        anywhere = islice(lines_matching(log, compiled(f"(?m){loose}"), 0, len(log)), 1000)
+        for lines in ([clue.line for clue in clues], anywhere):
+            for line in lines:
+                if pattern.search(line.text) and shape(line.text) not in usual:
+                    next_step = rule.next_step or _CUSTOM_NEXT_STEPS[rule.cause]
+                    signal = Signal("custom", (), after=0)
+                    clue = Clue(line, signal, STRONG, (), False, 0, STRONG)
+                    return Blame(Rule(rule.cause, rule.category, next_step), clue)
+    return None
+
+
+def _looks_failed(clues: Sequence[Clue]) -> bool:
+    """For a log with no verdict: a clear error, and no word of success after it."""
+    for clue in reversed(clues):
+        if clue.weight >= STRONG or (clue.signal.name == "failure summary" and not clue.harmless):
+            return True
+        if compiled(_SUCCESS).search(clue.line.text):
+            return False
+    return False
+
+
+def _fingerprint(clues: Sequence[Clue], blamed: Blame, complete: bool) -> str:
+    """Covers every clear error, so that a new one cannot hide behind one that the base has."""
+    if blamed.clue and blamed.rule.cause == "infrastructure":
+        return fingerprint([blamed.clue.line.text])
+    if blamed.rule.knock_on or not complete:
+        return ""
+    return fingerprint(clue.line.text for clue in clues if clue.weight >= STRONG)
+
+
+def _last_words(log: bytes, step: Step) -> tuple[str, ...]:
+    lines = sample(log, max(step.start, step.end - 2000), step.end).lines
+    return tuple(_shown(line.text) for line in lines[-1:])
+
+
+def _shown(text: str) -> str:
+    text = mask(text.encode(errors="replace").decode().expandtabs(4))
+    text = text[max(0, len(text) - len(text.lstrip()) - 4) :]
+    return text if len(text) <= _SHOWN_WIDTH else text[: _SHOWN_WIDTH - 1] + "…"

@@ -1,0 +1,120 @@
+"""Scoring the lines of a failed step, and choosing the few to show."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+
+from bot.triage.lines import Line
+from bot.triage.rules import Rule, Signal, causes, signals
+
+EXCERPT_LINES = 20
+LEADING_LINES = 5
+STRONG = 6
+_PLAIN = Signal("plain", ())
+_TAGGED = Signal("tagged", (), weight=7)
+_KNOWN_CAUSE = Signal("known cause", (), weight=7)
+_RED_BONUS = 1.5
+_END_BONUS = 4
+_HALF_BONUS_LINES = 25
+_LATER_STEP_PENALTY = 1.5
+_SAME_SIGNAL_PENALTY = 1.5
+_RUN_GAP = 30
+_FEWEST_LETTERS = 8
+_NUMBER = re.compile(r"\b[0-9a-f]{7,}\b|[1-9][\d.]*|0[\d.]+")
+
+
+@dataclass(slots=True)
+class Clue:
+    line: Line
+    signal: Signal
+    weight: float
+    rules: Sequence[Rule]
+    harmless: bool
+    """It is in the passing log too, or has the shape of a warning, a pass or quoted source."""
+    step: int
+    score: float = 0
+
+
+def shape(text: str) -> str:
+    """Zero stays apart from other numbers, since `0 failed` is not `2 failed`."""
+    return _NUMBER.sub("1", text.strip())
+
+
+def weigh(lines: Sequence[Line], usual: Set[str], step: int) -> list[Clue]:
+    """`usual` holds the shapes of a passing run's lines; `step` counts failed steps from 0."""
+    clues = [clue for line in lines if (clue := _clue(line, usual, step))]
+    distance = 0
+    runs: dict[str, tuple[int, int]] = {}
+    for clue in reversed(clues):
+        # A run of like errors is as near the end as its last line, and its first line leads.
+        previous, run_end = runs.get(clue.signal.name, (distance, distance))
+        if clue.weight < STRONG or distance - previous > _RUN_GAP:
+            run_end = distance
+        if clue.weight >= STRONG:
+            runs[clue.signal.name] = distance, run_end
+        nearness = _HALF_BONUS_LINES / (_HALF_BONUS_LINES + run_end)
+        clue.score = clue.weight + _END_BONUS * nearness - _LATER_STEP_PENALTY * bool(step)
+        distance += 1 if clue.line.follows else _RUN_GAP // 3
+    return clues
+
+
+def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
+    """The best passages, best first; then what else tells, in the order of the log."""
+    chosen: dict[str, int] = {}
+    used: Counter[str] = Counter()
+    candidates = sorted(range(len(clues)), key=lambda i: -clues[i].score)[:400]
+    candidates += [i for i, clue in enumerate(clues) if clue is lead]
+    floor = min(2.0, clues[candidates[0]].score) if candidates else 0
+
+    def worth(index: int) -> float:
+        clue = clues[index]
+        repeats = min(used[clue.signal.name], 3) if clue.signal is not _PLAIN else 0
+        return clue.score - _SAME_SIGNAL_PENALTY * repeats + 100 * (clue is lead)
+
+    while candidates and len(chosen) < EXCERPT_LINES:
+        best = max(candidates, key=worth)
+        candidates.remove(best)
+        if shape(clues[best].line.text) in chosen or (chosen and clues[best].score < floor):
+            continue
+        used[clues[best].signal.name] += 1
+        for index in _passage(clues, best):
+            chosen.setdefault(shape(clues[index].line.text), index)
+    order = list(chosen.values())[:EXCERPT_LINES]
+    return [clues[i] for i in order[:LEADING_LINES] + sorted(order[LEADING_LINES:])]
+
+
+def _passage(clues: Sequence[Clue], index: int) -> list[int]:
+    """A line with those around it that complete it."""
+    signal = clues[index].signal
+    first = last = index
+    while index - first < signal.before and _adjoins(clues, first, first - 1):
+        first -= 1
+    while last - index < signal.after and _adjoins(clues, last + 1, last + 1):
+        last += 1
+    return list(range(first, last + 1))
+
+
+def _adjoins(clues: Sequence[Clue], later: int, added: int) -> bool:
+    return 0 <= added < len(clues) and clues[later].line.follows and clues[added].weight >= 0
+
+
+def _clue(line: Line, usual: Set[str], step: int) -> Clue | None:
+    text = line.text.strip()
+    found = signals().matching(text)
+    if len(text) < _FEWEST_LETTERS or any(signal.hidden for signal in found):
+        return None
+    rules = [rule for rule in causes().matching(text) if not rule.is_ruled_out(text)]
+    caps = [signal.cap for signal in found if signal.cap is not None]
+    if line.tag == "error":
+        found.append(_TAGGED)
+    elif line.tag:
+        caps.append(1)
+    if rules:
+        found.append(_KNOWN_CAUSE)
+    if usual and shape(text) in usual:
+        caps.append(-3)
+    signal = max([_PLAIN, *found], key=lambda signal: signal.weight)
+    weight = min([signal.weight + _RED_BONUS * line.red, *caps])
+    harmless = min(caps, default=STRONG) <= 1
+    return Clue(line, signal, weight, () if harmless else rules, harmless, step)

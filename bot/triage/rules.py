@@ -1,0 +1,100 @@
+"""The patterns of signals.toml and causes.toml, compiled for RE2."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any, Generic, TypeVar
+
+import re2
+
+from bot.model.diagnosis import Cause
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A shape of line. signals.toml explains the fields."""
+
+    name: str
+    patterns: Sequence[str]
+    weight: float = 0
+    cap: float | None = None
+    hidden: bool = False
+    before: int = 0
+    after: int = 1
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A known cause. causes.toml explains the fields."""
+
+    cause: Cause
+    category: str
+    next_step: str
+    patterns: Sequence[str] = ()
+    unless: str = ""
+    breaks_anything: bool = False
+    knock_on: bool = False
+    depth: int = 0
+
+    def is_ruled_out(self, text: str) -> bool:
+        return bool(self.unless and compiled(self.unless).search(text))
+
+
+Entry = TypeVar("Entry", Signal, Rule)
+
+
+class Matcher(Generic[Entry]):
+    """Tries every pattern in one pass over a line."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries: Sequence[Entry] = entries
+        self._set = re2.Set.SearchSet(_options())
+        for entry in entries:
+            self._set.Add("|".join(f"(?:{pattern})" for pattern in entry.patterns))
+        self._set.Compile()
+
+    def matching(self, text: str) -> list[Entry]:
+        """In the order of the file."""
+        found = self._set.Match(text.encode())
+        return [self._entries[index] for index in sorted(found)] if found else []
+
+
+@cache
+def signals() -> Matcher[Signal]:
+    return Matcher([Signal(**entry) for entry in _read("signals.toml")["signal"]])
+
+
+@cache
+def causes() -> Matcher[Rule]:
+    return Matcher([Rule(**entry) for entry in _read("causes.toml")["rule"]])
+
+
+@cache
+def sieve() -> Any:
+    return compiled("|".join(_read("signals.toml")["sieve"]))
+
+
+@cache
+def runner_notes() -> list[tuple[bytes, str]]:
+    return [(entry["text"].encode(), entry["note"]) for entry in _read("causes.toml")["note"]]
+
+
+def compiled(pattern: str) -> Any:
+    """Searches text or bytes. The library keeps recent patterns compiled."""
+    return re2.compile(pattern, _options())
+
+
+@cache
+def _options() -> Any:
+    options = re2.Options()
+    options.max_mem = 32 << 20
+    options.log_errors = False
+    options.never_capture = True
+    return options
+
+
+@cache
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(files("bot.triage").joinpath(name).read_text(encoding="utf-8"))

@@ -1,0 +1,103 @@
+"""Whether a log says that its job failed, and which parts of it belong to the failed steps."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bot.triage.lines import line_at, line_end, line_start
+
+_MOST_STEPS = 4
+_ENDING_BYTES = 20_000
+_ERROR = b"##[error]"
+_STEP = b"##[group]Run "
+_CLEANUP = re.compile(rb"Z (?:Post job cleanup\.|Cleaning up orphan processes)")
+_VERDICT = re.compile(
+    rb"(?:^|\] |\r|\dm)(?:"
+    rb"(?P<passed>Finished: SUCCESS|Done\. Your build exited with 0|Job succeeded)"
+    rb"|Finished: (?:FAILURE|UNSTABLE|ABORTED)|Done\. Your build exited with [1-9]"
+    rb"|Your build has been stopped|ERROR: Job failed|No output has been received in the last"
+    rb"|The job exceeded the maximum)",
+    re.MULTILINE,
+)
+_TRAVIS_RESULT = re.compile(rb'" (?:failed and )?exited with (\d+)')
+_JENKINS_STAGE = b"[Pipeline] { ("
+
+
+class Step(NamedTuple):
+    start: int
+    end: int
+    name: str = ""
+
+
+class Outcome(NamedTuple):
+    failed: bool | None
+    """None when the log does not say."""
+    steps: list[Step]
+    """The likeliest first. The whole log, where no step is marked."""
+
+
+def outcome(log: bytes, step_name: str = "") -> Outcome:
+    ending = log[-_ENDING_BYTES:]
+    verdicts = list(_VERDICT.finditer(ending))
+    failed = not verdicts[-1]["passed"] if verdicts else None
+    if steps := list(_actions_steps(log)):
+        steps.sort(key=lambda step: step.name != step_name)
+        return Outcome(failed is not False, steps)
+    if _CLEANUP.search(ending):
+        return Outcome(False, [Step(0, len(log))])
+    if b"travis_" in log[:_ENDING_BYTES] and (steps := list(_travis_steps(log))):
+        return Outcome(failed is not False, steps)
+    return Outcome(failed, [Step(0, len(log))])
+
+
+def jenkins_stage(log: bytes, offset: int) -> str:
+    found = log.rfind(_JENKINS_STAGE, 0, offset)
+    return line_at(log, found).text.partition("{ (")[2].removesuffix(")") if found >= 0 else ""
+
+
+def _actions_steps(log: bytes) -> Iterator[Step]:
+    """Nothing marks the end of a step, so a failed one ends at its last error."""
+    position = 0
+    for _ in range(_MOST_STEPS):
+        error = log.find(_ERROR, position)
+        if error < 0:
+            return
+        header = log.rfind(_STEP, position, error)
+        following = log.find(_STEP, error)
+        following = len(log) if following < 0 else following
+        cleanup = log.find(b"Z Post job cleanup.", error, following)
+        last_error = log.rfind(_ERROR, error, following if cleanup < 0 else cleanup)
+        start, name = position, ""
+        if header >= 0:
+            name = line_at(log, header).text.removeprefix("##[group]")
+            start = line_end(log, max(header, log.find(b"##[endgroup]", header, error)), error)
+            if (cleanup := log.rfind(b"Z Post job cleanup.", start, error)) >= 0:
+                start, name = cleanup, "Post job cleanup"
+        position = _end_of_message(log, last_error)
+        yield Step(line_start(log, start), position, name)
+
+
+def _end_of_message(log: bytes, error: int) -> int:
+    """The later lines of an error have no timestamp."""
+    end = line_end(log, error, len(log))
+    for _ in range(20):
+        if re.search(rb"\dZ |##\[", log[end : min(end + 200, line_end(log, end, len(log)))]):
+            break
+        end = line_end(log, end, len(log))
+    return end
+
+
+def _travis_steps(log: bytes) -> Iterator[Step]:
+    """Travis carries on after a command fails, and says how each one ended."""
+    start = count = 0
+    for result in _TRAVIS_RESULT.finditer(log):
+        end = line_end(log, result.end(), len(log))
+        if result[1] != b"0":
+            quote = log.rfind(b'The command "', start, result.start())
+            command = log[quote + 13 : result.start()][:200].splitlines()[:1] if quote >= 0 else []
+            name = b"".join(command).removeprefix(b"eval ").strip()
+            echo = log.rfind(b"$ " + name[:60], start, quote) if name else -1
+            yield Step(line_start(log, max(start, echo)), end, name.decode(errors="replace"))
+            if (count := count + 1) == _MOST_STEPS:
+                return
+        start = end
