@@ -22,9 +22,19 @@ _SECONDS = {
 }
 _PREFIXES = {
     "": 1.0,
-    "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12, "p": 1e15,
-    "kilo": 1e3, "mega": 1e6, "giga": 1e9, "tera": 1e12,
-    "ki": 2.0**10, "mi": 2.0**20, "gi": 2.0**30, "ti": 2.0**40,
+    "k": 1e3,
+    "m": 1e6,
+    "g": 1e9,
+    "t": 1e12,
+    "p": 1e15,
+    "kilo": 1e3,
+    "mega": 1e6,
+    "giga": 1e9,
+    "tera": 1e12,
+    "ki": 2.0**10,
+    "mi": 2.0**20,
+    "gi": 2.0**30,
+    "ti": 2.0**40,
 }
 _PREFIXED = re.compile(rf"({'|'.join(_PREFIXES)})(b|byte|bit|flop|op|elem|item|hz)s?")
 _SYNONYMS = {
@@ -103,6 +113,12 @@ def convert(value: float, unit: str, to: str) -> float | None:
 
 def is_time(unit: str) -> bool:
     return _parse(unit)[:2] == ("s", "")
+
+
+def dimension(unit: str) -> str:
+    """A name that all spellings and scales of a unit share: 'time', 'size', 'req/s'."""
+    kind, per, _, _ = _parse(unit)
+    return f"{kind}/{per}" if per else {"s": "time", "byte": "size", "": "value"}.get(kind, kind)
 
 
 def is_known(unit: str) -> bool:

@@ -1,12 +1,13 @@
-"""Benchmark results, recognised by content."""
+"""Benchmark results and package versions, recognised by content."""
 
-import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from bot.formats.benchmarks import pytest_benchmark, pytorch_v3
+from bot.formats.benchmarks.criterion_json import Folders
+from bot.formats.benchmarks.recognise import read_file
 from bot.formats.benchmarks.results import Reading, Results
-from bot.formats.files import File, decode
+from bot.formats.benchmarks.twins import count_once
+from bot.formats.files import File
 
 if TYPE_CHECKING:
     from bot.config.schema import CsvTable
@@ -15,18 +16,16 @@ __all__ = ["Reading", "read_benchmarks"]
 
 
 def read_benchmarks(files: Iterable[File], table: "CsvTable | None" = None) -> Reading:
-    reading = Reading()
+    """Reads the files of one artifact or folder, holding the bytes of one at a time."""
+    criterion = Folders()
+    read = []
     for file in files:
         results = Results(file.name)
-        try:
-            document = json.loads(decode(file.data))
-        except ValueError:
-            document = None
-        if isinstance(document, dict) and "machine_info" in document:
-            pytest_benchmark.read(document, results)
-        elif isinstance(document, list) and any(map(pytorch_v3.is_record, document)):
-            pytorch_v3.read(document, results)
-        else:
-            results.note("not a format that paritybot reads")
+        read_file(file.data, table, criterion, results)
+        read.append(results)
+    criterion.finish(read)
+    count_once(read)
+    reading = Reading()
+    for results in read:
         results.move_to(reading)
     return reading

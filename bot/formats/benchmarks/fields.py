@@ -3,14 +3,15 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 Json = dict[str, Any]
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
-_NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
+DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
 
 
 class MalformedError(Exception):
@@ -18,7 +19,10 @@ class MalformedError(Exception):
 
 
 def storable(value: str) -> str:
-    return value if value.isprintable() else _UNSTORABLE.sub("\ufffd", value)
+    """Without what a database or an encoder refuses, and with accents composed."""
+    if value.isascii() and "\0" not in value:
+        return value
+    return unicodedata.normalize("NFC", _UNSTORABLE.sub("\ufffd", value))
 
 
 def quoted(value: Any) -> str:
@@ -32,14 +36,17 @@ def quoted(value: Any) -> str:
 def text(value: Any) -> str:
     """An optional field. Anything but text or a number counts as absent."""
     if isinstance(value, str):
-        return storable(value)
+        return storable(value).strip()
     return json.dumps(value) if isinstance(value, int | float) else ""
 
 
 def label(value: Any) -> str:
     """A parameter of any type, as part of a case."""
     if isinstance(value, dict | list):
-        return storable(json.dumps(value, sort_keys=True, ensure_ascii=False))
+        try:
+            return storable(json.dumps(value, sort_keys=True, ensure_ascii=False))
+        except RecursionError:
+            return "…"
     return text(value)
 
 
@@ -48,6 +55,14 @@ def name_in(record: Json, *keys: str) -> str:
         if found := text(record.get(key)):
             return found
     raise MalformedError(f"it has no {keys[0]}")
+
+
+def has_record_with(records: Any, key: str) -> bool:
+    return isinstance(records, list) and any(key in mapping(record) for record in records)
+
+
+def parameters(value: Any) -> str:
+    return " ".join(f"{text(key)}={label(item)}" for key, item in sorted(mapping(value).items()))
 
 
 def mapping(value: Any) -> Json:
@@ -68,7 +83,7 @@ def number(value: Any, what: str) -> float | None:
     if value is None:
         return None
     if isinstance(value, str):
-        if _DECIMAL.fullmatch(value.strip()) or _NOT_FINITE.fullmatch(value.strip()):
+        if DECIMAL.fullmatch(value.strip()) or NOT_FINITE.fullmatch(value.strip()):
             return number(float(value), what)
     elif isinstance(value, int) and not isinstance(value, bool):
         if value.bit_length() > 1023:
@@ -94,3 +109,8 @@ def median(values: Sequence[float]) -> float:
     ordered = sorted(values)
     low, high = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
     return low if low == high else low / 2 + high / 2
+
+
+def exactly(name: str) -> str:
+    """A filter for one benchmark. `re.escape` writes escapes that other languages refuse."""
+    return "^" + re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name) + "$"

@@ -2,9 +2,23 @@
 
 import shlex
 
-from bot.formats.benchmarks.fields import Json, mapping, name_in, number_in, numbers, text
+from bot.formats.benchmarks.fields import (
+    Json,
+    has_record_with,
+    mapping,
+    name_in,
+    number_in,
+    numbers,
+    text,
+)
 from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
+
+
+def is_document(document: Json) -> bool:
+    records = document.get("benchmarks")
+    is_headed = "machine_info" in document and ("commit_info" in document or records == [])
+    return is_headed or (has_record_with(records, "stats") and has_record_with(records, "fullname"))
 
 
 def read(document: Json, results: Results) -> None:
@@ -31,4 +45,4 @@ def read(document: Json, results: Results) -> None:
             )
         )
 
-    results.each(document["benchmarks"], read_one)
+    results.each_in(document, "benchmarks", read_one)

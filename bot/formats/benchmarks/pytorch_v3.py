@@ -121,8 +121,8 @@ def _measured(record: Json, row: Measurement) -> Measurement:
         numbers(values if isinstance(values, list) else [values], "benchmark_values") or ()
     )
     if row.group == inductor.SUITE:
-        inductor.describe(row)
-    if 0 in row.samples and (is_time(row.unit) or row.metric.endswith(("speedup", "latency"))):
+        inductor.describe(row, row.samples)
+    elif 0 in row.samples and (is_time(row.unit) or row.metric.endswith(("speedup", "latency"))):
         row.status, row.detail = "failed", f"{row.metric} is 0"
     return row
 

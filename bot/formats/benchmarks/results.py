@@ -1,5 +1,6 @@
 """What the readers hand back."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -10,6 +11,7 @@ from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.units import convert
 
+UNKNOWN = "not a format that paritybot reads"
 _GAPS_PER_FILE = 3
 _GRAVITY = {"untimed": 0, "ok": 1, "failed": 2, "wrong": 3}
 
@@ -31,10 +33,17 @@ class Results:
         self.stem = self.path.stem
         # Set by the formats that matter to other files of the same artifact.
         self.format = ""
+        # The only group that its gaps can hide, where that is known.
+        self.group: str | None = None
+        # The benchmark that was running when a log ended.
+        self.unfinished: str | None = None
         self.rows: list[Measurement] = []
         self.gaps: list[str] = []
         self.notes: list[str] = []
         self.versions: dict[str, str] = {}
+
+    def is_untouched(self) -> bool:
+        return not (self.format or self.rows or self.gaps or self.notes or self.versions)
 
     def add(self, row: Measurement) -> None:
         """An `ok` row without a finite value is a failure."""
@@ -43,6 +52,8 @@ class Results:
             row.value = median(row.samples)
             if len(row.samples) == 1:
                 row.samples = ()
+        if row.value is not None and not math.isfinite(row.value):
+            row.value = None
         if row.value is None and row.status == "ok":
             row.status, row.detail = "failed", row.detail or "no finite value"
         if row.status in ("failed", "untimed"):
@@ -66,13 +77,23 @@ class Results:
             except MalformedError as error:
                 self.gap(f"record {position}: {error}")
 
+    def each_in(self, document: Json, key: str, read: Callable[[Json], object]) -> None:
+        records = document.get(key)
+        if not isinstance(records, list):
+            self.gap(f"{key} is {quoted(records)}, not a list")
+        elif not records:
+            self.gap("the file holds no benchmarks")
+        else:
+            self.each(records, read)
+
     def move_to(self, reading: Reading) -> None:
         reading.measurements += self._merged()
         reading.versions.update(self.versions)
-        messages = self.gaps[:_GAPS_PER_FILE]
-        if more := len(self.gaps) - len(messages):
-            messages[-1] += f" (and {more} more like these)"
-        reading.gaps += [Gap(self.file, storable(message)) for message in messages]
+        distinct = list(dict.fromkeys(self.gaps))
+        messages = distinct[:_GAPS_PER_FILE]
+        if more := len(distinct) - len(messages):
+            messages[-1] += f" (and {more} more problems)"
+        reading.gaps += [Gap(self.file, storable(text), group=self.group) for text in messages]
         reading.notes += [Note(self.file, storable(message)) for message in self.notes]
 
     def _merged(self) -> list[Measurement]:

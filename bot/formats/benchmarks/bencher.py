@@ -1,0 +1,45 @@
+"""Bencher Metric Format: benchmark, then measure, then value."""
+
+from typing import Any
+
+from bot.formats.benchmarks.fields import Json, MalformedError, mapping, number_in, quoted, text
+from bot.formats.benchmarks.results import Results
+from bot.model.measurements import Measurement
+from bot.units import direction
+
+_UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "bytes"}
+_KEYS = {"value", "lower_value", "upper_value"}
+
+
+def is_document(document: Json) -> bool:
+    """The shape is common, so most of the entries must have it."""
+    fitting = sum(
+        any(_is_measure(name, figures) for name, figures in mapping(measures).items())
+        for measures in document.values()
+    )
+    return fitting > 0 and 2 * fitting >= len(document)
+
+
+def _is_measure(name: str, figures: Any) -> bool:
+    if not isinstance(figures, dict) or "value" not in figures:
+        return False
+    return name in _UNITS or (figures.keys() <= _KEYS and type(figures["value"]) in (int, float))
+
+
+def read(document: Json, results: Results) -> None:
+    for name, measures in document.items():
+        if not text(name) or not mapping(measures):
+            results.gap(f"{quoted(name)} has no name or no measures")
+            continue
+        for key, figures in measures.items():
+            try:
+                value = number_in(mapping(figures), "value")
+            except MalformedError as error:
+                results.gap(f"{quoted(key)} of {quoted(name)}: {error}")
+                continue
+            metric = text(key)
+            slug = metric.lower().replace(" ", "-")
+            unit = _UNITS.get(slug, "")
+            row = Measurement(text(name), metric, value, unit, direction(unit, metric))
+            row.exact = slug == "file-size"
+            results.add(row)

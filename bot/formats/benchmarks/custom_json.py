@@ -1,0 +1,23 @@
+"""github-action-benchmark's custom JSON: a list of name, unit and value."""
+
+from typing import Any
+
+from bot.formats.benchmarks.fields import Json, MalformedError, name_in, number_in, text
+from bot.formats.benchmarks.results import Results
+from bot.model.measurements import Measurement
+from bot.units import dimension, direction
+
+
+def is_record(record: Any) -> bool:
+    return isinstance(record, dict) and "name" in record and "unit" in record and "value" in record
+
+
+def read(records: list[Any], results: Results) -> None:
+    def read_one(record: Json) -> None:
+        name, value = name_in(record, "name"), number_in(record, "value")
+        if not isinstance(record.get("unit"), str):
+            raise MalformedError("it has no unit")
+        unit = text(record["unit"])
+        results.add(Measurement(name, dimension(unit), value, unit, direction(unit)))
+
+    results.each(records, read_one)

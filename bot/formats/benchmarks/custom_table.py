@@ -1,0 +1,100 @@
+"""Any table, as `csv:` in the config describes it."""
+
+import re
+from typing import TYPE_CHECKING
+
+from bot.formats.benchmarks.fields import MalformedError, quoted
+from bot.formats.benchmarks.results import UNKNOWN, Results
+from bot.formats.benchmarks.tables import Table, column_name, headers
+from bot.model.measurements import Measurement
+from bot.units import convert, direction
+
+if TYPE_CHECKING:
+    from bot.config.schema import CsvTable
+
+_FAILURE = re.compile(
+    r"|[-–?]+|n[./]?a\.?|null|none|oom|#[\w/]+[!?]?|(fail|err|crash|time ?out|timed out).*", re.I
+)
+_SKIPPED = re.compile(r"skip(ped)?|untimed", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"([-+\d][-+\d., eE]{0,40}?) ?([A-Za-zµμ%×][\w/]{0,20})")
+# A spreadsheet or a data frame turns a batch of 8 into 8.0.
+_WHOLE = re.compile(r"(\d+)[.,]0")
+
+
+def is_header(columns: list[str], config: "CsvTable") -> bool:
+    return all(column_name(key) in columns for key in config.key) and any(
+        column_name(value) in columns for value in config.values
+    )
+
+
+def explain_mismatch(head: str, config: "CsvTable | None", results: Results) -> None:
+    """For a table that no reader took. With only some of the configured columns, it is a gap."""
+    if config is None:
+        results.note(f"{UNKNOWN}; `csv:` in the config can describe it")
+        return
+    for header in headers(head):
+        absent = [
+            name
+            for name in (*config.key, *config.values)
+            if column_name(name) not in header.columns
+        ]
+        if not set(config.key) & set(absent) or set(config.values) - set(absent):
+            results.gap(f"line {header.lines_above + 1}: {_no_columns(absent)}")
+            return
+    results.note(f"{UNKNOWN}, and it lacks the columns that `csv:` names")
+
+
+def read(table: Table, config: "CsvTable") -> None:
+    results = table.results
+    keys = [(key, index) for key in config.key if (index := table.index(key)) is not None]
+    values = {name: index for name in config.values if (index := table.index(name)) is not None}
+    if absent := [name for name in config.values if name not in values]:
+        results.gap(_no_columns(absent))
+
+    def read_row(cells: list[str]) -> None:
+        table.check_width(cells)
+        if not results.rows and all(
+            cells[index].strip("()[]") == config.values[name].unit != ""
+            for name, index in values.items()
+        ):
+            return
+        parts = [(key, _whole(cells[index])) for key, index in keys]
+        if not parts[0][1]:
+            raise MalformedError(f"its {parts[0][0]} is empty")
+        case = " ".join(f"{key}={part}" for key, part in parts[1:] if part)
+        rows = []
+        for metric, index in values.items():
+            unit, better = config.values[metric].unit, config.values[metric].better
+            row = Measurement(parts[0][1], metric, None, unit, case=case, group=results.stem)
+            row.better = better or direction(unit, metric)
+            _fill(row, cells[index], table)
+            rows.append(row)
+        for row in rows:
+            results.add(row)
+
+    table.each(list(values.values()), read_row)
+
+
+def _no_columns(names: list[str]) -> str:
+    return f"the table has no column {' or '.join(map(repr, names))}, which `csv:` names"
+
+
+def _whole(cell: str) -> str:
+    return match[1] if (match := _WHOLE.fullmatch(cell)) else cell
+
+
+def _fill(row: Measurement, cell: str, table: Table) -> None:
+    row.value = table.number(cell)
+    if row.value is not None:
+        return
+    if _SKIPPED.fullmatch(cell):
+        row.status, row.detail = "untimed", cell
+    elif _FAILURE.fullmatch(cell):
+        row.status, row.detail = "failed", cell or "the cell is empty"
+    else:
+        match = _WITH_UNIT.fullmatch(cell)
+        if match and (amount := table.number(match[1])) is not None:
+            row.value = convert(amount, match[2], row.unit)
+        if row.value is None:
+            wanted = f"a number of {row.unit}" if row.unit else "a number"
+            raise MalformedError(f"{row.metric} is {quoted(cell)}, not {wanted}")

@@ -1,0 +1,160 @@
+"""`go test -bench`, as text or with `-json`."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+
+from bot.formats.benchmarks import logs
+from bot.formats.benchmarks.fields import MalformedError, exactly, mapping, number, quoted, text
+from bot.formats.benchmarks.results import Results
+from bot.model.measurements import Measurement
+from bot.units import direction
+
+SIGNS = (
+    re.compile(rb"Benchmark\S{0,999}[ \t]{1,200}\d{1,20}[ \t]{1,200}(?:[-+\d.e]{1,40}|NaN) \S"),
+    re.compile(rb"--- FAIL: Benchmark"),
+    re.compile(rb"goarch: \w{1,20}\s.{0,99}pkg: "),
+)
+_NAME = re.compile(r"(Benchmark(?![a-z])\S*)(.*)")
+_RESULT = re.compile(r"\s*\d+\s+(?:[-+]?\d\S*|NaN|[+-]Inf)\s+[^\s\d]\S*(?:\s|$)")
+_VERDICT = re.compile(r"--- (FAIL|SKIP): (Benchmark(?![a-z])\S*)")
+_CRASH = re.compile(r"panic: |fatal error: |signal: |\*\*\* Test killed")
+_PROCESSORS = re.compile(r"-\d+$")
+_USUAL_UNITS = ("ns/op", "MB/s", "B/op", "allocs/op")
+
+
+@dataclass
+class _Package:
+    path: str = ""
+    cpu: str = ""
+    rows: list[Measurement] = field(default_factory=list)
+    # A benchmark whose name is printed, and whose result is not yet.
+    running: str = ""
+    is_explained: bool = False
+
+
+def is_event(record: Any) -> bool:
+    return isinstance(record, dict) and "Action" in record and "Package" in record
+
+
+def read_events(records: list[Any], results: Results) -> None:
+    outputs: dict[str, list[str]] = {}
+    for record in map(mapping, records):
+        if isinstance(output := record.get("Output"), str):
+            outputs.setdefault(text(record.get("Package")), []).append(output)
+    data = "".join("".join(parts) for parts in outputs.values()).encode(errors="replace")
+    if any(sign.search(data) for sign in SIGNS):
+        read(logs.lines(data), results)
+
+
+def read(lines: logs.Lines, results: Results) -> None:
+    packages = [_Package()]
+    declared: dict[str, list[str]] = {}
+    troubles = []
+    for line_number, raw, is_whole in lines:
+        line, package = raw.strip(), packages[-1]
+        try:
+            if line.startswith("pkg: "):
+                _check_finished(package)
+                packages.append(_Package(line[5:].strip()))
+            elif line.startswith("cpu: "):
+                package.cpu = line[5:].strip()
+            elif line.startswith("Unit ") and len(words := line.split()) > 2:
+                declared.setdefault(words[1], []).extend(words[2:])
+            elif line.startswith(("ok ", "ok\t", "FAIL\t", "FAIL ")):
+                packages.append(_Package())
+                package.path = package.path or (line.split()[1] if not package.rows else "")
+                if line.startswith("FAIL") and not package.is_explained:
+                    raise MalformedError(f"benchmarks may not have run: {quoted(line)}")
+                _check_finished(package)
+            else:
+                _read_line(line, is_whole, package)
+        except MalformedError as error:
+            troubles.append(f"line {line_number}: {error}")
+    if packages[-1].running:
+        troubles.append(f"the output is cut off during {quoted(packages[-1].running)}")
+    if any(package.rows or package.running or package.cpu for package in packages):
+        results.gaps += troubles
+    for package in packages:
+        _add(package, declared, results)
+
+
+def _check_finished(package: _Package) -> None:
+    if name := package.running:
+        package.running = ""
+        raise MalformedError(f"{quoted(name)} has no result")
+
+
+def _read_line(line: str, is_whole: bool, package: _Package) -> None:
+    if verdict := _VERDICT.search(line):
+        row = Measurement(verdict[2], "time", None, "ns/op", "lower", detail=verdict[0])
+        row.status = "failed" if verdict[1] == "FAIL" else "untimed"
+        package.rows.append(row)
+        package.running = ""
+        package.is_explained |= verdict[1] == "FAIL"
+    elif _CRASH.match(line) or (package.running and "\tpanic: " in line):
+        package.running, package.is_explained = "", True
+        raise MalformedError(f"the run stopped early: {quoted(line)}")
+    elif match := _NAME.fullmatch(line):
+        name, rest = match.groups()
+        previous, package.running = package.running, ""
+        if _RESULT.match(rest):
+            package.rows += _rows(name, rest, is_whole)
+        elif "\t" in rest or (not is_whole and not rest.strip(" .0123456789")):
+            # What the benchmark prints comes between its name and its result.
+            package.running = name
+        if previous and previous != name:
+            raise MalformedError(f"{quoted(previous)} has no result")
+    elif package.running and _RESULT.match(line) and "/" in line:
+        name, package.running = package.running, ""
+        package.rows += _rows(name, line, is_whole)
+
+
+def _rows(name: str, result: str, is_whole: bool) -> list[Measurement]:
+    iterations, *words = result.split()
+    is_part = any(usual.startswith(words[-1]) and usual != words[-1] for usual in _USUAL_UNITS)
+    if len(words) % 2 or (is_part and not is_whole):
+        raise MalformedError(f"the result of {quoted(name)} is cut off or mixed with other text")
+    rows = []
+    for figure, unit in zip(words[::2], words[1::2], strict=True):
+        value = number(figure, f"{unit} of {quoted(name)}")
+        row = Measurement(name, "time" if unit == "ns/op" else unit, value, unit, direction(unit))
+        if not iterations.strip("0"):
+            row.status, row.detail = "failed", "no iterations"
+        row.exact, row.context = unit == "allocs/op", unit == "MB/s" and "ns/op" in words
+        rows.append(row)
+    return rows
+
+
+def _add(package: _Package, declared: dict[str, list[str]], results: Results) -> None:
+    # GOMAXPROCS is the suffix that all results share. Any other is part of a name, or from -cpu.
+    timed = [row.name for row in package.rows if not row.detail.startswith("---")]
+    suffixes = {_suffix(name) for name in timed or [row.name for row in package.rows]}
+    shared = suffixes.pop() if len(suffixes) == 1 else ""
+    parents = {row.name.rpartition("/")[0] for row in package.rows}
+    for row in package.rows:
+        full_name = row.name.removesuffix(shared)
+        if row.detail.startswith("---") and full_name in parents:
+            continue
+        row.name, _, row.case = full_name.partition("/")
+        row.group, row.hardware = package.path or results.stem, package.cpu
+        for setting in declared.get(row.unit, ()):
+            row.exact |= setting == "assume=exact"
+            if setting in ("better=higher", "better=lower"):
+                row.better = "higher" if setting == "better=higher" else "lower"
+        row.command = _command(row, package.path, shared)
+        results.add(row)
+
+
+def _suffix(name: str) -> str:
+    return match[0] if (match := _PROCESSORS.search(name[-8:])) else ""
+
+
+def _command(row: Measurement, package: str, shared_suffix: str) -> str:
+    name = f"{row.name}/{row.case}" if row.case else row.name
+    # A function's name has no hyphen, so that suffix is from -cpu. After a case, it may not be.
+    cpu = "" if shared_suffix or row.case else _suffix(name)
+    pattern = "/".join(map(exactly, name.removesuffix(cpu).split("/")))
+    words = ["go", "test", "-run", "^$", "-bench", pattern, "-benchmem"]
+    return shlex.join([*words, *(["-cpu", cpu[1:]] if cpu else []), package or "./..."])

@@ -1,0 +1,99 @@
+"""Google Benchmark: `--benchmark_out=FILE --benchmark_out_format=json`."""
+
+import re
+import shlex
+
+from bot.formats.benchmarks.fields import (
+    Json,
+    MalformedError,
+    exactly,
+    has_record_with,
+    mapping,
+    name_in,
+    number,
+    number_in,
+    quoted,
+    text,
+)
+from bot.formats.benchmarks.results import Results
+from bot.model.measurements import Measurement
+from bot.units import is_time
+
+_AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv)", re.DOTALL)
+_RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
+_NOT_COUNTERS = frozenset(
+    {"iterations", "real_time", "cpu_time", "threads", "repetitions", "repetition_index"}
+    | {"family_index", "per_family_instance_index", "name", "run_name", "label"}
+)
+
+
+def is_document(document: Json) -> bool:
+    is_headed = "num_cpus" in mapping(document.get("context")) and "benchmarks" in document
+    return is_headed or has_record_with(document.get("benchmarks"), "real_time")
+
+
+def read(document: Json, results: Results) -> None:
+    context = mapping(document.get("context"))
+    if context.get("library_build_type") == "debug":
+        results.note("the benchmark library is a debug build, which affects its timings")
+    if context.get("cpu_scaling_enabled") is True:
+        results.note("CPU frequency scaling was on, which makes timings noisy")
+    # For each run, its rows by aggregate. Repetitions are under "".
+    runs: dict[str, dict[str, list[Measurement]]] = {}
+    records = document.get("benchmarks")
+    names = {text(mapping(one).get("name")) for one in records} if isinstance(records, list) else ()
+
+    def read_one(record: Json) -> None:
+        if "big_o" in record or "rms" in record:
+            return
+        run, aggregate = name_in(record, "run_name", "name"), text(record.get("aggregate_name"))
+        # Old files tell aggregates only by a suffix.
+        old = None if "run_type" in record else _AGGREGATE.fullmatch(run)
+        if old and f"{old[1]}_stddev" in names:
+            run, aggregate = old[1], old[2]
+        elif aggregate and "run_name" not in record:
+            run = run.removesuffix(f"_{aggregate}")
+        rows = runs.setdefault(run, {})
+        if aggregate in ("", "median", "mean"):
+            rows.setdefault(aggregate, []).extend(
+                _rows(record, run, text(context.get("executable")))
+            )
+
+    results.each_in(document, "benchmarks", read_one)
+    for run, rows in runs.items():
+        if not rows:
+            results.gap(f"{quoted(run)} has no repetitions, median or mean")
+        for row in rows.get("") or rows.get("median") or rows.get("mean") or ():
+            results.add(row)
+
+
+def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
+    name, _, case = run.partition("/")
+    unit = text(record.get("time_unit", "ns"))
+    if not is_time(unit):
+        raise MalformedError(f"time_unit is {quoted(record['time_unit'])}, not a unit of time")
+    time = Measurement(name or run, "time", None, unit, "lower", case=case)
+    if executable:
+        time.command = shlex.join([executable, f"--benchmark_filter={exactly(run)}"])
+    if record.get("error_occurred"):
+        time.status, time.detail = "failed", text(record.get("error_message"))
+    elif record.get("skipped"):
+        time.status, time.detail = "untimed", text(record.get("skip_message"))
+    elif record.get("iterations") == 0:
+        time.status, time.detail = "failed", "no iterations"
+    else:
+        time.value = number_in(record, "real_time")
+    rows = [time]
+    if time.value is None:
+        return rows
+    for key, raw in record.items():
+        is_counter = key not in _NOT_COUNTERS or key == "cpu_time"
+        if is_counter and type(raw) in (int, float) and (value := number(raw, key)) is not None:
+            metric = "time counter" if key == "time" else text(key)
+            row = Measurement(time.name, metric, value, case=case, context=True)
+            if key == "cpu_time":
+                row.unit, row.better = unit, "lower"
+            elif key in _RATES:
+                row.unit, row.better = _RATES[key], "higher"
+            rows.append(row)
+    return rows

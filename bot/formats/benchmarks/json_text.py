@@ -1,0 +1,71 @@
+"""JSON and JSON lines, and what to say when they are broken."""
+
+import json
+import re
+from typing import Any
+
+START = re.compile(r'\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[\[\]{]|\Z))')
+_SPACE = re.compile(r"\s*")
+# C++ writes these, and Python's parser knows only NaN and Infinity.
+_C_NAN = re.compile(r'(": ?)(?:-NaN|-?nan|-?inf)(?=\s*[,}])')
+_KEY = re.compile(r'"\s*:')
+_PART_OF_A_VALUE = re.compile(r"[-+.eE\d]*|tr?u?|fa?l?s?|nu?l?|Na?|-?I[nfity]*|\\?u[\da-fA-F]*")
+_OUR_KEYS = re.compile(
+    r'"(?:benchmark_values|machine_info|num_cpus|real_time|jmhVersion|primaryMetric|exit_codes'
+    r'|sampling_mode|full_id|lower_value|upper_value|hd15iqr)"\s*:'
+    r'|"benchmarks"\s*:\s*\[\s*\{|"benchmark"\s*:\s*\{\s*"name"|"schema_version"\s*:\s*"v3"'
+    r'|"context"\s*:\s*\{\s*"(?:date|executable)"|"results"\s*:\s*\[\s*\{\s*"command"'
+    r'|"\s*:\s*\{\s*"[^"\n]{1,200}"\s*:\s*\{\s*"value"\s*:\s*[-\d]|"Action"\s*:.{0,300}Benchmark'
+)
+_KEYS_NEEDED_TO_TELL = 4
+
+
+class BrokenJsonError(Exception):
+    def __init__(self, message: str, text: str, *, is_cut: bool = False) -> None:
+        super().__init__(message)
+        self.is_ours = looks_like_ours(text)
+        self.is_too_short = is_cut and len(_KEY.findall(text)) < _KEYS_NEEDED_TO_TELL
+
+
+def looks_like_ours(text: str) -> bool:
+    has_custom_keys = all(re.search(rf'"{key}"\s*:', text) for key in ("name", "unit", "value"))
+    return has_custom_keys or bool(_OUR_KEYS.search(text))
+
+
+def parse(text: str) -> list[Any]:
+    """The documents that follow one another in the text. Nothing is kept from a broken file."""
+    if "-NaN" in text or "nan" in text or "inf" in text:
+        text = _C_NAN.sub(r"\1NaN", text)
+    text = text.rstrip("\0 \t\r\n")
+    decoder = json.JSONDecoder()
+    documents = []
+    position = 0
+    try:
+        while (position := _after_space(text, position)) < len(text):
+            document, position = decoder.raw_decode(text, position)
+            documents.append(document)
+    except json.JSONDecodeError as error:
+        raise _explained(error, text) from None
+    except RecursionError:
+        raise BrokenJsonError("the JSON is nested too deeply", text) from None
+    except ValueError:
+        raise BrokenJsonError("the JSON holds a number with too many digits", text) from None
+    return documents
+
+
+def records_in(documents: list[Any]) -> list[Any]:
+    return [record for one in documents for record in (one if isinstance(one, list) else [one])]
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _explained(error: json.JSONDecodeError, text: str) -> BrokenJsonError:
+    if error.msg.startswith("Unterminated") or _PART_OF_A_VALUE.fullmatch(text, error.pos):
+        last_line = text.count("\n") + 1
+        return BrokenJsonError(f"line {last_line}: the JSON is cut off", text, is_cut=True)
+    found = text[error.pos : error.pos + 40].partition("\n")[0]
+    cause = f"not valid JSON at {found!r}" if found else "a line of JSON is cut off"
+    return BrokenJsonError(f"line {error.lineno}: {cause}", text)

@@ -1,0 +1,39 @@
+"""Text as a terminal or a CI log holds it."""
+
+import io
+import re
+from collections.abc import Iterator
+
+from bot.formats.benchmarks.fields import storable
+from bot.formats.files import decode
+
+# The number of a line, its text, and whether it has its line end. Only the last line may not.
+Lines = Iterator[tuple[int, str, bool]]
+
+_COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B)")
+# Actions' own prefix, the job and step that `gh run view --log` puts before it, and Jenkins's.
+_TIMESTAMP = re.compile(
+    r"(?:[^\t]*\t[^\t]*\t)?\ufeff?\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?(?: |$)"
+)
+_LONGEST_LINE = 4000
+
+
+def without_colour(data: bytes) -> bytes:
+    return _COLOUR.sub(b"", data) if b"\x1b" in data else data
+
+
+def text(data: bytes) -> str:
+    return storable(decode(data))
+
+
+def lines(data: bytes) -> Lines:
+    """Decodes line by line, since a log may be huge and may mix encodings."""
+    line_number = 0
+    for chunk in io.BytesIO(data):
+        for raw in chunk.splitlines(keepends=True):
+            line_number += 1
+            line = raw[:_LONGEST_LINE].rstrip(b"\r\n").replace(b"\0", b"")
+            decoded = line.decode() if line.isascii() else text(line)
+            if stamp := _TIMESTAMP.match(decoded):
+                decoded = decoded[stamp.end() :]
+            yield line_number, decoded, raw.endswith((b"\n", b"\r"))

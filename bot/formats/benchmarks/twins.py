@@ -1,0 +1,88 @@
+"""Tools that write the same results to two files."""
+
+from bot.formats.benchmarks.results import Results
+
+
+def count_once(files: list[Results]) -> None:
+    by_format: dict[str, list[Results]] = {}
+    for results in files:
+        by_format.setdefault(results.format, []).append(results)
+    _inductor(by_format.get("inductor", []), by_format.get("v3", []))
+    _criterion(by_format.get("criterion", []), by_format.get("criterion text", []))
+    empty = [one for one in by_format.get("empty", []) if one.path.suffix.lower() == ".csv"]
+    _boo(by_format.get("boo csv", []) + empty, by_format.get("boo log", []))
+
+
+def _place(results: Results) -> tuple[str, str]:
+    return str(results.path.parent), results.stem
+
+
+def _drop(twin: Results, kept: Results) -> None:
+    twin.rows, twin.gaps = [], []
+    twin.note(f"not counted, since it repeats {kept.path.name}")
+
+
+def _inductor(tables: list[Results], v3_files: list[Results]) -> None:
+    by_place = {_place(table): table for table in tables if table.rows}
+    for twin in v3_files:
+        if table := by_place.get(_place(twin)):
+            _drop(twin, table)
+
+
+def _criterion(folders: list[Results], logs: list[Results]) -> None:
+    """The folders have samples. But where the log shows a failure, they hold an earlier run."""
+    failed = {row.name for log in logs for row in log.rows if row.status != "ok"}
+    for results in folders:
+        results.rows = [row for row in results.rows if row.name not in failed]
+    names = {row.name for results in folders for row in results.rows}
+    # criterion shortens long names when it prints them.
+    printed = names | {f"{name[:100]}..." for name in names}
+    for log in logs:
+        log.rows = [row for row in log.rows if row.name not in printed]
+        if not log.rows:
+            log.note("not counted, since it repeats criterion's JSON files")
+
+
+def _boo(tables: list[Results], logs: list[Results]) -> None:
+    logged = {_place(log) for log in logs}
+    by_place = {_place(table): table for table in tables}
+    unlogged = [table for table in tables if _place(table) not in logged]
+    for log in logs:
+        names = {row.name for row in log.rows}
+        table = by_place.get(_place(log)) or next(
+            (table for table in unlogged if _is_named_alike(log, names, table)), None
+        )
+        if table:
+            _complete(table, log)
+        elif names and names <= {row.name for table in unlogged for row in table.rows}:
+            _drop(log, next(one for one in unlogged if any(r.name in names for r in one.rows)))
+
+
+def _is_named_alike(log: Results, names: set[str], table: Results) -> bool:
+    """As attention.log is to attention_iree.csv."""
+    is_alike = log.path.parent == table.path.parent and table.stem.startswith(log.stem)
+    return is_alike and (not table.rows or table.rows[0].name in names)
+
+
+def _complete(table: Results, log: Results) -> None:
+    """Only the log says why a command failed, and it has the rows that a killed driver lost."""
+    reasons = {(row.name, row.variant): row.detail for row in log.rows if row.status == "failed"}
+    for row in table.rows:
+        if row.status == "failed":
+            row.detail = reasons.get((row.name, row.variant), row.detail)
+    written = {row.name for row in table.rows}
+    lost = [row for row in log.rows if row.name not in written]
+    table.group = log.group = table.stem
+    if not lost:
+        # A log that stops during a command which the table lacks shows that the driver died.
+        gaps = log.gaps if log.unfinished not in (None, *written) else []
+        _drop(log, table)
+        log.gaps = gaps
+        return
+    for row in lost:
+        row.group = table.stem
+    log.rows = lost
+    commands = len({row.name for row in lost})
+    log.note(f"gave the {commands} commands that {table.path.name} lacks")
+    if not table.gaps:
+        table.gap(f"the file is cut off: {log.path.name} has {commands} more commands")
