@@ -5,7 +5,7 @@ import re
 MASK = "***"
 
 _PRIVATE_KEY = re.compile(
-    r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----).+?(?=-----END |\Z)", re.DOTALL
+    r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\n?).+?(?=\n?-----END |\Z)", re.DOTALL
 )
 _KNOWN_TOKEN = re.compile(
     r"""

@@ -1,7 +1,7 @@
 """The output of PyTorch's test/run_test.py: failures that may have written no XML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -46,6 +46,7 @@ _WORTH_READING = re2.compile(
 _RECOGNISED = re2.compile(
     r"Running [\w./-]+ \d+/\d+ \.\.\. \[|PRINTING LOG FILE of |\d/\d+ was successful, full logs"
     r"|test\w* \d+/\d+ failed!|FAILED CONSISTENTLY: |The following tests failed (?:consis|and then)"
+    r"|stepcurrent: (?:skipping|Cannot find|previously)|No stepcurrent file|Command took >\d+min"
 )
 _PREFIX = re.compile(r"\x1b\[[0-9;]*m|^\ufeff?(?:[^\t]*\t[^\t]*\t)?\[?\d{4}-[\d-]+T[\d:.]+Z\]? ?")
 _NODE = re.compile(r"(?<![\w./-])([\w./-]+)\.py::((?:\w+::)*)([^\s'\"\[,]+(?:\[[^\]]*\])?)")
@@ -83,6 +84,8 @@ class _Run:
     ended: _Trouble | None = None
     """What the last process showed, until a later line says whose it was."""
     suspect: _Node | None = None
+    last_seen: _Node | None = None
+    """The test that was running when the current process first showed trouble."""
     troubles: dict[_Node, _Trouble] = field(default_factory=dict)
     flaky: list[_Node] = field(default_factory=list)
 
@@ -113,6 +116,9 @@ def read_pytorch_log(data: bytes) -> PytorchLog:
     for offset, line in _lines_worth_reading(data):
         reader.read(offset, line)
     runs = list(reader.runs.values())
+    for run in runs:
+        if run.state == "started":
+            run.last_seen = run.last_seen or _unfinished_test(data, run.file)
     shard, shards = _variable(data, "SHARD_NUMBER"), _variable(data, "NUM_TEST_SHARDS")
     return PytorchLog(
         failures=tuple(each for run in runs for each in _failures(run, reader.job_timeout)),
@@ -121,6 +127,7 @@ def read_pytorch_log(data: bytes) -> PytorchLog:
             for run in runs
             for file, test_class, name in dict.fromkeys(run.flaky)
         ),
+        job_timeout=mask(reader.job_timeout[:300]),
         run_time=_run_time(data),
         test_config=_variable(data, "TEST_CONFIG"),
         shard=int(shard) if shard.isdigit() else None,
@@ -150,8 +157,23 @@ class _Reader:
                 else:
                     self._test_event(event, found, offset)
                 return
-        if not _NODE.match(line) or " PASSED" not in line:
-            _note_signs(self._current().attempt, line)
+        if _has_verdict(line):
+            return
+        run = self._current()
+        if not run.attempt.categories:
+            node = _last_test(self._output(offset + 1))
+            run = self._current(node[0]) if node and not run.file else run
+            run.last_seen = node if node and run.file in ("", node[0]) else None
+        _note_signs(run.attempt, line)
+
+    def _output(self, end: int) -> Iterator[str]:
+        """The current process's lines, from the one at `end` backwards."""
+        start = max(self._attempt_start, end - _LOOK_BACK)
+        end = self._data.find(b"\n", end) + 1 or len(self._data)
+        while end > start:
+            first = max(start, self._data.rfind(b"\n", start, end - 1) + 1)
+            yield _text(self._data[first:end])
+            end = first
 
     def _file_event(self, event: str, found: re.Match[str], offset: int) -> None:
         key = found["file"], found["shard"]
@@ -180,7 +202,8 @@ class _Reader:
             run.blame(None)
         elif event == "recovered":
             run.settle()
-            run.flaky += [run.suspect] if run.suspect else []
+            node = _last_test(self._output(offset), passed=True) or run.suspect
+            run.flaky += [node] if node else []
         elif event == "flaky":
             run.flaky += nodes
         elif event == "retried" and nodes:
@@ -195,13 +218,14 @@ class _Reader:
 
     def _process_ended(self, run: _Run, code: int, line: str, offset: int) -> None:
         run.settle()
-        start = max(self._attempt_start, offset - _LOOK_BACK)
-        output = [_text(raw) for raw in self._data[start:offset].splitlines()]
-        run.suspect = _last_test(output) or (run.suspect if code == 0 else None)
-        if code:
+        run.last_seen = None
+        if code == 0:
+            run.suspect = _last_test(self._output(offset), passed=True) or run.suspect
+        else:
+            run.suspect = _last_test(self._output(offset))
             _note_signs(run.attempt, line)
             run.attempt.exit_codes.append(code)
-            errors = (found[1] for text in reversed(output) if (found := _ERROR.match(text)))
+            errors = (found[1] for text in self._output(offset) if (found := _ERROR.match(text)))
             run.attempt.text = run.attempt.text or next(errors, "")
             run.ended = run.attempt
         run.attempt = _Trouble()
@@ -228,19 +252,20 @@ def _failures(run: _Run, job_timeout: str) -> Iterator[LogFailure]:
         for node, trouble in run.troubles.items()
         if node[0] and (trouble.consistent or node not in run.flaky)
     }
-    whole_file = (run.file, "", "")
+    last = run.last_seen if run.last_seen not in run.flaky else None
+    last = last or (run.file, "", "")
     if run.state == "started":
         run.attempt.categories.append("TIMEOUT" if job_timeout else "INCOMPLETE")
         run.attempt.text = run.attempt.text or job_timeout or "started and never finished"
-        troubles.setdefault(whole_file, _Trouble()).add(run.attempt)
-    elif run.state == "failed":
+        troubles.setdefault(last, _Trouble()).add(run.attempt)
+    elif run.state == "failed" or (run.last_seen and not run.file):
         known = {category for trouble in troubles.values() for category in trouble.categories}
         if not troubles or not known.issuperset(run.attempt.categories):
-            troubles.setdefault(whole_file, _Trouble()).add(run.attempt)
+            troubles.setdefault(last, _Trouble()).add(run.attempt)
     for node, trouble in troubles.items():
         file, test_class, name = node
         status: LogStatus = "FAILED_CONSISTENTLY" if trouble.consistent else "FAILED"
-        if run.state == "started" and node == whole_file:
+        if run.state == "started" and node == last:
             status = "RUNNING"
         categories = trouble.categories + ["CONSISTENT_FAILURE"] * trouble.consistent
         test = "::".join(filter(None, [test_class, name]))
@@ -264,16 +289,25 @@ def _note_signs(trouble: _Trouble, line: str) -> None:
         trouble.text = line[found.end() :].strip() if (found := _NODE.match(line)) else line
 
 
-def _last_test(output: list[str]) -> _Node | None:
-    """The test that the process ended on. One that passed did not bring it down."""
-    for line in reversed(output):
-        if ".py::" in line and not line.startswith(("Running ", "stepcurrent")):
-            found = _NODE.search(line)
-            if found and not re.search(r" (?:PASSED|SKIPPED|XFAIL)\b", line):
-                return _node(found)
-            if found:
-                return None
+def _last_test(backwards: Iterable[str], passed: bool = False) -> _Node | None:
+    """The test that the output ends on. Unless `passed`, one that passed is not a suspect."""
+    for line in backwards:
+        is_list = line.startswith(("Running ", "stepcurrent", "The following"))
+        if ".py::" in line and not is_list and (found := _NODE.search(line)):
+            return _node(found) if passed or not _has_verdict(line) else None
     return None
+
+
+def _unfinished_test(data: bytes, file: str) -> _Node | None:
+    """pytest prints a test's name when it starts, and its result on the same line."""
+    found = data.rfind(f"{file}.py::".encode())
+    line = data[data.rfind(b"\n", 0, found) + 1 : data.find(b"\n", found) + 1 or len(data)]
+    node = _last_test([_text(line)]) if found >= 0 and b"FAILED" not in line else None
+    return node if node and node[0] == file else None
+
+
+def _has_verdict(line: str) -> bool:
+    return ".py::" in line and re.search(r" (?:PASSED|SKIPPED|XFAIL)\b", line) is not None
 
 
 def _node(found: re.Match[str]) -> _Node:

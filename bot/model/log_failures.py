@@ -38,6 +38,8 @@ class LogFlake:
 class PytorchLog:
     failures: tuple[LogFailure, ...] = ()
     flaky: tuple[LogFlake, ...] = ()
+    job_timeout: str = ""
+    """What the runner said, if it stopped the job. The files that it cut short are RUNNING."""
     run_time: float | None = None
     """Seconds from the first timestamp to the last."""
     test_config: str = ""

@@ -43,12 +43,13 @@ def diagnosis_json(diagnosis: Diagnosis) -> dict[str, Any]:
 
 
 def diagnosis_blocks(diagnosis: Diagnosis) -> list[Block]:
-    notes = [Paragraph(f"Note: {note}") for note in diagnosis.notes]
+    notes = _notes(diagnosis)
     if not diagnosis.failed:
         return [Heading("This log shows no failure"), *notes]
     blocks: list[Block] = [Heading(f"Failed. {_cause(diagnosis)}")]
     line = f"line {diagnosis.line:,} of the log" if diagnosis.line else ""
-    if where := joined([_step(diagnosis), line]):
+    parts: list[Text] = [_step(diagnosis), line]
+    if where := joined(parts):
         blocks.append(Paragraph(where))
     return [*blocks, *_evidence(diagnosis, len(diagnosis.excerpt)), *notes]
 
@@ -58,8 +59,14 @@ def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
     in_full = [group for group in groups if not group.explained][:_GROUPS_IN_FULL]
     blocks: list[Block] = []
     for group in in_full:
-        parts = [Strong(_whose(group)), _jobs(group), _step(group.diagnosis), _runner(group)]
+        parts: list[Text] = [
+            Strong(_whose(group)),
+            _jobs(group),
+            _step(group.diagnosis),
+            _runner(group),
+        ]
         blocks += [Paragraph(joined(parts)), *_evidence(group.diagnosis, lines)]
+        blocks += _notes(group.diagnosis)
     if rest := [group for group in groups if not any(group is shown for shown in in_full)]:
         rows: list[list[Text]] = [
             [_jobs(group), _whose(group), _first_line(group)] for group in rest[:_GROUPS_IN_TABLE]
@@ -71,6 +78,10 @@ def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
 def _evidence(diagnosis: Diagnosis, lines: int) -> list[Block]:
     blocks: list[Block] = [Listing(shown)] if (shown := diagnosis.excerpt[:lines]) else []
     return [*blocks, Paragraph(f"Next: {diagnosis.next_step}")] if diagnosis.next_step else blocks
+
+
+def _notes(diagnosis: Diagnosis) -> list[Block]:
+    return [Paragraph(f"Note: {note}") for note in diagnosis.notes]
 
 
 def _cause(diagnosis: Diagnosis) -> str:

@@ -1,17 +1,24 @@
 """Whose failure it is. In doubt it is `unknown`, which excuses nothing."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from bot.triage.ranking import STRONG, Clue
-from bot.triage.rules import Rule, compiled
+from bot.triage.rules import Rule
 
 UNKNOWN = Rule("unknown", "unrecognised", "Read the log from these lines: no known cause matches.")
 # How many lines apart a fault and the error that it caused may be.
 _NEARBY = 6
 # How many lines of ordinary output after a fault show that the job got past it.
 _CARRIED_ON = 25
-_RECOVERED = (
+_LONGEST_AFTERMATH = 100
+# After this many, an error is no longer the fault's own echo.
+_NEW_WORK = 4
+_LASTING = 2
+_ASSERTION = re.compile(r"assert|\bexpected\b", re.IGNORECASE)
+_COMMAND = re.compile(r"(\++|\$) (?!exit|echo|return)")
+_RECOVERED = re.compile(
     r"(?i)^\W*(successfully|downloaded|fetched|installed|login succeeded|status: downloaded)\b"
     r"|\b(retry|attempt( \d+)?|download) (succeeded|ok|complete)|\bsucceeded (on|after)\b"
 )
@@ -24,53 +31,96 @@ class Blame(NamedTuple):
 
 
 def blame(clues: Sequence[Clue]) -> Blame:
-    code = _hits(clues, "code")
     faults = _hits(clues, "infrastructure")
-    doubts = _hits(clues, "unknown")
-    breaking = {index for index, rule in faults if rule.breaks_anything}
-    unexplained = [
+    doubts = [(i, rule) for i, rule in _hits(clues, "unknown") if clues[i].step == 0]
+    # A step that tidies up after a failure often trips over what is missing.
+    code = [
         (index, rule)
-        for index, rule in code
-        if breaking.isdisjoint(range(index - 2, index + _NEARBY + 1))
+        for index, rule in _hits(clues, "code")
+        if clues[index].step == 0 or rule.category != "exception"
     ]
-    if unexplained:
-        index, rule = max(unexplained, key=lambda hit: clues[hit[0]].score)
-        # A test that fails while the network is down may be either side's.
-        if any(index == other for other, _ in faults):
+    breaking = {index for index, rule in faults if rule.breaks_anything}
+    if own := [hit for hit in code if not _beside_a_fault(clues, hit[0], breaking)]:
+        if not all(_only_names_a_test(clues[index]) for index, _ in own) or not breaking:
+            return Blame(_code_rule(clues, own))
+        if not _faults_explain_tests(clues, len(own), breaking):
             return Blame(UNKNOWN)
-        return Blame(next((r for i, r in doubts if i == index and not r.knock_on), rule))
-    fatal = [hit for hit in faults if _ended_its_step(clues, hit[0], bool(code))]
-    # A step that failed for its own reasons is not excused by what befell a later one.
-    if fatal := [hit for hit in fatal if clues[hit[0]].step == 0]:
-        index, rule = min(fatal, key=lambda hit: (not hit[1].breaks_anything, -hit[1].depth))
+    fatal = [
+        (index, rule)
+        for index, rule in faults
+        if clues[index].step == 0
+        and (rule.breaks_anything if code else _ended_the_job(clues, index, rule))
+    ]
+    if fatal:
+        index, rule = max(fatal, key=lambda hit: (hit[1].breaks_anything, hit[1].depth))
         return Blame(rule, clues[index])
-    if code:
-        return Blame(UNKNOWN)
-    doubts = [hit for hit in doubts if clues[hit[0]].step == 0]
-    for index, rule in sorted(doubts, key=lambda hit: hit[1].knock_on):
-        if _ended_its_step(clues, index, False):
+    for index, rule in sorted(doubts, key=lambda hit: (hit[1].knock_on, -hit[0])):
+        if not code and _ended_its_step(clues, index):
+            # A job that was cancelled after an error of its own is not just a knock-on.
+            if rule.knock_on and any(c.weight > STRONG + 1 and not c.rules for c in clues):
+                break
             return Blame(rule, clues[index])
     return Blame(UNKNOWN)
+
+
+def _beside_a_fault(clues: Sequence[Clue], index: int, breaking: Set[int]) -> bool:
+    if _ASSERTION.search(clues[index].line.text):
+        return False
+    return not breaking.isdisjoint(range(index - 2, index + _NEARBY + 1))
+
+
+def _only_names_a_test(clue: Clue) -> bool:
+    return clue.signal.name == "failed test" and not _ASSERTION.search(clue.line.text)
+
+
+def _faults_explain_tests(clues: Sequence[Clue], tests: int, breaking: Set[int]) -> bool:
+    """Runners list failed tests far from their errors. Each needs a fault, and no other error."""
+    return len(breaking) >= tests and all(
+        _only_names_a_test(clue) or _beside_a_fault(clues, index, breaking)
+        for index, clue in enumerate(clues)
+        if clue.weight >= STRONG
+    )
+
+
+def _code_rule(clues: Sequence[Clue], hits: Sequence[tuple[int, Rule]]) -> Rule:
+    """A test that failed for want of memory or a network may be either side's."""
+    certain = [hit for hit in hits if all(r.cause == "code" for r in clues[hit[0]].rules)]
+    if certain:
+        return max(certain, key=lambda hit: clues[hit[0]].score)[1]
+    return next((rule for rule in clues[hits[0][0]].rules if rule.cause == "unknown"), UNKNOWN)
+
+
+def other_faults(clues: Sequence[Clue], blamed: Rule) -> list[str]:
+    """Faults of the runner that were seen but do not account for the whole failure."""
+    if blamed.cause == "infrastructure":
+        return []
+    faults = (rule for _, rule in _hits(clues, "infrastructure") if rule.depth >= _LASTING)
+    return sorted({rule.category for rule in faults})
 
 
 def _hits(clues: Sequence[Clue], cause: str) -> list[tuple[int, Rule]]:
     return [(i, rule) for i, clue in enumerate(clues) for rule in clue.rules if rule.cause == cause]
 
 
-def _ended_its_step(clues: Sequence[Clue], index: int, broke_code: bool) -> bool:
+def _ended_the_job(clues: Sequence[Clue], index: int, rule: Rule) -> bool:
+    """A step may be allowed to fail, so a passing fault does not excuse a later step's error."""
+    others = (c for c in clues if c.step > 0 and c.weight >= STRONG and not c.rules)
+    return _ended_its_step(clues, index) and (rule.depth >= _LASTING or not any(others))
+
+
+def _ended_its_step(clues: Sequence[Clue], index: int) -> bool:
     """A fault that was retried, or followed by work that failed otherwise, is not the cause."""
-    if broke_code:
-        return any(rule.breaks_anything for rule in clues[index].rules)
     ordinary = 0
-    for position in range(index + 1, len(clues)):
-        clue = clues[position]
-        if clue.step != clues[index].step:
-            break
-        if not clue.line.follows or compiled(_RECOVERED).search(clue.line.text):
+    following = clues[index + 1 : index + 2 + _LONGEST_AFTERMATH]
+    following = [clue for clue in following if clue.step == clues[index].step]
+    if len(following) > _LONGEST_AFTERMATH:
+        return False
+    for clue in following:
+        if not clue.line.follows or _RECOVERED.search(clue.line.text):
             return False
-        if clue.weight >= STRONG and not clue.rules and ordinary >= 3:
+        if any(rule.cause == "unknown" and not rule.knock_on for rule in clue.rules):
             return False
-        ordinary += clue.weight <= 0
-        if ordinary > _CARRIED_ON or position - index > 4 * _CARRIED_ON:
+        if clue.weight >= STRONG and not clue.rules and ordinary >= _NEW_WORK:
             return False
-    return True
+        ordinary += _NEW_WORK if _COMMAND.match(clue.line.text) else clue.weight <= 0
+    return ordinary <= _CARRIED_ON

@@ -62,8 +62,8 @@ def _as_log(markdown: str) -> bytes:
     for line in markdown.splitlines():
         if _FENCE.match(line):
             fenced = not fenced
-        elif fenced:
-            lines.append(line)
-        elif not _FRAMING.match(line := html.unescape(_MARKUP.sub("", line))):
-            lines.append(line)
+            continue
+        text = line if fenced else html.unescape(_MARKUP.sub("", line))
+        if fenced or not _FRAMING.match(text):
+            lines.append(text)
     return "\n".join(lines).encode(errors="replace")

@@ -4,11 +4,10 @@ import hashlib
 import re
 from collections.abc import Iterable
 
-from bot.secrets import mask
 from bot.triage.lines import clean
 
 _MESSAGE_LINES = 3
-_LONGEST_LINE = 600
+_LONGEST_LINE = 400
 _FEWEST_WORDS = 2
 _VARYING = re.compile(
     r"""
@@ -56,7 +55,7 @@ def error_fingerprint(message: str) -> str:
 
 def fingerprint(lines: Iterable[str]) -> str:
     """Neither order nor repetition counts, since tests run in parallel and are retried."""
-    steady = sorted({_steady(line) for line in lines})
+    steady = sorted({_steady(line) for line in set(lines)})
     if not any(map(_is_specific, steady)):
         return ""
     return _digest(steady)
@@ -75,7 +74,7 @@ def _digest(lines: Iterable[str]) -> str:
 
 
 def _steady(line: str) -> str:
-    return " ".join(_VARYING.sub("#", mask(line[:_LONGEST_LINE]).strip()).split())
+    return " ".join(_VARYING.sub("#", line.strip()[:_LONGEST_LINE]).split())
 
 
 def _is_specific(line: str) -> bool:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence, Set
-from itertools import islice
+from datetime import datetime
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
 from bot.formats.files import wide_encoding
 from bot.model.diagnosis import Diagnosis
 from bot.secrets import mask
-from bot.triage.blame import UNKNOWN, Blame, blame
+from bot.triage.blame import UNKNOWN, Blame, blame, other_faults
 from bot.triage.fingerprint import fingerprint
-from bot.triage.lines import TAIL_LINES, Line, clean, lines_matching, sample
+from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, sample
 from bot.triage.ranking import STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes
 from bot.triage.steps import Step, jenkins_stage, outcome
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
 
 _SHOWN_WIDTH = 300
 _ENDING_BYTES = 200_000
+_SILENT_STEP_BYTES = 10_000
+_CLOSING_LINES = 3
+_ANCHORS = re.compile(r"^(\(\?\w+\))?\^|(?<!\\)\$$")
 _NO_OFFSET = -1
 _NO_LOG = Rule("unknown", "no output", "Open the job: it left no output that says why it failed.")
 _GATE = Rule("unknown", "gate", "Look at the jobs that this one waits for.", knock_on=True)
@@ -42,16 +47,18 @@ def diagnose(
     passing: bytes | None = None,
     annotations: Sequence[str] = (),
     step: str = "",
+    step_ended: datetime | None = None,
     failed: bool | None = None,
     rules: Sequence[TriageRule] = (),
 ) -> Diagnosis:
-    """`failed` and `step` are what the CI system says, where it is known.
+    """`failed`, `step` and `step_ended` are what the CI system says, where it is known.
 
     `passing` is a green log of the same job. `annotations` are the job's failure annotations.
     """
     log = _as_utf8(log)
-    said_failed, steps = outcome(log, step)
-    failed = (said_failed or (True if annotations else said_failed)) if failed is None else failed
+    said_failed, steps = outcome(log, step, step_ended)
+    if failed is None:
+        failed = True if annotations else said_failed
     ending = log[-_ENDING_BYTES:]
     notes = tuple(note for text, note in runner_notes() if text in ending)
     if failed is False:
@@ -66,9 +73,13 @@ def diagnose(
     rule, lead = custom or blame(clues)
     if rule is UNKNOWN and compiled(_GATE_SCRIPT).search(steps[0].name):
         rule = _GATE
+    notes += tuple(f"The log also shows a runner fault: {f}." for f in other_faults(clues, rule))
     if lead and custom:
         clues = [*clues, lead]
     shown = excerpt(clues, lead)
+    if not clues and rule is UNKNOWN:
+        shown = _errors_before(log, steps[0], usual)
+        notes += ("The failed step printed nothing. These lines precede it.",) * bool(shown)
     if rule is UNKNOWN and not shown:
         rule = _NO_LOG
     best = lead or max(shown, key=lambda clue: clue.score, default=None)
@@ -103,12 +114,18 @@ def _clues(
     clues: list[Clue] = []
     complete = True
     for number, step in enumerate(steps):
-        lines, whole = sample(log, step.start, step.end, TAIL_LINES // (4 if number else 1))
+        lines, whole = sample(log, step.start, step.end, TAIL_LINES // (number + 1))
         if number == 0:
             lines += _unlogged(annotations, {line.text.strip() for line in lines})
         clues += weigh(lines, usual, number)
         complete &= whole
     return clues, complete
+
+
+def _errors_before(log: bytes, step: Step, usual: Set[str]) -> list[Clue]:
+    start = line_start(log, max(0, step.start - _SILENT_STEP_BYTES))
+    clues = weigh(sample(log, start, step.start).lines, usual, 0)
+    return excerpt([clue for clue in clues if clue.weight >= STRONG], None)
 
 
 def _unlogged(annotations: Sequence[str], logged: Set[str]) -> list[Line]:
@@ -125,25 +142,24 @@ def _custom_blame(
     for rule in rules:
         pattern = compiled(rule.pattern)
         # In the raw log, a timestamp or a colour stands where an anchor would match.
-        loose = rule.pattern.replace("(?i)^", "(?i)").removeprefix("^")
-        loose = loose if loose.endswith("\\$") else loose.removesuffix("$")
+        loose = _ANCHORS.sub(r"\1(?:)", rule.pattern)
         anywhere = islice(lines_matching(log, compiled(f"(?m){loose}"), 0, len(log)), 1000)
         for lines in ([clue.line for clue in clues], anywhere):
             for line in lines:
                 if pattern.search(line.text) and shape(line.text) not in usual:
                     next_step = rule.next_step or _CUSTOM_NEXT_STEPS[rule.cause]
                     signal = Signal("custom", (), after=0)
-                    clue = Clue(line, signal, STRONG, (), False, 0, STRONG)
+                    clue = Clue(line, signal, STRONG, (), False, True, 0, STRONG)
                     return Blame(Rule(rule.cause, rule.category, next_step), clue)
     return None
 
 
 def _looks_failed(clues: Sequence[Clue]) -> bool:
-    """For a log with no verdict: a clear error, and no word of success after it."""
-    for clue in reversed(clues):
+    """For a log with no verdict: a clear error, unless the log closes with a word of success."""
+    for distance, clue in enumerate(reversed(clues)):
         if clue.weight >= STRONG or (clue.signal.name == "failure summary" and not clue.harmless):
             return True
-        if compiled(_SUCCESS).search(clue.line.text):
+        if distance < _CLOSING_LINES and compiled(_SUCCESS).search(clue.line.text):
             return False
     return False
 
@@ -152,9 +168,15 @@ def _fingerprint(clues: Sequence[Clue], blamed: Blame, complete: bool) -> str:
     """Covers every clear error, so that a new one cannot hide behind one that the base has."""
     if blamed.clue and blamed.rule.cause == "infrastructure":
         return fingerprint([blamed.clue.line.text])
-    if blamed.rule.knock_on or not complete:
+    if blamed.rule.knock_on or blamed.rule.category == "timeout" or not complete:
         return ""
-    return fingerprint(clue.line.text for clue in clues if clue.weight >= STRONG)
+    errors = [clue.line.text for clue in clues if clue.clear]
+    errors += [b.line.text for a, b in pairwise(clues) if a.clear and a.line.text.endswith(":")]
+    if blamed.rule.cause == "code" or not fingerprint(errors):
+        return fingerprint(errors)
+    # The errors may be noise that every run prints, so the step must also end in the same way.
+    closing = [clue.line.text for clue in clues if clue.step == 0][-_CLOSING_LINES:]
+    return fingerprint([*errors, *closing])
 
 
 def _last_words(log: bytes, step: Step) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ STRONG = 6
 _PLAIN = Signal("plain", ())
 _TAGGED = Signal("tagged", (), weight=7)
 _KNOWN_CAUSE = Signal("known cause", (), weight=7)
+_USUAL_WEIGHT = -3
 _RED_BONUS = 1.5
 _END_BONUS = 4
 _HALF_BONUS_LINES = 25
@@ -21,6 +22,8 @@ _LATER_STEP_PENALTY = 1.5
 _SAME_SIGNAL_PENALTY = 1.5
 _RUN_GAP = 30
 _FEWEST_LETTERS = 8
+_TRAP_LINES = 300
+_EXIT = re.compile(r"\+ exit [1-9]")
 _NUMBER = re.compile(r"\b[0-9a-f]{7,}\b|[1-9][\d.]*|0[\d.]+")
 
 
@@ -32,6 +35,8 @@ class Clue:
     rules: Sequence[Rule]
     harmless: bool
     """It is in the passing log too, or has the shape of a warning, a pass or quoted source."""
+    clear: bool
+    """It reads as an error, whatever the passing log holds."""
     step: int
     score: float = 0
 
@@ -45,8 +50,13 @@ def weigh(lines: Sequence[Line], usual: Set[str], step: int) -> list[Clue]:
     """`usual` holds the shapes of a passing run's lines; `step` counts failed steps from 0."""
     clues = [clue for line in lines if (clue := _clue(line, usual, step))]
     distance = 0
+    # What a script prints after its own `exit 1` comes from a trap that tidies up.
+    exits = [line.offset for line in lines[-_TRAP_LINES:] if _EXIT.match(line.text)]
     runs: dict[str, tuple[int, int]] = {}
     for clue in reversed(clues):
+        if exits and clue.line.offset > exits[-1] and not clue.rules:
+            clue.score = clue.weight - _LATER_STEP_PENALTY
+            continue
         # A run of like errors is as near the end as its last line, and its first line leads.
         previous, run_end = runs.get(clue.signal.name, (distance, distance))
         if clue.weight < STRONG or distance - previous > _RUN_GAP:
@@ -62,14 +72,14 @@ def weigh(lines: Sequence[Line], usual: Set[str], step: int) -> list[Clue]:
 def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
     """The best passages, best first; then what else tells, in the order of the log."""
     chosen: dict[str, int] = {}
-    used: Counter[str] = Counter()
+    used: Counter[tuple[int, str]] = Counter()
     candidates = sorted(range(len(clues)), key=lambda i: -clues[i].score)[:400]
     candidates += [i for i, clue in enumerate(clues) if clue is lead]
     floor = min(2.0, clues[candidates[0]].score) if candidates else 0
 
     def worth(index: int) -> float:
         clue = clues[index]
-        repeats = min(used[clue.signal.name], 3) if clue.signal is not _PLAIN else 0
+        repeats = min(used[clue.step, clue.signal.name], 3) if clue.signal is not _PLAIN else 0
         return clue.score - _SAME_SIGNAL_PENALTY * repeats + 100 * (clue is lead)
 
     while candidates and len(chosen) < EXCERPT_LINES:
@@ -77,7 +87,7 @@ def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
         candidates.remove(best)
         if shape(clues[best].line.text) in chosen or (chosen and clues[best].score < floor):
             continue
-        used[clues[best].signal.name] += 1
+        used[clues[best].step, clues[best].signal.name] += 1
         for index in _passage(clues, best):
             chosen.setdefault(shape(clues[index].line.text), index)
     order = list(chosen.values())[:EXCERPT_LINES]
@@ -85,18 +95,23 @@ def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
 
 
 def _passage(clues: Sequence[Clue], index: int) -> list[int]:
-    """A line with those around it that complete it."""
-    signal = clues[index].signal
-    first = last = index
-    while index - first < signal.before and _adjoins(clues, first, first - 1):
-        first -= 1
-    while last - index < signal.after and _adjoins(clues, last + 1, last + 1):
-        last += 1
-    return list(range(first, last + 1))
+    """A line with those after it that complete it."""
+    lead = clues[index]
+    passage = [index]
+    for clue in clues[index + 1 : index + 1 + lead.signal.after]:
+        completes = (
+            clue.weight > 0
+            or lead.line.text.endswith((":", "!", "-", "_"))
+            or _indent(clue.line.text) > _indent(lead.line.text)
+        )
+        if not (completes and clue.line.follows and clue.weight >= 0):
+            break
+        passage.append(passage[-1] + 1)
+    return passage
 
 
-def _adjoins(clues: Sequence[Clue], later: int, added: int) -> bool:
-    return 0 <= added < len(clues) and clues[later].line.follows and clues[added].weight >= 0
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip())
 
 
 def _clue(line: Line, usual: Set[str], step: int) -> Clue | None:
@@ -104,7 +119,7 @@ def _clue(line: Line, usual: Set[str], step: int) -> Clue | None:
     found = signals().matching(text)
     if len(text) < _FEWEST_LETTERS or any(signal.hidden for signal in found):
         return None
-    rules = [rule for rule in causes().matching(text) if not rule.is_ruled_out(text)]
+    rules = causes().matching(text)
     caps = [signal.cap for signal in found if signal.cap is not None]
     if line.tag == "error":
         found.append(_TAGGED)
@@ -112,9 +127,10 @@ def _clue(line: Line, usual: Set[str], step: int) -> Clue | None:
         caps.append(1)
     if rules:
         found.append(_KNOWN_CAUSE)
-    if usual and shape(text) in usual:
-        caps.append(-3)
     signal = max([_PLAIN, *found], key=lambda signal: signal.weight)
     weight = min([signal.weight + _RED_BONUS * line.red, *caps])
+    clear = weight >= STRONG
     harmless = min(caps, default=STRONG) <= 1
-    return Clue(line, signal, weight, () if harmless else rules, harmless, step)
+    if usual and shape(text) in usual:
+        weight, harmless = _USUAL_WEIGHT, True
+    return Clue(line, signal, weight, () if harmless else rules, harmless, clear, step)

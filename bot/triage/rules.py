@@ -18,10 +18,10 @@ class Signal:
 
     name: str
     patterns: Sequence[str]
+    unless: str = ""
     weight: float = 0
     cap: float | None = None
     hidden: bool = False
-    before: int = 0
     after: int = 1
 
 
@@ -38,9 +38,6 @@ class Rule:
     knock_on: bool = False
     depth: int = 0
 
-    def is_ruled_out(self, text: str) -> bool:
-        return bool(self.unless and compiled(self.unless).search(text))
-
 
 Entry = TypeVar("Entry", Signal, Rule)
 
@@ -49,16 +46,26 @@ class Matcher(Generic[Entry]):
     """Tries every pattern in one pass over a line."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        self._entries: Sequence[Entry] = entries
         self._set = re2.Set.SearchSet(_options())
+        self._entries: dict[int, Entry] = {}
+        self._exceptions: dict[int, int] = {}
         for entry in entries:
-            self._set.Add("|".join(f"(?:{pattern})" for pattern in entry.patterns))
+            index = self._set.Add("|".join(f"(?:{pattern})" for pattern in entry.patterns))
+            self._entries[index] = entry
+            if entry.unless:
+                self._exceptions[index] = self._set.Add(entry.unless)
         self._set.Compile()
 
     def matching(self, text: str) -> list[Entry]:
         """In the order of the file."""
         found = self._set.Match(text.encode())
-        return [self._entries[index] for index in sorted(found)] if found else []
+        if not found:
+            return []
+        return [
+            self._entries[index]
+            for index in sorted(found)
+            if index in self._entries and self._exceptions.get(index) not in found
+        ]
 
 
 @cache

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from bot.triage.lines import line_at, line_end, line_start
 
-_MOST_STEPS = 4
+_MOST_STEPS = 10
 _ENDING_BYTES = 20_000
 _ERROR = b"##[error]"
 _STEP = b"##[group]Run "
@@ -20,6 +21,10 @@ _VERDICT = re.compile(
     re.MULTILINE,
 )
 _TRAVIS_RESULT = re.compile(rb'" (?:failed and )?exited with (\d+)')
+_RUNNERS_ERROR = re.compile(
+    rb"##\[error\](?:Process completed|The (?:action|operation|runner|job) )"
+)
+_TIME = re.compile(rb"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)", re.MULTILINE)
 _JENKINS_STAGE = b"[Pipeline] { ("
 
 
@@ -36,17 +41,21 @@ class Outcome(NamedTuple):
     """The likeliest first. The whole log, where no step is marked."""
 
 
-def outcome(log: bytes, step_name: str = "") -> Outcome:
+def outcome(log: bytes, step_name: str = "", step_ended: datetime | None = None) -> Outcome:
     ending = log[-_ENDING_BYTES:]
     verdicts = list(_VERDICT.finditer(ending))
     failed = not verdicts[-1]["passed"] if verdicts else None
     if steps := list(_actions_steps(log)):
-        steps.sort(key=lambda step: step.name != step_name)
+        if step_ended:
+            # Errors from before that step belong to steps that were allowed to fail.
+            steps = [step for step in steps if not _ended_before(log, step, step_ended)] or steps
+        steps.sort(key=lambda step: (step.name != step_name, _only_annotated(log, step)))
         return Outcome(failed is not False, steps)
     if _CLEANUP.search(ending):
         return Outcome(False, [Step(0, len(log))])
-    if b"travis_" in log[:_ENDING_BYTES] and (steps := list(_travis_steps(log))):
-        return Outcome(failed is not False, steps)
+    if b"travis_fold:" in log[:_ENDING_BYTES]:
+        # Travis ends every passing log with a verdict.
+        return Outcome(failed is not False, list(_travis_steps(log)))
     return Outcome(failed, [Step(0, len(log))])
 
 
@@ -70,11 +79,28 @@ def _actions_steps(log: bytes) -> Iterator[Step]:
         start, name = position, ""
         if header >= 0:
             name = line_at(log, header).text.removeprefix("##[group]")
-            start = line_end(log, max(header, log.find(b"##[endgroup]", header, error)), error)
+            start = _output_start(log, header, error)
             if (cleanup := log.rfind(b"Z Post job cleanup.", start, error)) >= 0:
                 start, name = cleanup, "Post job cleanup"
         position = _end_of_message(log, last_error)
         yield Step(line_start(log, start), position, name)
+
+
+def _output_start(log: bytes, header: int, end: int) -> int:
+    return line_end(log, max(header, log.find(b"##[endgroup]", header, end)), end)
+
+
+def _ended_before(log: bytes, step: Step, time: datetime) -> bool:
+    """The API gives whole seconds, and a step can go on for a while after its last error."""
+    stamps = _TIME.findall(log, max(step.start, step.end - _ENDING_BYTES), step.end)
+    limit = (time.astimezone(UTC) - timedelta(seconds=5)).strftime("%Y-%m-%dT%H:%M:%S")
+    return bool(stamps) and stamps[-1].decode() < limit
+
+
+def _only_annotated(log: bytes, step: Step) -> bool:
+    """A script can report errors and still pass. When it fails, the runner says so."""
+    is_script = b"Z shell: " in log[max(log.rfind(_STEP, 0, step.start), 0) : step.start]
+    return is_script and not _RUNNERS_ERROR.search(log, max(step.start, step.end - 2000), step.end)
 
 
 def _end_of_message(log: bytes, error: int) -> int:
@@ -88,8 +114,11 @@ def _end_of_message(log: bytes, error: int) -> int:
 
 
 def _travis_steps(log: bytes) -> Iterator[Step]:
-    """Travis carries on after a command fails, and says how each one ended."""
-    start = count = 0
+    """Travis carries on after a command fails, and says how each one ended.
+
+    What follows the last failure is kept too, since that is where jobs print their own log files.
+    """
+    start = count = last_failure = 0
     for result in _TRAVIS_RESULT.finditer(log):
         end = line_end(log, result.end(), len(log))
         if result[1] != b"0":
@@ -97,7 +126,10 @@ def _travis_steps(log: bytes) -> Iterator[Step]:
             command = log[quote + 13 : result.start()][:200].splitlines()[:1] if quote >= 0 else []
             name = b"".join(command).removeprefix(b"eval ").strip()
             echo = log.rfind(b"$ " + name[:60], start, quote) if name else -1
-            yield Step(line_start(log, max(start, echo)), end, name.decode(errors="replace"))
+            stop = line_start(log, quote) if quote >= 0 else end
+            yield Step(line_start(log, max(start, echo)), stop, name.decode(errors="replace"))
+            last_failure = end
             if (count := count + 1) == _MOST_STEPS:
                 return
         start = end
+    yield Step(last_failure, len(log))

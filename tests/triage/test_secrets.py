@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.secrets import mask
+
+RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("using {}", "ghs_" + RANDOM),
+        ("using {}", "github_pat_" + RANDOM),
+        ("id {} refused", "AKIA" + "Q7ZK2LMX9VB4NR8T"),
+        ("jwt {}", "eyJhbGciOiJI.eyJzdWIiOiIx.c2lnbmF0dXJl"),
+        ("https://ci:{}@git.example/repo", "hunter2"),
+        ("postgres://ci:{}@db.example/x", "p@ss"),
+        ("https://blob.example/a?sv=1&sig={}&se=2", "abc%2Fdef"),
+        ("https://s3.example/a?X-Amz-Signature={}", "0123456789abcdef" * 4),
+        ("Authorization: Basic {}", "dXNlcjpwdw=="),
+        ("DB_PASSWORD={} ./run", "swordfish"),
+        ("NPM_TOKEN: {}", "0123456789abcdef0123"),
+        ('{{"client_secret": "{}"}}', "abc-123-def"),
+        ("docker login -u ci -p {} registry.example", "hunter2"),
+        ("curl -u ci:{} https://x.example", "hunter2"),
+        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "short"),
+        ("{}", RANDOM + "/" + RANDOM[::-1]),
+    ],
+)
+def test_a_secret_is_masked(template, secret):
+    assert mask(template.format(secret)) == template.format("***")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit 9f3c2ab41d07e29f3c2ab41d07e29f3c2ab41d07 sha256:" + "ab12" * 16,
+        "test_auth.py::TestToken::test_password_is_rejected_float32 FAILED",
+        "DynamicShapesAotAutogradFallbackTests2DConv::test_sk-learn_compat_with_long_name",
+        "/home/runner/work/LLVM/build/lib/Target/AMDGPU/CMakeFiles/LLVMAMDGPUCodeGen2",
+        "undefined symbol: _ZN3c104cuda20CUDACachingAllocator9allocatorE",
+        "_ZNK3c1010TensorImpl36is_contiguous_nondefault_policy_implENS_12MemoryFormatE",
+        "_ZN2at4_ops5zeros4callEN3c108ArrayRefINS2_6SymIntEEESt8optionalINS2_10ScalarTypeEE",
+        "SyntaxError: Unexpected token: identifier",
+        "git@github.com:org/repo.git ssh://git@host.example:22/repo",
+        "max_token=512 GITHUB_TOKEN=$TOKEN",
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert mask(text) == text
+
+
+@given(st.text(), st.text())
+def test_a_token_is_masked_whatever_surrounds_it(before, after):
+    assert RANDOM not in mask(f"{before} ghp_{RANDOM} {after}")
