@@ -10,9 +10,10 @@ from bot.units import direction, is_time, shown
 
 Column = Callable[[Change], Text]
 _BARS = "▁▂▃▄▅▆▇█"
-_NAME_WIDTH = 120
+# A convolution's command is this long, and any of its flags may be what sets it apart.
+_NAME_WIDTH = 200
 _NUMERIC = ("Base", "Head", "Change", "Usual noise", "Detectable", "Rows")
-_PROBLEMS = {"failed": "does not run", "wrong": "wrong answer", "untimed": "not timed"}
+_PROBLEMS = {"failed": "did not run", "wrong": "wrong answer", "untimed": "not timed"}
 _REASONS = {
     "reference_slowed": "the reference slowed as much, so suspect the machine",
     "is_reference": "the reference, not the code under test",
@@ -27,12 +28,16 @@ _SPEED_METRICS = ("speedup", "throughput", "latency", "time")
 class Labels:
     """Names a benchmark by only the parts that tell it from the others in the report."""
 
-    varying: tuple[str, ...]
+    parts: tuple[str, ...]
 
     @classmethod
     def among(cls, changes: Sequence[Change]) -> "Labels":
         parts = ("platform", "group", "variant", "metric")
-        return cls(tuple(p for p in parts if len({getattr(c, p) for c in changes} - {""}) > 1))
+        shown = [p for p in parts if len({getattr(c, p) for c in changes} - {""}) > 1]
+        # A time or a rate says what it is, but "2.4×" or a bare number does not.
+        if "metric" not in shown and not all(direction(change.unit) for change in changes):
+            shown.append("metric")
+        return cls(tuple(shown))
 
     def benchmark(self, change: Change) -> Text:
         return joined([Code(change.name, _NAME_WIDTH), Code(change.case, _NAME_WIDTH)], " ")
@@ -41,7 +46,7 @@ class Labels:
         def part(name: str) -> Column:
             return lambda change: Code(getattr(change, name), 60)
 
-        parts = {name.title(): part(name) for name in self.varying if name not in left_out}
+        parts = {name.title(): part(name) for name in self.parts if name not in left_out}
         return {"Benchmark": self.benchmark, **parts}
 
 
@@ -77,7 +82,7 @@ def worst_first(changes: Iterable[Change]) -> list[Change]:
 
 def problem(change: Change) -> Text:
     words = _PROBLEMS.get(change.status or "", "")
-    return joined([words, Code(change.detail, _NAME_WIDTH)], ": ")
+    return joined([words, Code("" if change.detail == words else change.detail)], ": ")
 
 
 def remark(change: Change) -> Text:
@@ -132,8 +137,9 @@ def movement(change: Change) -> str:
 
 def _size(ratio: float) -> str:
     """Beyond double, '3.1×' reads better than '210%' or '68%'."""
-    if ratio >= 2 or 0 < ratio <= 0.5:
-        return f"{max(ratio, 1 / ratio):,.1f}×"
+    if ratio >= 1.995 or 0 < ratio <= 0.5:
+        times = max(ratio, 1 / ratio)
+        return f"{times:.1f}×" if times < 9.95 else f"{times:,.0f}×"
     return percent(abs(ratio - 1))
 
 

@@ -75,8 +75,11 @@ def _basis(comparison: BenchmarkComparison) -> str:
     compared = [c for c in comparison.changes if c.better and None not in (c.base, c.head)]
     learned = {change.benchmark for change in compared if change.noise is not None}
     if not learned:
-        limit = "" if comparison.threshold is None else f" ({percent(comparison.threshold)})"
-        return f"threshold only{limit}" if compared else ""
+        rule = "5% is suspect, 2× fails"
+        if comparison.threshold is not None:
+            rule = percent(comparison.threshold)
+        why = "too little history" if comparison.history_runs else "no history"
+        return f"{why}, so threshold only ({rule})" if compared else ""
     basis = f"noise learned from {counted(comparison.history_runs + 1, 'run')}"
     rest = len({change.benchmark for change in compared} - learned)
     return f"{basis}, threshold only for {rest:,} with too few" if rest else basis

@@ -14,6 +14,7 @@ from bot.render.benchmark_cells import (
     percent,
     problem,
     remark,
+    signed,
     sparkline,
     table,
     value,
@@ -113,7 +114,7 @@ def _slower(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iter
         count = len(once_each(suspects))
         title: Text = [Strong(counted(count, "suspect")), ", worth a re-run"]
         rows = _moves(suspects, labels, full)
-        unfolded = len(suspects) <= _MOST_UNFOLDED or not comparison.findings
+        unfolded = len(suspects) <= _MOST_UNFOLDED
         yield from (Paragraph(title), rows) if unfolded else (Details(title, [rows]),)
 
 
@@ -149,10 +150,16 @@ def _values(full: bool) -> dict[str, Column]:
     return {
         "Base": lambda c: value(c.base, c.unit),
         "Head": lambda c: value(c.head, c.unit),
-        "Change": lambda c: Strong(movement(c)) if c.outcome == "regressed" else movement(c),
+        "Change": _change,
         "Usual noise": lambda c: "" if c.noise is None else f"±{percent(c.noise)}",
         "Detectable": lambda c: percent(c.detectable) if full and c.detectable is not None else "",
     }
+
+
+def _change(change: Change) -> Text:
+    if change.outcome == "unchanged" and change.change is not None:
+        return signed(change.change)
+    return Strong(movement(change)) if change.outcome == "regressed" else movement(change)
 
 
 def _commands(changes: Sequence[Change]) -> list[Block]:

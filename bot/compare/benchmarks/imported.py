@@ -1,6 +1,6 @@
 """Finding today's series in history imported from github-action-benchmark.
 
-That file knows no platform or group, and keeps only a name and a unit for each result.
+That file knows no platform and seldom a group, and keeps only a name and a unit for each result.
 """
 
 import re
@@ -14,17 +14,15 @@ from bot.units import convert
 _PUNCTUATION = re.compile(r"""[\s/:=,()\[\]{}"']+""")
 
 
-def is_imported(series: Series) -> bool:
-    return not series.group and not series.variant
-
-
 def successors(past: Iterable[tuple[Series, str]], today: Rows) -> dict[tuple[Series, str], Series]:
     """For each imported series and unit, the one series of today that it can only be.
 
     Where two would fit, as on two platforms, it goes unused: wrong history is worse than none.
     """
     orphans = [
-        (series, unit) for series, unit in past if is_imported(series) and series not in today
+        (series, unit)
+        for series, unit in past
+        if series not in today and not series.variant and not (series.platform and series.group)
     ]
     by_words: defaultdict[str, list[Series]] = defaultdict(list)
     for series in today if orphans else ():
@@ -36,9 +34,12 @@ def successors(past: Iterable[tuple[Series, str]], today: Rows) -> dict[tuple[Se
             candidate
             for candidate in by_words.get(_words(series), ())
             if series.platform in ("", candidate.platform)
+            and series.group in ("", candidate.group)
             and convert(1.0, unit, today[candidate].unit) is not None
         ]
-        fitting = [c for c in fitting if c.metric == series.metric] or fitting
+        # A series with a group was named by our own rules, so its metric must agree too.
+        same_metric = [candidate for candidate in fitting if candidate.metric == series.metric]
+        fitting = same_metric if same_metric or series.group else fitting
         if len(fitting) == 1:
             found[series, unit] = fitting[0]
     return found

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from bot.compare.benchmarks import hardware
-from bot.compare.benchmarks.imported import is_imported, successors
-from bot.compare.benchmarks.rows import Rows, configured_direction
+from bot.compare.benchmarks.imported import successors
+from bot.compare.benchmarks.rows import Rows, by_series
 from bot.compare.noise import Floats
 from bot.model.history import History
 from bot.model.measurements import Better, Measurement, Series
@@ -37,8 +37,11 @@ def value_matrix(history: History, today: Rows, wanted: Sequence[Series]) -> Flo
             "value",
             column=pl.Series(columns, dtype=pl.Int32),
             scale=pl.Series(scales, dtype=pl.Float64),
+            is_own=pl.Series([series in today for series, _, _ in keys], dtype=pl.Boolean),
         )
         .drop_nulls("scale")
+        # Written last, a series' own point wins over one that only seemed to be its past.
+        .sort("is_own")
         .explode("run", "value")
         .with_columns(pl.col("value") * pl.col("scale"))
         .filter(pl.col("value").is_finite())
@@ -60,16 +63,20 @@ def cost_matrix(history: History, better: Mapping[str, Better] = {}) -> tuple[li
 
     A series keeps the unit and the hardware of its latest point. `better` is the config's.
     """
-    latest: Rows = {}
-    for point in history.points.unique(Series._fields, keep="last").iter_rows(named=True):
-        del point["run"]
-        row = Measurement(**point)
-        row.better = row.better or configured_direction(better, row.metric, row.name)
-        latest[row.series] = row
-    own = {series: row for series, row in latest.items() if not is_imported(series)}
-    for series, _ in successors([(s, row.unit) for s, row in latest.items()], own):
+    # Imported runs have no platform, so theirs is current only until a run of our own follows.
+    run = pl.col("run")
+    is_current = run == pl.when(pl.col("platform") == "").then(run.max()).otherwise(
+        run.max().over("platform")
+    )
+    points = history.points.unique(Series._fields, keep="last")
+    latest, current = _rows(points, better), _rows(points.filter(is_current), better)
+    for series, _ in successors([(s, row.unit) for s, row in latest.items()], current):
         del latest[series]
 
     wanted = sorted(series for series, row in latest.items() if row.better)
     values = value_matrix(history, latest, wanted)
     return wanted, as_costs(values, [latest[series].better == "higher" for series in wanted])
+
+
+def _rows(points: pl.DataFrame, better: Mapping[str, Better]) -> Rows:
+    return by_series((Measurement(**p) for p in points.drop("run").iter_rows(named=True)), better)

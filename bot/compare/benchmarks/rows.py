@@ -39,7 +39,7 @@ def relative_change(base: float | None, head: float | None) -> float | None:
     return head / base - 1 if math.isfinite(head / base) else None
 
 
-def configured_direction(better: Mapping[str, Better], metric: str, name: str) -> Better | None:
+def _configured(better: Mapping[str, Better], metric: str, name: str) -> Better | None:
     found = (
         way for text in (metric, name) for glob, way in better.items() if matches([glob], text)
     )
@@ -53,7 +53,7 @@ def by_series(measurements: Iterable[Measurement], better: Mapping[str, Better] 
         if row.context:
             continue
         if better and row.better is None:
-            row = replace(row, better=configured_direction(better, row.metric, row.name))
+            row = replace(row, better=_configured(better, row.metric, row.name))
         found[row.series].append(row)
     return {series: rows[0] if len(rows) == 1 else merged(rows) for series, rows in found.items()}
 
