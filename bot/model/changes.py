@@ -1,6 +1,6 @@
 """What became of each benchmark, between two commits or between two platforms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bot.model.measurements import Better, MeasurementStatus, Series
@@ -51,7 +51,7 @@ class Change:
     # Why it failed, or what else changed with it. May hold text from the artifact.
     detail: str = ""
     reason: Reason | None = None
-    # It is the `reference` variant, measured so that the other variants can be read against it.
+    # Measured only so that other variants can be read against it, as the `reference` is.
     yardstick: bool = False
     # The baseline ran on another kind of machine.
     other_hardware: bool = False
@@ -102,9 +102,8 @@ class BenchmarkComparison:
     history_runs: int = 0
     # The suite slowed as a whole, so its `regressed` rows are one finding.
     whole_suite: bool = False
-    reference: str | None = None
-    # Within the head run, each other variant (`head`) against the reference variant (`base`).
-    against_reference: tuple[Change, ...] = ()
+    # Within the head run, by yardstick: each variant under test (`head`) against it (`base`).
+    against: dict[str, tuple[Change, ...]] = field(default_factory=dict)
 
     def having(self, *outcomes: Outcome) -> list[Change]:
         return [change for change in self.changes if change.outcome in outcomes]

@@ -24,6 +24,7 @@ from bot.render.document import (
     Text,
     counted,
     joined,
+    spans,
 )
 
 
@@ -38,24 +39,21 @@ def platform_blocks(comparison: PlatformComparison) -> list[Block]:
     ]
 
 
-def variant_blocks(changes: Sequence[Change], reference: str) -> list[Block]:
-    if not changes:
-        return []
+def variant_details(changes: Sequence[Change], yardstick: str) -> Details:
     labels = Labels.among(changes)
-    summary: Text = ["Against ", Code(reference, 60), " in this run"]
-    return [
-        Details(
-            joined([summary, main_means(changes)]),
-            [means_table(changes, labels, "Geometric mean"), _side_by_side(changes, labels)],
-        )
-    ]
+    variants = {change.variant for change in changes}
+    who: Text = [Code(variants.pop(), 60), " against "] if len(variants) == 1 else ["Against "]
+    title = [*spans(who), Code(yardstick, 60), " in this run"]
+    means = means_table(changes, labels, "Geometric mean")
+    return Details(
+        joined([title, main_means(changes)]),
+        [*([means] if len(means.rows) > 1 else []), _side_by_side(changes, labels)],
+    )
 
 
 def _platform(name: Code, reference: Code, changes: Sequence[Change]) -> list[Block]:
     ours = [change for change in changes if change.outcome != "removed"]
     labels = Labels.among(ours)
-    only_ours = once_each(change for change in changes if change.outcome == "added")
-    only_theirs = once_each(change for change in changes if change.outcome == "removed")
     matched = [change for change in ours if change.outcome != "added"]
     timed = [change for change in matched if None not in (change.base, change.head)]
     untimed = once_each(change for change in matched if None in (change.base, change.head))
@@ -74,9 +72,9 @@ def _platform(name: Code, reference: Code, changes: Sequence[Change]) -> list[Bl
         }
         summary = f"{counted(len(untimed), 'matched benchmark')} without a result on both sides"
         blocks.append(Details(summary, [table(columns, untimed)]))
-    for side, unmatched in ((name, only_ours), (reference, only_theirs)):
-        if unmatched:
-            rows = table(Labels.among(unmatched).columns("metric"), unmatched)
+    for side, outcome in ((name, "added"), (reference, "removed")):
+        if unmatched := list({c.series[:4]: c for c in changes if c.outcome == outcome}.values()):
+            rows = table(Labels.among(unmatched).columns("variant", "metric"), unmatched)
             blocks.append(Details([f"{len(unmatched):,} only on ", side], [rows]))
     return blocks
 

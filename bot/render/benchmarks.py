@@ -21,7 +21,7 @@ from bot.render.benchmark_cells import (
     worst_first,
 )
 from bot.render.benchmark_means import means_table
-from bot.render.benchmark_platforms import platform_blocks, variant_blocks
+from bot.render.benchmark_platforms import platform_blocks, variant_details
 from bot.render.benchmark_summary import (
     benchmark_headline,
     better_word,
@@ -78,7 +78,7 @@ def benchmark_blocks(
     ]
     if full:
         blocks += _held_still(comparison, labels)
-        blocks += variant_blocks(comparison.against_reference, comparison.reference or "")
+        blocks += [variant_details(rows, name) for name, rows in comparison.against.items()]
     return blocks
 
 

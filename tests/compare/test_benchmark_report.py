@@ -77,7 +77,7 @@ def test_the_mean_covers_only_rows_valid_on_both_sides_and_not_the_reference():
     text = report(compare(base, head, reference="torch"), full=True)
     assert "1 broken, 1 slower, 1 unchanged · geometric mean: 20% slower" in text
     assert "| `iree` | 2 | 20% slower |" in text
-    assert "Against <code>torch</code> in this run · geometric mean: 12× slower" in text
+    assert "against <code>torch</code> in this run · geometric mean: 12× slower" in text
 
 
 def test_a_platform_report_lists_the_unmatched_rows_of_both_sides():

@@ -1,6 +1,7 @@
 """A commit against its baseline, with no history."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -173,7 +174,18 @@ def test_a_renamed_benchmark_is_removed_and_added():
 def test_expect_says_that_a_removal_is_meant(expect):
     meant = compare(GEMMS, GEMMS[:2], {"expect": expect})
     assert (outcomes(meant)["c"], meant.gaps) == ("removed", ())
-    assert not compare(GEMMS, GEMMS[:1], {"expect": expect}).having("removed")
+
+
+def test_a_variant_that_wrote_nothing_is_a_gap_whatever_the_count():
+    result = compare(both(1, 1), both(1, 1)[1:], {"expect": 1})
+    assert "no results for iree" in result.gaps[0].message
+    assert not result.having("removed")
+
+
+def test_a_group_that_lost_all_its_timings_is_a_gap():
+    untimed = [replace(gemm, value=None, status="untimed") for gemm in GEMMS]
+    assert "no timings" in compare(GEMMS, untimed).gaps[0].message
+    assert not compare(GEMMS, [*untimed[:2], GEMMS[2]]).gaps
 
 
 def test_a_gap_is_named_once():
@@ -225,8 +237,28 @@ def test_a_reference_that_is_measured_alone_is_under_test():
 
 
 def test_variants_are_set_against_the_reference_even_without_a_baseline():
-    (change,) = compare([], both(30, 20), {"reference": "torch"}, baselined=[]).against_reference
+    (change,) = compare([], both(30, 20), {"reference": "torch"}, baselined=[]).against["torch"]
     assert (change.variant, change.base, change.head) == ("iree", 20, 30)
+
+
+def test_another_tool_that_solves_the_same_problems_is_a_yardstick_too():
+    def run(blas):
+        rows = [*both(30, 20), row("NN 8x8", blas, variant="blas")]
+        return [replace(each, problem="p") for each in rows]
+
+    result = compare(run(10), run(15), {"threshold": 5, "reference": "torch"})
+    assert outcomes(result, "variant")["blas"] == "suspect"
+    assert [(c.variant, c.change) for c in result.against["blas"]] == [("iree", 1)]
+
+    slower = [replace(each, value=each.value * 2) for each in run(10)[:2]] + run(10)[2:]
+    by_blas = compare(run(10), slower, {"reference": "blas"})
+    assert {change.variant for change in by_blas.findings} == {"iree", "torch"}
+    assert len(by_blas.against["blas"]) == 2
+
+
+def test_a_misspelled_reference_is_pointed_out():
+    (note,) = compare(both(1, 1), both(1, 1), {"reference": "troch"}).notes
+    assert "iree, torch" in note.message
 
 
 def test_other_hardware_is_said_and_never_blamed():

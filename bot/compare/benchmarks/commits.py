@@ -1,13 +1,13 @@
 """A commit's benchmarks against its baseline: complete, then correct, then fast."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.completeness import may_hide, shortfalls
 from bot.compare.benchmarks.outcomes import Speeds, change_of, status_outcome
-from bot.compare.benchmarks.reference import against_reference, with_reference, yardsticks
+from bot.compare.benchmarks.reference import against_yardsticks, with_reference
 from bot.compare.benchmarks.rows import Pair, Rows, by_series, fails, paired, value_in
 from bot.compare.benchmarks.threshold import by_threshold
 from bot.config.schema import Suite
@@ -60,21 +60,18 @@ def compare_benchmarks(
         for c in speeds.changes
     ]
     if rules.reference:
-        changes = with_reference(changes, yardsticks(head_rows, rules.reference), rules.reference)
+        changes = with_reference(changes, head_rows, rules.reference)
 
     return BenchmarkComparison(
         changes=tuple(_explained(changes, base, head)),
         gaps=tuple(gaps),
-        notes=tuple(_hardware_notes(pairs)),
+        notes=(*_hardware_notes(pairs), *_reference_notes(rules.reference, [*head, *base])),
         unexcused=tuple(change_of(pair, "broken") for pair in no_baseline if fails(pair.head)),
         without_baseline=len({pair.series[:5] for pair in no_baseline if not fails(pair.head)}),
         threshold=rules.threshold,
         history_runs=speeds.history_runs,
         whole_suite=speeds.whole_suite and _still_whole(speeds.changes, changes),
-        reference=rules.reference,
-        against_reference=tuple(
-            against_reference(head_rows, rules.reference) if rules.reference else ()
-        ),
+        against=against_yardsticks(head_rows, rules.reference) if rules.reference else {},
     )
 
 
@@ -122,7 +119,7 @@ def _earlier_values(pair: Pair, attempts: Sequence[Rows]) -> list[float | None]:
 
 
 def _hardware_notes(pairs: Sequence[Pair]) -> list[Note]:
-    moves = Counter(
+    moves = dict.fromkeys(
         (pair.series.platform, pair.base.hardware, pair.head.hardware)
         for pair in pairs
         if pair.base and pair.head and hardware.differs(pair.base.hardware, pair.head.hardware)
@@ -130,11 +127,22 @@ def _hardware_notes(pairs: Sequence[Pair]) -> list[Note]:
     return [
         Note(
             None,
-            f"Different hardware{f' for {platform}' if platform else ''}: the baseline ran on "
+            f"different hardware{f' for {platform}' if platform else ''}: the baseline ran on "
             f"{before} and this run on {after}, so a slowdown there is at most a suspect",
         )
         for platform, before, after in moves
     ]
+
+
+def _reference_notes(reference: str | None, rows: Sequence[Measurement]) -> list[Note]:
+    """`reference` may name a platform instead, or one word of it."""
+    variants = {row.variant for row in rows} - {""}
+    if not reference or len(variants) < 2 or reference in variants:
+        return []
+    if any(reference.lower() in platform.lower() for platform in {row.platform for row in rows}):
+        return []
+    known = ", ".join(sorted(variants))[:200]
+    return [Note(None, f"the reference, {reference}, is none of the benchmarks' variants: {known}")]
 
 
 def _explained(

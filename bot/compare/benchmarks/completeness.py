@@ -10,6 +10,9 @@ from bot.model.notices import Gap
 # A platform and a group.
 Place = tuple[str, str]
 _NAME_WIDTH = 100
+# One or two benchmarks may be skipped on purpose. When more lose their times at once and leave
+# none, the profiler has failed.
+_FEWEST_FOR_A_LOST_TIMER = 3
 
 
 def may_hide(gaps: Sequence[Gap], place: Place) -> bool:
@@ -20,56 +23,77 @@ def shortfalls(
     pairs: Sequence[Pair], rules: Suite, known: Sequence[Gap], partial: bool
 ) -> tuple[list[Gap], set[Place]]:
     """The new gaps, and every place where an absent row is unknown rather than removed."""
-    base: defaultdict[Place, set[tuple[str, str]]] = defaultdict(set)
-    head: defaultdict[Place, set[tuple[str, str]]] = defaultdict(set)
-    sources: dict[Place, set[str]] = defaultdict(set)
-    for series, before, after in pairs:
-        if before:
-            base[series[:2]].add((series.name, series.case))
-        if after:
-            head[series[:2]].add((series.name, series.case))
-            sources[series[:2]].add(after.source)
-    totals: defaultdict[str, int] = defaultdict(int)
-    for (platform, _), rows in head.items():
-        totals[platform] += len(rows)
+    places: defaultdict[Place, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        places[pair.series[:2]].append(pair)
+    arrived = {pair.series[:2] for pair in pairs if pair.head}
+    platforms = {platform for platform, _ in arrived}
 
     gaps: list[Gap] = []
     unknown = set()
-    for place, before_rows in base.items():
+    for place, rows in places.items():
         platform, group = place
-        seen = head.get(place, set())
-        optional = platform in rules.platforms and rules.platforms[platform].optional
-        left_out = (partial and not seen) or (optional and not totals[platform])
+        is_optional = platform in rules.platforms and rules.platforms[platform].optional
+        left_out = (partial and place not in arrived) or (is_optional and platform not in platforms)
+        # Whoever checks `expect` has passed its gaps in.
+        is_counted = bool(rules.expect.get(group) or rules.expect.get(""))
         if left_out or may_hide([*known, *gaps], place):
             unknown.add(place)
-        elif expected := rules.expect.get(group) or rules.expect.get(""):
-            # Whoever checks `expect` reports this gap. A count with no group is the platform's.
-            if (len(seen) if group and rules.expect.get(group) else totals[platform]) < expected:
-                unknown.add(place)
-        elif len(seen) < len(before_rows):
+        elif platform and platform not in platforms and not is_counted:
+            message = f"no benchmark results on {platform}, though the baseline has them"
+            gaps.append(Gap(None, message, platform))
             unknown.add(place)
-            if platform and not totals[platform]:
-                message = f"{platform} has no benchmark results, though its baseline has"
-                gaps.append(Gap(None, message, platform))
-            else:
-                gaps.append(_short_group(place, before_rows, seen, sources[place]))
+        elif lack := (not is_counted and _fewer_rows(rows)) or _lost_variant(rows, partial):
+            gaps.append(_gap(place, rows, lack))
+            unknown.add(place)
+        elif lack := _lost_timer(rows):
+            gaps.append(_gap(place, rows, lack))
     return gaps, unknown
 
 
-def _short_group(
-    place: Place, base: set[tuple[str, str]], head: set[tuple[str, str]], sources: set[str]
-) -> Gap:
-    platform, group = place
-    where = " on ".join(filter(None, (group or "The run", platform)))
+def _fewer_rows(rows: Sequence[Pair]) -> str:
+    base = {pair.series[2:4] for pair in rows if pair.base}
+    head = {pair.series[2:4] for pair in rows if pair.head}
+    if len(head) >= len(base):
+        return ""
     if not head:
-        return Gap(None, f"{where} has no benchmarks; its baseline has {len(base):,}", *place)
+        return f"has no benchmarks, though its baseline has {len(base):,}"
     missing = base - head
     first = " ".join(filter(None, min(missing)))
     if len(first) > _NAME_WIDTH:
         first = first[: _NAME_WIDTH - 1] + "…"
     others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
-    message = (
-        f"{where} has fewer benchmarks than its baseline, {len(head):,} against {len(base):,}, "
-        f"so it may have been cut short. Missing: {first}{others}"
+    return (
+        f"has fewer benchmarks than its baseline, {len(head):,} against {len(base):,}: it was cut "
+        f"short, or the config should expect {len(head)}. Missing: {first}{others}"
     )
-    return Gap(min(sources) or None if len(sources) == 1 else None, message, *place)
+
+
+def _lost_variant(rows: Sequence[Pair], partial: bool) -> str:
+    """A backend that wrote nothing leaves the number of rows as it was."""
+    base = {pair.series.variant for pair in rows if pair.base} - {""}
+    head = {pair.series.variant for pair in rows if pair.head} - {""}
+    if partial or len(head) >= len(base) or not any(pair.head for pair in rows):
+        return ""
+    lost = ", ".join(sorted(base - head))[:_NAME_WIDTH]
+    return f"has no results for {lost}, though its baseline has them"
+
+
+def _lost_timer(rows: Sequence[Pair]) -> str:
+    lost = {
+        series[2:4]
+        for series, base, head in rows
+        if base and head and (base.status, head.status) == ("ok", "untimed")
+    }
+    if len(lost) < _FEWEST_FOR_A_LOST_TIMER or any(p.head and p.head.status == "ok" for p in rows):
+        return ""
+    return f"has no timings, though its baseline timed {len(lost):,} of these benchmarks"
+
+
+def _gap(place: Place, rows: Sequence[Pair], lack: str) -> Gap:
+    platform, group = place
+    sources = {pair.head.source for pair in rows if pair.head}
+    was_read_from = {pair.base.source for pair in rows if pair.base}
+    file = sources.pop() if len(sources) == len(was_read_from) == 1 else None
+    where = " on ".join(filter(None, (group or "the run", platform)))
+    return Gap(file or None, f"{where} {lack}", platform, group)
