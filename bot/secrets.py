@@ -39,7 +39,7 @@ _AFTER_A_LABEL = re.compile(
 _ASSIGNED = re.compile(
     r"""
     (?P<label>
-      (?: (?P<password>password|passwd|passphrase|_pass|_pwd)
+      (?: (?P<password>password|passwd|passphrase|(?-i:_PASS|_PWD))
         | secret | token | credentials? | _auth | authorization | cookie
         | (?:api|access|account|private|secret|signing|license|encryption|deploy)[_-]?key
         | (?-i:_KEY|_PAT) )
@@ -47,6 +47,10 @@ _ASSIGNED = re.compile(
     (?P<value> (?(quote)[^"'\n]{1,4000}|[^\s"',;:=()\[\]{}<>][^\s"',;()\[\]{}<>]*) )
     """,
     re.VERBOSE | re.IGNORECASE,
+)
+# The two patterns above are slow, and match only where one of these is.
+_LABELS = re.compile(
+    "://|hooks|sig|cred|token|secret|pass|key|jwt|auth|bearer|curl |login |_pwd|_pat|cookie"
 )
 _LONG_WORD = re.compile(r"[A-Za-z0-9+/]{32,}={0,2}")
 _READABLE = re.compile(r"[A-Z]?[a-z]{3,}")
@@ -58,8 +62,9 @@ def mask(text: str) -> str:
     """Commit SHAs, digests, paths and test names stay as they are."""
     text = _PRIVATE_KEY.sub(rf"\1{MASK}", text)
     text = _KNOWN_TOKEN.sub(MASK, text)
-    text = _AFTER_A_LABEL.sub(lambda found: found[found.lastindex or 0] + MASK, text)
-    text = _ASSIGNED.sub(_masked_value, text)
+    if _LABELS.search(text.lower()):
+        text = _AFTER_A_LABEL.sub(lambda found: found[found.lastindex or 0] + MASK, text)
+        text = _ASSIGNED.sub(_masked_value, text)
     return _LONG_WORD.sub(lambda found: MASK if _is_random(found[0]) else found[0], text)
 
 

@@ -103,9 +103,16 @@ def _hits(clues: Sequence[Clue], cause: str) -> list[tuple[int, Rule]]:
 
 
 def _ended_the_job(clues: Sequence[Clue], index: int, rule: Rule) -> bool:
-    """A step may be allowed to fail, so a passing fault does not excuse a later step's error."""
+    """A brief fault excuses neither a later step's error nor a timeout or crash after it."""
     others = (c for c in clues if c.step > 0 and c.weight >= STRONG and not c.rules)
-    return _ended_its_step(clues, index) and (rule.depth >= _LASTING or not any(others))
+    if rule.depth >= _LASTING:
+        return _ended_its_step(clues, index)
+    rivals = (
+        other.cause == "unknown" and not other.knock_on
+        for clue in clues[index + 1 if rule.depth else 0 :]
+        for other in clue.rules
+    )
+    return _ended_its_step(clues, index) and not any(others) and not any(rivals)
 
 
 def _ended_its_step(clues: Sequence[Clue], index: int) -> bool:
@@ -117,8 +124,6 @@ def _ended_its_step(clues: Sequence[Clue], index: int) -> bool:
         return False
     for clue in following:
         if not clue.line.follows or _RECOVERED.search(clue.line.text):
-            return False
-        if any(rule.cause == "unknown" and not rule.knock_on for rule in clue.rules):
             return False
         if clue.weight >= STRONG and not clue.rules and ordinary >= _NEW_WORK:
             return False

@@ -21,6 +21,9 @@ _HALF_BONUS_LINES = 25
 _LATER_STEP_PENALTY = 1.5
 _SAME_SIGNAL_PENALTY = 1.5
 _RUN_GAP = 30
+_LEAST_SCORE = 2.0
+_DECISIVE = 8
+_PLAIN_LINES = 12
 _FEWEST_LETTERS = 8
 _TRAP_LINES = 300
 _EXIT = re.compile(r"\+ exit [1-9]")
@@ -75,7 +78,10 @@ def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
     used: Counter[tuple[int, str]] = Counter()
     candidates = sorted(range(len(clues)), key=lambda i: -clues[i].score)[:400]
     candidates += [i for i, clue in enumerate(clues) if clue is lead]
-    floor = min(2.0, clues[candidates[0]].score) if candidates else 0
+    floor = min(_LEAST_SCORE, clues[candidates[0]].score) if candidates else 0
+    # Lines that say nothing of an error are shown only for being last. A clear error needs few.
+    is_clear = any(clue.weight >= _DECISIVE for clue in clues)
+    plain_left = 0 if lead else _PLAIN_LINES // (3 if is_clear else 1)
 
     def worth(index: int) -> float:
         clue = clues[index]
@@ -86,6 +92,8 @@ def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
         best = max(candidates, key=worth)
         candidates.remove(best)
         if shape(clues[best].line.text) in chosen or (chosen and clues[best].score < floor):
+            continue
+        if clues[best].weight <= 1 and chosen and (plain_left := plain_left - 1) < 0:
             continue
         used[clues[best].step, clues[best].signal.name] += 1
         for index in _passage(clues, best):

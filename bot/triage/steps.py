@@ -48,7 +48,9 @@ def outcome(log: bytes, step_name: str = "", step_ended: datetime | None = None)
     if steps := list(_actions_steps(log)):
         if step_ended:
             # Errors from before that step belong to steps that were allowed to fail.
-            steps = [step for step in steps if not _ended_before(log, step, step_ended)] or steps
+            later = [step for step in steps if not _ended_before(log, step, step_ended)]
+            # A step that only says `exit 1` is there to report one of them.
+            steps = later if later and not later[0].name.startswith("Run exit ") else steps
         steps.sort(key=lambda step: (step.name != step_name, _only_annotated(log, step)))
         return Outcome(failed is not False, steps)
     if _CLEANUP.search(ending):
