@@ -59,7 +59,8 @@ _LOWER = re.compile(
     r"|allocations|mem|memory|rss|(file|binary|code) size)\b"
 )
 # Words that turn a metric around: more free memory is good, more errors per second is not.
-_DOUBTFUL = re.compile(r"\b(free|avail(able)?|saved|savings?|reduction|errors?|failures?|loss)\b")
+_GAIN = re.compile(r"\b(free mem(ory)?|mem(ory)? free|avail(able)?|saved|savings?|reduction$)\b")
+_FAULT = re.compile(r"\b(errors?|failures?|loss)\b")
 _TIME_STEPS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9), ("ps", 1e-12))
 _DECIMAL_STEPS = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0))
 _BINARY_STEPS = (("Ti", 2.0**40), ("Gi", 2.0**30), ("Mi", 2.0**20), ("Ki", 2.0**10), ("", 1.0))
@@ -132,10 +133,12 @@ def direction(unit: str, metric: str = "") -> Better | None:
     """Times and costs per call are better lower, rates higher. Failing that, the metric's name."""
     parsed = _parse(unit)
     words = re.sub(r"[\W_]+", " ", metric.lower())
-    if _DOUBTFUL.search(words) or _DOUBTFUL.search(parsed.kind):
+    if _GAIN.search(words):
         return None
     if parsed.kind == "s":
         return None if parsed.per == "s" else "lower"
+    if _FAULT.search(f"{words} {parsed.kind}"):
+        return None
     if parsed.per == "s" or _RATE_WORDS.fullmatch(parsed.kind):
         return "higher"
     if parsed.per_call or parsed.kind in ("cycles", "instructions", "alloc"):

@@ -57,10 +57,13 @@ def read(lines: Lines, results: Results) -> None:
         absent = [name for name in backends or [boo.CHECKED_BACKEND] if name not in case.timings]
         failure = _why_untimed(case, len(absent))
         is_unchecked = case.numerics is None and len(cases) > 1 and cases[-2].numerics is not None
-        if case is cases[-1] and not case.error and ((absent and not failure) or is_unchecked):
+        is_open = bool(absent) and (failure is None or failure.status == "failed")
+        if case is cases[-1] and case.numerics is None and (is_open or is_unchecked):
             results.unfinished = case.command.name
             results.gap(f"line {case.line}: the log ends during {quoted(case.command.name)}")
-            continue
+            failure = failure or boo.Timing(status="failed", detail="the log has no result for it")
+            if is_unchecked:
+                case.numerics = boo.Numerics("failed", "the log has no numerics verdict for it")
         failure = failure or boo.Timing(status="failed", detail="failed to compile or run")
         boo.add(case.command, case.timings | dict.fromkeys(absent, failure), case.numerics, results)
 
@@ -98,11 +101,11 @@ def _read_line(line: str, case: _Case) -> None:
 
 
 def _why_untimed(case: _Case, absent_backends: int) -> boo.Timing | None:
-    """The log does not say which backend an error belongs to."""
+    """Standard error is not in step with the results, so an error may be a neighbour's."""
     if case.lost_profiles and len(case.lost_profiles) >= absent_backends:
         return boo.Timing(status="untimed", detail=case.lost_profiles[-1])
     if case.error:
-        return boo.Timing(status="failed", detail=case.error)
+        return boo.Timing(status="failed", detail=f"nearby in the log: {case.error}")
     if _UNTIMED.search(case.command.name):
         return boo.Timing(status="untimed", detail="untimed")
     return None

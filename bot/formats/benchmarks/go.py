@@ -56,15 +56,18 @@ def read(lines: logs.Lines, results: Results) -> None:
         line, package = raw.strip(), packages[-1]
         try:
             if line.startswith("pkg: "):
+                if not _is_unlabelled(package):
+                    packages.append(_Package())
+                packages[-1].path = line[5:].strip()
                 _check_finished(package)
-                packages.append(_Package(line[5:].strip()))
             elif line.startswith("cpu: "):
                 package.cpu = line[5:].strip()
             elif line.startswith("Unit ") and len(words := line.split()) > 2:
                 declared.setdefault(words[1], []).extend(words[2:])
             elif line.startswith(("ok ", "ok\t", "FAIL\t", "FAIL ")):
                 packages.append(_Package())
-                package.path = package.path or (line.split()[1] if not package.rows else "")
+                if _is_unlabelled(package):
+                    package.path = line.split()[1]
                 if line.startswith("FAIL") and not package.is_explained:
                     raise MalformedError(f"benchmarks may not have run: {quoted(line)}")
                 _check_finished(package)
@@ -78,6 +81,15 @@ def read(lines: logs.Lines, results: Results) -> None:
         results.gaps += troubles
     for package in packages:
         _add(package, declared, results)
+
+
+def _is_unlabelled(package: _Package) -> bool:
+    """Go prints `pkg:` only once a benchmark works, so failures may come before it."""
+    return not package.path and all(map(_is_verdict, package.rows))
+
+
+def _is_verdict(row: Measurement) -> bool:
+    return row.detail.startswith("---")
 
 
 def _check_finished(package: _Package) -> None:
@@ -129,13 +141,13 @@ def _rows(name: str, result: str, is_whole: bool) -> list[Measurement]:
 
 def _add(package: _Package, declared: dict[str, list[str]], results: Results) -> None:
     # GOMAXPROCS is the suffix that all results share. Any other is part of a name, or from -cpu.
-    timed = [row.name for row in package.rows if not row.detail.startswith("---")]
+    timed = [row.name for row in package.rows if not _is_verdict(row)]
     suffixes = {_suffix(name) for name in timed or [row.name for row in package.rows]}
     shared = suffixes.pop() if len(suffixes) == 1 else ""
     parents = {row.name.rpartition("/")[0] for row in package.rows}
     for row in package.rows:
         full_name = row.name.removesuffix(shared)
-        if row.detail.startswith("---") and full_name in parents:
+        if _is_verdict(row) and full_name in parents:
             continue
         row.name, _, row.case = full_name.partition("/")
         row.group, row.hardware = package.path or results.stem, package.cpu

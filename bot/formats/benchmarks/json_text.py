@@ -13,6 +13,8 @@ _PART_OF_A_VALUE = re.compile(r"[-+.eE\d]*|tr?u?|fa?l?s?|nu?l?|Na?|-?I[nfity]*|\
 _OUR_KEYS = re.compile(
     r'"(?:benchmark_values|machine_info|num_cpus|real_time|jmhVersion|primaryMetric|exit_codes'
     r'|sampling_mode|full_id|lower_value|upper_value|hd15iqr)"\s*:'
+    r'|"(?:latency|throughput|build-time|file-size)"\s*:\s*\{[^{}]{0,999}"value"'
+    r'|"mode"\s*:\s*"(?:thrpt|avgt)"'
     r'|"benchmarks"\s*:\s*\[\s*\{|"benchmark"\s*:\s*\{\s*"name"|"schema_version"\s*:\s*"v3"'
     r'|"context"\s*:\s*\{\s*"(?:date|executable)"|"results"\s*:\s*\[\s*\{\s*"command"'
     r'|"\s*:\s*\{\s*"[^"\n]{1,200}"\s*:\s*\{\s*"value"\s*:\s*[-\d]|"Action"\s*:.{0,300}Benchmark'

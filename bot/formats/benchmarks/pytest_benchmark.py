@@ -4,6 +4,7 @@ import shlex
 
 from bot.formats.benchmarks.fields import (
     Json,
+    MalformedError,
     has_record_with,
     mapping,
     name_in,
@@ -30,12 +31,17 @@ def read(document: Json, results: Results) -> None:
         name, bracket, parameters = node_id.partition("[")
         has_case = bool(name and bracket) and len(parameters) > 1 and parameters.endswith("]")
         stats = mapping(record.get("stats"))
-        value, samples = number_in(stats, "median"), numbers(stats.get("data"), "data")
+        value = number_in(stats, "median")
+        try:
+            samples = numbers(stats.get("data"), "data") if value is not None else None
+        except MalformedError as error:
+            results.note(f"the median stands without its samples: {error}")
+            samples = None
         results.add(
             Measurement(
                 name if has_case else node_id,
                 "time",
-                None if samples is None else value,
+                value,
                 "s",
                 "lower",
                 samples=samples or (),

@@ -71,11 +71,12 @@ def _complete(table: Results, log: Results) -> None:
         if row.status == "failed":
             row.detail = reasons.get((row.name, row.variant), row.detail)
     written = {row.name for row in table.rows}
-    lost = [row for row in log.rows if row.name not in written]
+    # A killed driver loses buffered output too, so the log's last command may be innocent.
+    lost = [row for row in log.rows if row.name not in written and row.name != log.unfinished]
     table.group = log.group = table.stem
     if not lost:
         # A log that stops during a command which the table lacks shows that the driver died.
-        gaps = log.gaps if log.unfinished not in (None, *written) else []
+        gaps = [] if log.unfinished is None or log.unfinished in written else log.gaps
         _drop(log, table)
         log.gaps = gaps
         return

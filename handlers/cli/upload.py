@@ -1,0 +1,84 @@
+"""`paritybot upload`."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bot.model.notices import UserError
+from bot.render.plain import printable
+from handlers.cli.options import read_bytes
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--metadata", metavar="JSON", required=True, help="The run, job and commit.")
+@click.option("--runners", metavar="JSON", default="[]", help="The machines, as a list.")
+@click.option("--dependencies", metavar="JSON", default="{}", help="Other repositories, by name.")
+@click.option("--to", "url", metavar="URL", required=True, help="s3://BUCKET or file:///FOLDER.")
+@click.option("--dry-run", is_flag=True, help="Check and list the files, and store nothing.")
+@click.option(
+    "--if-no-files-found",
+    type=click.Choice(["error", "warn", "ignore"]),
+    default="warn",
+    show_default=True,
+)
+@click.option("--instance-role", is_flag=True, help="Use the credentials of this EC2 machine.")
+def command(
+    folder: Path,
+    metadata: str,
+    runners: str,
+    dependencies: str,
+    url: str,
+    dry_run: bool,
+    if_no_files_found: str,
+    instance_role: bool,
+) -> None:
+    """Store the schema v3 records of DIR/*.json for PyTorch's benchmark database."""
+    from bot import upload
+
+    job = upload.Job(
+        _json_option("--metadata", metadata, dict),
+        _json_option("--runners", runners, list),
+        _json_option("--dependencies", dependencies, dict),
+        os.environ.get("BENCHMARK_NAME", ""),
+    )
+    destination = upload.Destination(url)
+    store = None
+    is_any_found = False
+    for path in sorted(path for path in folder.glob("*.json") if path.is_file()):
+        records, warnings = upload.records_in(read_bytes(path))
+        for warning in warnings:
+            _warn(f"{path}: {warning}")
+        if not records:
+            continue
+        is_any_found = True
+        key = job.key(path.name)
+        if not dry_run:
+            store = store or destination.open(os.environ, instance_role=instance_role)
+            upload.put(store, key, [job.merged(record) for record in records])
+        count = "1 record" if len(records) == 1 else f"{len(records)} records"
+        verb = "Would store" if dry_run else "Stored"
+        click.echo(printable(f"{verb} {count} at {destination.url}/{key}"))
+    if not is_any_found and if_no_files_found != "ignore":
+        cause = "no *.json file holds v3 records" if folder.is_dir() else "no such folder"
+        if if_no_files_found == "error":
+            raise UserError(f"{folder}: {cause}")
+        _warn(f"{folder}: {cause}, so nothing was stored")
+
+
+def _warn(message: str) -> None:
+    click.echo(printable(f"Warning: {message}"), err=True)
+
+
+def _json_option(flag: str, written: str, kind: type) -> Any:
+    """A job output that was never set arrives as empty text."""
+    try:
+        value = json.loads(written) if written.strip() else kind()
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{flag} is not JSON: {error}") from None
+    if not isinstance(value, kind):
+        raise UserError(f"{flag} must be a JSON {'list' if kind is list else 'object'}")
+    return value

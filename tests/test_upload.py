@@ -1,0 +1,123 @@
+import gzip
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from handlers.cli.main import main
+from tests.s3 import s3  # noqa: F401
+
+# ruff: noqa: F811
+METADATA = {
+    "timestamp": 1700000000,
+    "schema_version": "v3",
+    "name": "bench / gpu",
+    "repo": "acme/kernels",
+    "head_branch": "refs/heads/main",
+    "head_sha": "a" * 40,
+    "workflow_id": 11,
+    "run_attempt": 1,
+    "job_id": 22,
+}
+KEY = "v3/acme/kernels/11/22/results.json"
+RECORD = {"benchmark": {"name": "Suite"}, "metric": {"name": "speedup", "benchmark_values": [2]}}
+RUNNERS = [{"name": "rocm", "type": "Some GPU"}]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("BENCHMARK_NAME", raising=False)
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/results.json").write_text(json.dumps([RECORD], indent=2))
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out dir"
+
+
+def upload(folder, url, *options, metadata=METADATA, env=None):
+    arguments = ["upload", str(folder), "--metadata", json.dumps(metadata), "--to", url, *options]
+    return CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
+
+
+def records_in(body):
+    return [json.loads(line) for line in gzip.decompress(body).split(b"\n")]
+
+
+def test_s3_gets_merged_gzipped_lines(folder, s3):
+    own = RECORD | {"name": "mine", "runners": []}
+    (folder / "results.json").write_text(json.dumps([RECORD, own]))
+    result = upload(folder, f"{s3.url}/ci/", "--runners", json.dumps(RUNNERS))
+
+    assert (result.exit_code, result.stdout) == (0, f"Stored 2 records at {s3.url}/ci/{KEY}\n")
+    stored = s3.client.get_object(Bucket=s3.bucket, Key=f"ci/{KEY}")
+    assert (stored["ContentEncoding"], stored["ContentType"]) == ("gzip", "application/json")
+    assert records_in(stored["Body"].read()) == [
+        METADATA | RECORD | {"runners": RUNNERS, "dependencies": {}},
+        METADATA | own | {"dependencies": {}},
+    ]
+
+
+def test_s3_refusals_are_clear(folder, s3):
+    for env, url, cause in [
+        ({"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}, s3.url, "no credentials"),
+        ({"AWS_SECRET_ACCESS_KEY": ""}, s3.url, "no credentials"),
+        ({"AWS_ENDPOINT_URL": s3.endpoint.removeprefix("http://")}, s3.url, "AWS_ENDPOINT_URL"),
+        ({}, "s3://absent", "NoSuchBucket"),
+    ]:
+        result = upload(folder, url, env=env)
+        assert result.exit_code == 2 and cause in result.stderr
+        assert len(result.stderr.splitlines()) == 1
+    assert s3.keys() == []
+
+
+def test_only_records_with_a_metric_in_top_level_json_files_are_stored(folder, out):
+    lines = [json.dumps(RECORD), "Segmentation fault", json.dumps([RECORD, {"model": {}}])]
+    (folder / "results.json").write_text("\n".join(lines))
+    (folder / "autotune.json").write_text("{}")
+    (folder / "notes.txt").write_text(lines[0])
+    (folder / "old.json").mkdir()
+    (folder / "old.json/results.json").write_text(lines[0])
+    result = upload(folder, out.as_uri(), env={"BENCHMARK_NAME": "Renamed"})
+
+    assert result.exit_code == 0
+    assert [path for path in out.rglob("*") if path.is_file()] == [out / KEY]
+    stored = records_in((out / KEY).read_bytes())
+    assert [record["benchmark"]["name"] for record in stored] == ["Renamed", "Renamed"]
+    assert "results.json: line 2: not valid JSON" in result.stderr
+    assert "results.json: records without a metric dropped: 1" in result.stderr
+
+
+def test_a_dry_run_stores_nothing(folder, out):
+    result = upload(folder, out.as_uri(), "--dry-run")
+    assert result.stdout == f"Would store 1 record at {out.as_uri()}/{KEY}\n"
+    assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("choice", "status", "is_said"), [("error", 2, True), ("warn", 0, True), ("ignore", 0, False)]
+)
+def test_no_files_found(tmp_path, out, choice, status, is_said):
+    for folder in (tmp_path, tmp_path / "absent"):
+        result = upload(folder, out.as_uri(), "--if-no-files-found", choice)
+        assert (result.exit_code, bool(result.stderr)) == (status, is_said)
+
+
+@pytest.mark.parametrize(
+    ("metadata", "options", "cause"),
+    [
+        ({"repo": "a/b"}, [], "--metadata lacks timestamp"),
+        ([], [], "--metadata must be a JSON object"),
+        (METADATA | {"repo": "a/.."}, [], "OWNER/NAME"),
+        (METADATA | {"job_id": None}, [], "job_id"),
+        (METADATA | {"schema_version": "v2"}, [], "must be v3"),
+        (METADATA, ["--runners", "[{"], "--runners is not JSON"),
+        (METADATA, ["--to", "results"], "--to must be like"),
+        (METADATA, ["--to", "file://results/here"], "--to must be like"),
+    ],
+)
+def test_bad_options(folder, out, metadata, options, cause):
+    result = upload(folder, out.as_uri(), *options, metadata=metadata)
+    assert result.exit_code == 2 and cause in result.stderr and not out.exists()
