@@ -157,7 +157,7 @@ def test_a_gpu_fault_excuses_a_test_run_only_if_it_is_behind_every_failure():
     summary = [*progress(9), "FAILED t.py::test_a - Runtime...", "FAILED t.py::test_b - Runtime..."]
     assert failing(fault, *progress(9), fault, *summary).cause == "infrastructure"
     mixed = failing(fault, *progress(9), "E   RuntimeError: shapes differ", *summary)
-    assert mixed.cause == "unknown"
+    assert mixed.cause == "code"
     assert "gpu host" in mixed.notes[0]
 
 
