@@ -12,6 +12,8 @@ Column = Callable[[Change], Text]
 _BARS = "▁▂▃▄▅▆▇█"
 # A convolution's command is this long, and any of its flags may be what sets it apart.
 _NAME_WIDTH = 200
+# Longer names go in the last column, or they would push the figures out of sight.
+_LONG_NAME = 70
 _NUMERIC = ("Base", "Head", "Change", "Usual noise", "Detectable", "Rows")
 _PROBLEMS = {"failed": "did not run", "wrong": "wrong answer", "untimed": "not timed"}
 _REASONS = {
@@ -56,6 +58,8 @@ def table(
     """Leaves out the columns that have nothing to say."""
     cells = {title: [cell(change) for change in changes] for title, cell in columns.items()}
     kept = {title: column for title, column in cells.items() if any(joined([c]) for c in column)}
+    if "Benchmark" in kept and any(len(c.name) + len(c.case) > _LONG_NAME for c in changes):
+        kept["Benchmark"] = kept.pop("Benchmark")
     return Table(list(kept), list(zip(*kept.values(), strict=True)), numeric=(*_NUMERIC, *numeric))
 
 

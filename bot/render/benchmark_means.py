@@ -49,8 +49,8 @@ def main_means(changes: Sequence[Change]) -> Text:
 def means_table(changes: Sequence[Change], labels: Labels, title: str) -> Table:
     """A row for each group, or for each kernel where kernels mostly have several shapes."""
     valid = with_ratio(changes)
-    kernels = {change.series[:3] for change in valid}
-    per_kernel = len({change.series[:4] for change in valid}) >= 2 * len(kernels)
+    kernels = {change.series._replace(case="") for change in valid}
+    per_kernel = len(valid) >= 2 * len(kernels)
 
     sets: defaultdict[tuple[str, ...], list[Change]] = defaultdict(list)
     for c in valid:

@@ -1,18 +1,21 @@
 """A commit against its baseline and the runs before it."""
 
+import json
 import random
 import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bot.compare.benchmarks import compare_benchmarks
 from bot.compare.benchmarks.matrix import cost_matrix
 from bot.config.schema import Suite
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
 from bot.model.measurements import Measurement
-from bot.render.benchmarks import benchmark_blocks, benchmark_headline
+from bot.render.benchmarks import benchmark_blocks, benchmark_headline, change_json
 from bot.render.terminal import terminal
 
 NOISE = {**{f"steady{i}": 0.005 for i in range(11)}, "jumpy": 0.2}
@@ -169,3 +172,23 @@ def test_the_cost_matrix_has_a_row_for_each_run_and_is_worse_when_larger():
     np.testing.assert_array_equal(costs, [[0.5], [np.nan], [0.25]])
     assert len(cost_matrix(runs, {"score": "lower"})[0]) == 2
     assert cost_matrix(NO_HISTORY)[1].shape == (0, 0)
+
+
+values = st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([None, 0.0, 1.0, 2.0])
+
+
+@given(
+    st.lists(st.tuples(values, values), min_size=3, max_size=14),
+    st.sampled_from(["lower", "higher", None]),
+    st.booleans(),
+)
+def test_any_history_gives_a_report(runs, better, exact):
+    def rows(run):
+        named = (pair for pair in zip("ab", run, strict=True) if pair[1] is not None)
+        return [Measurement(name, "m", value, "", better, exact=exact) for name, value in named]
+
+    result = compare([rows(run) for run in runs])
+    json.dumps([change_json(change) for change in result.changes], allow_nan=False)
+    assert bool(report(result, full=True)) == bool(result.changes)
+    for finding in result.findings:
+        assert (finding.head > finding.base) == (better == "lower")

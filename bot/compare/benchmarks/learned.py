@@ -91,7 +91,7 @@ def _judged(
         change,
         outcome=outcome,
         reason="confirmed" if repeated and outcome == "regressed" else None,
-        noise=float(judgement.noise[column]),
+        noise=_finite(judgement.noise[column]),
         detectable=_finite(judgement.detectable[column]),
     )
 
