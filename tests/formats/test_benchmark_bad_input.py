@@ -62,6 +62,13 @@ def test_any_damage_to_any_sample(name, data):
     assert_sound(read(content, name, TABLE), name)
 
 
+def test_nesting_just_within_what_the_parser_takes():
+    for depth in range(800, 1000, 3):
+        text = json.dumps(SAMPLES["v3.json"]).replace('"heads": ', '"heads": ' + "[" * depth)
+        text = text.replace("[4", "[4" + "]" * depth).replace("[8", "[8" + "]" * depth)
+        assert_sound(read(text, "a.json"), "a.json")
+
+
 @given(st.binary(), st.sampled_from(["a.json", "a.csv", "a.log", "version.txt", ""]))
 def test_any_bytes(content, name):
     assert_sound(read(content, name, TABLE), name)

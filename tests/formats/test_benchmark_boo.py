@@ -145,6 +145,12 @@ def test_hipblaslt_takes_each_process_s_best_candidate():
     assert reading.versions["hipblaslt"] == "900" and not reading.gaps
 
 
+def test_tables_that_went_through_a_spreadsheet():
+    for text in (BANNER + hipblaslt_row(us=2.5), row_for(CONV)):
+        saved = text.replace(",", ";").replace(".", ",")
+        assert read(saved).measurements == read(text).measurements
+
+
 def test_hipblaslt_cut_off():
     whole = BANNER + hipblaslt_row(us=125.5)
     assert judged(read(whole[:-1]), "value") == [(125.5,)]

@@ -6,7 +6,8 @@ from bot.formats.benchmarks import boo
 from bot.formats.benchmarks.fields import MalformedError, quoted
 from bot.formats.benchmarks.tables import Table
 
-_OLDEST_TIME = "min_time (us)"
+_OLDEST_TIME = "min_time_(us)"
+_DISPATCHES = "_num_dispatches"
 _NOT_AVAILABLE = "N.A."
 _NUMERICS_COLUMNS = 11
 _UNTIMED = (
@@ -20,7 +21,7 @@ _UNTIMED = (
 
 def is_header(columns: list[str]) -> bool:
     return "arguments" in columns and any(
-        column == _OLDEST_TIME or column.endswith((" min", " mean")) for column in columns
+        column == _OLDEST_TIME or column.endswith(_DISPATCHES) for column in columns
     )
 
 
@@ -28,16 +29,13 @@ def read(table: Table) -> None:
     results = table.results
     results.format = "boo csv"
     at = {column: index for index, column in enumerate(table.columns)}
-    means = {
-        column.removesuffix(" mean"): index
-        for column, index in at.items()
-        if column.endswith(" mean")
-    }
+    # The error statistics end in _mean too, so the dispatch counts say what is a backend.
+    backends = [name.removesuffix(_DISPATCHES) for name in at if name.endswith(_DISPATCHES)]
+    means = {backend: at[f"{backend}_mean"] for backend in backends if f"{backend}_mean" in at}
     if _OLDEST_TIME in at:
         means[""] = at[_OLDEST_TIME]
-    if not means:
-        results.gap("the header is cut off, or has no backend's mean")
-        return
+    if len(means) < len(backends):
+        results.gap("a backend has no column for its mean")
     has_numerics = "numerics_pass" in at
     unrecognised_op = [_NOT_AVAILABLE] * (1 + _NUMERICS_COLUMNS * has_numerics)
     unchecked = 0
@@ -54,12 +52,12 @@ def read(table: Table) -> None:
         if (microseconds := table.number(mean)) is None:
             column = table.columns[means[backend]]
             raise MalformedError(f"{column} is {quoted(mean)}, not a time")
-        dispatches = table.number(cell(cells, f"{backend} num_dispatches") or "0") or 0
+        dispatches = table.number(cell(cells, backend + _DISPATCHES) or "0") or 0
         return boo.Timing(
             microseconds,
             dispatches_per_launch=dispatches / iterations if math.isfinite(dispatches) else None,
             # Drivers that check numerics mark lost events themselves.
-            has_several_kernels=not has_numerics and cell(cells, f"{backend} min")[:2] == "un",
+            has_several_kernels=not has_numerics and cell(cells, f"{backend}_min")[:2] == "un",
         )
 
     def numerics_of(cells: list[str]) -> boo.Numerics | None:
@@ -94,7 +92,7 @@ def read(table: Table) -> None:
         unchecked += has_numerics and numerics is None
         boo.add(command, timings, numerics, results)
 
-    statistics = [index for column, index in at.items() if column != "arguments"]
-    table.each(statistics, read_row)
+    times = [at[name] for name in at if name.endswith(("_min", "_stddev"))]
+    table.each([*means.values(), *times], read_row)
     if unchecked:
         results.note(f"the numerics checker itself failed on {unchecked} of the commands")

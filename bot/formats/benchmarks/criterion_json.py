@@ -77,7 +77,8 @@ def _samples(document: Json) -> tuple[float, ...]:
 def _add(run: _Run, folder: PurePosixPath) -> None:
     found = run.samples or run.estimate
     if found is None:
-        run.files[0].gap("criterion's sample.json is not beside it")
+        if not any(file.gaps for file in run.files):
+            run.files[0].gap("no readable sample.json is beside it")
         return
     results, samples = found
     name = run.name or folder.parent.as_posix().rpartition("criterion/")[2]

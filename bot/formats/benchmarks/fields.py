@@ -19,10 +19,10 @@ class MalformedError(Exception):
 
 
 def storable(value: str) -> str:
-    """Without what a database or an encoder refuses, and with accents composed."""
+    """Without what a database or an encoder refuses. Accents and spaces get one spelling."""
     if value.isascii() and "\0" not in value:
         return value
-    return unicodedata.normalize("NFC", _UNSTORABLE.sub("\ufffd", value))
+    return unicodedata.normalize("NFC", _UNSTORABLE.sub("\ufffd", value)).replace("\xa0", " ")
 
 
 def quoted(value: Any) -> str:
@@ -37,16 +37,13 @@ def text(value: Any) -> str:
     """An optional field. Anything but text or a number counts as absent."""
     if isinstance(value, str):
         return storable(value).strip()
-    return json.dumps(value) if isinstance(value, int | float) else ""
+    return json.dumps(value).removesuffix(".0") if isinstance(value, int | float) else ""
 
 
 def label(value: Any) -> str:
     """A parameter of any type, as part of a case."""
     if isinstance(value, dict | list):
-        try:
-            return storable(json.dumps(value, sort_keys=True, ensure_ascii=False))
-        except RecursionError:
-            return "…"
+        return storable(json.dumps(value, sort_keys=True, ensure_ascii=False))
     return text(value)
 
 
@@ -100,7 +97,10 @@ def number_in(record: Json, key: str) -> float | None:
 
 def numbers(value: Any, what: str) -> tuple[float, ...] | None:
     """None where any of them is not finite."""
-    found = [number(item, f"one of {what}") for item in listed(value, what)]
+    items = listed(value, what)
+    if set(map(type, items)) == {float} and math.isfinite(sum(items)):
+        return tuple(items)
+    found = [number(item, f"one of {what}") for item in items]
     finite = tuple(item for item in found if item is not None)
     return finite if len(finite) == len(found) else None
 

@@ -5,6 +5,8 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
+import re2
+
 from bot.formats.benchmarks import logs
 from bot.formats.benchmarks.fields import MalformedError, exactly, mapping, number, quoted, text
 from bot.formats.benchmarks.results import Results
@@ -12,7 +14,7 @@ from bot.model.measurements import Measurement
 from bot.units import direction
 
 SIGNS = (
-    re.compile(rb"Benchmark\S{0,999}[ \t]{1,200}\d{1,20}[ \t]{1,200}(?:[-+\d.e]{1,40}|NaN) \S"),
+    re2.compile(rb"Benchmark\S*[ \t]+\d+[ \t]+(?:[-+\d.e]+|NaN) \S"),
     re.compile(rb"--- FAIL: Benchmark"),
     re.compile(rb"goarch: \w{1,20}\s.{0,99}pkg: "),
 )

@@ -87,8 +87,10 @@ def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
     if time.value is None:
         return rows
     for key, raw in record.items():
-        is_counter = key not in _NOT_COUNTERS or key == "cpu_time"
-        if is_counter and type(raw) in (int, float) and (value := number(raw, key)) is not None:
+        is_counter = key not in _NOT_COUNTERS and type(raw) in (int, float)
+        if (is_counter or key == "cpu_time" or key in _RATES) and (
+            value := number(raw, key)
+        ) is not None:
             metric = "time counter" if key == "time" else text(key)
             row = Measurement(time.name, metric, value, case=case, context=True)
             if key == "cpu_time":

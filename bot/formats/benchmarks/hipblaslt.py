@@ -45,7 +45,7 @@ def read(lines: Lines, results: Results) -> None:
     processes = [_Process(0)]
     header: list[str] = []
     for line_number, raw, is_whole in lines:
-        line, process = raw.strip(), processes[-1]
+        line, process = _as_printed(raw.strip()), processes[-1]
         if line.startswith("hipBLASLt version:"):
             processes.append(_Process(line_number))
             results.versions["hipblaslt"] = line.partition(":")[2].strip()
@@ -75,6 +75,13 @@ def read(lines: Lines, results: Results) -> None:
     if header and processes[-1].candidates:
         results.gap(f"line {processes.pop().line}: the output is cut off before its last result")
     _add_best(processes, results)
+
+
+def _as_printed(line: str) -> str:
+    """Its name ends in .csv, so the file may have been through a spreadsheet."""
+    if line.count(";") > 5 or line.count("\t") > 5:
+        line = re.sub("[;\t]", ",", line.replace(",", "."))
+    return line.replace('"', "").strip(", ")
 
 
 def _add_best(processes: list[_Process], results: Results) -> None:

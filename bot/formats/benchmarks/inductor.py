@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.formats.benchmarks.fields import MalformedError, quoted
 from bot.formats.benchmarks.results import Results
-from bot.formats.benchmarks.tables import Table
+from bot.formats.benchmarks.tables import Table, column_name
 from bot.model.measurements import Better, Measurement
 
 SUITE = "TorchInductor"
@@ -23,7 +23,7 @@ _PER_BATCH = ("abs_latency", "eager_peak_mem", "dynamo_peak_mem")
 _VERDICTS = ("accuracy", "speedup")
 _PASSES = ("pass", "pass_due_to_skip", "eager_variation")
 _WRONG = ("fail_accuracy", "eager_two_runs_differ")
-_WORD = re.compile(r"[A-Za-z][\w:. ]*")
+_WORD = re.compile(r"[A-Za-z]\w*")
 
 
 def is_header(columns: list[str]) -> bool:
@@ -52,7 +52,7 @@ def read(table: Table) -> None:
             raise MalformedError("its name is empty")
 
         def row_of(metric: str) -> Measurement:
-            device = named.get("dev", "")
+            device = column_name(named.get("dev", ""))
             return Measurement(named["name"], metric, None, group=results.stem, hardware=device)
 
         rows = []
@@ -81,7 +81,7 @@ def read(table: Table) -> None:
 
 
 def _is_failure(word: str, verdict: str) -> bool:
-    return word not in _PASSES if verdict == "accuracy" else bool(_WORD.fullmatch(word))
+    return word.lower() not in _PASSES if verdict == "accuracy" else bool(_WORD.fullmatch(word))
 
 
 def _name_cases(read_rows: list[tuple[str, list[Measurement]]]) -> None:
@@ -110,7 +110,7 @@ def describe(row: Measurement, values: Sequence[float]) -> None:
 
 def with_accuracy(row: Measurement, word: str) -> Measurement:
     row.better, row.exact, row.context = "higher", True, False
-    if word in _PASSES:
+    if word.lower() in _PASSES:
         row.value = 1.0
     else:
         row.status, row.detail = "wrong" if word in _WRONG else "failed", word

@@ -4,12 +4,14 @@ from typing import Any
 
 from bot.formats.benchmarks.fields import (
     Json,
+    MalformedError,
     listed,
     mapping,
     name_in,
     number_in,
     numbers,
     parameters,
+    quoted,
     text,
 )
 from bot.formats.benchmarks.results import Results
@@ -25,11 +27,13 @@ def is_record(record: Any) -> bool:
 
 def read(records: list[Any], results: Results) -> None:
     def read_one(record: Json) -> None:
-        name, mode = name_in(record, "benchmark"), name_in(record, "mode")
+        name, mode = name_in(record, "benchmark"), name_in(record, "mode").lower()
+        if mode not in _MODES:
+            raise MalformedError(f"mode is {quoted(mode)}, not one of {', '.join(_MODES)}")
         case = parameters(record.get("params"))
-        if (threads := text(record.get("threads"))) not in ("", "1", "1.0"):
+        if (threads := text(record.get("threads"))) not in ("", "1"):
             case = f"{case} threads={threads}".strip()
-        primary = _row(name, case, _MODES.get(mode, mode), mapping(record.get("primaryMetric")))
+        primary = _row(name, case, _MODES[mode], mapping(record.get("primaryMetric")))
         primary.better = "higher" if mode == "thrpt" else "lower"
         results.add(primary)
         for key, metric in mapping(record.get("secondaryMetrics")).items():

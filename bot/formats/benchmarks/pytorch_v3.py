@@ -127,15 +127,14 @@ def _measured(record: Json, row: Measurement) -> Measurement:
     return row
 
 
-def _settings(record: Json) -> dict[str, str]:
-    found = {
+def _settings(record: Json) -> Json:
+    return {
         "type": mapping(record.get("model")).get("type"),
         **mapping(record.get("inputs")),
         **_extra(record, "metric"),
         **_extra(record, "model"),
         **_extra(record, "benchmark"),
     }
-    return {text(key): label(value) for key, value in found.items() if not _VOLATILE.search(key)}
 
 
 def _collisions(parsed: list[_Parsed]) -> list[list[_Parsed]]:
@@ -158,15 +157,20 @@ def _tell_apart(parsed: list[_Parsed]) -> None:
     for record, row in parsed:
         if keys := needed.get((row.group, row.name), set()):
             settings = _settings(record)
-            named = [f"{key}={settings[key]}" for key in sorted(keys) if settings.get(key)]
+            named = [
+                f"{text(key)}={label(settings[key])}" for key in sorted(keys & settings.keys())
+            ]
             row.case = " ".join([row.case, *named]).strip()
 
 
-def _separating(settings: list[dict[str, str]]) -> set[str]:
+def _separating(settings: list[Json]) -> set[str]:
     chosen = set()
     labels: list[tuple[str, ...]] = [()] * len(settings)
     for key in sorted({key for one in settings for key in one}):
-        finer = [(*old, one.get(key, "")) for old, one in zip(labels, settings, strict=True)]
+        values = [one.get(key) for one in settings]
+        if _VOLATILE.search(key) or values.count(values[0]) == len(values):
+            continue
+        finer = [(*old, label(value)) for old, value in zip(labels, values, strict=True)]
         if len(set(finer)) > len(set(labels)):
             chosen.add(key)
             labels = finer

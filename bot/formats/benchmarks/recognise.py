@@ -66,7 +66,10 @@ def read_file(data: bytes, table: "CsvTable | None", criterion: Folders, results
         return
     broken = None
     if suffix in _JSON_SUFFIXES or json_text.START.match(head):
-        broken = _read_json(data, head, criterion, results)
+        try:
+            broken = _read_json(data, head, criterion, results)
+        except RecursionError:
+            results.gap("the JSON is nested too deeply")
     if results.is_untouched() and not _QUOTING.fullmatch(suffix):
         _read_text(data, head, table, results)
     if not results.is_untouched():

@@ -34,7 +34,7 @@ class Header(NamedTuple):
 
 
 def column_name(cell: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", cell).split()).lower()
+    return "_".join(unicodedata.normalize("NFKC", cell).split()).lower()
 
 
 def headers(head: str) -> Iterator[Header]:
@@ -91,8 +91,7 @@ class Table:
 
     def number(self, cell: str) -> float | None:
         """None for text. May be NaN or infinite."""
-        is_plain = self._header.delimiter == "," and self._decimal != ","
-        if is_plain and DECIMAL.fullmatch(cell) and cell[-4:-3] != ".":
+        if self._is_plain and DECIMAL.fullmatch(cell):
             return float(cell)
         if NOT_FINITE.fullmatch(cell):
             return math.nan
@@ -112,6 +111,14 @@ class Table:
         either = " or ".join(f"{value:g}" for value in sorted(readings.values()))
         fix = "set `decimal` under `csv:`, or save the table with commas between plain numbers"
         raise MalformedError(f"{quoted(cell)} could be {either}; {fix}")
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether a point can only be a decimal point."""
+        if self._decimal or self._header.delimiter == ";":
+            return self._decimal == "."
+        rows = (cells for _, cells in self._rows if len(cells) >= self.width)
+        return not any("," in cells[index] for cells in rows for index in self._numeric)
 
     @cached_property
     def _marks(self) -> set[str]:
@@ -147,7 +154,7 @@ class Table:
 
     def _repeats_header(self, cells: list[str]) -> bool:
         """As where the tables of several shards were joined."""
-        return cells[0].lower() == self.columns[0] and self.columns == [
+        return cells[0].lower().replace(" ", "_") == self.columns[0] and self.columns == [
             column_name(cell) for cell in cells[: self.width]
         ]
 
