@@ -1,7 +1,7 @@
 """Globs that capture, such as `test-results-{platform}-{shard}-{shards}`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -56,3 +56,10 @@ def captures(globs: Iterable[str], text: str) -> dict[str, str] | None:
 
 def matches(globs: Iterable[str], text: str) -> bool:
     return captures(globs, text) is not None
+
+
+def file_captures(globs: Sequence[str], path: str) -> dict[str, str] | None:
+    """A glob may start at any folder of the path, and the shortest match wins."""
+    parts = path.split("/")
+    tails = ("/".join(parts[start:]) for start in reversed(range(len(parts))))
+    return next((found for tail in tails if (found := captures(globs, tail)) is not None), None)

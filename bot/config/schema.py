@@ -15,7 +15,9 @@ from pydantic import (
 )
 
 from bot.model.measurements import Better
-from bot.patterns import check_glob
+from bot.patterns import check_glob, matches
+
+DEFAULT_SUITES = ("tests", "benchmarks")
 
 
 def parse_percent(value: Any) -> float:
@@ -101,6 +103,8 @@ class Platform(Section):
     """The names of its jobs."""
     optional: bool = False
     """Its absence from a commit is no gap."""
+    groups: Globs = ()
+    """The only groups that it runs."""
 
 
 class Dispatch(Section):
@@ -166,6 +170,8 @@ class Suite(Section):
     """Count one group as another, such as distributed_4gpu: distributed."""
     skip_reasons: tuple[SkipRule, ...] = ()
     """Tried before the built-in rules."""
+    previous_status: str | None = None
+    """A status CSV in the default branch whose reasons, assignees and comments carry over."""
     csv: CsvTable | None = None
     """How to read a table of your own."""
     better: dict[Glob, Better] = {}
@@ -181,8 +187,26 @@ class Suite(Section):
     store: str | None = None
     """A bucket of artifacts that the operator defined."""
 
+    def runs_group(self, platform: str, group: str) -> bool:
+        own = self.platforms[platform].groups if platform in self.platforms else ()
+        chosen = all(matches(globs, group) for globs in (self.groups, own) if globs)
+        return chosen and not matches(self.exclude_groups, group)
+
+    def is_optional(self, platform: str) -> bool:
+        return platform in self.platforms and self.platforms[platform].optional
+
 
 class Config(Section):
     comment: Literal["always", "on-findings", "never"] = "always"
     suites: dict[SuiteName, Suite] = {}
     triage: Triage = Field(default_factory=Triage)
+
+    def all_suites(self) -> dict[str, Suite]:
+        """A config that only refines `tests` or `benchmarks` keeps the other."""
+        if all(sorts_by_content(name, suite) for name, suite in self.suites.items()):
+            return {name: self.suites.get(name, Suite()) for name in DEFAULT_SUITES}
+        return self.suites
+
+
+def sorts_by_content(name: str, suite: Suite) -> bool:
+    return name in DEFAULT_SUITES and not suite.artifact and not suite.repo

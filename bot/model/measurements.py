@@ -45,6 +45,8 @@ class Measurement:
     context: bool = False
     # Equal for the same work in different tools, such as a gemm in BOO and in hipblaslt-bench.
     problem: str = ""
+    # How many rows of a table this stands for, where a row was repeated.
+    rows: int = 1
 
     @property
     def series(self) -> Series:

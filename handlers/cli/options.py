@@ -27,6 +27,11 @@ format_option = click.option(
 config_option = click.option(
     "--config", "config_file", type=EXISTING_FILE, help="A paritybot.yml to follow."
 )
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for the report's files.",
+)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -60,3 +65,56 @@ def show(
         from bot.render.terminal import terminal
 
         click.echo(terminal(blocks(), SHOWN_ROWS))
+
+
+def suite_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The flags that stand for keys of a suite's config, under those keys' names."""
+    options = [
+        config_option,
+        click.option("--suite", help="Which suite of the config to follow."),
+        click.option(
+            "--group",
+            "groups",
+            multiple=True,
+            metavar="GLOB",
+            help="Keep only these test configs or benchmark groups.",
+        ),
+        click.option(
+            "--exclude-group",
+            "exclude_groups",
+            multiple=True,
+            metavar="GLOB",
+            help="Leave these groups out.",
+        ),
+        click.option(
+            "--exclude-file",
+            "exclude_files",
+            multiple=True,
+            metavar="GLOB",
+            help="Leave these test files out.",
+        ),
+        click.option(
+            "--exclude-class",
+            "exclude_classes",
+            multiple=True,
+            metavar="GLOB",
+            help="Leave these test classes out.",
+        ),
+        click.option(
+            "--fold",
+            multiple=True,
+            metavar="FROM=TO",
+            callback=_pairs,
+            help="Count one group as another.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [value.partition("=")[::2] for value in values]
+    if not all(source and target for source, target in pairs):
+        raise click.BadParameter("write it as FROM=TO")
+    return dict(pairs)

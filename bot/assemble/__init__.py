@@ -1,0 +1,67 @@
+"""From the artifacts of one commit to its results: labelled, merged, and checked for holes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.assemble.crashes import log_label, with_log_failures
+from bot.assemble.measurements import labelled_measurements
+from bot.assemble.shards import absent_files, missing_shards, notices_of
+from bot.assemble.tests import merged_tests, report_timings
+from bot.config.schema import Suite
+from bot.model.results import Bundle, JobLog, Label, Results
+from bot.patterns import matches
+
+
+def assemble(
+    bundles: Sequence[Bundle],
+    rules: Suite,
+    *,
+    logs: Sequence[JobLog] = (),
+    expected: Sequence[Label] = (),
+) -> Results:
+    """`expected` is the shards that the run's jobs promise."""
+    bundles = [bundle for bundle in bundles if _chosen(bundle.label, rules)]
+    current = [bundle for bundle in bundles if not bundle.age]
+    gaps, notes = notices_of(current)
+    gaps += missing_shards(current, [label for label in expected if _chosen(label, rules)])
+    gaps += absent_files(current, rules)
+    logs = [*logs, *(log for bundle in current for log in _logs_of(bundle))]
+    ages = sorted({bundle.age for bundle in bundles} - {0}, reverse=True)
+    results = Results(
+        tests=merged_tests(bundles, rules),
+        timings=report_timings(current, rules),
+        measurements=labelled_measurements(current, rules),
+        earlier_attempts=[
+            labelled_measurements([bundle for bundle in bundles if bundle.age == age], rules)
+            for age in ages
+        ],
+        versions={k: v for bundle in current for k, v in bundle.contents.versions.items()},
+        logs=[
+            replace(log, label=_folded(log.label, rules))
+            for log in logs
+            if _chosen(log.label, rules)
+        ],
+        labels=frozenset(_folded(bundle.label, rules) for bundle in current),
+        gaps=[
+            replace(gap, group=gap.group and rules.fold.get(gap.group, gap.group)) for gap in gaps
+        ],
+        notes=notes,
+    )
+    return with_log_failures(results, rules)
+
+
+def _folded(label: Label, rules: Suite) -> Label:
+    return replace(label, group=rules.fold.get(label.group, label.group))
+
+
+def _chosen(label: Label, rules: Suite) -> bool:
+    if matches(rules.exclude_groups, label.group):
+        return False
+    return not label.group or rules.runs_group(label.platform, _folded(label, rules).group)
+
+
+def _logs_of(bundle: Bundle) -> list[JobLog]:
+    return [
+        JobLog(name, log_label(name, log, bundle.label), log, bundle.url)
+        for name, log in bundle.contents.logs.items()
+    ]

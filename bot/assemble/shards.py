@@ -1,0 +1,106 @@
+"""The artifacts and shards that are absent or unreadable, each named once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+from bot.config.schema import Suite
+from bot.formats.pytorch_layout import in_pytorch_layout, launched_module
+from bot.model.notices import Gap, Note
+from bot.model.results import Bundle, Label, part_name
+from bot.patterns import file_captures
+
+Notice = TypeVar("Notice", Gap, Note)
+_MOST_NAMED_SHARDS = 20
+NOTHING_READ = "holds no test or benchmark results"
+
+
+def notices_of(bundles: Sequence[Bundle]) -> tuple[list[Gap], list[Note]]:
+    delivered = {b.label.slot for b in bundles if b.contents.has_results and b.label.pytorch}
+    gaps: list[Gap] = []
+    notes: list[Note] = []
+    for bundle in bundles:
+        contents = bundle.contents
+        notes += [
+            Note(_shown(bundle, n.file), n.message) for n in _about_reports(bundle, contents.notes)
+        ]
+        found = _about_reports(bundle, contents.gaps)
+        if contents.has_results or len(found) == 1:
+            gaps += [_bounded(bundle, gap) for gap in found]
+        elif found:
+            first = f"{found[0].file}: {found[0].message}"
+            message = f"nothing could be read from its {len(found):,} files, such as {first}"
+            gaps.append(_bounded(bundle, Gap(None, message)))
+        # A variant of a PyTorch job may leave an empty twin of a shard that did arrive.
+        elif not (contents.versions or contents.logs or bundle.label.slot in delivered):
+            gaps.append(_bounded(bundle, Gap(None, _why_empty(bundle))))
+    return gaps, notes
+
+
+def missing_shards(bundles: Sequence[Bundle], expected: Sequence[Label]) -> list[Gap]:
+    seen: dict[tuple[str, str, int], set[int]] = defaultdict(set)
+    for label in expected:
+        seen[label.platform, label.group, label.shards or 0] |= set()
+    for label in (bundle.label for bundle in bundles):
+        if label.shard is not None:
+            seen[label.platform, label.group, label.shards or 0].add(label.shard)
+    gaps = []
+    for (platform, group, total), shards in sorted(seen.items()):
+        first = 0 if 0 in shards else 1
+        numbers = range(first, first + total) if total else range(first, max(shards, default=0))
+        missing = [number for number in numbers if number not in shards]
+        of = f" of {total}" if total else ""
+        part = part_name(platform, group)
+        if len(missing) > _MOST_NAMED_SHARDS or (missing and not shards):
+            messages = [f"{len(missing):,}{of} shards are missing for {part}"]
+        else:
+            messages = [f"shard {number}{of} is missing for {part}" for number in missing]
+        gaps += [Gap(None, message, platform, group or None) for message in messages]
+    return gaps
+
+
+def absent_files(bundles: Sequence[Bundle], rules: Suite) -> list[Gap]:
+    """A pattern that captures stands for however many files there are; `expect` counts those."""
+    readable = [bundle for bundle in bundles if bundle.contents.has_results]
+    names = [name for bundle in readable for name in bundle.contents.files]
+    return [
+        Gap(pattern, "the config's `files` lists it, but no artifact holds it", test_file=pattern)
+        for pattern in rules.files
+        if readable and not set(pattern) & set("{*?")
+        if all(file_captures([pattern], name) is None for name in names)
+    ]
+
+
+def _about_reports(bundle: Bundle, notices: Sequence[Notice]) -> list[Notice]:
+    """PyTorch uploads every XML and CSV file of its test folder, broken fixtures included."""
+    if not bundle.label.pytorch or not any(map(in_pytorch_layout, bundle.contents.reports)):
+        return list(notices)
+    return [
+        notice
+        for notice in notices
+        if not (notice.file or "").endswith((".xml", ".csv"))
+        or in_pytorch_layout(notice.file or "")
+    ]
+
+
+def _why_empty(bundle: Bundle) -> str:
+    if not bundle.contents.files:
+        return "is empty, or holds none of the files that the config asks for"
+    reason = next((f" ({note.message})" for note in bundle.contents.notes), "")
+    return NOTHING_READ + reason
+
+
+def _bounded(bundle: Bundle, gap: Gap) -> Gap:
+    one_module = gap.file and bundle.contents.has_results and in_pytorch_layout(gap.file)
+    past_a_limit = gap.message.startswith("not read from here on")
+    return Gap(
+        _shown(bundle, gap.file),
+        gap.message,
+        bundle.label.platform or None,
+        bundle.label.group or None,
+        launched_module(gap.file or "") if one_module and not past_a_limit else None,
+    )
+
+
+def _shown(bundle: Bundle, file: str | None) -> str:
+    return bundle.name if file is None else bundle.prefix + file

@@ -1,0 +1,99 @@
+"""One row for each test on each platform."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from bot.assemble.placing import platform_and_group, test_files
+from bot.config.schema import Suite
+from bot.model.results import Bundle
+from bot.model.tests import KEY, TESTS, TIMINGS, failing, shown_file
+from bot.patterns import glob_regex
+from bot.repeats import only_repeated, retried, worst
+
+IDENTITY = ["platform", *KEY]
+_RETRY_MARK = re.compile(r"[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?\d*", re.IGNORECASE)
+_ADDRESS = r"at 0x[0-9a-fA-F]+"
+_PLACES = pl.Schema(
+    {
+        "source": pl.Categorical(),
+        **{name: TESTS[name] for name in ("platform", "group", "file", "shard", "job_url")},
+        "report": pl.UInt32(),
+        # Equal for the reports that may hold retries of each other's tests.
+        "session": pl.UInt32(),
+    }
+)
+
+
+def merged_tests(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
+    current = _merged([bundle for bundle in bundles if not bundle.age], rules)
+    if not any(bundle.age for bundle in bundles):
+        return current
+    # Only the failures of replaced attempts matter: they make a later pass flaky.
+    earlier = _merged([bundle for bundle in bundles if bundle.age], rules).filter(failing())
+    passed = current.filter(pl.col("status") == "passed")
+    earlier = earlier.join(passed, IDENTITY, "semi")
+    return only_repeated(pl.concat([current, earlier]), IDENTITY, lambda r: retried(r, IDENTITY))
+
+
+def report_timings(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
+    rows = [
+        (*platform_and_group(b, source, rules), file, b.label.slice, b.contents.reports[source])
+        for b in bundles
+        for source, file in test_files(b).items()
+        if file
+    ]
+    return pl.DataFrame(rows, TIMINGS, orient="row")
+
+
+def without_excluded(tests: pl.DataFrame, rules: Suite) -> pl.DataFrame:
+    for column, globs in (
+        (shown_file(), rules.exclude_files),
+        (pl.col("class"), rules.exclude_classes),
+    ):
+        if globs:
+            tests = tests.filter(~column.str.contains("|".join(map(glob_regex, globs))))
+    return tests
+
+
+def _merged(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
+    sessions: dict[tuple[int, str], int] = {}
+    placed, reports = [], 0
+    for number, bundle in enumerate(bundles):
+        places = []
+        for source, file in test_files(bundle).items():
+            platform, group = platform_and_group(bundle, source, rules)
+            if rules.runs_group(platform, group):
+                together = source.rpartition("/")[0] if file else _RETRY_MARK.sub("", source)
+                session = sessions.setdefault((number, together), len(sessions))
+                reports += 1
+                shard, url = bundle.label.slice, bundle.url
+                places.append((source, platform, group, file, shard, url, reports, session))
+        if places:
+            table = pl.DataFrame(places, _PLACES, orient="row")
+            placed.append(bundle.contents.cases.join(table, "source", maintain_order="left"))
+    if not placed:
+        return TESTS.to_frame()
+    tests = without_excluded(_with_lasting_names(pl.concat(placed)), rules)
+    return only_repeated(tests, IDENTITY, _settled).select(TESTS.names())
+
+
+def _with_lasting_names(tests: pl.DataFrame) -> pl.DataFrame:
+    """Object addresses differ on every run. PyTorch's reports may or may not dot the class."""
+    pytorch, name, class_ = pl.col("file") != "", pl.col("name"), pl.col("class")
+    tests = tests.with_columns(title=name)
+    if tests["name"].str.contains("at 0x", literal=True).any():
+        cut, blanked = name.str.replace(r"(?s)at 0x.*", ""), name.str.replace_all(_ADDRESS, "at 0x")
+        tests = tests.with_columns(name=pl.when(pytorch).then(cut).otherwise(blanked))
+    if tests.select((pytorch & class_.str.contains(".", literal=True)).any()).item():
+        short = class_.str.replace(r"(?s).*\.", "")
+        tests = tests.with_columns(pl.when(pytorch).then(short).otherwise(class_).alias("class"))
+    return tests
+
+
+def _settled(rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_columns(pl.col("title").str.replace_all(_ADDRESS, ""))
+    rows = worst(rows, [*IDENTITY, "title", "report"])
+    rows = retried(rows, [*IDENTITY, "title", "session"])
+    return worst(rows, IDENTITY)

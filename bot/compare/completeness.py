@@ -1,0 +1,143 @@
+"""What should be here and is not, going by the config, the baseline and the other platforms."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bot.config.schema import Suite
+from bot.model.notices import Gap, Note
+from bot.model.results import Results, on_platform, part_name
+from bot.patterns import file_captures
+
+
+def with_expectations(
+    head: Results, base: Results, rules: Suite, reference: str | None, partial: bool
+) -> tuple[Results, list[Gap]]:
+    """The head with all its gaps, and those of them that are worth reporting.
+
+    The rest are absences that were meant. They still keep tests out of the counts.
+    """
+    gaps, reported, notes = list(head.gaps), list(head.gaps), list(head.notes)
+    arrived = head.platforms() | {label.platform for label in head.labels}
+    absences = [
+        *_absent_platforms(arrived, base, rules, reference),
+        *_absent_groups(head, base, rules),
+        *_absent_shards(head, base),
+    ]
+    for gap, standing in [
+        *((gap, False) for gap in absences),
+        *_uneven(head, base, rules, reference),
+    ]:
+        if any(_covers(known, gap) for known in gaps):
+            continue
+        gaps.append(gap)
+        optional = gap.platform not in arrived and rules.is_optional(gap.platform or "")
+        if partial or standing or optional:
+            notes.append(Note(None, gap.message))
+        else:
+            reported.append(gap)
+    short = [
+        gap for gap in short_groups(head, rules) if not any(_covers(k, gap) for k in head.gaps)
+    ]
+    return replace(head, gaps=gaps + short, notes=notes), reported + short
+
+
+def is_complete(results: Results, rules: Suite) -> bool:
+    """Whether a run can be a baseline. A gap in one test file leaves only that file unknown."""
+    _, gaps = with_expectations(
+        results, Results(), rules.model_copy(update={"platforms": {}}), None, False
+    )
+    gaps = [g for g in gaps if g.group is None or rules.runs_group(g.platform or "", g.group)]
+    return results.has_results and all(gap.test_file for gap in gaps)
+
+
+def short_groups(results: Results, rules: Suite) -> Iterator[Gap]:
+    seen = _row_counts(results, rules) if any(rules.expect.values()) else Counter()
+    totals: Counter[tuple[str, str]] = Counter()
+    for (platform, _), rows in seen.items():
+        totals[platform, ""] += rows
+    for (platform, group), rows in sorted({**seen, **totals}.items()):
+        if rows < (wanted := rules.expect.get(group) or 0):
+            where = f" for {part_name(platform, group)}" if platform or group else ""
+            message = f"only {rows:,} of the {wanted:,} expected rows are here{where}"
+            yield Gap(None, message, platform, group or None)
+
+
+def _row_counts(results: Results, rules: Suite) -> Counter[tuple[str, str]]:
+    """Where several `files` patterns feed a group, `expect` counts the first one's rows."""
+    main = [pattern for pattern in rules.files if "{group}" in pattern][:1]
+    sources = {m.source for m in results.measurements}
+    counted = {s for s in sources if not main or file_captures(main, s) is not None}
+    rows: dict[tuple[str, str, str, str], int] = {}
+    for m in results.measurements:
+        key = (m.platform, m.group, m.name, m.case)
+        rows[key] = max(rows.get(key, 0), m.rows if m.source in counted else 0)
+    counts: Counter[tuple[str, str]] = Counter()
+    for (platform, group, _, _), count in rows.items():
+        counts[platform, group] += count
+    for platform, group, count in results.tests.group_by("platform", "group").len().iter_rows():
+        counts[platform, group] += count
+    return counts
+
+
+def _covers(known: Gap, gap: Gap) -> bool:
+    within = known.platform in (None, gap.platform) and known.group in (None, gap.group)
+    return within and known.test_file is None
+
+
+def _absent_platforms(
+    arrived: set[str], base: Results, rules: Suite, reference: str | None
+) -> Iterator[Gap]:
+    reasons = dict.fromkeys(sorted(base.platforms()), "though the baseline has them")
+    reasons |= dict.fromkeys(rules.platforms, "though the config lists it")
+    if reference is not None:
+        reasons[reference] = "which is the reference"
+    for platform, reason in reasons.items():
+        if platform not in arrived:
+            yield Gap(None, f"no results{on_platform(platform)}, {reason}", platform)
+
+
+def _absent_groups(head: Results, base: Results, rules: Suite) -> Iterator[Gap]:
+    here = head.test_groups() | {(m.platform, m.group) for m in head.measurements}
+    wanted = dict.fromkeys(base.test_groups(), "though the baseline has them")
+    for platform in head.platforms():
+        expected = (group for group in rules.expect if group)
+        wanted |= {(platform, group): "though they are expected" for group in expected}
+    for (platform, group), reason in sorted(wanted.items()):
+        if (platform, group) not in here and rules.runs_group(platform, group):
+            yield Gap(
+                None, f"no results for {part_name(platform, group)}, {reason}", platform, group
+            )
+
+
+def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
+    """Where names give no total, only the baseline can tell that the last shard is missing."""
+    here, before = (
+        {
+            (k.platform, k.group, k.shard)
+            for k in side.labels
+            if k.shard is not None and not k.shards
+        }
+        for side in (head, base)
+    )
+    sharded = {(platform, group) for platform, group, _ in here}
+    for platform, group, shard in sorted(before - here):
+        if (platform, group) in sharded:
+            message = f"shard {shard} is missing for {part_name(platform, group)}"
+            yield Gap(None, f"{message}, though the baseline has it", platform, group or None)
+
+
+def _uneven(
+    head: Results, base: Results, rules: Suite, reference: str | None
+) -> Iterator[tuple[Gap, bool]]:
+    """Groups that only one side of a parity ran, and whether the baseline was just the same."""
+    if reference is None:
+        return
+    here, before = head.test_groups(), base.test_groups()
+    platforms = {platform for platform, _ in here}
+    for platform, group in sorted(here):
+        for other in sorted(platforms if platform == reference else platforms & {reference}):
+            if (other, group) not in here and rules.runs_group(other, group):
+                message = f"no results for {part_name(other, group)}, though {platform} has them"
+                standing = (platform, group) in before and any(p == other for p, _ in before)
+                yield Gap(None, message, other, group), standing

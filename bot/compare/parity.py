@@ -1,0 +1,127 @@
+"""Each platform's tests against the reference's."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from bot.compare.join import joined
+from bot.compare.skip_reasons import skip_reasons
+from bot.config.schema import Suite
+from bot.model.parity import DISAGREES, Parity, PlatformParity
+from bot.model.results import Results
+from bot.model.tests import ABSENT, KEY, STATUS, TESTS, shown_file
+
+_OWN_COLUMNS = [name for name in TESTS if name not in ("platform", "line")]
+_RAN = ["passed", "failed", "error", "xfailed"]
+
+
+def compare_parity(
+    head: Results,
+    base: Results,
+    reference: str,
+    platforms: Sequence[str],
+    rules: Suite,
+    remarks: pl.DataFrame | None,
+) -> Parity:
+    """With no `platforms`, the reference stands alone."""
+    baselined = set(base.tests["platform"].unique())
+    sides = []
+    for platform in platforms or [reference]:
+        rows = _paired(head, platform, reference, rules, _OWN_COLUMNS)
+        rows = _with_reasons(rows, rules, remarks)
+        resolved, has_baseline = 0, platform != reference and {platform, reference} <= baselined
+        if has_baseline:
+            before = _paired(base, platform, reference, rules, [*KEY, "status"])
+            rows, resolved = _with_novelty(rows, before)
+        else:
+            rows = rows.with_columns(novelty=pl.lit(None, pl.Categorical))
+        files = _by_file(rows, head.timings, platform, reference)
+        sides.append(PlatformParity(platform, rows, files, has_baseline, resolved))
+    return Parity(reference, tuple(sides))
+
+
+def _paired(
+    results: Results, platform: str, reference: str, rules: Suite, columns: list[str]
+) -> pl.DataFrame:
+    own, other = (
+        results.tests.filter(pl.col("platform") == name).select(columns)
+        for name in (platform, reference)
+    )
+    if left_out := [g for g in other["group"].unique() if not rules.runs_group(platform, g)]:
+        other = other.filter(~pl.col("group").is_in(left_out))
+    alone = platform == reference
+    sides = (pl.lit(platform), pl.lit(reference))
+    gaps = (results.gaps, results.gaps)
+    rows = joined(own, other.clear() if alone else other, KEY, "reference_", gaps, sides)
+    return rows.with_columns(reference_status=pl.lit(None, STATUS)) if alone else rows
+
+
+def _with_reasons(rows: pl.DataFrame, rules: Suite, remarks: pl.DataFrame | None) -> pl.DataFrame:
+    """A reason that a person wrote outlasts the rules."""
+    disagrees = rows.select(DISAGREES.fill_null(False)).to_series()
+    found = skip_reasons(rows.filter(disagrees), rules.skip_reasons)
+    blank = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+    reasons = blank.scatter(disagrees.arg_true(), found).cast(pl.Categorical)
+    if remarks is None:
+        nothing = pl.lit(None, pl.Categorical)
+        return rows.with_columns(reason=reasons, assignee=nothing, comments=nothing)
+    key = [pl.col("group"), shown_file(), pl.col("class"), pl.col("name").str.strip_chars_end()]
+    written = rows.select(part.alias(name) for part, name in zip(key, KEY, strict=True)).join(
+        remarks.with_columns(existed=True), KEY, "left", maintain_order="left"
+    )
+    return rows.with_columns(
+        reason=written["reason"].cast(pl.Categorical).fill_null(reasons),
+        assignee=written["assignee"].cast(pl.Categorical),
+        comments=written["comments"].cast(pl.Categorical),
+        existed=written["existed"].fill_null(False),
+    )
+
+
+def _with_novelty(rows: pl.DataFrame, before: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """A skip that only came to light because the reference stopped failing is not new."""
+    before = before.select(*KEY, was="status", reference_was="reference_status", did=DISAGREES)
+    rows = rows.join(before, KEY, "left", maintain_order="left")
+    was, reference_was = pl.col("was"), pl.col("reference_was")
+    only_reference_enabled = (was == "skipped") & (reference_was == "skipped")
+    novelty = (
+        pl.when(~DISAGREES | (was == "unknown") | (reference_was == "unknown"))
+        .then(None)
+        .when(was.is_in(_RAN) | only_reference_enabled)
+        .then(pl.lit("stopped_agreeing"))
+        .when(was.is_null() | (reference_was == "missed"))
+        .then(pl.lit("added"))
+    )
+    resolved = rows.select((pl.col("did") & (pl.col("status") == "passed")).sum()).item()
+    rows = rows.with_columns(novelty=novelty.cast(pl.Categorical))
+    return rows.drop("was", "reference_was", "did"), int(resolved)
+
+
+def _by_file(
+    rows: pl.DataFrame, timings: pl.DataFrame, platform: str, reference: str
+) -> pl.DataFrame:
+    """A file's time is its reports', where they give one, and else the sum of its tests'."""
+    status = pl.col("status")
+    both_passed = (status == "passed") & (pl.col("reference_status") == "passed")
+    path = pl.coalesce("path", "reference_path").cast(pl.String).fill_null(pl.col("class"))
+    files = rows.group_by(
+        pl.when(pl.col("file") != "").then("file").otherwise(path).alias("file"), "group"
+    ).agg(
+        pl.col("seconds", "reference_seconds").sum(),
+        tests=(~status.is_in(ABSENT)).sum(),
+        reference_tests=(~pl.col("reference_status").is_in(ABSENT)).sum(),
+        shards=pl.col("shard").drop_nulls().n_unique(),
+        reference_shards=pl.col("reference_shard").drop_nulls().n_unique(),
+        passed=(status == "passed").sum(),
+        skipped=(status == "skipped").sum(),
+        missed=(status == "missed").sum(),
+        unknown=((status == "unknown") | (pl.col("reference_status") == "unknown")).sum(),
+        shared=both_passed.sum(),
+    )
+    sides = {"seconds": platform} | (
+        {"reference_seconds": reference} if reference != platform else {}
+    )
+    for column, name in sides.items():
+        reported = timings.filter(pl.col("platform") == name).drop_nulls("seconds")
+        reported = reported.group_by("file", "group").agg(pl.col("seconds").sum().alias(column))
+        files = files.update(reported, on=["file", "group"])
+    return files.sort("file", "group")

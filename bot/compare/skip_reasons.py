@@ -1,0 +1,76 @@
+"""Why a platform does not run what the reference passes."""
+
+from collections.abc import Sequence
+
+import polars as pl
+import re2
+
+from bot.compare.skip_rules import GPU_RULES
+from bot.config.schema import SkipRule
+from bot.model.tests import shown_file
+
+_VOLATILE = [
+    (r"https?://\S+", "<link>"),
+    (r"^\S+:\d+: ", ""),
+    (r"(?:/[\w.-]+){2,}", "<path>"),
+    (r"\b0x[0-9a-f]+|\b[0-9a-f]{12,}\b", "N"),
+    (r"\d+(?:\.\d+)*", "N"),
+    (r"\s+", " "),
+]
+
+
+def skip_message() -> pl.Expr:
+    message = pl.col("message").fill_null("").str.strip_chars()
+    return (
+        pl.when(message != "").then(message).otherwise(pl.col("text").fill_null("")).str.head(500)
+    )
+
+
+def issue_link() -> pl.Expr:
+    """The issue that disables a test."""
+    return skip_message().str.extract(r"https://[\w.-]+/[\w.-]+/[\w.-]+/issues/\d+", 0)
+
+
+def skip_reasons(disagreements: pl.DataFrame, own: Sequence[SkipRule]) -> pl.Series:
+    """The category of the first rule that matches each row, or null."""
+    fields = disagreements.select(
+        "name", "group", message=skip_message(), file=shown_file(), class_="class"
+    )
+    distinct = {name: fields[name].unique().to_list() for name in fields.columns}
+
+    def matching(field: str, pattern: str) -> pl.Expr:
+        search = re2.compile(f"(?i){pattern}" if field == "message" else pattern).search
+        return pl.col(field).is_in(
+            pl.lit(list(filter(search, distinct[field])), pl.List(pl.String))
+        )
+
+    rules = [(r.reason, {k: p for k in fields.columns if (p := getattr(r, k))}) for r in own]
+    reasons = [
+        pl.when(
+            pl.all_horizontal(pl.lit(True), *(matching(*test) for test in patterns.items()))
+        ).then(pl.lit(reason))
+        for reason, patterns in (*rules, *GPU_RULES)
+    ]
+    return fields.with_columns(reason=pl.coalesce(reasons))["reason"]
+
+
+def by_message(disagreements: pl.DataFrame) -> pl.DataFrame:
+    """Needs no rules: messages that differ only in numbers, links and paths are one group."""
+    shape = skip_message().str.to_lowercase()
+    for pattern, stand_in in _VOLATILE:
+        shape = shape.str.replace_all(pattern, stand_in)
+    return (
+        disagreements.with_columns(shape=shape.str.strip_chars(" ."), example=skip_message())
+        .group_by("status", "shape")
+        .agg(
+            pl.col("example").mode().min(),
+            tests=pl.len(),
+            unclassified=pl.col("reason").null_count(),
+        )
+        .sort(["tests", "shape"], descending=[True, False])
+    )
+
+
+def by_category(disagreements: pl.DataFrame) -> pl.DataFrame:
+    counts = disagreements.group_by(pl.col("reason").cast(pl.String)).len("tests")
+    return counts.sort(["tests", "reason"], descending=[True, False], nulls_last=True)

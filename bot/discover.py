@@ -1,0 +1,148 @@
+"""What an artifact's name says about its platform, group and shard."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from bot.model.results import Label
+from bot.patterns import captures
+
+_PYTORCH_SHARD = re.compile(
+    r"(?:test-reports-(?:runattempt(?P<attempt>\d{1,4})-)?)?test(?:-osdc)?"
+    r"-(?P<group>.+?)-(?P<shard>\d{1,4})-(?P<shards>\d{1,4})(?:-.+?)?(?:_(?P<job>\d{1,18}))?"
+)
+_PYTORCH_JOB = re.compile(r"\btest(?:-osdc)? \((?P<group>\w+), (?P<shard>\d+), (?P<shards>\d+)[,)]")
+_ATTEMPT = re.compile(r"(?:^|-)(?:run-?)?attempt-?(\d{1,4})(?=-|$)")
+# Commit hashes, run ids and dates differ on every run.
+_RUN_SPECIFIC = re.compile(
+    r"(?:^|-)(?:\d{4}-\d\d-\d\d|(?:run-|pr-)\d+|(?:run-?)?\d{7,}(?:-\d{1,2}$)?"
+    r"|(?=[a-f]*\d)[0-9a-f]{7,40})(?=-|$)"
+)
+_NAMED_SHARDS = (
+    re.compile(r"(?:^|-)(?:(?:shard|part|split|chunk)-?)?(\d{1,4})-?of-?(\d{1,4})(?=-|$)"),
+    re.compile(r"(?:^|-)(?:shard|part|split|chunk)-?(\d{1,4})(?:-(\d{1,4}))?(?=-|$)"),
+)
+_NUMBERED = re.compile(r"(?P<stem>.*?)-(?P<shard>\d{1,3})(?:-(?P<shards>\d{1,3}))?")
+_VERSIONED = re.compile(
+    r"(?:^|-)(?:py|python|pypy|node|java|jdk|go|ruby|php|rust|gcc|clang|llvm|ubuntu|debian|macos|v)$"
+)
+_GPU_MODEL = r"mi\d{3}[a-z]?|gfx[0-9a-f]{3,4}|g?[abhlv]\d{2,3}[gs]?|t4|l4|tpu\w*"
+_PLATFORM_WORD = re.compile(
+    rf"{_GPU_MODEL}|(?:cuda|rocm|xpu|cpu|gpu|mps|linux|ubuntu|macos|windows|py|python)[\d.]*"
+)
+# Helion's: the kernels that share an artifact change, so only the machine lasts.
+_KERNELS = re.compile(rf"benchmark-results-(?:({_GPU_MODEL})-.+|([^-]+)-.*,.*)")
+_RESULT_WORDS = re.compile(r"(?:py)?tests?|results?|reports?|[jx]unit|bench(?:marks?)?|perf")
+_FILLER = re.compile(rf"{_RESULT_WORDS.pattern}|xml|json|csv|artifacts?|outputs?|logs?|ci|data")
+_GROUPS = {"unit", "integration", "e2e", "smoke", "default", "distributed", "inductor", "slow"}
+_BUILD_WORDS = re.compile(
+    r"wheels?|whl|s?dist|build|bin|binary|binaries|docs?|site|pages|html|cov|coverage|images?"
+    r"|packages?|release|cache|digests?|dockerbuild|sbom|screenshots?|videos?|traces?|logs?"
+)
+
+
+def label_artifacts(names: Iterable[str], patterns: Sequence[str] = ()) -> dict[str, Label]:
+    """Only the names that match, where there are patterns."""
+    names = list(names)
+    plain = {name: _plain(name) for name in names}
+    numbered = _numbered_shards(plain.values())
+    labels = {}
+    for name in names:
+        found = artifact_captures(patterns, name) if patterns else {}
+        if found:
+            labels[name] = _captured(name, found)
+        elif found is not None:
+            labels[name] = pytorch_label(name) or _guessed(name, plain[name], numbered)
+    return labels
+
+
+def artifact_captures(patterns: Sequence[str], name: str) -> dict[str, str] | None:
+    """A downloaded artifact gains `.zip`, and an unpacked one loses it."""
+    spellings = (name, name.removesuffix(".zip"), f"{name}.zip")
+    return next((c for s in spellings if (c := captures(patterns, s)) is not None), None)
+
+
+def pytorch_label(name: str) -> Label | None:
+    found = _PYTORCH_SHARD.fullmatch(name.removesuffix(".zip"))
+    if not found or not (found["job"] or found["group"] in _GROUPS):
+        return None
+    numbers = {k: int(v) for k, v in found.groupdict().items() if v and k != "group"}
+    return Label("", found["group"], **numbers, pytorch=True)
+
+
+def pytorch_job_label(job_name: str) -> Label | None:
+    found = _PYTORCH_JOB.search(job_name)
+    return found and Label("", found["group"], int(found["shard"]), int(found["shards"]))
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[a-z0-9]+(?:\.\d+)*", name.lower())
+
+
+def names_results(name: str) -> bool:
+    return any(_RESULT_WORDS.fullmatch(word) for word in words(name))
+
+
+def names_platform(name: str) -> bool:
+    return any(_PLATFORM_WORD.fullmatch(word) for word in words(name))
+
+
+def names_benchmarks(name: str) -> bool:
+    return any(word.startswith(("bench", "perf")) for word in words(name))
+
+
+def names_build_output(name: str) -> bool:
+    """Wheels, docs and the like, whose loss says nothing about the tests."""
+    return any(map(_BUILD_WORDS.fullmatch, words(name))) and not names_results(name)
+
+
+def _captured(name: str, found: dict[str, str]) -> Label:
+    known = pytorch_label(name)
+    numbers = {key: int(found[key]) for key in ("shard", "shards", "job") if key in found}
+    if known and known.job:
+        # A glob cannot tell which dashes belong to the runner's label.
+        return Label(
+            found.get("platform", ""),
+            known.group,
+            known.shard,
+            known.shards,
+            known.job,
+            known.attempt,
+            pytorch=True,
+        )
+    return Label(found.get("platform", ""), found.get("group", ""), **numbers, pytorch=False)
+
+
+def _plain(name: str) -> str:
+    stem = re.sub(r"\.(zip|xml|json|csv|txt|tar|tgz|gz)$", "", name.lower())
+    dashed = re.sub(r"[\s()\[\]]+|(?<!x86)_|-+", "-", stem)
+    return _RUN_SPECIFIC.sub("", _ATTEMPT.sub("", re.sub("-+", "-", dashed))).strip("-")
+
+
+def _numbered_shards(names: Iterable[str]) -> set[str]:
+    """The stems whose trailing numbers count shards. In `cuda-12` or `node-18` they do not."""
+    stems = set()
+    for found in filter(None, map(_NUMBERED.fullmatch, names)):
+        shard, shards = int(found["shard"]), found["shards"]
+        counts = shard <= int(shards) if shards else shard <= 2
+        if counts and not _VERSIONED.search(found["stem"]):
+            stems.add(found["stem"])
+    return stems
+
+
+def _guessed(name: str, plain: str, numbered: set[str]) -> Label:
+    attempt = _ATTEMPT.search(name.lower().replace("_", "-").removesuffix(".zip"))
+    shard = shards = None
+    if found := _NAMED_SHARDS[0].search(plain) or _NAMED_SHARDS[1].search(plain):
+        plain, (shard, shards) = plain.replace(found[0], "", 1), found.groups()
+    elif (found := _NUMBERED.fullmatch(plain)) and found["stem"] in numbered:
+        plain, shard, shards = found.groups()
+    elif found := _KERNELS.fullmatch(plain):
+        plain = found[1] or found[2]
+    parts = [part for part in plain.split("-") if part and not _FILLER.fullmatch(part)]
+    return Label(
+        platform="-".join(part for part in parts if part not in _GROUPS),
+        group="-".join(part for part in parts if part in _GROUPS),
+        shard=int(shard) if shard else None,
+        shards=int(shards) if shards else None,
+        attempt=int(attempt[1]) if attempt else None,
+    )

@@ -1,0 +1,107 @@
+"""Evidence in, report out. The App and the command line meet here."""
+
+from dataclasses import replace
+
+from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
+from bot.compare.completeness import with_expectations
+from bot.compare.parity import compare_parity
+from bot.compare.tests import compare_tests
+from bot.discover import words
+from bot.model.evidence import Evidence, SuiteEvidence
+from bot.model.notices import Gap
+from bot.model.report import Report, SuiteReport
+from bot.model.results import Results
+
+
+def evaluate(evidence: Evidence) -> Report:
+    return Report(
+        evidence.subject,
+        tuple(map(_suite, evidence.suites)),
+        tuple(evidence.jobs),
+        tuple(evidence.waiting),
+        tuple(evidence.warnings),
+    )
+
+
+def _suite(evidence: SuiteEvidence) -> SuiteReport:
+    rules, base = evidence.rules, evidence.base
+    reference = _reference_platform(evidence)
+    head, gaps = with_expectations(evidence.head, base, rules, reference, evidence.partial)
+    if not head.has_results and not gaps:
+        gaps = [Gap(None, "no test or benchmark results were found")]
+    report = SuiteReport(
+        evidence.name,
+        logs=tuple(head.logs),
+        gaps=(*gaps, *(gap for gap in base.gaps if evidence.baselines is None)),
+        notes=(*head.notes, *(note for note in base.notes if evidence.baselines is None)),
+        waiting=tuple(evidence.waiting),
+        advisory=rules.advisory,
+        acceptances=tuple(evidence.acceptances),
+    )
+    if reference is not None:
+        report = _across_platforms(report, head, reference, evidence)
+    return report if evidence.platforms_only else _across_commits(report, head, reference, evidence)
+
+
+def _reference_platform(evidence: SuiteEvidence) -> str | None:
+    """`reference` may name a platform, one word of one, or a benchmark variant, which is none."""
+    wanted, sides = evidence.rules.reference, (evidence.head, evidence.base)
+    if wanted is None or evidence.platforms_only:
+        return wanted
+    platforms = {*evidence.rules.platforms, *(p for side in sides for p in side.platforms())}
+    if wanted in platforms:
+        return wanted
+    if len(near := [p for p in platforms if wanted.lower() in words(p)]) == 1:
+        return near[0]
+    return None if any(side.measurements for side in sides) else wanted
+
+
+def _across_platforms(
+    report: SuiteReport, head: Results, reference: str, evidence: SuiteEvidence
+) -> SuiteReport:
+    report = replace(report, platform_benchmarks=compare_platforms(head.measurements, reference))
+    tested = set(head.tests["platform"].unique())
+    known = dict.fromkeys([*evidence.rules.platforms, *sorted(tested)])
+    others = [platform for platform in known if platform in tested and platform != reference]
+    if not others and not (evidence.platforms_only and tested):
+        return report
+    parity = compare_parity(
+        head, evidence.base, reference, others, evidence.rules, evidence.remarks
+    )
+    return replace(report, parity=parity)
+
+
+def _across_commits(
+    report: SuiteReport, head: Results, reference: str | None, evidence: SuiteEvidence
+) -> SuiteReport:
+    rules, base = evidence.rules, evidence.base
+    platforms = head.platforms()
+    baselined = base.platforms() | platforms
+    if evidence.baselines is not None:
+        baselined = {baseline.platform for baseline in evidence.baselines}
+    without_baseline = sorted(platforms - baselined)
+    benchmarks = compare_benchmarks(
+        head.measurements,
+        base.measurements,
+        rules,
+        baselined=baselined,
+        head_gaps=head.gaps,
+        base_gaps=base.gaps,
+        history=evidence.history,
+        earlier_attempts=head.earlier_attempts,
+        partial=evidence.partial,
+    )
+    tests = None
+    if head.tests.height or base.tests.height:
+        tests = compare_tests(head, base, without_baseline, evidence.past_failures, reference)
+    both_listed = base.versions and head.versions
+    return replace(
+        report,
+        tests=tests,
+        benchmarks=benchmarks,
+        versions=tuple(compare_versions(base.versions, head.versions) if both_listed else ()),
+        gaps=(*report.gaps, *benchmarks.gaps),
+        notes=(*report.notes, *benchmarks.notes),
+        baselines=tuple(evidence.baselines or ()),
+        without_baseline=() if rules.baseline == "none" else tuple(without_baseline),
+    )

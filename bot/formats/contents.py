@@ -1,0 +1,85 @@
+"""Recognising the files of one artifact by their content."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from bot.formats.benchmarks import read_benchmarks
+from bot.formats.files import File
+from bot.formats.junit.reader import looks_like_xml, read_junit
+from bot.formats.junit.table import CasesTable
+from bot.formats.pytorch_log import is_pytorch_log, read_pytorch_log
+from bot.model.limits import Limits
+from bot.model.log_failures import PytorchLog
+from bot.model.notices import Gap, Note
+from bot.model.results import Contents
+
+if TYPE_CHECKING:
+    from bot.config.schema import CsvTable
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """All that can change what is read from an artifact."""
+
+    files: tuple[str, ...] = ()
+    table: "CsvTable | None" = None
+    limits: Limits = field(default_factory=Limits)
+
+
+def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents:
+    """Only one file's bytes are held at a time."""
+    names: list[str] = []
+    gaps: list[Gap] = []
+    notes: list[Note] = []
+    reports: dict[str, float | None] = {}
+    logs: dict[str, PytorchLog] = {}
+    cases = CasesTable()
+
+    def other_files() -> Iterator[File]:
+        for file in files:
+            if isinstance(file, Gap):
+                gaps.append(file)
+                continue
+            names.append(file.name)
+            if looks_like_xml(file):
+                report = read_junit(file, options.limits.xml_depth)
+                gaps.extend(report.gaps)
+                notes.extend(report.notes)
+                if report.is_junit:
+                    reports[file.name] = report.seconds
+                    cases.add(report)
+            elif is_pytorch_log(file.data):
+                logs[file.name] = read_pytorch_log(file.data)
+            else:
+                yield file
+
+    benchmarks = read_benchmarks(other_files(), options.table)
+    return Contents(
+        cases=cases.finished(),
+        reports=reports,
+        measurements=benchmarks.measurements,
+        versions=benchmarks.versions,
+        logs=logs,
+        files=names,
+        gaps=gaps + benchmarks.gaps,
+        notes=notes + benchmarks.notes,
+    )
+
+
+def combined(parts: Sequence[Contents]) -> Contents:
+    """The parts of one artifact, which were read side by side."""
+    if not parts:
+        return Contents()
+    return Contents(
+        cases=pl.concat([part.cases for part in parts]),
+        reports={name: seconds for part in parts for name, seconds in part.reports.items()},
+        measurements=[m for part in parts for m in part.measurements],
+        versions={name: version for part in parts for name, version in part.versions.items()},
+        logs={name: log for part in parts for name, log in part.logs.items()},
+        files=[name for part in parts for name in part.files],
+        gaps=[gap for part in parts for gap in part.gaps],
+        notes=[note for part in parts for note in part.notes],
+    )

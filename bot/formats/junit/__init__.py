@@ -1,0 +1,1 @@
+"""JUnit XML, in every dialect."""

@@ -1,0 +1,124 @@
+"""The elements of a JUnit file, as expat meets them.
+
+This is the hot path: a test that simply passed costs one append of its attributes.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from xml.parsers import expat
+
+RESULTS = frozenset({"failure", "error", "skipped"})
+RETRIES = frozenset({"rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError"})
+_CHILDREN = RESULTS | RETRIES
+_SUITES = frozenset({"testsuite", "testsuites"})
+
+Attributes = dict[str, str]
+
+
+class Child(NamedTuple):
+    tag: str
+    attributes: Attributes
+    text: list[str]
+
+
+class ForeignRootError(Exception):
+    """Well-formed so far, but not a test report."""
+
+
+class RefusedError(Exception):
+    """Dangerous to read any further."""
+
+
+@dataclass
+class Document:
+    cases: list[Attributes] = field(default_factory=list)
+    # By position in `cases`.
+    children: dict[int, list[Child]] = field(default_factory=dict)
+    # From each position in `cases` onwards, the attributes of the suites around them.
+    suites: list[tuple[int, Attributes]] = field(default_factory=list)
+    # The suites that no other `testsuite` holds, whose counters and times may be added up.
+    outer_suites: list[Attributes] = field(default_factory=list)
+    root: Attributes | None = None
+    error: expat.ExpatError | None = None
+
+
+def parse(data: bytes, max_depth: int) -> Document:
+    """Reads UTF-8 as far as it is well-formed. A test that was cut off counts only if it failed."""
+    document = Document()
+    cases, children, suites = document.cases, document.children, document.suites
+    parser = expat.ParserCreate("utf-8")
+    parser.buffer_text = True
+    around: list[tuple[str, Attributes]] = []
+    in_case = False
+    depth = 0
+
+    def start_root(tag: str, attributes: Attributes) -> None:
+        if tag not in _SUITES:
+            raise ForeignRootError(tag)
+        document.root = attributes
+        parser.StartElementHandler = start
+        start(tag, attributes)
+
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal in_case, depth
+        if tag == "testcase":
+            cases.append(attributes)
+            if not in_case:
+                in_case = True
+                return
+        elif tag in _CHILDREN:
+            start_child(tag, attributes)
+        elif tag in _SUITES:
+            start_suite(tag, attributes)
+        depth += 1
+        if depth > max_depth:
+            raise RefusedError(f"its elements are nested more than {max_depth} deep")
+
+    def start_child(tag: str, attributes: Attributes) -> None:
+        if not in_case:
+            if tag == "skipped":
+                return
+            cases.append({"name": f"(suite {tag})"})
+        child = Child(tag, attributes, [])
+        children.setdefault(len(cases) - 1, []).append(child)
+        parser.CharacterDataHandler = child.text.append
+
+    def start_suite(tag: str, attributes: Attributes) -> None:
+        if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
+            document.outer_suites.append(attributes)
+        inherited = around[-1][1] if around else {}
+        around.append((tag, inherited | attributes))
+        suites.append((len(cases), around[-1][1]))
+
+    def end(tag: str) -> None:
+        nonlocal in_case, depth
+        if tag == "testcase" and in_case:
+            in_case = False
+            return
+        depth -= 1
+        if tag in _CHILDREN:
+            parser.CharacterDataHandler = None
+        elif tag in _SUITES:
+            around.pop()
+            if around:
+                suites.append((len(cases), around[-1][1]))
+
+    def start_doctype(name: str, system: str | None, public: str | None, declares: bool) -> None:
+        if declares:
+            raise RefusedError("its DOCTYPE declares entities, which are not expanded")
+
+    parser.StartElementHandler = start_root
+    parser.EndElementHandler = end
+    parser.StartDoctypeDeclHandler = start_doctype
+    try:
+        parser.Parse(data, True)
+    except expat.ExpatError as error:
+        document.error = error.with_traceback(None)
+        last = len(cases) - 1
+        if in_case and not any(c.tag in ("failure", "error") for c in children.get(last, ())):
+            cases.pop()
+            children.pop(last, None)
+    finally:
+        # The handlers and the parser refer to each other, which would keep every case alive.
+        parser.StartElementHandler = parser.EndElementHandler = None
+    return document

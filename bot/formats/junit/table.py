@@ -1,0 +1,83 @@
+"""JUnit reports as one table."""
+
+import polars as pl
+
+from bot.formats.junit.outcomes import Outcome
+from bot.formats.junit.reader import JunitReport
+from bot.model.tests import CASES, OUTCOME
+from bot.repeats import in_order, only_repeated, worst
+
+_ATTRIBUTES = ("classname", "name", "time", "file", "line", "hostname")
+_OUTCOMES = ("status", "flaky", "kind", "message", "text")
+_PASSED: Outcome = ("passed", False, None, None, None)
+# Python objects are turned into columns this often, which bounds their memory.
+_BATCH = 30_000
+
+
+class CasesTable:
+    def __init__(self) -> None:
+        self._tables = [CASES.to_frame()]
+        self._waiting: list[JunitReport] = []
+        self._cases = 0
+
+    def add(self, report: JunitReport) -> None:
+        self._waiting.append(report)
+        self._cases += len(report.cases)
+        if self._cases >= _BATCH:
+            self._convert()
+
+    def finished(self) -> pl.DataFrame:
+        self._convert()
+        return pl.concat(self._tables)
+
+    def _convert(self) -> None:
+        if self._cases:
+            self._tables.append(_table(self._waiting))
+        self._waiting, self._cases = [], 0
+
+
+def _table(reports: list[JunitReport]) -> pl.DataFrame:
+    cases = [case for report in reports for case in report.cases]
+    sources: list[int] = []
+    outcomes = [_PASSED]
+    chosen = [0] * len(cases)
+    for number, report in enumerate(reports):
+        for index, outcome in report.outcomes.items():
+            chosen[len(sources) + index] = len(outcomes)
+            outcomes.append(outcome)
+        sources += [number] * len(report.cases)
+
+    columns = [
+        pl.Series("source", [report.source for report in reports], CASES["source"])[sources],
+        *(pl.Series(key, [case.get(key) for case in cases], pl.String) for key in _ATTRIBUTES),
+    ]
+    described = pl.DataFrame(
+        pl.Series(key, values, pl.Boolean if key == "flaky" else pl.String).cast(OUTCOME[key])
+        for key, values in zip(_OUTCOMES, zip(*outcomes, strict=True), strict=True)
+    )
+    table = (
+        pl.DataFrame(columns)
+        .hstack(described[pl.Series(chosen, dtype=pl.UInt32)])
+        .with_columns(
+            pl.col("classname").alias("class"),
+            pl.col("name").fill_null(""),
+            pl.col("line").cast(pl.UInt32, strict=False),
+            seconds=_seconds(),
+            path=pl.col("file").cast(OUTCOME["path"]),
+        )
+    )
+    key = ["source", "class", "name"]
+    return only_repeated(
+        table, key, lambda rows: worst(in_order(rows, [*key, "hostname", "path"]), key)
+    ).select(CASES.names())
+
+
+def _seconds() -> pl.Expr:
+    """'1,310.25' has a thousands mark and '0,25' a decimal comma."""
+    time = pl.col("time").str.strip_chars()
+    thousands = time.str.contains(r"\.|^[1-9]\d{0,2}(,\d{3}){2,}$")
+    plain = pl.when(thousands).then(time.str.replace_all(",", "", literal=True))
+    number = plain.otherwise(time.str.replace(",", ".", literal=True)).cast(
+        pl.Float64, strict=False
+    )
+    return pl.when(number.is_finite() & (number >= 0)).then(number)

@@ -1,0 +1,56 @@
+"""Everything that a report is worked out from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from bot.model.diagnosis import FailedJob
+from bot.model.history import NO_HISTORY, History
+from bot.model.report import Acceptance, Baseline, Subject
+from bot.model.results import Results
+from bot.model.tests import KEY
+
+if TYPE_CHECKING:
+    from bot.config.schema import Suite
+
+# One row for each run of the base branch in which a test failed, if only at first.
+PAST_FAILURES = pl.Schema(dict.fromkeys(["platform", *KEY, "fingerprint"], pl.String))
+# What people wrote into an earlier status CSV.
+REMARKS = pl.Schema(dict.fromkeys([*KEY, "reason", "assignee", "comments"], pl.String))
+
+
+@dataclass(frozen=True)
+class PastFailures:
+    # By platform, how many runs were looked at.
+    runs: dict[str, int] = field(default_factory=dict)
+    rows: pl.DataFrame = field(default_factory=PAST_FAILURES.to_frame)
+
+
+@dataclass(frozen=True)
+class SuiteEvidence:
+    name: str
+    rules: "Suite"
+    head: Results
+    base: Results = field(default_factory=Results)
+    # Where `base` came from. None says that it stands for every platform, as a folder does.
+    baselines: Sequence[Baseline] | None = None
+    # Platforms are set against each other, and there is no other commit.
+    platforms_only: bool = False
+    # A manual run, which may cover part of the suite on purpose.
+    partial: bool = False
+    waiting: Sequence[str] = ()
+    history: History = NO_HISTORY
+    past_failures: PastFailures = field(default_factory=PastFailures)
+    remarks: pl.DataFrame | None = None
+    acceptances: Sequence[Acceptance] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    subject: Subject
+    suites: Sequence[SuiteEvidence]
+    jobs: Sequence[FailedJob] = ()
+    waiting: Sequence[str] = ()
+    warnings: Sequence[str] = ()

@@ -1,0 +1,97 @@
+"""Platforms against a reference."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from bot.model.tests import ABSENT, FAILING, failing
+
+DISAGREES = pl.col("status").is_in(["skipped", "missed"]) & (pl.col("reference_status") == "passed")
+FAILS_ONLY_HERE = failing() & (pl.col("reference_status") == "passed")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How many tests have each pair of statuses: the platform's, then the reference's."""
+
+    pairs: Counter[tuple[str, str | None]]
+
+    def count(self, own: Collection[str] = (), reference: Collection[str] = ()) -> int:
+        """A side that is left out may have any status."""
+        return sum(
+            tests
+            for (a, b), tests in self.pairs.items()
+            if (not own or a in own) and (not reference or b in reference)
+        )
+
+    @property
+    def total(self) -> int:
+        return self.count() - self.count(ABSENT)
+
+    @property
+    def failures(self) -> int:
+        return self.count(FAILING)
+
+    @property
+    def unknown(self) -> int:
+        return self.count(["unknown"]) + self.count(reference=["unknown"])
+
+    @property
+    def disagree(self) -> int:
+        return self.count(["skipped", "missed"], ["passed"])
+
+    @property
+    def reference_total(self) -> int:
+        """Unknown tests stay in here, so that a gap can lower the percentage but not raise it."""
+        return self.count() - self.count(reference=["missed"])
+
+    @property
+    def disagree_percent(self) -> float | None:
+        compared = any(reference is not None for _, reference in self.pairs)
+        if not compared or not self.reference_total:
+            return None
+        return round(100 * self.disagree / self.reference_total, 2)
+
+
+@dataclass(frozen=True)
+class PlatformParity:
+    platform: str
+    # One row for each test on either side: its key, its columns of `TESTS`, the reference's as
+    # `reference_*`, then `reason`, `assignee`, `comments`, and `novelty`, which for a disagreement
+    # that the baseline lacks is "stopped_agreeing" or "added".
+    rows: pl.DataFrame
+    # One row for each test file and group, with each side's time and counts.
+    files: pl.DataFrame
+    has_baseline: bool = False
+    # Disagreements of the baseline that are gone.
+    resolved: int = 0
+
+    @cached_property
+    def tallies(self) -> dict[str, Tally]:
+        """By group."""
+        counts = self.rows.group_by("group", "status", "reference_status").len().sort("group")
+        tallies: dict[str, Tally] = {}
+        for group, status, reference_status, tests in counts.iter_rows():
+            tallies.setdefault(group, Tally(Counter())).pairs[status, reference_status] = tests
+        return tallies
+
+    @property
+    def overall(self) -> Tally:
+        return Tally(sum((tally.pairs for tally in self.tallies.values()), Counter()))
+
+    def novel(self, novelty: str) -> pl.DataFrame:
+        return self.rows.filter(pl.col("novelty") == novelty)
+
+
+@dataclass(frozen=True)
+class Parity:
+    reference: str
+    platforms: tuple[PlatformParity, ...]
+
+    @property
+    def alone(self) -> bool:
+        """There is only the reference, so there are counts and no comparison."""
+        return [side.platform for side in self.platforms] == [self.reference]

@@ -1,0 +1,133 @@
+"""Results on their way from files to a comparison."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from bot.model.log_failures import PytorchLog
+from bot.model.measurements import Measurement
+from bot.model.notices import Gap, Note
+from bot.model.tests import CASES, TESTS, TIMINGS
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What one artifact holds, before anything is known of where it came from."""
+
+    cases: pl.DataFrame = field(default_factory=CASES.to_frame)
+    # Each JUnit file's name, with the time that it claims.
+    reports: Mapping[str, float | None] = field(default_factory=dict)
+    measurements: Sequence[Measurement] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)
+    logs: Mapping[str, PytorchLog] = field(default_factory=dict)
+    files: Sequence[str] = ()
+    gaps: Sequence[Gap] = ()
+    notes: Sequence[Note] = ()
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self.cases.height or self.measurements)
+
+
+@dataclass(frozen=True)
+class Label:
+    """What an artifact's name says about it."""
+
+    platform: str = ""
+    group: str = ""
+    shard: int | None = None
+    shards: int | None = None
+    job: int | None = None
+    attempt: int | None = None
+    pytorch: bool = False
+
+    @property
+    def slot(self) -> "Label":
+        """Equal for every attempt at one shard."""
+        return replace(self, job=None, attempt=None)
+
+    @property
+    def slice(self) -> str:
+        if self.shard is None:
+            return ""
+        return f"{self.shard}/{self.shards}" if self.shards else str(self.shard)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """An artifact, or a folder that stands for one."""
+
+    name: str
+    label: Label
+    contents: Contents
+    # What goes before the names of its files, when we speak of them.
+    prefix: str = ""
+    url: str = ""
+    # How many later attempts have replaced it.
+    age: int = 0
+
+
+@dataclass(frozen=True)
+class JobLog:
+    """A PyTorch-style log, and the job that wrote it."""
+
+    name: str
+    label: Label
+    log: PytorchLog
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Results:
+    """One commit's results for one suite, on all its platforms."""
+
+    tests: pl.DataFrame = field(default_factory=TESTS.to_frame)
+    timings: pl.DataFrame = field(default_factory=TIMINGS.to_frame)
+    measurements: Sequence[Measurement] = ()
+    # The measurements that re-runs replaced, oldest first.
+    earlier_attempts: Sequence[Sequence[Measurement]] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)
+    logs: Sequence[JobLog] = ()
+    # Of every artifact that arrived, readable or not.
+    labels: frozenset[Label] = frozenset()
+    gaps: Sequence[Gap] = ()
+    notes: Sequence[Note] = ()
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self.tests.height or self.measurements)
+
+    def test_groups(self) -> set[tuple[str, str]]:
+        return set(self.tests.select("platform", "group").unique().iter_rows())
+
+    def platforms(self) -> set[str]:
+        return {*self.tests["platform"].unique(), *(m.platform for m in self.measurements)}
+
+
+def side_by_side(parts: Sequence[Results]) -> Results:
+    """Results of different platforms as one."""
+    if len(parts) < 2:
+        return parts[0] if parts else Results()
+    attempts = itertools.zip_longest(*(part.earlier_attempts[::-1] for part in parts), fillvalue=())
+    return Results(
+        tests=pl.concat([part.tests for part in parts]),
+        timings=pl.concat([part.timings for part in parts]),
+        measurements=[m for part in parts for m in part.measurements],
+        earlier_attempts=[list(itertools.chain(*attempt)) for attempt in attempts][::-1],
+        versions={name: version for part in parts for name, version in part.versions.items()},
+        logs=[log for part in parts for log in part.logs],
+        labels=frozenset(label for part in parts for label in part.labels),
+        gaps=[gap for part in parts for gap in part.gaps],
+        notes=[note for part in parts for note in part.notes],
+    )
+
+
+def on_platform(platform: str) -> str:
+    """For messages, where the platform of a project with only one has no name."""
+    return f" on {platform}" if platform else ""
+
+
+def part_name(platform: str, group: str) -> str:
+    return f"{group}{on_platform(platform)}" if group else platform or "the tests"

@@ -1,0 +1,71 @@
+"""Test results are columns, since one platform can have 400,000 of them."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from bot.model.notices import Gap
+
+# `missed` and `unknown` only come out of a join: the test is absent, and for `unknown` a gap
+# may be why.
+STATUS = pl.Enum(["failed", "error", "passed", "xfailed", "skipped", "missed", "unknown"])
+FAILING = ["failed", "error"]
+ABSENT = ["missed", "unknown"]
+
+# A test's identity on one platform. `file` is PyTorch's launched module, and "" anywhere else.
+KEY = ["group", "file", "class", "name"]
+OUTCOME = pl.Schema(
+    {
+        "status": STATUS,
+        "flaky": pl.Boolean(),
+        "seconds": pl.Float64(),
+        # The type, message and body of the failure or skip. A flaky pass keeps its failure's.
+        "kind": pl.Categorical(),
+        "message": pl.String(),
+        "text": pl.String(),
+        # Where the report says that the test is written.
+        "path": pl.Categorical(),
+        "line": pl.UInt32(),
+    }
+)
+# As read from an artifact: one row per test and report file.
+CASES = pl.Schema(
+    {"source": pl.Categorical(), "class": pl.String(), "name": pl.String(), **OUTCOME}
+)
+# As compared: one row per test and platform.
+TESTS = pl.Schema(
+    {
+        "platform": pl.String(),
+        **dict.fromkeys(KEY, pl.String()),
+        **OUTCOME,
+        "shard": pl.Categorical(),
+        "job_url": pl.Categorical(),
+    }
+)
+# One row per report file. Its time includes start-up and retries, unlike its tests' times.
+TIMINGS = pl.Schema(
+    {**dict.fromkeys(["platform", "group", "file", "shard"], pl.String()), "seconds": pl.Float64()}
+)
+
+
+def failing(column: str = "status") -> pl.Expr:
+    return pl.col(column).is_in(FAILING)
+
+
+def shown_file() -> pl.Expr:
+    return (
+        pl.when(pl.col("file") != "")
+        .then("file")
+        .otherwise(pl.col("path").cast(pl.String()).fill_null(""))
+    )
+
+
+def absence(gaps: Iterable[Gap], platform: pl.Expr) -> pl.Expr:
+    """The status of a test that has no result: `unknown` where one of the gaps may hide it."""
+    hidden = [pl.lit(False)]
+    for bounds in {(gap.platform, gap.group, gap.test_file) for gap in gaps}:
+        columns = zip((platform, pl.col("group"), pl.col("file")), bounds, strict=True)
+        within = [column == bound for column, bound in columns if bound is not None]
+        hidden.append(pl.all_horizontal(pl.lit(True), *within))
+    unknown, missed = pl.lit("unknown", STATUS), pl.lit("missed", STATUS)
+    return pl.when(pl.any_horizontal(hidden)).then(unknown).otherwise(missed)

@@ -1,0 +1,106 @@
+"""Reading artifacts, on every core once there is enough to read."""
+
+import gc
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+from bot.archives import ARCHIVE_SUFFIXES, Entry, open_entries
+from bot.formats.contents import ReadOptions, combined, read_contents
+from bot.formats.files import File
+from bot.model.limits import MIB
+from bot.model.notices import Gap
+from bot.model.results import Contents
+from bot.patterns import file_captures
+
+_PART_BYTES = 8 * MIB
+# Below this, starting the processes takes longer than the reading.
+_PARALLEL_BYTES = 16 * MIB
+_MAX_PROCESSES = 8
+# Test reports are this repetitive.
+_TYPICAL_INFLATION = 12
+
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class _Part:
+    artifact: int
+    entries: list[Entry]
+    budget: int
+    options: ReadOptions
+
+    @property
+    def work(self) -> int:
+        return sum(map(_work, self.entries))
+
+
+def read_artifacts(
+    artifacts: Sequence[Sequence[Entry]], options: ReadOptions, progress: Progress | None = None
+) -> list[Contents]:
+    """`progress` is told the share that is done."""
+    parts = [p for i, entries in enumerate(artifacts) for p in _parts(i, entries, options)]
+    # Largest first, so that no core is left with a long tail.
+    order = sorted(range(len(parts)), key=lambda i: -parts[i].work)
+    total, done = sum(part.work for part in parts), 0
+    read = {}
+    for index, contents in zip(order, _read_all([parts[i] for i in order], total), strict=True):
+        read[index] = contents
+        done += parts[index].work
+        if progress:
+            progress(done / max(total, 1))
+    by_artifact: list[list[Contents]] = [[] for _ in artifacts]
+    for index, part in enumerate(parts):
+        by_artifact[part.artifact].append(read[index])
+    return [combined(contents) for contents in by_artifact]
+
+
+def _work(entry: Entry) -> int:
+    return entry.size * (_TYPICAL_INFLATION if entry.name.endswith(ARCHIVE_SUFFIXES) else 1) + 1
+
+
+def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Iterator[_Part]:
+    """Only XML is split up: benchmark formats can span files."""
+    entries = [e for e in entries if e.name.endswith(ARCHIVE_SUFFIXES) or _wanted(e.name, options)]
+    batches: list[list[Entry]] = [[e for e in entries if not e.name.endswith(".xml")]]
+    filled = sum(map(_work, batches[0]))
+    for entry in entries:
+        if entry.name.endswith(".xml"):
+            if filled >= _PART_BYTES:
+                batches.append([])
+                filled = 0
+            batches[-1].append(entry)
+            filled += _work(entry)
+    # A zip's members cannot outgrow their declared sizes, so the rest is for nested archives.
+    left = options.limits.inflated_bytes
+    budgets = []
+    for batch in batches[1:]:
+        budgets.append(min(left, sum(entry.size for entry in batch)))
+        left -= budgets[-1]
+    for batch, budget in zip(batches, [left, *budgets], strict=True):
+        if batch:
+            yield _Part(artifact, batch, budget, options)
+
+
+def _wanted(name: str, options: ReadOptions) -> bool:
+    return not options.files or file_captures(options.files, name) is not None
+
+
+def _read_all(parts: list[_Part], work: int) -> Iterator[Contents]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    processes = min(cores or 1, len(parts), _MAX_PROCESSES)
+    if processes < 2 or work < _PARALLEL_BYTES:
+        yield from map(_read, parts)
+        return
+    # Neither polars' threads nor a worker's survive a fork.
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(processes, context, initializer=gc.disable) as pool:
+        yield from pool.map(_read, parts)
+
+
+def _read(part: _Part) -> Contents:
+    files: Iterator[File | Gap] = open_entries(part.entries, part.options.limits, part.budget)
+    wanted = (f for f in files if isinstance(f, Gap) or _wanted(f.name, part.options))
+    return read_contents(wanted, part.options)

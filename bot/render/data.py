@@ -1,0 +1,138 @@
+"""Results and reports as JSON data. Programs depend on these keys."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from bot.model.measurements import Measurement
+from bot.model.notices import Gap, Note
+from bot.model.parity import Parity, PlatformParity, Tally
+from bot.model.report import Report, SuiteReport, TestChange
+from bot.model.results import Results
+from bot.model.tests import KEY, shown_file
+from bot.render.benchmarks import change_json
+from bot.render.jobs import diagnosis_json
+from bot.render.test_cells import full_message
+
+Json = dict[str, Any]
+
+_TEST_LISTS: dict[str, tuple[TestChange, ...]] = {
+    "new_failures": ("new_failures",),
+    "still_failing": ("still_failing",),
+    "fixed": ("fixed",),
+    "flaky": ("flaky", "known_flaky"),
+    "newly_skipped": ("newly_skipped",),
+    "added": ("added",),
+    "removed": ("removed",),
+    "failing_without_baseline": ("unexcused",),
+}
+_MEASUREMENT_KEYS = (
+    *("platform", "group", "name", "case", "variant", "metric", "value", "samples", "unit"),
+    *("better", "status", "hardware", "command", "detail"),
+)
+
+
+def results_json(results: Results) -> Json:
+    return {
+        "tests": tests_json(results.tests.sort("platform", *KEY)),
+        "measurements": [_measurement(measurement) for measurement in results.measurements],
+        "versions": dict(results.versions),
+        **_notices(results.gaps, results.notes),
+    }
+
+
+def compare_json(suite: SuiteReport) -> Json:
+    tests = suite.tests
+    return {
+        "verdict": suite.verdict,
+        "tests": {
+            key: [test for change in changes if tests for test in tests_json(tests.having(change))]
+            for key, changes in _TEST_LISTS.items()
+        },
+        "benchmarks": [change_json(change) for change in suite.benchmarks.changes],
+        "versions": [asdict(version) for version in suite.versions],
+        **_notices(suite.gaps, suite.notes),
+    }
+
+
+def parity_json(suite: SuiteReport, reference: str | None = None) -> Json:
+    parity = suite.parity
+    return {
+        "verdict": suite.verdict,
+        "reference": parity.reference if parity else reference,
+        "platforms": {s.platform: _platform(s, parity) for s in parity.platforms} if parity else {},
+        "benchmarks": [change_json(change) for change in suite.platform_benchmarks.changes],
+        **_notices(suite.gaps, suite.notes),
+    }
+
+
+def report_json(report: Report) -> Json:
+    return {
+        "verdict": report.verdict,
+        "state": report.state,
+        **asdict(report.subject),
+        "suites": [_suite(suite) for suite in report.suites],
+        "jobs": [
+            {
+                "name": job.name,
+                "url": job.url,
+                **diagnosis_json(job.diagnosis),
+                "excuse": job.excuse,
+            }
+            for job in report.jobs
+        ],
+        "waiting": report.all_waiting,
+        "warnings": report.warnings,
+    }
+
+
+def tests_json(tests: pl.DataFrame) -> list[Json]:
+    columns = ["platform", "group", shown_file(), "class", "name", "status", "flaky", "seconds"]
+    rows = tests.select(columns).to_dicts()
+    for row, (message, text) in zip(rows, tests.select("message", "text").iter_rows(), strict=True):
+        row["message"] = full_message(message, text)
+    return rows
+
+
+def _suite(suite: SuiteReport) -> Json:
+    parity = parity_json(suite)
+    return {
+        "name": suite.name,
+        "state": suite.state,
+        **parity,
+        **compare_json(suite),
+        "platform_benchmarks": parity["benchmarks"],
+        "baselines": [asdict(baseline) for baseline in suite.baselines],
+    }
+
+
+def _measurement(measurement: Measurement) -> Json:
+    return {key: getattr(measurement, key) for key in _MEASUREMENT_KEYS}
+
+
+def _platform(side: PlatformParity, parity: Parity) -> Json:
+    groups = {group: _tally(tally) for group, tally in side.tallies.items()}
+    novel = {} if parity.alone else {"new_disagreements": side.novel("stopped_agreeing").height}
+    return {**_tally(side.overall), **novel, "groups": groups}
+
+
+def _tally(tally: Tally) -> Json:
+    statuses = ("passed", "failed", "error", "skipped", "xfailed", "missed")
+    return {
+        "disagree": tally.disagree,
+        "reference_total": tally.reference_total,
+        "disagree_percent": tally.disagree_percent,
+        "failures": tally.failures,
+        "total": tally.total,
+        "unknown": tally.unknown,
+        "counts": {status: tally.count([status]) for status in statuses},
+    }
+
+
+def _notices(gaps: Sequence[Gap], notes: Sequence[Note]) -> Json:
+    return {
+        "gaps": [{"file": gap.file, "message": gap.message} for gap in gaps],
+        "notes": [{"file": note.file, "message": note.message} for note in notes],
+    }

@@ -1,0 +1,140 @@
+"""The first line, which says whether to act."""
+
+from collections.abc import Callable, Sequence
+
+from bot.model.parity import FAILS_ONLY_HERE
+from bot.model.report import Report, State, SuiteReport
+from bot.render.benchmarks import benchmark_headline
+from bot.render.document import counted
+
+_MARKS = {
+    State.WAITING: "⏳",
+    State.FAILURE: "❌",
+    State.ACTION_REQUIRED: "⚠️",
+    State.NEUTRAL: "⚪",
+    State.SUCCESS: "✅",
+}
+
+
+def mark(report: Report) -> str:
+    if report.state == State.NEUTRAL and _own_jobs(report):
+        return _MARKS[State.ACTION_REQUIRED]
+    return _MARKS[report.state]
+
+
+def headline(report: Report) -> str:
+    gating = [suite for suite in report.suites if not suite.advisory]
+    findings = _findings([s for s in gating if s.findings - s.accepted])
+    doubts = _doubts([s for s in gating if s.doubts - s.accepted])
+    jobs = [counted(count, "failed job")] if (count := _own_jobs(report)) else []
+    match report.state:
+        case State.WAITING:
+            so_far = ", ".join([*findings, *jobs])
+            return f"Waiting for {_awaited(report)}" + (f"; so far {so_far}" if so_far else "")
+        case State.FAILURE:
+            return f"{_needs_attention(report)}: {', '.join([*findings, *jobs, *doubts])}"
+        case State.ACTION_REQUIRED:
+            return f"Cannot tell whether this is fine: {', '.join([*doubts, *jobs])}"
+        case State.NEUTRAL if jobs:
+            return f"{_needs_attention(report)}: {', '.join([*jobs, *_reservations(report)])}"
+        case State.NEUTRAL if not report.suites and not report.jobs:
+            return "Nothing to compare: no test or benchmark results"
+        case State.NEUTRAL:
+            return f"Nothing blocks this, but note: {', '.join(_reservations(report))}"
+        case State.SUCCESS:
+            return f"Nothing to do: {_all_clear(report.suites)}"
+
+
+def _needs_attention(report: Report) -> str:
+    subject = report.subject
+    if subject.pull_request:
+        return "This pull request needs attention"
+    if subject.run_id:
+        return "This run needs attention"
+    return "This commit needs attention" if subject.sha else "Needs attention"
+
+
+def _awaited(report: Report) -> str:
+    first, *others = report.all_waiting
+    return f"{first} and {len(others)} more" if others else first
+
+
+def _own_jobs(report: Report) -> int:
+    return sum(not job.excuse for job in report.unexplained_jobs)
+
+
+def _total(
+    suites: Sequence[SuiteReport], count: Callable[[SuiteReport], int], *nouns: str
+) -> list[str]:
+    total = sum(map(count, suites))
+    return [counted(total, *nouns)] if total else []
+
+
+def _findings(suites: Sequence[SuiteReport]) -> list[str]:
+    def stopped(suite: SuiteReport) -> int:
+        sides = suite.parity.platforms if suite.parity else ()
+        return sum(side.novel("stopped_agreeing").height for side in sides)
+
+    def only_here(suite: SuiteReport) -> int:
+        sides = suite.parity.platforms if suite.parity and not suite.tests else ()
+        return sum(side.rows.filter(FAILS_ONLY_HERE).height for side in sides)
+
+    passing = "on a platform and {} on the reference"
+    return [
+        *_total(suites, lambda suite: suite.test_count("new_failures"), "new test failure"),
+        *_total(suites, stopped, "new disagreement"),
+        *_total(
+            suites,
+            only_here,
+            f"test fails {passing.format('passes')}",
+            f"tests fail {passing.format('pass')}",
+        ),
+        *(p for s in suites if s.benchmarks.findings for p in benchmark_headline(s.benchmarks)),
+    ]
+
+
+def _doubts(suites: Sequence[SuiteReport]) -> list[str]:
+    def unexcused(suite: SuiteReport) -> int:
+        benchmarks = {change.benchmark for change in suite.benchmarks.unexcused}
+        return suite.test_count("unexcused") + len(benchmarks)
+
+    return [
+        *_total(suites, lambda suite: len(suite.gaps), "gap in the data", "gaps in the data"),
+        *_total(suites, unexcused, "failure with no baseline", "failures with no baseline"),
+    ]
+
+
+def _reservations(report: Report) -> list[str]:
+    def suspects(suite: SuiteReport) -> int:
+        return len({change.benchmark for change in suite.benchmarks.suspects})
+
+    phrases = []
+    for suite in report.suites:
+        if found := [*_findings([suite]), *_doubts([suite])]:
+            why = f"advisory suite {suite.name}" if suite.advisory else "accepted"
+            phrases.append(f"{' and '.join(found)} ({why})")
+    suites = report.suites
+    phrases += _total(
+        suites, suspects, "benchmark is worth a re-run", "benchmarks are worth a re-run"
+    )
+    phrases += _total(suites, lambda suite: suite.test_count("known_flaky"), "known-flaky failure")
+    if excused := len(report.unexplained_jobs) - _own_jobs(report):
+        phrases.append(f"{counted(excused, 'job')} failed for unrelated reasons")
+    if any(suite.without_baseline for suite in suites):
+        phrases.append("no baseline to compare with yet")
+    return phrases
+
+
+def _all_clear(suites: Sequence[SuiteReport]) -> str:
+    clear = []
+    if any(suite.tests for suite in suites):
+        clear.append("no new test failures")
+    if any(suite.benchmarks.changes for suite in suites):
+        clear.append("no slowdown detected")
+    for parity in (suite.parity for suite in suites if suite.parity and not suite.tests):
+        failures = sum(side.overall.failures for side in parity.platforms)
+        if parity.alone:
+            clear.append(f"one platform alone, with {counted(failures, 'failing test')}")
+        else:
+            clear.append("no test that passes on the reference fails elsewhere")
+    return ", ".join(clear) or "the results are complete"

@@ -1,0 +1,171 @@
+"""The CSV files of ROCm's parity report. Dashboards read their columns, so ours only follow."""
+
+import io
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from bot.compare.skip_reasons import issue_link
+from bot.model.parity import PlatformParity
+from bot.model.results import JobLog
+
+# Rows are written this many at a time, which bounds the memory that their text takes.
+_SLICE = 50_000
+_ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_LOG_PLACE = ["log_file", "platform", "test_config", "test_file"]
+
+
+def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
+    own, other = _labels(side, reference)
+    path = pl.coalesce("path", "reference_path").cast(pl.String)
+    file = pl.when(pl.col("file") != "").then("file").otherwise(path)
+    key = side.rows.select(file.alias("file"), "class", "name", "group")
+    order = key.select(pl.arg_sort_by(key.columns)).to_series()
+    difference = pl.col("seconds") - pl.col("reference_seconds")
+    columns = {
+        "test_file": _cell(file),
+        "test_class": _cell(pl.col("class")),
+        "test_name": _cell(pl.col("name")),
+        "test_config": _cell(pl.col("group")),
+        "skip_reason": _cell(pl.col("reason")),
+        "assignee": _cell(pl.col("assignee")),
+        "comments": _cell(pl.col("comments")),
+        **_result_columns(own, ""),
+        **_result_columns(other, "reference_"),
+        "abs_time_diff": difference.round(6),
+        "relative_time_diff": _relative(difference),
+        **({"existed_last_week": _yes("existed")} if "existed" in side.rows.columns else {}),
+        f"shard_{own}": _blank(pl.col("shard")),
+        f"shard_{other}": _blank(pl.col("reference_shard")),
+        f"job_url_{own}": _blank(pl.col("job_url")),
+        f"job_url_{other}": _blank(pl.col("reference_job_url")),
+        f"flaky_{own}": _yes("flaky"),
+        f"flaky_{other}": _yes("reference_flaky"),
+        "issue": pl.when(pl.col("status") == "skipped").then(issue_link()),
+    }
+    for start in range(0, max(side.rows.height, 1), _SLICE):
+        rows = side.rows[order.slice(start, _SLICE)]
+        yield csv_bytes(rows.lazy().select(**columns).collect(), header=not start)
+
+
+def running_time_csv(side: PlatformParity, reference: str) -> bytes:
+    own, other = _labels(side, reference)
+    difference = pl.col("seconds") - pl.col("reference_seconds")
+    columns = {
+        "test_file": _cell(pl.col("file")),
+        "test_config": _cell(pl.col("group")),
+        f"{own}_running_time": pl.col("seconds").round(6),
+        f"{other}_running_time": pl.col("reference_seconds").round(6),
+        "abs_time_diff": difference.round(6),
+        "relative_time_diff": pl.when(pl.col("tests") > 0).then(_relative(difference)),
+        f"{own}_tests_run": pl.col("tests"),
+        f"{other}_tests_run": pl.col("reference_tests"),
+        f"{own}_test_shards": pl.col("shards"),
+        f"{other}_test_shards": pl.col("reference_shards"),
+        f"{own}_passed": pl.col("passed"),
+        f"{own}_skipped": pl.col("skipped"),
+        f"{own}_missed": pl.col("missed"),
+    }
+    return csv_bytes(side.files.select(**columns))
+
+
+def log_failures_csv(logs: Sequence[JobLog]) -> bytes:
+    columns = ["job_shard", "test_shard", "status", "category", "reason", "exit_codes"]
+    rows = [
+        [
+            *(*_log_place(log), f.test_file, log.label.slice, f.test_shard, f.status, f.category),
+            *(f.reason, " ".join(map(str, f.exit_codes)), *_log_job(log)),
+        ]
+        for log in logs
+        for f in log.log.failures
+    ]
+    return text_csv([*_LOG_PLACE, *columns, "run_time", "job_url"], rows)
+
+
+def flaky_tests_csv(logs: Sequence[JobLog]) -> bytes:
+    columns = ["test_class", "test_name", "job_shard", "test_shard"]
+    rows = [
+        [
+            *(*_log_place(log), f.test_file, f.test_class, f.test_name),
+            *(log.label.slice, f.test_shard, *_log_job(log)),
+        ]
+        for log in logs
+        for f in log.log.flaky
+    ]
+    return text_csv([*_LOG_PLACE, *columns, "run_time", "job_url"], rows)
+
+
+def text_csv(columns: Sequence[str], rows: Sequence[Sequence[str]], header: bool = True) -> bytes:
+    table = pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
+    return csv_bytes(table.select(_cell(pl.nth(i)) for i in range(table.width)), header)
+
+
+def csv_bytes(table: pl.DataFrame, header: bool = True) -> bytes:
+    buffer = io.BytesIO()
+    table.write_csv(buffer, include_header=header, line_terminator="\r\n")
+    return buffer.getvalue()
+
+
+def _labels(side: PlatformParity, reference: str) -> tuple[str, str]:
+    """A platform alone keeps the reference's columns, blank, under their usual name."""
+    if reference != side.platform:
+        return side.platform, reference
+    return side.platform, "reference" if reference == "cuda" else "cuda"
+
+
+def _result_columns(label: str, prefix: str) -> dict[str, pl.Expr]:
+    """A test that a gap may hide has a blank status."""
+    status = pl.col(f"{prefix}status")
+    names = {
+        name: name.upper() for name in ("passed", "failed", "error", "skipped", "xfailed", "missed")
+    }
+    return {
+        f"status_{label}": status.replace_strict(names, default=None, return_dtype=pl.String),
+        f"message_{label}": pl.when(status.is_in(["failed", "error", "skipped", "xfailed"])).then(
+            _dict_repr(prefix)
+        ),
+        f"running_time_{label}": pl.col(f"{prefix}seconds"),
+    }
+
+
+def _dict_repr(prefix: str) -> pl.Expr:
+    """As Python prints {'type': ..., 'message': ..., 'text': ...}."""
+    items = []
+    for key, column in (("type", "kind"), ("message", "message"), ("text", "text")):
+        value = pl.col(prefix + column).cast(pl.String).str.replace_many(_ESCAPES)
+        double = value.str.contains("'", literal=True) & ~value.str.contains('"', literal=True)
+        quote = pl.when(double).then(pl.lit('"')).otherwise(pl.lit("'"))
+        inside = (
+            pl.when(double).then(value).otherwise(value.str.replace_all("'", "\\'", literal=True))
+        )
+        items.append(pl.concat_str(pl.lit(f"'{key}': "), quote, inside, quote))
+    return pl.concat_str(
+        pl.lit("{"), pl.concat_str(items, separator=", ", ignore_nulls=True), pl.lit("}")
+    )
+
+
+def _relative(difference: pl.Expr) -> pl.Expr:
+    reference = pl.col("reference_seconds")
+    return pl.when(reference > 0).then((100 * difference / reference).round(6))
+
+
+def _blank(text: pl.Expr) -> pl.Expr:
+    text = text.cast(pl.String)
+    return pl.when(text != "").then(text)
+
+
+def _cell(text: pl.Expr) -> pl.Expr:
+    """An apostrophe keeps a spreadsheet from running the text as a formula."""
+    return _blank(text).str.replace(r"^[=+\-@\t\r]", "'$0")
+
+
+def _yes(column: str) -> pl.Expr:
+    return pl.when(pl.col(column)).then(pl.lit("yes")).when(~pl.col(column)).then(pl.lit("no"))
+
+
+def _log_place(log: JobLog) -> tuple[str, str, str]:
+    return log.name.rpartition("/")[2], log.label.platform, log.label.group
+
+
+def _log_job(log: JobLog) -> tuple[str, str]:
+    return "" if log.log.run_time is None else f"{log.log.run_time:.0f}", log.url

@@ -1,0 +1,69 @@
+"""What was understood in some files."""
+
+import polars as pl
+
+from bot.model.measurements import Measurement
+from bot.model.results import Results
+from bot.model.tests import KEY, failing
+from bot.render import test_cells as cells
+from bot.render.document import (
+    Block,
+    Code,
+    Heading,
+    Paragraph,
+    Strong,
+    Table,
+    Text,
+    counted,
+    joined,
+)
+from bot.render.report import gap_blocks, note_blocks
+from bot.units import shown
+
+
+def results_blocks(results: Results) -> list[Block]:
+    found = {
+        "test": results.tests.height,
+        "measurement": len(results.measurements),
+        "package version": len(results.versions),
+        "job log": len(results.logs),
+        "gap": len(results.gaps),
+    }
+    blocks: list[Block] = [Heading(", ".join(counted(n, noun) for noun, n in found.items() if n))]
+    blocks += gap_blocks(results.gaps)
+    if results.tests.height:
+        blocks += _test_blocks(results.tests)
+    if results.measurements:
+        rows = [_measurement(m) for m in results.measurements[: cells.MOST_ROWS]]
+        columns = ["Benchmark", "Metric", "Value", "Better", "Samples", "Status"]
+        blocks.append(Table(columns, rows, len(results.measurements), ["Value", "Samples"]))
+    return blocks + note_blocks(results.notes)
+
+
+def _test_blocks(tests: pl.DataFrame) -> list[Block]:
+    statuses = ["passed", "failed", "error", "skipped", "xfailed"]
+    counts = tests.group_by("platform", "group").agg(
+        *((pl.col("status") == status).sum().alias(status) for status in statuses),
+        pl.col("flaky").sum(),
+    )
+    rows = [
+        [joined([Code(platform), Code(group)], " ") or "all", *(f"{n:,}" for n in numbers)]
+        for platform, group, *numbers in counts.sort("platform", "group").iter_rows()
+    ]
+    numeric = [status.capitalize() for status in (*statuses, "flaky")]
+    blocks: list[Block] = [Table(["Tests", *numeric], rows, numeric=numeric)]
+    if (failures := tests.filter(failing()).sort("platform", *KEY)).height:
+        columns = {"Test": cells.test_name, "Platform": cells.platform, "Error": cells.error}
+        blocks += [Paragraph(Strong("Failures and errors")), cells.rows_table(columns, failures)]
+    return blocks
+
+
+def _measurement(m: Measurement) -> list[Text]:
+    return [
+        joined([Code(part, 90) for part in (m.platform, m.group, m.name, m.case, m.variant)], " "),
+        Code(m.metric),
+        "" if m.value is None else shown(m.value, m.unit),
+        m.better or "unknown",
+        str(len(m.samples) or ""),
+        m.status,
+    ]

@@ -1,0 +1,58 @@
+"""How one test is shown."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
+
+from bot.model.tests import shown_file
+from bot.render.document import Code, Link, Span, Table, Text, joined
+from bot.secrets import mask
+
+Row = Mapping[str, Any]
+Columns = Mapping[str, Callable[[Row], Text]]
+
+# More than any writer shows. The full lists are in the JSON, the CSV files and the dashboard.
+MOST_ROWS = 200
+_SAYS_NOTHING = re.compile(r"(failed|failure|error|test failed|collection failure|)\W*", re.I)
+_TELLING = re.compile(r"^(?:E +|(?=[\w.]+(?:Error|Exception)\b))(.+)", re.MULTILINE)
+
+
+def rows_table(columns: Columns, rows: pl.DataFrame, most: int = MOST_ROWS) -> Table:
+    """Leaves out the columns that would be empty."""
+    shown = rows.head(most).with_columns(file=shown_file()).rows(named=True)
+    cells = {title: [cell(row) for row in shown] for title, cell in columns.items()}
+    cells = {title: values for title, values in cells.items() if joined(values)}
+    return Table(list(cells), list(zip(*cells.values(), strict=True)), total=rows.height)
+
+
+def test_id(row: Row) -> str:
+    return "::".join(dict.fromkeys(filter(None, (row["class"], row["name"]))))
+
+
+def test_name(row: Row) -> list[Span]:
+    group: Text = ["(", Code(row["group"], 40), ")"] if row["group"] not in ("", "default") else ""
+    return joined([Code(row["file"], 70), Code(mask(test_id(row)), 140), group], " ")
+
+
+def platform(row: Row) -> Text:
+    return Code(row["platform"], 40)
+
+
+def error_line(message: str | None, text: str | None) -> str:
+    line = (message or "").strip().partition("\n")[0]
+    if _SAYS_NOTHING.fullmatch(line) and text:
+        telling = _TELLING.search(text)
+        line = telling[1] if telling else text.strip().partition("\n")[0]
+    return mask(line[:1000])
+
+
+def full_message(message: str | None, text: str | None) -> str:
+    message, text = message or "", text or ""
+    return text if message in text else "\n".join(filter(None, (message, text)))
+
+
+def error(row: Row) -> Text:
+    line = Code(error_line(row["message"], row["text"]), 160)
+    return joined([line, Link("log", row["job_url"] or "")], " ")

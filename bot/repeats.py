@@ -1,0 +1,78 @@
+"""One result for a test that was reported more than once.
+
+Whether repeats are retries or namesakes decides everything: a retry's pass excuses a failure and
+makes the test flaky, while a namesake's pass excuses nothing. A skip never hides a failure.
+"""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from bot.model.tests import failing
+
+_STATUS = pl.col("status")
+_PASSED = _STATUS == "passed"
+# The enum is in this order: failed, error, passed, xfailed, skipped.
+_SEVERITY = _STATUS.to_physical().cast(pl.Int64)
+_POSITION = pl.int_range(pl.len())
+_MAX_JOINED = 32_000
+
+
+def only_repeated(
+    rows: pl.DataFrame, key: list[str], settle: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.DataFrame:
+    """Repeats are rare, so the rules only see the rows whose key's hash occurs twice."""
+    repeated = rows.select(key).hash_rows().is_duplicated()
+    if not repeated.any():
+        return rows
+    settled = settle(rows.filter(repeated)).select(rows.columns)
+    return pl.concat([rows.filter(~repeated), settled])
+
+
+def in_order(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Attempts within one report: the last decides."""
+    recovered = _PASSED.filter(_PASSED | failing()).last()
+    stays_failed = failing().any() & ~recovered
+    rank = (
+        pl.when(stays_failed)
+        .then(_SEVERITY)
+        .when(failing().any() & ~_PASSED)
+        .then(1)
+        .otherwise(-_POSITION)
+    )
+    return _settled(rows, key, rank.over(key))
+
+
+def retried(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Attempts in several reports, whose order is not known: any pass decides."""
+    return _settled(rows, key, pl.when(_PASSED).then(-1).otherwise(_SEVERITY))
+
+
+def worst(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Namesakes, or one test in different jobs: any failure decides."""
+    return _settled(rows, key, _SEVERITY)
+
+
+def _settled(rows: pl.DataFrame, key: list[str], rank: pl.Expr) -> pl.DataFrame:
+    """Keeps each key's lowest rank, with the messages and the link of all that went wrong."""
+    red = pl.col("_red")
+    went_wrong = red.any()
+
+    def of_failures(column: str) -> pl.Expr:
+        values = pl.col(column).filter(red)
+        if column in ("message", "text"):
+            values = values.drop_nulls().unique(maintain_order=True).str.join("\n")
+            values = values.str.head(_MAX_JOINED)
+        return pl.when(went_wrong).then(values.first()).otherwise(pl.col(column).first())
+
+    merged = [name for name in ("kind", "message", "text", "job_url") if name in rows.columns]
+    return (
+        rows.with_columns(_rank=rank, _red=failing() | pl.col("flaky"))
+        .sort("_rank", maintain_order=True)
+        .group_by(key, maintain_order=True)
+        .agg(
+            pl.exclude(*key, *merged, "flaky", "_rank", "_red").first(),
+            (_PASSED.first() & went_wrong).alias("flaky"),
+            *(of_failures(name).alias(name) for name in merged),
+        )
+    )

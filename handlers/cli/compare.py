@@ -1,0 +1,114 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from handlers.cli.options import EXISTING_PATH, format_option, out_option, show, suite_options
+
+if TYPE_CHECKING:
+    from bot.model.evidence import SuiteEvidence
+    from bot.model.results import Results
+
+
+def _counts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
+    pairs = [value.rpartition("=")[::2] for value in values]
+    if not all(count.isdecimal() for _, count in pairs):
+        raise click.BadParameter("write it as N or GROUP=N")
+    return {group: int(count) for group, count in pairs}
+
+
+@click.command("compare")
+@click.argument("base", type=EXISTING_PATH)
+@click.argument("head", type=EXISTING_PATH)
+@click.option(
+    "--history",
+    multiple=True,
+    type=EXISTING_PATH,
+    help="A run before BASE. Repeat it, oldest first.",
+)
+@click.option(
+    "--threshold",
+    metavar="PERCENT",
+    help="Without history, the change that fails; with it, the smallest to report.",
+)
+@click.option(
+    "--expect",
+    multiple=True,
+    metavar="[GROUP=]N",
+    callback=_counts,
+    help="The rows that HEAD should have.",
+)
+@click.option(
+    "--reference",
+    metavar="VARIANT",
+    help="The variant, or the platform, to read the others against.",
+)
+@out_option
+@format_option
+@suite_options
+def command(
+    base: Path,
+    head: Path,
+    history: tuple[Path, ...],
+    out: Path | None,
+    output_format: str,
+    config_file: Path | None,
+    suite: str | None,
+    **flags: Any,
+) -> None:
+    """Compare one commit's tests and benchmarks with another's."""
+    from bot.assemble import assemble
+    from bot.evaluate import evaluate
+    from bot.model.evidence import Evidence, SuiteEvidence
+    from bot.model.report import Subject
+    from bot.render.data import compare_json
+    from bot.render.report import report_blocks
+    from handlers.cli import inputs
+
+    paths = [*history, base, head]
+    rules = inputs.choose_rules(config_file, suite, [base, head], **flags)
+    *earlier, new = (assemble(bundles, rules) for bundles in inputs.read_bundles(paths, rules))
+    inputs.require_something([earlier[-1], new])
+    *past, old = (_in_group_of(new, run) for run in earlier)
+    evidence = SuiteEvidence(suite or "results", rules, new, old)
+    report = evaluate(Evidence(Subject(), [_with_history(evidence, history, past)]))
+    if out:
+        inputs.write_report(out, report)
+    show(
+        output_format,
+        lambda: report_blocks(report, full=True),
+        lambda: compare_json(report.suites[0]),
+    )
+    raise SystemExit(inputs.EXIT_STATUS[report.verdict])
+
+
+def _in_group_of(head: "Results", run: "Results") -> "Results":
+    """Two single files are compared with each other, whatever their names."""
+    (group, source), *others = {(m.group, m.source) for m in head.measurements} or [("", "")]
+    own = {(m.group, m.source) for m in run.measurements}
+    if not source or others or len(own) != 1 or own.pop()[0] == group:
+        return run
+    return replace(run, measurements=[replace(m, group=group) for m in run.measurements])
+
+
+def _with_history(
+    evidence: "SuiteEvidence", paths: tuple[Path, ...], runs: list["Results"]
+) -> "SuiteEvidence":
+    from bot.compare.tests import past_failures_of
+    from bot.model.history import PastRun, history_of, history_points
+    from bot.model.notices import Note
+
+    history = history_of(
+        [
+            (PastRun(path.name, None, None), history_points(run.measurements))
+            for path, run in zip(paths, runs, strict=True)
+        ]
+    )
+    notes = [Note(gap.file, f"in the history: {gap.message}") for run in runs for gap in run.gaps]
+    return replace(
+        evidence,
+        head=replace(evidence.head, notes=[*evidence.head.notes, *notes]),
+        history=history,
+        past_failures=past_failures_of([run.tests for run in (*runs, evidence.base)]),
+    )

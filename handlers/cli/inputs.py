@@ -1,0 +1,102 @@
+"""From paths and flags to results, and from a report to files and an exit status."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from bot import discover
+from bot.archives import entries
+from bot.config.schema import Suite
+from bot.local import PYTORCH_URL, read_paths
+from bot.model.notices import UserError
+from bot.model.report import Report
+from bot.model.results import Bundle, Results
+from bot.patterns import file_captures
+from bot.reading import Progress
+from bot.render.parity_files import parity_files
+from handlers.cli.options import read_config
+from handlers.settings import limits_from_environment
+
+EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}
+_NAMED_REASONS = 10
+
+
+def choose_rules(
+    config_file: Path | None, name: str | None, paths: Sequence[Path], **flags: Any
+) -> Suite:
+    """The config's suite for these paths, with whatever the flags say on top."""
+    suites = read_config(config_file).suites
+    if name is not None and name not in suites:
+        raise UserError(f"the config has no suite '{name}'; it has {', '.join(suites) or 'none'}")
+    if name is None and len(suites) > 1:
+        name = _matching_suite(suites, paths)
+    rules = suites[name or next(iter(suites))] if suites else Suite.model_construct()
+    given = {key: value for key, value in flags.items() if value not in (None, (), {})}
+    if not given:
+        return rules
+    try:
+        checked = Suite.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        raise UserError(f"--{str(first['loc'][0]).replace('_', '-')}: {reason}") from None
+    return rules.model_copy(update={key: getattr(checked, key) for key in given})
+
+
+def _matching_suite(suites: Mapping[str, Suite], paths: Sequence[Path]) -> str:
+    limits = limits_from_environment()
+    names = [f"{p.name}/{e.name}" for p in paths for e in entries(p, p.name, limits)[0]]
+    folders = {part for name in names for part in name.split("/")}
+    clues: list[Callable[[Suite], bool]] = [
+        lambda s: any(discover.artifact_captures(s.artifact, f) is not None for f in folders),
+        lambda s: any(file_captures(s.files, name) is not None for name in names),
+        lambda s: bool(s.csv) and any(name.endswith((".csv", ".tsv")) for name in names),
+    ]
+    for clue in clues:
+        if len(found := [name for name, suite in suites.items() if clue(suite)]) == 1:
+            return found[0]
+    raise UserError(f"the config has several suites; pick one with --suite: {', '.join(suites)}")
+
+
+def read_bundles(
+    paths: Sequence[Path], rules: Suite, repo_url: str = PYTORCH_URL
+) -> list[list[Bundle]]:
+    with _progress() as progress:
+        return read_paths(paths, rules, limits_from_environment(), progress, repo_url)
+
+
+def require_something(sides: Sequence[Results]) -> None:
+    if any(side.has_results or side.versions or side.logs for side in sides):
+        return
+    notices = [gap for side in sides for gap in side.gaps]
+    reasons = [": ".join(filter(None, (gap.file, gap.message))) for gap in notices]
+    lines = list(dict.fromkeys(reasons))[:_NAMED_REASONS]
+    raise UserError("\n  ".join(["nothing could be read", *lines]))
+
+
+def write_report(folder: Path, report: Report) -> None:
+    files = parity_files(report, report.suites[0])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, chunks in files.items():
+            with (folder / name).open("wb") as stream:
+                stream.writelines(chunks())
+    except OSError as error:
+        raise UserError(f"{error.filename or folder}: cannot write: {error.strerror}") from None
+    print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
+
+
+@contextmanager
+def _progress() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=1)
+        yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,100 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from handlers.cli.options import (
+    EXISTING_FILE,
+    EXISTING_PATH,
+    format_option,
+    out_option,
+    read_bytes,
+    show,
+    suite_options,
+)
+
+Sides = list[tuple[str, Path]]
+
+
+def _sides(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> Sides:
+    sides = []
+    for value in values:
+        label, _, path = value.partition("=")
+        if not label or not path:
+            raise click.BadParameter(f"write '{value}' as LABEL=PATH, such as cuda=reports/cuda")
+        sides.append((label, EXISTING_PATH.convert(Path(path).expanduser(), param, ctx)))
+    return sides
+
+
+@click.command("parity")
+@click.argument(
+    "sides", nargs=-1, required=True, callback=_sides, metavar="REF=PATH [LABEL=PATH...]"
+)
+@out_option
+@click.option(
+    "--previous",
+    type=EXISTING_FILE,
+    help="An earlier status CSV, whose reasons, assignees and comments carry over.",
+)
+@click.option(
+    "--repo-url",
+    default="https://github.com/pytorch/pytorch",
+    show_default=True,
+    help="Where the jobs ran, for links to them.",
+)
+@format_option
+@suite_options
+def command(
+    sides: Sides,
+    out: Path | None,
+    previous: Path | None,
+    repo_url: str,
+    output_format: str,
+    config_file: Path | None,
+    suite: str | None,
+    **flags: Any,
+) -> None:
+    """Compare platforms with a reference, the first one named.
+
+    A label may be repeated, to add logs or more reports to a platform.
+    """
+    from bot.assemble import assemble
+    from bot.config.schema import Platform
+    from bot.evaluate import evaluate
+    from bot.formats.files import File
+    from bot.formats.status_csv import read_remarks
+    from bot.model.evidence import Evidence, SuiteEvidence
+    from bot.model.report import Subject
+    from bot.render.data import parity_json
+    from bot.render.report import report_blocks
+    from handlers.cli import inputs
+
+    labels, paths = [label for label, _ in sides], [path for _, path in sides]
+    rules = inputs.choose_rules(config_file, suite, paths, **flags)
+    platforms = {
+        label: rules.platforms.get(label) or Platform.model_construct() for label in labels
+    }
+    rules = rules.model_copy(update={"reference": labels[0], "platforms": platforms})
+    remarks = read_remarks(File(str(previous), read_bytes(previous))) if previous else None
+    bundles = [
+        replace(bundle, label=replace(bundle.label, platform=label))
+        for label, side in zip(labels, inputs.read_bundles(paths, rules, repo_url), strict=True)
+        for bundle in side
+    ]
+    results = assemble(bundles, rules)
+    del bundles
+    inputs.require_something([results])
+    evidence = SuiteEvidence(
+        suite or "parity", rules, results, platforms_only=True, remarks=remarks
+    )
+    report = evaluate(Evidence(Subject(), [evidence]))
+    del results, evidence
+    if out:
+        inputs.write_report(out, report)
+    show(
+        output_format,
+        lambda: report_blocks(report, full=True),
+        lambda: parity_json(report.suites[0], labels[0]),
+    )
+    raise SystemExit(inputs.EXIT_STATUS[report.verdict])

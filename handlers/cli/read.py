@@ -1,0 +1,48 @@
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from handlers.cli.options import EXISTING_PATH, show, suite_options
+
+
+@click.command("read")
+@click.argument("paths", nargs=-1, required=True, type=EXISTING_PATH, metavar="PATH...")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "markdown", "json", "v3"]),
+    default="text",
+    show_default=True,
+    help="v3 converts benchmarks to PyTorch's schema.",
+)
+@suite_options
+def command(
+    paths: tuple[Path, ...],
+    output_format: str,
+    config_file: Path | None,
+    suite: str | None,
+    **flags: Any,
+) -> None:
+    """Show what was understood in files, folders and archives."""
+    from bot.assemble import assemble
+    from bot.model.notices import UserError
+    from bot.render.data import results_json
+    from bot.render.report import gap_blocks
+    from bot.render.results import results_blocks
+    from bot.render.terminal import terminal
+    from bot.render.v3 import v3_records
+    from handlers.cli.inputs import EXIT_STATUS, choose_rules, read_bundles, require_something
+
+    rules = choose_rules(config_file, suite, paths, **flags)
+    results = assemble([bundle for side in read_bundles(paths, rules) for bundle in side], rules)
+    require_something([results])
+    if output_format != "v3":
+        show(output_format, lambda: results_blocks(results), lambda: results_json(results))
+    elif not results.measurements:
+        raise UserError("there are no benchmark results to convert")
+    else:
+        click.echo(json.dumps(v3_records(results.measurements), allow_nan=False))
+        click.echo(terminal(gap_blocks(results.gaps)), err=True, nl=bool(results.gaps))
+    raise SystemExit(EXIT_STATUS["incomplete" if results.gaps else "clean"])

@@ -1,0 +1,165 @@
+"""The only reader of the environment."""
+
+import base64
+import binascii
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+from bot.model.limits import Limits
+from bot.model.notices import UserError
+
+Environment = Mapping[str, str]
+
+_SIZE = re.compile(r"(\d+) ?(?:([KMG])i?B?)?", re.IGNORECASE)
+_STORE_PREFIX = "PARITYBOT_STORE_"
+_GETTING_STARTED = "Run `paritybot setup` to create an App, or `paritybot demo` to try it without."
+
+
+@dataclass(frozen=True)
+class Settings:
+    app_id: str
+    private_key: str = field(repr=False)
+    webhook_secret: str = field(repr=False)
+    api_url: str
+    server_url: str
+    data_dir: Path
+    database_url: str = field(repr=False)
+    storage_url: str
+    public_url: str
+    port: int
+    grace_seconds: float
+    limits: Limits
+    # Pairs of our repository and the other one whose runs it may read, in lower case.
+    allowed_repos: frozenset[tuple[str, str]]
+    # Artifact buckets by name.
+    stores: Mapping[str, str]
+    poll_seconds: float
+
+
+def environment() -> Environment:
+    """The process's variables, over those of a `.env` file in the current folder."""
+    if Path(".env").is_file():
+        from dotenv import load_dotenv
+
+        try:
+            # Into the process, since the S3 client looks there for its credentials.
+            load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+        except (OSError, UnicodeError) as error:
+            raise UserError(f".env cannot be read: {error}") from None
+    return {name: value.strip() for name, value in os.environ.items() if value.strip()}
+
+
+def load_settings(env: Environment) -> Settings:
+    absent = [name for name in ("GITHUB_APP_ID", "GITHUB_WEBHOOK_SECRET") if name not in env]
+    if "GITHUB_PRIVATE_KEY" not in env and "GITHUB_PRIVATE_KEY_PATH" not in env:
+        absent.append("GITHUB_PRIVATE_KEY or GITHUB_PRIVATE_KEY_PATH")
+    if absent:
+        raise UserError(f"not set: {', '.join(absent)}.\n{_GETTING_STARTED}")
+    database_url, storage_url = storage_urls(env)
+    return Settings(
+        app_id=env["GITHUB_APP_ID"],
+        private_key=_private_key(env),
+        webhook_secret=env["GITHUB_WEBHOOK_SECRET"],
+        api_url=api_url(env),
+        server_url=server_url(env),
+        data_dir=_data_dir(env),
+        database_url=database_url,
+        storage_url=storage_url,
+        public_url=_url(env, "PARITYBOT_PUBLIC_URL", ""),
+        port=int(number(env, "PORT", 3000)),
+        grace_seconds=min(number(env, "PARITYBOT_GRACE_SECONDS", 10), 15),
+        limits=_limits(env),
+        allowed_repos=_allowed_repos(env),
+        stores={
+            name.removeprefix(_STORE_PREFIX).lower().replace("_", "-"): url
+            for name, url in env.items()
+            if name.startswith(_STORE_PREFIX)
+        },
+        poll_seconds=number(env, "PARITYBOT_POLL_SECONDS", 600),
+    )
+
+
+def limits_from_environment() -> Limits:
+    return _limits(environment())
+
+
+def api_url(env: Environment) -> str:
+    server = server_url(env)
+    default = "https://api.github.com" if server == "https://github.com" else f"{server}/api/v3"
+    return _url(env, "GITHUB_API_URL", default)
+
+
+def server_url(env: Environment) -> str:
+    return _url(env, "GITHUB_SERVER_URL", "https://github.com")
+
+
+def storage_urls(env: Environment) -> tuple[str, str]:
+    """The database's and the result files'."""
+    folder = _data_dir(env)
+    database = env.get("DATABASE_URL", f"sqlite:///{folder / 'paritybot.db'}")
+    database = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", database)
+    if not database.startswith(("sqlite:///", "postgresql+psycopg://")):
+        raise UserError("DATABASE_URL must start with postgresql://, postgres:// or sqlite:///")
+    storage = env.get("PARITYBOT_STORAGE_URL", (folder / "results").as_uri())
+    if not storage.startswith(("file://", "s3://")):
+        raise UserError("PARITYBOT_STORAGE_URL must start with file:// or s3://")
+    return database, storage
+
+
+def number(env: Environment, name: str, default: float) -> float:
+    if name in env and not re.fullmatch(r"\d+(\.\d+)?", env[name]):
+        raise UserError(f"{name} must be a number, not '{env[name]}'")
+    return float(env.get(name, default))
+
+
+def _data_dir(env: Environment) -> Path:
+    return Path(env.get("PARITYBOT_DATA_DIR", "data")).expanduser().resolve()
+
+
+def _url(env: Environment, name: str, default: str) -> str:
+    if name in env and not re.match(r"https?://[^/\s]+", env[name]):
+        raise UserError(f"{name} must start with https:// or http://")
+    return env.get(name, default).rstrip("/")
+
+
+def _private_key(env: Environment) -> str:
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    name = "GITHUB_PRIVATE_KEY" if "GITHUB_PRIVATE_KEY" in env else "GITHUB_PRIVATE_KEY_PATH"
+    try:
+        pem = env.get("GITHUB_PRIVATE_KEY") or Path(env[name]).expanduser().read_text("utf-8-sig")
+        pem = pem.strip("\"' \r\n")
+        pem = pem if "-----" in pem else base64.b64decode(pem).decode()
+        pem = pem.replace("\\r", "").replace("\\n", "\n")
+        usable = isinstance(load_pem_private_key(pem.encode(), None), RSAPrivateKey)
+    except OSError as error:
+        raise UserError(f"{name}: {env[name]}: {error.strerror}") from None
+    except (ValueError, TypeError, binascii.Error, UnsupportedAlgorithm):
+        usable = False
+    if not usable:
+        raise UserError(f"{name} is not an RSA private key in PEM form, as GitHub gives for an App")
+    return pem
+
+
+def _limits(env: Environment) -> Limits:
+    given = {}
+    for limit in fields(Limits):
+        if (name := f"PARITYBOT_MAX_{limit.name.upper()}") in env:
+            if not (found := _SIZE.fullmatch(env[name])):
+                raise UserError(f"{name} must be a number such as 500 or 64MiB, not '{env[name]}'")
+            given[limit.name] = int(found[1]) * 1024 ** " KMG".index((found[2] or " ").upper())
+    return Limits(**given)
+
+
+def _allowed_repos(env: Environment) -> frozenset[tuple[str, str]]:
+    pairs = set()
+    for pair in env.get("PARITYBOT_ALLOWED_REPOS", "").lower().replace(",", " ").split():
+        if not (found := re.fullmatch(r"([\w.-]+/[\w.-]+)=([\w.-]+/[\w.-]+)", pair)):
+            raise UserError(f"PARITYBOT_ALLOWED_REPOS: write '{pair}' as our/repo=their/repo")
+        pairs.add((found[1], found[2]))
+    return frozenset(pairs)
