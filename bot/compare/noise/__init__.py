@@ -1,10 +1,11 @@
 """Tell a slowdown from noise, given each series' history. docs/verdicts.md has the method."""
 
 from bot.compare.noise.arrays import Flags, Floats
+from bot.compare.noise.bars import MIN_RUNS
 from bot.compare.noise.level import noise_band
 from bot.compare.noise.replay import MIN_BACKTEST_RUNS, Backtest, backtest
 from bot.compare.noise.steps import Shift, shifts
-from bot.compare.noise.verdict import MIN_RUNS, Judgement, judge
+from bot.compare.noise.verdict import Judgement, judge
 
 __all__ = [
     "MIN_BACKTEST_RUNS",

@@ -1,6 +1,7 @@
 """Column statistics over runs × series matrices that have holes."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -33,8 +34,27 @@ def median(block: Floats) -> Floats:
     return quantile(block, 0.5)
 
 
-def fill_gaps(block: Floats) -> Floats:
-    """Repeat the previous value in each hole; holes at the start take the first value."""
-    known = ~np.isnan(block)
-    rows = np.where(known, np.arange(len(block))[:, None], known.argmax(axis=0))
-    return np.take_along_axis(block, np.maximum.accumulate(rows, axis=0), axis=0)
+def trailing(block: Floats, size: int) -> Floats:
+    """size × runs × series: each run with the runs before it, NaN before the first."""
+    padded = np.concatenate([np.full((size - 1, block.shape[1]), np.nan), block])
+    return np.moveaxis(sliding_window_view(padded, size, axis=0), -1, 0)
+
+
+def highest(block: Floats) -> Floats:
+    """Per column, skipping NaN."""
+    return np.asarray(np.fmax.reduce(block, axis=0, initial=np.nan))
+
+
+def packing(block: Floats) -> Counts:
+    """The row order that closes each column's holes, so that its values end in the last row."""
+    return np.argsort(~np.isnan(block), axis=0, kind="stable")
+
+
+def pack(block: Floats, order: Counts) -> Floats:
+    return np.take_along_axis(block, order, axis=0)
+
+
+def unpack(packed: Floats, order: Counts) -> Floats:
+    block = np.empty_like(packed)
+    np.put_along_axis(block, order, packed, axis=0)
+    return block

@@ -1,35 +1,64 @@
-"""The cost to expect next: a short memory, which restarts after a shift."""
+"""The cost to expect next, and how far runs usually land from it. All in log cost."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from bot.compare.noise.arrays import Floats, fill_gaps, log_costs, median, quantile
+from bot.compare.noise.arrays import (
+    Floats,
+    log_costs,
+    median,
+    pack,
+    packing,
+    quantile,
+    trailing,
+    unpack,
+)
 
-WINDOWS = (3, 7, 15)
-AGREEMENT = 3.0
-NOISE_FLOOR = 0.004
+LEVEL_RUNS = 5  # a median of five ignores two spikes and follows a shift after three runs
+HALF_LIFE = 25  # runs after which an error counts half as much towards the noise
+CLIP_QUANTILE = 0.9  # larger errors are clipped: they are spikes and shifts, not usual noise
+MEAN_TO_DEVIATION = 1.2  # from the clipped mean error to the standard deviation of a bell curve
 
 
-def levels(logs: Floats) -> Floats:
-    """Row t is the level after run t: the longest median that the shorter ones agree with."""
-    filled = fill_gaps(logs)
-    noise = np.fmax(1.05 * median(np.abs(np.diff(filled, axis=0))), NOISE_FLOOR)
-    level, agreed, shorter = filled, np.ones(logs.shape, dtype=bool), 0
-    for size in WINDOWS:
-        padded = np.pad(filled, ((size - 1, 0), (0, 0)), mode="edge")
-        middle = np.sort(sliding_window_view(padded, size, axis=0), axis=-1)[..., size // 2]
-        if shorter:
-            agreed &= np.abs(middle - level) < AGREEMENT * noise / np.sqrt(shorter)
-        level, shorter = np.where(agreed, middle, level), size
-    return level
+def levels(packed: Floats) -> Floats:
+    """Row t is the level after run t."""
+    return median(trailing(packed, LEVEL_RUNS))
+
+
+def forecast_errors(packed: Floats, level: Floats) -> Floats:
+    """How far each run landed from the level before it."""
+    return np.asarray(packed - trailing(level, 2)[0])
+
+
+def clip_outliers(errors: Floats) -> Floats:
+    most = quantile(np.abs(errors), CLIP_QUANTILE)
+    return np.clip(errors, -most, most)
+
+
+def recent_mean(block: Floats) -> Floats:
+    weights = 0.5 ** (np.arange(len(block))[::-1] / HALF_LIFE)
+    total = weights @ ~np.isnan(block)
+    return np.asarray(weights @ np.nan_to_num(block) / np.where(total > 0, total, 1))
+
+
+def usual_noise(errors: Floats) -> Floats:
+    return MEAN_TO_DEVIATION * recent_mean(np.abs(clip_outliers(errors)))
 
 
 def noise_band(costs: Floats) -> tuple[Floats, Floats]:
-    """The level and the usual relative noise at each run, in the shape of `costs`."""
+    """For a chart: the level at each run and the series' relative noise, shaped like `costs`.
+
+    Takes one series or runs × series. Both are NaN where the cost is missing.
+    """
     logs = log_costs(costs)
     if not logs.size:
         return logs, logs
     matrix = logs.reshape(len(logs), -1)
-    level = levels(matrix)
-    noise = quantile(np.abs(matrix[1:] - level[:-1]), 0.7) + np.zeros_like(level)
-    return np.exp(level).reshape(logs.shape), np.expm1(noise).reshape(logs.shape)
+    order = packing(matrix)
+    packed = pack(matrix, order)
+    level = levels(packed)
+    noise = usual_noise(forecast_errors(packed, level))
+    missing = np.isnan(matrix)
+    return (
+        np.where(missing, np.nan, np.exp(unpack(level, order))).reshape(logs.shape),
+        np.where(missing, np.nan, np.expm1(noise)).reshape(logs.shape),
+    )

@@ -1,14 +1,27 @@
-"""Replay a history to measure the detector on it."""
+"""Replay a history, each run playing a pull request, to measure the detector on it."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from bot.compare.noise.arrays import Floats
-from bot.compare.noise.verdict import judge
+from bot.compare.noise.arrays import Flags, Floats, log_costs, median, present
+from bot.compare.noise.bars import MIN_RUNS, learn_bars
+from bot.compare.noise.verdict import WINDOW, decide, least_height
 
-SLOWDOWNS = (5, 10, 25, 50)
+SLOWDOWNS = (5, 10, 25, 50)  # percent
+SUITE_SLOWDOWN = 25
+MAX_VICTIMS = 3  # series slowed at once, and never more than a fifth of the suite
+
 MIN_BACKTEST_RUNS = 20
+RUNS_BEFORE, RUNS_AFTER = 10, 3  # the least that a trial needs around it
+MIN_TRIALS, MAX_TRIALS = 20, 150
+SERIES_BUDGET = 60_000  # series × trials, which takes a few seconds
+
+# A real shift: the medians of this many runs before and after the trial...
+SHIFT_WINDOWS = (3, 10)
+MIN_SHIFT, SHIFT_ERRORS = 0.02, 3  # ...differ by 2% and by three standard errors...
+NOISE_RUNS = 30  # ...going by the noise of this many runs on each side
+MEDIAN_STEP_TO_ERROR = 1.05 * 1.25 * np.sqrt(2)  # to a deviation, of a median, of a difference
 
 
 @dataclass(frozen=True)
@@ -19,25 +32,78 @@ class Backtest:
     false_alarm_rate: float | None = None  # untouched runs with a series called regressed
     suspect_rate: float | None = None  # untouched runs with a suspect series
     recall: dict[int, float] = field(default_factory=dict)  # by slowdown in percent
-    whole_suite_recall: float | None = None  # every series 25% slower
+    whole_suite_recall: float | None = None  # runs caught when every series is 25% slower
 
     @property
     def too_short(self) -> bool:
         return self.trials == 0
 
 
+@dataclass(frozen=True)
+class _Trial:
+    false_alarm: bool
+    suspect: bool
+    caught: dict[int, float]
+    whole_suite_caught: bool
+
+
 def backtest(costs: Floats, *, min_effect: float | None = None) -> Backtest:
-    if len(costs) < MIN_BACKTEST_RUNS or not costs.shape[1]:
+    """Judge evenly spaced runs of `costs` by the runs before them, untouched and slowed."""
+    logs = log_costs(costs)
+    logs = logs[present(logs.T) > 0]
+    if len(logs) < MIN_BACKTEST_RUNS:
         return Backtest()
-    runs = range(max(10, len(costs) - 30), len(costs))
-    seen = [judge(costs[:run], costs[run : run + 1], min_effect=min_effect) for run in runs]
-    margin = np.array(
-        [(1 + j.detectable) * j.level / costs[r] for j, r in zip(seen, runs, strict=True)]
-    )
+    count = min(max(SERIES_BUDGET // logs.shape[1], MIN_TRIALS), MAX_TRIALS)
+    runs = np.unique(np.linspace(RUNS_BEFORE, len(logs) - 1 - RUNS_AFTER, count).astype(int))
+    rng, least = np.random.default_rng(0), least_height(min_effect)
+    trials = [trial for run in runs if (trial := _replay(logs, int(run), least, rng))]
+    if not trials:
+        return Backtest()
     return Backtest(
-        trials=len(seen),
-        false_alarm_rate=float(np.mean([j.regressed.any() for j in seen])),
-        suspect_rate=float(np.mean([j.suspect.any() for j in seen])),
-        recall={size: float(np.mean(margin < 1 + size / 100)) for size in SLOWDOWNS},
-        whole_suite_recall=float(np.mean((margin < 1.25).any(axis=1))),
+        trials=len(trials),
+        false_alarm_rate=float(np.mean([t.false_alarm for t in trials])),
+        suspect_rate=float(np.mean([t.suspect for t in trials])),
+        recall={size: float(np.mean([t.caught[size] for t in trials])) for size in SLOWDOWNS},
+        whole_suite_recall=float(np.mean([t.whole_suite_caught for t in trials])),
     )
+
+
+def _replay(logs: Floats, run: int, least: float, rng: np.random.Generator) -> _Trial | None:
+    before, head, after = logs[:run][-WINDOW:], logs[run], logs[run + 1 :][:NOISE_RUNS]
+    usable = ~np.isnan(head) & (present(before) >= MIN_RUNS) & (present(after) >= RUNS_AFTER)
+    before, head, after = before[:, usable], head[None, usable], after[:, usable]
+    steady = ~_really_shifted(before, after)
+    if not steady.any():
+        return None
+
+    bars = learn_bars(before)
+    victims = np.zeros_like(steady)
+    victims[
+        rng.permutation(np.flatnonzero(steady))[: np.clip(len(steady) // 5, 1, MAX_VICTIMS)]
+    ] = True
+
+    def regressed(slowed: Flags | bool, percent: int) -> Flags:
+        return decide(bars, head + slowed * np.log1p(percent / 100), least).regressed
+
+    untouched = decide(bars, head, least)
+    return _Trial(
+        false_alarm=bool(untouched.regressed[steady].any()),
+        suspect=bool(untouched.suspect[steady].any()),
+        caught={size: float(regressed(victims, size)[victims].mean()) for size in SLOWDOWNS},
+        whole_suite_caught=bool(regressed(True, SUITE_SLOWDOWN)[steady].any()),
+    )
+
+
+def _really_shifted(before: Floats, after: Floats) -> Flags:
+    """Series whose level changed at the trial. Its own value is not read: a spike is no excuse."""
+    steps = [np.diff(side, axis=0) for side in (before[-NOISE_RUNS:], after)]
+    error = MEDIAN_STEP_TO_ERROR * median(np.abs(np.concatenate(steps)))
+    shifted = np.zeros(before.shape[1], dtype=bool)
+    for runs in SHIFT_WINDOWS:
+        old, new = median(before[-runs:]), median(after[:runs])
+        shifted |= (
+            (np.abs(new - old) > np.fmax(SHIFT_ERRORS * error / np.sqrt(runs), MIN_SHIFT))
+            & (np.abs(before[-1] - old) < np.abs(before[-1] - new))
+            & (np.abs(after[0] - new) < np.abs(after[0] - old))
+        )
+    return shifted

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import Floats, log_costs, median
+from bot.compare.noise.arrays import Floats, log_costs, median, pack, packing, quantile, trailing
 
-SIDE = 5
+SIDE = 5  # values compared on each side of a step
+MIN_AGREEING = 8  # of those ten, so that a shift shows once three runs have kept it
+MAX_STRAYS = 1  # one spike nearby does not hide a shift
 MIN_SHIFT = 0.03
+JITTER_QUANTILE = 0.8  # of run-to-run changes: high enough to see a second mode...
+JITTERS = 2.5  # ...and a shift is this many times as large
 
 
 @dataclass(frozen=True)
@@ -19,13 +23,29 @@ class Shift:
 
 
 def shifts(costs: Floats) -> list[Shift]:
-    found = []
-    for series, column in enumerate(log_costs(costs).T):
-        runs = np.flatnonzero(~np.isnan(column))
-        values = column[runs]
-        for at in range(SIDE, len(values) - SIDE + 1):
-            old, new = values[at - SIDE : at], values[at : at + SIDE]
-            if max(new.min() - old.max(), old.min() - new.max()) > MIN_SHIFT:
-                change = float(np.expm1(median(new) - median(old)))
-                found.append(Shift(series, int(runs[at - 1]), int(runs[at]), change))
-    return found
+    """Every lasting step in runs × series, by series and then by run."""
+    logs = log_costs(costs)
+    if len(logs) < MIN_AGREEING:
+        return []
+    runs = packing(logs)
+    packed = pack(logs, runs)
+    # Row t looks at the boundary between values t and t + 1.
+    old = trailing(packed, SIDE)[:, :-1]
+    new = trailing(packed[::-1], SIDE)[:, ::-1][:, 1:]
+    old_level, new_level = median(old), median(new)
+    step, halfway = new_level - old_level, (old_level + new_level) / 2
+    # Positive for a value on its own side of halfway. Both windows end beside the boundary.
+    sides = np.concatenate([halfway - old, new - halfway]) * step
+    jitter = quantile(np.abs(np.diff(packed, axis=0)), JITTER_QUANTILE)
+    is_step = (
+        (np.abs(step) > np.fmax(JITTERS * jitter, MIN_SHIFT))
+        & (sides[SIDE - 1] > 0)
+        & (sides[-1] > 0)
+        & (np.count_nonzero(sides > 0, axis=0) >= MIN_AGREEING)
+        & (np.count_nonzero(sides <= 0, axis=0) <= MAX_STRAYS)
+    )
+    is_step[2:] &= ~is_step[:-2]  # a stray just after a step makes it look like two
+    return [
+        Shift(int(s), int(runs[t, s]), int(runs[t + 1, s]), float(np.expm1(step[t, s])))
+        for s, t in np.argwhere(is_step.T)
+    ]

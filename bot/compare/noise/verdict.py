@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import Flags, Floats, fill_gaps, log_costs, median, present, quantile
-from bot.compare.noise.level import NOISE_FLOOR, levels
+from bot.compare.noise.arrays import Flags, Floats, highest, log_costs, pack, packing, present
+from bot.compare.noise.bars import MIN_RUNS, MIN_SUITE, REGRESSED, SUSPECT, Bars, learn_bars
 
-MIN_RUNS = 5
-MIN_EFFECT = 0.03
+WINDOW = 100  # older runs are not read
+DEFAULT_MIN_EFFECT = 0.03
+DEFAULT_EXACT_MIN_EFFECT = 0.01
+STILL = 0.001  # a count that moves less than this between runs has not moved
+STILL_SHARE = 0.75  # a steady count stands still between most runs
+ROUNDING = 1e-9  # so that equal values pass no bar, even with a threshold of zero
 
 
 @dataclass(frozen=True)
@@ -19,39 +23,103 @@ class Judgement:
     regressed: Flags
     suspect: Flags
     improved: Flags
-    level: Floats
-    noise: Floats
-    detectable: Floats
+    level: Floats  # the expected cost
+    noise: Floats  # 0.02 is ±2%
+    detectable: Floats  # the smallest slowdown from `level` that would be called regressed
     whole_suite: bool
 
 
 def judge(
     costs: Floats, heads: Floats, *, min_effect: float | None = None, exact: Flags | None = None
 ) -> Judgement:
-    """Judge `heads` (attempts × series, newest last) against `costs` (runs × series)."""
-    logs, attempts = log_costs(costs)[-100:], log_costs(np.atleast_2d(heads))
+    """Judge one commit on one platform of one suite.
+
+    `costs` is runs × series, oldest first, ending with the baseline run; `heads` is attempts ×
+    series, each attempt a separate measurement. Bigger is worse, and NaN is missing. `min_effect`
+    is the smallest change worth reporting. `exact` marks counts, which need no noise model as
+    long as their history is steady.
+    """
+    logs, attempts = log_costs(costs[-WINDOW:]), log_costs(np.atleast_2d(heads))
     judged = (present(logs) >= MIN_RUNS) & (present(attempts) > 0)
-    if not judged.any():
-        nothing = np.full(len(judged), np.nan)
-        return Judgement(judged, judged, judged, judged, nothing, nothing, nothing, False)
-    level = levels(logs)
-    noise = np.fmax(quantile(np.abs(logs[1:] - level[:-1]), 0.7), NOISE_FLOOR)
-    if exact is not None:
-        noise = np.where(exact & (noise <= NOISE_FLOOR), 1e-9, noise)
-    least = np.log1p(MIN_EFFECT if min_effect is None else min_effect)
-    last = fill_gaps(logs)[-1]
-    slower = attempts - np.maximum(level[-1], last)
-    faster = np.minimum(level[-1], last) - attempts
-    limit, doubt = np.maximum(5 * noise, least), np.maximum(3 * noise, least)
-    doubted = judged & (quantile(slower, 0) > doubt)
-    regressed = doubted & ((present(attempts) > 1) | (quantile(slower, 0) > limit))
+    steady = np.zeros_like(judged) if exact is None else judged & exact
+    steady[steady] = _is_steady(logs[:, steady])
+    noisy = judged & ~steady
+
+    regressed, suspect, improved = np.zeros((3, len(judged)), dtype=bool)
+    level, noise, needed = np.full((3, len(judged)), np.nan)
+    whole_suite = False
+
+    if steady.any():
+        least = least_height(min_effect, DEFAULT_EXACT_MIN_EFFECT)
+        level[steady], noise[steady], needed[steady] = _latest(logs[:, steady]), 0, least
+        changes = attempts[:, steady] - level[steady]
+        regressed[steady] = _mostly_over(changes, least)
+        improved[steady] = _mostly_over(-changes, least)
+
+    if noisy.any():
+        least = least_height(min_effect)
+        slower, faster = learn_bars(logs[:, noisy]), learn_bars(-logs[:, noisy])
+        level[noisy], noise[noisy] = slower.series.level, slower.series.noise
+        found = decide(slower, attempts[:, noisy], least)
+        regressed[noisy], suspect[noisy] = found.regressed, found.suspect
+        needed[noisy], whole_suite = found.needed, found.whole_suite
+        improved[noisy] = decide(faster, -attempts[:, noisy], least).regressed
+
     return Judgement(
         judged=judged,
         regressed=regressed,
-        suspect=doubted & ~regressed,
-        improved=judged & (median(faster) > limit),
-        level=np.where(judged, np.exp(level[-1]), np.nan),
-        noise=np.where(judged, np.expm1(noise), np.nan),
-        detectable=np.where(judged, np.expm1(limit), np.nan),
-        whole_suite=bool(judged.sum() >= 5 and regressed.sum() > judged.sum() / 2),
+        suspect=suspect,
+        improved=improved,
+        level=np.exp(level),
+        noise=np.expm1(noise),
+        detectable=np.expm1(needed),
+        whole_suite=whole_suite,
     )
+
+
+@dataclass(frozen=True)
+class Decision:
+    regressed: Flags
+    suspect: Flags
+    needed: Floats  # the height that `regressed` asked for
+    whole_suite: bool
+
+
+def decide(bars: Bars, attempts: Floats, least: float) -> Decision:
+    """One measurement must pass the high bar; passing only the low one makes it suspect.
+
+    Of several, more than half must pass the low bar, so a second confirms or clears a suspect.
+    """
+    changes = attempts - bars.series.level
+    high = bars.heights(attempts, REGRESSED, least)
+    low = np.minimum(bars.heights(attempts, SUSPECT, least), high)
+    needed = np.where(present(attempts) > 1, low, high)
+    regressed, slowed = _mostly_over(changes, needed), _mostly_over(changes, low)
+    whole_suite = bool(len(regressed) >= MIN_SUITE and regressed.mean() > 0.5)
+    return Decision(
+        regressed=slowed if whole_suite else regressed,
+        suspect=slowed & ~regressed & (not whole_suite),
+        needed=highest(np.where(np.isnan(attempts), np.nan, needed)),
+        whole_suite=whole_suite,
+    )
+
+
+def _mostly_over(changes: Floats, bar: Floats | float) -> Flags:
+    return np.asarray(2 * np.count_nonzero(changes > bar, axis=0) > present(changes))
+
+
+def least_height(min_effect: float | None, default: float = DEFAULT_MIN_EFFECT) -> float:
+    return float(np.log1p(default if min_effect is None else min_effect)) + ROUNDING
+
+
+def _latest(logs: Floats) -> Floats:
+    return np.asarray(pack(logs, packing(logs))[-1])
+
+
+def _is_steady(logs: Floats) -> Flags:
+    """A count may step now and then, and one step may be reverted; more bouncing is noise."""
+    steps = np.diff(pack(logs, packing(logs)), axis=0)
+    moved = np.abs(steps) > STILL
+    bounced = moved[:-1] & (np.abs(steps[:-1] + steps[1:]) < np.abs(steps[:-1]) / 2)
+    mostly_still = moved.sum(axis=0) <= (1 - STILL_SHARE) * present(steps)
+    return np.asarray(mostly_still & (bounced.sum(axis=0) <= 1))

@@ -1,0 +1,21 @@
+"""The product's detector, in the shape that a scorer of verdicts asks for.
+
+Each function takes (earlier runs × benchmarks, head run) and says which benchmarks regressed.
+"""
+
+import numpy as np
+
+from bot.compare.noise import Flags, Floats, judge
+
+
+def detector(history: Floats, head: Floats) -> Flags:
+    return judge(history, head[None]).regressed
+
+
+def rerun_detector(history: Floats, head: Floats) -> Flags:
+    """Whether this attempt counts towards a confirmation.
+
+    The scorer asks about each of two attempts and takes those flagged in both. That equals
+    `judge(history, [first, second]).regressed`, because an attempt's bars depend on it alone.
+    """
+    return judge(history, np.stack([head, head])).regressed
