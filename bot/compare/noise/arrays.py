@@ -15,6 +15,12 @@ def log_costs(costs: Floats) -> Floats:
     return np.log(np.where(np.isfinite(costs) & (costs > 0), costs, np.nan))
 
 
+def relative(log_change: Floats) -> Floats:
+    """From a difference of logarithms to a share: 0.25 is 25% more. Absurd ones are infinite."""
+    with np.errstate(over="ignore"):
+        return np.expm1(log_change)
+
+
 def present(block: Floats) -> Counts:
     return np.asarray(np.count_nonzero(~np.isnan(block), axis=0))
 

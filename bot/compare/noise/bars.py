@@ -23,7 +23,7 @@ class Rule:
 
 
 REGRESSED = Rule(ceiling_share=1.0, noises=0.5, surprises=4.0)
-SUSPECT = Rule(ceiling_share=0.5, noises=1.1, surprises=1.2)
+SUSPECT = Rule(ceiling_share=0.5, noises=0.9, surprises=1.4)
 WHOLE_SUITE = Rule(ceiling_share=1.0, noises=3.0, surprises=0.0)
 
 

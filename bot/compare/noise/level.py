@@ -9,6 +9,7 @@ from bot.compare.noise.arrays import (
     pack,
     packing,
     quantile,
+    relative,
     trailing,
     unpack,
 )
@@ -60,5 +61,5 @@ def noise_band(costs: Floats) -> tuple[Floats, Floats]:
     missing = np.isnan(matrix)
     return (
         np.where(missing, np.nan, np.exp(unpack(level, order))).reshape(logs.shape),
-        np.where(missing, np.nan, np.expm1(noise)).reshape(logs.shape),
+        np.where(missing, np.nan, relative(noise)).reshape(logs.shape),
     )

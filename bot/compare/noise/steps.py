@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import Floats, log_costs, median, pack, packing, quantile, trailing
+from bot.compare.noise.arrays import (
+    Floats,
+    log_costs,
+    median,
+    pack,
+    packing,
+    quantile,
+    relative,
+    trailing,
+)
 
 SIDE = 5  # values compared on each side of a step
 MIN_AGREEING = 8  # of those ten, so that a shift shows once three runs have kept it
@@ -46,6 +55,6 @@ def shifts(costs: Floats) -> list[Shift]:
     )
     is_step[2:] &= ~is_step[:-2]  # a stray just after a step makes it look like two
     return [
-        Shift(int(s), int(runs[t, s]), int(runs[t + 1, s]), float(np.expm1(step[t, s])))
+        Shift(int(s), int(runs[t, s]), int(runs[t + 1, s]), float(relative(step[t, s])))
         for s, t in np.argwhere(is_step.T)
     ]

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import Flags, Floats, highest, log_costs, pack, packing, present
+from bot.compare.noise.arrays import (
+    Flags,
+    Floats,
+    highest,
+    log_costs,
+    pack,
+    packing,
+    present,
+    relative,
+)
 from bot.compare.noise.bars import MIN_RUNS, MIN_SUITE, REGRESSED, SUSPECT, Bars, learn_bars
 
 WINDOW = 100  # older runs are not read
@@ -71,8 +80,8 @@ def judge(
         suspect=suspect,
         improved=improved,
         level=np.exp(level),
-        noise=np.expm1(noise),
-        detectable=np.expm1(needed),
+        noise=relative(noise),
+        detectable=relative(needed),
         whole_suite=whole_suite,
     )
 
