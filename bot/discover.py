@@ -43,7 +43,7 @@ _BUILD_WORDS = re.compile(
 def label_artifacts(names: Iterable[str], patterns: Sequence[str] = ()) -> dict[str, Label]:
     """Only the names that match, where there are patterns."""
     names = list(names)
-    plain = {name: _plain(name) for name in names}
+    plain = {name: lasting_name(name) for name in names}
     numbered = _numbered_shards(plain.values())
     labels = {}
     for name in names:
@@ -112,7 +112,8 @@ def _captured(name: str, found: dict[str, str]) -> Label:
     return Label(found.get("platform", ""), found.get("group", ""), **numbers, pytorch=False)
 
 
-def _plain(name: str) -> str:
+def lasting_name(name: str) -> str:
+    """Without what differs from one run or attempt to the next."""
     stem = re.sub(r"\.(zip|xml|json|csv|txt|tar|tgz|gz)$", "", name.lower())
     dashed = re.sub(r"[\s()\[\]]+|(?<!x86)_|-+", "-", stem)
     return _RUN_SPECIFIC.sub("", _ATTEMPT.sub("", re.sub("-+", "-", dashed))).strip("-")

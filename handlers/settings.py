@@ -73,11 +73,7 @@ def load_settings(env: Environment) -> Settings:
         grace_seconds=min(number(env, "PARITYBOT_GRACE_SECONDS", 10), 15),
         limits=_limits(env),
         allowed_repos=_allowed_repos(env),
-        stores={
-            name.removeprefix(_STORE_PREFIX).lower().replace("_", "-"): url
-            for name, url in env.items()
-            if name.startswith(_STORE_PREFIX)
-        },
+        stores=stores(env),
         poll_seconds=number(env, "PARITYBOT_POLL_SECONDS", 600),
     )
 
@@ -107,6 +103,14 @@ def storage_urls(env: Environment) -> tuple[str, str]:
     if not storage.startswith(("file://", "s3://")):
         raise UserError("PARITYBOT_STORAGE_URL must start with file:// or s3://")
     return database, storage
+
+
+def stores(env: Environment) -> dict[str, str]:
+    return {
+        name.removeprefix(_STORE_PREFIX).lower().replace("_", "-"): url
+        for name, url in env.items()
+        if name.startswith(_STORE_PREFIX)
+    }
 
 
 def number(env: Environment, name: str, default: float) -> float:

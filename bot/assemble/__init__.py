@@ -22,7 +22,7 @@ def assemble(
     """`expected` is the shards that the run's jobs promise."""
     bundles = [bundle for bundle in bundles if _chosen(bundle.label, rules)]
     current = [bundle for bundle in bundles if not bundle.age]
-    gaps, notes = notices_of(current)
+    gaps, notes = notices_of(current, rules)
     gaps += missing_shards(current, [label for label in expected if _chosen(label, rules)])
     gaps += absent_files(current, rules)
     logs = [*logs, *(log for bundle in current for log in _logs_of(bundle))]
@@ -55,7 +55,9 @@ def _folded(label: Label, rules: Suite) -> Label:
 
 
 def _chosen(label: Label, rules: Suite) -> bool:
-    if matches(rules.exclude_groups, label.group):
+    if matches(rules.exclude_groups, label.group) or matches(
+        rules.exclude_platforms, label.platform
+    ):
         return False
     return not label.group or rules.runs_group(label.platform, _folded(label, rules).group)
 

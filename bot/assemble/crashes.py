@@ -37,8 +37,10 @@ def with_log_failures(results: Results, rules: Suite) -> Results:
     if not results.logs:
         return results
     tests = results.tests
+    # A file that was merely stopped, as when another failed, is a gap and no failure.
+    crashes = [(log, f) for log in results.logs for f in log.log.failures]
     failures = _table(
-        [_row(log, f) for log in results.logs for f in log.log.failures], tests, rules
+        [_row(log, f) for log, f in crashes if f.category != "INCOMPLETE"], tests, rules
     )
     flakes = _table([_row(log, f) for log in results.logs for f in log.log.flaky], tests, rules)
 

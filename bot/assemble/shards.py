@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
+from bot.assemble.placing import platform_and_group
 from bot.config.schema import Suite
 from bot.formats.pytorch_layout import in_pytorch_layout, launched_module
 from bot.model.notices import Gap, Note
@@ -15,7 +16,7 @@ _MOST_NAMED_SHARDS = 20
 NOTHING_READ = "holds no test or benchmark results"
 
 
-def notices_of(bundles: Sequence[Bundle]) -> tuple[list[Gap], list[Note]]:
+def notices_of(bundles: Sequence[Bundle], rules: Suite) -> tuple[list[Gap], list[Note]]:
     delivered = {b.label.slot for b in bundles if b.contents.has_results and b.label.pytorch}
     gaps: list[Gap] = []
     notes: list[Note] = []
@@ -26,14 +27,14 @@ def notices_of(bundles: Sequence[Bundle]) -> tuple[list[Gap], list[Note]]:
         ]
         found = _about_reports(bundle, contents.gaps)
         if contents.has_results or len(found) == 1:
-            gaps += [_bounded(bundle, gap) for gap in found]
+            gaps += [_bounded(bundle, gap, rules) for gap in found]
         elif found:
             first = f"{found[0].file}: {found[0].message}"
             message = f"nothing could be read from its {len(found):,} files, such as {first}"
-            gaps.append(_bounded(bundle, Gap(None, message)))
+            gaps.append(_bounded(bundle, Gap(None, message), rules))
         # A variant of a PyTorch job may leave an empty twin of a shard that did arrive.
         elif not (contents.versions or contents.logs or bundle.label.slot in delivered):
-            gaps.append(_bounded(bundle, Gap(None, _why_empty(bundle))))
+            gaps.append(_bounded(bundle, Gap(None, _why_empty(bundle)), rules))
     return gaps, notes
 
 
@@ -90,14 +91,15 @@ def _why_empty(bundle: Bundle) -> str:
     return NOTHING_READ + reason
 
 
-def _bounded(bundle: Bundle, gap: Gap) -> Gap:
+def _bounded(bundle: Bundle, gap: Gap, rules: Suite) -> Gap:
+    platform, group = platform_and_group(bundle, gap.file or "", rules, gap.group or "")
     one_module = gap.file and bundle.contents.has_results and in_pytorch_layout(gap.file)
     past_a_limit = gap.message.startswith("not read from here on")
     return Gap(
         _shown(bundle, gap.file),
         gap.message,
-        bundle.label.platform or None,
-        bundle.label.group or None,
+        platform or None,
+        None if past_a_limit and not bundle.label.group else group or None,
         launched_module(gap.file or "") if one_module and not past_a_limit else None,
     )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from bot.config.schema import Suite
 from bot.model.notices import Gap, Note
 from bot.model.results import Results, on_platform, part_name
-from bot.patterns import file_captures
+from bot.patterns import file_captures, matches
 
 
 def with_expectations(
@@ -88,12 +88,14 @@ def _covers(known: Gap, gap: Gap) -> bool:
 def _absent_platforms(
     arrived: set[str], base: Results, rules: Suite, reference: str | None
 ) -> Iterator[Gap]:
-    reasons = dict.fromkeys(sorted(base.platforms()), "though the baseline has them")
+    reasons = dict.fromkeys(
+        sorted(base.platforms() | {k.platform for k in base.labels}), "though the baseline has them"
+    )
     reasons |= dict.fromkeys(rules.platforms, "though the config lists it")
     if reference is not None:
         reasons[reference] = "which is the reference"
     for platform, reason in reasons.items():
-        if platform not in arrived:
+        if platform not in arrived and not matches(rules.exclude_platforms, platform):
             yield Gap(None, f"no results{on_platform(platform)}, {reason}", platform)
 
 

@@ -150,7 +150,8 @@ class Suite(Section):
     reference: str | None = None
     """The platform that the others should agree with, or the benchmark variant to measure by."""
     platforms: dict[str, Platform] = {}
-    """The platforms to expect. Others are left out of the report."""
+    """The platforms to expect, and how to tell their artifacts apart."""
+    exclude_platforms: Globs = ()
     baseline: Literal["auto", "merge-base", "nightly", "none"] = "auto"
     dispatched_by: Names = ()
     """Accounts whose manual runs are trusted as baselines and history."""
@@ -190,7 +191,13 @@ class Suite(Section):
     def runs_group(self, platform: str, group: str) -> bool:
         own = self.platforms[platform].groups if platform in self.platforms else ()
         chosen = all(matches(globs, group) for globs in (self.groups, own) if globs)
-        return chosen and not matches(self.exclude_groups, group)
+        excluded = matches(self.exclude_groups, group) or matches(self.exclude_platforms, platform)
+        return chosen and not excluded
+
+    def workflows(self) -> list[str]:
+        """Empty where any workflow may feed the suite."""
+        own = [platform.workflow for platform in self.platforms.values()]
+        return [*self.workflow, *filter(None, own)] if self.workflow or all(own) else []
 
     def is_optional(self, platform: str) -> bool:
         return platform in self.platforms and self.platforms[platform].optional
@@ -200,6 +207,9 @@ class Config(Section):
     comment: Literal["always", "on-findings", "never"] = "always"
     suites: dict[SuiteName, Suite] = {}
     triage: Triage = Field(default_factory=Triage)
+
+    def trusted_actors(self) -> tuple[str, ...]:
+        return tuple(actor for suite in self.suites.values() for actor in suite.dispatched_by)
 
     def all_suites(self) -> dict[str, Suite]:
         """A config that only refines `tests` or `benchmarks` keeps the other."""

@@ -19,6 +19,9 @@ from bot.model.results import Contents
 if TYPE_CHECKING:
     from bot.config.schema import CsvTable
 
+# Raise this when a reader changes what it gives, so that stored artifacts are read again.
+READERS_VERSION = 1
+
 
 @dataclass(frozen=True)
 class ReadOptions:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
+from bot.model.frames import Frame
 from bot.model.tests import ABSENT, FAILING, failing
 
 DISAGREES = pl.col("status").is_in(["skipped", "missed"]) & (pl.col("reference_status") == "passed")
@@ -62,9 +63,9 @@ class PlatformParity:
     # One row for each test on either side: its key, its columns of `TESTS`, the reference's as
     # `reference_*`, then `reason`, `assignee`, `comments`, and `novelty`, which for a disagreement
     # that the baseline lacks is "stopped_agreeing" or "added".
-    rows: pl.DataFrame
+    rows: Frame
     # One row for each test file and group, with each side's time and counts.
-    files: pl.DataFrame
+    files: Frame
     has_baseline: bool = False
     # Disagreements of the baseline that are gone.
     resolved: int = 0

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
 from typing import Literal
@@ -11,6 +12,7 @@ import polars as pl
 
 from bot.model.changes import BenchmarkComparison, PlatformComparison, VersionChange
 from bot.model.diagnosis import FailedJob
+from bot.model.frames import Frame
 from bot.model.notices import Gap, Note
 from bot.model.parity import FAILS_ONLY_HERE, Parity
 from bot.model.results import JobLog
@@ -59,6 +61,7 @@ class Baseline:
     sha: str
     branch: str
     run_id: int
+    created_at: datetime
     url: str = ""
     # How many commits, or for a nightly how many runs, lie between it and the anchor.
     distance: int = 0
@@ -75,7 +78,7 @@ class Acceptance:
 @dataclass(frozen=True)
 class TestComparison:
     # The columns of `TESTS`, then `change`, `reference_status`, `past_failures` and `past_runs`.
-    changes: pl.DataFrame
+    changes: Frame
     # The head's tests, by status.
     totals: dict[str, int]
 

@@ -1,11 +1,11 @@
 """Results on their way from files to a comparison."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from bot.model.frames import Frame
 from bot.model.log_failures import PytorchLog
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
@@ -16,7 +16,7 @@ from bot.model.tests import CASES, TESTS, TIMINGS
 class Contents:
     """What one artifact holds, before anything is known of where it came from."""
 
-    cases: pl.DataFrame = field(default_factory=CASES.to_frame)
+    cases: Frame = field(default_factory=CASES.to_frame)
     # Each JUnit file's name, with the time that it claims.
     reports: Mapping[str, float | None] = field(default_factory=dict)
     measurements: Sequence[Measurement] = ()
@@ -104,24 +104,6 @@ class Results:
 
     def platforms(self) -> set[str]:
         return {*self.tests["platform"].unique(), *(m.platform for m in self.measurements)}
-
-
-def side_by_side(parts: Sequence[Results]) -> Results:
-    """Results of different platforms as one."""
-    if len(parts) < 2:
-        return parts[0] if parts else Results()
-    attempts = itertools.zip_longest(*(part.earlier_attempts[::-1] for part in parts), fillvalue=())
-    return Results(
-        tests=pl.concat([part.tests for part in parts]),
-        timings=pl.concat([part.timings for part in parts]),
-        measurements=[m for part in parts for m in part.measurements],
-        earlier_attempts=[list(itertools.chain(*attempt)) for attempt in attempts][::-1],
-        versions={name: version for part in parts for name, version in part.versions.items()},
-        logs=[log for part in parts for log in part.logs],
-        labels=frozenset(label for part in parts for label in part.labels),
-        gaps=[gap for part in parts for gap in part.gaps],
-        notes=[note for part in parts for note in part.notes],
-    )
 
 
 def on_platform(platform: str) -> str:

@@ -104,7 +104,9 @@ def _suite(suite: SuiteReport) -> Json:
         **parity,
         **compare_json(suite),
         "platform_benchmarks": parity["benchmarks"],
-        "baselines": [asdict(baseline) for baseline in suite.baselines],
+        "baselines": [
+            {**asdict(b), "created_at": b.created_at.isoformat()} for b in suite.baselines
+        ],
     }
 
 

@@ -106,6 +106,7 @@ class Results:
     def _merge(self, repeats: list[Measurement]) -> Measurement:
         """Repeats become samples, unless one of them failed or was wrong."""
         first = max(repeats, key=lambda row: _GRAVITY[row.status])
+        first.rows = len(repeats)
         if first.status != "ok":
             return first
         samples = []

@@ -1,0 +1,39 @@
+"""Artifacts in a bucket, laid out as PyTorch's are: REPO/RUN/ATTEMPT/artifact/NAME."""
+
+from typing import IO
+
+import obstore
+from obstore.exceptions import BaseError
+
+from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
+from bot.model.ci import Artifact
+from bot.store.blobs import open_store
+
+
+class Bucket:
+    def __init__(self, url: str) -> None:
+        self._store = open_store(url)
+
+    def artifacts(self, repo: str, run_id: int) -> list[Artifact]:
+        prefix = f"{repo}/{run_id}/"
+        try:
+            listed = obstore.list(self._store, prefix).collect()
+        except BaseError as error:
+            raise UnavailableError(f"the bucket cannot be listed: {type(error).__name__}") from None
+        keys = ((item, item["path"].removeprefix(prefix).split("/")) for item in listed)
+        return [
+            Artifact(item["path"], parts[2], item["size"], item["last_modified"], in_bucket=True)
+            for item, parts in keys
+            if len(parts) == 3 and parts[1] == "artifact"
+        ]
+
+    def download(self, artifact: Artifact, target: IO[bytes], most: int) -> None:
+        try:
+            for chunk in obstore.get(self._store, artifact.id).stream():
+                target.write(chunk)
+                if target.tell() > most:
+                    raise TooLargeError
+        except FileNotFoundError:
+            raise NotFoundError(404, "the file is gone") from None
+        except BaseError as error:
+            raise UnavailableError(f"the bucket cannot be read: {type(error).__name__}") from None

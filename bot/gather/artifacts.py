@@ -1,0 +1,112 @@
+"""What artifacts hold: from the store if they were read before, and else downloaded."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from bot.archives import Entry, entries
+from bot.bucket import Bucket
+from bot.formats.contents import READERS_VERSION, ReadOptions
+from bot.gather.context import Context
+from bot.github.actions import Actions
+from bot.github.errors import NotFoundError, TooLargeError
+from bot.model.ci import Artifact
+from bot.model.limits import MIB, size
+from bot.model.notices import Gap
+from bot.model.results import Contents
+from bot.reading import read_artifacts
+
+_DOWNLOADS = 4
+# Downloads wait on disk until they are read, this much at a time.
+_BATCH_BYTES = 512 * MIB
+EXPIRED = "the artifact has expired"
+
+Wanted = tuple[int, Artifact]
+
+
+def contents_of(
+    context: Context, wanted: Sequence[Wanted], options: ReadOptions, bucket: Bucket | None
+) -> list[Contents]:
+    """`wanted` pairs each artifact with its run's id."""
+    reading = hashlib.sha256(repr((READERS_VERSION, options)).encode()).hexdigest()[:16]
+    store, limit = context.store.artifacts, options.limits.artifact_bytes
+    found: dict[str, Contents] = {}
+    batches: list[list[Wanted]] = [[]]
+    for run_id, artifact in wanted:
+        if (contents := store.get(artifact, reading, context.now)) is not None:
+            found[artifact.id] = contents
+        elif artifact.expired or artifact.unlisted:
+            found[artifact.id] = unreadable(EXPIRED)
+        elif artifact.size > limit:
+            found[artifact.id] = unreadable(_too_large(limit))
+        else:
+            if sum(waiting.size for _, waiting in batches[-1]) > _BATCH_BYTES:
+                batches.append([])
+            batches[-1].append((run_id, artifact))
+    for batch in filter(None, batches):
+        read = _read(context, [artifact for _, artifact in batch], options, bucket)
+        for (run_id, artifact), contents in zip(batch, read, strict=True):
+            store.put(run_id, artifact, reading, contents, context.now)
+            found[artifact.id] = contents
+    return [found[artifact.id] for _, artifact in wanted]
+
+
+def unreadable(reason: str) -> Contents:
+    return Contents(gaps=[Gap(None, reason)])
+
+
+def _read(
+    context: Context, artifacts: list[Artifact], options: ReadOptions, bucket: Bucket | None
+) -> list[Contents]:
+    with tempfile.TemporaryDirectory(prefix="paritybot-") as folder:
+
+        def fetch(number: int) -> tuple[list[Entry], list[Gap]]:
+            artifact, path = artifacts[number], Path(folder, str(number))
+            source = bucket if artifact.in_bucket and bucket else context.github.actions
+            if problem := _download(source, artifact, path, options.limits.artifact_bytes):
+                return [], [Gap(None, problem)]
+            return entries(path, artifact.name, options.limits)
+
+        with ThreadPoolExecutor(_DOWNLOADS) as pool:
+            fetched = list(pool.map(fetch, range(len(artifacts))))
+        read = read_artifacts([found for found, _ in fetched], options)
+    return [
+        replace(contents, gaps=[*gaps, *contents.gaps])
+        for contents, (_, gaps) in zip(read, fetched, strict=True)
+    ]
+
+
+def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: int) -> str | None:
+    """What went wrong, if anything. A damaged transfer gets a second try."""
+    for _ in range(2):
+        try:
+            with path.open("w+b") as target:
+                source.download(artifact, target, limit)
+                target.seek(0)
+                digest = f"sha256:{hashlib.file_digest(target, 'sha256').hexdigest()}"
+        except NotFoundError:
+            return EXPIRED
+        except TooLargeError:
+            return _too_large(limit)
+        if not path.stat().st_size:
+            return "the artifact is empty"
+        if artifact.digest in (None, digest):
+            return _not_an_artifact(artifact, path)
+    return "the download is cut off or damaged: it does not match GitHub's digest"
+
+
+def _not_an_artifact(artifact: Artifact, path: Path) -> str | None:
+    """Only a file that was uploaded as it is, and so is named like one, may be other than a zip."""
+    with path.open("rb") as stream:
+        is_zip = stream.read(2) == b"PK"
+    suffix = Path(artifact.name).suffix
+    if is_zip or (suffix[1:].isalpha() and suffix != ".zip"):
+        return None
+    return "the download is damaged: it is not a zip"
+
+
+def _too_large(limit: int) -> str:
+    return f"not read: larger than the limit of {size(limit)}"

@@ -1,0 +1,65 @@
+"""What one task has to work with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from bot.config.load import CONFIG_PATH, ConfigError, load_config
+from bot.config.schema import Config
+from bot.github.repository import RepoApi
+from bot.model.limits import Limits
+from bot.store.repositories import RepoStore
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What the operator decides."""
+
+    limits: Limits = field(default_factory=Limits)
+    public_url: str = ""
+    # Runs appear one by one after a push, so a first green waits this long.
+    grace: timedelta = timedelta(0)
+    # Pairs of our repository and the other one whose runs it may read, in lower case.
+    allowed_repos: frozenset[tuple[str, str]] = frozenset()
+    # Artifact buckets by name.
+    stores: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LiveConfig:
+    config: Config
+    # As the default branch has it, valid or not.
+    data: bytes | None = None
+    problem: str = ""
+    # The file is broken, and there is no earlier one to fall back on.
+    lost: bool = False
+
+
+@dataclass(frozen=True)
+class Context:
+    # Where the runs are.
+    github: RepoApi
+    store: RepoStore
+    live: LiveConfig
+    policy: Policy
+    now: datetime
+    app_id: int | None = None
+    own_login: str = ""
+    # Our own repository, where the runs are another's.
+    home: RepoApi | None = None
+
+
+def live_config(github: RepoApi, store: RepoStore) -> LiveConfig:
+    """Always the default branch's. A failed fetch is raised, since it is not "no config"."""
+    data = github.code.file(CONFIG_PATH, github.repo.default_branch)
+    try:
+        config = load_config(data or b"")
+    except ConfigError as error:
+        mistake = str(error).partition("\n")[0]
+        if (last_good := store.last_good_config()) is None:
+            return LiveConfig(Config(), data, f"{mistake}. The defaults are in use.", lost=True)
+        return LiveConfig(
+            load_config(last_good), data, f"{mistake}. The last valid config is in use."
+        )
+    store.keep_config(data or b"")
+    return LiveConfig(config, data)

@@ -1,0 +1,167 @@
+"""Runs as a suite sees them. Everything is fetched at most once for one look."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from bot import discover
+from bot.assemble import assemble
+from bot.bucket import Bucket
+from bot.config.schema import Suite
+from bot.formats.contents import ReadOptions
+from bot.gather.artifacts import contents_of, unreadable
+from bot.gather.context import Context
+from bot.gather.logs import LogReader
+from bot.model.ci import Artifact, Job, Run
+from bot.model.notices import Gap
+from bot.model.results import Bundle, Contents, JobLog, Label, Results
+from bot.picks import Pick, RunListing, job_label, pick_artifacts
+from bot.sorting import share_of
+
+_STALE = "it is from before its job was started again, and no newer one has arrived"
+
+
+@dataclass(frozen=True)
+class Haul:
+    """What some runs hold for one suite."""
+
+    picks: list[Pick] = field(default_factory=list)
+    # One for each pick.
+    bundles: list[Bundle] = field(default_factory=list)
+    logs: list[JobLog] = field(default_factory=list)
+    expected: list[Label] = field(default_factory=list)
+
+    def __add__(self, other: "Haul") -> "Haul":
+        return Haul(
+            self.picks + other.picks,
+            self.bundles + other.bundles,
+            self.logs + other.logs,
+            self.expected + other.expected,
+        )
+
+    def platforms(self, run: Run | None = None) -> set[str]:
+        return {
+            pick.label.platform
+            for pick, bundle in zip(self.picks, self.bundles, strict=True)
+            if run in (None, pick.run) and not _only_versions(bundle.contents)
+        }
+
+    def on(self, platform: str) -> "Haul":
+        """Package versions that were uploaded by themselves go with every platform."""
+        kept = [
+            number
+            for number, bundle in enumerate(self.bundles)
+            if bundle.label.platform == platform or _only_versions(bundle.contents)
+        ]
+        return Haul(
+            [self.picks[number] for number in kept],
+            [self.bundles[number] for number in kept],
+            [log for log in self.logs if log.label.platform == platform],
+            [label for label in self.expected if label.platform == platform],
+        )
+
+    def results(self, rules: Suite) -> Results:
+        results = assemble(self.bundles, rules, logs=self.logs, expected=self.expected)
+        stopped = {
+            (pick.jobs[0].name, pick.label.platform, pick.label.group)
+            for pick in self.picks
+            if not pick.age and len(pick.jobs) == 1 and not pick.run.cut_short
+            if pick.jobs[0].conclusion in ("cancelled", "timed_out")
+        }
+        gaps = [
+            Gap(job, "the job was stopped before its end", platform, group or None)
+            for job, platform, group in sorted(stopped)
+        ]
+        return replace(results, gaps=[*results.gaps, *gaps])
+
+
+class RunReader:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.logs = LogReader(context)
+        self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
+        self._jobs: dict[int, list[Job]] = {}
+        self._contents: dict[tuple[str, str], Contents] = {}
+
+    def jobs(self, run: Run) -> list[Job]:
+        if run.id not in self._jobs:
+            self._jobs[run.id] = self.context.github.actions.jobs(run.id)
+        return self._jobs[run.id]
+
+    def listing(self, run: Run, rules: Suite) -> RunListing:
+        artifacts = self._listed(run, rules)
+        wanted = discover.label_artifacts((a.name for a in artifacts), rules.artifact)
+        by_job = any(platform.job for platform in rules.platforms.values()) or rules.exclude_jobs
+        troubled = run.attempt > 1 or run.conclusion != "success"
+        needs_jobs = by_job or (wanted and troubled) or any(label.job for label in wanted.values())
+        return RunListing(run, artifacts, self.jobs(run) if needs_jobs else [])
+
+    def haul(
+        self, runs: Sequence[Run], suite: str, rules: Suite, only: Collection[str] | None = None
+    ) -> Haul:
+        """`only` spares the downloads of other platforms."""
+        listings = [self.listing(run, rules) for run in runs]
+        picks = [
+            p for p in pick_artifacts(listings, rules) if only is None or p.label.platform in only
+        ]
+        haul = Haul()
+        for pick, contents in zip(picks, self._read(picks, rules), strict=True):
+            name = pick.artifact.name
+            if (share := share_of(suite, rules, name, contents)) is not None:
+                share = unreadable(_STALE) if pick.stale else share
+                haul.picks.append(pick)
+                haul.bundles.append(Bundle(name, pick.label, share, f"{name}/", pick.url, pick.age))
+        if any(pick.label.pytorch for pick in haul.picks):
+            self._add_pytorch_jobs(haul, listings, rules, only)
+        return haul
+
+    def bucket(self, rules: Suite) -> Bucket | None:
+        url = self.context.policy.stores.get((rules.store or "").lower().replace("_", "-"))
+        return Bucket(url) if url else None
+
+    def _listed(self, run: Run, rules: Suite) -> list[Artifact]:
+        key = run.id, rules.store
+        if key not in self._artifacts:
+            listed = self.context.github.actions.artifacts(run.id)
+            if bucket := self.bucket(rules):
+                listed += bucket.artifacts(self.context.github.repo.full_name, run.id)
+            ids = {artifact.id for artifact in listed}
+            kept = [a for a in self.context.store.artifacts.of_run(run.id) if a.id not in ids]
+            self._artifacts[key] = listed + [a for a in kept if bucket or not a.in_bucket]
+        return self._artifacts[key]
+
+    def _read(self, picks: Sequence[Pick], rules: Suite) -> list[Contents]:
+        options = ReadOptions(rules.files, rules.csv, self.context.policy.limits)
+
+        def read(wanted: list[tuple[int, Artifact]]) -> list[Contents]:
+            keys = [(artifact.id, repr(options)) for _, artifact in wanted]
+            new = {
+                key: each
+                for key, each in zip(keys, wanted, strict=True)
+                if key not in self._contents
+            }
+            found = contents_of(self.context, list(new.values()), options, self.bucket(rules))
+            self._contents.update(zip(new, found, strict=True))
+            return [self._contents[key] for key in keys]
+
+        found = read([(pick.run.id, pick.artifact) for pick in picks])
+        for number, pick in enumerate(picks):
+            if pick.spare and not found[number].has_results:
+                [found[number]] = read([(pick.run.id, pick.spare)])
+        return found
+
+    def _add_pytorch_jobs(
+        self, haul: Haul, listings: Sequence[RunListing], rules: Suite, only: Collection[str] | None
+    ) -> None:
+        """Their names promise shards, and their logs hold the failures that wrote no XML."""
+        for listing in listings:
+            for job in listing.latest_jobs(rules):
+                label = job_label(listing.run, job, rules)
+                if label is None or (only is not None and label.platform not in only):
+                    continue
+                haul.expected.append(label)
+                if job.failed and (log := self.logs.read(listing.run, job).pytorch_log):
+                    haul.logs.append(JobLog(job.name, label, log, job.url))
+
+
+def _only_versions(contents: Contents) -> bool:
+    return bool(contents.versions) and not (contents.has_results or contents.gaps)

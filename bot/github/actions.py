@@ -1,0 +1,143 @@
+"""Workflow runs, their jobs, artifacts and logs."""
+
+import io
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import IO
+from urllib.parse import quote
+
+from bot.github.errors import NotFoundError, RefusedError
+from bot.github.transport import Json, Transport
+from bot.model.ci import Artifact, Job, Run
+
+
+@dataclass(frozen=True)
+class Actions:
+    api: Transport
+    path: str
+
+    def run(self, run_id: int) -> Run:
+        return _run(self.api.get(f"{self.path}/actions/runs/{run_id}"))
+
+    def runs(
+        self,
+        *,
+        workflow: int | str | None = None,
+        sha: str | None = None,
+        branch: str | None = None,
+        event: str | None = None,
+        until: datetime | None = None,
+        most: int = 300,
+    ) -> Iterator[Run]:
+        """Newest first."""
+        scope = "runs" if workflow is None else f"workflows/{quote(str(workflow), safe='')}/runs"
+        created = f"<={until.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if until else None
+        found = self.api.pages(
+            f"{self.path}/actions/{scope}",
+            "workflow_runs",
+            most,
+            head_sha=sha,
+            branch=branch,
+            event=event,
+            created=created,
+        )
+        return (run for run in map(_run, found) if not until or run.created_at <= until)
+
+    def workflow_files(self) -> list[str]:
+        found = self.api.pages(f"{self.path}/actions/workflows", "workflows")
+        return [_file_name(workflow["path"]) for workflow in found]
+
+    def jobs(self, run_id: int) -> list[Job]:
+        """Of every attempt."""
+        path = f"{self.path}/actions/runs/{run_id}/jobs"
+        return [_job(job) for job in self.api.pages(path, "jobs", filter="all")]
+
+    def artifacts(self, run_id: int) -> list[Artifact]:
+        path = f"{self.path}/actions/runs/{run_id}/artifacts"
+        return [_artifact(artifact) for artifact in self.api.pages(path, "artifacts")]
+
+    def download(self, artifact: Artifact, target: IO[bytes], most: int) -> None:
+        self.api.download(f"{self.path}/actions/artifacts/{artifact.id}/zip", target, most)
+
+    def log(self, job_id: int, most: int) -> bytes:
+        """Its end, if it is longer than `most`, and nothing if it is gone."""
+        log = io.BytesIO()
+        try:
+            self.api.download(f"{self.path}/actions/jobs/{job_id}/logs", log, most, keep_end=True)
+        except NotFoundError:
+            return b""
+        return log.getvalue()
+
+    def rerun_failed_jobs(self, run_id: int) -> None:
+        self.api.write("POST", f"{self.path}/actions/runs/{run_id}/rerun-failed-jobs", {})
+
+    def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> int | None:
+        """The new run's id, which older Enterprise Servers do not give."""
+        path = f"{self.path}/actions/workflows/{quote(workflow, safe='')}/dispatches"
+        body = {"ref": ref, "inputs": dict(inputs)}
+        try:
+            details = self.api.write("POST", path, {**body, "return_run_details": True})
+        except RefusedError as error:
+            if "return_run_details" not in error.message:
+                raise
+            details = self.api.write("POST", path, body)
+        return int(details["workflow_run_id"]) if details else None
+
+
+def _file_name(path: str) -> str:
+    return path.partition("@")[0].rpartition("/")[2]
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def _run(run: Json) -> Run:
+    head = run.get("head_repository") or {}
+    return Run(
+        id=run["id"],
+        attempt=run.get("run_attempt", 1),
+        name=run.get("name") or _file_name(run["path"]),
+        workflow=_file_name(run["path"]),
+        workflow_id=run["workflow_id"],
+        event=run["event"],
+        status=run["status"] or "",
+        conclusion=run["conclusion"],
+        sha=run["head_sha"],
+        branch=run["head_branch"] or "",
+        repo_id=run["repository"]["id"],
+        head_repo_id=head.get("id"),
+        head_owner=(head.get("owner") or {}).get("login", ""),
+        actor=(run.get("actor") or {}).get("login", ""),
+        created_at=datetime.fromisoformat(run["created_at"]),
+        url=run["html_url"],
+    )
+
+
+def _job(job: Json) -> Job:
+    steps = job.get("steps") or ()
+    failed: Json = next((s for s in steps if s["conclusion"] in ("failure", "cancelled")), {})
+    return Job(
+        id=job["id"],
+        attempt=job.get("run_attempt", 1),
+        name=job["name"],
+        finished=job["status"] == "completed",
+        conclusion=job["conclusion"],
+        started_at=_time(job.get("started_at")),
+        url=job.get("html_url") or "",
+        runner=job.get("runner_name") or "",
+        failed_step=failed.get("name", ""),
+        failed_at=_time(failed.get("completed_at")),
+    )
+
+
+def _artifact(artifact: Json) -> Artifact:
+    return Artifact(
+        id=str(artifact["id"]),
+        name=artifact["name"],
+        size=artifact["size_in_bytes"],
+        created_at=_time(artifact.get("created_at")) or datetime.fromtimestamp(0, UTC),
+        expired=artifact["expired"],
+        digest=artifact.get("digest"),
+    )

@@ -1,0 +1,85 @@
+"""Check runs, ours and other Apps'."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from bot.github.errors import RefusedError
+from bot.github.transport import Json, Transport
+from bot.model.ci import Annotation, Check
+
+
+@dataclass(frozen=True)
+class Checks:
+    api: Transport
+    path: str
+
+    def latest(self, sha: str) -> list[Check]:
+        return self._listed(sha, filter="latest")
+
+    def of_app(self, sha: str, app_id: int) -> list[Check]:
+        """Oldest first, with those that a newer one of the same name hides."""
+        listed = self._listed(sha, filter="all", app_id=app_id)
+        return sorted((check for check in listed if check.app_id == app_id), key=lambda c: c.id)
+
+    def failure_messages(self, check_id: int) -> list[str]:
+        """A job is also a check run, whose annotations can tell what its log does not."""
+        try:
+            found = list(self.api.pages(f"{self.path}/check-runs/{check_id}/annotations", most=100))
+        except RefusedError:
+            return []
+        return [a["message"] for a in found if a["annotation_level"] == "failure" and a["message"]]
+
+    def create(self, sha: str, check: Check, annotations: Sequence[Annotation] = ()) -> None:
+        body = {"head_sha": sha, **_body(check, annotations)}
+        self.api.write("POST", f"{self.path}/check-runs", body)
+
+    def update(self, check_id: int, check: Check, annotations: Sequence[Annotation] = ()) -> None:
+        """Annotations are added to those that the check has."""
+        self.api.write("PATCH", f"{self.path}/check-runs/{check_id}", _body(check, annotations))
+
+    def _listed(self, sha: str, **query: str | int) -> list[Check]:
+        found = self.api.pages(f"{self.path}/commits/{sha}/check-runs", "check_runs", 5000, **query)
+        return [_check(check) for check in found]
+
+
+def _body(check: Check, annotations: Sequence[Annotation]) -> Json:
+    output: Json = {"title": check.title, "summary": check.summary}
+    if annotations:
+        output["annotations"] = [
+            {
+                "path": annotation.path,
+                "start_line": annotation.line,
+                "end_line": annotation.line,
+                "annotation_level": "failure",
+                "title": annotation.title,
+                "message": annotation.message,
+            }
+            for annotation in annotations
+        ]
+    body = {
+        "name": check.name,
+        "external_id": check.external_id,
+        "status": "completed" if check.conclusion else "in_progress",
+        "conclusion": check.conclusion,
+        "details_url": check.details_url or None,
+        "output": output,
+        "actions": [asdict(button) for button in check.buttons],
+    }
+    return {key: value for key, value in body.items() if value is not None}
+
+
+def _check(check: Json) -> Check:
+    output, app = check.get("output") or {}, check.get("app") or {}
+    return Check(
+        name=check["name"],
+        conclusion=check["conclusion"] if check["status"] == "completed" else None,
+        title=output.get("title") or "",
+        summary=output.get("summary") or "",
+        text=output.get("text") or "",
+        external_id=check.get("external_id") or "",
+        id=check["id"],
+        url=check.get("html_url") or "",
+        app_id=app.get("id"),
+        app_slug=app.get("slug", ""),
+        annotation_count=output.get("annotations_count", 0),
+    )

@@ -1,0 +1,101 @@
+"""Commits, files and pull requests."""
+
+import base64
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from bot.github.errors import NotFoundError, RefusedError
+from bot.github.transport import Json, Transport
+from bot.model.ci import PullRequest
+
+# The list is by date and holds merged branches too, so it is longer than the chain.
+_LISTED_COMMITS = 500
+
+
+@dataclass(frozen=True)
+class Code:
+    api: Transport
+    path: str
+
+    def pull(self, number: int) -> PullRequest:
+        return _pull(self.api.get(f"{self.path}/pulls/{number}"))
+
+    def open_pulls(self, owner: str, branch: str) -> list[PullRequest]:
+        """The only way to find a fork's."""
+        found = self.api.pages(f"{self.path}/pulls", state="open", head=f"{owner}:{branch}")
+        return [_pull(pull) for pull in found]
+
+    def pulls_with(self, sha: str) -> list[PullRequest]:
+        try:
+            return [_pull(pull) for pull in self.api.pages(f"{self.path}/commits/{sha}/pulls")]
+        except RefusedError:
+            return []
+
+    def first_parents(self, ref: str) -> Iterator[str]:
+        """The commit that `ref` names, its first parent, and so on. Empty for an unknown ref."""
+        parents: dict[str, str | None] = {}
+        wanted: str | None = None
+        try:
+            for commit in self.api.pages(f"{self.path}/commits", most=_LISTED_COMMITS, sha=ref):
+                if not parents:
+                    wanted = commit["sha"]
+                parents[commit["sha"]] = next((p["sha"] for p in commit["parents"]), None)
+                while wanted in parents:
+                    yield wanted
+                    wanted = parents[wanted]
+        except NotFoundError:
+            return
+
+    def merge_base(self, branch: str, sha: str) -> str | None:
+        try:
+            comparison = self.api.get(
+                f"{self.path}/compare/{quote(branch, safe='')}...{sha}", per_page=1
+            )
+        except NotFoundError:
+            return None
+        return str(comparison["merge_base_commit"]["sha"])
+
+    def file(self, path: str, ref: str) -> bytes | None:
+        """None only if there is no such file. Any other failure is raised."""
+        found = self._contents(path, ref)
+        if found is None:
+            return None
+        if found.get("encoding") == "base64":
+            return base64.b64decode(found["content"])
+        url = f"{self.path}/contents/{quote(path)}?ref={quote(ref, safe='')}"
+        return self.api.read(url, "application/vnd.github.raw+json").body.encode()
+
+    def has_file(self, path: str, ref: str) -> bool:
+        return self._contents(path, ref) is not None
+
+    def permission(self, login: str) -> str:
+        """admin, write, read or none."""
+        try:
+            found = self.api.get(f"{self.path}/collaborators/{quote(login, safe='')}/permission")
+        except NotFoundError:
+            return "none"
+        return str(found["permission"])
+
+    def _contents(self, path: str, ref: str) -> Json:
+        if {"", ".", ".."} & set(path.split("/")):
+            return None
+        try:
+            found = self.api.get(f"{self.path}/contents/{quote(path)}", ref=ref)
+        except NotFoundError:
+            return None
+        return found if isinstance(found, dict) and found.get("type") == "file" else None
+
+
+def _pull(pull: Json) -> PullRequest:
+    head, base = pull["head"], pull["base"]
+    return PullRequest(
+        number=pull["number"],
+        is_open=pull["state"] == "open",
+        author=(pull.get("user") or {}).get("login", ""),
+        head_sha=head["sha"],
+        head_branch=head["ref"],
+        head_repo_id=(head.get("repo") or {}).get("id"),
+        base_branch=base["ref"],
+        base_sha=base["sha"],
+    )

@@ -1,0 +1,251 @@
+"""Requests to GitHub's API, with the care that PyGithub's own retries and redirects lack."""
+
+import json
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import IO, Any, TypeVar
+from urllib.parse import urlencode
+
+import requests
+from github import Github
+from github.Requester import Requester
+
+from bot.github.errors import (
+    NotFoundError,
+    RateLimitedError,
+    RefusedError,
+    TooLargeError,
+    UnavailableError,
+)
+
+API_VERSION = "2022-11-28"
+PAGE_SIZE = 100
+_TIMEOUT_SECONDS = 30
+# Only reads are repeated here. A write is repeated by its task, which looks first.
+_READ_PAUSES = (0.2, 1.0)
+_LEAST_SECONDARY_WAIT = 60
+_CACHE_BYTES = 32 * 1024 * 1024
+_CHUNK_BYTES = 1024 * 1024
+
+Json = Any
+Result = TypeVar("Result")
+# Given True, the last one was turned down and a new one is needed.
+Authorization = Callable[[bool], str]
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: str
+
+    def json(self) -> Json:
+        try:
+            return json.loads(self.body or "null")
+        except ValueError:
+            raise UnavailableError("GitHub's answer was not JSON") from None
+
+
+@dataclass(frozen=True)
+class Budget:
+    remaining: int
+    limit: int
+    resets_at: float
+
+
+class _Cache:
+    """Answers by URL. One that is confirmed with its ETag costs nothing of the rate limit."""
+
+    def __init__(self) -> None:
+        self._answers: OrderedDict[str, Response] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, url: str) -> Response | None:
+        with self._lock:
+            if url in self._answers:
+                self._answers.move_to_end(url)
+            return self._answers.get(url)
+
+    def put(self, url: str, response: Response) -> None:
+        with self._lock:
+            if old := self._answers.pop(url, None):
+                self._bytes -= len(old.body)
+            self._answers[url] = response
+            self._bytes += len(response.body)
+            while self._bytes > _CACHE_BYTES:
+                self._bytes -= len(self._answers.popitem(last=False)[1].body)
+
+
+class Transport:
+    """One identity's access to the API. Threads may share it."""
+
+    def __init__(self, api_url: str, authorization: Authorization) -> None:
+        self._api_url = api_url
+        self._authorization = authorization
+        self._cache = _Cache()
+        self._per_thread = threading.local()
+        self._blocked_until = 0.0
+        self.budget: Budget | None = None
+
+    def get(self, path: str, **query: str | int | None) -> Json:
+        return self.read(_url(path, query)).json()
+
+    def pages(
+        self, path: str, key: str | None = None, most: int = 10_000, **query: str | int | None
+    ) -> Iterator[Json]:
+        """Each item of a list, or of the list under `key`. A page is fetched when reached."""
+        url: str | None = _url(path, {**query, "per_page": PAGE_SIZE})
+        while url and most > 0:
+            response = self.read(url)
+            items = response.json()[key] if key else response.json()
+            yield from items[:most]
+            most -= len(items) or most
+            links = requests.utils.parse_header_links(response.headers.get("link", ""))
+            url = next((link["url"] for link in links if link.get("rel") == "next"), None)
+
+    def read(self, url: str, accept: str = "application/vnd.github+json") -> Response:
+        cached = self._cache.get(accept + url)
+        headers = {
+            "Accept": accept,
+            **({"If-None-Match": cached.headers["etag"]} if cached else {}),
+        }
+        response = _patiently(lambda: self._send("GET", url, headers, None))
+        if cached and response.status == 304:
+            return cached
+        if response.status == 200 and "etag" in response.headers:
+            self._cache.put(accept + url, response)
+        return response
+
+    def write(self, verb: str, path: str, body: Json = None) -> Json:
+        headers = {"Accept": "application/vnd.github+json"}
+        response = self._send(verb, path, headers, body)
+        if response.status == 307:
+            response = self._send(verb, response.headers["location"], headers, body)
+        if response.status >= 300:
+            raise UnavailableError(f"{verb} {path} was redirected and not carried out")
+        return response.json()
+
+    def download(self, path: str, target: IO[bytes], most: int, keep_end: bool = False) -> None:
+        """With `keep_end`, a longer blob loses its start instead of being refused."""
+
+        def attempt() -> None:
+            response = self._send("GET", path, {}, None)
+            target.seek(0)
+            target.truncate()
+            if "location" not in response.headers:
+                raise UnavailableError(f"GET {path} gave no download address")
+            _fetch_blob(response.headers["location"], target, most, keep_end)
+
+        _patiently(attempt)
+
+    def _send(self, verb: str, url: str, headers: dict[str, str], body: Json) -> Response:
+        if (wait := self._blocked_until - time.time()) > 0:
+            raise RateLimitedError(wait)
+        response = self._exchange(verb, url, headers, body, self._authorization(False))
+        if response.status == 401:
+            response = self._exchange(verb, url, headers, body, self._authorization(True))
+        self._note_budget(response.headers)
+        if response.status < 400:
+            return response
+        if response.status >= 500:
+            raise UnavailableError(f"GitHub answered {response.status} to {verb} {url}")
+        if seconds := _rate_limit_wait(response):
+            self._blocked_until = time.time() + seconds
+            raise RateLimitedError(seconds)
+        error = NotFoundError if response.status in (404, 410) else RefusedError
+        permission = response.headers.get("x-accepted-github-permissions", "")
+        raise error(response.status, _message(response), permission)
+
+    def _exchange(
+        self, verb: str, url: str, headers: dict[str, str], body: Json, authorization: str
+    ) -> Response:
+        try:
+            sent = {**headers, "Authorization": authorization}
+            return Response(*self._requester().requestJson(verb, url, None, sent, body))
+        except (requests.RequestException, RuntimeError) as error:
+            raise UnavailableError(f"{verb} {url}: {type(error).__name__}") from None
+
+    def _requester(self) -> Requester:
+        """A PyGithub client is not thread-safe."""
+        if not hasattr(self._per_thread, "requester"):
+            self._per_thread.requester = Github(
+                base_url=self._api_url,
+                user_agent="paritybot",
+                timeout=_TIMEOUT_SECONDS,
+                retry=None,
+                lazy=True,
+                api_version=API_VERSION,
+                seconds_between_requests=None,
+                seconds_between_writes=None,
+            ).requester
+        requester: Requester = self._per_thread.requester
+        return requester
+
+    def _note_budget(self, headers: Mapping[str, str]) -> None:
+        figures = [
+            headers.get(f"x-ratelimit-{name}", "") for name in ("remaining", "limit", "reset")
+        ]
+        if all(figure.isdecimal() for figure in figures):
+            self.budget = Budget(*map(int, figures))
+
+
+def _url(path: str, query: Mapping[str, str | int | None]) -> str:
+    given = urlencode({key: value for key, value in query.items() if value is not None})
+    return f"{path}?{given}" if given else path
+
+
+def _patiently(read: Callable[[], Result]) -> Result:
+    for pause in _READ_PAUSES:
+        try:
+            return read()
+        except UnavailableError:
+            time.sleep(pause)
+    return read()
+
+
+def _message(response: Response) -> str:
+    try:
+        return str(json.loads(response.body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return response.body[:200]
+
+
+def _rate_limit_wait(response: Response) -> float | None:
+    headers = response.headers
+    if response.status not in (403, 429):
+        return None
+    if headers.get("retry-after", "").isdecimal():
+        return max(int(headers["retry-after"]), 1)
+    if (
+        headers.get("x-ratelimit-remaining") == "0"
+        and headers.get("x-ratelimit-reset", "").isdecimal()
+    ):
+        return max(int(headers["x-ratelimit-reset"]) - time.time(), 0) + 1
+    if response.status == 429 or "rate limit" in _message(response).lower():
+        return _LEAST_SECONDARY_WAIT
+    return None
+
+
+def _fetch_blob(url: str, target: IO[bytes], most: int, keep_end: bool) -> None:
+    """The address is signed, and its host turns down any credentials, even those of a .netrc."""
+    try:
+        with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS, auth=lambda r: r) as blob:
+            if blob.status_code in (404, 410):
+                raise NotFoundError(blob.status_code, "the file is gone")
+            if blob.status_code not in (200, 206):
+                raise UnavailableError(f"the download answered {blob.status_code}")
+            skip = max(int(blob.headers.get("content-length", 0)) - most, 0) if keep_end else 0
+            for chunk in blob.iter_content(_CHUNK_BYTES):
+                target.write(chunk[skip:])
+                skip = max(skip - len(chunk), 0)
+                if target.tell() > most:
+                    if keep_end:
+                        return
+                    raise TooLargeError
+    except requests.RequestException as error:
+        # The error's text would hold the signed address.
+        raise UnavailableError(f"the download failed: {type(error).__name__}") from None

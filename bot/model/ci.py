@@ -1,0 +1,140 @@
+"""What GitHub tells us, reduced to what we use."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class Repository:
+    id: int
+    full_name: str
+    default_branch: str
+    private: bool
+    url: str
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    is_open: bool
+    author: str
+    head_sha: str
+    head_branch: str
+    # None once a fork is deleted.
+    head_repo_id: int | None
+    base_branch: str
+    base_sha: str
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    attempt: int
+    name: str
+    # The workflow's file name, such as ci.yml.
+    workflow: str
+    workflow_id: int
+    event: str
+    status: str
+    conclusion: str | None
+    sha: str
+    branch: str
+    repo_id: int
+    head_repo_id: int | None
+    head_owner: str
+    actor: str
+    created_at: datetime
+    url: str
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.status in ("action_required", "waiting") or self.conclusion == "action_required"
+
+    @property
+    def finished(self) -> bool:
+        return self.status == "completed" and not self.awaits_approval
+
+    @property
+    def cut_short(self) -> bool:
+        return self.conclusion in ("cancelled", "timed_out", "startup_failure", "stale")
+
+    @property
+    def manual(self) -> bool:
+        return self.event in ("workflow_dispatch", "repository_dispatch")
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    attempt: int
+    name: str
+    finished: bool
+    conclusion: str | None
+    started_at: datetime | None
+    url: str
+    runner: str = ""
+    failed_step: str = ""
+    failed_at: datetime | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.conclusion in ("failure", "timed_out")
+
+
+@dataclass(frozen=True)
+class Artifact:
+    # GitHub's id, or the key in a bucket.
+    id: str
+    name: str
+    size: int
+    created_at: datetime
+    expired: bool = False
+    digest: str | None = None
+    in_bucket: bool = False
+    # GitHub no longer lists it, as after a full re-run, but we kept what it held.
+    unlisted: bool = False
+
+
+@dataclass(frozen=True)
+class Annotation:
+    path: str
+    line: int
+    title: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Button:
+    identifier: str
+    label: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Check:
+    """A check run as it is on GitHub, or without `id`, as we want it to be."""
+
+    name: str
+    # None while it is in progress.
+    conclusion: str | None
+    title: str
+    summary: str
+    text: str = ""
+    external_id: str = ""
+    details_url: str = ""
+    buttons: tuple[Button, ...] = ()
+    id: int = 0
+    url: str = ""
+    app_id: int | None = None
+    app_slug: str = ""
+    annotation_count: int = 0
+
+
+@dataclass(frozen=True)
+class Comment:
+    """A comment, or an issue, whose number is then its `id`."""
+
+    id: int
+    body: str = field(repr=False)
+    author: str
+    app_id: int | None

@@ -1,0 +1,23 @@
+"""A table inside a value that is stored as JSON: the JSON holds only its name."""
+
+from typing import Annotated, Any
+
+import polars as pl
+
+
+class _StoredApart:
+    """The context that pydantic is given saves a table and names it, or loads it by its name."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.with_info_plain_validator_function(
+            lambda name, info: info.context(name),
+            serialization=core_schema.plain_serializer_function_ser_schema(
+                lambda frame, info: info.context(frame), info_arg=True
+            ),
+        )
+
+
+Frame = Annotated[pl.DataFrame, _StoredApart]

@@ -1,0 +1,57 @@
+"""Work for the queue. A task only says where to look; the worker finds out what is there."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal
+
+Kind = Literal[
+    "commit",  # ref: a SHA
+    "run",  # ref: the id of a nightly or manual run
+    "pull",  # ref: the number of a pull request that was opened or changed
+    "comment",  # ref: the number of the pull request whose comment to bring up to date
+    "command",  # ref: the id of the comment or the click
+    "history",  # ref: the id of a run that ended
+    "backfill",  # ref: a branch, or "" for the default branch
+    "poll",  # ref: ""
+    "foreign",  # ref: SUITE:SHA, a commit of the repository that the suite watches
+    "issue",  # ref: the suite whose tracking issue to bring up to date
+]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A slash command, or a click on one of a check's buttons."""
+
+    text: str
+    actor: str
+    received_at: datetime
+    pull_request: int | None = None
+    comment_id: int | None = None
+    # For a click: the check's subject, which is a task's kind and ref.
+    subject: str = ""
+
+
+@dataclass(frozen=True)
+class Task:
+    kind: Kind
+    installation_id: int
+    repo_id: int
+    # The name when the task was made. The id is what counts.
+    repo: str
+    ref: str = ""
+    request: Request | None = None
+    # Not before this time. Equal tasks with an equal time are queued once.
+    at: datetime | None = None
+
+    @property
+    def subject(self) -> str:
+        return f"{self.kind}:{self.ref}"
+
+    @property
+    def key(self) -> str:
+        """Tasks with one key run one at a time."""
+        return f"{self.repo_id}:{self.subject}"
+
+    def then(self, kind: Kind, ref: str | int = "", at: datetime | None = None) -> "Task":
+        """Another task in the same repository."""
+        return replace(self, kind=kind, ref=str(ref), request=None, at=at)

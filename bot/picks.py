@@ -1,0 +1,159 @@
+"""Which of a commit's artifacts count for a suite, and what each is."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from bot import discover
+from bot.config.schema import Suite
+from bot.model.ci import Artifact, Job, Run
+from bot.model.results import Label
+from bot.patterns import matches
+
+# PyTorch's variants of a test job, whose artifacts are named just like the real ones.
+_VARIANT_JOBS = ("*rerun_disabled_tests*", "*mem_leak_check*")
+_CLOCK_SKEW = timedelta(seconds=1)
+
+
+@dataclass(frozen=True)
+class RunListing:
+    run: Run
+    artifacts: Sequence[Artifact]
+    # Of every attempt. Left empty where nothing depends on them.
+    jobs: Sequence[Job]
+
+    def latest_jobs(self, rules: Suite | None = None) -> list[Job]:
+        """Several jobs may share a name, so every one of a name's last attempt is kept."""
+        last = {job.name: job.attempt for job in sorted(self.jobs, key=lambda job: job.attempt)}
+        jobs = [job for job in self.jobs if job.attempt == last[job.name]]
+        return [job for job in jobs if rules is None or not is_excluded(job, rules)]
+
+
+@dataclass(frozen=True)
+class Pick:
+    run: Run
+    artifact: Artifact
+    label: Label
+    # The jobs that may have written it. A name can only narrow that down.
+    jobs: tuple[Job, ...]
+    # How many later attempts have replaced it.
+    age: int = 0
+    # Its job has started again since, and has not replaced it.
+    stale: bool = False
+    # The same shard in the other place, for when this copy cannot be read.
+    spare: Artifact | None = None
+
+    @property
+    def url(self) -> str:
+        return self.jobs[0].url if len(self.jobs) == 1 else self.run.url
+
+
+def is_excluded(job: Job, rules: Suite) -> bool:
+    return matches((*rules.exclude_jobs, *_VARIANT_JOBS), job.name)
+
+
+def pick_artifacts(listings: Sequence[RunListing], rules: Suite) -> list[Pick]:
+    slots: dict[object, list[Pick]] = defaultdict(list)
+    for listing in listings:
+        for pick in _candidates(listing, rules):
+            by_job = pick.label.job and pick.jobs
+            name = pick.jobs[0].name if by_job else discover.lasting_name(pick.artifact.name)
+            slots[listing.run.workflow, pick.label.slot, name].append(pick)
+    return [pick for picks in slots.values() for pick in _aged(_one_copy_each(picks))]
+
+
+def job_label(run: Run, job: Job, rules: Suite) -> Label | None:
+    """The shard that a PyTorch test job promises by its name."""
+    label = discover.pytorch_job_label(job.name)
+    if label is None or job.conclusion == "skipped":
+        return None
+    platform = _platform(run, job, replace(label, pytorch=True), rules)
+    return None if platform is None else replace(label, platform=platform, job=job.id)
+
+
+def _candidates(listing: RunListing, rules: Suite) -> Iterator[Pick]:
+    labels = discover.label_artifacts((a.name for a in listing.artifacts), rules.artifact)
+    by_id = {job.id: job for job in listing.jobs}
+    latest = [job for job in listing.latest_jobs() if job.conclusion != "skipped"]
+    for artifact in listing.artifacts:
+        if (label := labels.get(artifact.name)) is None:
+            continue
+        writer = by_id.get(label.job or 0)
+        platform = _platform(listing.run, writer, label, rules)
+        if platform is None:
+            continue
+        label = replace(label, platform=platform)
+        jobs = [writer] if writer else _named_like(label, latest, rules)
+        if jobs and all(is_excluded(job, rules) for job in jobs):
+            continue
+        since = [job for job in latest if job.name == writer.name] if writer else jobs
+        restarted = listing.run.attempt > 1 and _all_started_after(since, artifact)
+        yield Pick(listing.run, artifact, label, tuple(jobs), stale=restarted)
+
+
+def _platform(run: Run, job: Job | None, label: Label, rules: Suite) -> str | None:
+    """None for an artifact of a platform that the config does not ask for."""
+    if label.platform in rules.platforms:
+        return label.platform
+    fitting = [
+        name
+        for name, platform in rules.platforms.items()
+        if platform.workflow or platform.job
+        if not platform.workflow or matches([platform.workflow], run.workflow)
+        if not platform.job or not job or matches([platform.job], job.name)
+    ]
+    captured = any("{platform}" in pattern for pattern in rules.artifact)
+    if fitting and (job or len(fitting) == 1) and not captured:
+        return fitting[0]
+    if label.pytorch and any(platform.job for platform in rules.platforms.values()):
+        return None
+    if label.pytorch and job and " / " in job.name:
+        return label.platform or job.name.rpartition(" / ")[0]
+    return label.platform
+
+
+def _named_like(label: Label, jobs: Sequence[Job], rules: Suite) -> list[Job]:
+    platform = rules.platforms.get(label.platform)
+    jobs = list(jobs)
+    if platform and platform.job:
+        jobs = [job for job in jobs if matches([platform.job], job.name)] or jobs
+    for part in (label.platform, label.group, "" if label.shard is None else str(label.shard)):
+        wanted = set(discover.words(part))
+        jobs = [job for job in jobs if wanted <= set(discover.words(job.name))] or jobs
+    return jobs
+
+
+def _all_started_after(jobs: Sequence[Job], artifact: Artifact) -> bool:
+    """A job that is queued again has no start yet."""
+    return bool(jobs) and all(
+        job.started_at > artifact.created_at + _CLOCK_SKEW if job.started_at else not job.finished
+        for job in jobs
+    )
+
+
+def _one_copy_each(picks: list[Pick]) -> list[Pick]:
+    """One job's upload may be both in the bucket and on GitHub. The bucket comes first."""
+    in_bucket = {p.label.job: p for p in picks if p.artifact.in_bucket and p.label.job}
+    spares = {p.label.job: p.artifact for p in picks if not p.artifact.in_bucket}
+    rest = [pick for pick in picks if pick.label.job not in in_bucket]
+    return [*rest, *(replace(pick, spare=spares.get(job)) for job, pick in in_bucket.items())]
+
+
+def _aged(picks: list[Pick]) -> Iterator[Pick]:
+    """Ids are not in order, so time decides. Names that differ within one attempt are no re-run."""
+    picks = sorted(picks, key=lambda pick: pick.artifact.created_at, reverse=True)
+    newer: list[Pick] = []
+    for pick in picks:
+        age = sum(_replaces(other, pick) for other in newer)
+        newer.append(pick)
+        gone = pick.artifact.unlisted and not age and pick.run.attempt > 1
+        yield replace(pick, age=age, stale=(pick.stale or gone) and not age)
+
+
+def _replaces(new: Pick, old: Pick) -> bool:
+    if new.artifact.name == old.artifact.name or new.run.id != old.run.id:
+        return True
+    if new.label.job or new.label.attempt:
+        return (new.label.job, new.label.attempt) != (old.label.job, old.label.attempt)
+    return new.run.attempt > 1

@@ -1,0 +1,99 @@
+"""Writing to GitHub: look first, and write only what changed. So any write is safe to repeat."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from bot.gather.context import Context
+from bot.model.ci import Annotation, Check, Comment
+from bot.render.checks import MARKER, Finding
+
+# However the failures' paths are spelled, they cost no more calls than this.
+_MOST_LOOKUPS = 40
+
+
+def publish_checks(
+    context: Context,
+    sha: str,
+    subject: str,
+    wanted: Sequence[tuple[Check, list[Finding]]],
+    on_top: bool,
+) -> None:
+    """With `on_top`, another subject's newer check of the same name is not left to hide ours."""
+    checks = context.github.checks
+    existing = checks.of_app(sha, context.app_id or 0)
+    ours = {check.name: check for check in existing if _subject_of(check) == subject}
+    newest = {check.name: check for check in existing}
+    for name in ours.keys() - {check.name for check, _ in wanted}:
+        _retire(context, ours[name])
+    for check, findings in wanted:
+        old = ours.get(check.name)
+        if on_top and old is not newest.get(check.name):
+            old = None
+        # Annotations cannot be taken back, so they wait for the end, and their digest is kept.
+        findings = findings if check.conclusion else []
+        check = replace(check, external_id=f"{subject}|{_digest(findings)}")
+        if old and _shown(old) == _shown(check):
+            continue
+        annotated = old is not None and old.external_id == check.external_id
+        annotations = _annotations(context, sha, findings)
+        reopens = old is not None and old.conclusion and not check.conclusion
+        if old is None or reopens or (old.annotation_count and not annotated):
+            checks.create(sha, check, annotations)
+        else:
+            checks.update(old.id, check, () if annotated else annotations)
+
+
+def close_checks(context: Context, sha: str, subject: str, conclusion: str, text: str) -> None:
+    """Those still in progress, which would otherwise spin for two weeks."""
+    for check in context.github.checks.of_app(sha, context.app_id or 0):
+        if _subject_of(check) == subject and not check.conclusion:
+            closed = replace(check, conclusion=conclusion, title=text, summary=text)
+            context.github.checks.update(check.id, closed)
+
+
+def publish_comment(context: Context, number: int, body: str, create: bool) -> None:
+    issues = context.github.issues
+    ours = next(
+        (c for c in issues.comments(number) if is_ours(context, c) and MARKER in c.body), None
+    )
+    if ours is None and create:
+        issues.add_comment(number, body)
+    elif ours and ours.body.strip() != body:
+        issues.edit_comment(ours.id, body)
+
+
+def is_ours(context: Context, comment: Comment) -> bool:
+    """Anyone can paste our marker, and a person can post through an App."""
+    return comment.author == context.own_login and comment.app_id in (None, context.app_id)
+
+
+def _subject_of(check: Check) -> str:
+    return check.external_id.partition("|")[0]
+
+
+def _shown(check: Check) -> tuple[str | None, ...]:
+    return check.conclusion, check.title, check.summary.strip(), check.external_id
+
+
+def _digest(findings: Sequence[Finding]) -> str:
+    return hashlib.sha256(repr(findings).encode(errors="replace")).hexdigest()[:12]
+
+
+def _retire(context: Context, check: Check) -> None:
+    text = "This no longer applies to this commit"
+    if check.title != text:
+        retired = replace(check, conclusion="skipped", title=text, summary=text)
+        context.github.checks.update(check.id, retired)
+
+
+def _annotations(context: Context, sha: str, findings: Sequence[Finding]) -> list[Annotation]:
+    @cache
+    def exists(path: str) -> bool:
+        return exists.cache_info().currsize < _MOST_LOOKUPS and context.github.code.has_file(
+            path, sha
+        )
+
+    places = ((f, next((place for place in f.places if exists(place[0])), None)) for f in findings)
+    return [Annotation(*place, f.title, f.message) for f, place in places if place]

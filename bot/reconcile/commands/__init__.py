@@ -1,0 +1,114 @@
+"""Slash commands and buttons: check the rights, act once, answer once."""
+
+import logging
+from collections.abc import Callable
+
+from bot.commands import PREFIX, VERBS, nearest, parse_command
+from bot.gather.context import Context
+from bot.gather.target import Target, commit_target, run_target
+from bot.github.errors import RefusedError
+from bot.model.ci import PullRequest
+from bot.model.tasks import Request, Task
+from bot.publish import is_ours
+from bot.reconcile.commands import acting, asking
+from bot.reconcile.commands.order import Answer, DeclinedError, Order
+from bot.render.checks import MAX_BYTES
+from bot.render.document import Block, Code, Link, Paragraph, Span, joined
+from bot.render.markdown import fitted
+
+log = logging.getLogger(__name__)
+
+_REPLY_ROWS = 30
+_HANDLERS: dict[str, Callable[[Order], Answer]] = {
+    "": asking.look_again,
+    "help": asking.show_help,
+    "compare": asking.compare,
+    "platforms": asking.platforms,
+    "why": asking.why,
+    "rerun": acting.rerun,
+    "bench": acting.bench,
+    "accept": acting.accept,
+}
+
+
+def obey(context: Context, task: Task) -> list[Task]:
+    request, commands = task.request, context.store.commands
+    if request is None:
+        return []
+    earlier = commands.begin(task.ref, request)
+    excess = commands.in_last_minute(request) - context.policy.limits.commands_per_minute
+    # One refusal is enough: answering a flood would spend our own rate limit on it.
+    if excess > 1:
+        return []
+    _react(context, request)
+    pull = context.github.code.pull(request.pull_request) if request.pull_request else None
+    target = _target(context, request, pull)
+    pull = pull or target.pull
+    order = Order(context, task, request, parse_command(request.text), target, earlier is not None)
+    reply, looks_again = (earlier.reply if earlier else None), True
+    if reply is None:
+        try:
+            _check(order, pull, excess > 0)
+            answer = _HANDLERS[order.command.verb](order)
+        except DeclinedError as declined:
+            answer = Answer([Paragraph(declined.text)])
+        reply, looks_again = _reply(order, answer), answer.looks_again
+        commands.keep_reply(task.ref, reply)
+    if pull and not (earlier and _was_posted(context, pull, reply)):
+        context.github.issues.add_comment(pull.number, reply)
+    elif not pull:
+        log.info("answer to %s, with no pull request to post it on: %s", request.actor, reply)
+    return [order.look_again()] if looks_again else []
+
+
+def _react(context: Context, request: Request) -> None:
+    if request.comment_id:
+        try:
+            context.github.issues.react(request.comment_id, "eyes")
+        except RefusedError as error:
+            log.info("no reaction: %s", error)
+
+
+def _target(context: Context, request: Request, pull: PullRequest | None) -> Target:
+    kind, _, ref = request.subject.partition(":")
+    if pull:
+        context.store.sightings.saw_pull(pull.number, pull.head_sha, context.now)
+        return commit_target(context, pull.head_sha)
+    if kind == "run":
+        return run_target(context, context.github.actions.run(int(ref)))
+    return commit_target(context, ref)
+
+
+def _check(order: Order, pull: PullRequest | None, too_many: bool) -> None:
+    verb, actor = order.command.verb, order.request.actor
+    if too_many:
+        most = order.context.policy.limits.commands_per_minute
+        raise DeclinedError(f"That is more than {most} commands in a minute. Please wait a little.")
+    if verb not in VERBS:
+        close = nearest(verb, [known for known in VERBS if known])
+        hint: list[Span] = [" Did you mean ", Code(f"{PREFIX} {close}"), "?"] if close else []
+        rest = hint or [" ", Code(f"{PREFIX} help"), " lists them."]
+        raise DeclinedError("There is no command ", Code(verb, 40), ".", *rest)
+    if not VERBS[verb].needs_write and pull and actor == pull.author:
+        return
+    if order.context.github.code.permission(actor) not in ("admin", "write"):
+        who = "" if VERBS[verb].needs_write else ", or to be the pull request's author"
+        raise DeclinedError(f"Nothing was done: you need write access to this repository{who}.")
+
+
+def _reply(order: Order, answer: Answer) -> str:
+    """Its first line links to what it answers, which is how a lost answer is found again."""
+    request, context = order.request, order.context
+    asked = Code(f"{PREFIX} {request.text}".strip(), 100)
+    source: Link | str = f"(button, {request.received_at:%H:%M:%S} UTC)"
+    if request.comment_id:
+        page = f"{context.github.repo.url}/pull/{request.pull_request}"
+        source = Link("(comment)", f"{page}#issuecomment-{request.comment_id}")
+    lead: Block = Paragraph(joined(["Re:", asked, "from", Code(request.actor), source], " "))
+    return fitted([lead, *answer.blocks], _REPLY_ROWS, MAX_BYTES)
+
+
+def _was_posted(context: Context, pull: PullRequest, reply: str) -> bool:
+    lead = reply.partition("\n")[0]
+    comments = context.github.issues.comments(pull.number)
+    return any(is_ours(context, c) and c.body.startswith(lead) for c in comments)

@@ -1,0 +1,124 @@
+"""The commands that only read."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from bot.commands import PREFIX, VERBS
+from bot.config.schema import Platform
+from bot.evaluate import evaluate
+from bot.gather import gather, own_suites
+from bot.model.evidence import Evidence, SuiteEvidence
+from bot.model.report import Report
+from bot.reconcile.commands.order import Answer, DeclinedError, Order, unknown, usage
+from bot.render import tests
+from bot.render.document import Block, Code, Paragraph, Table, Text
+from bot.render.jobs import job_blocks
+from bot.render.report import report_blocks
+from bot.triage import group_jobs
+
+
+def look_again(order: Order) -> Answer:
+    return Answer([Paragraph("Looking again; the checks and the comment will follow.")], True)
+
+
+def show_help(order: Order) -> Answer:
+    rows: list[list[Text]] = [
+        [
+            Code(f"{PREFIX} {verb.usage}".strip()),
+            verb.job,
+            "write access" if verb.needs_write else "author or write access",
+        ]
+        for verb in VERBS.values()
+    ]
+    return Answer([Table(["Command", "What it does", "Who"], rows)])
+
+
+def compare(order: Order) -> Answer:
+    if len(order.command.words) != 1:
+        raise usage("compare")
+    [ref] = order.command.words
+    if ref != "nightly" and not any(order.context.github.code.first_parents(ref)):
+        raise DeclinedError("There is no commit or branch ", Code(ref, 80), " in this repository.")
+    evidence = _evidence(order, ref)
+    if not any(suite.baselines for suite in evidence.suites):
+        raise DeclinedError("No trusted run at or before ", Code(ref, 80), " has complete results.")
+    suites = [replace(suite, acceptances=()) for suite in evidence.suites]
+    return _reply(evaluate(replace(evidence, suites=suites, jobs=())), full=False)
+
+
+def platforms(order: Order) -> Answer:
+    names = list(dict.fromkeys(order.command.words))
+    if len(names) < 2:
+        raise usage("platforms")
+    evidence = _evidence(order)
+    known = {platform for suite in evidence.suites for platform in suite.head.platforms()}
+    for name in names:
+        if name not in known:
+            raise unknown("platform", name, known - {""})
+    suites = [
+        _across(suite, names)
+        for suite in evidence.suites
+        if names[0] in suite.head.platforms() and suite.head.platforms() & set(names[1:])
+    ]
+    if not suites:
+        raise DeclinedError(
+            "No suite has results on ", Code(names[0], 80), " and on another of these."
+        )
+    return _reply(evaluate(replace(evidence, suites=suites, jobs=())), full=True)
+
+
+def why(order: Order) -> Answer:
+    report, name = evaluate(_evidence(order)), order.command.rest.strip("\"'`")
+    jobs = [job for job in report.jobs if job.name == name]
+    jobs = jobs or [job for job in report.jobs if name.lower() in job.name.lower()]
+    if name and not jobs:
+        raise unknown("failed job", name, [job.name for job in report.jobs])
+    blocks: list[Block] = job_blocks(
+        group_jobs([replace(j, explained=False) for j in jobs]), lines=20
+    )
+    for suite in report.suites if not name else ():
+        blocks += tests.failure_blocks(suite.tests, None) if suite.tests else []
+    return Answer(
+        blocks or [Paragraph("No job has failed on this commit, and no test newly fails.")]
+    )
+
+
+def _evidence(order: Order, against: str | None = None) -> Evidence:
+    suites = own_suites(order.context)
+    if against:
+        suites = {
+            name: rules.model_copy(update={"baseline": "auto"}) for name, rules in suites.items()
+        }
+    evidence = gather(order.context, order.target, suites, against).evidence
+    if not evidence.suites and order.command.verb != "why":
+        raise DeclinedError("This commit has no test or benchmark results yet.")
+    return evidence
+
+
+def _across(suite: SuiteEvidence, names: list[str]) -> SuiteEvidence:
+    head = suite.head
+    chosen = {
+        name: suite.rules.platforms.get(name, Platform())
+        for name in names
+        if name in head.platforms()
+    }
+    head = replace(
+        head,
+        tests=head.tests.filter(pl.col("platform").is_in(names)),
+        measurements=[m for m in head.measurements if m.platform in names],
+        gaps=[gap for gap in head.gaps if gap.platform is None or gap.platform in names],
+    )
+    rules = suite.rules.model_copy(update={"reference": names[0], "platforms": chosen})
+    return SuiteEvidence(
+        suite.name, rules, head, platforms_only=True, waiting=suite.waiting, remarks=suite.remarks
+    )
+
+
+def _reply(report: Report, *, full: bool) -> Answer:
+    """It is no verdict on the pull request, so it does not offer the next steps of one."""
+    return Answer(
+        report_blocks(
+            replace(report, subject=replace(report.subject, pull_request=None)), full=full
+        )
+    )

@@ -1,0 +1,63 @@
+"""One command as its handler gets it, and what the handler gives back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from bot.commands import PREFIX, VERBS, Command, nearest
+from bot.gather.context import Context
+from bot.gather.target import Target
+from bot.model.tasks import Request, Task
+from bot.render.document import Block, Code, Span, joined
+
+
+@dataclass(frozen=True)
+class Order:
+    context: Context
+    task: Task
+    request: Request
+    command: Command
+    target: Target
+    # An earlier try was cut off, and may have acted.
+    resumed: bool
+
+    def look_again(self) -> Task:
+        subject = self.target.subject
+        return (
+            self.task.then("run", subject.run_id)
+            if subject.run_id
+            else self.task.then("commit", subject.sha)
+        )
+
+
+@dataclass(frozen=True)
+class Answer:
+    blocks: Sequence[Block]
+    # The report may be different now.
+    looks_again: bool = False
+
+
+class DeclinedError(Exception):
+    """Nothing was done, and this says why."""
+
+    def __init__(self, *text: Span) -> None:
+        self.text = text
+
+
+def usage(verb: str) -> DeclinedError:
+    return DeclinedError("Write it as ", Code(f"{PREFIX} {VERBS[verb].usage}"), ".")
+
+
+def unknown(kind: str, name: str, choices: Collection[str]) -> DeclinedError:
+    start: list[Span] = [f"There is no {kind} ", Code(name, 80), " here."]
+    if close := nearest(name, list(choices)):
+        return DeclinedError(*start, " Did you mean ", Code(close), "?")
+    listed = joined([Code(choice, 80) for choice in sorted(choices)[:20]], ", ")
+    return DeclinedError(*start, *([" Choose from ", *listed, "."] if listed else []))
+
+
+def lacks_permission(what: str) -> DeclinedError:
+    return DeclinedError(
+        f"I cannot {what}: the App lacks the ",
+        Code("actions: write"),
+        " permission. An owner can grant it in the App's settings.",
+    )

@@ -1,0 +1,166 @@
+"""The one path: gather, evaluate, record, publish."""
+
+import hashlib
+from dataclasses import replace
+from datetime import datetime
+
+from bot.config.load import CONFIG_PATH, ConfigError, load_config
+from bot.evaluate import evaluate
+from bot.gather import gather, own_suites
+from bot.gather.context import Context
+from bot.gather.target import Target, commit_behind, commit_target, run_target
+from bot.model.ci import Check, PullRequest
+from bot.model.report import Report, State
+from bot.model.tasks import Task
+from bot.publish import close_checks, publish_checks, publish_comment
+from bot.render.checks import MARKER, Finding, checks_of, comment_body, config_check, suite_alone
+from bot.render.headline import headline
+from bot.render.links import report_url
+from bot.selection import STANDALONE_EVENTS, is_trusted
+from bot.store.reports import Rendering
+
+_GRACE_REASON = "other workflows to start"
+
+
+def look_at_pull(context: Context, task: Task) -> list[Task]:
+    pull = context.github.code.pull(int(task.ref))
+    context.store.sightings.saw_pull(pull.number, pull.head_sha, context.now)
+    # The heads that it has left may still have checks in progress.
+    left = [sha for sha in context.store.sightings.heads_of(pull.number) if sha != pull.head_sha]
+    waiting = [sha for sha in left if _is_waiting(context, f"commit:{sha}")]
+    return [task.then("commit", sha) for sha in (pull.head_sha, *waiting)]
+
+
+def look_at_commit(context: Context, task: Task) -> list[Task]:
+    target = commit_target(context, task.ref)
+    if target.superseded:
+        close_checks(
+            context, task.ref, target.key, "cancelled", "A newer push replaced this commit"
+        )
+        context.store.reports.abandon(target.key)
+        return []
+    gathered = gather(context, target, own_suites(context))
+    report, again = evaluate(gathered.evidence), [gathered.look_again]
+    settled = context.store.sightings.first_seen(task.ref, context.now) + context.policy.grace
+    if context.now < settled and report.state in (State.NEUTRAL, State.SUCCESS):
+        report = replace(report, waiting=(_GRACE_REASON,))
+        again.append(settled)
+
+    checks = record(context, target, report)
+    if target.pull:
+        checks = [*_config_checks(context, target.pull), *checks]
+    publish_checks(context, task.ref, target.key, checks, on_top=bool(target.pull))
+    return [
+        *(task.then("comment", pull.number) for pull in target.pulls),
+        *(task.then("commit", task.ref, at) for at in again if at),
+        *_backfills(context, task, report),
+    ]
+
+
+def look_at_run(context: Context, task: Task) -> list[Task]:
+    run = context.github.actions.run(int(task.ref))
+    if sha := commit_behind(context, run):
+        return [task.then("commit", sha)]
+    if run.event not in STANDALONE_EVENTS:
+        return [task.then("commit", run.sha)]
+    target = run_target(context, run)
+    report = evaluate(gather(context, target, own_suites(context)).evidence)
+    # Most scheduled workflows have nothing to do with tests.
+    if not report.suites and not context.store.reports.find(target.key):
+        return []
+    publish_checks(context, run.sha, target.key, record(context, target, report), on_top=False)
+    return [*track(context, task, target, report), *_backfills(context, task, report)]
+
+
+def update_comment(context: Context, task: Task) -> list[Task]:
+    """Always from the current head, whichever commit's report asked for it."""
+    pull, mode = context.github.code.pull(int(task.ref)), context.live.config.comment
+    stored = context.store.reports.find(f"commit:{pull.head_sha}")
+    if stored is None:
+        return [task.then("pull", pull.number)]
+    needs_action = stored.state in (State.FAILURE, State.ACTION_REQUIRED)
+    if mode != "never":
+        create = stored.wants_comment and (mode == "always" or needs_action)
+        publish_comment(context, pull.number, stored.comment, create)
+    return []
+
+
+def record(context: Context, target: Target, report: Report) -> list[tuple[Check, list[Finding]]]:
+    """Stores the report, and returns the checks that show it."""
+    url = link_to(context, target)
+    checks = checks_of(report, url)
+    comment = comment_body(report, url)
+    has_news = report.unexplained_jobs or any(
+        suite.tests
+        or suite.benchmarks.changes
+        or suite.benchmarks.without_baseline
+        or (suite.doubts and not suite.waiting)
+        for suite in report.suites
+    )
+    digest = hashlib.sha256(repr((checks, comment)).encode(errors="replace")).hexdigest()
+    actors = context.live.config.trusted_actors()
+    context.store.reports.record(
+        target.key,
+        report,
+        Rendering(headline(report), comment, bool(has_news), digest),
+        trusted=bool(target.runs)
+        and all(is_trusted(r, actors, context.own_login) for r in target.runs),
+        created_at=_created_at(context, target),
+        now=context.now,
+    )
+    return checks
+
+
+def track(context: Context, task: Task, target: Target, report: Report) -> list[Task]:
+    rules = context.live.config.suites
+    tracked = [s for s in report.suites if s.name in rules and rules[s.name].tracking_issue]
+    tracked = [suite for suite in tracked if not suite.waiting]
+    for suite in tracked:
+        body = comment_body(
+            suite_alone(report, suite), link_to(context, target), issue_marker(suite.name)
+        )
+        context.store.reports.track(suite.name, body, _created_at(context, target))
+    return [task.then("issue", suite.name) for suite in tracked]
+
+
+def issue_marker(suite: str) -> str:
+    return MARKER.replace(" -->", f" tracking {suite} -->")
+
+
+def link_to(context: Context, target: Target) -> str:
+    repo = (context.home or context.github).repo
+    return report_url(context.policy.public_url, repo.full_name, target.key)
+
+
+def _created_at(context: Context, target: Target) -> datetime:
+    times = [run.created_at for run in target.runs if target.subject.run_id in (None, run.id)]
+    return min(times, default=context.now)
+
+
+def _is_waiting(context: Context, subject: str) -> bool:
+    stored = context.store.reports.find(subject)
+    return stored is not None and stored.state == State.WAITING
+
+
+def _config_checks(context: Context, pull: PullRequest) -> list[tuple[Check, list[Finding]]]:
+    """A pull request's edit is validated, never obeyed."""
+    code = context.github.code
+    edited = code.file(CONFIG_PATH, pull.head_sha)
+    if edited is None or edited == context.live.data:
+        return []
+    merge_base = code.merge_base(pull.base_branch, pull.head_sha)
+    if merge_base and edited == code.file(CONFIG_PATH, merge_base):
+        return []
+    try:
+        load_config(edited)
+    except ConfigError as error:
+        return [config_check(error)]
+    return [config_check(None)]
+
+
+def _backfills(context: Context, task: Task, report: Report) -> list[Task]:
+    """A branch's history is kept from the first time that it is a pull request's base."""
+    default = context.github.repo.default_branch
+    branches = {b.branch for suite in report.suites for b in suite.baselines}
+    wanted = [b for b in sorted(branches) if report.subject.pull_request or b == default]
+    return [task.then("backfill", b) for b in wanted if not context.store.history.keeps(b)]

@@ -1,0 +1,134 @@
+"""A report as check runs, their annotations and the comment."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from bot.config.load import CONFIG_PATH, ConfigError
+from bot.model.ci import Button, Check
+from bot.model.report import Report, State, SuiteReport
+from bot.model.results import on_platform
+from bot.render import test_cells as cells
+from bot.render.document import Bullets, Code, Heading, Paragraph, counted
+from bot.render.headline import headline
+from bot.render.markdown import fitted
+from bot.render.plain import one_line, printable
+from bot.render.report import report_blocks
+from bot.secrets import mask
+
+ROLL_UP = "paritybot"
+CONFIG_CHECK = f"{ROLL_UP} / config"
+MARKER = "<!-- paritybot -->"
+# GitHub takes 65,535 bytes in a check's summary and 65,536 characters in a comment.
+MAX_BYTES = 65_000
+# All of them go in one request, since GitHub adds to those of an earlier one.
+MOST_ANNOTATIONS = 50
+COMMENT_ROWS = 12
+_CHECK_ROWS = 100
+_TITLE_WIDTH = 250
+_MESSAGE_WIDTH = 3_000
+_RERUN = Button("rerun", "Re-run failed jobs", "Start the failed jobs again")
+_ACCEPT = Button("accept", "Accept", "Accept these findings on this commit")
+_PLACE = re.compile(r'([\w./\\-]{1,200}\.[A-Za-z]{1,5})(?::|", line )(\d{1,7})')
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A failure to annotate, with where it may be: paths and their lines, likeliest first."""
+
+    places: tuple[tuple[str, int], ...]
+    title: str
+    message: str
+
+
+def comment_body(report: Report, url: str, marker: str = MARKER) -> str:
+    """The marker goes last, so that the first line is the verdict wherever it is quoted."""
+    return (
+        f"{fitted(report_blocks(report, full=False, url=url), COMMENT_ROWS, MAX_BYTES)}\n\n{marker}"
+    )
+
+
+def suite_alone(report: Report, suite: SuiteReport) -> Report:
+    return replace(report, suites=(suite,), jobs=(), waiting=())
+
+
+def checks_of(report: Report, url: str) -> list[tuple[Check, list[Finding]]]:
+    """The roll-up is last, so that it never turns green before the suites."""
+    can_rerun = bool(report.jobs)
+    return [
+        *(
+            (
+                _check(f"{ROLL_UP} / {s.name}", suite_alone(report, s), url, can_rerun),
+                list(_findings(s)),
+            )
+            for s in report.suites
+        ),
+        (_check(ROLL_UP, report, url, can_rerun), []),
+    ]
+
+
+def config_check(error: ConfigError | None) -> tuple[Check, list[Finding]]:
+    note = Paragraph("It takes effect once it is on the default branch.")
+    if error is None:
+        title = f"{CONFIG_PATH} is valid"
+        return Check(
+            CONFIG_CHECK, "success", title, fitted([Heading(title), note], 1, MAX_BYTES)
+        ), []
+    title = f"{CONFIG_PATH} has {counted(len(error.mistakes), 'mistake')}"
+    lines = Bullets([[f"Line {m.line}: ", Code(m.message, 400)] for m in error.mistakes])
+    findings = [
+        Finding(((CONFIG_PATH, m.line),), "Not valid", printable(m.message)[:_MESSAGE_WIDTH])
+        for m in error.mistakes[:MOST_ANNOTATIONS]
+    ]
+    return Check(
+        CONFIG_CHECK, "failure", title, fitted([Heading(title), lines], 1, MAX_BYTES)
+    ), findings
+
+
+def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
+    state, full = report.state, name != ROLL_UP
+    blocking = state in (State.FAILURE, State.ACTION_REQUIRED)
+    blocks = report_blocks(report, full=full, url=url)
+    return Check(
+        name,
+        None if state == State.WAITING else state.value,
+        one_line(headline(report), _TITLE_WIDTH),
+        fitted(blocks, _CHECK_ROWS if full else COMMENT_ROWS, MAX_BYTES),
+        details_url=url,
+        buttons=(_RERUN,) * can_rerun + (_ACCEPT,) * blocking,
+    )
+
+
+def _findings(suite: SuiteReport) -> Iterator[Finding]:
+    if suite.tests is None:
+        return
+    rows = pl.concat([suite.tests.having("new_failures"), suite.tests.having("unexcused")])
+    for row in rows.head(MOST_ANNOTATIONS).iter_rows(named=True):
+        message = cells.full_message(row["message"], row["text"])
+        title = mask(cells.test_id(row)[:1000]) + on_platform(row["platform"])
+        yield Finding(
+            tuple(_places(row)),
+            one_line(title, _TITLE_WIDTH),
+            printable(mask(message[:_MESSAGE_WIDTH])).strip() or row["status"],
+        )
+
+
+def _places(row: cells.Row) -> Iterator[tuple[str, int]]:
+    """A report's paths may be absolute, relative to a test folder, or only in its traceback."""
+    traced = [
+        (path.replace("\\", "/"), int(line)) for path, line in _PLACE.findall(row["text"] or "")
+    ]
+    named = [row["path"].replace("\\", "/")] if row["path"] else []
+    module = [part for part in row["class"].split(".") if part.isidentifier() and part.islower()]
+    named += [f"{'/'.join(module)}.py"] if module and not named else []
+    for path in [*named, *(path for path, _ in traced[:1] if not row["path"])]:
+        file = path.rpartition("/")[2]
+        lines = (line for other, line in traced if other.rpartition("/")[2] == file)
+        line = max(next(lines, row["line"] or 1), 1)
+        parts = [part for part in path.split("/") if part not in ("", ".", "..")]
+        if path.startswith("/") or path[1:2] == ":":
+            yield from (("/".join(parts[start:]), line) for start in range(len(parts))[-6:])
+        else:
+            yield from ((prefix + "/".join(parts), line) for prefix in ("", "test/", "tests/"))

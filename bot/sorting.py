@@ -1,0 +1,48 @@
+"""Which suite an artifact's contents go to, where no config says."""
+
+from dataclasses import replace
+
+from bot import discover
+from bot.config.schema import Suite, sorts_by_content
+from bot.model.notices import Gap, Note
+from bot.model.results import Contents
+
+
+def share_of(suite: str, rules: Suite, artifact: str, contents: Contents) -> Contents | None:
+    """None where the artifact is nothing to this suite."""
+    if not rules.artifact and not _worth_reporting(artifact, contents):
+        return None
+    if not sorts_by_content(suite, rules):
+        return contents
+
+    def is_ours(notice: Gap | Note) -> bool:
+        return _suite_of(notice.file, artifact, contents) == suite
+
+    share = replace(
+        contents,
+        gaps=list(filter(is_ours, contents.gaps)),
+        notes=list(filter(is_ours, contents.notes)),
+    )
+    if suite == "tests":
+        share = replace(share, measurements=(), versions={})
+    else:
+        share = replace(share, cases=contents.cases.clear(), reports={}, logs={})
+    empty = not (contents.has_results or contents.gaps or contents.versions or contents.logs)
+    lands_here = empty and _suite_of(None, artifact, contents) == suite
+    holds = share.has_results or share.gaps or share.versions or share.logs
+    return share if holds or lands_here else None
+
+
+def _worth_reporting(artifact: str, contents: Contents) -> bool:
+    if contents.has_results or contents.reports or contents.logs or contents.versions:
+        return True
+    damaged = bool(contents.gaps) or not contents.files
+    return damaged and not discover.names_build_output(artifact)
+
+
+def _suite_of(file: str | None, artifact: str, contents: Contents) -> str:
+    if file and (file in contents.reports or file.lower().endswith(".xml")):
+        return "tests"
+    if contents.measurements or (discover.names_benchmarks(artifact) and not contents.reports):
+        return "benchmarks"
+    return "benchmarks" if file and discover.names_benchmarks(file) else "tests"

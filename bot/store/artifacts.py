@@ -1,0 +1,61 @@
+"""Each artifact is parsed once, and the parsed copy outlives GitHub's."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from bot.model.ci import Artifact
+from bot.model.results import Contents
+from bot.store.blobs import Blobs
+from bot.store.database import Database
+from bot.store.schema import artifacts
+
+# Retention goes by the day, so a use need not be written more often.
+_USE_PRECISION = timedelta(hours=12)
+
+
+@dataclass(frozen=True)
+class ParsedArtifacts:
+    db: Database
+    blobs: Blobs
+    repo_id: int
+
+    def get(self, artifact: Artifact, reading: str, now: datetime) -> Contents | None:
+        key = {"repo_id": self.repo_id, "artifact_id": artifact.id, "reading": reading}
+        if not (row := self.db.one(artifacts, **key)):
+            return None
+        if row.used_at < now - _USE_PRECISION:
+            self.db.change(artifacts, {"used_at": now}, **key)
+        try:
+            return self.blobs.load(row.folder, Contents)
+        except (FileNotFoundError, ValueError, pl.exceptions.PolarsError):
+            # Files are not synced to disk, so a power cut can leave a row without them.
+            return None
+
+    def put(
+        self, run_id: int, artifact: Artifact, reading: str, contents: Contents, now: datetime
+    ) -> None:
+        folder = self.blobs.new_folder(self.repo_id, "artifacts")
+        self.blobs.save(folder, contents)
+        self.db.put(
+            artifacts,
+            repo_id=self.repo_id,
+            artifact_id=artifact.id,
+            reading=reading,
+            run_id=run_id,
+            name=artifact.name,
+            created_at=artifact.created_at,
+            in_bucket=artifact.in_bucket,
+            folder=folder,
+            used_at=now,
+        )
+
+    def of_run(self, run_id: int) -> list[Artifact]:
+        rows = {
+            r.artifact_id: r for r in self.db.find(artifacts, repo_id=self.repo_id, run_id=run_id)
+        }
+        return [
+            Artifact(r.artifact_id, r.name, 0, r.created_at, in_bucket=r.in_bucket, unlisted=True)
+            for r in rows.values()
+        ]

@@ -1,0 +1,79 @@
+"""Result files, in a folder or a bucket. A file is written once and never changed."""
+
+import io
+import json
+import uuid
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
+
+import obstore
+import polars as pl
+from obstore.store import ObjectStore, from_url
+from pydantic import TypeAdapter
+
+# Raised only with a reader for the versions before it.
+FORMAT_VERSION = 1
+_DOCUMENT = "document.json"
+
+Value = TypeVar("Value")
+
+
+def open_store(url: str) -> ObjectStore:
+    """An S3 URL may end in options, as in s3://bucket/prefix?region=us-east-1&skip_signature=true."""
+    if url.startswith("file://"):
+        return from_url(url, mkdir=True, automatic_cleanup=True)
+    options: Any = dict(parse_qsl(urlsplit(url).query))
+    return from_url(url.partition("?")[0], config=options, client_options={"allow_http": True})
+
+
+class Blobs:
+    def __init__(self, url: str) -> None:
+        self.store = open_store(url)
+
+    def new_folder(self, repo_id: int, kind: str) -> str:
+        return f"{repo_id}/{kind}/{uuid.uuid4().hex}"
+
+    def put_frame(self, path: str, frame: pl.DataFrame) -> None:
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer, compression="zstd")
+        obstore.put(self.store, path, buffer.getvalue())
+
+    def get(self, path: str) -> bytes:
+        """Raises FileNotFoundError."""
+        return bytes(obstore.get(self.store, path).bytes())
+
+    def get_frame(self, path: str) -> pl.DataFrame:
+        return pl.read_parquet(self.get(path))
+
+    def save(self, folder: str, value: object) -> None:
+        """As one JSON document, with a Parquet file beside it for each of its tables."""
+        names: list[str] = []
+
+        def save_frame(frame: pl.DataFrame) -> str:
+            names.append(f"{len(names)}.parquet")
+            self.put_frame(f"{folder}/{names[-1]}", frame)
+            return names[-1]
+
+        data = _adapter(type(value)).dump_python(value, mode="json", context=save_frame)
+        document = json.dumps({"version": FORMAT_VERSION, "data": data})
+        obstore.put(self.store, f"{folder}/{_DOCUMENT}", document.encode())
+
+    def load(
+        self, folder: str, kind: type[Value], frame: Callable[[str], pl.DataFrame] | None = None
+    ) -> Value:
+        """`frame` loads a table by its path, for a caller that needs only some."""
+        load_frame = frame or self.get_frame
+        data = json.loads(self.get(f"{folder}/{_DOCUMENT}"))["data"]
+        value: Value = _adapter(kind).validate_python(
+            data, context=lambda name: load_frame(f"{folder}/{name}")
+        )
+        return value
+
+    def delete(self, folder: str) -> None:
+        for batch in obstore.list(self.store, folder):
+            obstore.delete(self.store, [item["path"] for item in batch])
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)

@@ -1,0 +1,142 @@
+"""The latest report on each subject."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Row
+
+from bot.model.report import Report, State
+from bot.store.blobs import Blobs
+from bot.store.database import Database
+from bot.store.schema import reports, tracking_issues
+
+SUPERSEDED = "superseded"
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """How a report reads, so that the comment can be written without loading it."""
+
+    headline: str
+    comment: str
+    wants_comment: bool
+    # Changes whenever anything that people can see of the report does.
+    digest: str
+
+
+@dataclass(frozen=True)
+class StoredReport:
+    subject: str
+    sha: str
+    branch: str
+    pull_request: int | None
+    run_id: int | None
+    trusted: bool
+    state: str
+    headline: str
+    comment: str
+    wants_comment: bool
+    concerns: dict[str, list[str]]
+    concerns_since: datetime
+    parity: dict[str, dict[str, dict[str, Any]]]
+    digest: str
+    folder: str
+    created_at: datetime
+    updated_at: datetime
+
+
+def stored_report(row: Row[Any]) -> StoredReport:
+    return StoredReport(**{field.name: getattr(row, field.name) for field in fields(StoredReport)})
+
+
+@dataclass(frozen=True)
+class Reports:
+    db: Database
+    blobs: Blobs
+    repo_id: int
+
+    def find(self, subject: str) -> StoredReport | None:
+        row = self.db.one(reports, repo_id=self.repo_id, subject=subject)
+        return stored_report(row) if row else None
+
+    def load(self, stored: StoredReport) -> Report:
+        return self.blobs.load(stored.folder, Report)
+
+    def record(
+        self,
+        subject: str,
+        report: Report,
+        rendering: Rendering,
+        *,
+        trusted: bool,
+        created_at: datetime,
+        now: datetime,
+    ) -> None:
+        old = self.find(subject)
+        concerns = {suite.name: sorted(suite.findings | suite.doubts) for suite in report.suites}
+        if old and (old.digest, old.concerns) == (rendering.digest, concerns):
+            return
+        folder = self.blobs.new_folder(self.repo_id, "reports")
+        self.blobs.save(folder, report)
+        self.db.put(
+            reports,
+            repo_id=self.repo_id,
+            subject=subject,
+            sha=report.subject.sha,
+            branch=report.subject.branch,
+            pull_request=report.subject.pull_request,
+            run_id=report.subject.run_id,
+            trusted=trusted,
+            state=report.state.value,
+            concerns=concerns,
+            concerns_since=old.concerns_since if old and old.concerns == concerns else now,
+            parity=_parity_counts(report),
+            folder=folder,
+            created_at=created_at,
+            updated_at=now,
+            **vars(rendering),
+        )
+        if old:
+            self.blobs.delete(old.folder)
+
+    def abandon(self, subject: str) -> None:
+        """A report that is still waiting, when what it waits for no longer matters."""
+        abandoned = {
+            "state": SUPERSEDED,
+            "headline": "A newer push replaced this commit",
+            "digest": "",
+        }
+        self.db.change(
+            reports, abandoned, repo_id=self.repo_id, subject=subject, state=State.WAITING.value
+        )
+
+    def tracked(self, suite: str) -> str | None:
+        row = self.db.one(tracking_issues, repo_id=self.repo_id, suite=suite)
+        return row.body if row else None
+
+    def track(self, suite: str, body: str, created_at: datetime) -> None:
+        """Unless the issue shows something newer."""
+        values = {"body": body, "created_at": created_at}
+        statement = self.db.insert(tracking_issues).values(
+            repo_id=self.repo_id, suite=suite, **values
+        )
+        self.db.execute(
+            statement.on_conflict_do_update(
+                index_elements=["repo_id", "suite"],
+                set_=values,
+                where=tracking_issues.c.created_at <= created_at,
+            )
+        )
+
+
+def _parity_counts(report: Report) -> dict[str, dict[str, dict[str, Any]]]:
+    counted = ("disagree", "reference_total", "disagree_percent", "failures", "unknown")
+    return {
+        suite.name: {
+            side.platform: {name: getattr(side.overall, name) for name in counted}
+            for side in suite.parity.platforms
+        }
+        for suite in report.suites
+        if suite.parity
+    }

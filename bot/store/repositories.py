@@ -1,0 +1,82 @@
+"""The repositories that we serve, and everything stored for one of them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import func
+
+from bot.model.ci import Repository
+from bot.store.artifacts import ParsedArtifacts
+from bot.store.blobs import Blobs
+from bot.store.commands import Commands, Dispatches
+from bot.store.database import Database
+from bot.store.diagnoses import Diagnoses
+from bot.store.history import PastRuns
+from bot.store.reports import Reports
+from bot.store.schema import repositories
+from bot.store.sightings import Sightings
+
+
+@dataclass(frozen=True)
+class Installed:
+    repo: Repository
+    installation_id: int
+
+
+class RepoStore:
+    def __init__(self, db: Database, blobs: Blobs, repo_id: int) -> None:
+        self._db, self._repo_id = db, repo_id
+        self.artifacts = ParsedArtifacts(db, blobs, repo_id)
+        self.reports = Reports(db, blobs, repo_id)
+        self.history = PastRuns(db, blobs, repo_id)
+        self.diagnoses = Diagnoses(db, repo_id)
+        self.sightings = Sightings(db, repo_id)
+        self.commands = Commands(db, repo_id)
+        self.dispatches = Dispatches(db, repo_id)
+
+    def last_good_config(self) -> bytes | None:
+        row = self._db.one(repositories, repo_id=self._repo_id)
+        return row.config if row else None
+
+    def keep_config(self, config: bytes) -> None:
+        if self.last_good_config() != config:
+            self._db.change(repositories, {"config": config}, repo_id=self._repo_id)
+
+
+class Store:
+    def __init__(self, database_url: str, storage_url: str) -> None:
+        self.db = Database(database_url)
+        self.blobs = Blobs(storage_url)
+
+    def of(self, repo_id: int) -> RepoStore:
+        return RepoStore(self.db, self.blobs, repo_id)
+
+    def saw(self, repo: Repository, installation_id: int) -> None:
+        if self._installed(repositories.c.repo_id == repo.id) != [Installed(repo, installation_id)]:
+            self.db.put(
+                repositories,
+                repo_id=repo.id,
+                installation_id=installation_id,
+                full_name=repo.full_name,
+                default_branch=repo.default_branch,
+                private=repo.private,
+                url=repo.url,
+                removed_at=None,
+            )
+
+    def installed(self) -> list[Installed]:
+        return self._installed()
+
+    def named(self, full_name: str) -> Installed | None:
+        found = self._installed(func.lower(repositories.c.full_name) == full_name.lower())
+        return found[0] if found else None
+
+    def _installed(self, *conditions: Any) -> list[Installed]:
+        query = repositories.select().where(repositories.c.removed_at.is_(None), *conditions)
+        return [
+            Installed(
+                Repository(r.repo_id, r.full_name, r.default_branch, r.private, r.url),
+                r.installation_id,
+            )
+            for r in self.db.rows(query.order_by(repositories.c.full_name))
+        ]

@@ -1,0 +1,37 @@
+from dataclasses import asdict
+
+import click
+
+from bot.model.notices import UserError
+from handlers.cli.options import format_option, show
+
+
+@click.command("backtest")
+@click.option("--repo", required=True, metavar="OWNER/NAME")
+@click.option("--suite", help="Only this suite.")
+@click.option("--branch", help="[default: the default branch]")
+@format_option
+def command(repo: str, suite: str | None, branch: str | None, output_format: str) -> None:
+    """Replay the stored history, to see how often the bot would cry wolf and what it can catch."""
+    from bot.compare.benchmarks.matrix import cost_matrix
+    from bot.compare.noise import backtest
+    from bot.config.schema import Suite
+    from bot.render.backtest import Replay, backtest_blocks
+    from handlers.cli.stored import open_repo
+
+    stored = open_repo(repo, ask_github=False)
+    branch = branch or stored.repo.default_branch
+    replays = []
+    for name, on in stored.store.history.suites():
+        if on == branch and suite in (None, name):
+            rules = stored.config.suites.get(name, Suite())
+            history = stored.store.history.benchmarks(name, branch, most=300)
+            series, costs = cost_matrix(history, rules.better)
+            if series:
+                result = backtest(costs, min_effect=rules.threshold)
+                replays.append(Replay(name, len(costs), len(series), result))
+    if not replays:
+        raise UserError(f"{repo} has no benchmark history for {suite or 'any suite'} on {branch}")
+    show(
+        output_format, lambda: backtest_blocks(replays), lambda: {"suites": [*map(asdict, replays)]}
+    )

@@ -1,0 +1,88 @@
+import re
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bot.model.notices import UserError
+from handlers.cli.options import format_option, show
+
+if TYPE_CHECKING:
+    from bot.gather.context import Context
+    from bot.gather.target import Target
+
+_URL = re.compile(
+    r"https?://[^/]+/(?P<repo>[\w.-]+/[\w.-]+)/(?:pull/(?P<pull>\d+)"
+    r"|commits?/(?P<commit>[0-9a-fA-F]{7,40})|actions/runs/(?P<run>\d+))(?:[/?#].*)?"
+)
+
+
+@click.command("report")
+@click.argument("url")
+@click.option("--full", is_flag=True, help="As the checks show it, not as the comment does.")
+@format_option
+def command(url: str, full: bool, output_format: str) -> None:
+    """Print what the bot would post for a pull request, commit or run. Writes nothing.
+
+    It needs a GITHUB_TOKEN that may read the repository and its Actions.
+    """
+    from bot.evaluate import evaluate
+    from bot.gather import gather, own_suites
+    from bot.gather.context import Context, Policy, live_config
+    from bot.github.errors import GitHubError, NotFoundError
+    from bot.github.repository import RepoApi
+    from bot.github.transport import Transport
+    from bot.render.data import report_json
+    from bot.render.report import report_blocks
+    from bot.store.repositories import Store
+    from handlers import settings
+    from handlers.cli.inputs import EXIT_STATUS
+
+    if not (found := _URL.fullmatch(url)):
+        raise UserError(f"{url} is not the address of a pull request, a commit or a workflow run")
+    env = settings.environment()
+    if not (token := env.get("GITHUB_TOKEN")):
+        raise UserError("set GITHUB_TOKEN; GitHub gives artifacts only to those who sign in")
+    api = Transport(settings.api_url(env), lambda refresh: f"Bearer {token}")
+    with tempfile.TemporaryDirectory(prefix="paritybot-") as folder:
+        store = Store(f"sqlite:///{folder}/scratch.db", Path(folder, "results").as_uri())
+        store.db.migrate()
+        try:
+            github = RepoApi(api, found["repo"])
+            own = store.of(github.repo.id)
+            policy = Policy(settings.limits_from_environment(), stores=settings.stores(env))
+            context = Context(github, own, live_config(github, own), policy, datetime.now(UTC))
+            report = evaluate(
+                gather(context, _target(context, found), own_suites(context)).evidence
+            )
+        except NotFoundError:
+            raise UserError(f"{url} does not exist, or GITHUB_TOKEN may not read it") from None
+        except GitHubError as error:
+            raise UserError(f"{url}: {error}") from None
+        finally:
+            store.db.engine.dispose()
+    show(output_format, lambda: report_blocks(report, full=full), lambda: report_json(report))
+    raise SystemExit(EXIT_STATUS[report.verdict])
+
+
+def _target(context: "Context", found: re.Match[str]) -> "Target":
+    from bot.gather.target import commit_behind, commit_target, run_target
+    from bot.selection import STANDALONE_EVENTS
+
+    if found["pull"]:
+        pull = context.github.code.pull(int(found["pull"]))
+        context.store.sightings.saw_pull(pull.number, pull.head_sha, context.now)
+        return commit_target(context, pull.head_sha)
+    if found["commit"]:
+        if not (sha := next(context.github.code.first_parents(found["commit"]), None)):
+            raise UserError(f"{found['repo']} has no commit {found['commit']}")
+        return commit_target(context, sha)
+    run = context.github.actions.run(int(found["run"]))
+    behind = commit_behind(context, run)
+    if run.event in STANDALONE_EVENTS and not behind:
+        return run_target(context, run)
+    target = commit_target(context, behind or run.sha)
+    # Its pull request has moved on, but this run is what was asked about.
+    return target if target.runs else run_target(context, run)

@@ -1,0 +1,48 @@
+"""The server's store, for the commands that work on it."""
+
+from dataclasses import dataclass
+
+from bot.config.load import load_config
+from bot.config.schema import Config
+from bot.github.app import GitHubApp
+from bot.github.errors import GitHubError
+from bot.github.repository import RepoApi
+from bot.model.ci import Repository
+from bot.model.notices import UserError
+from bot.store.repositories import RepoStore, Store
+from handlers import settings
+
+
+@dataclass(frozen=True)
+class StoredRepo:
+    repo: Repository
+    store: RepoStore
+    config: Config
+
+
+def open_repo(full_name: str, ask_github: bool) -> StoredRepo:
+    """With `ask_github`, a repository that no event has named yet is looked up as the App."""
+    env = settings.environment()
+    store = Store(*settings.storage_urls(env))
+    store.db.migrate()
+    known = store.named(full_name)
+    if known is None and ask_github and "GITHUB_APP_ID" in env:
+        _look_up(store, settings.load_settings(env), full_name)
+        known = store.named(full_name)
+    if known is None:
+        names = ", ".join(each.repo.full_name for each in store.installed()) or "none"
+        raise UserError(
+            f"the store knows no repository {full_name} (it knows {names}). Install the App there, "
+            "and run this with the server's variables."
+        )
+    own = store.of(known.repo.id)
+    return StoredRepo(known.repo, own, load_config(own.last_good_config() or b""))
+
+
+def _look_up(store: Store, given: settings.Settings, full_name: str) -> None:
+    app = GitHubApp(given.app_id, given.private_key, given.api_url)
+    try:
+        if installation := app.installation_of(full_name):
+            store.saw(RepoApi(app.installation(installation), full_name).repo, installation)
+    except GitHubError as error:
+        raise UserError(f"{full_name}: {error}") from None

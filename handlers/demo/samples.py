@@ -1,0 +1,85 @@
+"""An imaginary kernel library's test reports, benchmarks and logs."""
+
+import json
+import random
+from collections.abc import Mapping
+from xml.sax.saxutils import escape, quoteattr
+
+from handlers.demo.standin.state import Files
+
+CONFIG = """\
+suites:
+  tests:
+    reference: cuda
+"""
+PLATFORMS = ("cuda", "mi350", "mi300")
+SHARDS = {"linalg": 1, "fft": 1, "attention": 2, "conv": 2}
+SOURCES = {f"tests/test_{module}.py": "import kernels\n" for module in SHARDS}
+
+_CLASSES = {"linalg": "TestSVD", "fft": "TestFFT", "attention": "TestAttention", "conv": "TestConv"}
+_CASES = ("batched", "strided", "empty", "large", "backward", "out", "broadcast", "deterministic")
+_DTYPES = ("float16", "bfloat16", "float32", "float64", "float8")
+_KERNELS = {"kl_div": 312, "cross_entropy": 540, "rms_norm": 88, "softmax": 61, "matmul": 1450}
+_SHAPES = ("(8, 512, 4096)", "(8, 1024, 4096)", "(8, 2048, 8192)", "(16, 2048, 16384)")
+
+# A test's module and name, and what became of it: failure, flaky or skipped, with a message.
+Test = tuple[str, str]
+Outcomes = Mapping[Test, tuple[str, str]]
+
+
+def standing_skips(platform: str) -> dict[Test, tuple[str, str]]:
+    skips = {}
+    if platform != "cuda":
+        skips["linalg", "test_large_float64"] = "hipSOLVER gesvdj needs ROCm >= 7.2"
+        skips["attention", "test_strided_float16"] = "Requires CUDA SM >= 9.0"
+    if platform == "mi300":
+        skips |= {
+            ("conv", f"test_{case}_float8"): "FP8 is not supported here" for case in _CASES[:2]
+        }
+    return {test: ("skipped", reason) for test, reason in skips.items()}
+
+
+def junit_files(shard: int, outcomes: Outcomes) -> Files:
+    return {
+        f"{module}.xml": _report(module, outcomes) for module in SHARDS if SHARDS[module] == shard
+    }
+
+
+def benchmark_files(rng: random.Random, slower: Mapping[tuple[str, str], float]) -> Files:
+    """PyTorch's schema v3, with a little noise. `slower` gives a factor by kernel and shape."""
+    records = [
+        {
+            "benchmark": {"name": "kernels", "extra_info": {"device": "AMD Instinct MI350X"}},
+            "model": {"name": kernel},
+            "shape": _SHAPES,
+            "metric": {
+                "name": "latency",
+                "unit": "us",
+                "benchmark_values": [
+                    round(time * 2**size * slower.get((kernel, shape), 1) * rng.gauss(1, 0.008), 1)
+                    for size, shape in enumerate(_SHAPES)
+                ],
+            },
+        }
+        for kernel, time in _KERNELS.items()
+    ]
+    return {"kernels.json": json.dumps(records)}
+
+
+def job_log(command: str, *lines: str) -> str:
+    ending = "##[error]Process completed with exit code 1."
+    text = (f"##[group]Run {command}", command, "##[endgroup]", *lines, ending)
+    return "".join(f"2026-01-05T10:00:{n:02}.0000000Z {line}\n" for n, line in enumerate(text))
+
+
+def _report(module: str, outcomes: Outcomes) -> str:
+    cases = []
+    for name in (f"test_{case}_{dtype}" for case in _CASES for dtype in _DTYPES):
+        child = ""
+        if outcome := outcomes.get((module, name)):
+            tag, message = {"flaky": "rerun"}.get(outcome[0], outcome[0]), outcome[1]
+            trace = escape(f"tests/test_{module}.py:1: {message}")
+            child = f"<{tag} message={quoteattr(message)}>{trace}</{tag}>"
+        where = f'classname="{_CLASSES[module]}" file="tests/test_{module}.py"'
+        cases.append(f'<testcase {where} name="{name}" time="0.25">{child}</testcase>')
+    return f'<testsuites><testsuite name="pytest">{"".join(cases)}</testsuite></testsuites>'

@@ -1,0 +1,122 @@
+"""A repository's runs, jobs, artifacts and logs."""
+
+import secrets
+from datetime import UTC, datetime
+from functools import partial
+
+from flask import Blueprint, redirect, request
+from flask.typing import ResponseReturnValue
+
+from handlers.demo.standin.protocol import found, hub, paged, refuse, repo_for
+from handlers.demo.standin.shapes import stamp
+from handlers.demo.standin.state import Repo, Run
+
+routes = Blueprint("actions", __name__)
+
+_MOST_LISTED = 1000
+_MOST_INPUTS = 25
+
+
+@routes.get("/actions/workflows")
+def workflows() -> ResponseReturnValue:
+    listed = list(repo_for("actions").workflows.items())
+    return paged(listed, lambda w: {"id": w[1], "path": f".github/workflows/{w[0]}"}, "workflows")
+
+
+@routes.get("/actions/runs")
+@routes.get("/actions/workflows/<workflow>/runs")
+def runs(workflow: str | None = None) -> ResponseReturnValue:
+    repo, query = repo_for("actions"), request.args
+    file = _workflow_file(repo, workflow) if workflow else None
+    until = query.get("created", "<=9").removeprefix("<=")
+    listed = [
+        run
+        for run in sorted(repo.runs, key=lambda run: run.created_at, reverse=True)
+        if file in (None, run.workflow) and stamp(run.created_at) <= until
+        if query.get("head_sha", run.sha) == run.sha and query.get("event", run.event) == run.event
+        if query.get("branch", run.branch) == run.branch
+        if query.get("status", run.status) in (run.status, run.conclusion)
+    ]
+    return paged(listed[:_MOST_LISTED], hub().shapes.run, "workflow_runs")
+
+
+@routes.get("/actions/runs/<int:run_id>")
+def run(run_id: int) -> ResponseReturnValue:
+    return hub().shapes.run(_run(run_id))
+
+
+@routes.get("/actions/runs/<int:run_id>/jobs")
+def jobs(run_id: int) -> ResponseReturnValue:
+    run = _run(run_id)
+    every = request.args.get("filter") == "all"
+    listed = [job for job in run.jobs if every or job.attempt == run.attempt]
+    return paged(listed, partial(hub().shapes.job, run), "jobs")
+
+
+@routes.get("/actions/runs/<int:run_id>/artifacts")
+def artifacts(run_id: int) -> ResponseReturnValue:
+    run = _run(run_id)
+    return paged(run.artifacts, partial(hub().shapes.artifact, run.repo), "artifacts")
+
+
+@routes.get("/actions/artifacts/<int:artifact_id>/zip")
+def download(artifact_id: int) -> ResponseReturnValue:
+    listed = (artifact for run in repo_for("actions").runs for artifact in run.artifacts)
+    artifact = found(next((each for each in listed if each.id == artifact_id), None))
+    if artifact.expired:
+        refuse(410, "Artifact has expired")
+    return _signed(artifact.data)
+
+
+@routes.get("/actions/jobs/<int:job_id>/logs")
+def log(job_id: int) -> ResponseReturnValue:
+    listed = (job for run in repo_for("actions").runs for job in run.jobs)
+    text = found(next((job.log for job in listed if job.id == job_id), None) or None)
+    return _signed(text if isinstance(text, bytes) else text.encode("utf-8-sig"))
+
+
+@routes.post("/actions/runs/<int:run_id>/rerun-failed-jobs")
+def rerun(run_id: int) -> ResponseReturnValue:
+    run = _run(run_id, "write")
+    if run.status != "completed" or run.conclusion == "success":
+        refuse(403, "This workflow run cannot be retried")
+    run.restart()
+    return {}, 201
+
+
+@routes.post("/actions/workflows/<workflow>/dispatches")
+def dispatch(workflow: str) -> ResponseReturnValue:
+    repo, body = repo_for("actions", "write"), request.get_json()
+    file = _workflow_file(repo, workflow)
+    if body["ref"] not in repo.branches:
+        refuse(422, f"No ref found for: {body['ref']}")
+    if len(body.get("inputs", {})) > _MOST_INPUTS:
+        refuse(422, "Too many inputs")
+    repo.clock = max(repo.clock, datetime.now(UTC))
+    run = repo.start_run(
+        body["ref"],
+        file,
+        event="workflow_dispatch",
+        actor=hub().login,
+        inputs=body.get("inputs", {}),
+    )
+    if not (body.get("return_run_details") and hub().returns_run_details):
+        return "", 204
+    shape = hub().shapes.run(run)
+    return {"workflow_run_id": run.id, "run_url": shape["url"], "html_url": shape["html_url"]}
+
+
+def _run(run_id: int, level: str = "read") -> Run:
+    run: Run = found(next((r for r in repo_for("actions", level).runs if r.id == run_id), None))
+    return run
+
+
+def _workflow_file(repo: Repo, given: str) -> str:
+    known = (file for file, number in list(repo.workflows.items()) if given in (file, str(number)))
+    return str(found(next(known, None)))
+
+
+def _signed(data: bytes) -> ResponseReturnValue:
+    secret = secrets.token_urlsafe()
+    hub().blobs[secret] = data
+    return redirect(f"{hub().blob_url}/{secret}")

@@ -1,0 +1,75 @@
+"""A repository's commits, files, pull requests and people."""
+
+from functools import partial
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+
+from handlers.demo.standin.protocol import found, hub, paged, repo_for
+
+routes = Blueprint("code", __name__)
+
+_MOST_INLINE = 1024 * 1024
+
+
+@routes.get("")
+def repository() -> ResponseReturnValue:
+    return hub().shapes.repo(repo_for())
+
+
+@routes.get("/commits")
+def commits() -> ResponseReturnValue:
+    repo = repo_for("contents")
+    start = found(repo.resolve(request.args.get("sha", repo.default_branch)))
+    return paged(start.ancestry(), partial(hub().shapes.commit, repo))
+
+
+@routes.get("/compare/<path:span>")
+def compare(span: str) -> ResponseReturnValue:
+    repo = repo_for("contents")
+    base, head = (found(repo.resolve(ref)) for ref in span.split("..."))
+    shared = set(base.ancestry())
+    merge_base = found(next((commit for commit in head.ancestry() if commit in shared), None))
+    return hub().shapes.comparison(repo, base, merge_base)
+
+
+@routes.get("/contents/<path:path>")
+def contents(path: str) -> ResponseReturnValue:
+    repo = repo_for("contents")
+    commit = found(repo.resolve(request.args.get("ref", repo.default_branch)))
+    data: bytes = found(commit.files.get(path))
+    if "raw" in request.headers.get("Accept", ""):
+        return data, {"Content-Type": "application/vnd.github.raw+json; charset=utf-8"}
+    return hub().shapes.file(repo, path, data, inline=len(data) <= _MOST_INLINE)
+
+
+@routes.get("/pulls")
+def pulls() -> ResponseReturnValue:
+    state, head = request.args.get("state", "open"), request.args.get("head")
+    listed = [
+        pull
+        for pull in repo_for("pull_requests").pulls()
+        if state in ("all", pull.state) and head in (None, f"{pull.head_repo.owner}:{pull.branch}")
+    ]
+    return paged(listed, hub().shapes.pull)
+
+
+@routes.get("/pulls/<int:number>")
+def pull(number: int) -> ResponseReturnValue:
+    listed = repo_for("pull_requests").pulls()
+    return hub().shapes.pull(found(next((pull for pull in listed if pull.number == number), None)))
+
+
+@routes.get("/commits/<sha>/pulls")
+def pulls_of_commit(sha: str) -> ResponseReturnValue:
+    """Like GitHub's, it misses a fork's."""
+    repo = repo_for("pull_requests")
+    listed = [pull for pull in repo.pulls() if pull.sha == sha and pull.head_repo is repo]
+    return paged(listed, hub().shapes.pull)
+
+
+@routes.get("/collaborators/<login>/permission")
+def permission(login: str) -> ResponseReturnValue:
+    repo = repo_for()
+    role = repo.roles.get(login, "none" if repo.private else "read")
+    return {"permission": role, "role_name": role, "user": None}

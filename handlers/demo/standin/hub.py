@@ -1,0 +1,165 @@
+"""The App as GitHub knows it: its key, installations, tokens and deliveries."""
+
+import hashlib
+import hmac
+import json
+import secrets
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import requests
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from handlers.demo.standin.shapes import Shapes
+from handlers.demo.standin.state import Files, Json, Repo, new_id
+
+PERMISSIONS = {
+    "actions": "write",
+    "checks": "write",
+    "contents": "read",
+    "issues": "write",
+    "merge_queues": "read",
+    "metadata": "read",
+    "pull_requests": "write",
+}
+EVENTS = ("check_run", "issue_comment", "merge_group", "pull_request", "repository", "workflow_run")
+_DELIVERY_SECONDS = 10
+
+
+@dataclass(eq=False)
+class Installation:
+    account: str
+    permissions: dict[str, str] = field(default_factory=PERMISSIONS.copy)
+    suspended: bool = False
+    # API calls that count against the rate limit, and that limit.
+    calls: int = 0
+    limit: int = 5000
+    id: int = field(default_factory=new_id)
+
+
+@dataclass(eq=False)
+class Token:
+    # None for a person's token, which reads everything and writes nothing.
+    installation: Installation | None
+    expires_at: datetime
+
+
+@dataclass(eq=False)
+class Delivery:
+    event: str
+    payload: Json
+    guid: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+
+@dataclass(eq=False)
+class Attempt:
+    delivery: Delivery
+    # 0 where no answer came.
+    status: int
+    at: datetime
+    id: int = field(default_factory=new_id)
+
+
+class Hub:
+    def __init__(self, url: str, blob_url: str) -> None:
+        self.url, self.blob_url = url, blob_url
+        self.shapes = Shapes(url)
+        self.app_id, self.slug = 4242, "paritybot"
+        self.permissions, self.events = dict(PERMISSIONS), EVENTS
+        self.key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+        self.webhook_secret = secrets.token_hex(16)
+        self.webhook_url = ""
+        # While this is off, events only pile up in `deliveries`.
+        self.delivering = True
+        self.repos: dict[int, Repo] = {}
+        self.installations: dict[int, Installation] = {}
+        self.tokens: dict[str, Token] = {}
+        self.deliveries: list[Delivery] = []
+        self.attempts: list[Attempt] = []
+        # By the secret part of a signed address.
+        self.blobs: dict[str, bytes] = {}
+        # Older Enterprise Servers do not say which run a dispatch started.
+        self.returns_run_details = True
+
+    @property
+    def login(self) -> str:
+        return f"{self.slug}[bot]"
+
+    def environment(self) -> dict[str, str]:
+        """The variables that point the bot at this stand-in."""
+        pem = self.key.private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.TraditionalOpenSSL,
+            serialization.NoEncryption(),
+        )
+        return {
+            "GITHUB_APP_ID": str(self.app_id),
+            "GITHUB_PRIVATE_KEY": pem.decode(),
+            "GITHUB_WEBHOOK_SECRET": self.webhook_secret,
+            "GITHUB_API_URL": self.url,
+            "GITHUB_SERVER_URL": self.url,
+        }
+
+    def create_repo(
+        self,
+        full_name: str,
+        files: Files | None = None,
+        *,
+        installed: bool = True,
+        private: bool = False,
+    ) -> Repo:
+        """With its first commit, and an installation for its owner."""
+        repo = Repo(full_name, self.announce, private=private, roles={"maintainer": "write"})
+        if installed:
+            known = (
+                each for each in list(self.installations.values()) if each.account == repo.owner
+            )
+            installation = next(known, None) or Installation(repo.owner)
+            self.installations[installation.id] = installation
+            repo.installation_id = installation.id
+        self.repos[repo.id] = repo
+        repo.commit(repo.default_branch, files)
+        return repo
+
+    def announce(self, event: str, action: str, repo: Repo, about: Json) -> None:
+        if repo.installation_id is None:
+            return
+        things = {"sender": "maintainer", **about}
+        payload = {
+            "action": action,
+            "repository": self.shapes.repo(repo),
+            "installation": {"id": repo.installation_id},
+            **{key: self.shapes.of(repo, thing) for key, thing in things.items()},
+        }
+        self.send(event, payload)
+
+    def send(self, event: str, payload: Json) -> Delivery:
+        delivery = Delivery(event, payload)
+        self.deliveries.append(delivery)
+        if self.delivering and self.webhook_url:
+            self.deliver(delivery)
+        return delivery
+
+    def deliver(self, delivery: Delivery) -> int:
+        """Like GitHub, it never tries again by itself."""
+        body = json.dumps(delivery.payload).encode()
+        signature = hmac.new(self.webhook_secret.encode(), body, hashlib.sha256).hexdigest()
+        headers = {
+            "Content-Type": "application/json",
+            "X-GitHub-Event": delivery.event,
+            "X-GitHub-Delivery": delivery.guid,
+            "X-Hub-Signature-256": f"sha256={signature}",
+        }
+        with requests.Session() as session:
+            session.trust_env = False
+            try:
+                answer = session.post(
+                    self.webhook_url, body, headers=headers, timeout=_DELIVERY_SECONDS
+                )
+                status = answer.status_code
+            except requests.RequestException:
+                status = 0
+        self.attempts.append(Attempt(delivery, status, datetime.now(UTC)))
+        return status

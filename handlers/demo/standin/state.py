@@ -1,0 +1,279 @@
+"""Repositories, commits, pull requests and runs. What changes here is announced as an event."""
+
+import hashlib
+import io
+import itertools
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+Json = dict[str, Any]
+Files = Mapping[str, str | bytes]
+# The event's name, its action, the repository, and the things that it is about, by payload key.
+Announce = Callable[[str, str, "Repo", Json], None]
+
+_ids = itertools.count(1000)
+
+
+def new_id() -> int:
+    return next(_ids)
+
+
+def zipped(files: Files) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+@dataclass(eq=False)
+class Commit:
+    sha: str
+    parents: list["Commit"]
+    files: dict[str, bytes]
+    date: datetime
+
+    def ancestry(self) -> list["Commit"]:
+        """Itself and all before it, newest first."""
+        seen, todo = {}, [self]
+        while todo:
+            if (commit := todo.pop()).sha not in seen:
+                seen[commit.sha] = commit
+                todo += commit.parents
+        return sorted(seen.values(), key=lambda commit: commit.date, reverse=True)
+
+
+@dataclass(eq=False)
+class Artifact:
+    name: str
+    data: bytes
+    created_at: datetime
+    digest: str
+    expired: bool = False
+    id: int = field(default_factory=new_id)
+
+
+@dataclass(eq=False)
+class Job:
+    name: str
+    attempt: int
+    conclusion: str | None
+    started_at: datetime
+    log: str | bytes = ""
+    step: str = "Run tests"
+    runner: str = "runner-1"
+    annotations: Sequence[str] = ()
+    id: int = field(default_factory=new_id)
+
+
+@dataclass(eq=False)
+class Run:
+    repo: "Repo"
+    head_repo: "Repo"
+    sha: str
+    branch: str
+    workflow: str
+    event: str
+    actor: str
+    created_at: datetime
+    status: str = "in_progress"
+    conclusion: str | None = None
+    attempt: int = 1
+    inputs: Json = field(default_factory=dict)
+    jobs: list[Job] = field(default_factory=list)
+    artifacts: list[Artifact] = field(default_factory=list)
+    id: int = field(default_factory=new_id)
+
+    def upload(self, name: str, content: Files | bytes) -> Artifact:
+        data = content if isinstance(content, bytes) else zipped(content)
+        digest = f"sha256:{hashlib.sha256(data).hexdigest()}"
+        self.artifacts.append(Artifact(name, data, self.repo.tick(), digest))
+        return self.artifacts[-1]
+
+    def job(self, name: str, conclusion: str | None = "success", **details: Any) -> Job:
+        self.jobs.append(Job(name, self.attempt, conclusion, self.repo.tick(), **details))
+        return self.jobs[-1]
+
+    def finish(self, conclusion: str | None = None) -> "Run":
+        failed = any(
+            job.conclusion == "failure" for job in self.jobs if job.attempt == self.attempt
+        )
+        self.status, self.conclusion = (
+            "completed",
+            conclusion or ("failure" if failed else "success"),
+        )
+        self.repo.announce("workflow_run", "completed", self.repo, {"workflow_run": self})
+        return self
+
+    def restart(self) -> "Run":
+        self.attempt += 1
+        self.status, self.conclusion = "in_progress", None
+        self.repo.announce("workflow_run", "in_progress", self.repo, {"workflow_run": self})
+        return self
+
+
+@dataclass(eq=False)
+class Comment:
+    body: str
+    author: str
+    created_at: datetime
+    app_id: int | None = None
+    reactions: list[str] = field(default_factory=list)
+    id: int = field(default_factory=new_id)
+
+
+@dataclass(eq=False)
+class Issue:
+    repo: "Repo"
+    number: int
+    author: str
+    title: str = "A change"
+    body: str = ""
+    state: str = "open"
+    app_id: int | None = None
+    comments: list[Comment] = field(default_factory=list)
+
+    def comment(self, body: str, author: str, app_id: int | None = None) -> Comment:
+        comment = Comment(body, author, self.repo.tick(), app_id)
+        self.comments.append(comment)
+        about = {"issue": self, "comment": comment, "sender": author}
+        self.repo.announce("issue_comment", "created", self.repo, about)
+        return comment
+
+
+@dataclass(eq=False, kw_only=True)
+class Pull(Issue):
+    head_repo: "Repo"
+    branch: str
+    base: str
+    sha: str
+
+    def push(self, files: Files | None = None) -> str:
+        self.sha = self.head_repo.commit(self.branch, files)
+        self.repo.announce("pull_request", "synchronize", self.repo, {"pull_request": self})
+        return self.sha
+
+    def start_run(self, workflow: str = "ci.yml", **details: Any) -> Run:
+        own = {"event": "pull_request", "head_repo": self.head_repo, "actor": self.author}
+        return self.repo.start_run(self.branch, workflow, **{"sha": self.sha, **own, **details})
+
+
+@dataclass(eq=False)
+class CheckRun:
+    sha: str
+    app_id: int
+    app_slug: str
+    started_at: datetime
+    # As last written, in the API's own keys.
+    fields: Json
+    annotations: list[Json] = field(default_factory=list)
+    id: int = field(default_factory=new_id)
+
+
+@dataclass(eq=False)
+class Repo:
+    full_name: str
+    announce: Announce
+    installation_id: int | None = None
+    private: bool = False
+    default_branch: str = "main"
+    # By login: admin, write, read or none.
+    roles: dict[str, str] = field(default_factory=dict)
+    clock: datetime = field(default_factory=lambda: datetime.now(UTC) - timedelta(hours=1))
+    # A fork shares these with its parent.
+    commits: dict[str, Commit] = field(default_factory=dict)
+    branches: dict[str, str] = field(default_factory=dict)
+    workflows: dict[str, int] = field(default_factory=dict)
+    runs: list[Run] = field(default_factory=list)
+    issues: dict[int, Issue] = field(default_factory=dict)
+    checks: list[CheckRun] = field(default_factory=list)
+    former_names: list[str] = field(default_factory=list)
+    id: int = field(default_factory=new_id)
+
+    @property
+    def owner(self) -> str:
+        return self.full_name.partition("/")[0]
+
+    def tick(self) -> datetime:
+        """GitHub's times are whole seconds, and no two here are equal."""
+        self.clock = self.clock.replace(microsecond=0) + timedelta(seconds=2)
+        return self.clock
+
+    def resolve(self, ref: str) -> Commit | None:
+        if ref in self.branches:
+            return self.commits[self.branches[ref]]
+        return next(
+            (c for sha, c in list(self.commits.items()) if len(ref) > 6 and sha.startswith(ref)),
+            None,
+        )
+
+    def commit(
+        self, branch: str = "main", files: Files | None = None, merge: str | None = None
+    ) -> str:
+        """A new branch starts at the default branch."""
+        parent = self.resolve(branch) or self.resolve(self.default_branch)
+        parents = [commit for commit in (parent, merge and self.resolve(merge)) if commit]
+        added = {n: c.encode() if isinstance(c, str) else c for n, c in (files or {}).items()}
+        sha = hashlib.sha1(f"{self.full_name} {branch} {len(self.commits)}".encode()).hexdigest()
+        date = max([self.tick(), *(commit.date + timedelta(seconds=1) for commit in parents)])
+        self.commits[sha] = Commit(sha, parents, (parent.files if parent else {}) | added, date)
+        self.branches[branch] = sha
+        return sha
+
+    def fork(self, owner: str) -> "Repo":
+        name = f"{owner}/{self.full_name.partition('/')[2]}"
+        return Repo(name, self.announce, commits=self.commits, branches=dict(self.branches))
+
+    def open_pull(
+        self,
+        branch: str = "feature",
+        files: Files | None = None,
+        *,
+        base: str = "main",
+        author: str = "author",
+        fork: "Repo | None" = None,
+    ) -> Pull:
+        head_repo = fork or self
+        head_repo.branches.setdefault(branch, self.branches[base])
+        sha, number = head_repo.commit(branch, files), len(self.issues) + 1
+        pull = Pull(self, number, author, head_repo=head_repo, branch=branch, base=base, sha=sha)
+        self.issues[number] = pull
+        self.announce("pull_request", "opened", self, {"pull_request": pull})
+        return pull
+
+    def start_run(
+        self,
+        branch: str = "main",
+        workflow: str = "ci.yml",
+        *,
+        event: str = "push",
+        sha: str | None = None,
+        head_repo: "Repo | None" = None,
+        actor: str = "maintainer",
+        **details: Any,
+    ) -> Run:
+        self.workflows.setdefault(workflow, new_id())
+        sha = sha or (head_repo or self).branches[branch]
+        run = Run(
+            self, head_repo or self, sha, branch, workflow, event, actor, self.tick(), **details
+        )
+        self.runs.append(run)
+        self.announce("workflow_run", "requested", self, {"workflow_run": run})
+        return run
+
+    def pulls(self) -> Iterator[Pull]:
+        return (issue for issue in list(self.issues.values()) if isinstance(issue, Pull))
+
+    def other_check(self, sha: str, name: str, conclusion: str, output: Json) -> CheckRun:
+        """A check run of another App, such as Jenkins."""
+        fields = {"name": name, "status": "completed", "conclusion": conclusion, "output": output}
+        self.checks.append(CheckRun(sha, 1, "other-ci", self.tick(), fields))
+        self.announce("check_run", "completed", self, {"check_run": self.checks[-1]})
+        return self.checks[-1]
+
+    def click(self, check: CheckRun, button: str, who: str) -> None:
+        about = {"check_run": check, "requested_action": {"identifier": button}, "sender": who}
+        self.announce("check_run", "requested_action", self, about)

@@ -1,0 +1,42 @@
+"""The user's own files as a run's artifacts."""
+
+import zipfile
+from pathlib import Path
+
+from bot.archives import Entry
+from bot.local import LocalArtifact, find_artifacts
+from bot.model.limits import Limits
+from bot.model.notices import UserError
+from handlers.demo.standin.state import Run, zipped
+
+
+def upload_path(run: Run, path: Path) -> Run:
+    """Folders and zips inside it are artifacts where the command line would take them for such."""
+    artifacts = find_artifacts(path, (), Limits())
+    for artifact in [each for each in artifacts if each.entries or each.gaps] or artifacts:
+        name, label = artifact.place.rpartition("/")[2] or "results", artifact.label
+        if label.pytorch and label.shard:
+            prefix = f"{label.platform} / " * bool(label.platform)
+            job = run.job(f"{prefix}test ({label.group}, {label.shard}, {label.shards})")
+            name = f"test-reports-test-{label.group}-{label.shard}-{label.shards}_{job.id}.zip"
+        try:
+            run.upload(name, _content(path, artifact, len(artifacts) == 1))
+        except (OSError, zipfile.BadZipFile) as error:
+            raise UserError(f"{path / artifact.place}: {error}") from None
+    return run
+
+
+def _content(path: Path, artifact: LocalArtifact, alone: bool) -> bytes:
+    """A zip goes as it is, damaged or not."""
+    whole = path / artifact.place
+    is_zip = all(entry.member is not None for entry in artifact.entries)
+    if whole.is_file() and is_zip and (artifact.place or alone):
+        return whole.read_bytes()
+    return zipped({e.name.removeprefix(f"{artifact.place}/"): _read(e) for e in artifact.entries})
+
+
+def _read(entry: Entry) -> bytes:
+    if entry.member is None:
+        return entry.path.read_bytes()
+    with zipfile.ZipFile(entry.path) as archive:
+        return archive.read(archive.infolist()[entry.member])

@@ -1,0 +1,98 @@
+"""From an event to where to look. Nothing else in a payload is believed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from bot.commands import find_command
+from bot.model.tasks import Request, Task
+from bot.selection import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
+
+Payload = Mapping[str, Any]
+
+_PULL_ACTIONS = ("opened", "reopened", "synchronize", "ready_for_review", "edited")
+_ROLL_UP = "paritybot"
+
+
+def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> list[Task]:
+    """Raises KeyError, TypeError, ValueError or AttributeError for a malformed payload."""
+    if "installation" not in payload:
+        return []
+    installation, action = int(payload["installation"]["id"]), payload.get("action")
+    if event in ("installation", "installation_repositories"):
+        added = payload.get("repositories_added") or payload.get("repositories") or []
+        starts = action in ("created", "added", "unsuspend")
+        return [_backfill(installation, repo) for repo in added if starts]
+    if "repository" not in payload:
+        return []
+    here = _backfill(installation, payload["repository"])
+    match event, action:
+        case "workflow_run", _:
+            return _run_tasks(here, payload["workflow_run"], ended=action == "completed")
+        case "pull_request", _ if action in _PULL_ACTIONS:
+            retitled = action == "edited" and "base" not in (payload.get("changes") or {})
+            return [] if retitled else [here.then("pull", int(payload["pull_request"]["number"]))]
+        case "merge_group", "checks_requested":
+            return [here.then("commit", _sha(payload["merge_group"]))]
+        case "check_suite", "rerequested":
+            return [here.then("commit", _sha(payload["check_suite"]))]
+        case "check_run", _:
+            return _check_tasks(here, payload, delivery, now)
+        case "issue_comment", "created":
+            return _command_tasks(here, payload, now)
+    return []
+
+
+def _backfill(installation: int, repo: Payload) -> Task:
+    return Task("backfill", installation, int(repo["id"]), str(repo["full_name"]))
+
+
+def _sha(owner: Payload) -> str:
+    sha: str = owner["head_sha"]
+    if not (sha.isascii() and sha.isalnum()):
+        raise ValueError("not a SHA")
+    return sha
+
+
+def _run_tasks(here: Task, run: Payload, ended: bool) -> list[Task]:
+    if run["event"] in STANDALONE_EVENTS:
+        tasks = [here.then("run", int(run["id"]))]
+    elif run["event"] in (*PULL_EVENTS, *BRANCH_EVENTS):
+        tasks = [here.then("commit", _sha(run))]
+    else:
+        return []
+    may_be_trusted = run["event"] in ("push", *STANDALONE_EVENTS)
+    return [here.then("history", int(run["id"])), *tasks] if ended and may_be_trusted else tasks
+
+
+def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> list[Task]:
+    check, action = payload["check_run"], payload.get("action")
+    suite = check["name"].removeprefix(f"{_ROLL_UP} / ")
+    ours = check["name"] == _ROLL_UP or suite != check["name"]
+    kind, _, ref = (check.get("external_id") or "").partition("|")[0].partition(":")
+    look = (
+        here.then("run", int(ref)) if ours and kind == "run" else here.then("commit", _sha(check))
+    )
+    if not ours:
+        # Actions' jobs are check runs too, but their runs' events already tell us of them.
+        foreign = (check.get("app") or {}).get("slug") != "github-actions"
+        return [look] if foreign and action == "completed" else []
+    if action == "requested_action":
+        verb = payload["requested_action"]["identifier"]
+        what = f" {'*' if suite == _ROLL_UP else suite} with the check's button" * (
+            verb == "accept"
+        )
+        request = Request(verb + what, payload["sender"]["login"], now, subject=look.subject)
+        return [replace(here.then("command", delivery), request=request)]
+    return [look] if action == "rerequested" else []
+
+
+def _command_tasks(here: Task, payload: Payload, now: datetime) -> list[Task]:
+    comment, issue = payload["comment"], payload["issue"]
+    by_person = comment["user"]["type"] == "User" and payload["sender"]["type"] == "User"
+    text = find_command(comment["body"] or "") if by_person and issue.get("pull_request") else None
+    if text is None:
+        return []
+    request = Request(text, comment["user"]["login"], now, int(issue["number"]), int(comment["id"]))
+    return [replace(here.then("command", int(comment["id"])), request=request)]
