@@ -7,7 +7,7 @@ from bot.compare.completeness import with_expectations
 from bot.compare.parity import compare_parity
 from bot.compare.tests import compare_tests
 from bot.discover import words
-from bot.model.evidence import Evidence, SuiteEvidence
+from bot.evidence import Evidence, SuiteEvidence
 from bot.model.notices import Gap
 from bot.model.report import Report, SuiteReport
 from bot.model.results import Results

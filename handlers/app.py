@@ -8,6 +8,7 @@ from bot.gather.context import Policy
 from bot.github.app import GitHubApp
 from bot.reconcile import Services
 from bot.store.repositories import Store
+from handlers.dashboard import add_dashboard
 from handlers.queue import Queue
 from handlers.settings import Settings
 from handlers.webhook import webhook_routes
@@ -31,4 +32,5 @@ def create_app(settings: Settings) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = settings.limits.webhook_bytes
     app.register_blueprint(webhook_routes(settings.webhook_secret, Queue(services.store.db)))
     app.add_url_rule("/healthz", "healthz", lambda: {"status": "ok"})
+    add_dashboard(app, services, settings)
     return app

@@ -37,6 +37,9 @@ class Settings:
     # Artifact buckets by name.
     stores: Mapping[str, str]
     poll_seconds: float
+    # For signing in to the dashboard. Without them, private repositories have no pages.
+    client_id: str
+    client_secret: str = field(repr=False)
 
 
 def environment() -> Environment:
@@ -74,6 +77,8 @@ def load_settings(env: Environment) -> Settings:
         limits=_limits(env),
         allowed_repos=_allowed_repos(env),
         stores=stores(env),
+        client_id=env.get("GITHUB_CLIENT_ID", ""),
+        client_secret=env.get("GITHUB_CLIENT_SECRET", ""),
         poll_seconds=number(env, "PARITYBOT_POLL_SECONDS", 600),
     )
 

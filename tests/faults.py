@@ -1,4 +1,4 @@
-"""What stands between the bot and the GitHub stand-in: a record of the calls, and fault switches."""
+"""Between the bot and the GitHub stand-in: a record of the calls, and fault switches."""
 
 import re
 from dataclasses import dataclass, field

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from bot.compare.join import joined
-from bot.model.evidence import PAST_FAILURES, PastFailures
 from bot.model.notices import Gap
+from bot.model.past import PAST_FAILURES, PastFailures
 from bot.model.report import TestComparison
 from bot.model.results import Results
 from bot.model.tests import KEY, TESTS, failing

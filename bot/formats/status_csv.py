@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from bot.formats.files import File, decode, wide_encoding
-from bot.model.evidence import REMARKS
 from bot.model.notices import UserError
+from bot.model.past import REMARKS
 from bot.model.tests import KEY
 
 _COLUMNS = {

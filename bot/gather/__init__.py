@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.config.schema import Suite
+from bot.evidence import Evidence
 from bot.gather.anchors import Anchors
 from bot.gather.context import Context
 from bot.gather.jobs import failed_jobs
 from bot.gather.runs import RunReader
 from bot.gather.suites import gather_suite
 from bot.gather.target import Target
-from bot.model.evidence import Evidence
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 from bot.config.load import CONFIG_PATH
 from bot.config.schema import Suite
+from bot.evidence import SuiteEvidence
 from bot.formats.files import File
 from bot.formats.status_csv import read_remarks
 from bot.gather.anchors import Anchors
@@ -16,7 +17,6 @@ from bot.gather.context import Context
 from bot.gather.runs import Haul, RunReader
 from bot.gather.target import Target
 from bot.model.ci import Run
-from bot.model.evidence import SuiteEvidence
 from bot.model.notices import Gap, Note, UserError
 from bot.model.results import Results, on_platform
 from bot.model.tests import failing

@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Row
 
-from bot.model.evidence import PAST_FAILURES, PastFailures
 from bot.model.history import History, PastRun, history_of, history_points
+from bot.model.past import PAST_FAILURES, PastFailures
 from bot.model.results import Results
 from bot.model.tests import KEY
 from bot.store.blobs import Blobs

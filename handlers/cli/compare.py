@@ -7,7 +7,7 @@ import click
 from handlers.cli.options import EXISTING_PATH, format_option, out_option, show, suite_options
 
 if TYPE_CHECKING:
-    from bot.model.evidence import SuiteEvidence
+    from bot.evidence import SuiteEvidence
     from bot.model.results import Results
 
 
@@ -60,7 +60,7 @@ def command(
     """Compare one commit's tests and benchmarks with another's."""
     from bot.assemble import assemble
     from bot.evaluate import evaluate
-    from bot.model.evidence import Evidence, SuiteEvidence
+    from bot.evidence import Evidence, SuiteEvidence
     from bot.model.report import Subject
     from bot.render.data import compare_json
     from bot.render.report import report_blocks

@@ -20,7 +20,7 @@ def command(
     """Load a github-action-benchmark data.js as the default branch's history."""
     from bot.formats.action_history import read_action_history
     from bot.formats.files import File
-    from bot.model.evidence import PAST_FAILURES
+    from bot.model.past import PAST_FAILURES
     from bot.model.results import Results
     from bot.render.plain import one_line
     from handlers.cli.stored import open_repo

@@ -62,9 +62,9 @@ def command(
     from bot.assemble import assemble
     from bot.config.schema import Platform
     from bot.evaluate import evaluate
+    from bot.evidence import Evidence, SuiteEvidence
     from bot.formats.files import File
     from bot.formats.status_csv import read_remarks
-    from bot.model.evidence import Evidence, SuiteEvidence
     from bot.model.report import Subject
     from bot.render.data import parity_json
     from bot.render.report import report_blocks

@@ -7,8 +7,8 @@ import polars as pl
 from bot.commands import PREFIX, VERBS
 from bot.config.schema import Platform
 from bot.evaluate import evaluate
+from bot.evidence import Evidence, SuiteEvidence
 from bot.gather import gather, own_suites
-from bot.model.evidence import Evidence, SuiteEvidence
 from bot.model.report import Report
 from bot.reconcile.commands.order import Answer, DeclinedError, Order, unknown, usage
 from bot.render import tests

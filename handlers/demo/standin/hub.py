@@ -70,6 +70,7 @@ class Hub:
         self.permissions, self.events = dict(PERMISSIONS), EVENTS
         self.key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
         self.webhook_secret = secrets.token_hex(16)
+        self.client_id, self.client_secret = "Iv1.standin", secrets.token_hex(16)
         self.webhook_url = ""
         # While this is off, events only pile up in `deliveries`.
         self.delivering = True
@@ -98,6 +99,8 @@ class Hub:
             "GITHUB_APP_ID": str(self.app_id),
             "GITHUB_PRIVATE_KEY": pem.decode(),
             "GITHUB_WEBHOOK_SECRET": self.webhook_secret,
+            "GITHUB_CLIENT_ID": self.client_id,
+            "GITHUB_CLIENT_SECRET": self.client_secret,
             "GITHUB_API_URL": self.url,
             "GITHUB_SERVER_URL": self.url,
         }

@@ -17,6 +17,7 @@ from handlers.demo.standin import (
     check_routes,
     code_routes,
     issue_routes,
+    setup_routes,
     signin_routes,
 )
 from handlers.demo.standin.hub import Hub
@@ -63,6 +64,7 @@ def _api(hub: Hub) -> Flask:
     app.url_value_preprocessor(take_address)
     app.after_request(_metered)
     app.register_blueprint(app_routes.routes)
+    app.register_blueprint(setup_routes.routes)
     app.register_blueprint(signin_routes.routes)
     for module in (actions_routes, check_routes, code_routes, issue_routes):
         name = module.routes.name

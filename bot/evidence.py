@@ -2,36 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import polars as pl
 
+from bot.config.schema import Suite
 from bot.model.diagnosis import FailedJob
 from bot.model.history import NO_HISTORY, History
+from bot.model.past import PastFailures
 from bot.model.report import Acceptance, Baseline, Subject
 from bot.model.results import Results
-from bot.model.tests import KEY
-
-if TYPE_CHECKING:
-    from bot.config.schema import Suite
-
-# One row for each run of the base branch in which a test failed, if only at first.
-PAST_FAILURES = pl.Schema(dict.fromkeys(["platform", *KEY, "fingerprint"], pl.String))
-# What people wrote into an earlier status CSV.
-REMARKS = pl.Schema(dict.fromkeys([*KEY, "reason", "assignee", "comments"], pl.String))
-
-
-@dataclass(frozen=True)
-class PastFailures:
-    # By platform, how many runs were looked at.
-    runs: dict[str, int] = field(default_factory=dict)
-    rows: pl.DataFrame = field(default_factory=PAST_FAILURES.to_frame)
 
 
 @dataclass(frozen=True)
 class SuiteEvidence:
     name: str
-    rules: "Suite"
+    rules: Suite
     head: Results
     base: Results = field(default_factory=Results)
     # Where `base` came from. None says that it stands for every platform, as a folder does.
