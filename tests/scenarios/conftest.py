@@ -6,6 +6,7 @@ import pytest
 
 from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
+from tests.databases import KINDS, new_database, postgres  # noqa: F401
 from tests.faults import Wire
 
 
@@ -20,9 +21,17 @@ def hub(wire):
         yield hub
 
 
+@pytest.fixture(scope="session", params=KINDS)
+def database(request):
+    """Pick one with `-k sqlite` or `-k postgresql`."""
+    return request.param
+
+
 @pytest.fixture(scope="session")
-def bot(hub, tmp_path_factory):
-    with running_bot(hub, tmp_path_factory.mktemp("bot")) as bot:
+def bot(request, database, hub, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bot")
+    extra = {"DATABASE_URL": new_database(request, database, folder)}
+    with running_bot(hub, folder, extra=extra) as bot:
         yield bot
 
 
