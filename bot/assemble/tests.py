@@ -72,7 +72,11 @@ def _merged(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
                 places.append((source, platform, group, file, shard, url, reports, session))
         if places:
             table = pl.DataFrame(places, _PLACES, orient="row")
-            placed.append(bundle.contents.cases.join(table, "source", maintain_order="left"))
+            cases = bundle.contents.cases
+            # Joining the one column spares a copy of all the others.
+            place = cases.select("source").join(table, "source", "left", maintain_order="left")
+            cases = cases.hstack(place.drop("source"))
+            placed.append(cases.drop_nulls("report") if place["report"].has_nulls() else cases)
     if not placed:
         return TESTS.to_frame()
     tests = without_excluded(_with_lasting_names(pl.concat(placed)), rules)

@@ -45,6 +45,7 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
     }
     for start in range(0, max(side.rows.height, 1), _SLICE):
         rows = side.rows[order.slice(start, _SLICE)]
+        rows = rows.with_columns(_messages(rows, ""), _messages(rows, "reference_"))
         yield csv_bytes(rows.lazy().select(**columns).collect(), header=not start)
 
 
@@ -121,11 +122,20 @@ def _result_columns(label: str, prefix: str) -> dict[str, pl.Expr]:
     }
     return {
         f"status_{label}": status.replace_strict(names, default=None, return_dtype=pl.String),
-        f"message_{label}": pl.when(status.is_in(["failed", "error", "skipped", "xfailed"])).then(
-            _dict_repr(prefix)
-        ),
+        f"message_{label}": pl.col(f"{prefix}described"),
         f"running_time_{label}": pl.col(f"{prefix}seconds"),
     }
+
+
+def _messages(rows: pl.DataFrame, prefix: str) -> pl.Series:
+    """Worked out only for the rows that have one, which most do not."""
+    has_one = (
+        rows[f"{prefix}status"].is_in(["failed", "error", "skipped", "xfailed"]).fill_null(False)
+    )
+    parts = rows.select(prefix + name for name in ("kind", "message", "text")).filter(has_one)
+    described = parts.lazy().select(_dict_repr(prefix)).collect().to_series()
+    position = pl.select(pl.when(has_one).then(has_one.cum_sum() - 1)).to_series()
+    return described.gather(position).alias(f"{prefix}described")
 
 
 def _dict_repr(prefix: str) -> pl.Expr:

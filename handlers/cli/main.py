@@ -1,5 +1,6 @@
 """The `paritybot` command."""
 
+import gc
 import importlib
 import io
 import sys
@@ -60,5 +61,8 @@ def main() -> None:
 
     Exit status: 0 clean, 1 findings, 2 bad usage or nothing readable, 3 incomplete.
     """
+    # Results are many small objects with no cycles among them, which the collector would keep
+    # scanning. This lets it run seldom, while servers still get their cycles collected.
+    gc.set_threshold(200_000, 50, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

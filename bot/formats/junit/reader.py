@@ -1,5 +1,6 @@
 """One JUnit file as lists of values, and what is wrong with it."""
 
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -136,6 +137,8 @@ def _tell_browsers_apart(cases: list[Attributes]) -> None:
 
 
 def _drop_nameless(report: JunitReport) -> bool:
+    if all(map(dict.get, report.cases, itertools.repeat("name"))):
+        return False
     nameless = {i for i, case in enumerate(report.cases) if not case.get("name")}
     nameless -= report.outcomes.keys()
     if nameless:

@@ -7,7 +7,7 @@ from bot.formats.junit.reader import JunitReport
 from bot.model.tests import CASES, OUTCOME
 from bot.repeats import in_order, only_repeated, worst
 
-_ATTRIBUTES = ("classname", "name", "time", "file", "line", "hostname")
+_ATTRIBUTES = dict.fromkeys(["classname", "name", "time", "file", "line", "hostname"], pl.String)
 _OUTCOMES = ("status", "flaky", "kind", "message", "text")
 _PASSED: Outcome = ("passed", False, None, None, None)
 # Python objects are turned into columns this often, which bounds their memory.
@@ -47,22 +47,20 @@ def _table(reports: list[JunitReport]) -> pl.DataFrame:
             outcomes.append(outcome)
         sources += [number] * len(report.cases)
 
-    columns = [
-        pl.Series("source", [report.source for report in reports], CASES["source"])[sources],
-        *(pl.Series(key, [case.get(key) for case in cases], pl.String) for key in _ATTRIBUTES),
-    ]
+    source = pl.Series("source", [report.source for report in reports], CASES["source"])
     described = pl.DataFrame(
         pl.Series(key, values, pl.Boolean if key == "flaky" else pl.String).cast(OUTCOME[key])
         for key, values in zip(_OUTCOMES, zip(*outcomes, strict=True), strict=True)
     )
+    attributes = pl.from_dicts(cases, _ATTRIBUTES)
     table = (
-        pl.DataFrame(columns)
+        attributes.with_columns(source[pl.Series(sources, dtype=pl.UInt32)])
         .hstack(described[pl.Series(chosen, dtype=pl.UInt32)])
         .with_columns(
             pl.col("classname").alias("class"),
             pl.col("name").fill_null(""),
             pl.col("line").cast(pl.UInt32, strict=False),
-            seconds=_seconds(),
+            seconds=_seconds(attributes["time"]),
             path=pl.col("file").cast(OUTCOME["path"]),
         )
     )
@@ -72,12 +70,16 @@ def _table(reports: list[JunitReport]) -> pl.DataFrame:
     ).select(CASES.names())
 
 
-def _seconds() -> pl.Expr:
+def _seconds(times: pl.Series) -> pl.Expr:
     """'1,310.25' has a thousands mark and '0,25' a decimal comma."""
     time = pl.col("time").str.strip_chars()
+    if not times.str.contains(",", literal=True).any():
+        return _valid(time)
     thousands = time.str.contains(r"\.|^[1-9]\d{0,2}(,\d{3}){2,}$")
     plain = pl.when(thousands).then(time.str.replace_all(",", "", literal=True))
-    number = plain.otherwise(time.str.replace(",", ".", literal=True)).cast(
-        pl.Float64, strict=False
-    )
+    return _valid(plain.otherwise(time.str.replace(",", ".", literal=True)))
+
+
+def _valid(time: pl.Expr) -> pl.Expr:
+    number = time.cast(pl.Float64, strict=False)
     return pl.when(number.is_finite() & (number >= 0)).then(number)
