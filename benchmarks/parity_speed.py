@@ -76,7 +76,8 @@ def main() -> int:
         floor, full, small = map(min, zip(*rounds, strict=True))
         memory = peak_mib(commands[1])
     print(
-        f"floor {floor:.2f} s, parity {full:.2f} s: {full / floor:.2f} floors (at most {MOST_FLOORS})"
+        f"floor {floor:.2f} s, parity {full:.2f} s: "
+        f"{full / floor:.2f} floors (at most {MOST_FLOORS})"
     )
     print(f"peak memory {memory:.0f} MiB (at most {MOST_MIB})")
     print(f"ten times the tests: {full / small:.1f} times the time (at most {MOST_GROWTH})")

@@ -139,7 +139,7 @@ def _guessed(name: str, plain: str, numbered: set[str]) -> Label:
         plain, shard, shards = found.groups()
     elif found := _KERNELS.fullmatch(plain):
         plain = found[1] or found[2]
-    parts = [part for part in plain.split("-") if part and not _FILLER.fullmatch(part)]
+    parts = [part for part in re.split("[-,]", plain) if part and not _FILLER.fullmatch(part)]
     return Label(
         platform="-".join(part for part in parts if part not in _GROUPS),
         group="-".join(part for part in parts if part in _GROUPS),

@@ -118,8 +118,10 @@ def _reservations(report: Report) -> list[str]:
         suites, suspects, "benchmark is worth a re-run", "benchmarks are worth a re-run"
     )
     phrases += _total(suites, lambda suite: suite.test_count("known_flaky"), "known-flaky failure")
-    if excused := len(report.unexplained_jobs) - _own_jobs(report):
-        phrases.append(f"{counted(excused, 'job')} failed for unrelated reasons")
+    if report.unexplained_jobs and not _own_jobs(report):
+        phrases.append(
+            f"{counted(len(report.unexplained_jobs), 'job')} failed for unrelated reasons"
+        )
     if any(suite.without_baseline for suite in suites):
         phrases.append("no baseline to compare with yet")
     return phrases

@@ -25,7 +25,7 @@ from bot.render.plain import one_line
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 # GitHub finds mentions, references and links after unescaping, so these need a break instead.
-_REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
+_REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|GH-(?=\d)|:(?=//)|www(?=\.)", re.IGNORECASE)
 _JOINER = "\u2060"
 _LISTING_WIDTH = 300
 

@@ -50,7 +50,7 @@ def _lines(block: Block, rows: int | None) -> Iterator[str]:
 def _table(table: Table, rows: int | None) -> Iterator[str]:
     shown = [[plain_text(cell) for cell in row] for row in table.rows[:rows]]
     if shown:
-        grid = [list(table.columns), *shown]
+        grid = [list(map(one_line, table.columns)), *shown]
         widths = [min(max(map(cell_len, c)), _WIDEST_PADDING) for c in zip(*grid, strict=True)]
         for row in grid:
             cells = []

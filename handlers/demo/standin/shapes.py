@@ -124,8 +124,8 @@ class Shapes:
             "sha": commit.sha,
             "node_id": commit.sha,
             "commit": {**details, "tree": reference(commit.sha), "url": self._api(repo)},
-            "author": None,
-            "committer": None,
+            "author": self.user("author"),
+            "committer": self.user("author"),
             "parents": [reference(parent.sha) for parent in commit.parents],
         }
 

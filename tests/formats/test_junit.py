@@ -1,0 +1,224 @@
+import gzip
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from handlers.demo.standin.state import zipped
+from tests import cli
+from tests.reports import case, suite, write
+
+FAIL = '<failure message="wanted 4">at cart:12</failure>'
+
+
+def read(content, name="report.xml"):
+    with tempfile.TemporaryDirectory() as folder:
+        files = content if isinstance(content, dict) else {name: content}
+        path = write(Path(folder), files) / ("" if isinstance(content, dict) else name)
+        return cli.run("read", path, "--format", "json")
+
+
+def results(content):
+    return {t["name"]: t["status"] + " flaky" * t["flaky"] for t in read(content).json["tests"]}
+
+
+@pytest.mark.parametrize(
+    ("children", "expected"),
+    [
+        ("<failure/>", "failed"),
+        ("<skipped/>", "skipped"),
+        ("<error/><failure/>", "failed"),
+        ("<skipped/><error/>", "error"),
+        ('<skipped type="pytest.xfail"/>', "xfailed"),
+        ('<skipped type="XFAIL"/>', "xfailed"),
+        ('<skipped message="TEST_CASE tagged with !mayfail"/><failure/>', "xfailed"),
+        ("<rerun/><rerun/>", "passed flaky"),
+        ("<flakyFailure><stackTrace>x</stackTrace></flakyFailure>", "passed flaky"),
+        ("<rerun/><skipped/>", "skipped"),
+        ("<failure/><rerunFailure/>", "failed"),
+        ("<system-out>failure</system-out><properties><property/></properties>", "passed"),
+    ],
+)
+def test_the_children_decide(children, expected):
+    assert results(suite(case("a", children))) == {"a": expected}
+
+
+@pytest.mark.parametrize(
+    ("attempts", "expected"),
+    [
+        ("fail pass", "passed flaky"),
+        ("pass pass", "passed"),
+        ("pass fail", "failed"),
+        ("fail error", "failed"),
+        ("fail skip", "failed"),
+        ("skip fail", "failed"),
+        ("pass error", "error"),
+        ("fail pass skip", "passed flaky"),
+    ],
+)
+def test_repeats_in_one_file_are_attempts(attempts, expected):
+    assert results(suite(*(case("a", outcome) for outcome in attempts.split()))) == {"a": expected}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.xml": suite(case("a", "fail", file="x.js"), case("a", "pass", file="y.js"))},
+        {"first-job/a.xml": suite(case("a", "fail")), "other-job/a.xml": suite(case("a"))},
+        {"linux.xml": suite(case("a", "fail")), "macos.xml": suite(case("a"))},
+        {
+            "a.xml": f'<testsuites><testsuite hostname="ip-10-1">{case("a", "fail")}</testsuite>'
+            f'<testsuite hostname="ip-10-2">{case("a")}</testsuite></testsuites>'
+        },
+    ],
+)
+def test_a_namesakes_pass_hides_no_failure(files):
+    assert results(files) == {"a": "failed"}
+
+
+def test_a_file_named_for_a_retry_is_one():
+    files = {"junit.xml": suite(case("a", "fail")), "junit-retry-1.xml": suite(case("a"))}
+    assert results(files) == {"a": "passed flaky"}
+
+
+def test_browsers_are_separate_tests():
+    suites = (
+        f'<testsuite hostname="{h}">{case("a", o)}</testsuite>'
+        for h, o in [("webkit", "fail"), ("firefox", "pass")]
+    )
+    tests = read(f"<testsuites>{''.join(suites)}</testsuites>").json["tests"]
+    assert {t["class"]: t["status"] for t in tests} == {
+        "Cart [webkit]": "failed",
+        "Cart [firefox]": "passed",
+    }
+
+
+def test_every_message_of_a_failed_test_is_kept():
+    [test] = read(suite(case("a", FAIL), case("a", '<error message="teardown broke"/>'))).json[
+        "tests"
+    ]
+    assert all(part in test["message"] for part in ("wanted 4", "at cart:12", "teardown broke"))
+
+
+def test_suites_nest_and_can_fail_by_themselves():
+    inner = '<testsuite name="inner"><testcase name="a"/><error message="no class"/></testsuite>'
+    tests = read(
+        f'<testsuite name="outer">{inner}<testcase name="a" status="disabled"/></testsuite>'
+    ).json["tests"]
+    assert [(t["class"], t["status"]) for t in tests] == [
+        ("inner", "error"),
+        ("inner", "passed"),
+        ("outer", "skipped"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("time", "seconds"),
+    [
+        ("1,310.25", 1310.25),
+        ("0,25", 0.25),
+        ("2e-3", 0.002),
+        ("", None),
+        ("NaN", None),
+        ("-1", None),
+    ],
+)
+def test_times(time, seconds):
+    assert read(suite(case("a", time=time))).json["tests"][0]["seconds"] == seconds
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.encode("utf-32"),
+        lambda text: text.encode("cp1252"),
+        lambda text: text.replace("UTF-8", "ISO-8859-1").encode(),
+        lambda text: text.replace("UTF-8", "cp850").encode("cp850"),
+        lambda text: f"\n\n{text}".encode(),
+        lambda text: text.replace("wanted", "\x1b[31mwan\x00ted&#27;[0m&#0;").encode(),
+        lambda text: gzip.compress(text.encode()),
+        lambda text: zipped({"deep/results": text, "__MACOSX/._results": "\0"}),
+    ],
+)
+def test_the_bytes_are_trusted_over_the_declaration(save):
+    text = '<?xml version="1.0" encoding="UTF-8"?>' + suite(case("größe", FAIL))
+    outcome = read(save(text), "report")
+    [test] = outcome.json["tests"]
+    assert (outcome.status, test["name"], test["message"]) == (0, "größe", "wanted 4\nat cart:12")
+
+
+def test_a_huge_message_keeps_both_ends():
+    [test] = read(suite(case("a", f"<failure>start{'x' * 5_000_000}end</failure>"))).json["tests"]
+    assert (test["message"][:5], test["message"][-3:]) == ("start", "end")
+    assert len(test["message"]) < 20_000
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        (suite(case("b"))[:-5], "cut off"),
+        (suite(case("b")) * 2, "broken at line 1"),
+        (f'<testsuite failures="2">{case("b", "fail")}</testsuite>', "counters claim 2"),
+        (suite('<testcase time="0"/>'), "interrupted"),
+        ('<!DOCTYPE t [<!ENTITY a "b">]>' + suite(case("b")), "DOCTYPE"),
+        (suite("<a>" * 500), "nested"),
+    ],
+)
+def test_a_bad_file_is_a_gap_and_costs_no_other(content, cause):
+    outcome = read({"bad.xml": content, "good.xml": suite(case("a"))})
+    [gap] = outcome.json["gaps"]
+    assert (outcome.status, Path(gap["file"]).name) == (3, "bad.xml")
+    assert cause in gap["message"]
+    assert "a" in [test["name"] for test in outcome.json["tests"]]
+
+
+def test_other_xml_is_a_note_beside_results_and_a_refusal_alone():
+    beside = read({"coverage.xml": "<coverage/>", "good.xml": suite(case("a"))})
+    assert (beside.status, len(beside.json["notes"])) == (0, 1)
+    alone = read("<coverage/>")
+    assert alone.status == 2
+    assert "report.xml" in alone.err
+    assert "<coverage>" in alone.err
+
+
+STATUSES = {
+    "pass": "passed",
+    "fail": "failed",
+    "error": "error",
+    "skip": "skipped",
+    "xfail": "xfailed",
+}
+names = st.text(st.characters(exclude_categories=["Cs", "Cc", "Cn"]), min_size=1, max_size=12)
+outcomes = st.dictionaries(names, st.sampled_from(list(STATUSES)), min_size=1, max_size=6)
+
+
+def _plain(tests):
+    children = {"pass": "", "fail": "<failure/>"}
+    return suite(*(case(name, children.get(outcome, outcome)) for name, outcome in tests.items()))
+
+
+@given(outcomes)
+def test_what_is_written_is_read(tests):
+    assert results(_plain(tests)) == {name: STATUSES[outcome] for name, outcome in tests.items()}
+
+
+@given(outcomes, st.floats(0, 1, exclude_max=True))
+def test_a_cut_file_is_never_clean_and_invents_no_result(tests, share):
+    whole = _plain(tests).encode()
+    outcome = read(whole[: int(len(whole) * share)])
+    assert outcome.status in (2, 3)
+    for test in outcome.json["tests"] if outcome.status == 3 else ():
+        assert test["status"] == STATUSES[tests[test["name"]]]
+
+
+@given(outcomes, st.floats(0, 1), st.binary(min_size=1, max_size=8))
+def test_damage_anywhere_raises_nothing(tests, share, junk):
+    whole = _plain(tests).encode()
+    middle = int(len(whole) * share)
+    assert read(whole[:middle] + junk + whole[middle:]).status in (0, 2, 3)

@@ -1,0 +1,48 @@
+"""`paritybot report URL`, which people try before they create an App."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from handlers.demo.standin.hub import Token
+from tests import cli
+from tests.reports import junit
+from tests.scenarios.story import land, propose
+
+
+@pytest.fixture
+def env(hub):
+    hub.tokens["personal"] = Token(None, datetime.now(UTC) + timedelta(hours=1))
+    return {"GITHUB_API_URL": hub.url, "GITHUB_TOKEN": "personal"}
+
+
+def test_a_pull_request_a_commit_and_a_run_give_one_report_and_no_write(hub, wire, env):
+    repo = hub.create_repo("uninstalled/shop", installed=False)
+    land(repo, {"junit": junit(a="pass")})
+    pull = propose(repo, {"junit": junit(a="fail")}, fork=repo.fork("visitor"))
+    page = f"{hub.url}/{repo.full_name}"
+    for place in (
+        f"pull/{pull.number}/files",
+        f"commit/{pull.sha[:9]}",
+        f"actions/runs/{repo.runs[-1].id}",
+    ):
+        outcome = cli.run("report", f"{page}/{place}", "--format", "json", env=env)
+        [suite] = outcome.json["suites"]
+        assert (outcome.status, suite["name"], len(suite["tests"]["new_failures"])) == (
+            1,
+            "tests",
+            1,
+        )
+    text = cli.run("report", f"{page}/pull/{pull.number}", env=env).out
+    assert text.startswith("❌ This pull request needs attention")
+    assert {line.split()[0] for line in wire.lines(repo)} == {"GET"}
+
+
+@pytest.mark.parametrize(
+    ("token", "says"),
+    [(None, "set GITHUB_TOKEN"), ("wrong", "Bad credentials"), ("personal", "does not exist")],
+)
+def test_refusals(hub, env, token, says):
+    outcome = cli.run("report", f"{hub.url}/no/such/pull/1", env=env | {"GITHUB_TOKEN": token})
+    assert outcome.status == 2
+    assert says in outcome.err
