@@ -1,0 +1,164 @@
+"""The App's registration: what it asks of GitHub, creating it, and reading how it stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+import requests
+
+from bot.github.errors import RefusedError, UnavailableError
+from bot.github.transport import API_VERSION, Json, Transport
+
+PERMISSIONS = {
+    "actions": "read",
+    "checks": "write",
+    "contents": "read",
+    # GitHub sends the comments on pull requests only to an App that may read issues.
+    "issues": "read",
+    "merge_queues": "read",
+    "metadata": "read",
+    "pull_requests": "write",
+}
+# An App that may write checks gets these whether or not it subscribes.
+AUTOMATIC_EVENTS = ("check_run", "check_suite")
+EVENTS = ("issue_comment", "merge_group", "pull_request", "repository", "workflow_run")
+WEBHOOK_PATH = "/webhook"
+_SIGN_IN_PATH = "/auth/callback"
+_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Registration:
+    slug: str
+    permissions: Mapping[str, str]
+    events: tuple[str, ...]
+    install_url: str
+    settings_url: str
+
+
+@dataclass(frozen=True)
+class NewApp:
+    id: int
+    client_id: str
+    registration: Registration
+    private_key: str = field(repr=False)
+    client_secret: str = field(repr=False)
+    webhook_secret: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Installation:
+    account: str
+    permissions: Mapping[str, str]
+    suspended: bool
+    settings_url: str
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: str
+    checks_certificate: bool
+    has_secret: bool
+
+
+@dataclass(frozen=True)
+class Delivery:
+    guid: str
+    status: int
+    # GitHub's words for it, such as "timed out".
+    outcome: str
+
+    @property
+    def arrived(self) -> bool:
+        return 200 <= self.status < 300
+
+
+def manifest(name: str, public_url: str, may_write: tuple[str, ...], public: bool) -> Json:
+    """All but `redirect_url`, which depends on where the browser is."""
+    return {
+        "name": name,
+        "description": "Compares tests and benchmarks across commits and platforms.",
+        "url": public_url,
+        "hook_attributes": {"url": public_url + WEBHOOK_PATH, "active": True},
+        "callback_urls": [public_url + _SIGN_IN_PATH],
+        "public": public,
+        "default_permissions": PERMISSIONS | dict.fromkeys(may_write, "write"),
+        "default_events": [*AUTOMATIC_EVENTS, *EVENTS],
+    }
+
+
+def apps_url(server_url: str, organisation: str | None) -> str:
+    owner = f"/organizations/{organisation}" if organisation else ""
+    return f"{server_url}{owner}/settings/apps"
+
+
+def exchange_code(api_url: str, server_url: str, code: str) -> NewApp:
+    """A code works once. The call takes no credentials, not even those of a .netrc."""
+    try:
+        answer = requests.post(
+            f"{api_url}/app-manifests/{quote(code, safe='')}/conversions",
+            headers={"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": API_VERSION},
+            timeout=_TIMEOUT_SECONDS,
+            auth=lambda request: request,
+        )
+    except requests.RequestException as error:
+        # The error's text would hold the code.
+        raise UnavailableError(f"{api_url} did not answer ({type(error).__name__})") from None
+    if answer.status_code in (404, 422):
+        raise RefusedError(answer.status_code, "the code is unknown, used or over an hour old")
+    if answer.status_code != 201:
+        raise UnavailableError(f"{api_url} answered {answer.status_code}")
+    try:
+        app = answer.json()
+        return NewApp(
+            app["id"],
+            app["client_id"],
+            _registration(app, server_url),
+            app["pem"],
+            app["client_secret"],
+            app["webhook_secret"],
+        )
+    except (ValueError, LookupError, TypeError):
+        raise UnavailableError(f"{api_url} did not answer as GitHub's API does") from None
+
+
+def registration(api: Transport, server_url: str) -> Registration:
+    return _registration(api.get("/app"), server_url)
+
+
+def installations(api: Transport) -> list[Installation]:
+    return [
+        Installation(
+            (account := each.get("account") or {}).get("login") or account.get("slug", "?"),
+            each["permissions"],
+            bool(each.get("suspended_at")),
+            each["html_url"],
+        )
+        for each in api.pages("/app/installations")
+    ]
+
+
+def webhook(api: Transport) -> Webhook:
+    config = api.get("/app/hook/config")
+    secure = str(config.get("insecure_ssl", 0)) == "0"
+    return Webhook(config.get("url") or "", secure, bool(config.get("secret")))
+
+
+def recent_deliveries(api: Transport) -> list[Delivery]:
+    """The newest first. A redelivery has the GUID of the first attempt."""
+    return [
+        Delivery(each["guid"], each["status_code"], each["status"])
+        for each in api.pages("/app/hook/deliveries", most=100)
+    ]
+
+
+def _registration(app: Json, server_url: str) -> Registration:
+    owner, slug = app.get("owner") or {}, app.get("slug", "")
+    organisation = owner.get("login") if owner.get("type") == "Organization" else None
+    return Registration(
+        slug,
+        app.get("permissions", {}),
+        tuple(app.get("events", ())),
+        f"{app['html_url']}/installations/new",
+        f"{apps_url(server_url, organisation)}/{slug}",
+    )

@@ -1,0 +1,1 @@
+"""Creating the App, and checking that all around it is in order."""

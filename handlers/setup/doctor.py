@@ -1,0 +1,121 @@
+"""Every check in turn. Each takes only the settings that it needs, so none hides another."""
+
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from bot.github.app import GitHubApp
+from bot.github.errors import GitHubError
+from bot.github.registration import registration
+from bot.model.notices import UserError
+from handlers.settings import Environment, load_settings
+from handlers.setup import storage_checks
+from handlers.setup.findings import Finding
+from handlers.setup.github_checks import AppChecks, refusal
+
+_KEY_NAMES = ("GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH")
+_APP_NAMES = (*_KEY_NAMES, "GITHUB_APP_ID", "GITHUB_API_URL", "GITHUB_SERVER_URL")
+_STORAGE_NAMES = ("DATABASE_URL", "PARITYBOT_STORAGE_URL")
+_ANY_SECRET = {"GITHUB_WEBHOOK_SECRET": "unused"}
+_FROM_GITHUB = "run `paritybot setup`, or take it from the App's settings page"
+_APP_CHECKS = {
+    "permissions": AppChecks.permissions,
+    "events": AppChecks.events,
+    "installations": AppChecks.installations,
+    "webhook": AppChecks.webhook,
+    "deliveries": AppChecks.deliveries,
+}
+
+
+def examine(env: Environment) -> Iterator[tuple[str, Finding]]:
+    """Each finding with its topic."""
+    yield from _guarded("settings", _settings, env)
+    key, checks = _sign_in(env)
+    yield "key", key
+    for topic, check in _APP_CHECKS.items():
+        if checks:
+            yield from _guarded(topic, check, checks)
+        else:
+            yield topic, Finding("skipped", "it needs a key that GitHub accepts")
+    yield from _guarded("database", storage_checks.database, env)
+    yield from _guarded("storage", storage_checks.storage, env)
+
+
+def _guarded(
+    topic: str, check: Callable[..., Iterable[Finding]], subject: object
+) -> Iterator[tuple[str, Finding]]:
+    try:
+        for finding in check(subject):
+            yield topic, finding
+    except UserError as error:
+        yield topic, Finding("FAILED", str(error), "correct that variable")
+    except GitHubError as error:
+        yield topic, Finding("FAILED", f"not checked: {error}", "try again in a while")
+    except Exception as error:
+        message = f"not checked: {type(error).__name__}: {error}"
+        yield topic, Finding("FAILED", message, "check its variables, or report this as a bug")
+
+
+def _settings(env: Environment) -> Iterator[Finding]:
+    findings = [*_bad_values(env), *_absent_values(env), *_exposed_files(env)]
+    yield from findings or [Finding("ok", "every variable is valid")]
+
+
+def _bad_values(env: Environment) -> Iterator[Finding]:
+    """Loading stops at the first mistake, so each variable is loaded beside sound ones."""
+    pem = rsa.generate_private_key(65537, 1024).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    sound = {"GITHUB_APP_ID": "1", "GITHUB_PRIVATE_KEY": pem.decode(), **_ANY_SECRET}
+    for name in sorted(set(env) - {*_APP_NAMES, *_STORAGE_NAMES}):
+        if name.startswith("PARITYBOT_") or name == "PORT":
+            try:
+                load_settings({**sound, name: env[name]})
+            except UserError as error:
+                yield Finding("FAILED", str(error), "correct that variable")
+
+
+def _absent_values(env: Environment) -> Iterator[Finding]:
+    if "GITHUB_WEBHOOK_SECRET" not in env:
+        mend = "run `paritybot setup`, or set it and the App's webhook secret to one random value"
+        yield Finding("FAILED", "GITHUB_WEBHOOK_SECRET is not set", mend)
+    if "PARITYBOT_PUBLIC_URL" not in env:
+        message = "PARITYBOT_PUBLIC_URL is not set, so reports do not link to the dashboard"
+        yield Finding("warning", message, "set it to the server's address")
+    for name in ("GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"):
+        if name not in env:
+            message = f"{name} is not set, so private repositories have no dashboard"
+            yield Finding("warning", message, _FROM_GITHUB)
+
+
+def _exposed_files(env: Environment) -> Iterator[Finding]:
+    for name in filter(None, (".env", env.get("GITHUB_PRIVATE_KEY_PATH"))):
+        try:
+            mode = Path(name).expanduser().stat().st_mode
+        except OSError:
+            continue
+        if mode & (stat.S_IRGRP | stat.S_IROTH):
+            yield Finding("warning", f"others can read {name}", f"chmod 600 {name}")
+
+
+def _sign_in(env: Environment) -> tuple[Finding, AppChecks | None]:
+    try:
+        settings = load_settings(
+            {name: env[name] for name in _APP_NAMES if name in env} | _ANY_SECRET
+        )
+    except UserError as error:
+        return Finding("FAILED", str(error).partition("\nRun ")[0], _FROM_GITHUB), None
+    try:
+        api = GitHubApp(settings.app_id, settings.private_key, settings.api_url).api
+        app = registration(api, settings.server_url)
+    except GitHubError as error:
+        return refusal(error, settings.app_id, settings.api_url), None
+    except Exception:
+        message = f"{settings.api_url} does not answer as GitHub's API does"
+        return Finding("FAILED", message, "correct GITHUB_API_URL"), None
+    public_url = env.get("PARITYBOT_PUBLIC_URL", "").rstrip("/")
+    accepted = Finding("ok", f"GitHub accepts it for the App {app.slug} ({settings.app_id})")
+    return accepted, AppChecks(api, app, public_url)

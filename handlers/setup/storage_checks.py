@@ -1,0 +1,133 @@
+"""Whether the database and the result store can be used. Nothing is created or migrated."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import obstore
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from obstore.exceptions import BaseError
+from sqlalchemy import Connection, make_url, text
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+import bot.store
+from bot.store.blobs import open_store
+from bot.store.database import Database
+from handlers.settings import Environment, storage_urls
+from handlers.setup.findings import Finding
+
+_MIGRATIONS = Path(bot.store.__file__).with_name("migrations")
+_MAY_CREATE = text(
+    "SELECT has_database_privilege(current_database(), 'CREATE')"
+    " AND has_schema_privilege(current_schema(), 'CREATE')"
+)
+
+
+def database(env: Environment) -> Iterator[Finding]:
+    url = storage_urls(_without(env, "PARITYBOT_STORAGE_URL"))[0]
+    try:
+        parts = make_url(url)
+    except (ArgumentError, ValueError):
+        mend = "write it as postgresql://USER:PASSWORD@HOST/NAME, with the password percent-encoded"
+        yield Finding("FAILED", "DATABASE_URL is not a valid URL", mend)
+        return
+    if not url.startswith("sqlite"):
+        mend = "check DATABASE_URL, and that the server is up and lets this user in"
+        yield _connected(url, f"PostgreSQL database {parts.database}", mend)
+        return
+    path = Path(parts.database or "")
+    if problem := _unwritable(path.parent) or (path.exists() and _unwritable(path, folder=False)):
+        yield problem
+    elif path.exists():
+        yield _connected(url, f"SQLite at {path}", "restore it from a backup, or move it away")
+    else:
+        yield Finding("ok", f"SQLite; `paritybot serve` will create {path}")
+    if _has_throwaway_disk(env):
+        mend = "set DATABASE_URL to a PostgreSQL database"
+        yield Finding("FAILED", "this host's disk is not shared, and is lost at a restart", mend)
+
+
+def storage(env: Environment) -> Iterator[Finding]:
+    url = storage_urls(_without(env, "DATABASE_URL"))[1]
+    if url.startswith("s3://"):
+        mend = "check the bucket and the AWS_* variables; it must allow get, put, list and delete"
+        yield _probed(url, mend)
+        return
+    folder = Path(unquote(urlsplit(url).path))
+    if problem := _unwritable(folder):
+        yield problem
+    elif folder.exists():
+        yield _probed(url, "free some space, or set PARITYBOT_STORAGE_URL to another place")
+    else:
+        yield Finding("ok", f"`paritybot serve` will create {folder}")
+    mend = "set PARITYBOT_STORAGE_URL to an s3:// bucket"
+    if _has_throwaway_disk(env):
+        yield Finding("FAILED", "this host's disk is not shared, and is lost at a restart", mend)
+    elif env.get("DATABASE_URL", "").startswith("postgres"):
+        message = "results are in a folder, which other machines on this database do not see"
+        yield Finding("warning", message, f"before adding a machine, {mend}")
+
+
+def _connected(url: str, name: str, mend: str) -> Finding:
+    db = Database(url)
+    try:
+        with db.engine.connect() as connection:
+            if not db.is_sqlite and not connection.scalar(_MAY_CREATE):
+                mend = "make this user the database's owner"
+                return Finding("FAILED", f"{name}: this user may not create tables", mend)
+            return _schema(connection, name)
+    except DBAPIError as error:
+        return Finding("FAILED", f"{name}: {_first_line(error.orig or error)}", mend)
+    finally:
+        db.engine.dispose()
+
+
+def _schema(connection: Connection, name: str) -> Finding:
+    current = MigrationContext.configure(connection).get_current_revision()
+    known = [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
+    if current == known[0]:
+        return Finding("ok", f"{name}, up to date")
+    if current is None or current in known:
+        return Finding("ok", f"{name}; `paritybot serve` will bring its tables up to date")
+    mend = "upgrade paritybot here, or restore the backup from before the upgrade"
+    return Finding("FAILED", f"{name} was migrated by a later release", mend)
+
+
+def _probed(url: str, mend: str) -> Finding:
+    place, folder = url.partition("?")[0], f"doctor-{uuid.uuid4().hex}"
+    try:
+        store = open_store(url)
+        obstore.put(store, f"{folder}/probe", b"probe")
+        try:
+            obstore.get(store, f"{folder}/probe").bytes()
+            obstore.list(store, folder).collect()
+        finally:
+            obstore.delete(store, f"{folder}/probe")
+    except (BaseError, OSError, ValueError) as error:
+        return Finding("FAILED", f"{place}: {_first_line(error)}", mend)
+    return Finding("ok", f"{place} can be written, read, listed and deleted from")
+
+
+def _unwritable(path: Path, folder: bool = True) -> Finding | None:
+    nearest = next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+    if os.access(nearest, os.W_OK) and nearest.is_dir() == folder:
+        return None
+    kind, mend = "folder" if folder else "file", "or set PARITYBOT_DATA_DIR to another folder"
+    message = f"{nearest} is not a {kind} that this user can write"
+    return Finding("FAILED", message, f"give it to the server's user, {mend}")
+
+
+def _has_throwaway_disk(env: Environment) -> bool:
+    """Heroku's sign. Other hosts can attach a disk that lasts, so theirs prove nothing."""
+    return "DYNO" in env
+
+
+def _without(env: Environment, name: str) -> Environment:
+    return {key: value for key, value in env.items() if key != name}
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
