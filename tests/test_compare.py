@@ -1,6 +1,7 @@
 """`paritybot compare`, and the command line's manners."""
 
 import json
+import random
 import tempfile
 from pathlib import Path
 
@@ -150,3 +151,23 @@ def test_every_failure_is_new_or_standing_and_nothing_is_listed_twice(base, head
     assert (names["new_failures"], names["still_failing"]) == (red - red_before, red & red_before)
     assert names["removed"] == base.keys() - head.keys()
     assert sum(map(len, lists.values())) == len(set().union(*names.values()))
+
+
+def test_one_platform_of_three_slowing_as_a_whole_is_caught(tmp_path):
+    rng = random.Random(1)
+
+    def run_of(name, factor=1.0):
+        files = {}
+        for platform in ("cuda", "rocm", "xpu"):
+            # Spikes this common leave any single benchmark's 25% in doubt.
+            noise = (rng.gauss(1, 0.01) + 0.3 * (rng.random() < 0.05) for _ in range(30))
+            slow = factor if platform == "rocm" else 1
+            report = timings(**{f"b{number}": slow * time for number, time in enumerate(noise)})
+            files[f"bench-{platform}/bench.json"] = report["bench.json"]
+        return write(tmp_path / name, files)
+
+    history = [option for run in range(30) for option in ("--history", run_of(str(run)))]
+    changes = cli.data("compare", run_of("base"), run_of("head", 1.25), *history)["benchmarks"]
+    regressed = [change["platform"] for change in changes if change["outcome"] == "regressed"]
+    assert set(regressed) == {"rocm"}
+    assert len(regressed) > 20

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from bot.config.schema import Suite
@@ -58,10 +59,13 @@ class Anchors:
 
     def _base_when_created(self, run: Run, pull: PullRequest) -> str:
         """Actions tests the merge commit, but a run does not record what was merged."""
-        pushes = self._github.actions.runs(
-            branch=pull.base_branch, event="push", until=run.created_at, most=100
-        )
-        ours = [push for push in pushes if is_trusted(push, (), "")]
+        pushes = partial(self._github.actions.runs, branch=pull.base_branch, event="push", most=100)
+        # Lists that are filtered by time can be stale, so that is only for a run long ago.
+        latest = list(pushes())
+        earlier = [push for push in latest if push.created_at <= run.created_at]
+        if latest and not earlier:
+            earlier = list(pushes(until=run.created_at))
+        ours = [push for push in earlier if is_trusted(push, (), "")]
         return max(ours, key=lambda r: (r.created_at, r.id)).sha if ours else pull.base_sha
 
     def _earlier_runs(self, run: Run, rules: Suite) -> Iterator[Candidate]:

@@ -12,6 +12,7 @@ from bot.compare.benchmarks.threshold import plain_outcome
 from bot.compare.noise import Floats, Judgement, judge
 from bot.model.changes import Change, Outcome
 from bot.model.history import History
+from bot.model.measurements import Series
 
 _SPARKLINE_RUNS = 20
 
@@ -40,6 +41,7 @@ def with_history(
     heads = np.where(has_ratio, as_costs(attempts, higher), np.nan)
     exact = np.array([head[s].exact for s in series])
     judgement = judge(costs, heads, min_effect=threshold, exact=exact)
+    judgement = _with_slowed_platforms(judgement, costs, heads, series, threshold)
 
     repeated = np.isfinite(heads).sum(axis=0) > 1
     result = []
@@ -71,6 +73,26 @@ def _own_runs(values: Floats, platforms: Sequence[str]) -> Floats:
         packed[len(values) - len(own) :, columns] = own
         longest = max(longest, len(own))
     return packed[len(values) - longest :]
+
+
+def _with_slowed_platforms(
+    judgement: Judgement,
+    costs: Floats,
+    heads: Floats,
+    series: Sequence[Series],
+    threshold: float | None,
+) -> Judgement:
+    """One platform of several can slow as a whole while the suite's median does not move."""
+    platforms = np.array([s.platform for s in series])
+    names = set(platforms.tolist())
+    for name in names if len(names) > 1 and not judgement.whole_suite else ():
+        own = platforms == name
+        alone = judge(costs[:, own], heads[:, own], min_effect=threshold)
+        if alone.whole_suite:
+            regressed = judgement.regressed.copy()
+            regressed[own] |= alone.regressed
+            judgement = replace(judgement, regressed=regressed)
+    return judgement
 
 
 def _judged(
