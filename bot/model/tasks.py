@@ -29,6 +29,10 @@ class Request:
     comment_id: int | None = None
     # For a click: the check's subject, which is a task's kind and ref.
     subject: str = ""
+    # The check that was clicked. None for "Re-run all checks".
+    check_id: int | None = None
+    # When the comment was written, by GitHub's clock. Its delivery may be days late.
+    written_at: datetime | None = None
 
 
 @dataclass(frozen=True)

@@ -99,6 +99,16 @@ waits = Table(
     _column("since", Moment),
 )
 
+# Small facts that GitHub cannot tell us later, such as the base that a run was started against.
+memos = Table(
+    "memos",
+    metadata,
+    _key("repo_id", BigInteger),
+    _key("about", Text),
+    _column("fact", Text),
+    _column("written_at", Moment),
+)
+
 # Parsed artifacts. `reading` stands for the options and the readers' version.
 artifacts = Table(
     "artifacts",

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Table
 
 from bot.store.database import Database
-from bot.store.schema import commits, pull_heads, waits
+from bot.store.schema import commits, memos, pull_heads, waits
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,20 @@ class Sightings:
 
     def waiting_for(self, run_id: int) -> list[str]:
         return [row.subject for row in self.db.find(waits, repo_id=self.repo_id, run_id=run_id)]
+
+    def recall(self, about: str) -> str:
+        row = self.db.one(memos, repo_id=self.repo_id, about=about)
+        return row.fact if row else ""
+
+    def note(self, about: str, fact: str, now: datetime) -> None:
+        self.db.put(memos, repo_id=self.repo_id, about=about, fact=fact, written_at=now)
+
+    def as_first_seen(self, about: str, fact: str, now: datetime) -> str:
+        """`fact`, unless an earlier look found otherwise."""
+        if row := self.db.one(memos, repo_id=self.repo_id, about=about):
+            return str(row.fact)
+        self.db.add(memos, repo_id=self.repo_id, about=about, fact=fact, written_at=now)
+        return fact
 
     def _since(self, table: Table, column: str, now: datetime, **key: Any) -> datetime:
         if row := self.db.one(table, repo_id=self.repo_id, **key):

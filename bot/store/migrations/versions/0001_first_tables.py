@@ -180,6 +180,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repo_id", "run_id"),
     )
     op.create_table(
+        "memos",
+        sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("about", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("fact", sa.Text(), nullable=False),
+        sa.Column("written_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", "about"),
+    )
+    op.create_table(
         "waits",
         sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("run_id", sa.BigInteger(), autoincrement=False, nullable=False),
