@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
+from functools import cache
 from pathlib import PurePosixPath
 
 from bot.assemble.placing import platform_and_group
@@ -12,20 +13,33 @@ from bot.model.results import Bundle
 
 
 def labelled_measurements(bundles: Sequence[Bundle], rules: Suite) -> list[Measurement]:
+    labelled = [(bundle, _placed(bundle, rules)) for bundle in bundles]
+    files = {(bundle.name, m.source) for bundle, rows in labelled for m in rows}
+    groups = {m.group for bundle in bundles for m in bundle.contents.measurements}
+    if len(files) < 2 and len(groups) < 2:
+        # A reader already keeps the series of one file apart.
+        return [m for _, rows in labelled for m in rows]
     by_series: dict[Series, list[tuple[Bundle, Measurement]]] = defaultdict(list)
-    for bundle in bundles:
-        places: dict[tuple[str, str], tuple[str, str] | None] = {}
-        for measurement in bundle.contents.measurements:
-            origin = measurement.source, measurement.group
-            if origin not in places:
-                found = platform_and_group(bundle, measurement.source, rules, measurement.group)
-                places[origin] = found if rules.runs_group(*found) else None
-            if place := places[origin]:
-                if place != (measurement.platform, measurement.group):
-                    measurement = copy(measurement)
-                    measurement.platform, measurement.group = place
-                by_series[measurement.series].append((bundle, measurement))
+    for bundle, rows in labelled:
+        for measurement in rows:
+            by_series[measurement.series].append((bundle, measurement))
     return [m for same in by_series.values() for m in _told_apart(same)]
+
+
+def _placed(bundle: Bundle, rules: Suite) -> list[Measurement]:
+    @cache
+    def place(source: str, own_group: str) -> tuple[str, str] | None:
+        found = platform_and_group(bundle, source, rules, own_group)
+        return found if rules.runs_group(*found) else None
+
+    placed = []
+    for measurement in bundle.contents.measurements:
+        if where := place(measurement.source, measurement.group):
+            if where != (measurement.platform, measurement.group):
+                measurement = copy(measurement)
+                measurement.platform, measurement.group = where
+            placed.append(measurement)
+    return placed
 
 
 def _told_apart(same: list[tuple[Bundle, Measurement]]) -> list[Measurement]:
