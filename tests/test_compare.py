@@ -35,6 +35,7 @@ def sides(folder, base, head):
         (junit(a="pass") | {"cut.xml": "<testsuite>"}, 3, "incomplete"),
         (junit(a="fail") | {"cut.xml": "<testsuite>"}, 1, "findings"),
         ({"readme.txt": "nothing ran"}, 3, "incomplete"),
+        (timings(sort=1), 3, "incomplete"),
     ],
 )
 def test_exit_status(tmp_path, head, status, verdict):

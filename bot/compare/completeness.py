@@ -100,16 +100,17 @@ def _absent_platforms(
 
 
 def _absent_groups(head: Results, base: Results, rules: Suite) -> Iterator[Gap]:
-    here = head.test_groups() | {(m.platform, m.group) for m in head.measurements}
-    wanted = dict.fromkeys(base.test_groups(), "though the baseline has them")
-    for platform in head.platforms():
-        expected = (group for group in rules.expect if group)
-        wanted |= {(platform, group): "though they are expected" for group in expected}
-    for (platform, group), reason in sorted(wanted.items()):
-        if (platform, group) not in here and rules.runs_group(platform, group):
-            yield Gap(
-                None, f"no results for {part_name(platform, group)}, {reason}", platform, group
-            )
+    tested = head.test_groups()
+    here = tested | {(m.platform, m.group) for m in head.measurements}
+    absent = dict.fromkeys(base.test_groups() - tested, "though the baseline has them")
+    expected = {
+        (platform, group) for platform in head.platforms() for group in rules.expect if group
+    }
+    absent |= dict.fromkeys(expected - here, "though they are expected")
+    for (platform, group), reason in sorted(absent.items()):
+        if rules.runs_group(platform, group):
+            part = part_name(platform, group)
+            yield Gap(None, f"no results for {part}, {reason}", platform, group)
 
 
 def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:

@@ -22,7 +22,9 @@ class Gap:
     test_file: str | None = None
 
     def hides(self, platform: str, group: str) -> bool:
-        return self.platform in (None, platform) and self.group in (None, group)
+        """Whether it may hide any part of this group at all, which one test file's gap cannot."""
+        within = self.platform in (None, platform) and self.group in (None, group)
+        return within and self.test_file is None
 
 
 @dataclass(frozen=True, slots=True)
