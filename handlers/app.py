@@ -9,6 +9,7 @@ from bot.github.app import GitHubApp
 from bot.reconcile import Services
 from bot.store.repositories import Store
 from handlers.dashboard import add_dashboard
+from handlers.monitoring import monitoring_routes
 from handlers.queue import Queue
 from handlers.settings import Settings
 from handlers.webhook import webhook_routes
@@ -22,7 +23,9 @@ def create_services(settings: Settings) -> Services:
         allowed_repos=settings.allowed_repos,
         stores=settings.stores,
     )
-    app = GitHubApp(settings.app_id, settings.private_key, settings.api_url)
+    app = GitHubApp(
+        settings.app_id, settings.private_key, settings.api_url, settings.creations_per_minute
+    )
     return Services(app, Store(settings.database_url, settings.storage_url), policy)
 
 
@@ -30,7 +33,8 @@ def create_app(settings: Settings) -> Flask:
     services = create_services(settings)
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = settings.limits.webhook_bytes
-    app.register_blueprint(webhook_routes(settings.webhook_secret, Queue(services.store.db)))
-    app.add_url_rule("/healthz", "healthz", lambda: {"status": "ok"})
+    queue = Queue(services.store.db)
+    app.register_blueprint(webhook_routes(settings.webhook_secret, queue, services.store))
+    app.register_blueprint(monitoring_routes(queue, services.store.db, settings.takeover_seconds))
     add_dashboard(app, services, settings)
     return app

@@ -1,5 +1,6 @@
 """From an event to where to look. Nothing else in a payload is believed."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -7,10 +8,11 @@ from typing import Any
 
 from bot.commands import find_command
 from bot.model.tasks import Request, Task
-from bot.selection import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
+from bot.reconcile.missed import run_receipt, run_tasks
 
 Payload = Mapping[str, Any]
 
+REPOSITORY_ACTIONS = ("renamed", "privatized", "publicized", "transferred", "edited")
 _PULL_ACTIONS = ("opened", "reopened", "synchronize", "ready_for_review", "edited")
 _ROLL_UP = "paritybot"
 
@@ -19,7 +21,7 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
     """Raises KeyError, TypeError, ValueError or AttributeError for a malformed payload."""
     if "installation" not in payload:
         return []
-    installation, action = int(payload["installation"]["id"]), payload.get("action")
+    installation, action = id_of(payload["installation"]), payload.get("action")
     if event in ("installation", "installation_repositories"):
         added = payload.get("repositories_added") or payload.get("repositories") or []
         starts = action in ("created", "added", "unsuspend")
@@ -29,7 +31,11 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
     here = _backfill(installation, payload["repository"])
     match event, action:
         case "workflow_run", _:
-            return _run_tasks(here, payload["workflow_run"], ended=action == "completed")
+            run = payload["workflow_run"]
+            return run_tasks(here, id_of(run), run["event"], _sha(run), ended=action == "completed")
+        case "repository", _ if action in REPOSITORY_ACTIONS:
+            # Any task reads the repository again, which mends what a late event has written.
+            return [here.then("poll")]
         case "pull_request", _ if action in _PULL_ACTIONS:
             retitled = action == "edited" and "base" not in (payload.get("changes") or {})
             return [] if retitled else [here.then("pull", int(payload["pull_request"]["number"]))]
@@ -44,26 +50,31 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
     return []
 
 
+def receipts_for(event: str, payload: Payload) -> list[str]:
+    """What the sweep need not ask for again."""
+    if event != "workflow_run":
+        return []
+    run, ended = payload["workflow_run"], payload.get("action") == "completed"
+    return [run_receipt(id_of(run), int(run.get("run_attempt", 1)), ended)]
+
+
 def _backfill(installation: int, repo: Payload) -> Task:
-    return Task("backfill", installation, int(repo["id"]), str(repo["full_name"]))
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", repo["full_name"], re.ASCII):
+        raise ValueError("not a repository's name")
+    return Task("backfill", installation, id_of(repo), repo["full_name"])
+
+
+def id_of(thing: Payload) -> int:
+    if not 0 <= (identifier := int(thing["id"])) < 2**63:
+        raise ValueError("not an id")
+    return identifier
 
 
 def _sha(owner: Payload) -> str:
     sha: str = owner["head_sha"]
-    if not (sha.isascii() and sha.isalnum()):
+    if not (sha.isascii() and sha.isalnum() and len(sha) <= 64):
         raise ValueError("not a SHA")
     return sha
-
-
-def _run_tasks(here: Task, run: Payload, ended: bool) -> list[Task]:
-    if run["event"] in STANDALONE_EVENTS:
-        tasks = [here.then("run", int(run["id"]))]
-    elif run["event"] in (*PULL_EVENTS, *BRANCH_EVENTS):
-        tasks = [here.then("commit", _sha(run))]
-    else:
-        return []
-    may_be_trusted = run["event"] in ("push", *STANDALONE_EVENTS)
-    return [here.then("history", int(run["id"])), *tasks] if ended and may_be_trusted else tasks
 
 
 def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> list[Task]:

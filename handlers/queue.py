@@ -1,58 +1,123 @@
 """Putting tasks into the queue."""
 
+import time
+import zlib
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
-from dbos import DBOS, DBOSClient, EnqueueOptions
+from dbos import DBOS, DBOSClient, EnqueueOptions, WorkflowStatus
 from pydantic import TypeAdapter
+from sqlalchemy import Connection
 
 from bot.model.tasks import Task
 from bot.store.database import Database
 from bot.store.inbox import Inbox
 
-QUEUE = "tasks"
+# Somebody waits for the first. The second has threads of its own, so it holds nobody up.
+QUEUES = URGENT, BACKGROUND = "tasks", "background"
 WORKFLOW = "task"
 # By default DBOS hashes our source, and then leaves an earlier release's jobs where they are.
 APP_VERSION = "1"
 # Tasks are queued as JSON, so that a later release can read them whatever it calls its classes.
 TASK = TypeAdapter(Task)
 
+_BACKGROUND_KINDS = ("backfill", "poll", "foreign", "issue")
+# DBOS runs one task of a partition at a time, and picks among partitions at random. With this
+# many for each installation, a backlog of any length gets no more than this many lots in the draw.
+_LANES = {URGENT: 32, BACKGROUND: 4}
+# Within a lane, lowest first: finish what was begun before beginning more.
+_PRIORITIES = {"command": 1, "comment": 1, "issue": 1, "poll": 2, "backfill": 4}
+_USUAL_PRIORITY = 3
+_DELETED_AT_ONCE = 500
+
 
 def migrate(db: Database) -> None:
+    """Each holds a lock of its own against processes that start at the same time."""
     db.migrate()
-    DBOS.migrate(db.url)
+    with db.explained():
+        DBOS.migrate(db.url)
 
 
 class Queue:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.inbox = Inbox(db)
-        self.client = DBOSClient(system_database_engine=db.engine, retry_connection_errors=False)
+        self.client = DBOSClient(
+            system_database_engine=db.engine, retry_connection_errors=False, lazy=True
+        )
+
+    def add(self, tasks: Sequence[Task], delivery: str = "", receipts: Sequence[str] = ()) -> None:
+        """All or nothing."""
+        now = datetime.now(UTC)
+        with self._db.transaction() as connection:
+            for name in sorted(filter(None, [delivery, *receipts])):
+                self.inbox.record(connection, name, now)
+            self.add_in(connection, tasks, delivery)
+
+    def add_in(
+        self, connection: Connection, tasks: Sequence[Task], delivery: str, is_retry: bool = False
+    ) -> None:
+        now = datetime.now(UTC)
+        # In one order, so that two transactions cannot each wait for the other's rows.
+        for task in sorted(tasks, key=lambda task: task.key):
+            queue = BACKGROUND if task.kind in _BACKGROUND_KINDS else URGENT
+            lane = zlib.crc32(task.key.encode()) % _LANES[queue]
+            options = _options(queue, f"{task.installation_id}:{lane}")
+            options["priority"] = _PRIORITIES.get(task.kind, _USUAL_PRIORITY)
+            if task.at:
+                options["workflow_id"] = f"{task.key}@{task.at.timestamp()}"
+                options["delay_seconds"] = max((task.at - now).total_seconds(), 0)
+            elif not self.inbox.ask(connection, task, now):
+                continue
+            payload = TASK.dump_json(task).decode()
+            self.client.enqueue_in_transaction(connection, options, payload, delivery, is_retry)
 
     def backlog(self) -> int:
         """The tasks that are due or running."""
-        unfinished = self.client.list_workflows(
-            status=["ENQUEUED", "PENDING"], load_input=False, load_output=False
-        )
-        return len(unfinished)
+        unfinished = self.unfinished()
+        return sum(job.status != "DELAYED" or due_at(job) <= time.time() for job in unfinished)
 
-    def add(self, tasks: Sequence[Task], delivery: str = "", tries: int = 0) -> None:
-        """All or nothing."""
-        now = datetime.now(UTC)
-        with self._db.engine.begin() as connection:
-            if delivery and not tries:
-                self.inbox.record(connection, delivery, now)
-            for task in tasks:
-                options: EnqueueOptions = {
-                    "workflow_name": WORKFLOW,
-                    "queue_name": QUEUE,
-                    "queue_partition_key": task.key,
-                    "app_version": APP_VERSION,
-                }
-                if task.at:
-                    options["workflow_id"] = f"{task.key}@{task.at.timestamp()}"
-                    options["delay_seconds"] = max((task.at - now).total_seconds(), 0)
-                else:
-                    self.inbox.ask(connection, task, now)
-                payload = TASK.dump_json(task).decode()
-                self.client.enqueue_in_transaction(connection, options, payload, delivery, tries)
+    def unfinished(self) -> list[WorkflowStatus]:
+        return self._listed(["ENQUEUED", "PENDING", "DELAYED"])
+
+    def running(self) -> list[WorkflowStatus]:
+        return self._listed(["PENDING"])
+
+    def revive(self) -> int:
+        """Queues again what DBOS ended as an error, such as a newer release's kind of task."""
+        failed = self.client.list_workflows(
+            status=["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"], load_output=False
+        )
+        for job in failed:
+            if job.input and job.queue_name and job.queue_partition_key:
+                options = _options(job.queue_name, job.queue_partition_key)
+                self.client.enqueue(options, *job.input["args"])
+            self.client.delete_workflow(job.workflow_id)
+        return len(failed)
+
+    def forget_finished(self, now: datetime) -> None:
+        before = (now - timedelta(hours=1)).isoformat()
+        while old := self.client.list_workflows(
+            status="SUCCESS",
+            end_time=before,
+            limit=_DELETED_AT_ONCE,
+            load_input=False,
+            load_output=False,
+        ):
+            self.client.delete_workflows([job.workflow_id for job in old])
+
+    def _listed(self, states: list[str]) -> list[WorkflowStatus]:
+        return self.client.list_workflows(status=states, load_input=False, load_output=False)
+
+
+def due_at(job: WorkflowStatus) -> float:
+    return (job.delay_until_epoch_ms or job.created_at or 0) / 1000
+
+
+def _options(queue: str, partition: str) -> EnqueueOptions:
+    return {
+        "workflow_name": WORKFLOW,
+        "queue_name": queue,
+        "queue_partition_key": partition,
+        "app_version": APP_VERSION,
+    }

@@ -15,6 +15,7 @@ Environment = Mapping[str, str]
 
 _SIZE = re.compile(r"(\d+) ?(?:([KMG])i?B?)?", re.IGNORECASE)
 _STORE_PREFIX = "PARITYBOT_STORE_"
+_LOG_LEVELS = ("debug", "info", "warning", "error")
 _GETTING_STARTED = "Run `paritybot setup` to create an App, or `paritybot demo` to try it without."
 
 
@@ -40,6 +41,16 @@ class Settings:
     # For signing in to the dashboard. Without them, private repositories have no pages.
     client_id: str
     client_secret: str = field(repr=False)
+    sweep_seconds: float
+    # The pauses between a task's tries. When they are used up, we give up.
+    retry_seconds: tuple[float, ...]
+    takeover_seconds: float
+    worker_threads: int
+    worker_nice: int
+    creations_per_minute: int
+    keep_days: float
+    keep_artifact_days: float
+    log_level: str
 
 
 def environment() -> Environment:
@@ -72,7 +83,7 @@ def load_settings(env: Environment) -> Settings:
         database_url=database_url,
         storage_url=storage_url,
         public_url=_url(env, "PARITYBOT_PUBLIC_URL", ""),
-        port=int(number(env, "PORT", 3000)),
+        port=_port(env),
         grace_seconds=min(number(env, "PARITYBOT_GRACE_SECONDS", 10), 15),
         limits=_limits(env),
         allowed_repos=_allowed_repos(env),
@@ -80,6 +91,15 @@ def load_settings(env: Environment) -> Settings:
         client_id=env.get("GITHUB_CLIENT_ID", ""),
         client_secret=env.get("GITHUB_CLIENT_SECRET", ""),
         poll_seconds=number(env, "PARITYBOT_POLL_SECONDS", 600),
+        sweep_seconds=number(env, "PARITYBOT_SWEEP_SECONDS", 300),
+        retry_seconds=_numbers(env, "PARITYBOT_RETRY_SECONDS", "1,5,20,60,180,600"),
+        takeover_seconds=max(number(env, "PARITYBOT_TAKEOVER_SECONDS", 40), 3),
+        worker_threads=max(int(number(env, "PARITYBOT_WORKER_THREADS", 4)), 1),
+        worker_nice=int(number(env, "PARITYBOT_WORKER_NICE", 5)),
+        creations_per_minute=_creations_per_minute(env),
+        keep_days=max(number(env, "PARITYBOT_KEEP_DAYS", 90), 1),
+        keep_artifact_days=max(number(env, "PARITYBOT_KEEP_ARTIFACT_DAYS", 30), 1),
+        log_level=_log_level(env),
     )
 
 
@@ -122,6 +142,29 @@ def number(env: Environment, name: str, default: float) -> float:
     if name in env and not re.fullmatch(r"\d+(\.\d+)?", env[name]):
         raise UserError(f"{name} must be a number, not '{env[name]}'")
     return float(env.get(name, default))
+
+
+def _numbers(env: Environment, name: str, default: str) -> tuple[float, ...]:
+    parts = env.get(name, default).split(",")
+    return tuple(number({name: part.strip()}, name, 0) for part in parts)
+
+
+def _port(env: Environment) -> int:
+    if not 0 < (port := int(number(env, "PORT", 3000))) < 65536:
+        raise UserError(f"PORT must be from 1 to 65535, not {port}")
+    return port
+
+
+def _creations_per_minute(env: Environment) -> int:
+    """github.com allows 80. Enterprise Server has no limit unless its owner sets one."""
+    default = 70 if api_url(env) == "https://api.github.com" else 0
+    return int(number(env, "PARITYBOT_CREATIONS_PER_MINUTE", default))
+
+
+def _log_level(env: Environment) -> str:
+    if (level := env.get("PARITYBOT_LOG_LEVEL", "info").lower()) not in _LOG_LEVELS:
+        raise UserError(f"PARITYBOT_LOG_LEVEL must be one of {', '.join(_LOG_LEVELS)}")
+    return level.upper()
 
 
 def _data_dir(env: Environment) -> Path:

@@ -1,7 +1,9 @@
 """`POST /webhook`: check the signature, store the work, answer at once."""
 
 import logging
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import cast
 
@@ -9,11 +11,18 @@ import gidgethub
 from flask import Blueprint, request
 from gidgethub.sansio import Event, validate_event
 from sqlalchemy.exc import SQLAlchemyError
+from werkzeug.exceptions import RequestEntityTooLarge
 
-from handlers.events import tasks_for
+from bot.model.tasks import Task
+from bot.store.repositories import Store
+from handlers import logs
+from handlers.events import receipts_for, tasks_for
+from handlers.installations import changes_for
 from handlers.queue import Queue
 
 log = logging.getLogger(__name__)
+
+Answer = tuple[dict[str, str], int]
 
 _MALFORMED = (
     gidgethub.GitHubException,
@@ -21,35 +30,72 @@ _MALFORMED = (
     TypeError,
     ValueError,
     AttributeError,
+    OverflowError,
     RecursionError,
 )
+_GUID = re.compile(r"[!-~]{1,100}")
 
 
-def webhook_routes(secret: str, queue: Queue) -> Blueprint:
+def webhook_routes(secret: str, queue: Queue, store: Store) -> Blueprint:
     routes = Blueprint("webhook", __name__)
 
     @routes.post("/webhook")
-    def webhook() -> tuple[dict[str, str], int]:
-        body = request.get_data()
-        if not _is_signed(body, secret):
-            return {"error": "the X-Hub-Signature-256 header is absent or wrong"}, 401
-        try:
-            event = Event.from_http(cast(Mapping[str, str], request.headers), body, secret=secret)
-            if not isinstance(event.data, dict):
-                raise TypeError
-            tasks = tasks_for(event.event, event.data, event.delivery_id, datetime.now(UTC))
-        except _MALFORMED:
-            return {"error": "the body or its headers are not those of a GitHub event"}, 400
-        if not tasks:
-            return {"status": "ignored"}, 200
-        try:
-            queue.add(tasks, event.delivery_id)
-        except SQLAlchemyError:
-            log.exception("delivery %s could not be stored", event.delivery_id)
-            return {"error": "the event could not be stored"}, 503
-        return {"status": "queued"}, 202
+    def webhook() -> Answer:
+        guid, name = (request.headers.get(f"X-GitHub-{h}", "")[:100] for h in ("Delivery", "Event"))
+        with logs.about(delivery=guid, event=name):
+            answer, status = _receive(secret, queue, store)
+            level = {200: logging.DEBUG, 202: logging.INFO}.get(status, logging.WARNING)
+            log.log(level, "%s", *answer.values(), extra={"status": status})
+        return answer, status
 
     return routes
+
+
+def first_sent_receipt(guid: str) -> str:
+    """The sweep keeps this before it asks for a redelivery."""
+    return f"first sent:{guid}"
+
+
+def _receive(secret: str, queue: Queue, store: Store) -> Answer:
+    try:
+        body = request.get_data()
+        # A body of no stated length is cut off at the limit, and only reading on says so.
+        request.stream.read(1)
+    except RequestEntityTooLarge:
+        return {"error": "the body is larger than PARITYBOT_MAX_WEBHOOK_BYTES"}, 413
+    if not _is_signed(body, secret):
+        return {"error": "the X-Hub-Signature-256 header is absent or wrong"}, 401
+    now = datetime.now(UTC)
+    try:
+        event = Event.from_http(cast(Mapping[str, str], request.headers), body, secret=secret)
+        guid = event.delivery_id
+        if not isinstance(event.data, dict) or not _GUID.fullmatch(guid):
+            raise TypeError
+        tasks = tasks_for(event.event, event.data, guid, now)
+        receipts = receipts_for(event.event, event.data) if tasks else []
+        changes = changes_for(event.event, event.data, store, now)
+    except _MALFORMED:
+        return {"error": "the body or its headers are not those of a GitHub event"}, 400
+    if not tasks and not changes:
+        return {"status": "ignored"}, 200
+    try:
+        # A change that is sent again by hand may have been undone since.
+        if changes and not queue.inbox.received([guid]):
+            for change in changes:
+                change()
+        queue.add([_as_first_sent(task, guid, queue) for task in tasks], guid, receipts)
+    except SQLAlchemyError as error:
+        log.error("the database failed: %s", logs.first_line(error))
+        return {"error": "the event could not be stored"}, 503
+    return {"status": "queued"}, 202
+
+
+def _as_first_sent(task: Task, guid: str, queue: Queue) -> Task:
+    """An `accept` that reaches us late must not cover findings that came after it was given."""
+    if task.request:
+        for first_sent in queue.inbox.received([first_sent_receipt(guid)]).values():
+            return replace(task, request=replace(task.request, received_at=first_sent))
+    return task
 
 
 def _is_signed(body: bytes, secret: str) -> bool:

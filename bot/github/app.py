@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +11,7 @@ from functools import cached_property
 from gidgethub.apps import get_jwt
 
 from bot.github.errors import RefusedError, UninstalledError
-from bot.github.transport import Transport
+from bot.github.transport import Pace, Transport
 
 # A token is replaced this long before it ends, so that no request outlives it.
 _TOKEN_MARGIN_SECONDS = 300
@@ -27,11 +29,16 @@ class Identity:
 
 
 class GitHubApp:
-    def __init__(self, app_id: str, private_key: str, api_url: str) -> None:
+    def __init__(
+        self, app_id: str, private_key: str, api_url: str, creations_per_minute: int = 0
+    ) -> None:
+        self._creations_per_minute = creations_per_minute
+        # A worker sets this, to stop itself from writing once its tasks may be another's.
+        self.before_write: Callable[[], None] = lambda: None
         self._app_id, self._private_key, self._api_url = app_id, private_key, api_url
         self._jwt = ("", 0.0)
         self._tokens: dict[int, tuple[str, float]] = {}
-        self._lock = threading.Lock()
+        self._locks: dict[int, threading.Lock] = defaultdict(threading.Lock)
         self.api = Transport(api_url, self._as_app)
         self.installations: dict[int, Transport] = {}
 
@@ -44,8 +51,15 @@ class GitHubApp:
         def authorization(refresh: bool) -> str:
             return f"Bearer {self._token(installation_id, refresh)}"
 
+        pace = Pace(self._creations_per_minute)
+
+        def before_write(verb: str) -> None:
+            self.before_write()
+            if verb == "POST":
+                pace.take(time.monotonic())
+
         return self.installations.setdefault(
-            installation_id, Transport(self._api_url, authorization)
+            installation_id, Transport(self._api_url, authorization, before_write)
         )
 
     def installation_of(self, full_name: str) -> int | None:
@@ -61,7 +75,7 @@ class GitHubApp:
         return f"Bearer {self._jwt[0]}"
 
     def _token(self, installation_id: int, refresh: bool) -> str:
-        with self._lock:
+        with self._locks[installation_id]:
             token, good_until = self._tokens.get(installation_id, ("", 0.0))
             if refresh or good_until < time.time():
                 path = f"/app/installations/{installation_id}/access_tokens"

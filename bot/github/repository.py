@@ -5,8 +5,18 @@ from bot.github.checks import Checks
 from bot.github.code import Code
 from bot.github.errors import NotFoundError
 from bot.github.issues import Issues
-from bot.github.transport import Transport
+from bot.github.transport import Json, Transport
 from bot.model.ci import Repository
+
+
+def repository_from(found: Json) -> Repository:
+    return Repository(
+        int(found["id"]),
+        found["full_name"],
+        found["default_branch"],
+        bool(found["private"]),
+        found.get("html_url", ""),
+    )
 
 
 class RepoApi:
@@ -21,13 +31,7 @@ class RepoApi:
         if repo_id not in (None, found["id"]):
             found = api.get(f"/repositories/{repo_id}")
         self.api = api
-        self.repo = Repository(
-            found["id"],
-            found["full_name"],
-            found["default_branch"],
-            found["private"],
-            found.get("html_url", ""),
-        )
+        self.repo = repository_from(found)
         path = f"/repos/{self.repo.full_name}"
         self.actions = Actions(api, path)
         self.code = Code(api, path)

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
@@ -80,11 +80,32 @@ class _Cache:
                 self._bytes -= len(self._answers.popitem(last=False)[1].body)
 
 
+class Pace:
+    """Keeps what we create under GitHub's secondary limit, which punishes those who reach it."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._times: deque[float] = deque(maxlen=per_minute)
+        self._lock = threading.Lock()
+
+    def take(self, now: float) -> None:
+        with self._lock:
+            full = self._times and len(self._times) == self._times.maxlen
+            if full and (wait := self._times[0] + 60 - now) > 0:
+                raise RateLimitedError(wait)
+            self._times.append(now)
+
+
 class Transport:
     """One identity's access to the API. Threads may share it."""
 
-    def __init__(self, api_url: str, authorization: Authorization) -> None:
+    def __init__(
+        self,
+        api_url: str,
+        authorization: Authorization,
+        before_write: Callable[[str], None] = lambda verb: None,
+    ) -> None:
         self._api_url = api_url
+        self._before_write = before_write
         self._authorization = authorization
         self._cache = _Cache()
         self._per_thread = threading.local()
@@ -121,6 +142,7 @@ class Transport:
         return response
 
     def write(self, verb: str, path: str, body: Json = None) -> Json:
+        self._before_write(verb)
         headers = {"Accept": "application/vnd.github+json"}
         response = self._send(verb, path, headers, body)
         if response.status == 307:

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from bot.gather.context import Context, Policy, live_config
+from bot.config.schema import Config
+from bot.gather.context import Context, LiveConfig, Policy, live_config
 from bot.github.app import GitHubApp
+from bot.github.errors import NotFoundError, UninstalledError
 from bot.github.repository import RepoApi
 from bot.model.tasks import Kind, Task
-from bot.reconcile import commands, history, reports, watching
+from bot.reconcile import commands, giving_up, history, reports, tracking, watching
+from bot.store.inbox import Inbox
 from bot.store.repositories import Store
 
 
@@ -25,20 +28,42 @@ def perform(services: Services, task: Task, now: datetime) -> list[Task]:
         "commit": reports.look_at_commit,
         "run": reports.look_at_run,
         "pull": reports.look_at_pull,
-        "comment": reports.update_comment,
+        "comment": partial(giving_up.update_comment, inbox=Inbox(services.store.db)),
         "command": commands.obey,
         "history": history.run_ended,
         "backfill": history.backfill,
         "poll": partial(watching.poll, app=services.app),
         "foreign": partial(watching.look_at_foreign, app=services.app),
-        "issue": watching.update_issue,
+        "issue": tracking.update_issue,
     }
     return steps[task.kind](context_for(services, task, now), task)
 
 
-def context_for(services: Services, task: Task, now: datetime) -> Context:
-    github = RepoApi(services.app.installation(task.installation_id), task.repo, task.repo_id)
-    services.store.saw(github.repo, task.installation_id)
+def give_up(services: Services, task: Task, reference: str, now: datetime) -> list[Task]:
+    """Without the config, since reading it may be what fails."""
+    context = context_for(services, task, now, LiveConfig(Config()))
+    return giving_up.tell(context, task, reference, Inbox(services.store.db))
+
+
+def context_for(
+    services: Services, task: Task, now: datetime, live: LiveConfig | None = None
+) -> Context:
+    github = _repository(services, task)
     store, identity = services.store.of(task.repo_id), services.app.identity
-    live = live_config(github, store)
+    live = live or live_config(github, store)
     return Context(github, store, live, services.policy, now, identity.id, identity.login)
+
+
+def _repository(services: Services, task: Task) -> RepoApi:
+    installation_id: int | None = task.installation_id
+    # Any token reads a public repository, so that alone must not bring a removed one back.
+    if services.store.has_left(task.repo_id, task.installation_id):
+        installation_id = services.app.installation_of(task.repo)
+    if installation_id is None:
+        raise UninstalledError("the repository is in no installation")
+    try:
+        github = RepoApi(services.app.installation(installation_id), task.repo, task.repo_id)
+    except NotFoundError:
+        raise UninstalledError("the repository is gone, or hidden from the App") from None
+    services.store.saw(github.repo, installation_id)
+    return github

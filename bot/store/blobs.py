@@ -4,6 +4,7 @@ import io
 import json
 import uuid
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
@@ -16,6 +17,8 @@ from pydantic import TypeAdapter
 # Raised only with a reader for the versions before it.
 FORMAT_VERSION = 1
 _DOCUMENT = "document.json"
+# The default of three minutes would hold a worker, where its task can be tried again later.
+_RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=15)}
 
 Value = TypeVar("Value")
 
@@ -25,7 +28,12 @@ def open_store(url: str) -> ObjectStore:
     if url.startswith("file://"):
         return from_url(url, mkdir=True, automatic_cleanup=True)
     options: Any = dict(parse_qsl(urlsplit(url).query))
-    return from_url(url.partition("?")[0], config=options, client_options={"allow_http": True})
+    return from_url(
+        url.partition("?")[0],
+        config=options,
+        client_options={"allow_http": True},
+        retry_config=_RETRIES,
+    )
 
 
 class Blobs:
@@ -34,6 +42,21 @@ class Blobs:
 
     def new_folder(self, repo_id: int, kind: str) -> str:
         return f"{repo_id}/{kind}/{uuid.uuid4().hex}"
+
+    def probe(self) -> None:
+        """Raises whatever a write raises."""
+        path = f"probe-{uuid.uuid4().hex}"
+        obstore.put(self.store, path, b"")
+        obstore.delete(self.store, path)
+
+    def folders(self, repo_id: int) -> dict[str, datetime]:
+        """Each with the time of its newest file."""
+        found: dict[str, datetime] = {}
+        for batch in obstore.list(self.store, str(repo_id)):
+            for item in batch:
+                folder, changed = "/".join(item["path"].split("/")[:3]), item["last_modified"]
+                found[folder] = max(changed, found.get(folder, changed))
+        return found
 
     def put_frame(self, path: str, frame: pl.DataFrame) -> None:
         buffer = io.BytesIO()

@@ -1,5 +1,8 @@
 """The connection, on SQLite or PostgreSQL, and the few statements that every table needs."""
 
+import sqlite3
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,34 +20,74 @@ from sqlalchemy import (
     text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+from bot.model.notices import UserError
 
 _BUSY_SECONDS = 30
 # Any number will do, as long as every process uses the same.
 _MIGRATION_LOCK = 0x70617269
+# Without these, a server that has gone silent would hold a thread for a quarter of an hour.
+_POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 20_000}
 
 
 class Database:
     def __init__(self, url: str) -> None:
         self.url = url
         self.is_sqlite = url.startswith("sqlite")
+        self._turn = threading.RLock()
+        try:
+            if self.is_sqlite:
+                Path(make_url(url).database or "").parent.mkdir(parents=True, exist_ok=True)
+                options: dict[str, Any] = {"connect_args": {"timeout": _BUSY_SECONDS}}
+            else:
+                options = {"pool_pre_ping": True, "connect_args": _POSTGRES_TIMEOUTS}
+            self.engine = create_engine(url, hide_parameters=True, pool_size=8, **options)
+        except OSError as error:
+            raise UserError(f"the database's folder cannot be made: {error}") from None
+        except (SQLAlchemyError, ValueError):
+            # The error's text may hold the password.
+            raise UserError("DATABASE_URL is not a valid URL") from None
         if self.is_sqlite:
-            Path(make_url(url).database or "").parent.mkdir(parents=True, exist_ok=True)
-            self.engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS})
             event.listen(self.engine, "connect", _use_wal)
-        else:
-            self.engine = create_engine(
-                url, pool_pre_ping=True, connect_args={"connect_timeout": 5}
-            )
 
     def migrate(self) -> None:
         from alembic import command
         from alembic.config import Config
+        from alembic.util import CommandError
 
         config = Config()
         config.set_main_option("script_location", "bot.store:migrations")
-        with self._alone() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+        try:
+            with self.explained(), self._alone() as connection:
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+        except CommandError as error:
+            raise UserError(f"the database is from a newer release, or not ours: {error}") from None
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """For a command: a failure of the database becomes one line, without the password."""
+        try:
+            yield
+        except DBAPIError as error:
+            url, cause = self.engine.url, str(error.orig).strip().partition("\n")[0]
+            # An unescaped @ in a password leaves the rest of it in the host's name.
+            if "@" in (url.host or ""):
+                raise UserError("DATABASE_URL: write an @ in the password as %40") from None
+            place = url.database if self.is_sqlite else f"{url.database} on {url.host}"
+            raise UserError(f"the database {place} cannot be used: {cause}") from None
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """SQLite's waiting writers sleep and retry, so that one can lose for seconds on end."""
+        has_turn = self.is_sqlite and self._turn.acquire(timeout=_BUSY_SECONDS)
+        try:
+            with self.engine.begin() as connection:
+                yield connection
+        finally:
+            if has_turn:
+                self._turn.release()
 
     def rows(self, query: Executable) -> Sequence[Row[Any]]:
         with self.engine.connect() as connection:
@@ -58,7 +101,7 @@ class Database:
 
     def execute(self, statement: Executable) -> int:
         """How many rows it changed."""
-        with self.engine.begin() as connection:
+        with self.transaction() as connection:
             return connection.execute(
                 statement, execution_options={"preserve_rowcount": True}
             ).rowcount
@@ -94,4 +137,11 @@ def where(table: Table, **equal: Any) -> list[ColumnElement[bool]]:
 
 
 def _use_wal(connection: Any, record: Any) -> None:
+    """The switch in a new file does not wait for another process that is making it too."""
+    for pause in (0.05, 0.2, 0.5, 2):
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError:
+            time.sleep(pause)
     connection.execute("PRAGMA journal_mode=WAL")

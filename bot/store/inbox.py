@@ -1,38 +1,109 @@
-"""What goes into the same transaction as a queued task."""
+"""Who has asked for a look at each subject and how its tries went, beside the queue itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Connection
 
+from bot.model.report import State
 from bot.model.tasks import Task
-from bot.store.database import Database
-from bot.store.schema import deliveries, looks
+from bot.store.database import Database, where
+from bot.store.schema import looks, receipts, reports
+
+_NEW_LOOK = {"asked": 0, "answered": 0, "unended": 0, "failures": 0}
+_NAMES_PER_QUERY = 500
+
+
+@dataclass(frozen=True)
+class Look:
+    asked: int = 0
+    answered: int = 0
+    unended: int = 0
+    failures: int = 0
+    retry_at: datetime | None = None
+    reference: str | None = None
 
 
 @dataclass(frozen=True)
 class Inbox:
     db: Database
 
-    def record(self, connection: Connection, guid: str, now: datetime) -> None:
-        statement = self.db.insert(deliveries).values(guid=guid, received_at=now)
+    def record(self, connection: Connection, name: str, now: datetime) -> None:
+        statement = self.db.insert(receipts).values(name=name, received_at=now)
         connection.execute(statement.on_conflict_do_nothing())
 
-    def ask(self, connection: Connection, task: Task, now: datetime) -> None:
+    def received(self, names: Sequence[str]) -> dict[str, datetime]:
+        found: dict[str, datetime] = {}
+        for start in range(0, len(names), _NAMES_PER_QUERY):
+            some = receipts.c.name.in_(names[start : start + _NAMES_PER_QUERY])
+            found |= {r.name: r.received_at for r in self.db.rows(receipts.select().where(some))}
+        return found
+
+    def ask(self, connection: Connection, task: Task, now: datetime) -> bool:
+        """False for a command that has been asked for before."""
         statement = self.db.insert(looks).values(
-            repo_id=task.repo_id, subject=task.subject, asked=1, answered=0, asked_at=now
+            {**_key(task), **_NEW_LOOK, "asked": 1, "asked_at": now}
         )
         again = {"asked": looks.c.asked + 1, "asked_at": now}
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=["repo_id", "subject"], set_=again)
+        upsert = (
+            statement.on_conflict_do_nothing()
+            if task.request
+            else statement.on_conflict_do_update(index_elements=list(_key(task)), set_=again)
+        )
+        return connection.execute(upsert.returning(looks.c.asked)).first() is not None
+
+    def look(self, task: Task) -> Look | None:
+        if (row := self.db.one(looks, **_key(task))) is None:
+            return None
+        return Look(row.asked, row.answered, row.unended, row.failures, row.retry_at, row.reference)
+
+    def begin(self, task: Task, now: datetime) -> Look:
+        """The look as it stood before. Whatever is asked from here on needs another."""
+        statement = self.db.insert(looks).values(
+            {**_key(task), **_NEW_LOOK, "unended": 1, "asked_at": now}
+        )
+        upsert = statement.on_conflict_do_update(
+            index_elements=list(_key(task)), set_={"unended": looks.c.unended + 1, "asked_at": now}
+        )
+        with self.db.transaction() as connection:
+            row = connection.execute(upsert.returning(looks)).one()
+        return Look(
+            row.asked, row.answered, row.unended - 1, row.failures, row.retry_at, row.reference
         )
 
-    def unanswered(self, task: Task) -> int | None:
-        """How often the subject has been asked for, unless a look has answered all of those."""
-        row = self.db.one(looks, repo_id=task.repo_id, subject=task.subject)
-        if row is None:
-            return 0
-        return int(row.asked) if row.asked > row.answered else None
+    def end(self, connection: Connection, task: Task, look: Look) -> None:
+        values: dict[str, Any] = {**vars(look), "answered": look.asked}
+        del values["asked"]
+        connection.execute(looks.update().where(*where(looks, **_key(task))).values(values))
 
-    def answer(self, task: Task, asked: int) -> None:
-        self.db.change(looks, {"answered": asked}, repo_id=task.repo_id, subject=task.subject)
+    def given_up(self, repo_id: int) -> dict[str, str]:
+        """By subject, the reference."""
+        query = looks.select().where(looks.c.repo_id == repo_id, looks.c.reference.is_not(None))
+        return {row.subject: row.reference for row in self.db.rows(query)}
+
+    def void_report(self, task: Task, headline: str) -> None:
+        """With no digest, the next look stores its report even if nothing else has changed."""
+        values = {"state": State.ACTION_REQUIRED.value, "headline": headline, "digest": ""}
+        self.db.change(reports, values, **_key(task))
+
+    def waiting(self, repo_id: int, since: datetime, untouched_since: datetime) -> list[str]:
+        """The subjects whose reports still wait, and that nothing else will look at."""
+        same = (looks.c.repo_id == reports.c.repo_id) & (looks.c.subject == reports.c.subject)
+        query = (
+            reports.select()
+            .with_only_columns(reports.c.subject)
+            .join(looks, same)
+            .where(
+                *where(reports, repo_id=repo_id, state=State.WAITING.value),
+                reports.c.updated_at > since,
+                looks.c.asked_at < untouched_since,
+                looks.c.retry_at.is_(None),
+            )
+        )
+        return [row.subject for row in self.db.rows(query)]
+
+
+def _key(task: Task) -> dict[str, Any]:
+    return {"repo_id": task.repo_id, "subject": task.subject}

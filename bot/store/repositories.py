@@ -1,6 +1,7 @@
 """The repositories that we serve, and everything stored for one of them."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import func
@@ -62,7 +63,45 @@ class Store:
                 private=repo.private,
                 url=repo.url,
                 removed_at=None,
+                purge_at=None,
             )
+
+    def has_left(self, repo_id: int, installation_id: int) -> bool:
+        """Whether we have heard that the repository is no longer in this installation."""
+        row = self.db.one(repositories, repo_id=repo_id)
+        return row is not None and bool(row.removed_at or row.installation_id != installation_id)
+
+    def remove(self, now: datetime, purge_at: datetime | None, **which: int) -> None:
+        """Without `purge_at` the data stays, as for a suspension."""
+        values = {"removed_at": now, **({"purge_at": purge_at} if purge_at else {})}
+        self.db.change(repositories, values, **which)
+
+    def restore(self, installation_id: int) -> None:
+        """After a suspension."""
+        which = {"installation_id": installation_id, "purge_at": None}
+        self.db.change(repositories, {"removed_at": None}, **which)
+
+    def describe(self, repo: Repository, installation_id: int) -> None:
+        """Unlike `saw`, it never brings a removed repository back."""
+        values = {
+            "installation_id": installation_id,
+            "full_name": repo.full_name,
+            "default_branch": repo.default_branch,
+            "private": repo.private,
+            "url": repo.url,
+        }
+        self.db.change(repositories, values, repo_id=repo.id)
+
+    def known_since(self, repo_id: int, now: datetime) -> datetime:
+        row = self.db.one(repositories, repo_id=repo_id)
+        if row and not row.known_since:
+            self.db.change(repositories, {"known_since": now}, repo_id=repo_id)
+        return (row and row.known_since) or now
+
+    def kept(self) -> dict[int, int]:
+        """By repository, its installation, suspended or not."""
+        rows = self.db.find(repositories, purge_at=None)
+        return {row.repo_id: row.installation_id for row in rows}
 
     def installed(self) -> list[Installed]:
         return self._installed()

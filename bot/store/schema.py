@@ -54,11 +54,15 @@ repositories = Table(
     _column("url", Text),
     # The last config that was valid.
     Column("config", LargeBinary),
+    Column("known_since", Moment),
+    # Set while the installation is suspended, too.
     Column("removed_at", Moment),
+    # When a removed repository's data is to be deleted.
+    Column("purge_at", Moment),
 )
 
-# Deliveries whose work is in the queue.
-deliveries = Table("deliveries", metadata, _key("guid", Text), _column("received_at", Moment))
+# What we have acted on: a delivery's GUID, or a name for the state of a run or a pull request.
+receipts = Table("receipts", metadata, _key("name", Text), _column("received_at", Moment))
 
 # A task is passed over once a look that began after it was asked for has ended.
 looks = Table(
@@ -69,6 +73,38 @@ looks = Table(
     _column("asked", Integer),
     _column("answered", Integer),
     _column("asked_at", Moment),
+    # Tries that began and never ended: the worker died under them.
+    _column("unended", Integer),
+    _column("failures", Integer),
+    # The one retry that counts.
+    Column("retry_at", Moment),
+    # Set once we have given up. It leads to the failure in our log.
+    Column("reference", Text),
+)
+
+workers = Table("workers", metadata, _key("id", Text), _column("beat_at", Double))
+
+# When each periodic chore last began, on whichever worker.
+ticks = Table("ticks", metadata, _key("name", Text), _column("at", Moment))
+
+# Tasks by the bucket of the histogram that their time fell into.
+task_times = Table(
+    "task_times",
+    metadata,
+    _key("kind", Text),
+    _key("outcome", Text),
+    _key("bucket", Integer),
+    _column("tasks", BigInteger),
+    _column("seconds", Double),
+)
+
+budgets = Table(
+    "budgets",
+    metadata,
+    _key("installation_id", BigInteger),
+    _column("remaining", Integer),
+    _column("allowed", Integer),
+    _column("resets_at", Moment),
 )
 
 commits = Table(

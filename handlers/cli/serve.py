@@ -1,6 +1,4 @@
-import os
-import subprocess
-import sys
+import logging
 from typing import Any
 
 import click
@@ -12,28 +10,20 @@ import click
 @click.option("--no-worker", is_flag=True, help="Only take webhooks and serve the dashboard.")
 def command(host: str, port: int | None, no_worker: bool) -> None:
     """Run the webhook server and the dashboard, with a worker."""
-    from bot.store.database import Database
-    from handlers.queue import migrate
-    from handlers.server import WebServer
     from handlers.settings import environment, load_settings
 
     settings = load_settings(environment())
-    db = Database(settings.database_url)
-    migrate(db)
-    db.engine.dispose()
+
+    from handlers.server import listen, serve
+    from handlers.startup import prepare
+    from handlers.supervision import WorkerChild
 
     def create_app() -> Any:
         from handlers.app import create_app
 
         return create_app(settings)
 
-    worker = (
-        None if no_worker else subprocess.Popen([sys.executable, "-P", "-m", "handlers", "worker"])
-    )
-    master = os.getpid()
-    try:
-        WebServer(create_app, host, port or settings.port).run()
-    finally:
-        if worker and os.getpid() == master:
-            worker.terminate()
-            worker.wait()
+    prepare(settings)
+    listener = listen(host, port or settings.port)
+    logging.getLogger(__name__).info("listening on %s:%d", host, port or settings.port)
+    serve(create_app, listener, None if no_worker else WorkerChild())

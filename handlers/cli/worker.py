@@ -1,18 +1,26 @@
-import logging
-
 import click
 
 
 @click.command("worker")
-def command() -> None:
+@click.option("--parent", type=int, hidden=True, help="The pid of the `serve` to end with.")
+def command(parent: int | None) -> None:
     """Run one more worker."""
-    from handlers.app import create_services
-    from handlers.jobs import run_worker
-    from handlers.queue import Queue, migrate
+    from handlers import logs
     from handlers.settings import environment, load_settings
+    from handlers.supervision import follow
 
-    logging.basicConfig(level=logging.WARNING)
     settings = load_settings(environment())
+    if parent:
+        follow(parent, settings.worker_nice)
+        logs.configure(settings)
+    else:
+        from handlers.startup import prepare
+
+        prepare(settings)
+
+    from handlers.app import create_services
+    from handlers.worker import run_worker
+
     services = create_services(settings)
-    migrate(services.store.db)
-    run_worker(services, Queue(services.store.db), settings.poll_seconds)
+    with services.store.db.explained():
+        run_worker(services, settings)

@@ -56,6 +56,10 @@ def bot_environment(hub: Hub, folder: Path, port: int, extra: Mapping[str, str])
         "PARITYBOT_PUBLIC_URL": f"http://127.0.0.1:{port}",
         "PARITYBOT_GRACE_SECONDS": "0",
         "PARITYBOT_LOG_LEVEL": "warning",
+        "PARITYBOT_SWEEP_SECONDS": "0",
+        "PARITYBOT_WORKER_NICE": "0",
+        # An S3 client that lacks credentials would otherwise ask a cloud's metadata address.
+        "AWS_METADATA_ENDPOINT": hub.url,
         **extra,
     }
 
@@ -68,12 +72,13 @@ def running_bot(
     env = bot_environment(hub, folder, port, extra or {})
     command = [sys.executable, "-m", "handlers", "serve"]
     process = subprocess.Popen(command, env=env, cwd=folder, stdout=sys.__stderr__)
-    db = Database(storage_urls(env)[0])
+    db, earlier_url = Database(storage_urls(env)[0]), hub.webhook_url
     try:
         _wait_for(process, lambda: _listens(port), _START_SECONDS)
         hub.webhook_url = f"http://127.0.0.1:{port}/webhook"
         yield RunningBot(f"http://127.0.0.1:{port}", env, process, Queue(db))
     finally:
+        hub.webhook_url = earlier_url
         process.terminate()
         process.wait()
         db.engine.dispose()

@@ -3,11 +3,19 @@
 import secrets
 from datetime import UTC, datetime, timedelta
 
-from flask import Blueprint
+from flask import Blueprint, jsonify, request
 from flask.typing import ResponseReturnValue
 
-from handlers.demo.standin.hub import Installation, Token
-from handlers.demo.standin.protocol import addressed_repo, found, hub, refuse, require_app
+from handlers.demo.standin.hub import Attempt, Installation, Token
+from handlers.demo.standin.protocol import (
+    addressed_repo,
+    found,
+    hub,
+    paged,
+    refuse,
+    require_app,
+    require_token,
+)
 from handlers.demo.standin.shapes import LONG_AGO, stamp
 from handlers.demo.standin.state import Json
 
@@ -35,6 +43,58 @@ def mint_token(installation_id: int) -> ResponseReturnValue:
 def repo_installation() -> ResponseReturnValue:
     require_app()
     return installation_shape(found(hub().installations.get(addressed_repo().installation_id or 0)))
+
+
+@routes.get("/app/installations")
+def installations() -> ResponseReturnValue:
+    require_app()
+    return paged(list(hub().installations.values()), installation_shape)
+
+
+@routes.get("/installation/repositories")
+def installation_repositories() -> ResponseReturnValue:
+    installation = found(require_token().installation)
+    repos = [repo for repo in list(hub().repos.values()) if repo.installation_id == installation.id]
+    return paged(repos, hub().shapes.repo, "repositories")
+
+
+@routes.get("/app/hook/deliveries")
+def deliveries() -> ResponseReturnValue:
+    """Newest first, and paged by a cursor, since the list grows while it is read."""
+    require_app()
+    attempts = list(hub().attempts)
+    end = request.args.get("cursor", len(attempts), int)
+    size = min(request.args.get("per_page", 30, int), 100)
+    response = jsonify([_attempt_shape(each) for each in attempts[max(end - size, 0) : end][::-1]])
+    if end > size:
+        following = f"{hub().url}{request.path}?per_page={size}&cursor={end - size}"
+        response.headers["Link"] = f'<{following}>; rel="next"'
+    return response
+
+
+@routes.post("/app/hook/deliveries/<int:attempt_id>/attempts")
+def redeliver(attempt_id: int) -> ResponseReturnValue:
+    require_app()
+    attempt = found(next((each for each in list(hub().attempts) if each.id == attempt_id), None))
+    hub().deliver(attempt.delivery)
+    return {}, 202
+
+
+def _attempt_shape(attempt: Attempt) -> Json:
+    delivery = attempt.delivery
+    return {
+        "id": attempt.id,
+        "guid": delivery.guid,
+        "delivered_at": stamp(attempt.at),
+        "redelivery": attempt.redelivery,
+        "duration": 0.1,
+        "status": "OK" if 200 <= attempt.status < 300 else "failed",
+        "status_code": attempt.status,
+        "event": delivery.event,
+        "action": delivery.payload.get("action"),
+        "installation_id": delivery.payload.get("installation", {}).get("id"),
+        "repository_id": delivery.payload.get("repository", {}).get("id"),
+    }
 
 
 def installation_shape(installation: Installation) -> Json:

@@ -59,6 +59,7 @@ class Attempt:
     # 0 where no answer came.
     status: int
     at: datetime
+    redelivery: bool = False
     id: int = field(default_factory=new_id)
 
 
@@ -164,5 +165,9 @@ class Hub:
                 status = answer.status_code
             except requests.RequestException:
                 status = 0
-        self.attempts.append(Attempt(delivery, status, datetime.now(UTC)))
+        self.record(delivery, status)
         return status
+
+    def record(self, delivery: Delivery, status: int) -> None:
+        again = any(attempt.delivery is delivery for attempt in self.attempts)
+        self.attempts.append(Attempt(delivery, status, datetime.now(UTC), again))

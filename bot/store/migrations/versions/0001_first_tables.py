@@ -41,6 +41,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repo_id", "name"),
     )
     op.create_table(
+        "budgets",
+        sa.Column("installation_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("remaining", sa.Integer(), nullable=False),
+        sa.Column("allowed", sa.Integer(), nullable=False),
+        sa.Column("resets_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("installation_id"),
+    )
+    op.create_table(
         "commands",
         sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
@@ -55,12 +63,6 @@ def upgrade() -> None:
         sa.Column("sha", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("first_seen", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("repo_id", "sha"),
-    )
-    op.create_table(
-        "deliveries",
-        sa.Column("guid", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("received_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("guid"),
     )
     op.create_table(
         "diagnoses",
@@ -100,7 +102,19 @@ def upgrade() -> None:
         sa.Column("asked", sa.Integer(), nullable=False),
         sa.Column("answered", sa.Integer(), nullable=False),
         sa.Column("asked_at", sa.Double(), nullable=False),
+        sa.Column("unended", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("retry_at", sa.Double(), nullable=True),
+        sa.Column("reference", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("repo_id", "subject"),
+    )
+    op.create_table(
+        "memos",
+        sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("about", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("fact", sa.Text(), nullable=False),
+        sa.Column("written_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", "about"),
     )
     op.create_table(
         "past_runs",
@@ -126,6 +140,12 @@ def upgrade() -> None:
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("seen_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("repo_id", "sha", "number"),
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("received_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "reports",
@@ -159,8 +179,25 @@ def upgrade() -> None:
         sa.Column("private", sa.Boolean(), nullable=False),
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("config", sa.LargeBinary(), nullable=True),
+        sa.Column("known_since", sa.Double(), nullable=True),
         sa.Column("removed_at", sa.Double(), nullable=True),
+        sa.Column("purge_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("repo_id"),
+    )
+    op.create_table(
+        "task_times",
+        sa.Column("kind", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("outcome", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("bucket", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("tasks", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("kind", "outcome", "bucket"),
+    )
+    op.create_table(
+        "ticks",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
         "tracking_issues",
@@ -180,18 +217,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repo_id", "run_id"),
     )
     op.create_table(
-        "memos",
-        sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("about", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("fact", sa.Text(), nullable=False),
-        sa.Column("written_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("repo_id", "about"),
-    )
-    op.create_table(
         "waits",
         sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("run_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("subject", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("since", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("repo_id", "run_id", "subject"),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("beat_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )

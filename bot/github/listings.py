@@ -1,0 +1,65 @@
+"""The lists that the sweep reads, to learn what no event has told us."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import takewhile
+
+from bot.github.repository import repository_from
+from bot.github.transport import Transport
+from bot.model.ci import Repository
+
+_ALL = 1_000_000
+_MOST_PULLS = 300
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try at a delivery. Its redeliveries share its GUID."""
+
+    id: int
+    guid: str
+    event: str
+    # 0 where no answer came.
+    status: int
+    at: datetime
+
+
+def attempts_since(app: Transport, since: datetime) -> Iterator[Attempt]:
+    """Newest first."""
+    listed = (
+        Attempt(
+            each["id"],
+            each["guid"],
+            each["event"],
+            each["status_code"] or 0,
+            datetime.fromisoformat(each["delivered_at"]),
+        )
+        for each in app.pages("/app/hook/deliveries", most=_ALL)
+    )
+    return takewhile(lambda attempt: attempt.at >= since, listed)
+
+
+def redeliver(app: Transport, attempt: Attempt) -> None:
+    app.write("POST", f"/app/hook/deliveries/{attempt.id}/attempts", {})
+
+
+def installations(app: Transport) -> dict[int, bool]:
+    """By id, whether it is suspended."""
+    listed = app.pages("/app/installations", most=_ALL)
+    return {each["id"]: bool(each.get("suspended_at")) for each in listed}
+
+
+def repositories(installation: Transport) -> list[Repository]:
+    listed = installation.pages("/installation/repositories", "repositories", _ALL)
+    return [repository_from(each) for each in listed]
+
+
+def heads_since(installation: Transport, repo: Repository, since: datetime) -> dict[int, str]:
+    """By number, the heads of the open pull requests that have changed in any way."""
+    path = f"/repos/{repo.full_name}/pulls"
+    listed = installation.pages(
+        path, most=_MOST_PULLS, state="open", sort="updated", direction="desc"
+    )
+    recent = takewhile(lambda pull: datetime.fromisoformat(pull["updated_at"]) >= since, listed)
+    return {pull["number"]: pull["head"]["sha"] for pull in recent}

@@ -1,0 +1,58 @@
+"""The runs and pull requests of which no event has reached us."""
+
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from bot.github.actions import Actions
+from bot.github.listings import heads_since
+from bot.github.transport import Transport
+from bot.model.tasks import Task
+from bot.selection import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
+from bot.store.inbox import Inbox
+from bot.store.repositories import Installed, Store
+
+_WINDOW = timedelta(days=3)
+# Runs that were going when the App was installed count, and the repository's past does not.
+_BEFORE_INSTALLATION = timedelta(hours=2)
+# GitHub itself ends a check that has been in progress for this long.
+_LONGEST_WAIT = timedelta(days=14)
+
+
+def run_tasks(here: Task, run_id: int, event: str, sha: str, ended: bool) -> list[Task]:
+    if event in STANDALONE_EVENTS:
+        tasks = [here.then("run", run_id)]
+    elif event in (*PULL_EVENTS, *BRANCH_EVENTS):
+        tasks = [here.then("commit", sha)]
+    else:
+        return []
+    may_be_trusted = event in ("push", *STANDALONE_EVENTS)
+    return [here.then("history", run_id), *tasks] if ended and may_be_trusted else tasks
+
+
+def run_receipt(run_id: int, attempt: int, ended: bool) -> str:
+    return f"run:{run_id}:{attempt}:{'ended' if ended else 'going'}"
+
+
+def missed(
+    api: Transport, store: Store, installed: Installed, patience: timedelta, now: datetime
+) -> tuple[list[Task], list[str]]:
+    """The tasks, and the receipts to keep with them. A waiting report is left for `patience`."""
+    repo, inbox = installed.repo, Inbox(store.db)
+    here = Task("poll", installed.installation_id, repo.id, repo.full_name)
+    since = max(now - _WINDOW, store.known_since(repo.id, now) - _BEFORE_INSTALLATION)
+    runs = Actions(api, f"/repos/{repo.full_name}").runs()
+    found = {
+        run_receipt(r.id, r.attempt, r.finished): run_tasks(here, r.id, r.event, r.sha, r.finished)
+        for r in takewhile(lambda run: run.created_at >= since, runs)
+    }
+    for number, sha in heads_since(api, repo, since).items():
+        if number not in store.of(repo.id).sightings.pulls_once_at(sha):
+            found[f"pull:{repo.id}:{number}:{sha}"] = [here.then("pull", number)]
+    received = inbox.received(list(found))
+    new = [name for name, tasks in found.items() if tasks and name not in received]
+    tasks = [task for name in new for task in found[name]]
+    for subject in inbox.waiting(repo.id, now - _LONGEST_WAIT, now - patience):
+        kind, _, ref = subject.partition(":")
+        if kind in ("commit", "run"):
+            tasks.append(here.then("commit" if kind == "commit" else "run", ref))
+    return list(dict.fromkeys(tasks)), new

@@ -1,0 +1,128 @@
+"""Deleting what is old or no longer ours. Rows go first, so a crash leaves only orphaned files."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Row, func, select
+
+from bot.store import schema
+from bot.store.history import BENCHMARK_RUNS
+from bot.store.repositories import Store
+from bot.store.schema import artifacts, looks, past_runs, repositories
+
+# The newest run may be incomplete, so the ones before it may be the baseline.
+_BASELINE_RUNS = 5
+# Longer than GitHub redelivers, which is 7 days on Enterprise Server.
+_RECEIPTS = timedelta(days=14)
+# A folder is written before its row.
+_ORPHAN_AGE = timedelta(days=1)
+# A task that was running when its repository was removed may store something afterwards.
+_SECOND_PURGE = timedelta(hours=1)
+_AGES = (
+    schema.reports.c.updated_at,
+    schema.diagnoses.c.created_at,
+    schema.commits.c.first_seen,
+    schema.pull_heads.c.seen_at,
+    schema.waits.c.since,
+    schema.visited_runs.c.visited_at,
+    schema.commands.c.received_at,
+    schema.acceptances.c.accepted_at,
+    schema.dispatches.c.requested_at,
+)
+
+
+@dataclass(frozen=True)
+class Keep:
+    results: timedelta
+    # Since its last use.
+    artifacts: timedelta
+
+
+def expire(store: Store, keep: Keep, now: datetime) -> None:
+    db = store.db
+    for column in _AGES:
+        db.execute(column.table.delete().where(column < now - keep.results))
+    db.execute(schema.receipts.delete().where(schema.receipts.c.received_at < now - _RECEIPTS))
+    db.execute(looks.delete().where(looks.c.asked_at < now - _RECEIPTS))
+    db.execute(schema.budgets.delete().where(schema.budgets.c.resets_at < now - timedelta(days=1)))
+    for repo in db.rows(select(repositories.c.repo_id)):
+        query = past_runs.select().where(past_runs.c.repo_id == repo.repo_id)
+        past = db.rows(query.order_by(past_runs.c.created_at.desc()))
+        _expire_history(store, past, now - keep.results)
+        _expire_artifacts(store, repo.repo_id, past, now - keep.artifacts)
+        _delete_orphans(store, repo.repo_id, now - _ORPHAN_AGE)
+
+
+def purge_removed(store: Store, now: datetime) -> list[int]:
+    """The ids of the repositories whose data it deleted."""
+    due = store.db.rows(repositories.select().where(repositories.c.purge_at <= now))
+    for repo in due:
+        for table in schema.metadata.tables.values():
+            if "repo_id" in table.c and table is not repositories:
+                store.db.execute(table.delete().where(table.c.repo_id == repo.repo_id))
+        store.blobs.delete(str(repo.repo_id))
+        # Unless it has come back meanwhile.
+        still = repositories.c.repo_id == repo.repo_id, repositories.c.purge_at.is_not(None)
+        if repo.full_name:
+            blank = {"full_name": "", "url": "", "default_branch": "", "config": None}
+            again = {"known_since": None, "purge_at": now + _SECOND_PURGE}
+            store.db.execute(repositories.update().where(*still).values(blank | again))
+        else:
+            store.db.execute(repositories.delete().where(*still))
+    return [repo.repo_id for repo in due]
+
+
+def _newest(past: Sequence[Row[Any]], most: int) -> Iterator[Row[Any]]:
+    """Those among the newest of some suite, branch and platform."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    for row in past:
+        lines = [
+            (row.suite, row.branch, column, platform)
+            for column in ("measured", "tested")
+            for platform in getattr(row, column)
+        ]
+        seen.update(lines)
+        if any(seen[line] <= most for line in lines):
+            yield row
+
+
+def _expire_history(store: Store, past: Sequence[Row[Any]], before: datetime) -> None:
+    """What was imported is old by nature, and does not grow."""
+    needed = {row.folder for row in _newest(past, BENCHMARK_RUNS)}
+    for row in past:
+        if row.created_at < before and row.folder not in needed and row.run.isdecimal():
+            key = past_runs.c.repo_id == row.repo_id, past_runs.c.suite == row.suite
+            store.db.execute(past_runs.delete().where(*key, past_runs.c.run == row.run))
+
+
+def _expire_artifacts(
+    store: Store, repo_id: int, past: Sequence[Row[Any]], before: datetime
+) -> None:
+    """A run's go together: part of them would pass for a run that had fewer tests."""
+    baselines = {row.run for row in _newest(past, _BASELINE_RUNS)}
+    ours = artifacts.c.repo_id == repo_id
+    unused = (
+        select(artifacts.c.run_id)
+        .where(ours)
+        .group_by(artifacts.c.run_id)
+        .having(func.max(artifacts.c.used_at) < before)
+    )
+    for row in store.db.rows(unused):
+        if str(row.run_id) not in baselines:
+            store.db.execute(artifacts.delete().where(ours, artifacts.c.run_id == row.run_id))
+
+
+def _delete_orphans(store: Store, repo_id: int, before: datetime) -> None:
+    folders = store.blobs.folders(repo_id)
+    referenced = {
+        row.folder
+        for table in schema.metadata.tables.values()
+        if "folder" in table.c
+        for row in store.db.rows(select(table.c.folder).where(table.c.repo_id == repo_id))
+    }
+    for folder, written_at in folders.items():
+        if written_at < before and folder not in referenced:
+            store.blobs.delete(folder)

@@ -1,0 +1,99 @@
+"""`/healthz` and `/metrics`. Both read the database, so any web process answers for all workers."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+from flask import Blueprint, Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy.exc import SQLAlchemyError
+
+from bot.store.database import Database
+from bot.store.fleet import BUCKET_SECONDS, Fleet
+from bot.store.schema import budgets, task_times
+from handlers import logs
+from handlers.queue import QUEUES, Queue, due_at
+
+log = logging.getLogger(__name__)
+
+
+def monitoring_routes(queue: Queue, db: Database, silence: float) -> Blueprint:
+    routes, registry = Blueprint("monitoring", __name__), CollectorRegistry()
+    registry.register(_Figures(queue, db, silence))
+
+    @routes.get("/healthz")
+    def healthz() -> dict[str, object]:
+        return {"status": "ok", "workers": len(Fleet(db).members(silence))}
+
+    @routes.get("/metrics")
+    def metrics() -> Response:
+        return Response(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+
+    @routes.errorhandler(SQLAlchemyError)
+    def unavailable(error: SQLAlchemyError) -> tuple[dict[str, str], int]:
+        log.warning("the database cannot be read: %s", logs.first_line(error))
+        return {"status": "the database cannot be read"}, 503
+
+    return routes
+
+
+@dataclass(eq=False)
+class _Figures(Collector):
+    """The page is open to all, so no label holds the name of a repository or an account."""
+
+    queue: Queue
+    db: Database
+    silence: float
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._queue()
+        yield self._times()
+        yield from self._budgets()
+        living = len(Fleet(self.db).members(self.silence))
+        yield GaugeMetricFamily("paritybot_workers", "Workers with a recent heartbeat", living)
+
+    def _queue(self) -> Iterator[Metric]:
+        depth = GaugeMetricFamily("paritybot_queue_depth", "Tasks", labels=["queue", "state"])
+        age = GaugeMetricFamily(
+            "paritybot_queue_age_seconds", "The longest wait of a due task", labels=["queue"]
+        )
+        unfinished, now = self.queue.unfinished(), time.time()
+        for name in QUEUES:
+            jobs = [job for job in unfinished if job.queue_name == name]
+            waits = [now - due_at(job) for job in jobs if job.status != "PENDING"]
+            states = Counter("due" if wait >= 0 else "delayed" for wait in waits)
+            states["running"] = len(jobs) - len(waits)
+            for state in ("due", "running", "delayed"):
+                depth.add_metric([name, state], states[state])
+            age.add_metric([name], max([0, *waits]))
+        yield from (depth, age)
+
+    def _times(self) -> Metric:
+        times = HistogramMetricFamily(
+            "paritybot_task_seconds", "The time of each try", labels=["kind", "outcome"]
+        )
+        series = defaultdict(list)
+        for row in self.db.find(task_times):
+            series[row.kind, row.outcome].append(row)
+        ends = [*map(str, BUCKET_SECONDS), "+Inf"]
+        for labels, rows in sorted(series.items()):
+            tasks = {row.bucket: row.tasks for row in rows}
+            counts = accumulate(tasks.get(bucket, 0) for bucket in range(len(ends)))
+            total = sum(row.seconds for row in rows)
+            times.add_metric(labels, list(zip(ends, counts, strict=True)), total)
+        return times
+
+    def _budgets(self) -> Iterator[Metric]:
+        labels = ["installation"]
+        left = GaugeMetricFamily("paritybot_api_remaining", "Calls left this hour", labels=labels)
+        limit = GaugeMetricFamily("paritybot_api_limit", "Calls allowed an hour", labels=labels)
+        for row in self.db.find(budgets):
+            is_over = row.resets_at.timestamp() < time.time()
+            left.add_metric([str(row.installation_id)], row.allowed if is_over else row.remaining)
+            limit.add_metric([str(row.installation_id)], row.allowed)
+        yield from (left, limit)

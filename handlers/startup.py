@@ -1,0 +1,56 @@
+"""What `serve` and `worker` do first: a fault here is the operator's to mend, and gets one line."""
+
+import multiprocessing
+import re
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from bot.model.notices import UserError
+from bot.secrets import mask
+from bot.store.database import Database
+from handlers import logs
+from handlers.queue import migrate
+from handlers.settings import Settings
+
+
+def prepare(settings: Settings) -> None:
+    """It leaves no connection and no thread, so that the process may still fork."""
+    logs.configure(settings)
+    url = settings.storage_url
+    if problem := _folder_problem(url) if url.startswith("file://") else _bucket_problem(url):
+        place = re.sub(r"//[^/]*@", "//", url.partition("?")[0])
+        raise UserError(f"the store {place} cannot be used: {problem}")
+    db = Database(settings.database_url)
+    migrate(db)
+    db.engine.dispose()
+
+
+def _folder_problem(url: str) -> str | None:
+    parts = urlsplit(url)
+    if parts.netloc:
+        return "write a folder's whole path after file://, as in file:///var/lib/paritybot"
+    try:
+        folder = Path(unquote(parts.path))
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        return error.strerror
+    return None
+
+
+def _bucket_problem(url: str) -> str | None:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as apart:
+        return apart.submit(_probe, url).result()
+
+
+def _probe(url: str) -> str | None:
+    from bot.store.blobs import Blobs
+
+    try:
+        Blobs(url).probe()
+    # The S3 client panics on some addresses, and a panic is no Exception.
+    except BaseException as error:
+        return mask(str(error).strip().partition("\n")[0][:400]) or type(error).__name__
+    return None

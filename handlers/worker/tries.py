@@ -1,0 +1,150 @@
+"""One try at a task, and what follows from how it went: nothing, a retry, or giving up."""
+
+import logging
+import random
+import secrets
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as NoConnectionError
+
+from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, UninstalledError
+from bot.model.tasks import Task
+from bot.reconcile import Services, give_up, perform
+from bot.store.fleet import Fleet
+from bot.store.inbox import Look
+from handlers import logs
+from handlers.queue import Queue
+
+log = logging.getLogger(__name__)
+
+# A task under which this many workers have died runs alone, to tell it from its neighbours.
+_DEATHS_TO_SUSPECT = 2
+_DEATHS_TO_GIVE_UP = 4
+# After giving up, so that the end of a long outage mends the report without anyone's help.
+_LATE_PAUSES = (900, 1800, 3600, 3600, 7200, 14400, 28800)
+_DATABASE_PAUSE = 2
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    look: Look
+    follow_ups: Sequence[Task] = field(default_factory=list)
+    retry_at: datetime | None = None
+
+
+class Runner:
+    def __init__(
+        self, services: Services, queue: Queue, pauses: Sequence[float], threads: int
+    ) -> None:
+        self._services, self._queue, self._pauses = services, queue, pauses
+        self._threads = threads
+        self._door, self._seats = threading.Lock(), threading.Semaphore(threads)
+
+    def run(self, task: Task, delivery: str, is_retry: bool) -> None:
+        with logs.about(delivery=delivery, task=task.key):
+            while True:
+                try:
+                    return self._run(task, delivery, is_retry)
+                except (OperationalError, NoConnectionError) as error:
+                    log.warning("waiting for the database: %s", logs.first_line(error))
+                    time.sleep(_DATABASE_PAUSE)
+
+    def _run(self, task: Task, delivery: str, is_retry: bool) -> None:
+        inbox, db = self._queue.inbox, self._services.store.db
+        look = inbox.look(task)
+        if look and not _is_wanted(task, look, is_retry):
+            return
+        with self._seated(alone=bool(look and look.unended >= _DEATHS_TO_SUSPECT)):
+            began, now = time.monotonic(), datetime.now(UTC)
+            outcome = self._try(task, inbox.begin(task, now), now)
+            seconds = time.monotonic() - began
+            with db.transaction() as connection:
+                inbox.end(connection, task, outcome.look)
+                self._queue.add_in(connection, outcome.follow_ups, delivery)
+                if outcome.retry_at:
+                    retry = replace(task, at=outcome.retry_at)
+                    self._queue.add_in(connection, [retry], delivery, is_retry=True)
+                Fleet(db).count(connection, task.kind, outcome.name, seconds)
+        log.info("task ended", extra={"outcome": outcome.name, "seconds": round(seconds, 3)})
+
+    def _try(self, task: Task, look: Look, now: datetime) -> Outcome:
+        if look.unended >= _DEATHS_TO_GIVE_UP:
+            # One short of the limit, so that a later try is made, but only one, and alone.
+            failures = max(look.failures, len(self._pauses))
+            look = replace(look, unended=_DEATHS_TO_GIVE_UP - 1, failures=failures, retry_at=None)
+            return self._failed(task, look, RuntimeError("workers keep dying under this task"))
+        done, ended = Look(look.asked), replace(look, unended=0)
+        try:
+            return Outcome("done", done, perform(self._services, task, now))
+        except UninstalledError as error:
+            log.info("dropped: %s", error)
+            return Outcome("dropped", done)
+        except RateLimitedError as limit:
+            log.info("put off: %s", limit)
+            # Spread out, or all that waited would reach the limit again together.
+            pause = limit.seconds + random.uniform(0, min(limit.seconds / 10, 60))
+            return _retried("rate_limited", ended, pause)
+        # A panic inside polars is no Exception.
+        except BaseException as error:
+            return self._failed(task, ended, error)
+
+    def _failed(self, task: Task, look: Look, error: BaseException) -> Outcome:
+        # While a retry is ahead, this was an event's try. A flood of those must not use ours up.
+        if not (look.retry_at and look.retry_at > datetime.now(UTC)):
+            look = replace(look, failures=look.failures + 1)
+        trace = None if isinstance(error, GitHubError) else error
+        if look.failures <= len(self._pauses):
+            log.warning("try %d failed: %s", look.failures, error, exc_info=trace)
+            return _retried("failed", look, self._pauses[max(look.failures - 1, 0)])
+
+        reference = look.reference or f"ref-{secrets.token_hex(5)}"
+        log.error("gave up: %s", error, exc_info=error, extra={"reference": reference})
+        look = replace(look, reference=reference)
+        late = _LATE_PAUSES[look.failures - len(self._pauses) - 1 :]
+        try:
+            follow_ups = give_up(self._services, task, reference, datetime.now(UTC))
+        except Exception as second:
+            log.error("could not say so on GitHub: %s", second, extra={"reference": reference})
+            if isinstance(second, UnavailableError | RateLimitedError):
+                # Not counted, so that we go on until GitHub is back.
+                look = replace(look, failures=len(self._pauses))
+                return _retried("gave_up", look, self._pauses[-1])
+            follow_ups = []
+        # A command that ran hours after it was given would be a surprise.
+        pause = late[0] if late and not task.request else None
+        return replace(_retried("gave_up", look, pause), follow_ups=follow_ups)
+
+    @contextmanager
+    def _seated(self, alone: bool) -> Iterator[None]:
+        seats = self._threads if alone else 1
+        with self._door:
+            for _ in range(seats):
+                self._seats.acquire()
+        try:
+            yield
+        finally:
+            self._seats.release(seats)
+
+
+def _is_wanted(task: Task, look: Look, is_retry: bool) -> bool:
+    if is_retry:
+        return bool(
+            task.at and look.retry_at and abs(task.at - look.retry_at).total_seconds() < 1e-3
+        )
+    return task.at is not None or look.asked > look.answered
+
+
+def _retried(name: str, look: Look, pause: float | None) -> Outcome:
+    """A subject has one retry at a time: the earliest."""
+    now = datetime.now(UTC)
+    at = None if pause is None else now + timedelta(seconds=pause)
+    if look.retry_at and now < look.retry_at and (at is None or look.retry_at <= at):
+        return Outcome(name, look)
+    return Outcome(name, replace(look, retry_at=at), retry_at=at)
