@@ -17,7 +17,7 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
     """Run the real server against a GitHub stand-in, offline, and print the comment it posts."""
     from handlers.demo.bot_process import running_bot
     from handlers.demo.standin.server import running
-    from handlers.demo.story import own_pull_request, sample_pull_request
+    from handlers.demo.story import earlier_weeks, own_pull_request, sample_pull_request
 
     if (base is None) != (head is None):
         raise click.UsageError("give both --base and --head, or neither")
@@ -49,4 +49,9 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
         if not once:
             click.echo(f"The dashboard is at {bot.url}/. Press Ctrl-C to stop.", err=True)
             with contextlib.suppress(KeyboardInterrupt):
+                if base is None:
+                    click.echo("Earlier weeks of sample history are on their way.", err=True)
+                    earlier_weeks(hub, pull.repo)
+                    bot.settle()
+                    click.echo("The sample history is complete.", err=True)
                 bot.process.wait()

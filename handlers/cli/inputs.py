@@ -1,8 +1,10 @@
 """From paths and flags to results, and from a report to files and an exit status."""
 
+import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,11 @@ from bot.model.report import Report
 from bot.model.results import Bundle, Results
 from bot.patterns import file_captures
 from bot.reading import Progress
-from bot.render.parity_files import parity_files
+from bot.render.data import compare_json
+from bot.render.html_page import report_page
+from bot.render.markdown import markdown
+from bot.render.parity_files import Writer, parity_files
+from bot.render.report import report_blocks
 from handlers.cli.options import read_config
 from handlers.settings import limits_from_environment
 
@@ -79,7 +85,7 @@ def require_something(sides: Sequence[Results]) -> None:
 
 
 def write_report(folder: Path, report: Report) -> None:
-    files = parity_files(report, report.suites[0])
+    files = _report_files(report)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, chunks in files.items():
@@ -88,6 +94,19 @@ def write_report(folder: Path, report: Report) -> None:
     except OSError as error:
         raise UserError(f"{error.filename or folder}: cannot write: {error.strerror}") from None
     print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
+
+
+def _report_files(report: Report) -> dict[str, Writer]:
+    suite, blocks = report.suites[0], report_blocks(report, full=True)
+    texts = {"report.html": report_page(report, blocks)}
+    has_platforms = suite.parity or suite.platform_benchmarks.changes
+    if suite.tests or suite.benchmarks.changes or not has_platforms:
+        texts["report.md"] = markdown(blocks) + "\n"
+        texts["report.json"] = json.dumps({"version": 1, **compare_json(suite)}) + "\n"
+    whole: dict[str, Writer] = {
+        name: partial(list, [text.encode()]) for name, text in texts.items()
+    }
+    return {**parity_files(report, suite), **whole}
 
 
 @contextmanager

@@ -1,10 +1,99 @@
 """The full reports and their history, in the browser."""
 
-from flask import Flask
+import logging
+from urllib.parse import urlsplit
 
+import polars as pl
+from flask import Blueprint, Flask, Response, abort, g, render_template, request
+from obstore.exceptions import BaseError as StorageError
+from sqlalchemy.exc import OperationalError
+from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable
+
+from bot.github.users import SignIn
 from bot.reconcile import Services
+from handlers.dashboard import wording
+from handlers.dashboard.access import Access
+from handlers.dashboard.addresses import PREFIX, SubjectConverter
+from handlers.dashboard.assets import asset
+from handlers.dashboard.pages import Pages, json_response, wants_json
+from handlers.dashboard.sessions import Sessions
+from handlers.dashboard.turnstile import Turnstile
+from handlers.dashboard.visit import Site
 from handlers.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_HEADERS = {
+    # plotly writes style elements of its own.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; "
+    "style-src 'self' 'unsafe-inline'; img-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    # Even a public page must not outlive its repository's turning private.
+    "Cache-Control": "no-store",
+}
+_UNREADABLE = (FileNotFoundError, StorageError, OperationalError, pl.exceptions.ComputeError)
 
 
 def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
-    app.add_url_rule("/", "home", lambda: {"name": "paritybot"})
+    sign_in = None
+    if settings.client_id and settings.client_secret:
+        sign_in = SignIn(
+            settings.server_url, settings.api_url, settings.client_id, settings.client_secret
+        )
+    sessions = Sessions(sign_in, settings.public_url) if sign_in else None
+    site = Site(services.store, Access(services.app, sign_in), settings.server_url)
+    routes, turnstile = Blueprint("dashboard", __name__, template_folder="templates"), Turnstile()
+
+    @routes.before_request
+    def prepare() -> None:
+        g.user = sessions.user() if sessions else None
+        # PostgreSQL has no way to store one, and refuses to look for it.
+        if "\0" in request.path + "".join(request.args.values()):
+            abort(400, "The address holds a NUL character.")
+
+    routes.after_request(_with_headers)
+    routes.register_error_handler(HTTPException, _error_page)
+    for kind in _UNREADABLE:
+        routes.register_error_handler(kind, _unreadable)
+    routes.add_url_rule("/-/<file>", "asset", asset)
+    Pages(site, turnstile).add_routes(routes)
+    if sessions:
+        sessions.add_routes(routes, turnstile)
+
+    app.config[PREFIX] = urlsplit(settings.public_url).path
+    app.url_map.converters["subject"] = SubjectConverter
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.filters.update(wording.FILTERS)
+    app.jinja_env.globals.update(wording.GLOBALS, can_sign_in=bool(sessions))
+    app.register_blueprint(routes)
+    app.register_error_handler(404, _no_such_page)
+
+
+def _with_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def _error_page(error: HTTPException) -> Response:
+    wait = getattr(error, "retry_after", None)
+    if wants_json():
+        response = json_response({"error": error.description})
+    else:
+        response = Response(render_template("error.html", error=error, wait=wait, data={}))
+    response.status_code = error.code or 500
+    response.headers.update({"Retry-After": str(wait)} if wait else {})
+    return response
+
+
+def _no_such_page(error: HTTPException) -> Response:
+    return _with_headers(_error_page(NotFound("There is no page at this address.")))
+
+
+def _unreadable(error: Exception) -> Response:
+    log.warning("a page could not be read from the store: %s", error)
+    return _error_page(
+        ServiceUnavailable("The results could not be read. They may just have been replaced.")
+    )

@@ -20,23 +20,31 @@ _CLASSES = {"linalg": "TestSVD", "fft": "TestFFT", "attention": "TestAttention",
 _CASES = ("batched", "strided", "empty", "large", "backward", "out", "broadcast", "deterministic")
 _DTYPES = ("float16", "bfloat16", "float32", "float64", "float8")
 _KERNELS = {"kl_div": 312, "cross_entropy": 540, "rms_norm": 88, "softmax": 61, "matmul": 1450}
-_SHAPES = ("(8, 512, 4096)", "(8, 1024, 4096)", "(8, 2048, 8192)", "(16, 2048, 16384)")
+SHAPES = ("(8, 512, 4096)", "(8, 1024, 4096)", "(8, 2048, 8192)", "(16, 2048, 16384)")
+_ROCM, _STILL = ("mi350", "mi300"), 999
+# The platforms, the module, the tests, why they are skipped, and from which day to which.
+_SKIPS = [
+    (_ROCM, "linalg", "large_float64", "hipSOLVER gesvdj needs ROCm >= 7.3", 0, _STILL),
+    (_ROCM, "attention", "strided_float16", "Requires CUDA SM >= 9.0", 0, _STILL),
+    (_ROCM, "fft", "out_float64 empty_float64 out_float32", "needs ROCm >= 7.2", 0, 15),
+    (_ROCM, "attention", "out_float8 empty_float8", "skipIfRocm: not ported yet", 0, 5),
+    (("mi350",), "conv", "large_float32 large_float64", "MIOpen has no gfx950 solver", 0, 20),
+    (("mi300",), "conv", "batched_float8 strided_float8", "FP8 is not supported here", 0, _STILL),
+    (("mi300",), "conv", "out_float8 large_float8", "FP8 is not supported here", 0, 24),
+    (("mi300",), "linalg", "out_float16 out_bfloat16", "skipIfRocm: hangs", 10, 12),
+]
 
 # A test's module and name, and what became of it: failure, flaky or skipped, with a message.
 Test = tuple[str, str]
 Outcomes = Mapping[Test, tuple[str, str]]
 
 
-def standing_skips(platform: str) -> dict[Test, tuple[str, str]]:
-    skips = {}
-    if platform != "cuda":
-        skips["linalg", "test_large_float64"] = "hipSOLVER gesvdj needs ROCm >= 7.2"
-        skips["attention", "test_strided_float16"] = "Requires CUDA SM >= 9.0"
-    if platform == "mi300":
-        skips |= {
-            ("conv", f"test_{case}_float8"): "FP8 is not supported here" for case in _CASES[:2]
-        }
-    return {test: ("skipped", reason) for test, reason in skips.items()}
+def standing_skips(platform: str, day: int) -> dict[Test, tuple[str, str]]:
+    skips: dict[Test, tuple[str, str]] = {}
+    for platforms, module, names, reason, first_day, last_day in _SKIPS:
+        if platform in platforms and first_day <= day <= last_day:
+            skips |= {(module, f"test_{name}"): ("skipped", reason) for name in names.split()}
+    return skips
 
 
 def junit_files(shard: int, outcomes: Outcomes) -> Files:
@@ -51,13 +59,13 @@ def benchmark_files(rng: random.Random, slower: Mapping[tuple[str, str], float])
         {
             "benchmark": {"name": "kernels", "extra_info": {"device": "AMD Instinct MI350X"}},
             "model": {"name": kernel},
-            "shape": _SHAPES,
+            "shape": SHAPES,
             "metric": {
                 "name": "latency",
                 "unit": "us",
                 "benchmark_values": [
                     round(time * 2**size * slower.get((kernel, shape), 1) * rng.gauss(1, 0.008), 1)
-                    for size, shape in enumerate(_SHAPES)
+                    for size, shape in enumerate(SHAPES)
                 ],
             },
         }

@@ -1,29 +1,56 @@
-"""What happens on the stand-in during the demo."""
+"""What happens on the stand-in during the demo: four weeks of a kernel library, a commit a day."""
 
 import random
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from bot.config.load import CONFIG_PATH
 from handlers.demo import samples
 from handlers.demo.standin.hub import Hub
-from handlers.demo.standin.state import Pull, Run
+from handlers.demo.standin.state import Pull, Repo, Run
 from handlers.demo.uploads import upload_path
 
 REPO = "demo/kernels"
+DAYS = 28
+# The comment needs only the last days, so the earlier ones can come after it.
+_RECENT_DAYS = 10
+
+_TRITON_DAY, _FUSION_DAY, _ROCM_DAY, _BREAKING_DAY = 8, 14, 16, 24
 _BROKEN_ON_MAIN = {("fft", "test_large_float16"): ("failure", "RuntimeError: cuFFT plan failed")}
-_PAST_RUNS = 12
+# The platform, the test, what becomes of it, and on which days.
+_FLAKES = [
+    ("mi300", ("attention", "test_backward_float16"), "flaky", (1, 4, 5, 9, 13, 17, 20, 23, 26)),
+    ("mi350", ("conv", "test_deterministic_bfloat16"), "failure", (3, 11, 15, 21)),
+    ("cuda", ("fft", "test_strided_float64"), "flaky", (6, 19)),
+]
+_GPU_HANG = "HW Exception by GPU node-2 (Agent handle: 0x5581c0) reason :GPU Hang"
+_DISK_FULL = "OSError: [Errno 28] No space left on device"
+_NO_NETWORK = "curl: (6) Could not resolve host: downloads.example.com"
+_BAD_RUNNER = "gpu-runner-07"
+# By day, the runner that failed and what it said.
+_FAULTS = {
+    **dict.fromkeys((2, 7, 12, 22), (_BAD_RUNNER, _GPU_HANG)),
+    10: (_BAD_RUNNER, _DISK_FULL),
+    5: ("gpu-runner-02", _DISK_FULL),
+    13: ("gpu-runner-02", _NO_NETWORK),
+    17: ("gpu-runner-11", _NO_NETWORK),
+    DAYS: (_BAD_RUNNER, _GPU_HANG),
+}
 
 
 def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
     """From a fork: it breaks a test on one GPU, skips another, and slows a kernel."""
-    rng = random.Random(7)
     repo = hub.create_repo(REPO, {CONFIG_PATH: samples.CONFIG, **samples.SOURCES})
-    for _ in range(_PAST_RUNS):
+    today = repo.clock
+    repo.commits[repo.branches["main"]].date = today - timedelta(days=DAYS + 1)
+    for day in range(DAYS):
+        repo.clock = today - timedelta(days=DAYS - day)
         repo.commit()
-        _test_and_measure(repo.start_run(), rng, {"cuda": _BROKEN_ON_MAIN}, {}).finish()
+    _run_days(repo, range(DAYS - _RECENT_DAYS, DAYS))
     settle()
 
+    repo.clock = datetime.now(UTC) - timedelta(hours=1)
     pull = repo.open_pull("faster-svd", fork=repo.fork("contributor"), author="contributor")
     mi350 = {
         ("linalg", "test_batched_float32"): (
@@ -33,10 +60,16 @@ def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
         ("linalg", "test_backward_bfloat16"): ("skipped", "skipIfRocm: not ported yet"),
     }
     slower = {("kl_div", "(8, 512, 4096)"): 1.29, ("softmax", "(8, 2048, 8192)"): 0.8}
-    _test_and_measure(
-        pull.start_run(), rng, {"cuda": _BROKEN_ON_MAIN, "mi350": mi350}, slower
-    ).finish()
+    _test_and_measure(pull.start_run(), DAYS, {"mi350": mi350}, slower).finish()
     return pull
+
+
+def earlier_weeks(hub: Hub, repo: Repo) -> None:
+    """The runs that the comment did not need."""
+    was_first = repo.runs[0]
+    _run_days(repo, range(DAYS - _RECENT_DAYS))
+    # It had no baseline until now.
+    hub.announce("workflow_run", "completed", repo, {"workflow_run": was_first})
 
 
 def own_pull_request(hub: Hub, base: Path, head: Path) -> Pull:
@@ -47,14 +80,23 @@ def own_pull_request(hub: Hub, base: Path, head: Path) -> Pull:
     return pull
 
 
+def _run_days(repo: Repo, days: range) -> None:
+    commits = repo.commits[repo.branches["main"]].ancestry()[:DAYS][::-1]
+    now = repo.clock
+    for day in days:
+        repo.clock = commits[day].date
+        _test_and_measure(repo.start_run(sha=commits[day].sha), day, {}, {}).finish()
+    repo.clock = max(now, repo.clock)
+
+
 def _test_and_measure(
     run: Run,
-    rng: random.Random,
+    day: int,
     outcomes: Mapping[str, samples.Outcomes],
     slower: Mapping[tuple[str, str], float],
 ) -> Run:
     for platform in samples.PLATFORMS:
-        own = {**samples.standing_skips(platform), **outcomes.get(platform, {})}
+        own = {**_outcomes_on_main(platform, day), **outcomes.get(platform, {})}
         for shard in (1, 2):
             lines = [
                 f"FAILED tests/test_{module}.py::{name} - {message}"
@@ -64,6 +106,36 @@ def _test_and_measure(
             log = samples.job_log("pytest", *lines) if lines else ""
             run.job(f"test ({platform}, shard {shard})", "failure" if lines else "success", log=log)
             run.upload(f"test-results-{platform}-{shard}-2", samples.junit_files(shard, own))
+    if day in _FAULTS:
+        runner, line = _FAULTS[day]
+        log = samples.job_log("make examples", line)
+        run.job("examples", "failure", log=log, runner=runner, step="Run the examples")
     run.job("benchmark (mi350)")
-    run.upload("benchmark-results-mi350", samples.benchmark_files(rng, slower))
+    files = samples.benchmark_files(random.Random(day), {**_speeds_on_main(day), **slower})
+    run.upload("benchmark-results-mi350", {**files, "versions.txt": _packages(day)})
     return run
+
+
+def _outcomes_on_main(platform: str, day: int) -> samples.Outcomes:
+    outcomes = samples.standing_skips(platform, day)
+    if platform == "cuda" and day >= _BREAKING_DAY:
+        outcomes |= _BROKEN_ON_MAIN
+    for where, test, kind, days in _FLAKES:
+        if where == platform and day in days:
+            outcomes[test] = kind, "AssertionError: results differ between two launches"
+    return outcomes
+
+
+def _speeds_on_main(day: int) -> dict[tuple[str, str], float]:
+    factors: dict[tuple[str, str], float] = {}
+    if day >= _TRITON_DAY:
+        factors |= {("cross_entropy", shape): 1.18 for shape in samples.SHAPES[2:]}
+    if day >= _FUSION_DAY:
+        factors["rms_norm", samples.SHAPES[0]] = 0.88
+    return factors
+
+
+def _packages(day: int) -> str:
+    triton = "3.6.0" if day >= _TRITON_DAY else "3.5.1"
+    rocm = "7.2.0" if day >= _ROCM_DAY else "7.1.1"
+    return f"numpy==2.3.4\nrocm=={rocm}\ntorch==2.10.0\ntriton=={triton}\n"

@@ -1,0 +1,141 @@
+"""What the templates call things. Every state has a sign and a word as well as a colour."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from bot.model.measurements import Series
+from bot.render.benchmark_cells import percent, sparkline
+from bot.render.document import counted
+from bot.render.html import web_address
+from bot.render.plain import one_line, printable
+from bot.units import shown
+from handlers.dashboard.addresses import address, here
+from handlers.dashboard.assets import asset_address
+from handlers.dashboard.visit import Json
+
+# The tone, the sign and the words.
+_BADGES = {
+    "in_progress": ("plain", "…", "Waiting"),
+    "failure": ("bad", "✕", "Needs attention"),
+    "action_required": ("warn", "!", "Incomplete"),
+    "neutral": ("plain", "○", "Not blocking"),
+    "success": ("good", "✓", "Clean"),
+    "superseded": ("plain", "–", "Superseded"),
+    "passed": ("good", "✓", "passed"),
+    "failed": ("bad", "✕", "failed"),
+    "error": ("bad", "✕", "error"),
+    "skipped": ("warn", "»", "skipped"),
+    "xfailed": ("plain", "○", "xfailed"),
+    "missed": ("warn", "–", "missed"),
+    "unknown": ("plain", "?", "unknown"),
+    "absent": ("plain", "–", "no result"),
+    "flaky": ("warn", "↻", "flaky"),
+    "new_failures": ("bad", "✕", "new failure"),
+    "unexcused": ("warn", "!", "failing, no baseline"),
+    "still_failing": ("plain", "✕", "still failing"),
+    "known_flaky": ("warn", "↻", "known flaky"),
+    "fixed": ("good", "✓", "fixed"),
+    "newly_skipped": ("warn", "»", "newly skipped"),
+    "new": ("bad", "", "new"),
+    "added": ("plain", "+", "added"),
+    "removed": ("plain", "–", "removed"),
+    "regressed": ("bad", "✕", "regressed"),
+    "broken": ("bad", "✕", "broken"),
+    "suspect": ("warn", "?", "suspect"),
+    "improved": ("good", "✓", "improved"),
+    "unchanged": ("plain", "=", "unchanged"),
+    "changed": ("plain", "≠", "changed"),
+    "infrastructure": ("warn", "!", "infrastructure"),
+    "code": ("bad", "✕", "code"),
+}
+
+
+def _badge(name: str) -> tuple[str, str, str]:
+    return _BADGES.get(name, ("plain", "", name))
+
+
+def _outcome(result: Json | None) -> str:
+    if result is None:
+        return "absent"
+    return "flaky" if result["flaky"] and result["status"] == "passed" else str(result["status"])
+
+
+def _day(moment: datetime) -> str:
+    year = "" if moment.year == datetime.now(UTC).year else f" {moment.year}"
+    return f"{moment.day} {moment:%b}{year}"
+
+
+def _benchmark_address(row: Json, **query: Any) -> str:
+    named = {part: row.get(part) for part in ("suite", "branch", *Series._fields)}
+    return address("benchmark", {**named, **query})
+
+
+def _parity_chart(lines: list[Json]) -> list[Json]:
+    several = len({line["suite"] for line in lines}) > 1
+    return [
+        {
+            "name": f"{line['suite']} / " * several + line["platform"],
+            "points": [
+                {
+                    "at": point["created_at"].isoformat(),
+                    "value": round(100 - point["disagree_percent"], 2),
+                    "partial": bool(point["unknown"]),
+                    "text": f"{point['sha'][:7]} · {counted(point['disagree'], 'disagreement')}"
+                    + f" · {point['unknown']:,} unknown" * bool(point["unknown"]),
+                    "url": address("report", subject=point["subject"]),
+                }
+                for point in line["points"]
+            ],
+        }
+        for line in lines
+    ]
+
+
+def _benchmark_chart(data: Json) -> Json:
+    def point(about: Json, value: float, *notes: str) -> Json:
+        return {
+            "at": about["created_at"].isoformat(),
+            "value": value,
+            "text": " · ".join([shown(value, data["unit"]), about["sha"][:7], *notes]),
+            "url": web_address(about["commit_url"]),
+        }
+
+    points = [
+        {
+            **point(p, p["value"], *(f"{v['package']} {v['head']}" for v in p["versions"][:3])),
+            "low": p["low"],
+            "high": p["high"],
+            "packages": bool(p["versions"]),
+        }
+        for p in data["points"]
+    ]
+    chart = {"unit": data["unit"], "branch": data["branch"], "points": points, "proposed": None}
+    if (proposed := data["proposed"]) and proposed["value"] is not None:
+        number = proposed["report"]["pull_request"]
+        name = f"pull request #{number}" if number else "this report"
+        chart["proposed"] = {**point(proposed["report"], proposed["value"]), "name": name}
+    return chart
+
+
+FILTERS = {
+    "badge": _badge,
+    "outcome": _outcome,
+    "results_on": lambda runs, platform: [run["results"][platform] for run in runs],
+    "day": _day,
+    "thousands": "{:,}".format,
+    "counted": counted,
+    "measure": lambda value, unit: "" if value is None else shown(value, unit[:40]),
+    "percent": percent,
+    "sparkline": sparkline,
+    "line": lambda text: one_line(text or "", 2000),
+    "printable": printable,
+    "web_address": web_address,
+    "parity_chart": _parity_chart,
+    "benchmark_chart": _benchmark_chart,
+}
+GLOBALS = {
+    "address": address,
+    "here": here,
+    "asset": asset_address,
+    "benchmark_address": _benchmark_address,
+}
