@@ -9,7 +9,6 @@ from urllib.parse import unquote, urlsplit
 import obstore
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from obstore.exceptions import BaseError
 from sqlalchemy import Connection, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -34,6 +33,9 @@ def database(env: Environment) -> Iterator[Finding]:
         mend = "write it as postgresql://USER:PASSWORD@HOST/NAME, with the password percent-encoded"
         yield Finding("FAILED", "DATABASE_URL is not a valid URL", mend)
         return
+    if "@" in (parts.host or ""):
+        yield Finding("FAILED", "DATABASE_URL has an @ in its password", "write that as %40")
+        return
     if not url.startswith("sqlite"):
         mend = "check DATABASE_URL, and that the server is up and lets this user in"
         yield _connected(url, f"PostgreSQL database {parts.database}", mend)
@@ -57,7 +59,10 @@ def storage(env: Environment) -> Iterator[Finding]:
         yield _probed(url, mend)
         return
     folder = Path(unquote(urlsplit(url).path))
-    if problem := _unwritable(folder):
+    if urlsplit(url).netloc:
+        mend = "write it as file:///var/lib/paritybot, with three slashes"
+        yield Finding("FAILED", "PARITYBOT_STORAGE_URL is not a folder's whole path", mend)
+    elif problem := _unwritable(folder):
         yield problem
     elif folder.exists():
         yield _probed(url, "free some space, or set PARITYBOT_STORAGE_URL to another place")
@@ -106,7 +111,10 @@ def _probed(url: str, mend: str) -> Finding:
             obstore.list(store, folder).collect()
         finally:
             obstore.delete(store, f"{folder}/probe")
-    except (BaseError, OSError, ValueError) as error:
+    except KeyboardInterrupt:
+        raise
+    # The S3 client panics on some addresses, and a panic is no Exception.
+    except BaseException as error:
         return Finding("FAILED", f"{place}: {_first_line(error)}", mend)
     return Finding("ok", f"{place} can be written, read, listed and deleted from")
 
