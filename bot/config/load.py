@@ -12,13 +12,12 @@ from pydantic_core import ErrorDetails
 
 from bot.config.schema import Config
 from bot.formats.files import decode
+from bot.model.limits import Limits, size
 from bot.model.notices import UserError
 
 CONFIG_PATH = ".github/paritybot.yml"
-MAX_BYTES = 256 * 1024
-MAX_DEPTH = 20
-# Counted with aliases expanded, which is how a small file can grow without bound.
-MAX_NODES = 50_000
+_DEFAULT_LIMITS = Limits()
+_MOST_MISTAKES = 50
 
 Location = tuple[str, ...]
 
@@ -35,37 +34,62 @@ class ConfigError(UserError):
         self.mistakes = mistakes
 
 
-def load_config(data: bytes, file: str = CONFIG_PATH) -> Config:
-    if len(data) > MAX_BYTES:
-        raise ConfigError(file, [Mistake(1, f"the file is larger than {MAX_BYTES // 1024} KiB")])
-    text = decode(data)
+class _Loader(yaml.SafeLoader):
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """PyYAML lets Python's own errors out for a value that does not fit its tag."""
+        try:
+            return super().construct_object(node, deep)
+        except (LookupError, AttributeError, TypeError, ValueError, OverflowError):
+            problem = f'not a valid {node.tag.rpartition(":")[2]}; put text in "quotes"'
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+
+
+def load_config(data: bytes, file: str = CONFIG_PATH, limits: Limits = _DEFAULT_LIMITS) -> Config:
+    if len(data) > limits.yaml_bytes:
+        raise ConfigError(file, [Mistake(1, f"the file is larger than {size(limits.yaml_bytes)}")])
     lines: dict[Location, int] = {}
     try:
-        if root := yaml.compose(text, yaml.SafeLoader):
-            _index(root, (), lines)
-        return Config.model_validate(yaml.safe_load(text))
+        loader = _Loader(decode(data))
+        if root := loader.get_single_node():
+            _index(root, lines, limits)
+        return Config.model_validate(root and loader.construct_document(root))
     except ValidationError as error:
-        mistakes = sorted((_explain(e, lines) for e in error.errors()), key=lambda m: m.line)
+        explained = (_explain(each, lines) for each in error.errors()[:_MOST_MISTAKES])
+        mistakes = sorted(explained, key=lambda mistake: mistake.line)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = '; put a value that starts with * or { in "quotes"' * ("alias" in str(error))
+        unquoted = "undefined alias" in str(error) or "scanning an alias" in str(error)
+        hint = '; put a value that starts with * or { in "quotes"' * unquoted
         mistakes = [Mistake(line, f"{error.problem}{hint}")]
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except RecursionError:
+        mistakes = [Mistake(1, f"nested more than {limits.yaml_depth} deep")]
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         mistakes = [Mistake(1, f"not readable as YAML ({str(error).splitlines()[0]})")]
     raise ConfigError(file, mistakes)
 
 
-def _index(node: yaml.Node, location: Location, lines: dict[Location, int]) -> None:
-    if len(location) > MAX_DEPTH or len(lines) > MAX_NODES:
-        raise yaml.MarkedYAMLError(
-            problem="nested too deeply, or too large once aliases are expanded",
-            problem_mark=node.start_mark,
-        )
-    for step, start, child in _children(node):
-        if (*location, step) in lines:
-            raise yaml.MarkedYAMLError(problem=f"'{step}' is given twice", problem_mark=start)
-        lines[*location, step] = start.line + 1
-        _index(child, (*location, step), lines)
+def _index(root: yaml.Node, lines: dict[Location, int], limits: Limits) -> None:
+    """Counts with aliases expanded, which is how a small file can grow without bound."""
+    characters = 0
+
+    def visit(node: yaml.Node, location: Location) -> None:
+        nonlocal characters
+        characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+        if len(location) > limits.yaml_depth:
+            problem = f"nested more than {limits.yaml_depth} deep"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        if len(lines) > limits.yaml_nodes or characters > limits.yaml_bytes:
+            most = f"{limits.yaml_nodes:,} values or {size(limits.yaml_bytes)}"
+            problem = f"more than {most} once aliases are expanded"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        for step, start, child in _children(node):
+            if (*location, step) in lines:
+                raise yaml.MarkedYAMLError(problem=f"'{step}' is given twice", problem_mark=start)
+            lines[*location, step] = start.line + 1
+            characters += len(step) if isinstance(node, yaml.MappingNode) else 0
+            visit(child, (*location, step))
+
+    visit(root, ())
 
 
 def _children(node: yaml.Node) -> Iterator[tuple[str, Any, yaml.Node]]:

@@ -1,13 +1,14 @@
 """The output of PyTorch's test/run_test.py: failures that may have written no XML."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
 import re2
 
 from bot.formats.files import wide_encoding
+from bot.model.limits import LimitError
 from bot.model.log_failures import LogFailure, LogFlake, LogStatus, PytorchLog
 from bot.secrets import mask
 
@@ -54,6 +55,9 @@ _TIME = re.compile(rb"^(?:\xef\xbb\xbf)?\[?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\
 _ERROR = re.compile(r"(?:E +)?((?:\w+\.)*\w*(?:Error|Exception): .*)")
 _LONGEST_LINE = 200_000
 _LOOK_BACK = 2_000_000
+# Each event looks back over lines and other files, so their number alone does not bound the time.
+_MOST_STEPS = 5_000_000
+_STEPS_AN_EVENT = 25
 
 # A test's file, class and name. The last two are empty for a whole file.
 _Node = tuple[str, str, str]
@@ -110,15 +114,15 @@ def is_pytorch_log(data: bytes) -> bool:
     return _RECOGNISED.search(data) is not None
 
 
-def read_pytorch_log(data: bytes) -> PytorchLog:
+def read_pytorch_log(data: bytes, gap: Callable[[str], None] = lambda why: None) -> PytorchLog:
+    """A log with too many events gives no failures, and `gap` is told why."""
     data = _as_utf8(data)
     reader = _Reader(data)
-    for offset, line in _lines_worth_reading(data):
-        reader.read(offset, line)
-    runs = list(reader.runs.values())
-    for run in runs:
-        if run.state == "started":
-            run.last_seen = run.last_seen or _unfinished_test(data, run.file)
+    try:
+        runs = reader.read_all()
+    except LimitError as error:
+        gap(str(error))
+        runs = []
     shard, shards = _variable(data, "SHARD_NUMBER"), _variable(data, "NUM_TEST_SHARDS")
     return PytorchLog(
         failures=tuple(each for run in runs for each in _failures(run, reader.job_timeout)),
@@ -146,8 +150,24 @@ class _Reader:
         self._data = data
         self._printing: _Run | None = None
         self._attempt_start = 0
+        self._steps = 0
 
-    def read(self, offset: int, line: str) -> None:
+    def read_all(self) -> list[_Run]:
+        for offset, line in _lines_worth_reading(self._data):
+            self._spend(_STEPS_AN_EVENT + len(line) // 20)
+            self._read(offset, line)
+        for run in self.runs.values():
+            if run.state == "started":
+                self._spend(len(self._data) // 2000)
+                run.last_seen = run.last_seen or _unfinished_test(self._data, run.file)
+        return list(self.runs.values())
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MOST_STEPS:
+            raise LimitError("not read: the log holds too many starts, ends and crashes of tests")
+
+    def _read(self, offset: int, line: str) -> None:
         for event, pattern in _EVENT_PATTERNS.items():
             if found := pattern.match(line):
                 if event == "job timeout":
@@ -172,6 +192,7 @@ class _Reader:
         end = self._data.find(b"\n", end) + 1 or len(self._data)
         while end > start:
             first = max(start, self._data.rfind(b"\n", start, end - 1) + 1)
+            self._spend(1 + (end - first) // 200)
             yield _text(self._data[first:end])
             end = first
 
@@ -235,6 +256,7 @@ class _Reader:
         """Outside a printed log, output is a file's only if no other could have written it."""
         if self._printing:
             return self._printing
+        self._spend(len(self.runs) // 20)
         running = [run for run in self.runs.values() if run.state == "started"]
         if len(running) == 1 and named_file in ("", running[0].file):
             return running[0]
@@ -247,10 +269,11 @@ def _failures(run: _Run, job_timeout: str) -> Iterator[LogFailure]:
     if run.state == "passed":
         return
     run.settle()
+    flaky = set(run.flaky)
     troubles = {
         node: trouble
         for node, trouble in run.troubles.items()
-        if node[0] and (trouble.consistent or node not in run.flaky)
+        if node[0] and (trouble.consistent or node not in flaky)
     }
     last = run.last_seen if run.last_seen not in run.flaky else None
     last = last or (run.file, "", "")

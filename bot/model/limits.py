@@ -13,10 +13,39 @@ class Limits:
     file_bytes: int = 256 * MIB
     files: int = 100_000
     archive_depth: int = 3
+    # Tags, attributes, values, cells or lines. A tiny one takes 100 times its size once parsed.
+    file_items: int = 5_000_000
+    measurements: int = 500_000
     xml_depth: int = 200
+    yaml_bytes: int = 256 * 1024
+    yaml_depth: int = 20
+    yaml_nodes: int = 50_000
     log_bytes: int = 200 * MIB
     commands_per_minute: int = 10
 
 
+class LimitError(Exception):
+    """Its text is the message of a gap."""
+
+
 def size(count: int) -> str:
-    return f"{count / MIB:,.0f} MiB" if count >= MIB else f"{count:,} bytes"
+    whole = count >= MIB and not count % MIB
+    return f"{count // MIB:,} MiB" if whole else f"{count:,} bytes"
+
+
+def check_items(data: bytes, marks: tuple[bytes, ...], what: str, limits: Limits) -> None:
+    """Counting the marks that items start or end with is far cheaper than parsing them."""
+    if len(data) > limits.file_items:
+        check_count(sum(map(data.count, marks)), what, limits)
+
+
+def check_count(count: int, what: str, limits: Limits) -> None:
+    if count > limits.file_items:
+        raise LimitError(f"not read: it holds more than the limit of {limits.file_items:,} {what}")
+
+
+def failure_of(error: Exception) -> str:
+    """A gap's message for a file that its reader gave up on. A bug's own text may quote secrets."""
+    if isinstance(error, LimitError):
+        return str(error)
+    return f"not read: paritybot's reader failed on it ({type(error).__name__}); please report this"

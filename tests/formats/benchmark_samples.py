@@ -21,7 +21,9 @@ def as_bytes(content):
 
 
 def read_all(files, table=None):
-    return read_benchmarks((File(name, as_bytes(data)) for name, data in files.items()), table)
+    reading = read_benchmarks((File(name, as_bytes(data)) for name, data in files.items()), table)
+    assert not [gap for gap in reading.gaps if "reader failed" in gap.message]
+    return reading
 
 
 def read(content, name="results.txt", table=None):

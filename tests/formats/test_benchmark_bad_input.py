@@ -131,7 +131,8 @@ def test_every_format_survives_conversion_to_v3(name):
     rows = read(SAMPLES[name], name, TABLE).measurements
     assert rows
     for row in rows:
-        row.platform = "mi300"
+        # How many lines gave the samples is not part of a record.
+        row.platform, row.rows = "mi300", 1
     records = v3_records(rows)
     assert read(json.dumps(records, allow_nan=False), name).measurements == rows
     for row, record in zip(rows, records, strict=True):

@@ -8,6 +8,8 @@ from bot.formats.benchmarks.recognise import read_file
 from bot.formats.benchmarks.results import Reading, Results
 from bot.formats.benchmarks.twins import count_once
 from bot.formats.files import File
+from bot.model.limits import Limits, failure_of
+from bot.model.notices import Gap
 
 if TYPE_CHECKING:
     from bot.config.schema import CsvTable
@@ -15,17 +17,30 @@ if TYPE_CHECKING:
 __all__ = ["Reading", "read_benchmarks"]
 
 
-def read_benchmarks(files: Iterable[File], table: "CsvTable | None" = None) -> Reading:
+def read_benchmarks(
+    files: Iterable[File], table: "CsvTable | None" = None, limits: Limits | None = None
+) -> Reading:
     """Reads the files of one artifact or folder, holding the bytes of one at a time."""
     criterion = Folders()
-    read = []
-    for file in files:
-        results = Results(file.name)
-        read_file(file.data, table, criterion, results)
-        read.append(results)
-    criterion.finish(read)
-    count_once(read)
     reading = Reading()
+    read, taken = [], 0
+    for file in files:
+        results = Results(file.name, limits, taken)
+        try:
+            read_file(file.data, table, criterion, results)
+        except Exception as error:
+            reading.gaps.append(Gap(file.name, failure_of(error), group=results.group))
+        else:
+            read.append(results)
+            taken += len(results.rows)
+    for across_files in (criterion.finish, count_once):
+        try:
+            across_files(read)
+        except Exception as error:
+            reading.gaps.append(Gap(None, failure_of(error)))
     for results in read:
-        results.move_to(reading)
+        try:
+            results.move_to(reading)
+        except Exception as error:
+            reading.gaps.append(Gap(results.file, failure_of(error), group=results.group))
     return reading

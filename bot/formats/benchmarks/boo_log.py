@@ -44,6 +44,7 @@ def read(lines: Lines, results: Results) -> None:
     cases: list[_Case] = []
     for line_number, line, is_whole in lines:
         if match := _COMMAND.search(line):
+            results.check_room(len(cases))
             if not is_whole:
                 results.gap(f"line {line_number}: the log is cut off")
                 break

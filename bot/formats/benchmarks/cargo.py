@@ -37,6 +37,7 @@ def read(lines: Lines, results: Results) -> None:
     target = name = ""
     opened_at, is_bench, is_explained = 0, False, False
     for line_number, raw, _ in lines:
+        results.check_room(len(rows) + len(failures))
         line = raw.strip()
         if found := target_in(line):
             target = found

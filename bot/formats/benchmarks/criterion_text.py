@@ -22,6 +22,7 @@ def read(lines: Lines, results: Results) -> None:
     started: dict[str, int] = {}
     target = previous = ""
     for line_number, raw, _ in lines:
+        results.check_room(len(rows))
         line = raw.strip()
         target = cargo.target_in(line) or target
         if match := _STARTED.match(line):

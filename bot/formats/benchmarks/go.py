@@ -10,6 +10,7 @@ import re2
 from bot.formats.benchmarks import logs
 from bot.formats.benchmarks.fields import MalformedError, exactly, mapping, number, quoted, text
 from bot.formats.benchmarks.results import Results
+from bot.model.limits import check_items
 from bot.model.measurements import Measurement
 from bot.units import direction
 
@@ -47,15 +48,17 @@ def read_events(records: list[Any], results: Results) -> None:
             outputs.setdefault(text(record.get("Package")), []).append(output)
     data = "".join("".join(parts) for parts in outputs.values()).encode(errors="replace")
     if any(sign.search(data) for sign in SIGNS):
+        check_items(data, logs.LINE_ENDS, "lines", results.limits)
         read(logs.lines(data), results)
 
 
 def read(lines: logs.Lines, results: Results) -> None:
     packages = [_Package()]
     declared: dict[str, list[str]] = {}
-    troubles = []
+    troubles, held = [], 0
     for line_number, raw, is_whole in lines:
         line, package = raw.strip(), packages[-1]
+        held -= len(package.rows)
         try:
             if line.startswith("pkg: "):
                 if not _is_unlabelled(package):
@@ -77,6 +80,8 @@ def read(lines: logs.Lines, results: Results) -> None:
                 _read_line(line, is_whole, package)
         except MalformedError as error:
             troubles.append(f"line {line_number}: {error}")
+        held += len(package.rows)
+        results.check_room(held)
     if packages[-1].running:
         troubles.append(f"the output is cut off during {quoted(packages[-1].running)}")
     if any(package.rows or package.running or package.cpu for package in packages):

@@ -45,6 +45,7 @@ def read(lines: Lines, results: Results) -> None:
     processes = [_Process(0)]
     header: list[str] = []
     for line_number, raw, is_whole in lines:
+        results.check_room(len(processes) - 1)
         line, process = _as_printed(raw.strip()), processes[-1]
         if line.startswith("hipBLASLt version:"):
             processes.append(_Process(line_number))

@@ -10,16 +10,27 @@ from bot.formats.files import decode
 # The number of a line, its text, and whether it has its line end. Only the last line may not.
 Lines = Iterator[tuple[int, str, bool]]
 
+LINE_ENDS = (b"\n", b"\r")
 _COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B)")
 # Actions' own prefix, the job and step that `gh run view --log` puts before it, and Jenkins's.
 _TIMESTAMP = re.compile(
     r"(?:[^\t]*\t[^\t]*\t)?\ufeff?\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?(?: |$)"
 )
 _LONGEST_LINE = 4000
+_PIECE_BYTES = 1_000_000
 
 
 def without_colour(data: bytes) -> bytes:
-    return _COLOUR.sub(b"", data) if b"\x1b" in data else data
+    """A piece at a time, since `sub` holds an object for the text between every two matches."""
+    if b"\x1b" not in data:
+        return data
+    plain, start = io.BytesIO(), 0
+    while start < len(data):
+        end = data.find(b"\x1b", start + _PIECE_BYTES)
+        end = len(data) if end < 0 else end
+        plain.write(_COLOUR.sub(b"", data[start:end]))
+        start = end
+    return plain.getvalue()
 
 
 def text(data: bytes) -> str:

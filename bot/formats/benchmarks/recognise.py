@@ -27,6 +27,7 @@ from bot.formats.benchmarks.criterion_json import Folders
 from bot.formats.benchmarks.results import UNKNOWN, Results
 from bot.formats.files import decode, wide_encoding
 from bot.formats.versions import read_versions
+from bot.model.limits import check_items
 
 if TYPE_CHECKING:
     from bot.config.schema import CsvTable
@@ -89,6 +90,7 @@ def _read_json(
 ) -> json_text.BrokenJsonError | None:
     if len(data) > _SMALL_BYTES and not json_text.looks_like_ours(head):
         return None
+    check_items(data, (b",", b"[", b"{", b":", b"\n"), "JSON values", results.limits)
     try:
         documents = json_text.parse(decode(data))
     except json_text.BrokenJsonError as error:
@@ -141,6 +143,7 @@ def _read_text(data: bytes, head: str, table: "CsvTable | None", results: Result
     # One log may hold the output of several tools.
     for signs, read in _LOG_READERS:
         if any(sign.search(data) for sign in signs):
+            check_items(data, logs.LINE_ENDS, "lines", results.limits)
             read(logs.lines(data), results)
     if results.is_untouched() and len(data) <= _SMALL_BYTES:
         is_named = bool(re.fullmatch(r"versions?|.*freeze.*", results.stem.lower()))

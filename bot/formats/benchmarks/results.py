@@ -7,12 +7,17 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from bot.formats.benchmarks.fields import Json, MalformedError, median, quoted, storable
+from bot.model.limits import LimitError, Limits
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.units import convert
 
 UNKNOWN = "not a format that paritybot reads"
 _GAPS_PER_FILE = 3
+_MOST_PROBLEMS = 10_000
+_MOST_NOTES = 100
+# A name may be written once and stand in any number of rows.
+_LONGEST_NAMES = 4000
 _GRAVITY = {"untimed": 0, "ok": 1, "failed": 2, "wrong": 3}
 
 
@@ -27,8 +32,11 @@ class Reading:
 class Results:
     """Collects what one file holds."""
 
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, limits: Limits | None = None, taken: int = 0) -> None:
+        """`taken` is the measurements of the artifact's earlier files."""
         self.file = file
+        self.limits = limits or Limits()
+        self._room = self.limits.measurements - taken
         self.path = PurePosixPath(storable(file))
         self.stem = self.path.stem
         # Set by the formats that matter to other files of the same artifact.
@@ -45,8 +53,18 @@ class Results:
     def is_untouched(self) -> bool:
         return not (self.format or self.rows or self.gaps or self.notes or self.versions)
 
+    def check_room(self, more: int) -> None:
+        if len(self.rows) + more > self._room:
+            most = self.limits.measurements
+            raise LimitError(f"not read: more than the limit of {most:,} measurements")
+
     def add(self, row: Measurement) -> None:
         """An `ok` row without a finite value is a failure."""
+        self.check_room(1)
+        names = (row.platform, row.group, row.name, row.case, row.variant, row.metric, row.unit)
+        if sum(map(len, names)) > _LONGEST_NAMES:
+            self.gap(f"{quoted(row.name)}: its names are over {_LONGEST_NAMES:,} characters long")
+            return
         row.source = self.file
         if row.samples:
             row.value = median(row.samples)
@@ -61,10 +79,12 @@ class Results:
         self.rows.append(row)
 
     def gap(self, message: str) -> None:
+        if len(self.gaps) >= _MOST_PROBLEMS:
+            raise LimitError(f"not read: over {_MOST_PROBLEMS:,} problems, from {self.gaps[0]}")
         self.gaps.append(message)
 
     def note(self, message: str) -> None:
-        if message not in self.notes:
+        if len(self.notes) < _MOST_NOTES and message not in self.notes:
             self.notes.append(message)
 
     def each(self, records: Iterable[Any], read: Callable[[Json], object]) -> None:
@@ -114,7 +134,7 @@ class Results:
             for value in row.samples or (() if row.value is None else (row.value,)):
                 if (converted := convert(value, row.unit, first.unit)) is None:
                     units = f"{quoted(first.unit)} and {quoted(row.unit)}"
-                    self.gap(f"{quoted(row.name)} is given in both {units}")
+                    self.gaps.append(f"{quoted(row.name)} is given in both {units}")
                     break
                 samples.append(converted)
         first.value, first.samples = median(samples), tuple(samples) if len(samples) > 1 else ()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from bot.formats.benchmarks import logs
 from bot.formats.benchmarks.fields import DECIMAL, NOT_FINITE, MalformedError, quoted
 from bot.formats.benchmarks.results import Results
+from bot.model.limits import check_items
 
 _LINES_ABOVE_HEADER = 30
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -61,6 +62,8 @@ class Table:
         self._header = header
         self._decimal = decimal
         self._numeric: list[int] = []
+        marks = (header.delimiter.encode(), *logs.LINE_ENDS)
+        check_items(data, marks, "cells", results.limits)
         self._rows = list(self._parsed(logs.text(logs.without_colour(data))))
 
     def index(self, column: str) -> int | None:
@@ -131,7 +134,8 @@ class Table:
         return marks
 
     def _parsed(self, text: str) -> Iterator[tuple[int, list[str]]]:
-        stream = io.StringIO(text, newline=None)
+        # StringIO would take four bytes a character.
+        stream = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
         above = self._header.lines_above + 1
         for _ in range(above):
             stream.readline()

@@ -11,6 +11,9 @@ RESULTS = frozenset({"failure", "error", "skipped"})
 RETRIES = frozenset({"rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError"})
 _CHILDREN = RESULTS | RETRIES
 _SUITES = frozenset({"testsuite", "testsuites"})
+# What a test may take from its suites. It is cut short, since each test gets a copy.
+_INHERITED = ("name", "file", "filepath", "hostname")
+_LONGEST_INHERITED = 500
 
 Attributes = dict[str, str]
 
@@ -87,7 +90,8 @@ def parse(data: bytes, max_depth: int) -> Document:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
             document.outer_suites.append(attributes)
         inherited = around[-1][1] if around else {}
-        around.append((tag, inherited | attributes))
+        own = {key: attributes[key][:_LONGEST_INHERITED] for key in _INHERITED if key in attributes}
+        around.append((tag, inherited | own))
         suites.append((len(cases), around[-1][1]))
 
     def end(tag: str) -> None:

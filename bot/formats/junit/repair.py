@@ -2,24 +2,36 @@
 
 import codecs
 import re
+from collections.abc import Callable
 
 from bot.formats.files import decode
+from bot.model.limits import LimitError
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding=["']([\w.-]{1,40})["']""")
 _DECLARATION = re.compile(r"\A<\?xml[^>]{0,200}\?>")
 _COLOUR = re.compile(r"(?:\x1b|&#0*27;|&#[xX]0*1[bB];)\[[0-9;?]{0,40}[A-Za-z]")
-_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_REFERENCE = re.compile(r"&(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});|(amp|lt|gt|quot|apos);)?")
+_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
+_REFERENCE = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});)?")
 _CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
+_MOST_REPAIRS = 2_000_000
 
 
 def repaired(data: bytes) -> bytes:
     """UTF-8 without illegal characters. It never closes a tag, so a cut-off file stays so."""
-    text = _ILLEGAL.sub("", _COLOUR.sub("", decode(data, _declared_encoding(data))))
+    left = _MOST_REPAIRS
+
+    def mend(pattern: re.Pattern[str], by: str | Callable[[re.Match[str]], str], text: str) -> str:
+        nonlocal left
+        text, made = pattern.subn(by, text, count=left)
+        if (left := left - made) <= 0:
+            raise LimitError("not read: too much of it is not valid XML")
+        return text
+
+    text = mend(_ILLEGAL, "", mend(_COLOUR, "", decode(data, _declared_encoding(data))))
     body = text.lstrip()
     lines_before = "\n" * text.count("\n", 0, len(text) - len(body))
     parts = _CDATA.split(lines_before + _DECLARATION.sub("", body))
-    parts[::2] = [_REFERENCE.sub(_legal_reference, part) for part in parts[::2]]
+    parts[::2] = [mend(_REFERENCE, _legal_reference, part) for part in parts[::2]]
     return "".join(parts).encode()
 
 
@@ -34,8 +46,8 @@ def _declared_encoding(data: bytes) -> str:
 
 
 def _legal_reference(found: re.Match[str]) -> str:
-    decimal, hexadecimal, named = found.groups()
+    decimal, hexadecimal = found.groups()
     if not (decimal or hexadecimal):
-        return found[0] if named else "&amp;"
+        return "&amp;"
     code = int(decimal) if decimal else int(hexadecimal, 16)
     return "" if code > 0x10FFFF or _ILLEGAL.match(chr(code)) else found[0]

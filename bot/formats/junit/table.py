@@ -4,6 +4,8 @@ import polars as pl
 
 from bot.formats.junit.outcomes import Outcome
 from bot.formats.junit.reader import JunitReport
+from bot.model.limits import failure_of
+from bot.model.notices import Gap
 from bot.model.tests import CASES, OUTCOME
 from bot.repeats import in_order, only_repeated, worst
 
@@ -19,6 +21,7 @@ class CasesTable:
         self._tables = [CASES.to_frame()]
         self._waiting: list[JunitReport] = []
         self._cases = 0
+        self.gaps: list[Gap] = []
 
     def add(self, report: JunitReport) -> None:
         self._waiting.append(report)
@@ -32,8 +35,20 @@ class CasesTable:
 
     def _convert(self) -> None:
         if self._cases:
-            self._tables.append(_table(self._waiting))
+            self._append(self._waiting)
         self._waiting, self._cases = [], 0
+
+    def _append(self, reports: list[JunitReport]) -> None:
+        """Should a batch fail, only the report at fault is lost."""
+        try:
+            self._tables.append(_table(reports))
+        except Exception as error:
+            if len(reports) == 1:
+                self.gaps.append(Gap(reports[0].source, failure_of(error)))
+                return
+            for report in reports:
+                if report.cases:
+                    self._append([report])
 
 
 def _table(reports: list[JunitReport]) -> pl.DataFrame:

@@ -1,0 +1,116 @@
+"""The files in a folder, zip, tar or gzip, read within limits and never extracted to disk."""
+
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.archives import zips
+from bot.archives.unpacking import (
+    FAILURES,
+    SNIFFED_BYTES,
+    SpentError,
+    Unpacker,
+    clean,
+    is_clutter,
+    is_wanted,
+    pieces_of,
+    reason,
+    zipped,
+)
+from bot.formats.files import File
+from bot.model.limits import Limits
+from bot.model.notices import Gap
+
+ARCHIVE_SUFFIXES = (".zip", ".gz", ".tgz", ".tar")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file on disk, or with `member`, the one at that position in the zip on disk.
+
+    `size` is how much of it will be read, which of a file past the limit is only the start.
+    """
+
+    name: str
+    size: int
+    path: Path
+    member: int | None = None
+
+
+def entries(path: Path, name: str, limits: Limits) -> tuple[list[Entry], list[Gap]]:
+    """What a path holds, without reading it. `name` is for a path that is one plain file."""
+    try:
+        if path.is_dir():
+            return _folder_entries(path, limits)
+        with path.open("rb") as stream:
+            if not stream.read(4).startswith(zips.MAGIC):
+                return [Entry(name, _cost(path.stat().st_size, limits), path)], []
+            with zips.opened(stream, limits) as archive:
+                return [
+                    Entry(clean(member.filename), _cost(member.file_size, limits), path, index)
+                    for index, member in enumerate(archive.infolist())
+                    if is_wanted(member)
+                ], []
+    except FAILURES as error:
+        return [], [Gap(None, reason(error))]
+
+
+def open_entries(wanted: Iterable[Entry], limits: Limits, budget: int) -> Iterator[File | Gap]:
+    """`budget` is the most that these entries may inflate to."""
+    unpacker = Unpacker(limits, budget)
+    with ExitStack() as stack:
+        archives: dict[Path, zipfile.ZipFile] = {}
+        # Archives come last, so that a bomb among them leaves the plain files their share.
+        for entry in sorted(wanted, key=lambda entry: entry.name.endswith(ARCHIVE_SUFFIXES)):
+            try:
+                if entry.member is None:
+                    length = entry.path.stat().st_size
+                    yield from unpacker.files(
+                        entry.name, pieces_of(entry.path.open("rb")), length, 0
+                    )
+                    continue
+                if entry.path not in archives:
+                    stream = stack.enter_context(entry.path.open("rb"))
+                    archives[entry.path] = stack.enter_context(zips.opened(stream, limits))
+                archive = archives[entry.path]
+                member = archive.infolist()[entry.member]
+                yield from unpacker.files(entry.name, zipped(archive, member), member.file_size, 1)
+            except FAILURES as error:
+                yield Gap(entry.name, reason(error))
+            except SpentError as error:
+                # It names no file, since it may hide any.
+                yield Gap(None, str(error))
+                return
+
+
+def _cost(length: int, limits: Limits) -> int:
+    return length if length <= limits.file_bytes else min(length, SNIFFED_BYTES)
+
+
+def _folder_entries(root: Path, limits: Limits) -> tuple[list[Entry], list[Gap]]:
+    found, gaps, seen = [], [], set()
+
+    def refused(error: OSError) -> None:
+        gaps.append(Gap(Path(error.filename).relative_to(root).as_posix(), reason(error)))
+
+    for folder, subfolders, names in os.walk(root, onerror=refused, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
+        prefix = Path(folder).relative_to(root).as_posix()
+        for name in sorted(name for name in names if not is_clutter(name)):
+            path = Path(folder, name)
+            try:
+                length = path.stat().st_size
+            except OSError as error:
+                refused(error)
+                continue
+            if length or path.is_file():
+                relative = name if prefix == "." else f"{prefix}/{name}"
+                found.append(Entry(relative, _cost(length, limits), path))
+    return found, gaps

@@ -1,0 +1,147 @@
+"""One file, and the files inside it, against a budget of bytes and of files."""
+
+import io
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import IO
+
+from bot.archives import tars, zips
+from bot.formats.files import File
+from bot.model.limits import MIB, LimitError, Limits, size
+from bot.model.notices import Gap
+
+# Zips by format, but never by purpose.
+_PACKAGES = (".whl", ".jar", ".war", ".apk", ".egg", ".nupkg", ".xlsx", ".docx", ".pt", ".npz")
+_CLUTTER = ("__MACOSX", ".git", ".DS_Store", "Thumbs.db")
+_LONGEST_NAME = 1000
+SNIFFED_BYTES = 4096
+FAILURES = (
+    LimitError,
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    OverflowError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+)
+
+
+class SpentError(Exception):
+    """Nothing more of this artifact may be read."""
+
+
+class Unpacker:
+    def __init__(self, limits: Limits, budget: int) -> None:
+        self._limits = limits
+        self._bytes_left = budget
+        self._files_left = limits.files
+
+    def files(
+        self, name: str, pieces: Iterator[bytes], length: int, depth: int
+    ) -> Iterator[File | Gap]:
+        """`length` is what the file is said to hold, or 0. What is counted is what comes."""
+        try:
+            self._count_file()
+            yield from self._unpacked(name, self._read(name, pieces, length), depth)
+        except FAILURES as error:
+            yield Gap(name, reason(error))
+
+    def _count_file(self) -> None:
+        self._files_left -= 1
+        if self._files_left < 0:
+            raise SpentError(f"partly read: it holds more than {self._limits.files:,} files")
+
+    def _read(self, name: str, pieces: Iterator[bytes], length: int) -> bytes:
+        held, most = io.BytesIO(), self._limits.file_bytes
+        for piece in pieces:
+            first = not held.tell()
+            opaque = first and _is_opaque(name, piece)
+            self._bytes_left -= held.write(piece[:SNIFFED_BYTES] if opaque else piece)
+            if self._bytes_left < 0:
+                limit = size(self._limits.inflated_bytes)
+                raise SpentError(f"partly read: it inflates past the limit of {limit}")
+            if opaque:
+                break
+            if max(held.tell(), length) > most:
+                raise LimitError(f"not read: larger than the limit of {size(most)}")
+        return held.getvalue()
+
+    def _unpacked(self, name: str, data: bytes, depth: int) -> Iterator[File | Gap]:
+        if name.lower().endswith(_PACKAGES) or not _is_archive(data):
+            if name.lower().endswith(".zip"):
+                raise zipfile.BadZipFile("it holds something else" if data else "the file is empty")
+            yield File(name, data)
+        elif depth >= self._limits.archive_depth:
+            raise LimitError(f"not read: archives nested more than {depth} deep")
+        elif data.startswith(tars.GZIP_MAGIC):
+            yield from self.files(name.removesuffix(".gz"), tars.gunzipped(data), 0, depth + 1)
+        elif data.startswith(zips.MAGIC):
+            yield from self._zip(name, data, depth + 1)
+        else:
+            yield from self._tar(name, data, depth + 1)
+
+    def _zip(self, name: str, data: bytes, depth: int) -> Iterator[File | Gap]:
+        with zips.opened(io.BytesIO(data), self._limits) as archive:
+            for member in archive.infolist():
+                if is_wanted(member):
+                    inner = f"{name}/{clean(member.filename)}"
+                    yield from self.files(inner, zipped(archive, member), member.file_size, depth)
+                else:
+                    self._count_file()
+
+    def _tar(self, name: str, data: bytes, depth: int) -> Iterator[File | Gap]:
+        for member, body in tars.members(data):
+            inner = f"{name}/{clean(member.name)}"
+            if member.type == tarfile.GNUTYPE_SPARSE:
+                self._count_file()
+                yield Gap(inner, "not read: it is stored as a sparse file")
+            elif member.isfile() and not is_clutter(member.name):
+                yield from self.files(inner, pieces_of(io.BytesIO(body)), len(body), depth)
+            else:
+                self._count_file()
+
+
+def pieces_of(stream: IO[bytes]) -> Iterator[bytes]:
+    with stream:
+        yield stream.read(SNIFFED_BYTES)
+        yield from iter(lambda: stream.read(MIB), b"")
+
+
+def zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """Opened at the first piece, so that a member that does not open costs only itself."""
+    yield from pieces_of(zips.open_member(archive, member))
+
+
+def is_wanted(member: zipfile.ZipInfo) -> bool:
+    return not member.filename.endswith("/") and not is_clutter(clean(member.filename))
+
+
+def is_clutter(name: str) -> bool:
+    return any(part in _CLUTTER or part.startswith("._") for part in name.split("/"))
+
+
+def clean(name: str) -> str:
+    name = name[-_LONGEST_NAME:].encode(errors="replace").decode()
+    return "/".join(p for p in name.replace("\\", "/").split("/") if p not in ("", ".", ".."))
+
+
+def reason(error: BaseException) -> str:
+    if isinstance(error, LimitError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"cannot be read: {error.strerror}"
+    return f"the archive is cut off or damaged ({str(error)[:200]})"
+
+
+def _is_archive(data: bytes) -> bool:
+    return data.startswith((*zips.MAGIC, tars.GZIP_MAGIC)) or tars.is_tar(data)
+
+
+def _is_opaque(name: str, start: bytes) -> bool:
+    """Programs, libraries and pictures: the start is enough to pass them over."""
+    magic = (b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe", b"!<arch>", b"\x89PNG", b"\xff\xd8\xff")
+    return name.lower().endswith(_PACKAGES) or start.startswith(magic)
