@@ -42,7 +42,9 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
         case "merge_group", "checks_requested":
             return [here.then("commit", _sha(payload["merge_group"]))]
         case "check_suite", "rerequested":
-            return [here.then("commit", _sha(payload["check_suite"]))]
+            subject = f"commit:{_sha(payload['check_suite'])}"
+            request = Request("", payload["sender"]["login"], now, subject=subject)
+            return [replace(here.then("command", delivery), request=request)]
         case "check_run", _:
             return _check_tasks(here, payload, delivery, now)
         case "issue_comment", "created":
@@ -80,7 +82,7 @@ def _sha(owner: Payload) -> str:
 def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> list[Task]:
     check, action = payload["check_run"], payload.get("action")
     suite = check["name"].removeprefix(f"{_ROLL_UP} / ")
-    ours = check["name"] == _ROLL_UP or suite != check["name"]
+    ours = check["name"].partition(" ")[0] == _ROLL_UP
     kind, _, ref = (check.get("external_id") or "").partition("|")[0].partition(":")
     look = (
         here.then("run", int(ref)) if ours and kind == "run" else here.then("commit", _sha(check))
@@ -89,14 +91,15 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
         # Actions' jobs are check runs too, but their runs' events already tell us of them.
         foreign = (check.get("app") or {}).get("slug") != "github-actions"
         return [look] if foreign and action == "completed" else []
-    if action == "requested_action":
-        verb = payload["requested_action"]["identifier"]
-        what = f" {'*' if suite == _ROLL_UP else suite} with the check's button" * (
-            verb == "accept"
-        )
-        request = Request(verb + what, payload["sender"]["login"], now, subject=look.subject)
-        return [replace(here.then("command", delivery), request=request)]
-    return [look] if action == "rerequested" else []
+    if action not in ("requested_action", "rerequested"):
+        return []
+    accept = f"accept {'*' if suite == _ROLL_UP else suite} with the check's button"
+    button = payload["requested_action"]["identifier"] if action == "requested_action" else ""
+    # With no text, it only asks for another look.
+    text = {"rerun": "rerun", "accept": accept}.get(button, "")
+    sender = payload["sender"]["login"]
+    request = Request(text, sender, now, subject=look.subject, check_id=id_of(check))
+    return [replace(here.then("command", delivery), request=request)]
 
 
 def _command_tasks(here: Task, payload: Payload, now: datetime) -> list[Task]:
@@ -106,4 +109,6 @@ def _command_tasks(here: Task, payload: Payload, now: datetime) -> list[Task]:
     if text is None:
         return []
     request = Request(text, comment["user"]["login"], now, int(issue["number"]), int(comment["id"]))
+    if written := comment.get("created_at"):
+        request = replace(request, written_at=datetime.fromisoformat(written).astimezone())
     return [replace(here.then("command", int(comment["id"])), request=request)]
