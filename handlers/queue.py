@@ -48,11 +48,12 @@ class Queue:
 
     def add(self, tasks: Sequence[Task], delivery: str = "", receipts: Sequence[str] = ()) -> None:
         """All or nothing."""
-        now = datetime.now(UTC)
-        with self._db.transaction() as connection:
-            for name in sorted(filter(None, [delivery, *receipts])):
-                self.inbox.record(connection, name, now)
+
+        def writes(connection: Connection) -> None:
+            self.inbox.record(connection, [delivery, *receipts], datetime.now(UTC))
             self.add_in(connection, tasks, delivery)
+
+        self._db.commit(writes)
 
     def add_in(
         self, connection: Connection, tasks: Sequence[Task], delivery: str, is_retry: bool = False

@@ -1,6 +1,9 @@
 """Between the bot and the GitHub stand-in: a record of the calls, and fault switches."""
 
 import re
+import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from werkzeug import Request, Response
@@ -20,22 +23,30 @@ class Call:
 class Fault:
     # Searched for in "METHOD /path".
     pattern: str
-    status: int = 502
+    status: int | None = 502
     times: float = 1
     headers: dict = field(default_factory=dict)
     message: str = "Something went wrong"
     # GitHub does what was asked, and only its answer is lost.
     carried_out: bool = False
+    # Called while the bot waits for the answer. With no `status`, the real one follows.
+    meanwhile: Callable[[], object] | None = None
 
 
 class Wire:
     def __init__(self):
         self.calls = []
         self.faults = []
+        # Seconds before each answer.
+        self.latency = 0
+        self._lock = threading.Lock()
 
     def fail(self, pattern, status=502, **details):
         self.faults.append(Fault(pattern, status, **details))
         return self.faults[-1]
+
+    def meanwhile(self, pattern, action, **details):
+        return self.fail(pattern, None, meanwhile=action, **details)
 
     def lines(self, repo, since=0):
         """The calls about one repository."""
@@ -45,19 +56,30 @@ class Wire:
         @Request.application
         def wrapped(request):
             body = request.get_data()
-            line = f"{request.method} {request.path}"
-            fault = next((f for f in self.faults if f.times and re.search(f.pattern, line)), None)
-            if fault:
-                fault.times -= 1
-            if not fault or fault.carried_out:
+            fault = self._fault_for(f"{request.method} {request.path}")
+            time.sleep(self.latency)
+
+            def carry_out():
                 environ = Request.from_values(data=body).environ
-                response = Response.from_app(
+                return Response.from_app(
                     app, {**request.environ, "wsgi.input": environ["wsgi.input"]}, buffered=True
                 )
-            if fault:
+
+            response = carry_out() if not fault or fault.carried_out else None
+            if fault and fault.meanwhile:
+                fault.meanwhile()
+            if fault and fault.status:
                 text = f'{{"message": "{fault.message}"}}'
                 return Response(text, fault.status, fault.headers, mimetype="application/json")
+            response = response or carry_out()
             self.calls.append(Call(request, response))
             return response
 
         return wrapped
+
+    def _fault_for(self, line):
+        with self._lock:
+            fault = next((f for f in self.faults if f.times and re.search(f.pattern, line)), None)
+            if fault:
+                fault.times -= 1
+            return fault

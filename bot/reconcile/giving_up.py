@@ -26,6 +26,10 @@ def tell(context: Context, task: Task, reference: str, inbox: Inbox) -> list[Tas
         pull = github.code.pull(int(task.ref))
         sightings.saw_pull(pull.number, pull.head_sha, context.now)
         return [task.then("commit", pull.head_sha)]
+    if task.kind == "comment":
+        pull = github.code.pull(int(task.ref))
+        of_head = inbox.given_up(task.repo_id).get(f"commit:{pull.head_sha}")
+        _edit_comment(context, pull.number, of_head or reference)
     if task.request:
         _reply(context, task.request, reference)
     if task.kind not in ("commit", "run"):
@@ -41,10 +45,13 @@ def update_comment(context: Context, task: Task, inbox: Inbox) -> list[Task]:
     if references := inbox.given_up(task.repo_id):
         pull = context.github.code.pull(int(task.ref))
         if reference := references.get(f"commit:{pull.head_sha}"):
-            if context.live.config.comment != "never":
-                publish_comment(context, pull.number, f"{_text(reference)}\n\n{MARKER}", False)
+            _edit_comment(context, pull.number, reference)
             return []
     return reports.update_comment(context, task)
+
+
+def _edit_comment(context: Context, number: int, reference: str) -> None:
+    publish_comment(context, number, f"{_text(reference)}\n\n{MARKER}", False)
 
 
 def _text(reference: str) -> str:

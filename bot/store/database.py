@@ -3,7 +3,9 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,12 +32,15 @@ _MIGRATION_LOCK = 0x70617269
 # Without these, a server that has gone silent would hold a thread for a quarter of an hour.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 20_000}
 
+Writes = Callable[[Connection], None]
+
 
 class Database:
     def __init__(self, url: str) -> None:
         self.url = url
         self.is_sqlite = url.startswith("sqlite")
         self._turn = threading.RLock()
+        self._waiting: deque[tuple[Writes, Future[None]]] = deque()
         try:
             if self.is_sqlite:
                 Path(make_url(url).database or "").parent.mkdir(parents=True, exist_ok=True)
@@ -88,6 +93,31 @@ class Database:
         finally:
             if has_turn:
                 self._turn.release()
+
+    def commit(self, writes: Writes) -> None:
+        """On SQLite, threads that wait for their turn share one transaction and one disk sync."""
+        if not self.is_sqlite:
+            with self.transaction() as connection:
+                return writes(connection)
+        ours: Future[None] = Future()
+        self._waiting.append((writes, ours))
+        with self._turn:
+            if not ours.done():
+                self._commit_waiting()
+        return ours.result()
+
+    def _commit_waiting(self) -> None:
+        batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        try:
+            with self.transaction() as connection:
+                for writes, _ in batch:
+                    writes(connection)
+        except BaseException as error:
+            for _, result in batch:
+                result.set_exception(error)
+        else:
+            for _, result in batch:
+                result.set_result(None)
 
     def rows(self, query: Executable) -> Sequence[Row[Any]]:
         with self.engine.connect() as connection:

@@ -12,6 +12,7 @@ from bot.model.tasks import Task
 from bot.store.database import Database, where
 from bot.store.schema import looks, receipts, reports
 
+_KEY = ("repo_id", "subject")
 _NEW_LOOK = {"asked": 0, "answered": 0, "unended": 0, "failures": 0}
 _NAMES_PER_QUERY = 500
 
@@ -26,13 +27,19 @@ class Look:
     reference: str | None = None
 
 
-@dataclass(frozen=True)
 class Inbox:
-    db: Database
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        # Built once, since building them takes a webhook longer than running them.
+        self._recording = db.insert(receipts).on_conflict_do_nothing()
+        insert = db.insert(looks).returning(looks.c.asked)
+        again = {"asked": looks.c.asked + 1, "asked_at": insert.excluded.asked_at}
+        self._asking = insert.on_conflict_do_update(index_elements=_KEY, set_=again)
+        self._asking_once = insert.on_conflict_do_nothing()
 
-    def record(self, connection: Connection, name: str, now: datetime) -> None:
-        statement = self.db.insert(receipts).values(name=name, received_at=now)
-        connection.execute(statement.on_conflict_do_nothing())
+    def record(self, connection: Connection, names: Sequence[str], now: datetime) -> None:
+        if rows := [{"name": name, "received_at": now} for name in sorted(names) if name]:
+            connection.execute(self._recording, rows)
 
     def received(self, names: Sequence[str]) -> dict[str, datetime]:
         found: dict[str, datetime] = {}
@@ -43,16 +50,9 @@ class Inbox:
 
     def ask(self, connection: Connection, task: Task, now: datetime) -> bool:
         """False for a command that has been asked for before."""
-        statement = self.db.insert(looks).values(
-            {**_key(task), **_NEW_LOOK, "asked": 1, "asked_at": now}
-        )
-        again = {"asked": looks.c.asked + 1, "asked_at": now}
-        upsert = (
-            statement.on_conflict_do_nothing()
-            if task.request
-            else statement.on_conflict_do_update(index_elements=list(_key(task)), set_=again)
-        )
-        return connection.execute(upsert.returning(looks.c.asked)).first() is not None
+        row = {**_key(task), **_NEW_LOOK, "asked": 1, "asked_at": now}
+        statement = self._asking_once if task.request else self._asking
+        return connection.execute(statement, row).first() is not None
 
     def look(self, task: Task) -> Look | None:
         if (row := self.db.one(looks, **_key(task))) is None:
@@ -65,7 +65,7 @@ class Inbox:
             {**_key(task), **_NEW_LOOK, "unended": 1, "asked_at": now}
         )
         upsert = statement.on_conflict_do_update(
-            index_elements=list(_key(task)), set_={"unended": looks.c.unended + 1, "asked_at": now}
+            index_elements=_KEY, set_={"unended": looks.c.unended + 1, "asked_at": now}
         )
         with self.db.transaction() as connection:
             row = connection.execute(upsert.returning(looks)).one()

@@ -26,6 +26,7 @@ _AGES = (
     schema.diagnoses.c.created_at,
     schema.commits.c.first_seen,
     schema.pull_heads.c.seen_at,
+    schema.memos.c.written_at,
     schema.waits.c.since,
     schema.visited_runs.c.visited_at,
     schema.commands.c.received_at,

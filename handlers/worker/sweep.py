@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from bot.github import listings
-from bot.github.errors import GitHubError, RefusedError
+from bot.github.errors import GitHubError, RefusedError, UnavailableError
 from bot.github.listings import Attempt
 from bot.model.tasks import Task
 from bot.reconcile import Services
@@ -86,16 +86,17 @@ def _redeliver(services: Services, queue: Queue, now: datetime) -> None:
     for guid in queue.inbox.received(list(failed)):
         del failed[guid]
     ordered = sorted(failed.values(), key=lambda a: (a[0].event not in _COMMAND_EVENTS, a[0].at))
+    left = [attempts[0].at for attempts in ordered[_MOST_REDELIVERIES:]]
     for attempts in ordered[:_MOST_REDELIVERIES]:
         first = attempts[-1]
         with services.store.db.transaction() as connection:
-            queue.inbox.record(connection, first_sent_receipt(first.guid), first.at)
-        log.info("asking for redelivery", extra={"delivery": first.guid})
+            queue.inbox.record(connection, [first_sent_receipt(first.guid)], first.at)
         try:
             listings.redeliver(services.app.api, attempts[0])
-        except RefusedError as error:
+            log.info("asked for redelivery", extra={"delivery": first.guid})
+        except (RefusedError, UnavailableError) as error:
             log.warning("no redelivery: %s", error, extra={"delivery": first.guid})
-    left = [attempts[0].at for attempts in ordered[_MOST_REDELIVERIES:]]
+            left += [attempts[0].at] if isinstance(error, UnavailableError) else []
     fleet.tick(_READ_UP_TO, min([now, *left]))
 
 

@@ -1,0 +1,126 @@
+"""Many pull requests while everything goes wrong. `benchmarks/fault_run.py` is the full size."""
+
+import random
+import re
+import time
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+
+from tests.deployment import child_of
+from tests.faults import Fault, Wire
+from tests.reports import case, suite
+from tests.scenarios.story import MARKER, land, propose
+
+# Shorter than the defaults, so that the run takes minutes and not an hour.
+SETTINGS = {
+    "PARITYBOT_SWEEP_SECONDS": "3",
+    "PARITYBOT_RETRY_SECONDS": "1,1,2,2,2,2,2,2",
+    "PARITYBOT_TAKEOVER_SECONDS": "10",
+}
+_REPOSITORIES = 4
+_EARLY = ("paritybot", "neutral")
+
+
+class BadWire(Wire):
+    def __init__(self, seed):
+        super().__init__()
+        self.chance, self.counts = random.Random(seed), Counter()
+
+    def _fault_for(self, line):
+        roll, is_write = self.chance.random(), not line.startswith("GET")
+        if roll < 0.002:
+            self.counts["rate limits"] += 1
+            return Fault("", self.chance.choice([403, 429]), headers={"Retry-After": "1"})
+        if roll < (0.06 if is_write else 0.02):
+            self.counts["5xx answers"] += 1
+            return Fault("", self.chance.choice([500, 502, 503]))
+        if is_write and roll < 0.14:
+            self.counts["writes whose answer was lost"] += 1
+            return Fault("", carried_out=True)
+        return None
+
+
+def _results(failing):
+    cases = (case(n, "fail" if n == failing else "pass", file="cart.py") for n in ("add", "pay"))
+    return {"junit": {"junit.xml": suite(*cases)}}
+
+
+def _drop_deliveries(hub, chance, counts):
+    deliver = hub.deliver
+
+    def badly(delivery):
+        if (roll := chance.random()) < 0.05:
+            counts["deliveries that GitHub lists as failed"] += 1
+            hub.record(delivery, 0)
+        elif roll < 0.10 and not any(attempt.delivery is delivery for attempt in hub.attempts):
+            counts["deliveries lost without a trace"] += 1
+        elif not deliver(delivery):
+            counts["deliveries that met no server"] += 1
+
+    hub.deliver = badly
+
+
+def fault_run(site, pulls, kills, seconds, seed, patience):
+    """The pull requests come over `seconds`. Returns what was done to the bot, and its mistakes."""
+    chance, counts, hub = random.Random(seed), site.wire.counts, site.hub
+    several_machines = not site.db.is_sqlite
+    serve, other = site.serve(), site.worker_on("other-0") if several_machines else None
+    site.wait_for_workers(1 + several_machines)
+    repos = [hub.create_repo(f"org-{n}/shop", {"cart.py": ""}) for n in range(_REPOSITORIES)]
+    for repo in repos:
+        land(repo, _results(None))
+    _drop_deliveries(hub, chance, counts)
+    victims = ["serve", *["other machine"] * several_machines, "worker", "web"]
+    moments = {pulls * (n + 1) // (kills + 1): victims[n % len(victims)] for n in range(kills)}
+    wanted, began = {}, time.monotonic()
+    for number in range(pulls):
+        time.sleep(max(began + seconds * number / pulls - time.monotonic(), 0))
+        failing = chance.choice([None, "add", "pay"])
+        wanted[propose(chance.choice(repos), _results(failing))] = failing
+        if victim := moments.get(number):
+            time.sleep(chance.uniform(0, 0.5))
+            whole = {"serve": serve, "other machine": other}
+            with suppress(psutil.NoSuchProcess):
+                if process := whole.get(victim) or child_of(serve, victim == "worker"):
+                    process.kill()
+                    counts[f"kills: {victim}"] += 1
+            if victim == "serve":
+                serve = site.start("serve")
+            elif victim == "other machine":
+                other = site.worker_on(f"other-{number}")
+
+    def mistakes():
+        found = {pull: _mistake(pull, failing) for pull, failing in wanted.items()}
+        return {f"{p.repo.full_name}#{p.number}": text for p, text in found.items() if text}
+
+    deadline = time.monotonic() + patience
+    while (mistakes() or site.queue.unfinished()) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return counts, mistakes()
+
+
+def _mistake(pull, failing):
+    comments = [comment.body for comment in pull.comments if MARKER in comment.body]
+    if len(comments) != 1:
+        return f"{len(comments)} comments"
+    named = re.findall(r"Cart::(\w+)", comments[0])
+    verdict = "1 new test failure" if failing else "Nothing to do"
+    if verdict not in comments[0].partition("\n")[0] or named != [failing] * bool(failing):
+        return f"a wrong comment: {comments[0]}"
+    checks = [check for check in pull.repo.checks if check.sha == pull.sha]
+    newest = {check.fields["name"]: check.fields.get("conclusion") for check in checks}
+    state = "failure" if failing else "success"
+    if newest != {"paritybot": state, "paritybot / tests": state}:
+        return f"wrong checks: {newest}"
+    # A pull request that is seen before its run gets a neutral roll-up, which cannot be reopened.
+    hidden = [c for c in checks[:-1] if any(_hides(later, c) for later in checks)]
+    if [c for c in hidden if (c.fields["name"], c.fields.get("conclusion")) != _EARLY]:
+        return f"doubled checks: {[(c.fields['name'], c.fields.get('conclusion')) for c in checks]}"
+    annotations = sum(len(check.annotations) for check in checks)
+    return None if annotations == bool(failing) else f"{annotations} annotations"
+
+
+def _hides(later, earlier):
+    return later.id > earlier.id and later.fields["name"] == earlier.fields["name"]

@@ -1,0 +1,14 @@
+"""Unlike the scenarios, each test here has processes of its own, to do harm to."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.databases import postgres  # noqa: F401
+from tests.deployment import deployment
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    with ExitStack() as stack:
+        yield lambda wire=None, **extra: stack.enter_context(deployment(tmp_path, extra, wire))

@@ -1,0 +1,20 @@
+"""A short, seeded version of `benchmarks/fault_run.py`."""
+
+from tests.fault_run import SETTINGS, BadWire, fault_run
+from tests.s3 import s3  # noqa: F401
+
+
+def short_run(site):
+    counts, mistakes = fault_run(site, pulls=6, kills=2, seconds=3, seed=1, patience=120)
+    assert mistakes == {}
+    assert counts["kills: serve"] and counts["5xx answers"]
+
+
+def test_on_sqlite(deploy):
+    short_run(deploy(BadWire(1), **SETTINGS))
+
+
+def test_on_postgresql_with_a_bucket(deploy, postgres, s3):  # noqa: F811
+    urls = {"DATABASE_URL": postgres.new_database(), "PARITYBOT_STORAGE_URL": f"{s3.url}/results"}
+    short_run(deploy(BadWire(1), **SETTINGS, **urls, **s3.environment))
+    assert any("/reports/" in key for key in s3.keys())  # noqa: SIM118
