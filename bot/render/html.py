@@ -58,7 +58,11 @@ def _block(block: Block, rows: int | None) -> str:
 
 
 def _table(table: Table, rows: int | None) -> str:
-    kinds = [' class="number"' * (column in table.numeric) for column in table.columns]
+    # On a narrow screen, each cell shows its own label.
+    kinds = [
+        f' data-label="{_words(column)}"' + ' class="number"' * (column in table.numeric)
+        for column in table.columns
+    ]
 
     def row(tag: str, cells: Sequence[Text]) -> str:
         pairs = zip(kinds, cells, strict=True)

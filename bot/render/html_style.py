@@ -52,5 +52,12 @@ tbody tr { border-top: 1px solid var(--line); }
   main { padding: 16px 12px 32px; }
   h1 { font-size: 18px; }
   .prose { padding: 2px 12px 6px; }
+  .prose table, .prose tbody { display: block; }
+  .prose thead, .prose td:empty { display: none; }
+  .prose tr { display: flex; flex-wrap: wrap; gap: 2px 12px; padding: 8px 10px; }
+  .prose tr:first-child { border: 0; }
+  .prose td { padding: 0; }
+  .prose td::before { content: attr(data-label) " "; color: var(--muted); font-size: 12px; }
+  .prose td code { display: inline; }
 }
 """

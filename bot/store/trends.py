@@ -62,8 +62,8 @@ class Trends:
         )
         return self.db.rows(query.order_by(c.created_at.desc()).limit(_MOST_FAULTS))
 
-    def statuses(self, runs: Sequence[Row[Any]], wanted: pl.Expr) -> tuple[pl.DataFrame, set[int]]:
-        """The wanted tests, with `run` as an index into `runs`, and the unreadable runs."""
+    def statuses(self, runs: Sequence[Row[Any]], wanted: pl.Expr) -> pl.DataFrame:
+        """The wanted tests, with `run` as an index into `runs`. A lost file has none."""
 
         def read(index: int) -> pl.DataFrame | None:
             try:
@@ -75,5 +75,4 @@ class Trends:
 
         with ThreadPoolExecutor(_READERS) as pool:
             frames = list(pool.map(read, range(len(runs))))
-        lost = {index for index, frame in enumerate(frames) if frame is None}
-        return pl.concat([_FOUND.to_frame(), *(f for f in frames if f is not None)]), lost
+        return pl.concat([_FOUND.to_frame(), *(f for f in frames if f is not None)])

@@ -8,7 +8,7 @@ from bot.render.benchmark_cells import percent, sparkline
 from bot.render.document import counted
 from bot.render.html import web_address
 from bot.render.plain import one_line, printable
-from bot.units import shown
+from bot.units import convert, shown
 from handlers.dashboard.addresses import address, here
 from handlers.dashboard.assets import asset_address
 from handlers.dashboard.visit import Json
@@ -92,10 +92,16 @@ def _parity_chart(lines: list[Json]) -> list[Json]:
 
 
 def _benchmark_chart(data: Json) -> Json:
+    # The axis is in the unit that the figures beside it are shown in.
+    unit = shown(data["points"][-1]["value"], data["unit"]).partition(" ")[2]
+    scale = convert(1.0, data["unit"], unit) or 0.0
+    if not scale:
+        unit, scale = data["unit"], 1.0
+
     def point(about: Json, value: float, *notes: str) -> Json:
         return {
             "at": about["created_at"].isoformat(),
-            "value": value,
+            "value": value * scale,
             "text": " · ".join([shown(value, data["unit"]), about["sha"][:7], *notes]),
             "url": web_address(about["commit_url"]),
         }
@@ -103,13 +109,12 @@ def _benchmark_chart(data: Json) -> Json:
     points = [
         {
             **point(p, p["value"], *(f"{v['package']} {v['head']}" for v in p["versions"][:3])),
-            "low": p["low"],
-            "high": p["high"],
+            **{side: p[side] and p[side] * scale for side in ("low", "high")},
             "packages": bool(p["versions"]),
         }
         for p in data["points"]
     ]
-    chart = {"unit": data["unit"], "branch": data["branch"], "points": points, "proposed": None}
+    chart = {"unit": unit, "branch": data["branch"], "points": points, "proposed": None}
     if (proposed := data["proposed"]) and proposed["value"] is not None:
         number = proposed["report"]["pull_request"]
         name = f"pull request #{number}" if number else "this report"

@@ -24,7 +24,7 @@ def test(visit: Visit, query: Query) -> Json:
         return {**named, "branch": "", "platforms": [], "runs": []}
     runs = [run for run in track.runs if run.tested][:_SHOWN_RUNS]
     wanted = pl.all_horizontal(pl.col(part) == value for part, value in key.items())
-    rows, _ = visit.trends.statuses(runs, wanted)
+    rows = visit.trends.statuses(runs, wanted)
     results: list[Json] = [{} for _ in runs]
     for row in rows.iter_rows(named=True):
         results[row["run"]][row["platform"]] = {k: row[k] for k in ("status", "flaky", "seconds")}
@@ -47,7 +47,7 @@ def _flakiest(visit: Visit, track: Track) -> list[Json]:
     """A failure counts only between two runs without it. A row of failures is a breakage."""
     runs = [run for run in track.runs if run.tested][:TEST_RUNS]
     red = [run for run in runs if run.has_failures]
-    rows, _ = visit.trends.statuses(red, failing() | pl.col("flaky"))
+    rows = visit.trends.statuses(red, failing() | pl.col("flaky"))
     if rows.is_empty():
         return []
     index = {run.folder: number for number, run in enumerate(red)}

@@ -1,0 +1,100 @@
+"""One real server with the demo's history, one stand-in and one Chromium serve all these tests."""
+
+import os
+import uuid
+
+import pytest
+import requests
+
+from handlers.app import create_app
+from handlers.demo import story
+from handlers.demo.bot_process import running_bot
+from handlers.demo.standin.server import running
+from handlers.settings import load_settings
+from tests.dashboard.browser import CHROMIUM, chromium
+from tests.faults import Wire
+
+
+@pytest.fixture(scope="package")
+def wire():
+    return Wire()
+
+
+@pytest.fixture(scope="package")
+def hub(wire):
+    with running(wire.wrap) as hub:
+        yield hub
+
+
+@pytest.fixture(scope="package")
+def bot(hub, tmp_path_factory):
+    with running_bot(hub, tmp_path_factory.mktemp("bot")) as bot:
+        yield bot
+
+
+@pytest.fixture(scope="package")
+def demo(hub, bot):
+    """The demo's pull request."""
+    pull = story.sample_pull_request(hub, bot.settle)
+    story.earlier_weeks(hub, pull.repo)
+    bot.settle()
+    return pull
+
+
+@pytest.fixture(scope="package")
+def new_repo(hub, bot):
+    def create(config="suites: {tests: {reference: cuda}}", name="shop", **options):
+        files = {".github/paritybot.yml": config}
+        return hub.create_repo(f"org-{uuid.uuid4().hex[:8]}/{name}", files, **options)
+
+    return create
+
+
+@pytest.fixture
+def visitor():
+    with requests.Session() as session:
+        session.trust_env = False
+        yield session
+
+
+@pytest.fixture
+def api(bot, visitor):
+    def get(path, **query):
+        answer = visitor.get(f"{bot.url}/api/v1/repos{path}", params=query)
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    return get
+
+
+@pytest.fixture
+def other_process(bot, wire):
+    """Another web process on the same data, which has confirmed nothing with GitHub yet."""
+
+    def start(**changes):
+        env = {name: value for name, value in {**bot.environment, **changes}.items() if value}
+        return create_app(load_settings(env)).test_client()
+
+    yield start
+    wire.faults.clear()
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if CHROMIUM is None:
+        required = os.environ.get("PARITYBOT_TEST_REQUIRE_TOOLS")
+        (pytest.fail if required else pytest.skip)("neither chromium nor google-chrome is on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, bot):
+    """A test fails if a script does, or if a page breaks the content security policy."""
+    problems = []
+    with browser.new_context(base_url=bot.url) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: problems.append(error.message))
+        page.on("console", lambda m: "Security Policy" in m.text and problems.append(m.text))
+        yield page
+    assert problems == []

@@ -1,0 +1,240 @@
+"""Who sees what."""
+
+import base64
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import requests
+
+from bot.model.tasks import Task
+from bot.reconcile import perform
+from handlers.app import create_services
+from handlers.dashboard import access
+from handlers.dashboard.sessions import SESSION
+from handlers.dashboard.turnstile import ADMITTED
+from handlers.demo.samples import job_log
+from handlers.demo.standin.signin_routes import LOGIN_COOKIE
+from handlers.settings import load_settings
+from tests.reports import junit, timings
+from tests.scenarios.story import finished, land
+
+pytestmark = pytest.mark.xdist_group("dashboard")
+
+RESULTS = {
+    "results-cuda": junit(add="pass", classified="flaky"),
+    "results-rocm": {**junit(add="skip", classified="pass"), **timings(classified=1)},
+}
+
+
+@pytest.fixture
+def sign_in(hub, bot):
+    def cookie_of(login):
+        with requests.Session() as session:
+            session.trust_env = False
+            session.cookies.set(LOGIN_COOKIE, login)
+            session.get(f"{bot.url}/auth/login").raise_for_status()
+            return session.cookies[SESSION]
+
+    return cookie_of
+
+
+@pytest.fixture
+def no_memory(monkeypatch):
+    """As if each request came after the last answer of GitHub's had expired."""
+    monkeypatch.setattr(access, "CONFIRMED_SECONDS", 0)
+
+
+@pytest.fixture(scope="module")
+def private(bot, new_repo):
+    repo = new_repo(private=True)
+    land(repo, RESULTS)
+    bot.settle()
+    return repo
+
+
+@pytest.fixture(scope="module")
+def public(bot, new_repo):
+    repo = new_repo()
+    land(repo, RESULTS)
+    bot.settle()
+    return repo
+
+
+def as_user(client, cookie):
+    client.set_cookie(SESSION, cookie)
+    return client
+
+
+def every_address(client, full_name, sha):
+    """From the app's own routes, so that a new page cannot escape these tests."""
+    owner, name = full_name.split("/")
+    parts = {"owner": owner, "name": name, "subject": f"commit:{sha}", "file": "report.json"}
+    rules = [r for r in client.application.url_map.iter_rules() if "owner" in r.arguments]
+    assert len(rules) > 20
+    return [rule.build({key: parts[key] for key in rule.arguments})[1] for rule in rules]
+
+
+@pytest.mark.parametrize("login", [None, "stranger"])
+def test_a_private_repository_looks_like_an_unknown_one(private, other_process, sign_in, login):
+    client, sha = other_process(), private.branches["main"]
+    if login:
+        as_user(client, sign_in(login))
+    unknown = every_address(client, f"{private.owner}/none", sha)
+    for hidden, absent in zip(every_address(client, private.full_name, sha), unknown, strict=True):
+        one, other = client.get(hidden), client.get(absent)
+        assert (one.status_code, other.status_code) == (404, 404)
+        assert one.text.replace("shop", "none") == other.text
+        assert one.headers == other.headers
+    for listing in ("/", "/api/v1/repos", "/metrics", "/healthz"):
+        assert private.owner not in client.get(listing).text
+
+
+def test_a_session_works_in_another_process_until_access_ends(
+    private, hub, other_process, sign_in, no_memory
+):
+    private.roles["leaver"] = "read"
+    cookie = sign_in("leaver")
+    assert b"ghu_" not in cookie.encode() + base64.urlsafe_b64decode(cookie)
+    client = as_user(other_process(), cookie)
+    assert client.get(f"/{private.full_name}").status_code == 200
+    assert private.full_name in client.get("/api/v1/repos").text
+    del private.roles["leaver"]
+    assert client.get(f"/{private.full_name}").status_code == 404
+
+
+def test_one_persons_access_is_not_remembered_for_another(private, other_process, sign_in):
+    client, path = other_process(), f"/{private.full_name}"
+    assert as_user(client, sign_in("maintainer")).get(path).status_code == 200
+    assert as_user(client, sign_in("stranger")).get(path).status_code == 404
+    assert as_user(client, "not a session é").get(path).status_code == 404
+
+
+def test_signing_out_ends_copies_of_the_cookie_too(private, other_process, sign_in):
+    cookie = sign_in("maintainer")
+    assert as_user(other_process(), cookie).post("/auth/logout").status_code == 303
+    assert as_user(other_process(), cookie).get(f"/{private.full_name}").status_code == 404
+
+
+def test_without_sign_in_a_private_repository_has_no_pages(private, other_process, sign_in):
+    client = as_user(other_process(GITHUB_CLIENT_SECRET=""), sign_in("maintainer"))
+    assert client.get(f"/{private.full_name}").status_code == 404
+    assert client.get("/auth/login").status_code == 404
+    assert "Sign-in is not set up" in client.get("/").text
+
+
+def test_a_repository_that_turns_private_unannounced_is_hidden(
+    public, other_process, no_memory, monkeypatch
+):
+    client = other_process()
+    assert client.get(f"/{public.full_name}").status_code == 200
+    monkeypatch.setattr(public, "private", True)
+    addresses = every_address(client, public.full_name, public.branches["main"])
+    assert {client.get(address).status_code for address in addresses} == {404}
+    assert public.full_name not in client.get("/").text
+
+
+def test_nothing_is_shown_while_github_cannot_confirm(public, wire, other_process):
+    wire.fail(f"GET /repos/{public.full_name}$", 429)
+    client = other_process()
+    assert client.get(f"/{public.full_name}").status_code == 503
+    assert public.full_name not in client.get("/").text
+
+
+def test_githubs_answer_is_used_for_a_while(public, wire, other_process):
+    client, before = other_process(), len(wire.calls)
+    for _ in range(3):
+        assert client.get(f"/{public.full_name}/reports").status_code == 200
+    assert wire.lines(public, before) == [f"GET /repos/{public.full_name}"]
+
+
+def test_a_callback_counts_only_in_the_browser_that_began_it(other_process, visitor):
+    def callback(client, back):
+        at_github = client.get("/auth/login", query_string={"next": back}).location
+        return (
+            "/auth/callback?"
+            + urlsplit(visitor.get(at_github, allow_redirects=False).headers["Location"]).query
+        )
+
+    mine, theirs = other_process(), other_process()
+    own, foreign = callback(mine, "//127.0.0.1:1/"), callback(theirs, "/")
+    assert mine.get(foreign).status_code == 400
+    # Their code with my state: only PKCE tells it from mine.
+    code, state = parse_qs(urlsplit(foreign).query)["code"], parse_qs(urlsplit(own).query)["state"]
+    mixed = mine.get("/auth/callback", query_string={"code": code, "state": state})
+    assert mixed.status_code == 400
+    assert mine.get_cookie(SESSION) is None
+    assert mine.get(own).location == "/"
+    assert mine.get_cookie(SESSION).http_only
+
+
+def test_behind_https_and_a_path(public, other_process):
+    client = other_process(PARITYBOT_PUBLIC_URL="https://127.0.0.1/ci")
+    assert f'href="/ci/{public.full_name}/reports"' in client.get(f"/{public.full_name}").text
+    start = client.get("/auth/login")
+    assert "Secure" in start.headers["Set-Cookie"]
+    callback = parse_qs(urlsplit(start.location).query)["redirect_uri"]
+    assert callback == ["https://127.0.0.1/ci/auth/callback"]
+
+
+def test_a_watched_repositorys_data_follows_its_own_visibility(
+    bot, new_repo, other_process, sign_in, no_memory
+):
+    theirs = new_repo(name="upstream")
+    ours = new_repo(f"suites: {{up: {{repo: {theirs.full_name}, reference: cuda}}}}")
+    run, log = theirs.start_run(), job_log("make", "OSError: [Errno 28] No space left on device")
+    run.job("build", "failure", log=log, runner="classified-runner")
+    finished(run, RESULTS)
+    bot.settle()
+    allowed = {"PARITYBOT_ALLOWED_REPOS": f"{ours.full_name}={theirs.full_name}"}
+    services = create_services(load_settings({**bot.environment, **allowed}))
+    task = Task("foreign", ours.installation_id, ours.id, ours.full_name, f"up:{run.sha}")
+    perform(services, task, datetime.now(UTC))
+
+    home, report = f"/{ours.full_name}", f"/{ours.full_name}/reports/foreign/up/{run.sha}"
+    lists = ["/", home, f"{home}/reports", f"{home}/benchmarks"]
+    lists.append(f"{home}/test?suite=up&class=Cart&name=add")
+
+    def shown(client):
+        texts = [client.get(f"/api/v1/repos{path}").text for path in lists]
+        telling = [run.sha in text or "classified" in text for text in texts]
+        pages = [client.get(report + tail) for tail in ("", "/parity", "/files/report.md")]
+        return [*telling, "classified-runner" in texts[1], *(p.status_code == 200 for p in pages)]
+
+    client = other_process()
+    assert all(shown(client))
+    theirs.private = True
+    assert not any(shown(client))
+    assert client.get(home).status_code == 200
+    assert all(shown(as_user(client, sign_in("maintainer"))))
+
+
+def test_slow_pages_leave_threads_for_webhooks(hub, bot, wire, new_repo):
+    repo, release, stuck = new_repo(), threading.Event(), threading.Semaphore(0)
+    land(repo, RESULTS)
+    bot.settle()
+
+    def hang():
+        stuck.release()
+        release.wait(20)
+
+    def visit(_=None):
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.get(f"{bot.url}/{repo.full_name}/reports")
+
+    wire.meanwhile(f"GET /repos/{repo.full_name}$", hang, times=ADMITTED)
+    with ThreadPoolExecutor(ADMITTED) as pool:
+        slow = pool.map(visit, range(ADMITTED))
+        try:
+            assert all(stuck.acquire(timeout=20) for _ in range(ADMITTED))
+            refused = visit()
+            hub.send("ping", {})
+        finally:
+            release.set()
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "2")
+    assert hub.attempts[-1].status == 200
+    assert {answer.status_code for answer in slow} == {200}
+    assert visit().ok

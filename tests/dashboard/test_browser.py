@@ -1,0 +1,135 @@
+"""The pages in Chromium, against the real server."""
+
+import csv
+import re
+
+import pytest
+
+from handlers.demo.standin.signin_routes import LOGIN_COOKIE
+from tests.reports import case, junit, suite, timings
+from tests.scenarios.story import comment, land
+
+pytestmark = pytest.mark.xdist_group("dashboard")
+
+MARKUP = "<img src=x onerror=\"document.title='ran'\"><a href='/x'>x</a>"
+
+
+def rows(page, within="main"):
+    return [" ".join(t.split()) for t in page.locator(f"{within} tbody tr").all_inner_texts()]
+
+
+def report_path(pull):
+    return f"/demo/kernels/reports/commit/{pull.sha}"
+
+
+def test_from_the_home_page_to_a_shift_and_the_package_behind_it(page, demo):
+    page.goto("/")
+    page.get_by_role("link", name="demo/kernels").click()
+    page.wait_for_selector("#parity .point")
+    assert page.locator("#parity .legendtext").all_text_contents() == ["mi300", "mi350"]
+    assert page.locator("#parity .scatterlayer .point").count() == 2 * 28
+    assert rows(page, "#runners")[0].startswith("gpu-runner-07 gpu host (5), disk (1)")
+
+    page.get_by_role("link", name="cross_entropy (16, 2048, 16384)").click()
+    page.wait_for_selector(".chart .js-fill")
+    [step] = [row for row in rows(page) if "slower" in row]
+    assert "triton 3.5.1 → 3.6.0" in step
+
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("link", name="TestAttention::test_backward_float16").click()
+    page.wait_for_url("**/test?*")
+    assert sum("flaky" in row for row in rows(page)) == 9
+
+
+def test_from_the_comment_to_the_pull_requests_point(page, demo):
+    page.goto(re.search(r"\[full report\]\((.+?)\)", comment(demo))[1])
+    assert "This pull request needs attention" in page.inner_text("h1")
+    page.get_by_label("Report", exact=True).get_by_role("link", name="Benchmarks").click()
+    page.get_by_role("link", name="kl_div (8, 512, 4096)").click()
+    page.wait_for_selector(".chart .point")
+    assert "pull request #1" in page.locator(".legendtext").all_text_contents()
+    assert "regressed" in page.inner_text("a.figure")
+
+
+def test_the_parity_table_by_keyboard_with_its_filters_in_the_url(page, demo):
+    page.goto(f"{report_path(demo)}/parity?platform=mi350")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.evaluate("document.activeElement.id") == "main"
+    for _ in range(20):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.name") == "q":
+            break
+    page.keyboard.type("testsvd")
+    page.keyboard.press("Tab")
+    page.keyboard.type("Dis")
+    page.keyboard.press("Shift+Tab")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert "q=testsvd&show=disagreements" in page.url
+    assert [row.split()[0] for row in rows(page)] == [
+        "TestSVD::test_backward_bfloat16",
+        "TestSVD::test_large_float64",
+    ]
+
+    page.get_by_role("link", name="Clear").click()
+    page.get_by_role("link", name="Next").click()
+    page.wait_for_url("**page=2")
+    assert "160 tests · page 2 of 4" in page.inner_text(".pager")
+
+    page.get_by_text("Download").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="all_tests_status_mi350.csv").click()
+    with download.value.path().open(newline="") as file:
+        assert len(list(csv.DictReader(file))) == 160
+
+
+def test_every_page_fits_a_phone_and_follows_the_theme(page, demo):
+    report = report_path(demo)
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.emulate_media(color_scheme="dark")
+    tabs = [f"{report}/{tab}" for tab in ("tests", "parity", "benchmarks", "jobs")]
+    lists = ["/", "/demo/kernels/reports", "/demo/kernels/benchmarks"]
+    test = "/demo/kernels/test?suite=tests&class=TestFFT&name=test_large_float16"
+    for path in [report, *tabs, *lists, test, "/demo/kernels"]:
+        assert page.goto(path).ok
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="light")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != dark
+
+
+def test_names_and_messages_stay_text(page, bot, new_repo):
+    repo, failure = new_repo("{}"), f"<failure><![CDATA[{MARKUP}]]></failure>"
+    for outcome in ("pass", failure):
+        files = {"junit.xml": suite(case(MARKUP, outcome)), **timings(**{MARKUP: 1})}
+        run = land(repo, {"results": files})
+    bot.settle()
+    report = f"/{repo.full_name}/reports/commit/{run.sha}"
+    for path in (report, f"{report}/tests", f"{report}/benchmarks"):
+        page.goto(path)
+        assert MARKUP in page.text_content("main")
+        assert page.locator("main img, main a[href='/x']").count() == 0
+    page.locator("td .name a").click()
+    page.wait_for_selector(".chart .point")
+    assert page.inner_text("h1").strip() == MARKUP
+
+
+def test_signing_in_and_out(page, hub, bot, new_repo):
+    repo = new_repo(private=True)
+    repo.roles["reader"] = "read"
+    land(repo, {"results-cuda": junit(add="pass")})
+    bot.settle()
+    page.context.add_cookies([{"name": LOGIN_COOKIE, "value": "reader", "url": hub.url}])
+    assert page.goto(f"/{repo.full_name}").status == 404
+    page.get_by_role("link", name="Sign in with GitHub").click()
+    page.wait_for_selector("#reports")
+    assert page.url == f"{bot.url}/{repo.full_name}"
+    assert "paritybot" not in page.evaluate("document.cookie")
+    for absent in ("No parity yet", "No lasting shift", "No flaky tests", "No infrastructure"):
+        assert absent in page.inner_text("main")
+
+    with page.expect_navigation():
+        page.get_by_role("button", name="Sign out").click()
+    assert repo.full_name not in page.content()
+    assert page.goto(f"/{repo.full_name}").status == 404
