@@ -34,7 +34,8 @@ def shortfalls(
     for place, rows in places.items():
         platform, group = place
         is_optional = platform in rules.platforms and rules.platforms[platform].optional
-        left_out = (partial and place not in arrived) or (is_optional and platform not in platforms)
+        chosen = partial and (place not in arrived or _left_out_whole(rows))
+        left_out = chosen or (is_optional and platform not in platforms)
         # Whoever checks `expect` has passed its gaps in.
         is_counted = bool(rules.expect.get(group) or rules.expect.get(""))
         if left_out or may_hide([*known, *gaps], place):
@@ -49,6 +50,14 @@ def shortfalls(
         elif lack := _lost_timer(rows):
             gaps.append(_gap(place, rows, lack))
     return gaps, unknown
+
+
+def _left_out_whole(rows: Sequence[Pair]) -> bool:
+    """Only whole benchmarks are absent, and from JSON, which unlike a table cannot stop early."""
+    ran = {pair.series.name for pair in rows if pair.head}
+    absent = {pair.series.name for pair in rows if not pair.head}
+    is_json = all(pair.head.source.endswith(".json") for pair in rows if pair.head)
+    return is_json and bool(absent) and not absent & ran
 
 
 def _fewer_rows(rows: Sequence[Pair]) -> str:
