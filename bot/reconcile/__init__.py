@@ -24,11 +24,12 @@ class Services:
 
 
 def perform(services: Services, task: Task, now: datetime) -> list[Task]:
+    inbox = Inbox(services.store.db)
     steps: dict[Kind, Callable[[Context, Task], list[Task]]] = {
         "commit": reports.look_at_commit,
-        "run": reports.look_at_run,
+        "run": partial(giving_up.look_at_run, inbox=inbox),
         "pull": reports.look_at_pull,
-        "comment": partial(giving_up.update_comment, inbox=Inbox(services.store.db)),
+        "comment": partial(giving_up.update_comment, inbox=inbox),
         "command": commands.obey,
         "history": history.run_ended,
         "backfill": history.backfill,

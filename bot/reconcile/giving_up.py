@@ -7,7 +7,7 @@ from bot.gather.context import Context
 from bot.model.ci import Check
 from bot.model.report import State
 from bot.model.tasks import Request, Task
-from bot.publish import is_ours, publish_comment
+from bot.publish import is_ours, publish_comment, subject_of
 from bot.reconcile import reports
 from bot.render.checks import MARKER, MAX_BYTES, ROLL_UP
 from bot.render.document import Code, Heading, Paragraph
@@ -36,8 +36,24 @@ def tell(context: Context, task: Task, reference: str, inbox: Inbox) -> list[Tas
         return []
     sha = task.ref if task.kind == "commit" else github.actions.run(int(task.ref)).sha
     inbox.void_report(task, _TITLE)
-    _end_checks(context, sha, task.subject, reference)
+    _end_checks(context, sha, task, reference)
     return [task.then("comment", n) for n in sightings.pulls_once_at(sha) if task.kind == "commit"]
+
+
+def look_at_run(context: Context, task: Task, inbox: Inbox) -> list[Task]:
+    """A run that turns out to need no report has none to replace what we said on giving up."""
+    tasks = reports.look_at_run(context, task)
+    if task.subject in inbox.given_up(task.repo_id) and not context.store.reports.find(
+        task.subject
+    ):
+        checks, sha = context.github.checks, context.github.actions.run(int(task.ref)).sha
+        for check in checks.of_app(sha, context.app_id or 0):
+            if subject_of(check) == task.subject and check.title == _TITLE:
+                text = "This run has no report of its own"
+                checks.update(
+                    check.id, replace(check, conclusion="skipped", title=text, summary=text)
+                )
+    return tasks
 
 
 def update_comment(context: Context, task: Task, inbox: Inbox) -> list[Task]:
@@ -60,22 +76,19 @@ def _text(reference: str) -> str:
     return fitted([Heading(f"⚠️ {_TITLE}"), cause, cure], 1, MAX_BYTES)
 
 
-def _end_checks(context: Context, sha: str, subject: str, reference: str) -> None:
+def _end_checks(context: Context, sha: str, task: Task, reference: str) -> None:
     """The roll-up whatever it shows, since that may be out of date, and any that still spins."""
-    checks = context.github.checks
-    ended = Check(
-        ROLL_UP, State.ACTION_REQUIRED.value, _TITLE, _text(reference), external_id=f"{subject}|"
-    )
-    ours = {
-        check.name: check
-        for check in checks.of_app(sha, context.app_id or 0)
-        if check.external_id.partition("|")[0] == subject
-    }
+    checks, subject = context.github.checks, task.subject
+    # A run's must not take the place of its commit's, which a pull request may require.
+    name = ROLL_UP if task.kind == "commit" else f"{ROLL_UP} (run {task.ref})"
+    ended = Check(name, State.ACTION_REQUIRED.value, _TITLE, _text(reference))
+    ours = {c.name: c for c in checks.of_app(sha, context.app_id or 0) if subject_of(c) == subject}
+    roll_ups = ours.keys() & {ROLL_UP, name}
     for check in ours.values():
-        if (check.name == ROLL_UP or not check.conclusion) and reference not in check.summary:
+        if (check.name in roll_ups or not check.conclusion) and reference not in check.summary:
             checks.update(check.id, replace(ended, name=check.name, external_id=check.external_id))
-    if ROLL_UP not in ours:
-        checks.create(sha, ended)
+    if not roll_ups:
+        checks.create(sha, replace(ended, external_id=f"{subject}|"))
 
 
 def _reply(context: Context, request: Request, reference: str) -> None:

@@ -66,6 +66,18 @@ def test_a_new_head_with_no_check_yet_does_not_keep_the_old_verdict(site):
     assert "No verdict" in first_line(pull)
 
 
+def test_a_nightly_that_needs_no_report_is_mended_too(site):
+    repo = site.hub.create_repo("four/shop")
+    fault = site.wire.fail("/four/shop/contents/", 422, times=99)
+    run = repo.start_run(event="schedule")
+    site.settle()
+    assert states(repo, run.sha) == {f"paritybot (run {run.id})": "action_required"}
+    fault.times = 0
+    run.finish()
+    site.settle()
+    assert states(repo, run.sha) == {f"paritybot (run {run.id})": "skipped"}
+
+
 def test_a_command_that_keeps_failing_gets_one_answer(site):
     pull = site.hub.create_repo("three/shop").open_pull()
     site.settle()
