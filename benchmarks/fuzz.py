@@ -27,6 +27,8 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.formats.action_history import read_action_history
     from bot.formats.contents import ReadOptions, read_contents
     from bot.formats.files import File
+    from bot.formats.junit.reader import read_junit
+    from bot.formats.pytorch_log import read_pytorch_log
     from bot.formats.status_csv import read_remarks
     from bot.model import limits
     from bot.model.notices import UserError
@@ -84,6 +86,12 @@ def contents(data: bytes) -> None:
         markdown(results_blocks(results), 50).encode()
 
 
+def parsers(data: bytes) -> None:
+    """Without the tables, which cost a hundred times as much."""
+    read_junit(File("a.xml", data), LIMITS.xml_depth)
+    read_pytorch_log(data)
+
+
 def archive(data: bytes) -> None:
     with tempfile.NamedTemporaryFile() as file:
         file.write(data)
@@ -127,6 +135,7 @@ def named(name: str, data: bytes) -> bytes:
 TARGETS = {
     "benchmarks": (contents, [named(name, as_bytes(data)) for name, data in SAMPLES.items()]),
     "tests": (contents, [b"\0" + REPORT, b"\5" + REPORT, b"\1" + LOG]),
+    "parsers": (parsers, [REPORT, LOG]),
     "archives": (archive, archives()),
     "config": (load_config, [CONFIG]),
     "status": (

@@ -12,6 +12,8 @@ from click.testing import CliRunner
 from bot.store.database import Database
 from handlers.cli.main import main
 from handlers.demo.standin.hub import Attempt, Delivery
+from handlers.settings import storage_urls
+from tests.databases import postgres  # noqa: F401
 from tests.s3 import s3  # noqa: F401
 
 PUBLIC = "http://127.0.0.1:9"
@@ -140,6 +142,16 @@ def test_a_database_out_of_reach_keeps_its_password(doctor, dead_port):
     ):
         said = doctor(DATABASE_URL=url)
         assert topics(said, "FAILED") == ["database"] and "not checked" not in said
+
+
+def test_postgresql_before_and_after_its_tables_are_made(doctor, postgres):  # noqa: F811
+    url = postgres.new_database()
+    assert "will bring its tables up to date" in doctor(DATABASE_URL=url)
+    db = Database(storage_urls({"DATABASE_URL": url})[0])
+    db.migrate()
+    db.engine.dispose()
+    said = doctor(DATABASE_URL=url)
+    assert ", up to date" in said and topics(said, "warning") == ["storage"]
 
 
 def test_a_bucket_is_tried_and_left_empty(doctor, s3):  # noqa: F811
