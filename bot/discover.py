@@ -28,11 +28,16 @@ _VERSIONED = re.compile(
 _GPU_MODEL = r"mi\d{3}[a-z]?|gfx[0-9a-f]{3,4}|g?[abhlv]\d{2,3}[gs]?|t4|l4|tpu\w*"
 _PLATFORM_WORD = re.compile(
     rf"{_GPU_MODEL}|(?:cuda|rocm|xpu|cpu|gpu|mps|linux|ubuntu|macos|windows|py|python)[\d.]*"
+    r"|(?:node|java|jdk|gcc|clang)\d[\d.]*|chrom(?:e|ium)|firefox|webkit|a(?:rm|arch|md)64|x86"
 )
 # Helion's: the kernels that share an artifact change, so only the machine lasts.
 _KERNELS = re.compile(rf"benchmark-results-(?:({_GPU_MODEL})-.+|([^-]+)-.*,.*)")
 _RESULT_WORDS = re.compile(r"(?:py)?tests?|results?|reports?|[jx]unit|bench(?:marks?)?|perf")
-_FILLER = re.compile(rf"{_RESULT_WORDS.pattern}|xml|json|csv|artifacts?|outputs?|logs?|ci|data")
+_FILLER = re.compile(
+    rf"{_RESULT_WORDS.pattern}|xml|json|csv|artifacts?|outputs?|logs?|ci|data"
+    # These only say which side of a comparison it is.
+    r"|main|master|base|baseline|head|pr"
+)
 _GROUPS = {"unit", "integration", "e2e", "smoke", "default", "distributed", "inductor", "slow"}
 _BUILD_WORDS = re.compile(
     r"wheels?|whl|s?dist|build|bin|binary|binaries|docs?|site|pages|html|cov|coverage|images?"
@@ -82,8 +87,10 @@ def names_results(name: str) -> bool:
     return any(_RESULT_WORDS.fullmatch(word) for word in words(name))
 
 
-def names_platform(name: str) -> bool:
-    return any(_PLATFORM_WORD.fullmatch(word) for word in words(name))
+def is_known_platform(name: str) -> bool:
+    """Such as `rocm`, `linux-cuda-12` or `ubuntu-latest`, but not `cuda-kernels`."""
+    said = [word for word in words(name) if word != "latest" and not word[0].isdigit()]
+    return bool(said) and all(map(_PLATFORM_WORD.fullmatch, said))
 
 
 def names_benchmarks(name: str) -> bool:
@@ -140,8 +147,10 @@ def _guessed(name: str, plain: str, numbered: set[str]) -> Label:
     elif found := _KERNELS.fullmatch(plain):
         plain = found[1] or found[2]
     parts = [part for part in re.split("[-,]", plain) if part and not _FILLER.fullmatch(part)]
+    platform = "-".join(part for part in parts if part not in _GROUPS)
     return Label(
-        platform="-".join(part for part in parts if part not in _GROUPS),
+        # A long number by itself is a pull request's or a build's.
+        platform="" if re.fullmatch(r"\d{3,}", platform) else platform,
         group="-".join(part for part in parts if part in _GROUPS),
         shard=int(shard) if shard else None,
         shards=int(shards) if shards else None,

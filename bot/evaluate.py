@@ -59,10 +59,16 @@ def _reference_platform(evidence: SuiteEvidence) -> str | None:
 def _across_platforms(
     report: SuiteReport, head: Results, reference: str, evidence: SuiteEvidence
 ) -> SuiteReport:
-    report = replace(report, platform_benchmarks=compare_platforms(head.measurements, reference))
+    report = replace(
+        report,
+        platform_benchmarks=compare_platforms(head.measurements, reference),
+        measured=_benchmark_counts(head) if evidence.platforms_only else {},
+    )
     tested = set(head.tests["platform"].unique())
     known = dict.fromkeys([*evidence.rules.platforms, *sorted(tested)])
-    others = [platform for platform in known if platform in tested and platform != reference]
+    # A platform that was asked for by name keeps its place, and its files, even with no results.
+    shown = tested | (known.keys() if evidence.platforms_only and tested else set())
+    others = [platform for platform in known if platform in shown and platform != reference]
     if not others and not (evidence.platforms_only and tested):
         return report
     parity = compare_parity(
@@ -71,12 +77,21 @@ def _across_platforms(
     return replace(report, parity=parity)
 
 
+def _benchmark_counts(results: Results) -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = {}
+    benchmarks = {(m.platform, m.status, m.series[:5]) for m in results.measurements}
+    for platform, status, _ in sorted(benchmarks):
+        own = counts.setdefault(platform, {})
+        own[status] = own.get(status, 0) + 1
+    return counts
+
+
 def _across_commits(
     report: SuiteReport, head: Results, reference: str | None, evidence: SuiteEvidence
 ) -> SuiteReport:
     rules, base = evidence.rules, evidence.base
     platforms = head.platforms()
-    baselined = base.platforms() | platforms
+    baselined = base.platforms()
     if evidence.baselines is not None:
         baselined = {baseline.platform for baseline in evidence.baselines}
     without_baseline = sorted(platforms - baselined)

@@ -4,16 +4,16 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 from bot import discover
 from bot.archives import Entry, entries
+from bot.assemble.unfolding import matters, places_of, unfolded
 from bot.config.schema import Suite
 from bot.formats.contents import ReadOptions
 from bot.model.limits import Limits
-from bot.model.notices import Gap
-from bot.model.results import Bundle, Label
+from bot.model.notices import Gap, Note
+from bot.model.results import Bundle, Contents, Label
 from bot.reading import Progress, read_artifacts
 
 PYTORCH_URL = "https://github.com/pytorch/pytorch"
@@ -27,6 +27,8 @@ class LocalArtifact:
     label: Label
     entries: list[Entry] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    # What lies beside the artifacts that the config asks for.
+    unread: set[str] = field(default_factory=set)
 
 
 def read_paths(
@@ -44,86 +46,75 @@ def read_paths(
     sides = []
     for path, artifacts in zip(paths, found, strict=True):
         runs = _run_ids([entry for artifact in artifacts for entry in artifact.entries])
-        one_file = any(e.path == path and e.member is None for a in artifacts for e in a.entries)
-        prefix = str(path).removesuffix(path.name) if one_file else f"{path}/"
-        bundles = []
-        for artifact in artifacts:
-            contents, job = next(read), artifact.label.job
-            contents = replace(contents, gaps=[*artifact.gaps, *contents.gaps])
-            run = runs.get(str(job), runs.get("")) if job else None
-            url = f"{repo_url}/actions/runs/{run}/job/{job}" if run else ""
-            bundles.append(
-                Bundle(str(path / artifact.place), artifact.label, contents, prefix, url)
-            )
-        sides.append(_aged([b for b in bundles if _counts(b, path, alone=len(bundles) == 1)]))
+        bundles = [part for a in artifacts for part in _bundles(path, a, next(read), rules)]
+        kept = [b for b in bundles if matters(b) or (not b.root and not b.contents.files)]
+        bundles = kept or bundles[:1]
+        bundles = [replace(b, url=_job_url(repo_url, runs, b.label.job)) for b in bundles]
+        sides.append(_aged(_noting_the_unread(path, bundles, artifacts[0].unread)))
     return sides
 
 
 def find_artifacts(path: Path, patterns: Sequence[str], limits: Limits) -> list[LocalArtifact]:
-    """A folder or zip inside the path is an artifact where its name reads like one's."""
+    """The first holds whatever is in none of the folders or zips that are named like artifacts."""
     found, gaps = entries(path, path.name, limits)
-    places = {entry.name: _places(entry.name) for entry in found}
-    names = {place.rpartition("/")[2] for within in places.values() for place in within}
-    labels = discover.label_artifacts(names, patterns) if patterns else {}
-    configured = bool(labels)
-    labels = labels or discover.label_artifacts(names)
-
-    @cache
-    def is_artifact(place: str) -> bool:
-        name = place.rpartition("/")[2]
-        if configured:
-            return name in labels
-        return labels[name].pytorch or (name == place and _reads_like_artifact(name, labels[name]))
-
+    inside = [entry.name for entry in found if entry.path != path or entry.member is not None]
+    places = places_of(inside, patterns, files_too=False)
+    configured = any(_is_configured(place, patterns) for place, _ in set(places.values()))
     own = discover.pytorch_label(path.name)
-    artifacts = {"": LocalArtifact("", replace(own, shards=None, shard=None) if own else Label())}
-    artifacts[""].gaps += gaps
+    rest = LocalArtifact("", replace(own, shards=None, shard=None) if own else Label(), gaps=gaps)
+    artifacts = {"": rest}
     for entry in found:
-        place = next(filter(is_artifact, reversed(places[entry.name])), "")
-        if place not in artifacts:
-            artifacts[place] = LocalArtifact(place, _label(place, labels))
+        place, label = places.get(entry.name, ("", rest.label))
+        if _is_marker(entry):
+            place = ""
+        elif configured and not place:
+            rest.unread.add(entry.name.partition("/")[0])
+            continue
+        artifact = artifacts.setdefault(place, LocalArtifact(place, label))
         if place == entry.name and entry.member is None:
             members, problems = entries(entry.path, entry.name, limits)
-            artifacts[place].gaps += problems
-            artifacts[place].entries += [
+            artifact.gaps += problems
+            artifact.entries += [
                 m if m.member is None else replace(m, name=f"{place}/{m.name}") for m in members
             ]
-        elif place or not configured or _is_marker(entry):
-            artifacts[place].entries.append(entry)
+        else:
+            artifact.entries.append(entry)
     return list(artifacts.values())
 
 
-def _places(name: str) -> list[str]:
-    parts = name.split("/")
-    count = len(parts) if name.endswith(".zip") else len(parts) - 1
-    return ["/".join(parts[: end + 1]) for end in range(count)]
+def _is_configured(place: str, patterns: Sequence[str]) -> bool:
+    name = place.rpartition("/")[2]
+    return bool(place) and discover.artifact_captures(patterns, name) is not None
 
 
-def _reads_like_artifact(name: str, label: Label) -> bool:
-    starts_with_results = discover.names_results("".join(discover.words(name)[:1]))
-    numbered = label.shards or (label.shard is not None and discover.names_results(name))
-    return bool(
-        discover.names_platform(name) or numbered or (starts_with_results and label.platform)
+def _bundles(path: Path, artifact: LocalArtifact, contents: Contents, rules: Suite) -> list[Bundle]:
+    """What a tar or an inner zip holds is only known once it has been read."""
+    one_file = any(entry.path == path and entry.member is None for entry in artifact.entries)
+    bundle = Bundle(
+        str(path / artifact.place),
+        artifact.label,
+        replace(contents, gaps=[*artifact.gaps, *contents.gaps]),
+        prefix=str(path).removesuffix(path.name) if one_file else f"{path}/",
+        root=not artifact.place,
     )
+    if _is_configured(artifact.place, rules.artifact):
+        return [replace(bundle, unfolded=True)]
+    known = len(Path(artifact.place).parts) or int(one_file)
+    return unfolded(bundle, () if artifact.place else rules.artifact, known)
 
 
-def _label(place: str, labels: dict[str, Label]) -> Label:
-    """PyTorch's shards are named for their platform only by the folder around them."""
-    *around, name = place.split("/")
-    label = labels[name]
-    if label.pytorch and not label.platform and around:
-        folder = around[-1]
-        if folder.endswith("_xml") or discover.names_platform(folder):
-            return replace(label, platform=discover.label_artifacts([folder])[folder].platform)
-    return label
+def _job_url(repo_url: str, runs: dict[str, str], job: int | None) -> str:
+    run = runs.get(str(job), runs.get("")) if job else None
+    return f"{repo_url}/actions/runs/{run}/job/{job}" if run else ""
 
 
-def _counts(bundle: Bundle, path: Path, alone: bool) -> bool:
-    """Leftovers beside the artifacts are no loss, but an empty shard or zip is."""
-    contents = bundle.contents
-    if alone or contents.has_results or contents.gaps or contents.logs or contents.versions:
-        return True
-    return bundle.name != str(path) and (bundle.label.pytorch or not contents.files)
+def _noting_the_unread(path: Path, bundles: list[Bundle], unread: set[str]) -> list[Bundle]:
+    if not unread:
+        return bundles
+    first, names = bundles[0], ", ".join(sorted(unread)[:10])
+    note = Note(None, f"not read, since the config's `artifact` does not match: {names} in {path}")
+    contents = replace(first.contents, notes=[*first.contents.notes, note])
+    return [replace(first, contents=contents), *bundles[1:]]
 
 
 def _aged(bundles: list[Bundle]) -> list[Bundle]:

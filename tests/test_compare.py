@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -172,3 +173,56 @@ def test_one_platform_of_three_slowing_as_a_whole_is_caught(tmp_path):
     regressed = [change["platform"] for change in changes if change["outcome"] == "regressed"]
     assert set(regressed) == {"rocm"}
     assert len(regressed) > 20
+
+
+def arranged(folder, files, packing):
+    """One run's files, in the ways that people keep them."""
+    if packing == "tar":
+        return shutil.make_archive(folder, "gztar", write(folder, files))
+    if packing == "zip":
+        return shutil.make_archive(folder, "zip", folder.parent, write(folder, files).name)
+    if packing == "merged":
+        return write(folder, {f"{name.partition('/')[0]}.xml": xml for name, xml in files.items()})
+    return write(folder, {f"download/{name}": xml for name, xml in files.items()})
+
+
+@pytest.mark.parametrize("packing", ["tar", "zip", "merged", "wrapped"])
+def test_platforms_and_shards_survive_any_packing(tmp_path, packing):
+    def files(**artifacts):
+        return {f"junit-{n.replace('_', '-')}/r.xml": r["junit.xml"] for n, r in artifacts.items()}
+
+    base = files(cuda=junit(a="pass"), rocm_1_2=junit(a="fail"), rocm_2_2=junit(b="pass"))
+    head = files(cuda=junit(a="fail"), rocm_1_2=junit(a="fail"))
+    paths = arranged(tmp_path / "old", base, packing), arranged(tmp_path / "new", head, packing)
+    document = cli.data("compare", *paths)
+    assert [test["platform"] for test in document["tests"]["new_failures"]] == ["cuda"]
+    assert [gap["message"] for gap in document["gaps"]] == ["shard 2 of 2 is missing for rocm"]
+
+
+@pytest.mark.parametrize("junk", ["<testsuites/>", "<html/>", "<Error>SlowDown</Error>"])
+def test_a_report_that_has_turned_to_junk_is_a_gap(tmp_path, junk):
+    base = junit(a="pass") | {"more.xml": junit(b="pass")["junit.xml"]}
+    document = cli.data("compare", *sides(tmp_path, base, base | {"more.xml": junk}))
+    assert ([Path(g["file"]).name for g in document["gaps"]], document["tests"]["removed"]) == (
+        ["more.xml"],
+        [],
+    )
+
+
+def test_a_lost_artifact_is_a_gap_and_a_regrouped_one_is_not(tmp_path):
+    def run_of(name, **artifacts):
+        files = {
+            f"benchmark-results-h100-{n}/b.json": t["bench.json"] for n, t in artifacts.items()
+        }
+        return write(tmp_path / name, files)
+
+    base = run_of("base", gemm=timings(mm=1), softmax=timings(sm=1))
+    assert cli.run("compare", base, run_of("lost", softmax=timings(sm=1, new=1))).status == 3
+    assert cli.run("compare", base, run_of("regrouped", both=timings(mm=1, sm=1))).status == 0
+
+
+@pytest.mark.parametrize("artifact", ["test-results-xpu", "integration-test-results-cuda"])
+def test_a_failure_where_the_base_ran_nothing_is_not_called_new(tmp_path, artifact):
+    base = {"test-results-cuda/r.xml": junit(a="pass")["junit.xml"]}
+    head = base | {f"{artifact}/r.xml": junit(a="fail")["junit.xml"]}
+    assert cli.run("compare", *sides(tmp_path, base, head)).status == 3

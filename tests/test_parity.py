@@ -131,6 +131,23 @@ def test_a_config_that_one_side_lacks_is_a_gap_until_it_is_left_out(tree):
     )
 
 
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_an_archive_of_a_whole_tree_reads_as_the_tree_does(tree, kind):
+    packed = {s: shutil.make_archive(tree / s, kind, tree, f"{s}_xml") for s in ("cuda", "rocm")}
+    document = cli.data("parity", *(f"{side}={path}" for side, path in packed.items()))
+    assert (document["platforms"], document["gaps"]) == (parity(tree).json["platforms"], [])
+    assert cli.run("compare", tree / "rocm_xml", packed["rocm"]).status == 0
+
+
+def test_a_platform_with_nothing_readable_keeps_its_place_and_has_no_figure(tmp_path):
+    document = parity(pair(tmp_path, suite(case("a")), "")).json
+    assert (document["verdict"], document["platforms"]["rocm"]["disagree_percent"]) == (
+        "incomplete",
+        None,
+    )
+    assert [row["status_rocm"] for row in status_rows(tmp_path)] == [""]
+
+
 def test_choosing_excluding_and_folding(tree):
     options = [
         "--fold",
@@ -253,7 +270,11 @@ def test_one_platform_alone_and_several_against_one(tmp_path):
     alone = cli.run("parity", paths[0], "--out", tmp_path / "out", "--format", "json")
     assert (alone.status, alone.json["platforms"]["cuda"]["disagree_percent"]) == (0, None)
     assert alone.json["platforms"]["cuda"]["failures"] == 1
-    assert cli.run("parity", paths[0], paths[2]).status == 0
+    beside = cli.run("parity", paths[0], paths[2])
+    assert (beside.status, beside.out.partition("\n")[0]) == (
+        0,
+        "⚪ Nothing blocks this, but note: 1 failure",
+    )
     shown = cli.run("parity", *paths, "--format", "markdown")
     assert shown.status == 1
     assert "| `Cart::b` | `mi300` | failed | `mi350`, `cuda` |" in shown.out

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from bot.assemble.crashes import log_label, with_log_failures
 from bot.assemble.measurements import labelled_measurements
+from bot.assemble.origins import origins_of
 from bot.assemble.shards import absent_files, missing_shards, notices_of
 from bot.assemble.tests import merged_tests, report_timings
+from bot.assemble.unfolding import unfolded
 from bot.config.schema import Suite
 from bot.model.results import Bundle, JobLog, Label, Results
 from bot.patterns import matches
@@ -20,6 +22,9 @@ def assemble(
     expected: Sequence[Label] = (),
 ) -> Results:
     """`expected` is the shards that the run's jobs promise."""
+    arrived = [bundle.label for bundle in bundles if not bundle.age]
+    if not rules.artifact:
+        bundles = [part for bundle in bundles for part in unfolded(bundle)]
     bundles = [bundle for bundle in bundles if _chosen(bundle.label, rules)]
     current = [bundle for bundle in bundles if not bundle.age]
     gaps, notes = notices_of(current, rules)
@@ -41,7 +46,10 @@ def assemble(
             for log in logs
             if _chosen(log.label, rules)
         ],
-        labels=frozenset(_folded(bundle.label, rules) for bundle in current),
+        labels=frozenset(
+            _folded(k, rules) for k in (*arrived, *(b.label for b in current)) if _chosen(k, rules)
+        ),
+        origins=origins_of(current),
         gaps=[
             replace(gap, group=gap.group and rules.fold.get(gap.group, gap.group)) for gap in gaps
         ],

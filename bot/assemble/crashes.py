@@ -36,7 +36,13 @@ def log_label(name: str, log: PytorchLog, around: Label) -> Label:
 def with_log_failures(results: Results, rules: Suite) -> Results:
     if not results.logs:
         return results
-    tests = results.tests
+    totals = {(k.platform, k.group): k.shards for k in results.labels if k.shards}
+    logs = [
+        replace(log, label=replace(k, shards=k.shards or totals.get((k.platform, k.group))))
+        for log in results.logs
+        for k in [log.label]
+    ]
+    results, tests = replace(results, logs=logs), results.tests
     # A file that was merely stopped, as when another failed, is a gap and no failure.
     crashes = [(log, f) for log in results.logs for f in log.log.failures]
     failures = _table(

@@ -86,7 +86,7 @@ def _about_reports(bundle: Bundle, notices: Sequence[Notice]) -> list[Notice]:
 
 def _why_empty(bundle: Bundle) -> str:
     if not bundle.contents.files:
-        return "is empty, or holds none of the files that the config asks for"
+        return "is empty, or holds no file that is asked for"
     reason = next((f" ({note.message})" for note in bundle.contents.notes), "")
     return NOTHING_READ + reason
 

@@ -10,10 +10,12 @@ from bot.config.schema import Suite
 from bot.model.results import Bundle
 from bot.model.tests import KEY, TESTS, TIMINGS, failing, shown_file
 from bot.patterns import glob_regex
-from bot.repeats import only_repeated, retried, worst
+from bot.repeats import in_order, only_repeated, retried, worst
 
 IDENTITY = ["platform", *KEY]
-_RETRY_MARK = re.compile(r"[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?\d*", re.IGNORECASE)
+_RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
+# Bazel keeps the attempts before the last in a folder beside it.
+_BAZEL_ATTEMPT = re.compile(r"test_attempts/attempt_\d+\.xml$")
 _ADDRESS = r"at 0x[0-9a-fA-F]+"
 _PLACES = pl.Schema(
     {
@@ -22,6 +24,8 @@ _PLACES = pl.Schema(
         "report": pl.UInt32(),
         # Equal for the reports that may hold retries of each other's tests.
         "session": pl.UInt32(),
+        # Its place among those reports. Equal where their order is not known.
+        "attempt": pl.Int32(),
     }
 )
 
@@ -65,11 +69,13 @@ def _merged(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
         for source, file in test_files(bundle).items():
             platform, group = platform_and_group(bundle, source, rules)
             if rules.runs_group(platform, group):
-                together = source.rpartition("/")[0] if file else _RETRY_MARK.sub("", source)
+                together, attempt = (source.rpartition("/")[0], 0) if file else _attempt(source)
                 session = sessions.setdefault((number, together), len(sessions))
                 reports += 1
                 shard, url = bundle.label.slice, bundle.url
-                places.append((source, platform, group, file, shard, url, reports, session))
+                places.append(
+                    (source, platform, group, file, shard, url, reports, session, attempt)
+                )
         if places:
             table = pl.DataFrame(places, _PLACES, orient="row")
             cases = bundle.contents.cases
@@ -81,6 +87,14 @@ def _merged(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
         return TESTS.to_frame()
     tests = without_excluded(_with_lasting_names(pl.concat(placed)), rules)
     return only_repeated(tests, IDENTITY, _settled).select(TESTS.names())
+
+
+def _attempt(source: str) -> tuple[str, int]:
+    """What the report would be called without its mark of a retry, and which attempt that says."""
+    if _BAZEL_ATTEMPT.search(source):
+        return _BAZEL_ATTEMPT.sub("test.xml", source), -1
+    mark = _RETRY_MARK.search(source)
+    return _RETRY_MARK.sub("", source), int(mark[1] or 0) + 1 if mark else 0
 
 
 def _with_lasting_names(tests: pl.DataFrame) -> pl.DataFrame:
@@ -99,5 +113,6 @@ def _with_lasting_names(tests: pl.DataFrame) -> pl.DataFrame:
 def _settled(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(pl.col("title").str.replace_all(_ADDRESS, ""))
     rows = worst(rows, [*IDENTITY, "title", "report"])
-    rows = retried(rows, [*IDENTITY, "title", "session"])
+    rows = retried(rows, [*IDENTITY, "title", "session", "attempt"])
+    rows = in_order(rows.sort("attempt"), [*IDENTITY, "title", "session"])
     return worst(rows, IDENTITY)

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+import polars as pl
+
 from bot.config.schema import Suite
 from bot.model.notices import Gap, Note
 from bot.model.results import Results, on_platform, part_name
@@ -23,6 +25,8 @@ def with_expectations(
         *_absent_platforms(arrived, base, rules, reference),
         *_absent_groups(head, base, rules),
         *_absent_shards(head, base),
+        *_lost_artifacts(head, base),
+        *_spoiled_reports(head, base),
     ]
     for gap, standing in [
         *((gap, False) for gap in absences),
@@ -106,7 +110,9 @@ def _absent_groups(head: Results, base: Results, rules: Suite) -> Iterator[Gap]:
     expected = {
         (platform, group) for platform in head.platforms() for group in rules.expect if group
     }
-    absent |= dict.fromkeys(expected - here, "though they are expected")
+    others = ", ".join(sorted({group for _, group in here if group not in rules.expect})[:5])
+    hint = f" (there are results for {others})" if others else ""
+    absent |= dict.fromkeys(expected - here, f"though they are expected{hint}")
     for (platform, group), reason in sorted(absent.items()):
         if rules.runs_group(platform, group):
             part = part_name(platform, group)
@@ -128,6 +134,30 @@ def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
         if (platform, group) in sharded:
             message = f"shard {shard} is missing for {part_name(platform, group)}"
             yield Gap(None, f"{message}, though the baseline has it", platform, group or None)
+
+
+def _lost_artifacts(head: Results, base: Results) -> Iterator[Gap]:
+    """One that was only renamed, or whose shard's tests moved, still has its results here."""
+    here = {origin.lasting_name for origin in head.origins}
+    for origin in base.origins:
+        if not origin.lasting_name or origin.lasting_name in here or not origin.witnesses:
+            continue
+        platform, witnesses = origin.label.platform, list(origin.witnesses)
+        tested = head.tests.filter(pl.col("platform") == platform, pl.col("name").is_in(witnesses))
+        measured = any(m.platform == platform and m.name in witnesses for m in head.measurements)
+        if platform in head.platforms() and not tested.height and not measured:
+            message = "the baseline has it, but it is missing here"
+            yield Gap(origin.name, message, platform, origin.label.group or None)
+
+
+def _spoiled_reports(head: Results, base: Results) -> Iterator[Gap]:
+    """An error page saved in a report's place is well-formed, and so is a report of nothing."""
+    had = {(o.label.slot, file) for o in base.origins for file in o.files_with_tests}
+    for origin in head.origins:
+        for file in sorted(origin.other_files):
+            if (origin.label.slot, file) in had:
+                message = "it holds no tests, though it does in the baseline"
+                yield Gap(file, message, origin.label.platform, origin.label.group or None)
 
 
 def _uneven(

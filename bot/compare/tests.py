@@ -19,7 +19,7 @@ _NOT_RUN = ["skipped", "xfailed"]
 
 # The first that applies. A test that matches none is as it was.
 _CHANGES = {
-    "unexcused": failing() & (_BASE == "unknown"),
+    "unexcused": failing() & ((_BASE == "unknown") | pl.col("new_group")),
     "still_failing": failing() & failing("base_status"),
     "new_failures": failing(),
     "flaky": pl.col("flaky"),
@@ -42,6 +42,11 @@ def compare_tests(
     rows = joined(
         head.tests, base.tests, _IDENTITY, "base_", (head.gaps, base_gaps), (platform, platform)
     )
+    # A baseline that did not run a group at all cannot say that a failure in it is new.
+    new_groups = [
+        (platform == p) & (pl.col("group") == g) for p, g in head.test_groups() - base.test_groups()
+    ]
+    rows = rows.with_columns(new_group=pl.any_horizontal(pl.lit(False), *new_groups))
     change = pl.coalesce(pl.when(test).then(pl.lit(name)) for name, test in _CHANGES.items())
     rows = rows.with_columns(change=change).drop_nulls("change")
     as_it_was = [

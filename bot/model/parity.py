@@ -52,7 +52,7 @@ class Tally:
     @property
     def disagree_percent(self) -> float | None:
         compared = any(reference is not None for _, reference in self.pairs)
-        if not compared or not self.reference_total:
+        if not compared or not self.reference_total or self.unknown == self.count():
             return None
         return round(100 * self.disagree / self.reference_total, 2)
 

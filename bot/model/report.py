@@ -96,6 +96,8 @@ class SuiteReport:
     parity: Parity | None = None
     benchmarks: BenchmarkComparison = field(default_factory=BenchmarkComparison)
     platform_benchmarks: PlatformComparison = field(default_factory=PlatformComparison)
+    # Where there is no other commit: each platform's benchmarks, counted by status.
+    measured: dict[str, dict[str, int]] = field(default_factory=dict)
     versions: tuple[VersionChange, ...] = ()
     logs: tuple[JobLog, ...] = ()
     gaps: tuple[Gap, ...] = ()
@@ -135,6 +137,13 @@ class SuiteReport:
         return _digests(found)
 
     @property
+    def unjudged_failures(self) -> int:
+        """With no other commit to compare, what fails without being a finding."""
+        sides = self.parity.platforms if self.parity and not self.tests else ()
+        broken = sum(own.get("failed", 0) + own.get("wrong", 0) for own in self.measured.values())
+        return sum(side.overall.failures for side in sides) + broken
+
+    @property
     def accepted(self) -> frozenset[str]:
         return frozenset().union(*(acceptance.concerns for acceptance in self.acceptances))
 
@@ -153,6 +162,7 @@ class SuiteReport:
         if not self.advisory and self.doubts - self.accepted:
             return State.ACTION_REQUIRED
         unsure = self.without_baseline or self.benchmarks.suspects or self.test_count("known_flaky")
+        unsure = unsure or self.unjudged_failures
         return State.NEUTRAL if self.findings or self.doubts or unsure else State.SUCCESS
 
 

@@ -67,6 +67,24 @@ class Bundle:
     url: str = ""
     # How many later attempts have replaced it.
     age: int = 0
+    # Any artifacts inside it have been split off already.
+    unfolded: bool = False
+    # It is a path that the user named, so its name says nothing of what it holds.
+    root: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An artifact, as much of it as shows later that it has gone missing or gone bad."""
+
+    name: str
+    # The same on every run. Empty for a path that the user named.
+    lasting_name: str
+    label: Label
+    # The names of a few of its tests and benchmarks, by which a renamed artifact is known.
+    witnesses: tuple[str, ...]
+    files_with_tests: frozenset[str]
+    other_files: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -92,6 +110,7 @@ class Results:
     logs: Sequence[JobLog] = ()
     # Of every artifact that arrived, readable or not.
     labels: frozenset[Label] = frozenset()
+    origins: Sequence[Origin] = ()
     gaps: Sequence[Gap] = ()
     notes: Sequence[Note] = ()
 

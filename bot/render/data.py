@@ -1,5 +1,6 @@
 """Results and reports as JSON data. Programs depend on these keys."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -59,10 +60,15 @@ def compare_json(suite: SuiteReport) -> Json:
 
 def parity_json(suite: SuiteReport, reference: str | None = None) -> Json:
     parity = suite.parity
+    platforms = {s.platform: _platform(s, parity) for s in parity.platforms} if parity else {}
+    for name, counts in suite.measured.items():
+        if name in platforms or name != reference or len(suite.measured) == 1:
+            platforms.setdefault(name, {**_tally(Tally(Counter())), "groups": {}})
+            platforms[name]["benchmark_counts"] = counts
     return {
         "verdict": suite.verdict,
         "reference": parity.reference if parity else reference,
-        "platforms": {s.platform: _platform(s, parity) for s in parity.platforms} if parity else {},
+        "platforms": platforms,
         "benchmarks": [change_json(change) for change in suite.platform_benchmarks.changes],
         **_notices(suite.gaps, suite.notes),
     }

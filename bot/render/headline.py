@@ -118,6 +118,7 @@ def _reservations(report: Report) -> list[str]:
         suites, suspects, "benchmark is worth a re-run", "benchmarks are worth a re-run"
     )
     phrases += _total(suites, lambda suite: suite.test_count("known_flaky"), "known-flaky failure")
+    phrases += _total(suites, lambda suite: suite.unjudged_failures, "failure")
     if report.unexplained_jobs and not _own_jobs(report):
         phrases.append(
             f"{counted(len(report.unexplained_jobs), 'job')} failed for unrelated reasons"
@@ -134,9 +135,5 @@ def _all_clear(suites: Sequence[SuiteReport]) -> str:
     if any(suite.benchmarks.changes for suite in suites):
         clear.append("no slowdown detected")
     for parity in (suite.parity for suite in suites if suite.parity and not suite.tests):
-        failures = sum(side.overall.failures for side in parity.platforms)
-        if parity.alone:
-            clear.append(f"one platform alone, with {counted(failures, 'failing test')}")
-        else:
-            clear.append("no test that passes on the reference fails elsewhere")
+        clear.append("no test fails" if parity.alone else "no compared platform has a failing test")
     return ", ".join(clear) or "the results are complete"

@@ -141,7 +141,7 @@ def _figure(side: PlatformParity) -> Text:
         remarks += changes or ["no change"]
     if tally.unknown:
         remarks.append(f"{counted(tally.unknown, 'test')} unknown")
-    bound = "at most " if tally.unknown else ""
+    bound = "at most " if tally.unknown and tally.disagree_percent is not None else ""
     return [Code(side.platform, 40), f" {bound}{percent(tally, agree=True)} ({', '.join(remarks)})"]
 
 

@@ -1,21 +1,23 @@
 """All the files of a parity report, and the summary among them."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from urllib.parse import quote
 
 import polars as pl
 
+from bot.model.measurements import Series
 from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import Report, SuiteReport
 from bot.model.tests import KEY
 from bot.render import parity_csv
 from bot.render import test_cells as cells
+from bot.render.benchmarks import change_json
 from bot.render.document import Block, Code, Heading, Link, Paragraph, Table, joined
 from bot.render.headline import headline, mark
 from bot.render.markdown import fitted
 from bot.render.parity import failures_of, percent, reason_blocks, slow_file_blocks
-from bot.render.report import gap_blocks
+from bot.render.report import gap_blocks, report_blocks
 
 # A GitHub step summary holds 1 MiB.
 _SUMMARY_BYTES = 950_000
@@ -29,7 +31,7 @@ def parity_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
     """By file name. Nothing is rendered until its writer is called."""
     parity = suite.parity
     if parity is None:
-        return {}
+        return _benchmark_files(report, suite) if suite.measured else {}
     files: dict[str, Writer] = {}
     for side in parity.platforms:
         label = _file_label(side.platform)
@@ -50,12 +52,23 @@ def parity_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
     return files
 
 
+def _benchmark_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
+    changes = [change_json(change) for change in suite.platform_benchmarks.changes]
+    columns = [*Series._fields, "unit", "base", "head", "change", "outcome"]
+    rows = [["" if c[key] is None else str(c[key]) for key in columns] for c in changes]
+    text = fitted(report_blocks(report, full=True), _SUMMARY_ROWS, _SUMMARY_BYTES)
+    return {
+        "summary.md": _whole(str.encode, text + "\n"),
+        "summary.csv": _whole(parity_csv.text_csv, columns, rows),
+    }
+
+
 def _whole(render: Callable[..., bytes], *arguments: object) -> Writer:
     return lambda: [render(*arguments)]
 
 
 def _file_label(platform: str) -> str:
-    return re.sub(r"[^\w.+-]", "_", platform)
+    return quote(platform, safe="+")
 
 
 def _summary_markdown(report: Report, suite: SuiteReport, parity: Parity) -> bytes:

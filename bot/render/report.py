@@ -84,6 +84,9 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
     if suite.parity:
         blocks += parity_blocks(suite.parity, full=full, with_failures=not suite.tests)
     blocks += benchmark_blocks(suite.benchmarks, suite.versions, full=full)
+    for platform, counts in suite.measured.items():
+        listed = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        blocks.append(Paragraph([Strong("Benchmarks"), " on ", Code(platform, 40), f": {listed}"]))
     if full and suite.platform_benchmarks.changes:
         blocks += platform_blocks(suite.platform_benchmarks)
     blocks += _baseline_caveats(suite)
@@ -119,7 +122,7 @@ def _baseline_caveats(suite: SuiteReport) -> list[Block]:
     if suite.without_baseline and not suite.waiting:
         platforms = joined([Code(platform, 40) for platform in suite.without_baseline], ", ")
         where = [" on ", *platforms] if platforms else []
-        ending = ": no recent run of the base branch has complete results."
+        ending = ": the base has no complete results to compare with."
         blocks.append(Paragraph([f"No baseline for {suite.name}", *where, ending]))
     if older := [baseline for baseline in suite.baselines if baseline.distance]:
         oldest = max(older, key=lambda baseline: baseline.distance)

@@ -8,7 +8,7 @@ from handlers.cli.options import EXISTING_PATH, format_option, out_option, show,
 
 if TYPE_CHECKING:
     from bot.evidence import SuiteEvidence
-    from bot.model.results import Results
+    from bot.model.results import Bundle, Results
 
 
 def _counts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
@@ -68,7 +68,9 @@ def command(
 
     paths = [*history, base, head]
     rules = inputs.choose_rules(config_file, suite, [base, head], **flags)
-    *earlier, new = (assemble(bundles, rules) for bundles in inputs.read_bundles(paths, rules))
+    *before, after = inputs.read_bundles(paths, rules)
+    earlier = [assemble(_on_platform_of(after, bundles), rules) for bundles in before]
+    new = assemble(after, rules)
     inputs.require_something([earlier[-1], new])
     *past, old = (_in_group_of(new, run) for run in earlier)
     evidence = SuiteEvidence(suite or "results", rules, new, old)
@@ -81,6 +83,14 @@ def command(
         lambda: compare_json(report.suites[0]),
     )
     raise SystemExit(inputs.EXIT_STATUS[report.verdict])
+
+
+def _on_platform_of(head: list["Bundle"], run: list["Bundle"]) -> list["Bundle"]:
+    """Two single platforms are the same one where only one side's folders name it."""
+    ours, theirs = ({bundle.label.platform for bundle in side} for side in (head, run))
+    if len(ours) != 1 or len(theirs) != 1 or "" not in ours | theirs:
+        return run
+    return [replace(b, label=replace(b.label, platform=head[0].label.platform)) for b in run]
 
 
 def _in_group_of(head: "Results", run: "Results") -> "Results":

@@ -41,6 +41,8 @@ def choose_rules(
     if name is None and len(suites) > 1:
         name = _matching_suite(suites, paths)
     rules = suites[name or next(iter(suites))] if suites else Suite.model_construct()
+    # `advisory` is about a check. A command's first line goes with its exit status.
+    rules = rules.model_copy(update={"advisory": False})
     given = {key: value for key, value in flags.items() if value not in (None, (), {})}
     if not given:
         return rules
@@ -80,7 +82,7 @@ def require_something(sides: Sequence[Results]) -> None:
         return
     notices = [gap for side in sides for gap in side.gaps]
     reasons = [": ".join(filter(None, (gap.file, gap.message))) for gap in notices]
-    lines = list(dict.fromkeys(reasons))[:_NAMED_REASONS]
+    lines = list(dict.fromkeys(reasons))[:_NAMED_REASONS] or ["the filters left everything out"]
     raise UserError("\n  ".join(["nothing could be read", *lines]))
 
 

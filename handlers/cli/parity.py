@@ -1,6 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,9 @@ from handlers.cli.options import (
     show,
     suite_options,
 )
+
+if TYPE_CHECKING:
+    from bot.model.results import Bundle
 
 Sides = list[tuple[str, Path]]
 
@@ -78,8 +81,10 @@ def command(
     rules = rules.model_copy(update={"reference": labels[0], "platforms": platforms})
     remarks = read_remarks(File(str(previous), read_bytes(previous))) if previous else None
     bundles = [
-        replace(bundle, label=replace(bundle.label, platform=label))
-        for label, side in zip(labels, inputs.read_bundles(paths, rules, repo_url), strict=True)
+        _labelled(bundle, label, path)
+        for (label, path), side in zip(
+            sides, inputs.read_bundles(paths, rules, repo_url), strict=True
+        )
         for bundle in side
     ]
     results = assemble(bundles, rules)
@@ -98,3 +103,14 @@ def command(
         lambda: parity_json(report.suites[0], labels[0]),
     )
     raise SystemExit(inputs.EXIT_STATUS[report.verdict])
+
+
+def _labelled(bundle: "Bundle", platform: str, path: Path) -> "Bundle":
+    """A path that is itself named as one shard of several is not the whole platform."""
+    from bot.discover import label_artifacts, names_results
+
+    label = replace(bundle.label, platform=platform)
+    named = label_artifacts([path.name])[path.name]
+    if bundle.root and named.shards and names_results(path.name):
+        label = replace(label, shard=named.shard, shards=named.shards)
+    return replace(bundle, label=label)

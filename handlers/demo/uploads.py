@@ -32,6 +32,9 @@ def _content(path: Path, artifact: LocalArtifact, alone: bool) -> bytes:
     is_zip = all(entry.member is not None for entry in artifact.entries)
     if whole.is_file() and is_zip and (artifact.place or alone):
         return whole.read_bytes()
+    if whole.is_file() and not is_zip:
+        # A table's group is its file's name, and two single files are meant for each other.
+        return zipped({f"results{whole.suffix}": whole.read_bytes()})
     return zipped({e.name.removeprefix(f"{artifact.place}/"): _read(e) for e in artifact.entries})
 
 

@@ -78,9 +78,18 @@ def test_a_namesakes_pass_hides_no_failure(files):
     assert results(files) == {"a": "failed"}
 
 
-def test_a_file_named_for_a_retry_is_one():
-    files = {"junit.xml": suite(case("a", "fail")), "junit-retry-1.xml": suite(case("a"))}
-    assert results(files) == {"a": "passed flaky"}
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ("junit.xml", "junit-retry.xml"),
+        ("junit-attempt9.xml", "junit-attempt10.xml"),
+        ("cart/test_attempts/attempt_1.xml", "cart/test.xml"),
+    ],
+)
+def test_of_files_named_for_retries_the_last_decides(first, last):
+    red, green = suite(case("a", "fail")), suite(case("a"))
+    assert results({first: red, last: green}) == {"a": "passed flaky"}
+    assert results({first: green, last: red}) == {"a": "failed"}
 
 
 def test_browsers_are_separate_tests():

@@ -58,6 +58,8 @@ def read_junit(file: File, max_depth: int) -> JunitReport:
             document = parse(repaired(file.data), max_depth)
     except ForeignRootError as root:
         message = f"not a JUnit report: its root element is <{str(root)[:60]}>"
+        if str(root) == "Error":
+            return JunitReport(name, gaps=[Gap(name, f"{message}, as in a failed download")])
         return JunitReport(name, notes=[Note(name, message)])
     except RefusedError as reason:
         if b"<svg" in file.data[:4096]:

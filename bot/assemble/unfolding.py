@@ -1,0 +1,129 @@
+"""Artifacts inside an artifact: downloads that were merged, zipped or tarred together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from bot import discover
+from bot.model.results import Bundle, Contents, Label
+
+_NAMED_FOR_RESULTS = re.compile(
+    r"(?:(?:unit|integration|e2e|smoke|py)?[-_ ]?(?:tests?|bench(?:marks?)?)[-_ ])?"
+    r"(?:results?|reports?|[jx]unit)(?![a-z])",
+    re.IGNORECASE,
+)
+# Deeper than this, a folder called `cuda` or `unit` is more likely a part of the source tree.
+_BARE_NAME_DEPTH = 3
+
+Place = tuple[str, Label]
+
+
+def places_of(
+    names: Iterable[str], patterns: Sequence[str] = (), skip: int = 0, files_too: bool = True
+) -> dict[str, Place]:
+    """For each file, the innermost folder, zip or file whose name reads like an artifact's.
+
+    Its label also has what the names around it say. The first `skip` parts are not looked at.
+    """
+    paths = {name: name.split("/") for name in names}
+    parts = {part for path in paths.values() for part in path[skip:-1]}
+    last_parts = {path[-1] for path in paths.values() if len(path) > skip}
+    parts |= {p for p in last_parts if p.endswith(".zip") or (files_too and _may_be_labelled(p))}
+    configured = discover.label_artifacts(parts, patterns) if patterns else {}
+    labels = configured or discover.label_artifacts(parts)
+    places = {}
+    for name, path in paths.items():
+        place, label = "", Label()
+        for depth, part in enumerate(path[skip:], 1):
+            is_file = skip + depth == len(path) and not part.endswith(".zip")
+            if part in labels and (configured or _is_artifact(part, labels[part], depth, is_file)):
+                place, label = "/".join(path[: skip + depth]), _within(label, labels[part])
+                if label.pytorch:
+                    break
+        places[name] = place, label
+    return places
+
+
+def unfolded(bundle: Bundle, patterns: Sequence[str] = (), skip: int = 0) -> list[Bundle]:
+    """Inner names only add what the bundle's own name leaves unsaid."""
+    outer, contents = bundle.label, bundle.contents
+    if bundle.unfolded or outer.pytorch:
+        return [bundle]
+    names = [*contents.files, *(gap.file for gap in contents.gaps if gap.file)]
+    places = places_of(names, patterns, skip)
+    # One numbered file in each of several named artifacts is not one artifact's every shard.
+    shards = {label.shard for _, label in places.values()} - {None}
+    own_shards = outer.shard is None and (len(shards) > 1 or not outer.platform)
+    files: dict[Place, set[str | None]] = defaultdict(set)
+    for name, (place, inner) in places.items():
+        inner = inner if own_shards else replace(inner, shard=None, shards=None)
+        label = _within(outer, inner)
+        files[("", outer) if label == outer else (place, label)].add(name)
+    files["", outer].add(None)
+    parts = [
+        replace(
+            bundle,
+            name=bundle.prefix + place if place else bundle.name,
+            label=label,
+            contents=_only(contents, own) if len(files) > 1 else contents,
+            unfolded=True,
+            root=bundle.root and not place,
+        )
+        for (place, label), own in files.items()
+    ]
+    return [part for part in parts if matters(part)] or [replace(bundle, unfolded=True)]
+
+
+def matters(bundle: Bundle) -> bool:
+    """Leftovers beside the artifacts are no loss, but a shard without results is."""
+    contents = bundle.contents
+    holds = contents.has_results or contents.gaps or contents.logs or contents.versions
+    return bool(holds or contents.reports or (bundle.label.pytorch and not bundle.root))
+
+
+def _may_be_labelled(file: str) -> bool:
+    return bool(_NAMED_FOR_RESULTS.match(file)) or file.lower().startswith("bench")
+
+
+def _is_artifact(name: str, label: Label, depth: int, is_file: bool) -> bool:
+    if label.pytorch:
+        return not is_file
+    if is_file:
+        return bool(label.shards or discover.is_known_platform(label.platform))
+    if _NAMED_FOR_RESULTS.match(name):
+        return label != Label()
+    known = discover.is_known_platform(label.platform) or name.endswith("_xml")
+    unnamed = not label.platform and bool(label.group or label.shards)
+    return depth <= _BARE_NAME_DEPTH and (
+        known or unnamed or (name.endswith(".zip") and bool(label.shards))
+    )
+
+
+def _within(outer: Label, inner: Label) -> Label:
+    numbered = inner if outer.shard is None else outer
+    return Label(
+        outer.platform or inner.platform,
+        inner.group if inner.pytorch else outer.group or inner.group,
+        numbered.shard,
+        numbered.shards,
+        inner.job or outer.job,
+        inner.attempt or outer.attempt,
+        inner.pytorch,
+    )
+
+
+def _only(contents: Contents, files: set[str | None]) -> Contents:
+    """None among the files stands for what is said of the whole."""
+    return Contents(
+        cases=contents.cases.filter(pl.col("source").cast(pl.String).is_in([*filter(None, files)])),
+        reports={name: time for name, time in contents.reports.items() if name in files},
+        measurements=[m for m in contents.measurements if m.source in files],
+        versions=contents.versions if None in files else {},
+        logs={name: log for name, log in contents.logs.items() if name in files},
+        files=[name for name in contents.files if name in files],
+        gaps=[gap for gap in contents.gaps if gap.file in files],
+        notes=[note for note in contents.notes if note.file in files],
+    )
