@@ -44,6 +44,7 @@ FILTERS = [
     "q=float16",
     "q=test_ops+float32&status=passed&page=20",
     "q=no-such-test",
+    "q=t+e+s+_+c+u+d+a",
     "status=passed&page=1000",
 ]
 

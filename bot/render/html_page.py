@@ -14,7 +14,6 @@ from bot.render.headline import headline, mark
 from bot.render.html import html, inline_html
 from bot.render.html_style import STYLE
 
-_ROWS = 500
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -34,7 +33,7 @@ def report_page(report: Report, blocks: Sequence[Block]) -> str:
 <main>
 <h1>{mark(report)} {title}</h1>
 <div class="card prose">
-{html([*blocks[1:], *_disagreements(report)], _ROWS)}
+{html([*blocks[1:], *_disagreements(report)], cells.MOST_ROWS)}
 </div>
 <p class="muted">Made by paritybot. The files beside this one hold the rows that it leaves out.</p>
 </main>
@@ -56,4 +55,4 @@ def _disagreements(report: Report) -> Iterator[Block]:
                 why=skip_message(), path=pl.coalesce("path", "reference_path")
             )
             title: Text = [f"{counted(rows.height, 'disagreement')} on ", Code(side.platform)]
-            yield Details(title, [cells.rows_table(columns, rows, _ROWS)])
+            yield Details(title, [cells.rows_table(columns, rows)])

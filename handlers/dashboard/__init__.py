@@ -68,7 +68,7 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     app.jinja_env.filters.update(wording.FILTERS)
     app.jinja_env.globals.update(wording.GLOBALS, can_sign_in=bool(sessions))
     app.register_blueprint(routes)
-    app.register_error_handler(404, _no_such_page)
+    app.register_error_handler(404, _not_found)
 
 
 def _with_headers(response: Response) -> Response:
@@ -88,8 +88,10 @@ def _error_page(error: HTTPException) -> Response:
     return response
 
 
-def _no_such_page(error: HTTPException) -> Response:
-    return _with_headers(_error_page(NotFound("There is no page at this address.")))
+def _not_found(error: NotFound) -> Response:
+    """Flask gives this our own pages' 404s too, which have their reasons."""
+    known = error if request.endpoint else NotFound("There is no page at this address.")
+    return _with_headers(_error_page(known))
 
 
 def _unreadable(error: Exception) -> Response:

@@ -37,20 +37,17 @@ def paged(
 
     `filters` are columns that the query's parameters of the same names must equal.
     """
-    words = query.get("q", "").replace("::", " ").split()[:_MOST_WORDS]
-    tests = [pl.any_horizontal(_holds(column, word) for column in search) for word in words]
-    rows = (
-        table.with_row_index("position")
-        .select(
-            "position",
-            *filters,
-            rank=pl.lit(0) if rank is None else rank,
-            found=pl.all_horizontal(pl.lit(True) if also is None else also, *tests),
-        )
-        .collect()
-    )
-    chosen = (pl.col(name).cast(pl.String) == query[name] for name in filters if query.get(name))
-    found = rows.lazy().filter("found", *chosen).select("rank", "position").collect()
+    words = query.get("q", "").lower().replace("::", " ").split()[:_MOST_WORDS]
+    rows = table.select(
+        *dict.fromkeys([*filters, *(search if words else ())]),
+        position=pl.int_range(pl.len()),
+        rank=pl.lit(0) if rank is None else rank,
+        also=pl.lit(True) if also is None else also,
+    ).collect()
+    by_column = [_holding(rows[column], words) for column in search if words]
+    chosen = [pl.any_horizontal(by_word) for by_word in zip(*by_column, strict=True)]
+    chosen += [pl.col(name).cast(pl.String) == query[name] for name in filters if query.get(name)]
+    found = rows.lazy().filter("also", *chosen).select("rank", "position").collect()
     size = min(_number(query, "per_page", _USUAL_SIZE), _LARGEST_SIZE)
     page, pages = _number(query, "page", 1), max(math.ceil(found.height / size), 1)
     shown = found.sort("rank", maintain_order=True).slice((page - 1) * size, size)
@@ -74,8 +71,11 @@ def rows_at(table: pl.LazyFrame, positions: list[int]) -> pl.DataFrame:
     return order.join(rows, "position", maintain_order="left")
 
 
-def _holds(column: str, word: str) -> pl.Expr:
-    return pl.col(column).cast(pl.String).str.contains(f"(?i){pl.escape_regex(word[:200])}")
+def _holding(column: pl.Series, words: Sequence[str]) -> list[pl.Series]:
+    """For each word, which rows hold it. A file's or a class's many rows are searched once."""
+    texts = column.rle().struct.field("value").cast(pl.String).fill_null("").str.to_lowercase()
+    runs = column.rle_id()
+    return [texts.str.contains(word, literal=True).gather(runs) for word in words]
 
 
 def _choices(column: pl.Series) -> dict[str, int]:

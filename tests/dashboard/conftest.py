@@ -79,8 +79,9 @@ def other_process(bot, wire):
     wire.faults.clear()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running in this thread, which other tests must not meet."""
     if CHROMIUM is None:
         required = os.environ.get("PARITYBOT_TEST_REQUIRE_TOOLS")
         (pytest.fail if required else pytest.skip)("neither chromium nor google-chrome is on PATH")

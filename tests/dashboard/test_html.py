@@ -73,10 +73,10 @@ def test_compare_writes_html_markdown_and_json(tmp_path):
 
 def test_parity_writes_one_bounded_page_that_fetches_nothing(tmp_path):
     for side, outcome in (("cuda", "pass"), ("rocm", "skip")):
-        write(tmp_path / side, junit(**{f"test_{n:03}": outcome for n in range(600)}))
+        write(tmp_path / side, junit(**{f"test_{n:03}": outcome for n in range(300)}))
     done = paritybot(tmp_path, "parity", "cuda=cuda", "rocm=rocm")
     page = Parsed((tmp_path / "out/report.html").read_text("utf-8"))
-    assert "test_499" in page.text and "and 100 more" in page.text
+    assert "test_199" in page.text and "and 100 more" in page.text
     assert [tag for tag, names in page.tags if {"src", "href"} & set(names)] == []
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "polars" in imported and not imported & {"flask", "plotly", "jinja2"}

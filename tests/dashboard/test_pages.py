@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from handlers.demo import story
-from tests.reports import case, junit, suite
-from tests.scenarios.story import comment, first_line, land
+from tests.reports import case, junit, suite, timings
+from tests.scenarios.story import comment, finished, first_line, land
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 
@@ -159,6 +159,21 @@ def test_secrets_are_masked_on_pages_and_in_downloads(api, bot, visitor, new_rep
     for tail in ("/tests", "/files/report.json", "/files/tests/all_tests_status_rocm.csv"):
         assert "401 for ***" in texts[tail].text
     assert names(api(f"{report}/tests", q=TOKEN[:8])) == []
+
+
+def test_a_nightly_with_one_platforms_tests_and_two_platforms_benchmarks(
+    api, bot, visitor, new_repo
+):
+    repo = new_repo("suites: {all: {artifact: 'results-{platform}', reference: cuda}}")
+    files = {"results-cuda": {**junit(add="pass"), **timings(sort=1)}}
+    run = finished(repo.start_run(event="schedule"), {**files, "results-rocm": timings(sort=3)})
+    bot.settle()
+    report = f"/{repo.full_name}/reports/run/{run.id}"
+    table = api(f"{report}/benchmarks")
+    assert (table["against"], table["rows"][0]["movement"]) == ("platform cuda", "3.0× slower")
+    assert "This report has no such table" in visitor.get(f"{bot.url}{report}/parity").text
+    for name in api(report)["report"]["tables"]:
+        assert visitor.get(f"{bot.url}{report}/{name}").ok
 
 
 def test_gaps_show_beside_a_table_and_lost_files_cost_only_their_page(bot, visitor, new_repo):

@@ -13,6 +13,10 @@ _LONGEST = 4000
 _TEXTS = ("message", "text", "reference_message", "reference_text")
 
 
+def masked_text(text: str) -> str:
+    return mask(text[:_LONGEST])
+
+
 def masked(rows: pl.DataFrame) -> pl.DataFrame:
     def column(name: str) -> pl.Series:
         texts = rows[name].str.head(_LONGEST)
@@ -24,7 +28,7 @@ def masked(rows: pl.DataFrame) -> pl.DataFrame:
 
 def identity(row: Json) -> Json:
     """`key` finds the test's history. A name that holds a secret gets none."""
-    shown = {part: mask(row[part][:_LONGEST]) for part in ("class", "name")}
+    shown = {part: masked_text(row[part]) for part in ("class", "name")}
     intact = all(text == row[part] for part, text in shown.items())
     return {**shown, "key": {part: row[part] for part in KEY} if intact else None}
 

@@ -8,6 +8,7 @@ from typing import Any
 from flask import abort
 from sqlalchemy import Row
 
+from bot.model.parity import PlatformParity
 from bot.model.report import Report, SuiteReport
 from bot.render.data import report_json
 from bot.render.html import html
@@ -87,10 +88,16 @@ def download(visit: Visit, subject: str, file: str) -> Iterable[bytes]:
         return [(markdown(blocks) if file == "report.md" else report_page(report, blocks)).encode()]
     suite_name, _, name = file.rpartition("/")
     suite = next(suite for suite in report.suites if suite.name == suite_name)
-    if suite.parity and name.startswith("all_tests_status"):
-        sides = tuple(replace(side, rows=masked(side.rows)) for side in suite.parity.platforms)
-        suite = replace(suite, parity=replace(suite.parity, platforms=sides))
+    # Only a status CSV holds whole messages. Masking them is slow, so just its platform's are.
+    for side in suite.parity.platforms if suite.parity and name.startswith("all_tests_") else ():
+        if name in parity_files(report, _with_only(suite, side)):
+            suite = _with_only(suite, replace(side, rows=masked(side.rows)))
+            break
     return parity_files(report, suite)[name]()
+
+
+def _with_only(suite: SuiteReport, side: PlatformParity) -> SuiteReport:
+    return replace(suite, parity=suite.parity and replace(suite.parity, platforms=(side,)))
 
 
 def _with_masked_changes(suite: SuiteReport) -> SuiteReport:

@@ -15,7 +15,7 @@ from bot.render.benchmarks import change_json
 from bot.render.document import joined
 from bot.render.jobs import diagnosis_json
 from handlers.dashboard.paging import Query, paged, paged_list, rows_at
-from handlers.dashboard.views.masking import test_rows
+from handlers.dashboard.views.masking import masked_text, test_rows
 from handlers.dashboard.views.report import heading
 from handlers.dashboard.visit import Json, Visit
 
@@ -176,6 +176,8 @@ def _benchmark(change: Change) -> Json:
     return {
         **change_json(change),
         "movement": movement(change),
-        "note": words,
+        "command": masked_text(change.command),
+        "detail": masked_text(change.detail),
+        "note": masked_text(words),
         "recent": change.recent,
     }
