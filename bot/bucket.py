@@ -10,6 +10,10 @@ from bot.model.ci import Artifact
 from bot.store.blobs import open_store
 
 
+class BucketError(UnavailableError):
+    pass
+
+
 class Bucket:
     def __init__(self, url: str) -> None:
         self._store = open_store(url)
@@ -18,8 +22,8 @@ class Bucket:
         prefix = f"{repo}/{run_id}/"
         try:
             listed = obstore.list(self._store, prefix).collect()
-        except BaseError as error:
-            raise UnavailableError(f"the bucket cannot be listed: {type(error).__name__}") from None
+        except (BaseError, OSError) as error:
+            raise BucketError(f"the bucket cannot be listed: {type(error).__name__}") from None
         keys = ((item, item["path"].removeprefix(prefix).split("/")) for item in listed)
         return [
             Artifact(item["path"], parts[2], item["size"], item["last_modified"], in_bucket=True)
@@ -36,4 +40,4 @@ class Bucket:
         except FileNotFoundError:
             raise NotFoundError(404, "the file is gone") from None
         except BaseError as error:
-            raise UnavailableError(f"the bucket cannot be read: {type(error).__name__}") from None
+            raise BucketError(f"the bucket cannot be read: {type(error).__name__}") from None

@@ -48,7 +48,7 @@ class Command:
 def find_command(body: str) -> str | None:
     """What follows the prefix on the first line that starts with it, outside quotes and code."""
     fence, open_span = "", False
-    for line in _NOT_SPOKEN.sub("_", body).splitlines():
+    for line in re.split(r"\r\n?|\n", _NOT_SPOKEN.sub("_", body)):
         found = _FENCE.fullmatch(line)
         if fence:
             closes = found and found[1].startswith(fence) and not found[2].strip()

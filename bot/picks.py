@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from bot import discover
 from bot.config.schema import Suite
@@ -59,7 +59,7 @@ def pick_artifacts(listings: Sequence[RunListing], rules: Suite) -> list[Pick]:
         for pick in _candidates(listing, rules):
             by_job = pick.label.job and pick.jobs
             name = pick.jobs[0].name if by_job else discover.lasting_name(pick.artifact.name)
-            slots[listing.run.workflow, pick.label.slot, name].append(pick)
+            slots[listing.run.id, pick.label.slot, name].append(pick)
     return [pick for picks in slots.values() for pick in _aged(_one_copy_each(picks))]
 
 
@@ -88,7 +88,9 @@ def _candidates(listing: RunListing, rules: Suite) -> Iterator[Pick]:
         if jobs and all(is_excluded(job, rules) for job in jobs):
             continue
         since = [job for job in latest if job.name == writer.name] if writer else jobs
-        restarted = listing.run.attempt > 1 and _all_started_after(since, artifact)
+        restarted = listing.run.attempt > 1 and _all_started_after(
+            since, _made_at(artifact, writer)
+        )
         yield Pick(listing.run, artifact, label, tuple(jobs), stale=restarted)
 
 
@@ -98,9 +100,8 @@ def _platform(run: Run, job: Job | None, label: Label, rules: Suite) -> str | No
         return label.platform
     fitting = [
         name
-        for name, platform in rules.platforms.items()
+        for name, platform in rules.platforms_of(run).items()
         if platform.workflow or platform.job
-        if not platform.workflow or matches([platform.workflow], run.workflow)
         if not platform.job or not job or matches([platform.job], job.name)
     ]
     captured = any("{platform}" in pattern for pattern in rules.artifact)
@@ -124,11 +125,15 @@ def _named_like(label: Label, jobs: Sequence[Job], rules: Suite) -> list[Job]:
     return jobs
 
 
-def _all_started_after(jobs: Sequence[Job], artifact: Artifact) -> bool:
+def _made_at(artifact: Artifact, writer: Job | None) -> datetime:
+    """A bucket has a clock of its own, and a late copy to it says nothing of the job."""
+    return writer.started_at if writer and writer.started_at else artifact.created_at
+
+
+def _all_started_after(jobs: Sequence[Job], time: datetime) -> bool:
     """A job that is queued again has no start yet."""
     return bool(jobs) and all(
-        job.started_at > artifact.created_at + _CLOCK_SKEW if job.started_at else not job.finished
-        for job in jobs
+        job.started_at > time + _CLOCK_SKEW if job.started_at else not job.finished for job in jobs
     )
 
 
@@ -142,9 +147,13 @@ def _one_copy_each(picks: list[Pick]) -> list[Pick]:
 
 def _aged(picks: list[Pick]) -> Iterator[Pick]:
     """Ids are not in order, so time decides. Names that differ within one attempt are no re-run."""
-    picks = sorted(picks, key=lambda pick: pick.artifact.created_at, reverse=True)
+
+    def time(pick: Pick) -> tuple[datetime, datetime]:
+        writer = next((job for job in pick.jobs if job.id == pick.label.job), None)
+        return _made_at(pick.artifact, writer), pick.artifact.created_at
+
     newer: list[Pick] = []
-    for pick in picks:
+    for pick in sorted(picks, key=time, reverse=True):
         age = sum(_replaces(other, pick) for other in newer)
         newer.append(pick)
         gone = pick.artifact.unlisted and not age and pick.run.attempt > 1
@@ -152,7 +161,7 @@ def _aged(picks: list[Pick]) -> Iterator[Pick]:
 
 
 def _replaces(new: Pick, old: Pick) -> bool:
-    if new.artifact.name == old.artifact.name or new.run.id != old.run.id:
+    if new.artifact.name == old.artifact.name:
         return True
     if new.label.job or new.label.attempt:
         return (new.label.job, new.label.attempt) != (old.label.job, old.label.attempt)

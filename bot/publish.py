@@ -23,7 +23,7 @@ def publish_checks(
     """With `on_top`, another subject's newer check of the same name is not left to hide ours."""
     checks = context.github.checks
     existing = checks.of_app(sha, context.app_id or 0)
-    ours = {check.name: check for check in existing if _subject_of(check) == subject}
+    ours = {check.name: check for check in existing if subject_of(check) == subject}
     newest = {check.name: check for check in existing}
     for name in ours.keys() - {check.name for check, _ in wanted}:
         _retire(context, ours[name])
@@ -48,7 +48,7 @@ def publish_checks(
 def close_checks(context: Context, sha: str, subject: str, conclusion: str, text: str) -> None:
     """Those still in progress, which would otherwise spin for two weeks."""
     for check in context.github.checks.of_app(sha, context.app_id or 0):
-        if _subject_of(check) == subject and not check.conclusion:
+        if subject_of(check) == subject and not check.conclusion:
             closed = replace(check, conclusion=conclusion, title=text, summary=text)
             context.github.checks.update(check.id, closed)
 
@@ -69,7 +69,7 @@ def is_ours(context: Context, comment: Comment) -> bool:
     return comment.author == context.own_login and comment.app_id in (None, context.app_id)
 
 
-def _subject_of(check: Check) -> str:
+def subject_of(check: Check) -> str:
     return check.external_id.partition("|")[0]
 
 

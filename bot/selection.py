@@ -1,10 +1,11 @@
 """Which runs speak for a commit, and which may be trusted with a baseline."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 
-from bot.config.schema import Suite
-from bot.model.ci import PullRequest, Repository, Run
+from bot.config.schema import Suite, is_of
+from bot.model.ci import Repository, Run
 from bot.patterns import matches
 
 PULL_EVENTS = ("pull_request", "pull_request_target")
@@ -16,23 +17,45 @@ _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-\d+-\w+")
 
 def is_trusted(run: Run, dispatched_by: Sequence[str], own_login: str) -> bool:
     """A fork's branch can be named `main`, and what `/parity bench` starts runs anyone's code."""
-    if run.head_repo_id != run.repo_id or (own_login and run.actor == own_login and run.manual):
+    if run.head_repo_id != run.repo_id or is_bench(run, own_login):
         return False
     return run.event in ("push", "schedule") or (run.manual and matches(dispatched_by, run.actor))
 
 
+def is_bench(run: Run, own_login: str) -> bool:
+    return run.manual and bool(own_login) and run.actor == own_login
+
+
 def feeds(run: Run, rules: Suite) -> bool:
-    workflows = [glob.rpartition("/")[2] for glob in rules.workflows()]
-    return not workflows or matches(workflows, run.workflow) or matches(workflows, run.name)
+    return not rules.workflows() or is_of(run, rules.workflows())
 
 
-def runs_of_commit(runs: Iterable[Run], repo: Repository, pull: PullRequest | None) -> list[Run]:
-    """One for each workflow, and beside it the newest that was started by hand. Oldest first."""
-    chosen = {}
-    for run in sorted(runs, key=lambda run: _preference(run, repo)):
-        if run.conclusion != "skipped" and _belongs(run, pull):
-            chosen[run.workflow_id, run.manual] = run
-    return sorted(chosen.values(), key=lambda run: (run.created_at, run.id))
+def runs_of_commit(
+    runs: Iterable[Run], repo: Repository, preferred: Collection[int] = ()
+) -> list[Run]:
+    """One for each workflow, oldest first."""
+
+    def preference(run: Run) -> tuple[object, ...]:
+        """The last wins. A duplicate that was cancelled gives way to the run that it duplicated."""
+        return (
+            run.conclusion != "cancelled",
+            run.id in preferred,
+            run.event != "schedule",
+            run.event == "pull_request",
+            run.branch == repo.default_branch,
+            age_order(run),
+        )
+
+    ran = [run for run in runs if run.conclusion != "skipped"]
+    chosen = {run.workflow_id: run for run in sorted(ran, key=preference)}
+    return sorted(chosen.values(), key=age_order)
+
+
+def manual_runs(runs: Iterable[Run]) -> list[Run]:
+    """Each may measure another part. One that went wrong gives way to its workflow's next."""
+    manual = sorted((r for r in runs if r.manual and r.conclusion != "skipped"), key=age_order)
+    last = {run.workflow_id: run for run in manual}
+    return [r for r in manual if r.conclusion in ("success", None) or r is last[r.workflow_id]]
 
 
 def target_branch(run: Run) -> str:
@@ -41,22 +64,5 @@ def target_branch(run: Run) -> str:
     return queued[1] if queued else run.branch
 
 
-def _belongs(run: Run, pull: PullRequest | None) -> bool:
-    if pull is None:
-        return run.event in BRANCH_EVENTS or run.event == "schedule"
-    if run.event in PULL_EVENTS:
-        return pull.head_repo_id in (None, run.head_repo_id)
-    on_its_branch = (run.head_repo_id, run.branch) == (pull.head_repo_id, pull.head_branch)
-    return on_its_branch and (run.event == "push" or run.manual)
-
-
-def _preference(run: Run, repo: Repository) -> tuple[object, ...]:
-    """The last wins. A duplicate that was cancelled gives way to the run that it duplicated."""
-    return (
-        run.conclusion != "cancelled",
-        run.event != "schedule",
-        run.event == "pull_request",
-        run.branch == repo.default_branch,
-        run.created_at,
-        run.id,
-    )
+def age_order(run: Run) -> tuple[datetime, int]:
+    return run.created_at, run.id

@@ -1,6 +1,7 @@
 """The keys of `.github/paritybot.yml`. Field docstrings become the JSON Schema's descriptions."""
 
 import math
+import re
 from typing import Annotated, Any, Literal
 
 import re2
@@ -14,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from bot.model.ci import Run
 from bot.model.measurements import Better
 from bot.patterns import check_glob, matches
 
@@ -42,6 +44,20 @@ def _check_regex(pattern: str) -> str:
     return pattern
 
 
+def _check_repo(name: str) -> str:
+    if not re.fullmatch(r"[\w-][\w.-]*/\.*[\w-][\w.-]*", name, re.ASCII):
+        raise ValueError("write a repository as owner/name")
+    return name
+
+
+def _check_suite_name(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,60}", name):
+        raise ValueError("a suite's name is up to 60 letters, digits, '_', '.' and '-'")
+    if name.lower() == "config":
+        raise ValueError("the check `paritybot / config` has this name; give the suite another")
+    return name
+
+
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -64,7 +80,7 @@ Counts = Annotated[
     dict[str, PositiveInt | None],
     BeforeValidator(_as_counts, json_schema_input_type=int | list[str] | dict[str, int | None]),
 ]
-SuiteName = Annotated[str, Field(pattern=r"^[\w.-]{1,60}$")]
+SuiteName = Annotated[str, AfterValidator(_check_suite_name)]
 
 
 class Section(BaseModel):
@@ -152,7 +168,9 @@ class Suite(Section):
     platforms: dict[str, Platform] = {}
     """The platforms to expect, and how to tell their artifacts apart."""
     exclude_platforms: Globs = ()
+    """Platforms to leave out."""
     baseline: Literal["auto", "merge-base", "nightly", "none"] = "auto"
+    """What to compare with. merge-base is for workflows that check out the head."""
     dispatched_by: Names = ()
     """Accounts whose manual runs are trusted as baselines and history."""
     threshold: Percent | None = None
@@ -162,9 +180,11 @@ class Suite(Section):
     groups: Globs = ()
     """Keep only these groups."""
     exclude_groups: Globs = ()
+    """Groups to leave out."""
     exclude_files: Globs = ()
     """Test files to leave out."""
     exclude_classes: Globs = ()
+    """Test classes to leave out."""
     exclude_jobs: Globs = ()
     """Jobs whose artifacts and failures are left out."""
     fold: dict[str, str] = {}
@@ -183,7 +203,7 @@ class Suite(Section):
     """Lets `/parity bench` start this suite's workflow."""
     tracking_issue: bool = False
     """Keep one issue up to date with the latest nightly or polled report."""
-    repo: Annotated[str, Field(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    repo: Annotated[str, AfterValidator(_check_repo)] | None = None
     """Another repository whose runs to report on. The operator must allow the pair."""
     store: str | None = None
     """A bucket of artifacts that the operator defined."""
@@ -199,12 +219,18 @@ class Suite(Section):
         own = [platform.workflow for platform in self.platforms.values()]
         return [*self.workflow, *filter(None, own)] if self.workflow or all(own) else []
 
+    def platforms_of(self, run: Run) -> dict[str, Platform]:
+        """Those that this run's workflow may test."""
+        listed = self.platforms.items()
+        return {name: p for name, p in listed if not p.workflow or is_of(run, [p.workflow])}
+
     def is_optional(self, platform: str) -> bool:
         return platform in self.platforms and self.platforms[platform].optional
 
 
 class Config(Section):
     comment: Literal["always", "on-findings", "never"] = "always"
+    """When to comment on a pull request."""
     suites: dict[SuiteName, Suite] = {}
     triage: Triage = Field(default_factory=Triage)
 
@@ -220,3 +246,12 @@ class Config(Section):
 
 def sorts_by_content(name: str, suite: Suite) -> bool:
     return name in DEFAULT_SUITES and not suite.artifact and not suite.repo
+
+
+def is_of(run: Run, workflows: list[str]) -> bool:
+    """A workflow may be given by its file, its path or its name."""
+    return matches(map(file_name, workflows), run.workflow) or matches(workflows, run.name)
+
+
+def file_name(workflow: str) -> str:
+    return workflow.rpartition("/")[2]

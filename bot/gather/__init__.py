@@ -38,6 +38,22 @@ def gather(
         # Another repository's builds and lints are not ours to explain.
         [] if context.home else failed_jobs(reader, anchors, target, with_failures),
         list(dict.fromkeys(w for suite in found if not suite.evidence for w in suite.waiting)),
-        [context.live.problem] if context.live.problem else [],
+        list(filter(None, [context.live.problem, _base_warning(target)])),
     )
     return Gathered(evidence, min((s.look_again for s in found if s.look_again), default=None))
+
+
+def _base_warning(target: Target) -> str:
+    if (pull := target.pull) is None:
+        return ""
+    if len({each.base_branch for each in target.pulls if each.is_open}) > 1:
+        return (
+            "Pull requests into different branches share this commit, and so its checks. "
+            f"This report is for the one into {pull.base_branch}."
+        )
+    if former := {target.bases.get(run.id) for run in target.runs} - {None, "", pull.base_branch}:
+        return (
+            f"The base is now {pull.base_branch}, but this ran against {former.pop()} and is "
+            "compared with that. Push, or close and reopen, to test the new base."
+        )
+    return ""

@@ -10,9 +10,10 @@ from bot.config.schema import Suite
 from bot.gather.context import Context
 from bot.gather.target import Target
 from bot.model.ci import PullRequest, Run
-from bot.selection import is_trusted, target_branch
+from bot.selection import age_order, feeds, is_trusted, target_branch
 
 MOST_COMMITS = 50
+_NIGHTLY = "nightly"
 Value = TypeVar("Value")
 
 
@@ -31,18 +32,19 @@ class Anchors:
         self._github = context.github
         self._known: dict[object, Any] = {}
 
-    def branches(self, run: Run | None) -> list[str]:
-        """Whose runs may be baselines. A young branch has only the default branch's."""
-        pull = self._target.pull
-        own = pull.base_branch if pull else target_branch(run) if run else ""
-        return list(dict.fromkeys(filter(None, [own, self._github.repo.default_branch])))
-
-    def candidates(self, run: Run, rules: Suite) -> Iterator[Candidate]:
+    def candidates(
+        self, run: Run, rules: Suite, other_workflows: bool = True
+    ) -> Iterator[Candidate]:
+        """Another workflow's runs stand in only if this one does not run on the base branch."""
         standalone = run.event == "schedule" or (run.manual and not self._target.pull)
         nightly = rules.baseline == "nightly" or standalone
-        if self._against == "nightly" or (nightly and not self._against):
-            return self._earlier_runs(run, rules)
-        return self._ancestors_runs(run, rules)
+        if self._against == _NIGHTLY or (nightly and not self._against):
+            find = self._earlier_runs
+        else:
+            find = self._ancestors_runs
+        yield from find(run, rules, run.workflow_id)
+        if other_workflows and not standalone and not self._listed(run, rules, run.workflow_id):
+            yield from find(run, rules, None)
 
     def anchor(self, run: Run | None, rules: Suite) -> str | None:
         pull = self._target.pull
@@ -54,72 +56,69 @@ class Anchors:
             return pull.base_sha
         if run.event == "pull_request" and rules.baseline != "merge-base":
             return self._once(("tip", run.id), lambda: self._base_when_created(run, pull))
-        merge_base = self._github.code.merge_base
-        return self._once("merge base", lambda: merge_base(pull.base_branch, pull.head_sha))
+        base, merge_base = self._branches(run)[0], self._github.code.merge_base
+        return self._once(("merge base", base), lambda: merge_base(base, pull.head_sha))
+
+    def _branches(self, run: Run) -> list[str]:
+        """Whose runs may be baselines. A young branch has only the default branch's."""
+        pull = self._target.pull
+        own = (self._target.bases.get(run.id) or pull.base_branch) if pull else target_branch(run)
+        return list(dict.fromkeys(filter(None, [own, self._github.repo.default_branch])))
 
     def _base_when_created(self, run: Run, pull: PullRequest) -> str:
         """Actions tests the merge commit, but a run does not record what was merged."""
-        pushes = partial(self._github.actions.runs, branch=pull.base_branch, event="push", most=100)
+        branch = self._branches(run)[0]
+        pushes = partial(self._github.actions.runs, branch=branch, event="push", most=100)
         # Lists that are filtered by time can be stale, so that is only for a run long ago.
         latest = list(pushes())
         earlier = [push for push in latest if push.created_at <= run.created_at]
         if latest and not earlier:
             earlier = list(pushes(until=run.created_at))
         ours = [push for push in earlier if is_trusted(push, (), "")]
-        return max(ours, key=lambda r: (r.created_at, r.id)).sha if ours else pull.base_sha
+        return max(ours, key=age_order).sha if ours else pull.base_sha
 
-    def _earlier_runs(self, run: Run, rules: Suite) -> Iterator[Candidate]:
-        earlier = [
-            other
-            for other in self._usable(self._of_workflow(run), run, rules)
-            if (other.created_at, other.id) < (run.created_at, run.id) and other.finished
-            if self._against != "nightly" or other.event != "push"
-        ]
-        return (Candidate(r, number, True) for number, r in enumerate(earlier[:MOST_COMMITS]))
+    def _earlier_runs(self, run: Run, rules: Suite, workflow: int | None) -> Iterator[Candidate]:
+        runs = [other for other in self._listed(run, rules, workflow) if other.finished]
+        if self._against:
+            runs = [other for other in runs if other.event != "push"]
+        else:
+            runs = [other for other in runs if age_order(other) < age_order(run)]
+        runs = [other for other in runs if other.branch == self._branches(run)[0]] or runs
+        return (Candidate(r, number, True) for number, r in enumerate(runs[:MOST_COMMITS]))
 
-    def _ancestors_runs(self, run: Run, rules: Suite) -> Iterator[Candidate]:
+    def _ancestors_runs(self, run: Run, rules: Suite, workflow: int | None) -> Iterator[Candidate]:
         if (anchor := self.anchor(run, rules)) is None:
             return
-        actions = self._github.actions
-        at_anchor = self._usable(
-            self._once(anchor, lambda: list(actions.runs(sha=anchor))), run, rules
-        )
-        yield from (
-            Candidate(other, 0) for other in at_anchor if other.workflow_id == run.workflow_id
-        )
+        at_anchor = self._once(anchor, lambda: list(self._github.actions.runs(sha=anchor)))
+        for other in self._usable(at_anchor, run, rules):
+            if workflow in (None, other.workflow_id):
+                yield Candidate(other, 0)
         # The usual case ends above, before any of these calls.
-        runs = self._usable(self._of_workflow(run), run, rules)
-        if not runs:
-            # This workflow only runs on pull requests, and another tests the branch.
-            yield from (
-                Candidate(other, 0) for other in at_anchor if other.workflow_id != run.workflow_id
-            )
-            runs = self._usable(self._of_workflow(run, any_workflow=True), run, rules)
+        runs = self._listed(run, rules, workflow)
         for distance, sha in enumerate(self._first_parents(anchor)[1:] if runs else (), 1):
             yield from (Candidate(other, distance) for other in runs if other.sha == sha)
 
-    def _of_workflow(self, run: Run, any_workflow: bool = False) -> list[Run]:
-        workflow = None if any_workflow else run.workflow_id
-        branches = [*self.branches(run), *filter(None, [self._against])]
-
-        def listed() -> list[Run]:
-            runs = self._github.actions.runs
-            return [
-                other for branch in branches for other in runs(workflow=workflow, branch=branch)
-            ]
-
-        return self._once((workflow, *branches), listed)
+    def _listed(self, run: Run, rules: Suite, workflow: int | None) -> list[Run]:
+        branches = self._branches(run)
+        if self._against and self._against != _NIGHTLY:
+            branches.append(self._against)
+        runs = self._github.actions.runs
+        listed = self._once(
+            (workflow, *branches),
+            lambda: [other for each in branches for other in runs(workflow=workflow, branch=each)],
+        )
+        return self._usable(listed, run, rules)
 
     def _usable(self, runs: Iterable[Run], head: Run, rules: Suite) -> list[Run]:
         """Newest first."""
         usable = {
             run.id: run
             for run in runs
-            if is_trusted(run, rules.dispatched_by, self._context.own_login)
-            if self._against or run.branch in self.branches(head)
-            if run.conclusion != "skipped" and not run.cut_short
+            if is_trusted(run, rules.dispatched_by, self._context.own_login) and feeds(run, rules)
+            if self._against or run.branch in self._branches(head)
+            if run.conclusion != "skipped" and not run.cut_short and run.id != head.id
         }
-        return sorted(usable.values(), key=lambda run: (run.created_at, run.id), reverse=True)
+        return sorted(usable.values(), key=age_order, reverse=True)
 
     def _first_parents(self, ref: str) -> list[str]:
         chain = self._github.code.first_parents(ref)

@@ -23,6 +23,8 @@ _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
 _BATCH_BYTES = 512 * MIB
 EXPIRED = "the artifact has expired"
+_CUT_OFF = "the download is cut off or damaged: it does not match GitHub's digest"
+_NOT_A_ZIP = "the download is damaged: it is not a zip"
 
 Wanted = tuple[int, Artifact]
 
@@ -49,7 +51,9 @@ def contents_of(
     for batch in filter(None, batches):
         read = _read(context, [artifact for _, artifact in batch], options, bucket)
         for (run_id, artifact), contents in zip(batch, read, strict=True):
-            store.put(run_id, artifact, reading, contents, context.now)
+            # The next transfer may be sound.
+            if not any(gap.message in (_CUT_OFF, _NOT_A_ZIP) for gap in contents.gaps):
+                store.put(run_id, artifact, reading, contents, context.now)
             found[artifact.id] = contents
     return [found[artifact.id] for _, artifact in wanted]
 
@@ -95,7 +99,7 @@ def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: i
             return "the artifact is empty"
         if artifact.digest in (None, digest):
             return _not_an_artifact(artifact, path)
-    return "the download is cut off or damaged: it does not match GitHub's digest"
+    return _CUT_OFF
 
 
 def _not_an_artifact(artifact: Artifact, path: Path) -> str | None:
@@ -105,7 +109,7 @@ def _not_an_artifact(artifact: Artifact, path: Path) -> str | None:
     suffix = Path(artifact.name).suffix
     if is_zip or (suffix[1:].isalpha() and suffix != ".zip"):
         return None
-    return "the download is damaged: it is not a zip"
+    return _NOT_A_ZIP
 
 
 def _too_large(limit: int) -> str:

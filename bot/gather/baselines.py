@@ -1,19 +1,21 @@
 """For each platform, the nearest trusted run with complete results."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.compare.completeness import is_complete
 from bot.config.schema import Suite
 from bot.gather.anchors import Anchors, Candidate
-from bot.gather.runs import Haul, RunReader
+from bot.gather.haul import Haul
+from bot.gather.runs import RunReader
 from bot.model.ci import Run
 from bot.model.notices import Gap
 from bot.model.report import Baseline
 from bot.model.results import Label, Results
 
-# A workflow with no results is looked up only to see whether it should have had some.
-_RUNS_TO_SEE = 3
+# How far to look for what a workflow usually uploads, or for a part that the nearest run lacks.
+RUNS_TO_SEE = 3
 
 
 @dataclass
@@ -22,72 +24,108 @@ class BaselineSearch:
     anchors: Anchors
     suite: str
     rules: Suite
-    haul: Haul = field(default_factory=Haul)
     baselines: list[Baseline] = field(default_factory=list)
     # The base branch's runs that are still going, and would be better baselines.
     awaited: list[Run] = field(default_factory=list)
-    # The platforms that the base branch has, whether or not any of its runs is complete.
-    had: set[str] = field(default_factory=set)
-    unmatched: set[str] = field(default_factory=set)
-    _done: set[tuple[str, str]] = field(default_factory=set)
+    # By the id of a head run, the platforms that its workflow has on the base branch.
+    usual: dict[int, set[str]] = field(default_factory=dict)
+    _haul: Haul = field(default_factory=Haul)
+    _gaps: list[Gap] = field(default_factory=list)
+    _taken: set[tuple[int, str]] = field(default_factory=set)
+    _hauls: dict[tuple[int, str | None], Haul] = field(default_factory=dict)
 
     def search(self, runs: Sequence[Run], head: Haul) -> None:
-        """Newest first, since a newer run's artifacts have replaced an older one's."""
-        for run in sorted(runs, key=lambda run: run.created_at, reverse=True):
-            self._for_run(run, head.platforms(run))
+        """A manual run shares the baseline of the automatic one that it adds to."""
+        searched: set[tuple[str, str]] = set()
+        for run in sorted(runs, key=lambda run: run.manual):
+            self.usual[run.id] = self._usual_platforms(run)
+            for platform in sorted(head.platforms(run) | self.usual[run.id]):
+                if self.rules.baseline != "none" and (run.workflow, platform) not in searched:
+                    searched.add((run.workflow, platform))
+                    self._find(run, platform, head.of(run).on(platform))
 
     def results(self) -> Results:
-        results = self.haul.results(self.rules)
-        return replace(
-            results,
-            labels=results.labels | {Label(platform) for platform in self.had},
-            gaps=[*results.gaps, *(Gap(None, "no baseline", name) for name in self.unmatched)],
-        )
+        results = self._haul.results(self.rules)
+        labels = {Label(platform) for platforms in self.usual.values() for platform in platforms}
+        return replace(results, labels=results.labels | labels, gaps=[*results.gaps, *self._gaps])
 
-    def _for_run(self, run: Run, own: set[str]) -> None:
-        done = {platform for workflow, platform in self._done if workflow == run.workflow}
-        wanted, surveyed = set(own), False
+    def _usual_platforms(self, run: Run) -> set[str]:
+        """A red run may have lost a platform, so only a green one settles it."""
+        platforms: set[str] = set()
+        own = (c.run for c in self.anchors.candidates(run, self.rules, other_workflows=False))
+        for other in itertools.islice((other for other in own if other.finished), RUNS_TO_SEE):
+            bundles = self._held_by(other).bundles
+            platforms |= {b.label.platform for b in bundles if b.contents.has_results}
+            if other.conclusion == "success":
+                break
+        return platforms
+
+    def _find(self, run: Run, platform: str, head: Haul) -> None:
+        going: list[Candidate] = []
+        options: list[tuple[tuple[int, int], Candidate, Haul]] = []
+        complete = self._complete(run, platform, head, going)
+        for candidate, found in itertools.islice(complete, RUNS_TO_SEE):
+            # A benchmark job stays green when it crashes, so only an earlier run can show the loss.
+            unmeasured = head.benchmarks() - found.benchmarks()
+            lack = len(_lost_groups(candidate.run, found, head)), len(unmeasured)
+            options.append((lack, candidate, found))
+            if not any(lack):
+                break
+        if not options:
+            self._gaps += [Gap(None, "no baseline", platform)] if head.picks else []
+        else:
+            _, candidate, found = min(options, key=lambda option: option[0])
+            self._take(candidate, platform, found)
+            lost = sorted(_lost_groups(candidate.run, found, head))
+            self._gaps += [Gap(None, "no baseline", platform, group or None) for group in lost]
+            going = [other for other in going if other.distance < candidate.distance]
+        self.awaited += [c.run for c in going if head.picks and c.run not in self.awaited]
+
+    def _complete(
+        self, run: Run, platform: str, head: Haul, going: list[Candidate]
+    ) -> Iterator[tuple[Candidate, Haul]]:
+        """Nearest first. The nearest runs that have not ended yet are added to `going`."""
+        nearest = None
         for tried, candidate in enumerate(self.anchors.candidates(run, self.rules)):
-            same_workflow = candidate.run.workflow_id == run.workflow_id
-            if not wanted and (tried >= _RUNS_TO_SEE or not same_workflow):
-                break
-            if not candidate.run.finished:
-                if own and not candidate.distance and same_workflow:
-                    self.awaited.append(candidate.run)
+            nearest = candidate.distance if nearest is None else nearest
+            if not self.reader.has_delivered(candidate.run, self.rules):
+                going += [candidate] if candidate.distance == nearest else []
                 continue
-            survey = same_workflow and not surveyed
-            only = None if survey else wanted - done
-            found = self.reader.haul([candidate.run], self.suite, self.rules, only)
-            if survey and (found.platforms() or candidate.run.conclusion == "success"):
-                surveyed = True
-                with_results = {b.label.platform for b in found.bundles if b.contents.has_results}
-                self.had |= with_results
-                wanted |= with_results
-            done |= self._take(candidate, found, wanted - done)
-            if wanted <= done and (surveyed or not same_workflow):
-                break
-        self._done |= {(run.workflow, platform) for platform in done}
-        self.unmatched |= own - done
+            found = self._held_by(candidate.run, platform if tried >= RUNS_TO_SEE else None)
+            found = found.on(platform)
+            comparable = candidate.run.workflow_id == run.workflow_id or found.overlaps(head)
+            if (
+                found.platforms()
+                and comparable
+                and is_complete(found.results(self.rules), self.rules)
+            ):
+                yield candidate, found
 
-    def _take(self, candidate: Candidate, found: Haul, wanted: set[str]) -> set[str]:
-        run, taken = candidate.run, set()
-        for platform in sorted(wanted & found.platforms()):
-            part = found.on(platform)
-            results = part.results(self.rules)
-            if is_complete(results, self.rules):
-                taken.add(platform)
-                self.haul += part
-                self.baselines += [
-                    Baseline(
-                        name,
-                        run.sha,
-                        run.branch,
-                        run.id,
-                        run.created_at,
-                        run.url,
-                        candidate.distance,
-                        candidate.nightly,
-                    )
-                    for name in sorted(results.platforms())
-                ]
-        return taken
+    def _held_by(self, run: Run, platform: str | None = None) -> Haul:
+        if (run.id, platform) not in self._hauls:
+            only = None if platform is None else [platform]
+            self._hauls[run.id, platform] = self.reader.haul([run], self.suite, self.rules, only)
+        return self._hauls[run.id, platform]
+
+    def _take(self, candidate: Candidate, platform: str, found: Haul) -> None:
+        run = candidate.run
+        if (run.id, platform) in self._taken:
+            return
+        self._taken.add((run.id, platform))
+        self._haul += found
+        where = run.sha, run.branch, run.id, run.created_at, run.url
+        self.baselines += [
+            Baseline(name, *where, candidate.distance, candidate.nightly)
+            for name in sorted(found.results(self.rules).platforms())
+        ]
+
+
+def _lost_groups(run: Run, base: Haul, head: Haul) -> set[str]:
+    """What only the head has is new if the base's run was green. If not, its job may have died."""
+    if run.conclusion == "success":
+        return set()
+    here, there = (
+        {(b.label.group, None if b.label.shards else b.label.shard) for b in side.bundles}
+        for side in (head, base)
+    )
+    return {group for group, _ in here - there}

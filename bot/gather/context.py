@@ -1,6 +1,7 @@
 """What one task has to work with."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -8,6 +9,7 @@ from bot.config.load import CONFIG_PATH, ConfigError, load_config
 from bot.config.schema import Config
 from bot.github.repository import RepoApi
 from bot.model.limits import Limits
+from bot.render.links import report_url
 from bot.store.repositories import RepoStore
 
 
@@ -48,6 +50,10 @@ class Context:
     # Our own repository, where the runs are another's.
     home: RepoApi | None = None
 
+    def link_to(self, subject: str) -> str:
+        repo = (self.home or self.github).repo
+        return report_url(self.policy.public_url, repo.full_name, subject)
+
 
 def live_config(github: RepoApi, store: RepoStore) -> LiveConfig:
     """Always the default branch's. A failed fetch is raised, since it is not "no config"."""
@@ -56,10 +62,11 @@ def live_config(github: RepoApi, store: RepoStore) -> LiveConfig:
         config = load_config(data or b"")
     except ConfigError as error:
         mistake = str(error).partition("\n")[0]
-        if (last_good := store.last_good_config()) is None:
-            return LiveConfig(Config(), data, f"{mistake}. The defaults are in use.", lost=True)
-        return LiveConfig(
-            load_config(last_good), data, f"{mistake}. The last valid config is in use."
-        )
+        # What an earlier release took for valid may no longer be.
+        with suppress(ConfigError):
+            if (last_good := store.last_good_config()) is not None:
+                problem = f"{mistake}. The last valid config is in use."
+                return LiveConfig(load_config(last_good), data, problem)
+        return LiveConfig(Config(), data, f"{mistake}. The defaults are in use.", lost=True)
     store.keep_config(data or b"")
     return LiveConfig(config, data)

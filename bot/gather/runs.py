@@ -1,77 +1,22 @@
 """Runs as a suite sees them. Everything is fetched at most once for one look."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
 
 from bot import discover
-from bot.assemble import assemble
 from bot.bucket import Bucket
 from bot.config.schema import Suite
 from bot.formats.contents import ReadOptions
 from bot.gather.artifacts import contents_of, unreadable
 from bot.gather.context import Context
+from bot.gather.haul import Haul
 from bot.gather.logs import LogReader
 from bot.model.ci import Artifact, Job, Run
-from bot.model.notices import Gap
-from bot.model.results import Bundle, Contents, JobLog, Label, Results
+from bot.model.results import Bundle, Contents, JobLog
+from bot.patterns import matches
 from bot.picks import Pick, RunListing, job_label, pick_artifacts
 from bot.sorting import share_of
 
 _STALE = "it is from before its job was started again, and no newer one has arrived"
-
-
-@dataclass(frozen=True)
-class Haul:
-    """What some runs hold for one suite."""
-
-    picks: list[Pick] = field(default_factory=list)
-    # One for each pick.
-    bundles: list[Bundle] = field(default_factory=list)
-    logs: list[JobLog] = field(default_factory=list)
-    expected: list[Label] = field(default_factory=list)
-
-    def __add__(self, other: "Haul") -> "Haul":
-        return Haul(
-            self.picks + other.picks,
-            self.bundles + other.bundles,
-            self.logs + other.logs,
-            self.expected + other.expected,
-        )
-
-    def platforms(self, run: Run | None = None) -> set[str]:
-        return {
-            pick.label.platform
-            for pick, bundle in zip(self.picks, self.bundles, strict=True)
-            if run in (None, pick.run) and not _only_versions(bundle.contents)
-        }
-
-    def on(self, platform: str) -> "Haul":
-        """Package versions that were uploaded by themselves go with every platform."""
-        kept = [
-            number
-            for number, bundle in enumerate(self.bundles)
-            if bundle.label.platform == platform or _only_versions(bundle.contents)
-        ]
-        return Haul(
-            [self.picks[number] for number in kept],
-            [self.bundles[number] for number in kept],
-            [log for log in self.logs if log.label.platform == platform],
-            [label for label in self.expected if label.platform == platform],
-        )
-
-    def results(self, rules: Suite) -> Results:
-        results = assemble(self.bundles, rules, logs=self.logs, expected=self.expected)
-        stopped = {
-            (pick.jobs[0].name, pick.label.platform, pick.label.group)
-            for pick in self.picks
-            if not pick.age and len(pick.jobs) == 1 and not pick.run.cut_short
-            if pick.jobs[0].conclusion in ("cancelled", "timed_out")
-        }
-        gaps = [
-            Gap(job, "the job was stopped before its end", platform, group or None)
-            for job, platform, group in sorted(stopped)
-        ]
-        return replace(results, gaps=[*results.gaps, *gaps])
 
 
 class RunReader:
@@ -80,12 +25,20 @@ class RunReader:
         self.logs = LogReader(context)
         self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
         self._jobs: dict[int, list[Job]] = {}
+        self._like: dict[int, list[Run]] = {}
         self._contents: dict[tuple[str, str], Contents] = {}
 
     def jobs(self, run: Run) -> list[Job]:
         if run.id not in self._jobs:
             self._jobs[run.id] = self.context.github.actions.jobs(run.id)
         return self._jobs[run.id]
+
+    def runs_like(self, run: Run) -> list[Run]:
+        """The latest of its workflow and event, newest first."""
+        if run.id not in self._like:
+            runs = self.context.github.actions.runs
+            self._like[run.id] = list(runs(workflow=run.workflow_id, event=run.event, most=100))
+        return self._like[run.id]
 
     def listing(self, run: Run, rules: Suite) -> RunListing:
         artifacts = self._listed(run, rules)
@@ -94,6 +47,20 @@ class RunReader:
         troubled = run.attempt > 1 or run.conclusion != "success"
         needs_jobs = by_job or (wanted and troubled) or any(label.job for label in wanted.values())
         return RunListing(run, artifacts, self.jobs(run) if needs_jobs else [])
+
+    def has_delivered(self, run: Run, rules: Suite) -> bool:
+        """Where the config names its test jobs, a run's other jobs need not be waited for."""
+        globs = {name: platform.job or "" for name, platform in rules.platforms_of(run).items()}
+        if run.finished or not globs or not all(globs.values()):
+            return run.finished
+        listing = self.listing(run, rules)
+        jobs = [job for job in listing.latest_jobs(rules) if matches(globs.values(), job.name)]
+        # Test jobs appear only once their build has ended.
+        tested = {label.platform for job in jobs if (label := job_label(run, job, rules))}
+        picks = pick_artifacts([listing], rules)
+        tested |= {pick.label.platform for pick in picks}
+        restarting = any(pick.stale for pick in picks)
+        return all(job.finished for job in jobs) and globs.keys() <= tested and not restarting
 
     def haul(
         self, runs: Sequence[Run], suite: str, rules: Suite, only: Collection[str] | None = None
@@ -161,7 +128,3 @@ class RunReader:
                 haul.expected.append(label)
                 if job.failed and (log := self.logs.read(listing.run, job).pytorch_log):
                     haul.logs.append(JobLog(job.name, label, log, job.url))
-
-
-def _only_versions(contents: Contents) -> bool:
-    return bool(contents.versions) and not (contents.has_results or contents.gaps)

@@ -1,15 +1,20 @@
 """From a SHA or a run to what the report is about."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from bot.gather.context import Context
+from bot.github.errors import NotFoundError
 from bot.model.ci import PullRequest, Run
 from bot.model.report import Subject
 from bot.selection import (
     BRANCH_EVENTS,
     PULL_EVENTS,
+    is_bench,
     is_trusted,
+    manual_runs,
     runs_of_commit,
     target_branch,
 )
@@ -25,61 +30,115 @@ class Target:
     pulls: Sequence[PullRequest] = ()
     # It was the head of a pull request, which has moved on.
     superseded: bool = False
+    # By a run's id, the branch that it was merged with, where we know. A base can be changed.
+    bases: Mapping[int, str] = field(default_factory=dict)
+    # The runs that another pull request on this commit may have started, for another base.
+    rivals: Sequence[Run] = ()
 
     @property
     def pull(self) -> PullRequest | None:
         return self.pulls[0] if self.pulls else None
 
+    @property
+    def own_runs(self) -> list[Run]:
+        """Without the companions of a run that is reported by itself."""
+        return [run for run in self.runs if self.subject.run_id in (None, run.id)]
+
+    @property
+    def created_at(self) -> datetime | None:
+        return min((run.created_at for run in self.own_runs), default=None)
+
 
 def commit_target(context: Context, sha: str) -> Target:
     github, store = context.github, context.store
     every_run = [run for run in github.actions.runs(sha=sha) if run.event != "schedule"]
+    # What we started for a fork's pull request sits on the default branch's commit.
+    every_run = [run for run in every_run if not is_bench(run, context.own_login)]
     known = [github.code.pull(number) for number in store.sightings.pulls_once_at(sha)]
-    pulls = _pulls_at(context, sha, every_run, known)
-    for pull in pulls:
-        store.sightings.saw_pull(pull.number, sha, context.now)
-
-    benches = [github.actions.run(run_id) for run_id in store.dispatches.runs_for(sha)]
-    # What we started for another pull request may sit on this commit too.
-    runs = [run for run in every_run if not (run.manual and run.actor == context.own_login)]
-    runs = runs_of_commit(runs, github.repo, pulls[0] if pulls else None)
-    runs += {run.workflow_id: run for run in sorted(benches, key=lambda r: r.created_at)}.values()
-
+    if pulls := _pulls_at(context, sha, every_run, known):
+        return _pull_target(context, pulls, every_run)
+    pushes = [run for run in every_run if run.event in BRANCH_EVENTS and not _is_forked(run)]
+    runs = runs_of_commit(pushes, github.repo)
     left = {pull.head_branch for pull in known}
-    stands_alone = any(run.event in BRANCH_EVENTS and run.branch not in left for run in runs)
     was_pull = bool(known) or any(run.event in PULL_EVENTS for run in every_run)
-    branch = pulls[0].head_branch if pulls else next(map(target_branch, runs), "")
-    subject = Subject(github.repo.full_name, sha, branch, pulls[0].number if pulls else None)
-    return Target(
-        subject, f"commit:{sha}", runs, pulls, was_pull and not pulls and not stands_alone
-    )
+    superseded = was_pull and all(run.branch in left for run in runs)
+    subject = Subject(github.repo.full_name, sha, next(map(target_branch, runs), ""))
+    return Target(subject, f"commit:{sha}", runs, superseded=superseded)
 
 
 def run_target(context: Context, run: Run) -> Target:
     """With the nightlies of the other workflows that hold platforms of the same suites."""
     suites = [s for s in context.live.config.suites.values() if not s.repo]
     spread = [s for s in suites if len({p.workflow for p in s.platforms.values()}) > 1]
-    companions: dict[int, Run] = {}
-    for other in context.github.actions.runs(sha=run.sha) if spread else ():
-        trusted = any(is_trusted(other, s.dispatched_by, context.own_login) for s in spread)
-        if trusted and other.workflow_id != run.workflow_id and other.finished:
-            companions.setdefault(other.workflow_id, other)
+    others = [
+        other
+        for other in (context.github.actions.runs(sha=run.sha) if spread else ())
+        if other.workflow_id != run.workflow_id and other.finished
+        if any(is_trusted(other, s.dispatched_by, context.own_login) for s in spread)
+    ]
     subject = Subject(context.github.repo.full_name, run.sha, run.branch, run_id=run.id)
-    return Target(subject, f"run:{run.id}", [run, *companions.values()])
+    return Target(subject, f"run:{run.id}", [run, *runs_of_commit(others, context.github.repo)])
 
 
 def commit_behind(context: Context, run: Run) -> str | None:
     """The pull request's head that a manual run is for, if it is for one."""
-    if not run.manual:
-        return None
-    if run.actor == context.own_login:
-        context.store.dispatches.claim([run])
-    if sha := context.store.dispatches.sha_of(run.id):
-        return sha
-    if run.branch == context.github.repo.default_branch:
+    if is_bench(run, context.own_login):
+        if not context.store.dispatches.sha_of(run.id):
+            claim_benches(context, run.workflow, run.branch, [run])
+        return context.store.dispatches.sha_of(run.id)
+    if not run.manual or run.branch == context.github.repo.default_branch:
         return None
     pulls = context.github.code.open_pulls(run.head_owner, run.branch)
     return run.sha if any(pull.head_sha == run.sha for pull in pulls) else None
+
+
+def claim_benches(context: Context, workflow: str, ref: str, known: Sequence[Run] = ()) -> None:
+    """All at once, since they are matched by order and their events arrive in any."""
+    actions = context.github.actions
+    recent = actions.runs(workflow=workflow, branch=ref, event="workflow_dispatch", most=100)
+    context.store.dispatches.claim(r for r in (*known, *recent) if is_bench(r, context.own_login))
+
+
+def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list[Run]) -> Target:
+    pull, repo = pulls[0], context.github.repo
+    for each in pulls:
+        context.store.sightings.saw_pull(each.number, pull.head_sha, context.now)
+    merged = [run for run in every_run if run.event in PULL_EVENTS and run.conclusion != "skipped"]
+    bases = {run.id: _base_of(context, run, pulls) for run in merged}
+    on_branch = [run for run in every_run if _is_from(run, pull)]
+    automatic = [run for run in merged if pull.head_repo_id in (None, run.head_repo_id)]
+    automatic += [run for run in on_branch if run.event == "push"]
+
+    several_bases = len({each.base_branch for each in pulls if each.is_open}) > 1
+    its_own = {run.id for run in merged if several_bases and bases[run.id] == pull.base_branch}
+    runs = runs_of_commit(automatic, repo, its_own)
+    runs += manual_runs([*on_branch, *_benches(context, pull.head_sha)])
+    rivals = [run for run in merged if several_bases and run not in runs and not run.cut_short]
+    subject = Subject(repo.full_name, pull.head_sha, pull.head_branch, pull.number)
+    return Target(subject, f"commit:{pull.head_sha}", runs, pulls, bases=bases, rivals=rivals)
+
+
+def _is_forked(run: Run) -> bool:
+    return run.head_repo_id != run.repo_id
+
+
+def _is_from(run: Run, pull: PullRequest) -> bool:
+    return (run.head_repo_id, run.branch) == (pull.head_repo_id, pull.head_branch)
+
+
+def _base_of(context: Context, run: Run, pulls: Sequence[PullRequest]) -> str:
+    """Empty where pull requests with different bases could each have started it."""
+    bases = {pull.base_branch for pull in pulls if pull.is_open and _is_from(run, pull)}
+    base = bases.pop() if len(bases) == 1 else ""
+    return context.store.sightings.as_first_seen(f"base of run {run.id}", base, context.now)
+
+
+def _benches(context: Context, sha: str) -> list[Run]:
+    runs = []
+    for run_id in context.store.dispatches.runs_for(sha):
+        with suppress(NotFoundError):
+            runs.append(context.github.actions.run(run_id))
+    return runs
 
 
 def _pulls_at(
@@ -87,7 +146,7 @@ def _pulls_at(
 ) -> list[PullRequest]:
     """A run's own list of pull requests is empty for forks, and wrong for superseded pushes."""
     github, default = context.github, context.github.repo.default_branch
-    pushed_to = {run.branch for run in runs if run.event == "push"}
+    pushed_to = {run.branch for run in runs if run.event == "push" and not _is_forked(run)}
     heads = {
         (run.head_owner, run.branch, run.head_repo_id)
         for run in runs
@@ -100,11 +159,12 @@ def _pulls_at(
         }
     if not any(pull.head_sha == sha for pull in found.values()) and default not in pushed_to:
         found |= {pull.number: pull for pull in github.code.pulls_with(sha)}
-    # A commit that has landed is the branch's, whatever pull request someone opens on it.
+    # A commit that has landed or is queued is the branch's, whatever a fork opens on it.
+    landed = default in pushed_to or any(run.event == "merge_group" for run in runs)
     pulls = [
         pull
         for pull in found.values()
         if pull.head_sha == sha and pull.base_branch not in pushed_to
-        if default not in pushed_to or pull.head_repo_id == github.repo.id
+        if not landed or (pull.head_repo_id == github.repo.id and pull.head_branch in pushed_to)
     ]
-    return sorted(pulls, key=lambda p: (not p.is_open, p.base_branch != default, p.number))
+    return sorted(pulls, key=lambda pull: (not pull.is_open, pull.number))

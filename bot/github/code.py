@@ -44,8 +44,9 @@ class Code:
                 while wanted in parents:
                     yield wanted
                     wanted = parents[wanted]
-        except NotFoundError:
-            return
+        except RefusedError as error:
+            if error.status not in (404, 422):
+                raise
 
     def merge_base(self, branch: str, sha: str) -> str | None:
         try:

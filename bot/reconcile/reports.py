@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import replace
-from datetime import datetime
 
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
 from bot.evaluate import evaluate
@@ -13,10 +12,10 @@ from bot.model.ci import Check, PullRequest
 from bot.model.report import Report, State
 from bot.model.tasks import Task
 from bot.publish import close_checks, publish_checks, publish_comment
-from bot.render.checks import MARKER, Finding, checks_of, comment_body, config_check, suite_alone
+from bot.reconcile.tracking import track
+from bot.render.checks import Finding, checks_of, comment_body, config_check
 from bot.render.headline import headline
-from bot.render.links import report_url
-from bot.selection import STANDALONE_EVENTS, is_trusted
+from bot.selection import STANDALONE_EVENTS, is_bench, is_trusted
 from bot.store.reports import Rendering
 
 _GRACE_REASON = "other workflows to start"
@@ -53,6 +52,7 @@ def look_at_commit(context: Context, task: Task) -> list[Task]:
     return [
         *(task.then("comment", pull.number) for pull in target.pulls),
         *(task.then("commit", task.ref, at) for at in again if at),
+        *track(context, task, target, report),
         *_backfills(context, task, report),
     ]
 
@@ -61,15 +61,29 @@ def look_at_run(context: Context, task: Task) -> list[Task]:
     run = context.github.actions.run(int(task.ref))
     if sha := commit_behind(context, run):
         return [task.then("commit", sha)]
+    if is_bench(run, context.own_login):
+        return []
     if run.event not in STANDALONE_EVENTS:
         return [task.then("commit", run.sha)]
     target = run_target(context, run)
     report = evaluate(gather(context, target, own_suites(context)).evidence)
+    before = context.store.reports.find(target.key)
     # Most scheduled workflows have nothing to do with tests.
-    if not report.suites and not context.store.reports.find(target.key):
+    if not report.suites and not before:
         return []
-    publish_checks(context, run.sha, target.key, record(context, target, report), on_top=False)
-    return [*track(context, task, target, report), *_backfills(context, task, report)]
+    checks = record(context, target, report)
+    if _heads_open_pull(context, run.sha):
+        # Under the usual names these would take the place of the pull request's own.
+        checks = [(replace(c, name=f"{c.name} (run {run.id})", buttons=()), f) for c, f in checks]
+    publish_checks(context, run.sha, target.key, checks, on_top=False)
+    # Reports on the commit's other nightlies may have been waiting for this one's platforms.
+    changed = run.finished and context.store.reports.find(target.key) != before
+    companions = [other for other in target.runs[1:] if changed and other.event != "push"]
+    return [
+        *track(context, task, target, report),
+        *(task.then("run", other.id) for other in companions),
+        *_backfills(context, task, report),
+    ]
 
 
 def update_comment(context: Context, task: Task) -> list[Task]:
@@ -87,7 +101,7 @@ def update_comment(context: Context, task: Task) -> list[Task]:
 
 def record(context: Context, target: Target, report: Report) -> list[tuple[Check, list[Finding]]]:
     """Stores the report, and returns the checks that show it."""
-    url = link_to(context, target)
+    url = context.link_to(target.key)
     checks = checks_of(report, url)
     comment = comment_body(report, url)
     has_news = report.unexplained_jobs or any(
@@ -105,36 +119,15 @@ def record(context: Context, target: Target, report: Report) -> list[tuple[Check
         Rendering(headline(report), comment, bool(has_news), digest),
         trusted=bool(target.runs)
         and all(is_trusted(r, actors, context.own_login) for r in target.runs),
-        created_at=_created_at(context, target),
+        created_at=target.created_at or context.now,
         now=context.now,
     )
     return checks
 
 
-def track(context: Context, task: Task, target: Target, report: Report) -> list[Task]:
-    rules = context.live.config.suites
-    tracked = [s for s in report.suites if s.name in rules and rules[s.name].tracking_issue]
-    tracked = [suite for suite in tracked if not suite.waiting]
-    for suite in tracked:
-        body = comment_body(
-            suite_alone(report, suite), link_to(context, target), issue_marker(suite.name)
-        )
-        context.store.reports.track(suite.name, body, _created_at(context, target))
-    return [task.then("issue", suite.name) for suite in tracked]
-
-
-def issue_marker(suite: str) -> str:
-    return MARKER.replace(" -->", f" tracking {suite} -->")
-
-
-def link_to(context: Context, target: Target) -> str:
-    repo = (context.home or context.github).repo
-    return report_url(context.policy.public_url, repo.full_name, target.key)
-
-
-def _created_at(context: Context, target: Target) -> datetime:
-    times = [run.created_at for run in target.runs if target.subject.run_id in (None, run.id)]
-    return min(times, default=context.now)
+def _heads_open_pull(context: Context, sha: str) -> bool:
+    pulls = map(context.github.code.pull, context.store.sightings.pulls_once_at(sha))
+    return any(pull.is_open and pull.head_sha == sha for pull in pulls)
 
 
 def _is_waiting(context: Context, subject: str) -> bool:

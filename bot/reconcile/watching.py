@@ -1,14 +1,17 @@
 """Another repository's runs. It sends us no events, so we poll, and we report in an issue here."""
 
-import logging
+import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from bot.config.schema import Suite
+from bot.bucket import BucketError
+from bot.config.schema import Suite, file_name
 from bot.evaluate import evaluate
 from bot.gather import gather
 from bot.gather.context import Context
+from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, RefusedError
@@ -17,19 +20,18 @@ from bot.model.ci import Run
 from bot.model.report import Subject
 from bot.model.tasks import Task
 from bot.patterns import matches
-from bot.publish import is_ours
 from bot.reconcile.history import remember
-from bot.reconcile.reports import issue_marker, record, track
-from bot.render.checks import MAX_BYTES
-from bot.render.document import Code, Heading, Paragraph
-from bot.render.markdown import fitted
+from bot.reconcile.reports import record
+from bot.reconcile.tracking import set_trouble, track
 from bot.selection import feeds, is_trusted, runs_of_commit
-
-log = logging.getLogger(__name__)
 
 _WINDOW = timedelta(hours=72)
 # Each commit costs all its artifacts, so a poll takes the newest few of each workflow.
 _COMMITS_PER_WORKFLOW = 10
+
+
+class _NotReadableError(Exception):
+    pass
 
 
 def poll(context: Context, task: Task, app: GitHubApp) -> list[Task]:
@@ -38,12 +40,14 @@ def poll(context: Context, task: Task, app: GitHubApp) -> list[Task]:
         if not rules.repo:
             continue
         try:
-            theirs = _their_context(context, rules, app)
-        except _NotReadableError as reason:
-            tasks += _say_why_not(context, task, name, rules, str(reason))
-            continue
-        changed = {run.sha for run in _recent_runs(theirs, rules) if _has_news(context, run)}
-        tasks += [task.then("foreign", f"{name}:{sha}") for sha in sorted(changed)]
+            changed, trouble = (
+                _commits_with_news(_their_context(context, rules, app), name, rules),
+                "",
+            )
+        except (_NotReadableError, BucketError, RefusedError) as reason:
+            changed, trouble = [], str(reason)
+        tasks += set_trouble(context, task, name, trouble)
+        tasks += [task.then("foreign", f"{name}:{sha}") for sha in changed]
     return tasks
 
 
@@ -56,43 +60,27 @@ def look_at_foreign(context: Context, task: Task, app: GitHubApp) -> list[Task]:
         theirs = _their_context(context, rules, app)
     except _NotReadableError:
         return []
-    repo = theirs.github.repo
+    repo, reader = theirs.github.repo, RunReader(theirs)
     every_run = [run for run in theirs.github.actions.runs(sha=sha) if _counts(theirs, run, rules)]
-    runs = runs_of_commit(every_run, repo, None) or every_run[:1]
-    target = Target(Subject(repo.full_name, sha, repo.default_branch), task.subject, runs)
+    stages = {run.id: _stage(reader, run, rules) for run in every_run}
     # A platform that is optional holds nothing up: the commit is reported again when it arrives.
-    ready = [run for run in runs if run.finished or not _only_optional(run, rules)]
-    target = replace(target, runs=ready)
-    gathered = gather(theirs, target, {name: rules})
-    report = evaluate(gathered.evidence)
-    tasks = []
-    if report.suites and not report.all_waiting:
-        record(theirs, target, report)
-        tasks = track(theirs, task, target, report)
-    for run in every_run if not gathered.look_again else ():
-        if run.finished and _has_news(context, run):
-            remember(theirs, run, {name: rules} if run in runs else {})
+    runs = [r for r in runs_of_commit(every_run, repo) if stages[r.id] or _is_required(r, rules)]
+    tasks: list[Task] = []
+    if runs and all(stages[run.id] for run in runs):
+        target = Target(Subject(repo.full_name, sha, repo.default_branch), task.subject, runs)
+        gathered = gather(theirs, target, {name: rules})
+        report = evaluate(gathered.evidence)
+        if report.suites:
+            record(theirs, target, report)
+            tasks = track(theirs, task, target, report)
+        for run in (run for run in runs if run.finished):
+            remember(theirs, run, {name: rules})
+        if gathered.look_again:
+            # Its baseline is still running, so the next poll must come back to it.
+            return tasks
+    for run in every_run:
+        context.store.sightings.note(_polled(name, run), stages[run.id], context.now)
     return tasks
-
-
-def update_issue(context: Context, task: Task) -> list[Task]:
-    issues, marker = context.github.issues, issue_marker(task.ref)
-    if (body := context.store.reports.tracked(task.ref)) is None:
-        return []
-    try:
-        opened = issues.opened_by(context.own_login)
-        ours = [issue for issue in opened if is_ours(context, issue) and marker in issue.body]
-        if not ours:
-            issues.open(f"paritybot: {task.ref}", body)
-        elif ours[0].body.strip() != body:
-            issues.edit(ours[0].id, body)
-    except RefusedError as error:
-        log.warning("the tracking issue needs the issues: write permission (%s)", error)
-    return []
-
-
-class _NotReadableError(Exception):
-    pass
 
 
 def _their_context(context: Context, rules: Suite, app: GitHubApp) -> Context:
@@ -107,53 +95,72 @@ def _their_context(context: Context, rules: Suite, app: GitHubApp) -> Context:
     return replace(context, github=theirs, home=ours)
 
 
-def _say_why_not(context: Context, task: Task, name: str, rules: Suite, reason: str) -> list[Task]:
-    log.warning("suite %s is not polled: %s", name, reason)
-    if not rules.tracking_issue:
-        return []
-    text = fitted(
-        [Heading("⚠️ This suite is not being watched"), Paragraph(Code(reason))], 1, MAX_BYTES
+def _commits_with_news(theirs: Context, name: str, rules: Suite) -> list[str]:
+    """Oldest first, so that each finds the ones before it in the history."""
+    reader, sightings = RunReader(theirs), theirs.store.sightings
+    runs = sorted(_recent_runs(theirs, rules), key=lambda run: run.created_at)
+    if not runs:
+        repo = theirs.github.repo
+        raise _NotReadableError(f"{repo.full_name} has no trusted run of this suite's workflows")
+    if bucket := reader.bucket(rules):
+        bucket.artifacts(theirs.github.repo.full_name, runs[-1].id)
+    elif rules.store:
+        raise _NotReadableError(f"the operator has defined no store named {rules.store}")
+    seen = ((run, ("", sightings.recall(_polled(name, run)))) for run in runs)
+    return list(
+        dict.fromkeys(run.sha for run, old in seen if _stage(reader, run, rules) not in old)
     )
-    context.store.reports.track(name, f"{text}\n\n{issue_marker(name)}", context.now - _WINDOW)
-    return [task.then("issue", name)]
+
+
+def _stage(reader: RunReader, run: Run, rules: Suite) -> str:
+    """Empty until its test jobs have ended. It changes with a re-run, and with the config."""
+    if not reader.has_delivered(run, rules):
+        return ""
+    config = hashlib.sha256(rules.model_dump_json().encode()).hexdigest()[:12]
+    return f"attempt {run.attempt}, {'ended' if run.finished else 'tested'}, config {config}"
+
+
+def _polled(suite: str, run: Run) -> str:
+    return f"run {run.id} as polled for {suite}"
 
 
 def _counts(theirs: Context, run: Run, rules: Suite) -> bool:
     on_default = run.branch == theirs.github.repo.default_branch
-    return on_default and feeds(run, rules) and is_trusted(run, rules.dispatched_by, "")
+    trusted = is_trusted(run, rules.dispatched_by, theirs.own_login)
+    return on_default and trusted and feeds(run, rules)
 
 
-def _only_optional(run: Run, rules: Suite) -> bool:
-    own = [
-        p for p in rules.platforms.values() if not p.workflow or matches([p.workflow], run.workflow)
-    ]
-    return bool(own) and all(platform.optional for platform in own)
-
-
-def _has_news(context: Context, run: Run) -> bool:
-    return (run.id, run.attempt) not in context.store.history.visited([run.id])
+def _is_required(run: Run, rules: Suite) -> bool:
+    own = rules.platforms_of(run).values()
+    return not own or not all(platform.optional for platform in own)
 
 
 def _recent_runs(theirs: Context, rules: Suite) -> Iterator[Run]:
-    actions, globs = theirs.github.actions, rules.workflows()
-    workflows: list[str | None] = [
-        glob for glob in dict.fromkeys(globs) if not set(glob) & set("*?")
-    ]
-    if not globs or len(workflows) < len(set(globs)):
+    actions, branch = theirs.github.actions, theirs.github.repo.default_branch
+    for workflow in _workflows(theirs, rules):
         try:
-            workflows = [
-                file for file in actions.workflow_files() if not globs or matches(globs, file)
-            ]
-        except NotFoundError:
-            workflows.append(None)
-    for workflow in workflows:
-        try:
-            runs = list(
-                actions.runs(workflow=workflow, branch=theirs.github.repo.default_branch, most=100)
-            )
+            listed = list(actions.runs(workflow=workflow, branch=branch, most=100))
         except NotFoundError:
             continue
-        runs = [run for run in runs if _counts(theirs, run, rules)]
+        runs = [run for run in listed if _counts(theirs, run, rules)]
+        # On a busy branch the newest are all still going, so those are counted apart.
+        ended = [run for run in runs if run.finished]
+        going = [run for run in runs if not run.finished and run.created_at > theirs.now - _WINDOW]
         # The newest is taken however old it is, so that a quiet repository has a report too.
-        recent = [run for run in runs if run.created_at > theirs.now - _WINDOW] or runs[:1]
-        yield from recent[:_COMMITS_PER_WORKFLOW]
+        recent = [run for run in ended if run.created_at > theirs.now - _WINDOW] or ended[:1]
+        yield from (*recent[:_COMMITS_PER_WORKFLOW], *going[-_COMMITS_PER_WORKFLOW:])
+
+
+def _workflows(theirs: Context, rules: Suite) -> list[str | None]:
+    """File names. None stands for all of them at once."""
+    globs = list(dict.fromkeys(map(file_name, rules.workflows())))
+    named = [
+        glob for glob in globs if glob.endswith((".yml", ".yaml")) and not set(glob) & set("*?")
+    ]
+    if globs and named == globs:
+        return [*named]
+    files: list[str | None] = [*named]
+    with suppress(NotFoundError):
+        files += [file for file in theirs.github.actions.workflow_files() if matches(globs, file)]
+    every_glob_found = globs and all(any(matches([g], f or "") for f in files) for g in globs)
+    return list(dict.fromkeys(files if every_glob_found else [*files, None]))

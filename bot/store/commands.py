@@ -78,10 +78,15 @@ class Dispatches:
     db: Database
     repo_id: int
 
-    def begin(self, command_id: str, workflow: str, sha: str, ref: str, now: datetime) -> bool:
-        """False if an earlier try began it."""
+    def begin(self, command_id: str, workflow: str, sha: str, ref: str, now: datetime) -> None:
         key = {"repo_id": self.repo_id, "command_id": command_id, "workflow": workflow}
-        return self.db.add(dispatches, **key, sha=sha, ref=ref, requested_at=now)
+        self.db.put(dispatches, **key, sha=sha, ref=ref, requested_at=now)
+
+    def requested_at(self, command_id: str, workflow: str) -> datetime | None:
+        row = self.db.one(
+            dispatches, repo_id=self.repo_id, command_id=command_id, workflow=workflow
+        )
+        return row.requested_at if row else None
 
     def run_of(self, command_id: str, workflow: str) -> int | None:
         row = self.db.one(

@@ -1,5 +1,8 @@
 """Words for telling a scenario, and for reading what the bot did."""
 
+from bot.store.repositories import Store
+from handlers.settings import storage_urls
+
 MARKER = "<!-- paritybot -->"
 
 
@@ -53,3 +56,50 @@ def roll_up(pull):
 
 def summary(repo, sha, name="paritybot"):
     return checks(repo, sha)[name].fields["output"]["summary"]
+
+
+def say(bot, pull, command, who="maintainer"):
+    """The one reply to a command. Earlier work is finished first."""
+    bot.settle()
+    before = len(replies(pull))
+    pull.comment(command, who)
+    bot.settle()
+    [reply] = replies(pull)[before:]
+    return reply
+
+
+def redeliver(hub, repo, *events):
+    for delivery in list(hub.deliveries):
+        if delivery.event in events and delivery.payload["repository"]["id"] == repo.id:
+            assert hub.deliver(delivery) in (200, 202)
+
+
+def nightly(repo, artifacts, workflow="ci.yml", event="schedule", **details):
+    return finished(repo.start_run(workflow=workflow, event=event, **details), artifacts)
+
+
+def run_checks(run):
+    """The checks of a run that is reported by itself, by name."""
+    about = (
+        c
+        for c in run.repo.checks
+        if c.fields.get("external_id", "").split("|")[0] == f"run:{run.id}"
+    )
+    return {check.fields["name"]: check for check in about}
+
+
+def run_state(run):
+    check = run_checks(run).get("paritybot")
+    return check and (check.fields.get("conclusion") or check.fields["status"])
+
+
+def run_summary(run, name="paritybot"):
+    return run_checks(run)[name].fields["output"]["summary"]
+
+
+def tracking_issues(repo):
+    return [issue for issue in repo.issues.values() if issue.app_id]
+
+
+def store_of(bot, repo):
+    return Store(*storage_urls(bot.environment)).of(repo.id)

@@ -10,7 +10,7 @@ from bot.github.errors import RefusedError
 from bot.model.ci import PullRequest
 from bot.model.tasks import Request, Task
 from bot.publish import is_ours
-from bot.reconcile.commands import acting, asking
+from bot.reconcile.commands import acting, asking, bench, clicks
 from bot.reconcile.commands.order import Answer, DeclinedError, Order
 from bot.render.checks import MAX_BYTES
 from bot.render.document import Block, Code, Link, Paragraph, Span, joined
@@ -26,7 +26,7 @@ _HANDLERS: dict[str, Callable[[Order], Answer]] = {
     "platforms": asking.platforms,
     "why": asking.why,
     "rerun": acting.rerun,
-    "bench": acting.bench,
+    "bench": bench.bench,
     "accept": acting.accept,
 }
 
@@ -38,26 +38,33 @@ def obey(context: Context, task: Task) -> list[Task]:
     earlier = commands.begin(task.ref, request)
     excess = commands.in_last_minute(request) - context.policy.limits.commands_per_minute
     # One refusal is enough: answering a flood would spend our own rate limit on it.
-    if excess > 1:
+    if excess > 1 and request.comment_id:
         return []
     _react(context, request)
     pull = context.github.code.pull(request.pull_request) if request.pull_request else None
     target = _target(context, request, pull)
     pull = pull or target.pull
-    order = Order(context, task, request, parse_command(request.text), target, earlier is not None)
+    order = Order(context, task, request, parse_command(request.text), target)
+    checks = clicks.clicked(context, request, target) if request.subject else []
+    if request.subject and not (request.text and checks):
+        tasks = clicks.run_again(context, task, target, checks, earlier is not None)
+        return tasks or [order.look_again()]
+
     reply, looks_again = (earlier.reply if earlier else None), True
     if reply is None:
         try:
             _check(order, pull, excess > 0)
+            if checks and not earlier:
+                clicks.ensure_current(context, request, target, checks[0])
             answer = _HANDLERS[order.command.verb](order)
         except DeclinedError as declined:
             answer = Answer([Paragraph(declined.text)])
         reply, looks_again = _reply(order, answer), answer.looks_again
         commands.keep_reply(task.ref, reply)
-    if pull and not (earlier and _was_posted(context, pull, reply)):
+    if pull is None:
+        clicks.answer_on_commit(context, target, reply)
+    elif not (earlier and _was_posted(context, pull, reply)):
         context.github.issues.add_comment(pull.number, reply)
-    elif not pull:
-        log.info("answer to %s, with no pull request to post it on: %s", request.actor, reply)
     return [order.look_again()] if looks_again else []
 
 

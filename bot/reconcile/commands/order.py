@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bot.commands import PREFIX, VERBS, Command, nearest
 from bot.gather.context import Context
 from bot.gather.target import Target
+from bot.github.errors import RefusedError
 from bot.model.tasks import Request, Task
 from bot.render.document import Block, Code, Span, joined
 
@@ -17,8 +18,14 @@ class Order:
     request: Request
     command: Command
     target: Target
-    # An earlier try was cut off, and may have acted.
-    resumed: bool
+
+    def ensure_no_push_since(self) -> None:
+        """Whoever accepts findings or runs a fork's code vouches for the commit that they saw."""
+        pull, written, started = self.target.pull, self.request.written_at, self.target.created_at
+        if not (pull and written and started) or started <= written:
+            return
+        if len(self.context.store.sightings.heads_of(pull.number)) > 1:
+            raise DeclinedError("Nothing was done: there has been a push since you asked.")
 
     def look_again(self) -> Task:
         subject = self.target.subject
@@ -53,6 +60,11 @@ def unknown(kind: str, name: str, choices: Collection[str]) -> DeclinedError:
         return DeclinedError(*start, " Did you mean ", Code(close), "?")
     listed = joined([Code(choice, 80) for choice in sorted(choices)[:20]], ", ")
     return DeclinedError(*start, *([" Choose from ", *listed, "."] if listed else []))
+
+
+def is_about_permission(error: RefusedError) -> bool:
+    """GitHub names the permission that a call needs even when it refuses for another reason."""
+    return error.status == 403 and "not accessible" in error.message.lower()
 
 
 def lacks_permission(what: str) -> DeclinedError:

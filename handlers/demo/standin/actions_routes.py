@@ -90,6 +90,8 @@ def dispatch(workflow: str) -> ResponseReturnValue:
     file = _workflow_file(repo, workflow)
     if body["ref"] not in repo.branches:
         refuse(422, f"No ref found for: {body['ref']}")
+    if "return_run_details" in body and not hub().returns_run_details:
+        refuse(422, 'Invalid request. "return_run_details" is not a permitted key.')
     if len(body.get("inputs", {})) > _MOST_INPUTS:
         refuse(422, "Too many inputs")
     repo.clock = max(repo.clock, datetime.now(UTC))
@@ -100,7 +102,7 @@ def dispatch(workflow: str) -> ResponseReturnValue:
         actor=hub().login,
         inputs=body.get("inputs", {}),
     )
-    if not (body.get("return_run_details") and hub().returns_run_details):
+    if not body.get("return_run_details"):
         return "", 204
     shape = hub().shapes.run(run)
     return {"workflow_run_id": run.id, "run_url": shape["url"], "html_url": shape["html_url"]}

@@ -277,3 +277,7 @@ class Repo:
     def click(self, check: CheckRun, button: str, who: str) -> None:
         about = {"check_run": check, "requested_action": {"identifier": button}, "sender": who}
         self.announce("check_run", "requested_action", self, about)
+
+    def rerequest(self, check: CheckRun) -> None:
+        """GitHub's own "Re-run" link."""
+        self.announce("check_run", "rerequested", self, {"check_run": check})

@@ -1,0 +1,109 @@
+"""`/parity bench`: start a suite's workflow for a pull request, once."""
+
+from datetime import timedelta
+
+from bot.config.schema import Dispatch, Suite, file_name
+from bot.gather import own_suites
+from bot.gather.target import claim_benches
+from bot.github.errors import RefusedError, UnavailableError
+from bot.model.ci import PullRequest
+from bot.reconcile.commands.order import (
+    Answer,
+    DeclinedError,
+    Order,
+    is_about_permission,
+    lacks_permission,
+    unknown,
+    usage,
+)
+from bot.render.document import Code, Paragraph, Span, joined
+
+# A run takes a moment to be listed, so only after this is a lost request taken to have failed.
+_LISTED_WITHIN = timedelta(seconds=5)
+
+
+def bench(order: Order) -> Answer:
+    context, pull = order.context, order.target.pull
+    words = order.command.words
+    named = words[0] if words and "=" not in words[0] else None
+    name, rules, dispatch = _dispatchable(own_suites(context), named)
+    if pull is None:
+        raise DeclinedError("This only works on a pull request.")
+    order.ensure_no_push_since()
+    inputs = _inputs(dispatch, words[1:] if named else words, pull)
+    ref = pull.head_branch
+    if pull.head_repo_id != context.github.repo.id:
+        if not dispatch.sha_input:
+            raise DeclinedError(
+                "GitHub cannot run a workflow on a fork's branch. To measure forks, let the "
+                "workflow take the commit as an input, and name that in ",
+                Code(f"suites.{name}.dispatch.sha_input"),
+                ".",
+            )
+        ref = context.github.repo.default_branch
+    workflows = list(dict.fromkeys(map(file_name, rules.workflows())))
+    if not workflows or any(set(workflow) & set("*?") for workflow in workflows):
+        raise DeclinedError(
+            "The config must give the file name in ", Code(f"suites.{name}.workflow"), "."
+        )
+    started, refusals = [], []
+    for workflow in workflows:
+        try:
+            _dispatch(order, workflow, ref, inputs)
+            started.append(Code(workflow))
+        except DeclinedError as declined:
+            refusals.append(Paragraph(declined.text))
+    if not started:
+        return Answer(refusals[:1])
+    what: list[Span] = ["Started ", *joined(started, ", "), " for ", Code(pull.head_sha[:7])]
+    return Answer([Paragraph([*what, ". Its result will join the report here."]), *refusals], True)
+
+
+def _dispatchable(suites: dict[str, Suite], name: str | None) -> tuple[str, Suite, Dispatch]:
+    able = {name: rules for name, rules in suites.items() if rules.dispatch is not None}
+    able = able or {name: rules for name, rules in suites.items() if rules.workflows()}
+    if not able:
+        raise DeclinedError("No suite in the config has a ", Code("workflow"), " to start.")
+    if name is None and len(able) > 1:
+        raise DeclinedError("Say which suite: ", *joined([Code(each) for each in able], ", "), ".")
+    name = name or next(iter(able))
+    if name not in able:
+        raise unknown("suite to start named", name, able)
+    return name, able[name], able[name].dispatch or Dispatch()
+
+
+def _inputs(dispatch: Dispatch, words: list[str], pull: PullRequest) -> dict[str, str]:
+    inputs = {
+        k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in dispatch.inputs.items()
+    }
+    allowed = {*inputs, *dispatch.allow} - {dispatch.sha_input}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not equals:
+            raise usage("bench")
+        if key not in allowed:
+            raise unknown("allowed input", key, allowed)
+        inputs[key] = value
+    return inputs | ({dispatch.sha_input: pull.head_sha} if dispatch.sha_input else {})
+
+
+def _dispatch(order: Order, workflow: str, ref: str, inputs: dict[str, str]) -> None:
+    context, command_id = order.context, order.task.ref
+    dispatches = context.store.dispatches
+    if requested_at := dispatches.requested_at(command_id, workflow):
+        claim_benches(context, workflow, ref)
+        if dispatches.run_of(command_id, workflow):
+            return
+        if context.now < requested_at + _LISTED_WITHIN:
+            raise UnavailableError(f"whether {workflow} was started is not known yet")
+    dispatches.begin(command_id, workflow, order.target.subject.sha, ref, context.now)
+    try:
+        if run_id := context.github.actions.dispatch(workflow, ref, inputs):
+            dispatches.tie(command_id, workflow, run_id)
+    except RefusedError as error:
+        dispatches.abandon(command_id, workflow)
+        if is_about_permission(error):
+            raise lacks_permission("start a workflow") from None
+        raise DeclinedError(
+            "GitHub would not start ", Code(workflow), ": ", Code(error.message), "."
+        ) from None

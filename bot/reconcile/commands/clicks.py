@@ -1,0 +1,49 @@
+"""Clicks on a check. The event names a check, but only GitHub's own list is believed."""
+
+from bot.gather.context import Context
+from bot.gather.target import Target
+from bot.model.ci import Check
+from bot.model.tasks import Request, Task
+from bot.publish import publish_checks, subject_of
+from bot.reconcile.commands.order import DeclinedError
+from bot.render.checks import ROLL_UP
+
+_LOOKING = "Looking again"
+
+
+def clicked(context: Context, request: Request, target: Target) -> list[Check]:
+    """Our checks that the click is on. None if it is on another App's."""
+    checks = context.github.checks.of_app(target.subject.sha, context.app_id or 0)
+    if request.check_id is None:
+        return list({(subject_of(check), check.name): check for check in checks}.values())
+    return [c for c in checks if c.id == request.check_id and subject_of(c) == target.key]
+
+
+def ensure_current(context: Context, request: Request, target: Target, check: Check) -> None:
+    """GitHub leaves the buttons on a check that a newer one has replaced."""
+    checks = context.github.checks.of_app(target.subject.sha, context.app_id or 0)
+    same = [c for c in checks if c.name == check.name and subject_of(c) == target.key]
+    if target.superseded or same[-1].id != request.check_id:
+        raise DeclinedError("Nothing was done: a newer check has replaced that one.")
+
+
+def run_again(
+    context: Context, task: Task, target: Target, checks: list[Check], repeated: bool
+) -> list[Task]:
+    """After its own "Re-run", GitHub waits for a new check, even if the report is unchanged."""
+    tasks = []
+    for check in checks:
+        kind, _, ref = subject_of(check).partition(":")
+        if kind not in ("commit", "run"):
+            continue
+        if check.conclusion and not repeated:
+            waiting = Check(check.name, None, _LOOKING, _LOOKING, external_id=subject_of(check))
+            context.github.checks.create(target.subject.sha, waiting)
+        tasks.append(task.then("run" if kind == "run" else "commit", ref))
+    return list(dict.fromkeys(tasks))
+
+
+def answer_on_commit(context: Context, target: Target, reply: str) -> None:
+    """A nightly has no pull request to reply on."""
+    check = Check(f"{ROLL_UP} / last click", "neutral", "The answer to a button", reply)
+    publish_checks(context, target.subject.sha, "click", [(check, [])], on_top=False)

@@ -1,0 +1,99 @@
+"""The issue that shows a suite's latest report, or why there is none."""
+
+import logging
+
+from bot.gather.context import Context
+from bot.gather.target import Target
+from bot.github.errors import RefusedError
+from bot.model.ci import Check
+from bot.model.report import Report
+from bot.model.tasks import Task
+from bot.publish import is_ours, publish_checks
+from bot.render.checks import MARKER, ROLL_UP, comment_body, suite_alone
+from bot.render.document import Block, Code, Heading, Paragraph
+from bot.render.markdown import fitted
+from bot.selection import is_trusted
+
+log = logging.getLogger(__name__)
+
+# A report leaves this much room under GitHub's limit.
+_NOTICE_BYTES = 480
+_NO_ISSUE = "The tracking issue needs issues turned on, and the App's issues: write permission"
+
+
+def track(context: Context, task: Task, target: Target, report: Report) -> list[Task]:
+    """Only the default branch's trusted runs, so that a trial run cannot hide a red nightly."""
+    suites, tasks = context.live.config.suites, []
+    for suite in report.suites if not target.pull else ():
+        rules, run = suites.get(suite.name), target.runs[0]
+        if rules is None or not rules.tracking_issue or suite.waiting:
+            continue
+        on_default = run.branch == context.github.repo.default_branch
+        if on_default and is_trusted(run, rules.dispatched_by, context.own_login):
+            url = context.link_to(target.key)
+            body = comment_body(suite_alone(report, suite), url, _marker(suite.name))
+            context.store.reports.track(suite.name, body, target.created_at or context.now)
+            tasks.append(task.then("issue", suite.name))
+    return tasks
+
+
+def set_trouble(context: Context, task: Task, suite: str, reason: str) -> list[Task]:
+    """Why the suite cannot be polled. An empty reason ends the trouble."""
+    if reason:
+        log.warning("suite %s is not polled: %s", suite, reason)
+    if context.store.sightings.recall(_trouble(suite)) == reason:
+        return []
+    context.store.sightings.note(_trouble(suite), reason, context.now)
+    return [task.then("issue", suite)]
+
+
+def update_issue(context: Context, task: Task) -> list[Task]:
+    suite, rules = task.ref, context.live.config.suites.get(task.ref)
+    if rules is None:
+        return []
+    body = context.store.reports.tracked(suite) or f"Nothing is reported yet.\n\n{_marker(suite)}"
+    if trouble := context.store.sightings.recall(_trouble(suite)):
+        notice: list[Block] = [
+            Heading("⚠️ This suite is not being watched"),
+            Paragraph(Code(trouble, 300)),
+        ]
+        body = f"{fitted(notice, 1, _NOTICE_BYTES)}\n\n{body}"
+    if not rules.tracking_issue:
+        _show_on_branch(context, suite, "This suite is not being watched" * bool(trouble), body)
+        return []
+    try:
+        _write_issue(context, suite, body)
+    except RefusedError as error:
+        log.warning("%s (%s)", _NO_ISSUE, error)
+        _show_on_branch(context, suite, _NO_ISSUE, body)
+    else:
+        _show_on_branch(context, suite, "", body)
+    return []
+
+
+def _write_issue(context: Context, suite: str, body: str) -> None:
+    issues = context.github.issues
+    opened = issues.opened_by(context.own_login)
+    ours = [issue for issue in opened if is_ours(context, issue) and _marker(suite) in issue.body]
+    if not ours:
+        issues.open(f"paritybot: {suite}", body)
+    elif ours[0].body.strip() != body:
+        issues.edit(ours[0].id, body)
+
+
+def _show_on_branch(context: Context, suite: str, problem: str, body: str) -> None:
+    """With no issue to write in, a check on the default branch is the one place that people see."""
+    github = context.github
+    if sha := next(github.code.first_parents(github.repo.default_branch), None):
+        check = Check(f"{ROLL_UP} / {suite} (tracking)", "neutral", problem, body)
+        publish_checks(
+            context, sha, f"issue:{suite}", [(check, [])] if problem else [], on_top=False
+        )
+
+
+def _marker(suite: str) -> str:
+    return MARKER.replace(" -->", f" tracking {suite} -->")
+
+
+def _trouble(suite: str) -> str:
+    return f"trouble with {suite}"
