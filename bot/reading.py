@@ -73,15 +73,21 @@ def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Ite
                 filled = 0
             batches[-1].append(entry)
             filled += _work(entry)
-    # A zip's members cannot outgrow their declared sizes, so the rest is for nested archives.
-    left = options.limits.inflated_bytes
+    batches = [batch for batch in batches if batch]
+    for batch, budget in zip(
+        batches, _budgets(batches, options.limits.inflated_bytes), strict=True
+    ):
+        yield _Part(artifact, batch, budget, options)
+
+
+def _budgets(batches: list[list[Entry]], total: int) -> list[int]:
+    """Each batch's declared size, while that lasts. What is left is for archives inside them."""
     budgets = []
-    for batch in batches[1:]:
-        budgets.append(min(left, sum(entry.size for entry in batch)))
-        left -= budgets[-1]
-    for batch, budget in zip(batches, [left, *budgets], strict=True):
-        if batch:
-            yield _Part(artifact, batch, budget, options)
+    for batch in batches:
+        budgets.append(min(total, sum(entry.size for entry in batch)))
+        total -= budgets[-1]
+    work = [sum(map(_work, batch)) for batch in batches]
+    return [budget + total * own // sum(work) for budget, own in zip(budgets, work, strict=True)]
 
 
 def _wanted(name: str, options: ReadOptions) -> bool:

@@ -94,13 +94,12 @@ def _why_empty(bundle: Bundle) -> str:
 def _bounded(bundle: Bundle, gap: Gap, rules: Suite) -> Gap:
     platform, group = platform_and_group(bundle, gap.file or "", rules, gap.group or "")
     one_module = gap.file and bundle.contents.has_results and in_pytorch_layout(gap.file)
-    past_a_limit = gap.message.startswith("not read from here on")
     return Gap(
         _shown(bundle, gap.file),
         gap.message,
         platform or None,
-        None if past_a_limit and not bundle.label.group else group or None,
-        launched_module(gap.file or "") if one_module and not past_a_limit else None,
+        group or None,
+        launched_module(gap.file or "") if one_module else None,
     )
 
 
