@@ -32,10 +32,11 @@ class Inbox:
         self.db = db
         # Built once, since building them takes a webhook longer than running them.
         self._recording = db.insert(receipts).on_conflict_do_nothing()
-        insert = db.insert(looks).returning(looks.c.asked)
+        insert = db.insert(looks)
         again = {"asked": looks.c.asked + 1, "asked_at": insert.excluded.asked_at}
-        self._asking = insert.on_conflict_do_update(index_elements=_KEY, set_=again)
-        self._asking_once = insert.on_conflict_do_nothing()
+        upsert = insert.on_conflict_do_update(index_elements=_KEY, set_=again)
+        self._asking = upsert.returning(looks.c.asked)
+        self._asking_once = insert.on_conflict_do_nothing().returning(looks.c.asked)
 
     def record(self, connection: Connection, names: Sequence[str], now: datetime) -> None:
         if rows := [{"name": name, "received_at": now} for name in sorted(names) if name]:

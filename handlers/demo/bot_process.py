@@ -1,12 +1,13 @@
 """The real server as a child process, pointed at the stand-in."""
 
 import os
+import random
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from handlers.settings import storage_urls
 # Whatever the user has set for a real server must not reach this one.
 _NOT_INHERITED = ("GITHUB_", "PARITYBOT_", "DATABASE_URL", "AWS_", "PORT")
 _START_SECONDS = 60
+# Below those that the system hands out, one of which it could give away before the server is up.
+_PORTS = range(20_000, 32_000)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class RunningBot:
 
 
 def free_port(wanted: int = 0) -> int:
+    for port in () if wanted else random.SystemRandom().sample(_PORTS, 20):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
     try:
         with socket.create_server(("127.0.0.1", wanted)) as probe:
             return int(probe.getsockname()[1])
