@@ -61,10 +61,11 @@ def look_at_run(context: Context, task: Task) -> list[Task]:
     run = context.github.actions.run(int(task.ref))
     if sha := commit_behind(context, run):
         return [task.then("commit", sha)]
-    if is_bench(run, context.own_login):
-        return []
     if run.event not in STANDALONE_EVENTS:
         return [task.then("commit", run.sha)]
+    # What these ran need not be the commit that they sit on.
+    if is_bench(run, context.own_login) or run.head_repo_id != run.repo_id:
+        return []
     target = run_target(context, run)
     report = evaluate(gather(context, target, own_suites(context)).evidence)
     before = context.store.reports.find(target.key)

@@ -199,4 +199,4 @@ def test_a_fork_cannot_plant_a_baseline_or_change_the_config(bot, repo):
     assert [row.run for row in store_of(bot, repo).history.listed("tests", "main")] == [
         str(real.id)
     ]
-    assert states(repo, real.sha)["paritybot / tests"] == "neutral"
+    assert "failure" not in [c.fields.get("conclusion") for c in repo.checks if c.sha == real.sha]
