@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -25,6 +26,8 @@ _BATCH_BYTES = 512 * MIB
 EXPIRED = "the artifact has expired"
 _CUT_OFF = "the download is cut off or damaged: it does not match GitHub's digest"
 _NOT_A_ZIP = "the download is damaged: it is not a zip"
+# By run id, so that one process reads a run's artifacts once.
+_READING = [threading.Lock() for _ in range(61)]
 
 Wanted = tuple[int, Artifact]
 
@@ -49,13 +52,26 @@ def contents_of(
                 batches.append([])
             batches[-1].append((run_id, artifact))
     for batch in filter(None, batches):
+        found |= _read_and_keep(context, batch, reading, options, bucket)
+    return [found[artifact.id] for _, artifact in wanted]
+
+
+def _read_and_keep(
+    context: Context, batch: list[Wanted], reading: str, options: ReadOptions, bucket: Bucket | None
+) -> dict[str, Contents]:
+    """A run that ends is wanted at once by its commit, by history and by every pull request."""
+    store = context.store.artifacts
+    with _READING[batch[0][0] % len(_READING)]:
+        meanwhile = {a.id: store.get(a, reading, context.now) for _, a in batch}
+        found = {name: contents for name, contents in meanwhile.items() if contents is not None}
+        batch = [(run_id, artifact) for run_id, artifact in batch if artifact.id not in found]
         read = _read(context, [artifact for _, artifact in batch], options, bucket)
         for (run_id, artifact), contents in zip(batch, read, strict=True):
             # The next transfer may be sound.
             if not any(gap.message in (_CUT_OFF, _NOT_A_ZIP) for gap in contents.gaps):
                 store.put(run_id, artifact, reading, contents, context.now)
             found[artifact.id] = contents
-    return [found[artifact.id] for _, artifact in wanted]
+    return found
 
 
 def unreadable(reason: str) -> Contents:

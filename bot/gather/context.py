@@ -55,18 +55,18 @@ class Context:
         return report_url(self.policy.public_url, repo.full_name, subject)
 
 
-def live_config(github: RepoApi, store: RepoStore) -> LiveConfig:
+def live_config(github: RepoApi, store: RepoStore, limits: Limits) -> LiveConfig:
     """Always the default branch's. A failed fetch is raised, since it is not "no config"."""
     data = github.code.file(CONFIG_PATH, github.repo.default_branch)
     try:
-        config = load_config(data or b"")
+        config = load_config(data or b"", limits=limits)
     except ConfigError as error:
         mistake = str(error).partition("\n")[0]
         # What an earlier release took for valid may no longer be.
         with suppress(ConfigError):
             if (last_good := store.last_good_config()) is not None:
                 problem = f"{mistake}. The last valid config is in use."
-                return LiveConfig(load_config(last_good), data, problem)
+                return LiveConfig(load_config(last_good, limits=limits), data, problem)
         return LiveConfig(Config(), data, f"{mistake}. The defaults are in use.", lost=True)
     store.keep_config(data or b"")
     return LiveConfig(config, data)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import IO
 from urllib.parse import quote
 
-from bot.github.errors import NotFoundError, RefusedError
+from bot.github.errors import RefusedError
 from bot.github.transport import Json, Transport
 from bot.model.ci import Artifact, Job, Run
 
@@ -61,11 +61,11 @@ class Actions:
         self.api.download(f"{self.path}/actions/artifacts/{artifact.id}/zip", target, most)
 
     def log(self, job_id: int, most: int) -> bytes:
-        """Its end, if it is longer than `most`, and nothing if it is gone."""
+        """Its end, if it is longer than `most`, and nothing if it is gone or withheld."""
         log = io.BytesIO()
         try:
             self.api.download(f"{self.path}/actions/jobs/{job_id}/logs", log, most, keep_end=True)
-        except NotFoundError:
+        except RefusedError:
             return b""
         return log.getvalue()
 

@@ -51,7 +51,7 @@ def context_for(
 ) -> Context:
     github = _repository(services, task)
     store, identity = services.store.of(task.repo_id), services.app.identity
-    live = live or live_config(github, store)
+    live = live or live_config(github, store, services.policy.limits)
     return Context(github, store, live, services.policy, now, identity.id, identity.login)
 
 

@@ -146,7 +146,7 @@ def _config_checks(context: Context, pull: PullRequest) -> list[tuple[Check, lis
     if merge_base and edited == code.file(CONFIG_PATH, merge_base):
         return []
     try:
-        load_config(edited)
+        load_config(edited, limits=context.policy.limits)
     except ConfigError as error:
         return [config_check(error)]
     return [config_check(None)]

@@ -47,8 +47,9 @@ def read_config(path: Path | None) -> "Config":
     if path is None:
         return Config.model_construct()
     from bot.config.load import load_config
+    from handlers.settings import limits_from_environment
 
-    return load_config(read_bytes(path), str(path))
+    return load_config(read_bytes(path), str(path), limits_from_environment())
 
 
 def show(

@@ -53,7 +53,9 @@ def command(url: str, full: bool, output_format: str) -> None:
             github = RepoApi(api, found["repo"])
             own = store.of(github.repo.id)
             policy = Policy(settings.limits_from_environment(), stores=settings.stores(env))
-            context = Context(github, own, live_config(github, own), policy, datetime.now(UTC))
+            context = Context(
+                github, own, live_config(github, own, policy.limits), policy, datetime.now(UTC)
+            )
             report = evaluate(
                 gather(context, _target(context, found), own_suites(context)).evidence
             )

@@ -11,6 +11,7 @@ from bot.model.ci import Repository
 from bot.model.notices import UserError
 from bot.store.repositories import RepoStore, Store
 from handlers import settings
+from handlers.settings import limits_from_environment
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ def open_repo(full_name: str, ask_github: bool) -> StoredRepo:
             "and run this with the server's variables."
         )
     own = store.of(known.repo.id)
-    return StoredRepo(known.repo, own, load_config(own.last_good_config() or b""))
+    config = load_config(own.last_good_config() or b"", limits=limits_from_environment())
+    return StoredRepo(known.repo, own, config)
 
 
 def _look_up(store: Store, given: settings.Settings, full_name: str) -> None:

@@ -73,9 +73,9 @@ def _files(path: Path) -> Iterator[File | Gap]:
             return
         del data
     from bot.archives import entries, open_entries
-    from bot.model.limits import Limits
+    from handlers.settings import limits_from_environment
 
-    limits = Limits()
+    limits = limits_from_environment()
     found, gaps = entries(path, path.name, limits)
     yield from gaps
     yield from open_entries(found, limits, limits.inflated_bytes)

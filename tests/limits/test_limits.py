@@ -183,3 +183,10 @@ def test_a_bug_in_a_reader_costs_one_file(read, monkeypatch, module, reader, nam
 def test_a_config_past_a_limit_is_refused(tmp_path, config, said):
     done = run("config", "check", write(tmp_path, {"a.yml": config}) / "a.yml")
     assert (done.status, said in done.err) == (2, True), done.err
+
+
+@pytest.mark.parametrize("name", ["BYTES", "DEPTH", "NODES"])
+def test_the_limits_on_a_config_can_be_set(tmp_path, name):
+    file = write(tmp_path, {"a.yml": "suites: {unit: {artifact: a}}"}) / "a.yml"
+    assert run("config", "check", file).status == 0
+    assert run("config", "check", file, env={f"PARITYBOT_MAX_YAML_{name}": "2"}).status == 2
