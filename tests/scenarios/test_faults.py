@@ -38,8 +38,8 @@ def test_writes_whose_answers_are_lost_are_not_doubled(bot, wire, new_repo):
     repo = new_repo(files={"cart.py": ""})
     land(repo, GREEN)
     bot.settle()
-    writes = ("POST .*/check-runs", "PATCH .*/check-runs", "POST .*/comments")
-    faults = [wire.fail(write, carried_out=True) for write in writes]
+    writes = ("POST .*/{}/check-runs", "PATCH .*/{}/check-runs", "POST .*/{}/issues/1/comments")
+    faults = [wire.fail(write.format(repo.full_name), carried_out=True) for write in writes]
     pull = repo.open_pull()
     run = pull.start_run()
     bot.settle()
@@ -98,7 +98,7 @@ def test_a_rename_in_mid_task_loses_no_write(bot, wire, repo):
         repo.former_names.append(repo.full_name)
         repo.full_name = f"{repo.owner}/store"
 
-    wire.meanwhile("POST .*/check-runs", rename)
+    wire.meanwhile(f"POST .*/{repo.full_name}/check-runs", rename)
     pull = repo.open_pull()
     bot.settle()
     assert 307 in [call.response.status_code for call in wire.calls[-30:]]
