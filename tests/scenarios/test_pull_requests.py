@@ -274,3 +274,15 @@ def test_an_advisory_suite_does_not_block(bot, new_repo):
     bot.settle()
     assert roll_up(pull) == "neutral"
     assert "1 new test failure (advisory suite tests)" in first_line(pull)
+
+
+def test_artifacts_that_were_merged_into_one_keep_their_platforms(bot, repo):
+    def merged(**platforms):
+        return {"results": {f"junit-{name}.xml": r["junit.xml"] for name, r in platforms.items()}}
+
+    land(repo, merged(cuda=junit(a="pass"), rocm=junit(a="fail")))
+    same = propose(repo, merged(cuda=junit(a="pass"), rocm=junit(a="fail")))
+    worse = propose(repo, merged(cuda=junit(a="fail"), rocm=junit(a="fail")))
+    short = propose(repo, merged(cuda=junit(a="pass")))
+    bot.settle()
+    assert [roll_up(p) for p in (same, worse, short)] == ["success", "failure", "action_required"]
