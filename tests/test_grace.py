@@ -7,7 +7,7 @@ from tests.scenarios.story import finished, land, propose, roll_up
 
 
 def test_a_first_green_waits_for_late_runs_and_a_failure_does_not(tmp_path):
-    grace = {"PARITYBOT_GRACE_SECONDS": "8"}
+    grace = {"PARITYBOT_GRACE_SECONDS": "15"}
     with running() as hub, running_bot(hub, tmp_path, extra=grace) as bot:
         repo = hub.create_repo("acme/shop")
         land(repo, {"junit": junit(a="pass")})
