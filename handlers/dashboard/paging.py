@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import polars as pl
 from flask import abort
@@ -16,44 +17,42 @@ _MOST_WORDS = 8
 _MOST_CHOICES = 300
 
 
-@dataclass(frozen=True)
-class Page:
-    # The page's rows, as positions in the table.
-    positions: list[int]
-    # The counts and choices that go with them.
-    about: Json
-
-
 def paged(
-    table: pl.LazyFrame,
+    table: pl.DataFrame,
     query: Query,
     *,
     search: Sequence[str],
     filters: Sequence[str] = (),
     rank: pl.Expr | None = None,
     also: pl.Expr | None = None,
-) -> Page:
-    """Reads only the columns that decide. Rows of one `rank` keep the table's order.
+) -> tuple[pl.DataFrame, Json]:
+    """One page's rows, and the counts and choices that go with them.
 
-    `filters` are columns that the query's parameters of the same names must equal.
+    `filters` are columns that the query's parameters of the same names must equal. Rows of one
+    `rank` keep the table's order.
     """
+    tests = [pl.col(name).cast(pl.String) == query[name] for name in filters if query.get(name)]
+    tests.append(pl.lit(True) if also is None else also)
     words = query.get("q", "").lower().replace("::", " ").split()[:_MOST_WORDS]
-    rows = table.select(
-        *dict.fromkeys([*filters, *(search if words else ())]),
-        position=pl.int_range(pl.len()),
-        rank=pl.lit(0) if rank is None else rank,
-        also=pl.lit(True) if also is None else also,
-    ).collect()
-    by_column = [_holding(rows[column], words) for column in search if words]
-    chosen = [pl.any_horizontal(by_word) for by_word in zip(*by_column, strict=True)]
-    chosen += [pl.col(name).cast(pl.String) == query[name] for name in filters if query.get(name)]
-    found = rows.lazy().filter("also", *chosen).select("rank", "position").collect()
+    numbered = table.with_row_index("position")
+    rows = _searched(numbered, search, words) if words and table.height else numbered.lazy()
+    found, *counts = pl.collect_all(
+        [
+            rows.filter(tests).select("position", rank=pl.lit(0) if rank is None else rank),
+            *(table.lazy().group_by(value=name).len() for name in filters),
+        ]
+    )
     size = min(_number(query, "per_page", _USUAL_SIZE), _LARGEST_SIZE)
-    page, pages = _number(query, "page", 1), max(math.ceil(found.height / size), 1)
+    page = _number(query, "page", 1)
     shown = found.sort("rank", maintain_order=True).slice((page - 1) * size, size)
-    about = {"total": found.height, "unfiltered": rows.height, "page": page, "pages": pages}
-    choices = {name: _choices(rows[name]) for name in filters}
-    return Page(shown["position"].to_list(), {**about, "per_page": size, "choices": choices})
+    return table[shown["position"]], {
+        "total": found.height,
+        "unfiltered": table.height,
+        "page": page,
+        "pages": max(math.ceil(found.height / size), 1),
+        "per_page": size,
+        "choices": dict(zip(filters, map(_choices, counts), strict=True)),
+    }
 
 
 def paged_list(
@@ -61,28 +60,35 @@ def paged_list(
 ) -> Json:
     schema = dict.fromkeys([*search, *filters], pl.String)
     table = pl.DataFrame({name: [item[name] for item in items] for name in schema}, schema)
-    page = paged(table.lazy(), query, search=search, filters=filters)
-    return {**page.about, "rows": [items[position] for position in page.positions]}
+    rows, about = paged(table.with_row_index("item"), query, search=search, filters=filters)
+    return {**about, "rows": [items[index] for index in rows["item"]]}
 
 
-def rows_at(table: pl.LazyFrame, positions: list[int]) -> pl.DataFrame:
-    rows = table.with_row_index("position").filter(pl.col("position").is_in(positions)).collect()
-    order = pl.DataFrame({"position": positions}, {"position": rows["position"].dtype})
-    return order.join(rows, "position", maintain_order="left")
+def _searched(rows: pl.DataFrame, columns: Sequence[str], words: Sequence[str]) -> pl.LazyFrame:
+    """The last column tells rows apart. The others repeat, so a run of rows is searched once."""
+
+    def bit_for_each_word(column: str) -> pl.Expr:
+        texts = pl.col(column).rle().struct.field("value").cast(pl.String).str.to_lowercase()
+        each = (
+            texts.str.contains(w, literal=True).cast(pl.UInt8) * 2**n for n, w in enumerate(words)
+        )
+        return pl.sum_horizontal(each).gather(pl.col(column).rle_id()).alias(f"in {column}")
+
+    *places, name = columns
+    held = reduce(or_, rows.select(map(bit_for_each_word, places)).get_columns())
+    lowered = (
+        rows.with_columns(held=held).lazy().with_columns(lower=pl.col(name).str.to_lowercase())
+    )
+    return lowered.filter(
+        ((pl.col("held") & 2**n) != 0) | pl.col("lower").str.contains(word, literal=True)
+        for n, word in enumerate(words)
+    )
 
 
-def _holding(column: pl.Series, words: Sequence[str]) -> list[pl.Series]:
-    """For each word, which rows hold it. A file's or a class's many rows are searched once."""
-    texts = column.rle().struct.field("value").cast(pl.String).fill_null("").str.to_lowercase()
-    runs = column.rle_id()
-    return [texts.str.contains(word, literal=True).gather(runs) for word in words]
-
-
-def _choices(column: pl.Series) -> dict[str, int]:
+def _choices(counts: pl.DataFrame) -> dict[str, int]:
     """The commonest first."""
-    counts = column.alias("value").drop_nulls().value_counts().cast({"value": pl.String})
-    counts = counts.filter(pl.col("value") != "").sort("count", "value", descending=[True, False])
-    return dict(counts.head(_MOST_CHOICES).iter_rows())
+    counts = counts.cast({"value": pl.String}).filter(pl.col("value") != "")
+    return dict(counts.sort("len", "value", descending=[True, False]).head(_MOST_CHOICES).rows())
 
 
 def _number(query: Query, name: str, default: int) -> int:

@@ -94,6 +94,10 @@ def test_every_page_fits_a_phone_and_follows_the_theme(page, demo):
     for path in [report, *tabs, *lists, test, "/demo/kernels"]:
         assert page.goto(path).ok
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+    page.goto(report)
+    page.get_by_text("Download").click()
+    menu = page.locator(".menu ul").bounding_box()
+    assert 0 <= menu["x"] <= 360 - menu["width"]
     dark = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="light")
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != dark

@@ -176,6 +176,26 @@ def test_a_nightly_with_one_platforms_tests_and_two_platforms_benchmarks(
         assert visitor.get(f"{bot.url}{report}/{name}").ok
 
 
+def test_a_benchmark_that_fails_with_no_baseline_is_not_called_broken(api, bot, visitor, new_repo):
+    repo = new_repo("{}")
+    failed = {
+        "name": "sort",
+        "run_type": "iteration",
+        "error_occurred": True,
+        "error_message": "no",
+    }
+    rows = [
+        failed,
+        {"name": "fine", "real_time": 1, "cpu_time": 1, "time_unit": "ns", "iterations": 1},
+    ]
+    run = land(repo, {"results": {"b.json": json.dumps({"context": {}, "benchmarks": rows})}})
+    bot.settle()
+    [row] = api(f"/{repo.full_name}/reports/commit/{run.sha}/benchmarks")["rows"]
+    assert row["outcome"] == "unexcused"
+    past = visitor.get(f"{bot.url}/{repo.full_name}/benchmark?suite=benchmarks&name=sort")
+    assert "No history yet" in past.text
+
+
 def test_gaps_show_beside_a_table_and_lost_files_cost_only_their_page(bot, visitor, new_repo):
     repo = new_repo()
     run = land(repo, {"results-cuda": junit(add="flaky"), "results-rocm-1-2": junit(add="pass")})

@@ -3,6 +3,12 @@
 
 const DASHES = ["solid", "dash", "dot", "dashdot", "longdash"];
 const MARKERS = ["circle", "square", "diamond", "triangle-up", "cross"];
+// By the time between two ticks, in milliseconds.
+const DATE_FORMATS = [
+  { dtickrange: [null, 59_999], value: "%H:%M:%S" },
+  { dtickrange: [60_000, 86_399_999], value: "%-d %b, %H:%M" },
+  { dtickrange: [86_400_000, null], value: "%-d %b" },
+];
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -71,7 +77,7 @@ function draw(element) {
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
     showlegend: true,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
-    xaxis: { ...axis, type: "date", showgrid: false, tickformat: "%-d %b", nticks: 8 },
+    xaxis: { ...axis, type: "date", showgrid: false, tickformatstops: DATE_FORMATS, nticks: 8 },
     yaxis: { ...axis, ...yaxis },
   };
   return Plotly.react(element, traces, layout, { displayModeBar: false, responsive: true });

@@ -12,7 +12,7 @@ from sqlalchemy import Row
 from bot.compare.benchmarks.matrix import as_costs, cost_matrix, value_matrix
 from bot.compare.benchmarks.rows import Rows, by_series
 from bot.compare.benchmarks.versions import compare_versions
-from bot.compare.noise import Floats, Shift, noise_band, shifts
+from bot.compare.noise import MIN_RUNS, Floats, Shift, noise_band, shifts
 from bot.model.changes import Change
 from bot.model.measurements import Measurement, Series
 from bot.render.benchmark_cells import movement
@@ -63,20 +63,22 @@ def every_benchmark(visit: Visit, query: Query) -> Json:
 
 
 def benchmark(visit: Visit, query: Query) -> Json:
+    if not query.get("name") or not query.get("suite"):
+        abort(400, "A benchmark is named by its suite, name and the other parts of its series.")
     series = Series(*(query.get(part, "") for part in Series._fields))
     track = visit.track(query.get("suite", ""), query.get("branch", ""))
     past = _past(visit, track) if track else None
     row = past.latest.get(series) if past else None
     proposed = _proposed(visit, query, series, row.unit if row else None)
     if not (track and past and row):
-        if proposed is None:
-            abort(404, "There is no history of this benchmark.")
         nothing: Json = {"branch": "", "better": None, "noise": None, "points": [], "shifts": []}
         named = {"suite": query["suite"], **series._asdict()}
-        return {**named, **nothing, "unit": proposed["unit"], "proposed": proposed}
+        return {**named, **nothing, "unit": proposed and proposed["unit"], "proposed": proposed}
 
     values, higher = past.values[:, list(past.latest).index(series)], row.better == "higher"
     levels, noise = noise_band(as_costs(values[:, None], [higher])[:, 0])
+    if np.isfinite(noise).sum() < MIN_RUNS:
+        noise = np.full_like(noise, np.nan)
     levels = 1 / levels if higher else levels
     points = []
     versions: dict[str, str] = {}

@@ -11,6 +11,7 @@ from sqlalchemy import Row
 from bot.model.parity import PlatformParity
 from bot.model.report import Report, SuiteReport
 from bot.render.data import report_json
+from bot.render.document import Details
 from bot.render.html import html
 from bot.render.html_page import report_page
 from bot.render.markdown import markdown
@@ -21,7 +22,8 @@ from handlers.dashboard.paging import Query
 from handlers.dashboard.views.masking import masked
 from handlers.dashboard.visit import Json, Visit
 
-_SUMMARY_ROWS = 200
+# The long tables have pages of their own. A folded one pushes nothing out of sight.
+_ROWS, _FOLDED_ROWS = 50, 200
 _WHOLE = ("report.md", "report.json", "report.html")
 
 
@@ -66,7 +68,9 @@ def summary(visit: Visit, query: Query, subject: str) -> Json:
 
     def body() -> str:
         blocks = report_blocks(visit.store.reports.load(stored), full=True)
-        return html(blocks[1:], _SUMMARY_ROWS)
+        return "\n".join(
+            html([b], _FOLDED_ROWS if isinstance(b, Details) else _ROWS) for b in blocks[1:]
+        )
 
     return {
         "report": heading(visit, stored, visit.files(stored).outline),

@@ -6,7 +6,7 @@ from typing import TypeVar, get_args
 import polars as pl
 from flask import abort
 
-from bot.model.changes import Change, Outcome
+from bot.model.changes import Change
 from bot.model.parity import DISAGREES, FAILS_ONLY_HERE
 from bot.model.report import SuiteReport, TestChange
 from bot.model.tests import failing
@@ -14,7 +14,7 @@ from bot.render.benchmark_cells import largest_first, movement, problem, remark
 from bot.render.benchmarks import change_json
 from bot.render.document import joined
 from bot.render.jobs import diagnosis_json
-from handlers.dashboard.paging import Query, paged, paged_list, rows_at
+from handlers.dashboard.paging import Query, paged, paged_list
 from handlers.dashboard.views.masking import masked_text, test_rows
 from handlers.dashboard.views.report import heading
 from handlers.dashboard.visit import Json, Visit
@@ -23,6 +23,7 @@ Thing = TypeVar("Thing")
 
 # Never the messages: a search of those would spell out what masking hides.
 _NAMES = ("file", "path", "class", "name")
+_TEST_COLUMNS = ("group", *_NAMES, "status", "flaky", "seconds", "message", "text", "job_url")
 _DISAGREES = DISAGREES.fill_null(False)
 _SHOWN = {
     "all": pl.lit(True),
@@ -39,7 +40,7 @@ _WORST_FIRST = (
     _DISAGREES,
     _SHOWN["differences"],
 )
-_URGENT: tuple[Outcome, ...] = ("broken", "regressed", "suspect", "still_failing", "improved")
+_URGENT = ("broken", "regressed", "unexcused", "suspect", "still_failing", "improved")
 
 
 def parity(visit: Visit, query: Query, subject: str) -> Json:
@@ -50,19 +51,18 @@ def parity(visit: Visit, query: Query, subject: str) -> Json:
     sides = {side.platform: side for side in compared.platforms}
     platform, side = _pick(sides, query, "platform")
     disagrees = pl.when(_DISAGREES).then(pl.lit("unclassified", pl.Categorical))
+    extra = ("reference_status", "reference_seconds", "reference_job_url", "reason", "novelty")
     table = files.scan(side.rows).with_columns(
         path=pl.coalesce("path", "reference_path"), reason=pl.coalesce("reason", disagrees)
     )
-    page = paged(
-        table,
+    rows, about = paged(
+        table.select(*_TEST_COLUMNS, *extra).collect(),
         query,
         search=_NAMES,
         filters=("status", "reference_status", "group", "reason"),
         rank=_rank(_WORST_FIRST),
         also=_pick(_SHOWN, query, "show")[1],
     )
-    rows = rows_at(table, page.positions).with_columns(platform=pl.lit(platform))
-    extra = ("reference_status", "reference_seconds", "reference_job_url", "reason", "novelty")
     return {
         "report": heading(visit, stored, files.outline),
         "suite": suite,
@@ -72,8 +72,8 @@ def parity(visit: Visit, query: Query, subject: str) -> Json:
         "reference": compared.reference,
         "counts": stored.parity[suite][platform],
         "base_branch": _base_branch(files.outline.suites, suite),
-        **page.about,
-        "rows": test_rows(rows, *extra),
+        **about,
+        "rows": test_rows(rows.with_columns(platform=pl.lit(platform)), *extra),
     }
 
 
@@ -82,17 +82,19 @@ def tests(visit: Visit, query: Query, subject: str) -> Json:
     files = visit.files(stored)
     suites = {s.name: s.tests for s in files.outline.suites if s.tests}
     suite, compared = _pick(suites, query, "suite")
-    table = files.scan(compared.changes)
+    table = files.scan(compared.changes).collect()
     rank = _rank([pl.col("change") == change for change in get_args(TestChange)])
-    page = paged(table, query, search=_NAMES, filters=("change", "platform", "group"), rank=rank)
+    rows, about = paged(
+        table, query, search=_NAMES, filters=("change", "platform", "group"), rank=rank
+    )
     return {
         "report": heading(visit, stored, files.outline),
         "suite": suite,
         "suites": list(suites),
         "totals": compared.totals,
         "base_branch": _base_branch(files.outline.suites, suite),
-        **page.about,
-        "rows": test_rows(rows_at(table, page.positions), "change", "past_failures", "past_runs"),
+        **about,
+        "rows": test_rows(rows, "change", "past_failures", "past_runs"),
     }
 
 
@@ -102,16 +104,15 @@ def benchmarks(visit: Visit, query: Query, subject: str) -> Json:
     suites = {s.name: found for s in outline.suites if (found := dict(_comparisons(s)))}
     suite, comparisons = _pick(suites, query, "suite")
     against, changes = _pick(comparisons, query, "against")
-    ordered = sorted(largest_first(changes), key=_urgency)
-    page = paged_list(
-        [
-            {**change.series._asdict(), "outcome": change.outcome, "of": change}
-            for change in ordered
-        ],
-        query,
-        search=("name", "case", "variant", "metric"),
-        filters=("outcome", "platform", "group"),
-    )
+    # These are `broken` too, but nothing says that this commit broke them.
+    unexcused = {id(change) for s in outline.suites for change in s.benchmarks.unexcused}
+    rows = [
+        {**c.series._asdict(), "outcome": "unexcused" if id(c) in unexcused else c.outcome, "of": c}
+        for c in largest_first(changes)
+    ]
+    rows.sort(key=lambda row: _urgency(row["outcome"]))
+    search = ("name", "case", "variant", "metric")
+    page = paged_list(rows, query, search=search, filters=("outcome", "platform", "group"))
     return {
         "report": heading(visit, stored, outline),
         "suite": suite,
@@ -120,7 +121,7 @@ def benchmarks(visit: Visit, query: Query, subject: str) -> Json:
         "comparisons": list(comparisons),
         "base_branch": _base_branch(outline.suites, suite),
         **page,
-        "rows": [_benchmark(row["of"]) for row in page["rows"]],
+        "rows": [{**_benchmark(row["of"]), "outcome": row["outcome"]} for row in page["rows"]],
     }
 
 
@@ -164,10 +165,10 @@ def _comparisons(suite: SuiteReport) -> Iterator[tuple[str, Sequence[Change]]]:
     yield from ((f"variant {name}", rows) for name, rows in suite.benchmarks.against.items())
 
 
-def _urgency(change: Change) -> int:
-    if change.outcome in _URGENT:
-        return _URGENT.index(change.outcome)
-    return len(_URGENT) + (change.outcome == "unchanged")
+def _urgency(outcome: object) -> int:
+    if outcome in _URGENT:
+        return _URGENT.index(outcome)
+    return len(_URGENT) + (outcome == "unchanged")
 
 
 def _benchmark(change: Change) -> Json:
