@@ -32,6 +32,12 @@ def wide_encoding(data: bytes) -> str | None:
     return None
 
 
+def as_utf8(data: bytes) -> bytes:
+    """For logs, which are searched as bytes. Only UTF-16 and UTF-32 are converted."""
+    encoding = wide_encoding(data)
+    return data.decode(encoding, "replace").encode() if encoding else data
+
+
 def decode(data: bytes, legacy: str = "cp1252") -> str:
     """Trust the bytes over any declaration. `legacy` is for a file that is not UTF-8 at all."""
     if encoding := wide_encoding(data):

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import re2
 
-from bot.formats.files import wide_encoding
+from bot.formats.files import as_utf8
 from bot.model.limits import LimitError
 from bot.model.log_failures import LogFailure, LogFlake, LogStatus, PytorchLog
 from bot.secrets import mask
@@ -108,7 +108,7 @@ class _Run:
 
 def is_pytorch_log(data: bytes) -> bool:
     """A JUnit or JSON report that quotes such a log is not one."""
-    data = _as_utf8(data)
+    data = as_utf8(data)
     if data[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{", b"[{")):
         return False
     return _RECOGNISED.search(data) is not None
@@ -116,7 +116,7 @@ def is_pytorch_log(data: bytes) -> bool:
 
 def read_pytorch_log(data: bytes, gap: Callable[[str], None] = lambda why: None) -> PytorchLog:
     """A log with too many events gives no failures, and `gap` is told why."""
-    data = _as_utf8(data)
+    data = as_utf8(data)
     reader = _Reader(data)
     try:
         runs = reader.read_all()
@@ -137,7 +137,6 @@ def read_pytorch_log(data: bytes, gap: Callable[[str], None] = lambda why: None)
         shard=int(shard) if shard.isdigit() else None,
         shards=int(shards) if shards.isdigit() else None,
         build_environment=_variable(data, "BUILD_ENVIRONMENT"),
-        test_shards=tuple((run.file, run.shard) for run in runs if run.shard),
     )
 
 
@@ -347,11 +346,6 @@ def _lines_worth_reading(data: bytes) -> Iterator[tuple[int, str]]:
 
 def _text(raw: bytes) -> str:
     return _PREFIX.sub("", raw.decode(errors="replace")).strip()
-
-
-def _as_utf8(data: bytes) -> bytes:
-    encoding = wide_encoding(data)
-    return data.decode(encoding, "replace").encode() if encoding else data
 
 
 def _variable(data: bytes, name: str) -> str:

@@ -46,5 +46,3 @@ class PytorchLog:
     shard: int | None = None
     shards: int | None = None
     build_environment: str = ""
-    test_shards: tuple[tuple[str, str], ...] = ()
-    """Every test file and slice that the job ran."""

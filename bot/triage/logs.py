@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
-from bot.formats.files import wide_encoding
+from bot.formats.files import as_utf8
 from bot.model.diagnosis import Diagnosis
 from bot.secrets import mask
 from bot.triage.blame import UNKNOWN, Blame, blame, other_faults
@@ -55,7 +55,7 @@ def diagnose(
 
     `passing` is a green log of the same job. `annotations` are the job's failure annotations.
     """
-    log = _as_utf8(log)
+    log = as_utf8(log)
     said_failed, steps = outcome(log, step, step_ended)
     if failed is None:
         failed = True if annotations else said_failed
@@ -64,7 +64,7 @@ def diagnose(
     if failed is False:
         return Diagnosis(False, notes=notes)
 
-    usual = _usual_shapes(_as_utf8(passing)) if passing else frozenset()
+    usual = _usual_shapes(as_utf8(passing)) if passing else frozenset()
     clues, complete = _clues(log, steps, annotations, usual)
     custom = _custom_blame(log, clues, rules, usual)
     if failed is None and custom is None and not _looks_failed(clues):
@@ -97,11 +97,6 @@ def diagnose(
         notes=notes,
         knock_on=rule.knock_on,
     )
-
-
-def _as_utf8(log: bytes) -> bytes:
-    encoding = wide_encoding(log)
-    return log.decode(encoding, "replace").encode() if encoding else log
 
 
 def _usual_shapes(passing: bytes) -> Set[str]:
