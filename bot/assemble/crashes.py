@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from bot.assemble.tests import IDENTITY, without_excluded
+from bot.assemble.tests import without_excluded
 from bot.config.schema import Suite
 from bot.model.log_failures import LogFailure, LogFlake, PytorchLog
 from bot.model.notices import Gap
 from bot.model.results import JobLog, Label, Results, on_platform
-from bot.model.tests import TESTS, failing
+from bot.model.tests import IDENTITY, TESTS, failing
 from bot.patterns import matches
 from bot.repeats import only_repeated, retried, worst
 

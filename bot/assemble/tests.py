@@ -8,11 +8,10 @@ import polars as pl
 from bot.assemble.placing import platform_and_group, test_files
 from bot.config.schema import Suite
 from bot.model.results import Bundle
-from bot.model.tests import KEY, TESTS, TIMINGS, failing, shown_file
+from bot.model.tests import IDENTITY, TESTS, TIMINGS, failing, shown_file
 from bot.patterns import glob_regex
 from bot.repeats import in_order, only_repeated, retried, worst
 
-IDENTITY = ["platform", *KEY]
 _RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
 # Bazel keeps the attempts before the last in a folder beside it.
 _BAZEL_ATTEMPT = re.compile(r"test_attempts/attempt_\d+\.xml$")

@@ -10,10 +10,9 @@ from bot.model.notices import Gap
 from bot.model.past import PAST_FAILURES, PastFailures
 from bot.model.report import TestComparison
 from bot.model.results import Results
-from bot.model.tests import KEY, TESTS, failing
+from bot.model.tests import IDENTITY, KEY, TESTS, failing
 from bot.triage import error_fingerprint
 
-_IDENTITY = ["platform", *KEY]
 _HEAD, _BASE = pl.col("status"), pl.col("base_status")
 _NOT_RUN = ["skipped", "xfailed"]
 
@@ -40,7 +39,7 @@ def compare_tests(
     base_gaps = [*base.gaps, *(Gap(None, "no baseline", platform) for platform in without_baseline)]
     platform = pl.col("platform")
     rows = joined(
-        head.tests, base.tests, _IDENTITY, "base_", (head.gaps, base_gaps), (platform, platform)
+        head.tests, base.tests, IDENTITY, "base_", (head.gaps, base_gaps), (platform, platform)
     )
     # A baseline that did not run a group at all cannot say that a failure in it is new.
     new_groups = [
@@ -52,7 +51,7 @@ def compare_tests(
     as_it_was = [
         pl.when(_HEAD == "missed").then(f"base_{name}").otherwise(name).alias(name)
         for name in TESTS
-        if name not in _IDENTITY
+        if name not in IDENTITY
     ]
     changes = _with_known_flakes(rows.with_columns(as_it_was), past)
     on_reference = head.tests.filter(platform == pl.lit(reference, pl.String))
@@ -90,10 +89,10 @@ def _with_known_flakes(changes: pl.DataFrame, past: PastFailures) -> pl.DataFram
     candidates = changes.filter((pl.col("change") == "new_failures") & (_BASE == "passed"))
     counts = past.rows.filter(pl.col("fingerprint") != "").group_by(PAST_FAILURES.names()).len()
     flakes = (
-        _with_fingerprints(candidates.join(counts, _IDENTITY, "semi"))
+        _with_fingerprints(candidates.join(counts, IDENTITY, "semi"))
         .join(counts, PAST_FAILURES.names())
         .select(
-            *_IDENTITY,
+            *IDENTITY,
             past_failures="len",
             past_runs=pl.col("platform").replace_strict(
                 past.runs, default=0, return_dtype=pl.UInt32
@@ -103,6 +102,6 @@ def _with_known_flakes(changes: pl.DataFrame, past: PastFailures) -> pl.DataFram
     known = pl.col("past_failures").is_not_null()
     return (
         changes.select(*TESTS.names(), "change")
-        .join(flakes, _IDENTITY, "left")
+        .join(flakes, IDENTITY, "left")
         .with_columns(change=pl.when(known).then(pl.lit("known_flaky")).otherwise("change"))
     )

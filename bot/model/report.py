@@ -16,7 +16,7 @@ from bot.model.frames import Frame
 from bot.model.notices import Gap, Note
 from bot.model.parity import FAILS_ONLY_HERE, Parity
 from bot.model.results import JobLog
-from bot.model.tests import KEY
+from bot.model.tests import IDENTITY, KEY
 
 Verdict = Literal["clean", "findings", "incomplete"]
 TestChange = Literal[
@@ -119,7 +119,7 @@ class SuiteReport:
             ("benchmark", c.outcome, *c.series) for c in self.benchmarks.findings
         ]
         if self.tests:
-            found += self.tests.having("new_failures").select("platform", *KEY).rows()
+            found += self.tests.having("new_failures").select(IDENTITY).rows()
         for side in self.parity.platforms if self.parity else ():
             rows = (
                 side.novel("stopped_agreeing") if self.tests else side.rows.filter(FAILS_ONLY_HERE)
@@ -133,7 +133,7 @@ class SuiteReport:
         found: list[tuple[str, ...]] = [("gap", gap.file or "", gap.message) for gap in self.gaps]
         found += [("benchmark", "broken", *change.series) for change in self.benchmarks.unexcused]
         if self.tests:
-            found += self.tests.having("unexcused").select("platform", *KEY).rows()
+            found += self.tests.having("unexcused").select(IDENTITY).rows()
         return _digests(found)
 
     @property

@@ -14,6 +14,7 @@ ABSENT = ["missed", "unknown"]
 
 # A test's identity on one platform. `file` is PyTorch's launched module, and "" anywhere else.
 KEY = ["group", "file", "class", "name"]
+IDENTITY = ["platform", *KEY]
 OUTCOME = pl.Schema(
     {
         "status": STATUS,
