@@ -16,7 +16,7 @@ _FEWEST_FOR_A_LOST_TIMER = 3
 
 
 def may_hide(gaps: Sequence[Gap], place: Place) -> bool:
-    return any(gap.test_file is None and gap.hides(*place) for gap in gaps)
+    return any(gap.hides(*place) for gap in gaps)
 
 
 def shortfalls(
@@ -33,9 +33,8 @@ def shortfalls(
     unknown = set()
     for place, rows in places.items():
         platform, group = place
-        is_optional = platform in rules.platforms and rules.platforms[platform].optional
         chosen = partial and (place not in arrived or _left_out_whole(rows))
-        left_out = chosen or (is_optional and platform not in platforms)
+        left_out = chosen or (rules.is_optional(platform) and platform not in platforms)
         # Whoever checks `expect` has passed its gaps in.
         is_counted = bool(rules.expect.get(group) or rules.expect.get(""))
         if left_out or may_hide([*known, *gaps], place):
