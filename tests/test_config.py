@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
 from bot.config.load import load_config
-from handlers.cli.main import main
+from tests.cli import run
 
 DOCS = Path(__file__).parents[1] / "docs"
 SCHEMA = json.loads((DOCS / "paritybot.schema.json").read_text())
@@ -24,11 +23,11 @@ def examples():
 
 def check(tmp_path, text):
     (tmp_path / "paritybot.yml").write_text(text)
-    return CliRunner().invoke(main, ["config", "check", str(tmp_path / "paritybot.yml")])
+    return run("config", "check", str(tmp_path / "paritybot.yml"))
 
 
 def test_the_published_schema_is_current():
-    printed = CliRunner().invoke(main, ["config", "schema"]).stdout
+    printed = run("config", "schema").out
     assert json.loads(printed) == SCHEMA, (
         "run: paritybot config schema > docs/paritybot.schema.json"
     )
@@ -51,7 +50,7 @@ def test_every_key_is_documented():
 
 def test_a_valid_config_lists_its_suites(tmp_path):
     result = check(tmp_path, "suites:\n  tests:\n    reference: cuda\n")
-    assert (result.exit_code, result.stdout.partition("Suites: ")[2]) == (0, "tests, benchmarks\n")
+    assert (result.status, result.out.partition("Suites: ")[2]) == (0, "tests, benchmarks\n")
 
 
 @pytest.mark.parametrize(
@@ -71,6 +70,6 @@ def test_a_valid_config_lists_its_suites(tmp_path):
 )
 def test_a_mistake_gets_its_line_and_advice(tmp_path, line, advice):
     result = check(tmp_path, f"suites:\n  unit:\n    advisory: true\n{line}\n")
-    assert result.exit_code == 2
-    assert "line 4:" in result.stderr
-    assert advice in result.stderr
+    assert result.status == 2
+    assert "line 4:" in result.err
+    assert advice in result.err

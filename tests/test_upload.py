@@ -2,9 +2,8 @@ import gzip
 import json
 
 import pytest
-from click.testing import CliRunner
 
-from handlers.cli.main import main
+from tests.cli import run
 from tests.s3 import s3  # noqa: F401
 
 # ruff: noqa: F811
@@ -39,7 +38,7 @@ def out(tmp_path):
 
 def upload(folder, url, *options, metadata=METADATA, env=None):
     arguments = ["upload", str(folder), "--metadata", json.dumps(metadata), "--to", url, *options]
-    return CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
+    return run(*arguments, env=env)
 
 
 def records_in(body):
@@ -51,7 +50,7 @@ def test_s3_gets_merged_gzipped_lines(folder, s3):
     (folder / "results.json").write_text(json.dumps([RECORD, own]))
     result = upload(folder, f"{s3.url}/ci/", "--runners", json.dumps(RUNNERS))
 
-    assert (result.exit_code, result.stdout) == (0, f"Stored 2 records at {s3.url}/ci/{KEY}\n")
+    assert (result.status, result.out) == (0, f"Stored 2 records at {s3.url}/ci/{KEY}\n")
     stored = s3.client.get_object(Bucket=s3.bucket, Key=f"ci/{KEY}")
     assert (stored["ContentEncoding"], stored["ContentType"]) == ("gzip", "application/json")
     assert records_in(stored["Body"].read()) == [
@@ -68,8 +67,8 @@ def test_s3_refusals_are_clear(folder, s3):
         ({}, "s3://absent", "NoSuchBucket"),
     ]:
         result = upload(folder, url, env=env)
-        assert result.exit_code == 2 and cause in result.stderr
-        assert len(result.stderr.splitlines()) == 1
+        assert result.status == 2 and cause in result.err
+        assert len(result.err.splitlines()) == 1
     assert s3.keys() == []
 
 
@@ -82,17 +81,17 @@ def test_only_records_with_a_metric_in_top_level_json_files_are_stored(folder, o
     (folder / "old.json/results.json").write_text(lines[0])
     result = upload(folder, out.as_uri(), env={"BENCHMARK_NAME": "Renamed"})
 
-    assert result.exit_code == 0
+    assert result.status == 0
     assert [path for path in out.rglob("*") if path.is_file()] == [out / KEY]
     stored = records_in((out / KEY).read_bytes())
     assert [record["benchmark"]["name"] for record in stored] == ["Renamed", "Renamed"]
-    assert "results.json: line 2: not valid JSON" in result.stderr
-    assert "results.json: records without a metric dropped: 1" in result.stderr
+    assert "results.json: line 2: not valid JSON" in result.err
+    assert "results.json: records without a metric dropped: 1" in result.err
 
 
 def test_a_dry_run_stores_nothing(folder, out):
     result = upload(folder, out.as_uri(), "--dry-run")
-    assert result.stdout == f"Would store 1 record at {out.as_uri()}/{KEY}\n"
+    assert result.out == f"Would store 1 record at {out.as_uri()}/{KEY}\n"
     assert not out.exists()
 
 
@@ -102,7 +101,7 @@ def test_a_dry_run_stores_nothing(folder, out):
 def test_no_files_found(tmp_path, out, choice, status, is_said):
     for folder in (tmp_path, tmp_path / "absent"):
         result = upload(folder, out.as_uri(), "--if-no-files-found", choice)
-        assert (result.exit_code, bool(result.stderr)) == (status, is_said)
+        assert (result.status, bool(result.err)) == (status, is_said)
 
 
 @pytest.mark.parametrize(
@@ -120,4 +119,4 @@ def test_no_files_found(tmp_path, out, choice, status, is_said):
 )
 def test_bad_options(folder, out, metadata, options, cause):
     result = upload(folder, out.as_uri(), *options, metadata=metadata)
-    assert result.exit_code == 2 and cause in result.stderr and not out.exists()
+    assert result.status == 2 and cause in result.err and not out.exists()

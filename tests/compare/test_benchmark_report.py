@@ -8,14 +8,9 @@ import pytest
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms
 from bot.config.schema import Suite
 from bot.model.changes import VersionChange
-from bot.model.measurements import Measurement
 from bot.render.benchmarks import benchmark_blocks, benchmark_headline, platform_blocks
 from bot.render.markdown import markdown
-
-
-def row(name, value, **fields):
-    usual = {"metric": "time", "unit": "us", "better": "lower"}
-    return Measurement(name, value=value, **usual | fields)
+from tests.measurements import row
 
 
 def compare(base, head, **rules):

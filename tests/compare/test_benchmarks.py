@@ -15,11 +15,7 @@ from bot.model.measurements import Measurement
 from bot.model.notices import Gap
 from bot.render.benchmarks import benchmark_blocks, change_json, platform_blocks
 from bot.render.markdown import markdown
-
-
-def row(name, value, **fields):
-    usual = {"metric": "time", "unit": "us", "better": "lower"}
-    return Measurement(name, value=value, **usual | fields)
+from tests.measurements import row
 
 
 def failed(name, **fields):

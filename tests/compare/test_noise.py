@@ -6,12 +6,9 @@ from hypothesis.extra.numpy import arrays
 
 from benchmarks.verdicts import detector, rerun_detector
 from bot.compare.noise import judge
+from tests.measurements import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def noisy(runs, series, noise=0.01, seed=0):
-    return 100 * np.exp(noise * np.random.default_rng(seed).standard_normal((runs, series)))
 
 
 def head(series, first=1.0):

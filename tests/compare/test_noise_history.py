@@ -5,12 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from bot.compare.noise import backtest, noise_band, shifts
+from tests.measurements import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def noisy(runs, series, noise=0.01):
-    return 100 * np.exp(noise * np.random.default_rng(0).standard_normal((runs, series)))
 
 
 def test_backtest_finds_more_in_a_quiet_history_and_is_repeatable():

@@ -4,9 +4,8 @@ import random
 import zipfile
 
 import pytest
-from click.testing import CliRunner
 
-from handlers.cli.main import main
+from tests import cli
 
 ERROR = "src/café.c:3:1: error: expected ';'"
 RED = f"compiling\r\n{ERROR}\r\n##[error]Process completed with exit code 2.\r\n"
@@ -14,13 +13,13 @@ GREEN = "compiling\nFinished: SUCCESS\n"
 
 
 def run(*arguments):
-    return CliRunner().invoke(main, ["triage", *map(str, arguments)])
+    return cli.run("triage", *arguments)
 
 
 def report(*arguments):
     result = run(*arguments, "--format", "json")
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout)
+    assert result.status == 0, result.err
+    return json.loads(result.out)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
@@ -35,7 +34,7 @@ def test_a_log_in_any_encoding(tmp_path, encoding, pack):
 def test_a_green_log(tmp_path):
     (log := tmp_path / "log").write_text(GREEN)
     assert list(report(log).values())[1:5] == [False, None, None, []]
-    assert "no failure" in run(log).stdout
+    assert "no failure" in run(log).out
 
 
 def test_the_failed_log_of_a_zip_or_folder_is_named(tmp_path):
@@ -43,7 +42,7 @@ def test_the_failed_log_of_a_zip_or_folder_is_named(tmp_path):
         archive.writestr("0_docs.txt", GREEN)
         archive.writestr("1_build.txt", RED)
     for path in (tmp_path / "logs.zip", tmp_path):
-        text = run(path).stdout
+        text = run(path).out
         assert ERROR in text
         assert "1_build.txt" in text
 
@@ -61,5 +60,5 @@ def test_a_config_adds_rules(tmp_path):
 def test_nothing_readable(tmp_path, data):
     (log := tmp_path / "job.log").write_bytes(data)
     result = run(log)
-    assert result.exit_code == 2
-    assert "job.log" in result.stderr
+    assert result.status == 2
+    assert "job.log" in result.err
