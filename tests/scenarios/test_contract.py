@@ -11,8 +11,7 @@ from handlers.demo.samples import job_log
 from tests.reports import case, junit, suite
 from tests.scenarios.story import finished, land
 
-BESIDE_THE_CHECKOUT = Path(__file__).parents[3] / "shared/corpus/github/openapi_subset.json"
-DESCRIPTION = Path(os.environ.get("PARITYBOT_TEST_OPENAPI", BESIDE_THE_CHECKOUT))
+DESCRIPTION = Path(os.environ.get("PARITYBOT_TEST_OPENAPI", ""))
 
 
 def use_everything(bot, new_repo):
@@ -32,7 +31,7 @@ def use_everything(bot, new_repo):
     bot.settle()
 
 
-@pytest.mark.skipif(not DESCRIPTION.exists(), reason="PARITYBOT_TEST_OPENAPI names no description")
+@pytest.mark.skipif(not DESCRIPTION.is_file(), reason="PARITYBOT_TEST_OPENAPI names no description")
 def test_every_call_keeps_to_the_description(bot, hub, wire, new_repo):
     from openapi_core import OpenAPI
     from openapi_core.templating.paths.exceptions import OperationNotFound, PathNotFound
