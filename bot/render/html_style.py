@@ -46,7 +46,7 @@ tbody tr { border-top: 1px solid var(--line); }
 .prose code { padding: 1px 5px; border-radius: 4px; background: var(--tint); }
 .prose .scroll { margin: 10px 0 16px; border: 1px solid var(--line); border-radius: 8px; }
 .prose th, .prose td { padding: 6px 12px; }
-.prose td code { display: inline-block; width: max-content; max-width: min(60ch, 70vw); }
+.prose td code { display: inline-block; width: max-content; max-width: 60ch; vertical-align: top; }
 .prose details { padding: 10px 0; border-top: 1px solid var(--line); }
 @media (max-width: 720px) {
   main { padding: 16px 12px 32px; }
@@ -58,6 +58,6 @@ tbody tr { border-top: 1px solid var(--line); }
   .prose tr:first-child { border: 0; }
   .prose td { padding: 0; }
   .prose td::before { content: attr(data-label) " "; color: var(--muted); font-size: 12px; }
-  .prose td code { display: inline; }
+  .prose td code { display: inline; vertical-align: baseline; }
 }
 """
