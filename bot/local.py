@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,12 +38,13 @@ def read_paths(
     limits: Limits,
     progress: Progress | None = None,
     repo_url: str = PYTORCH_URL,
+    pool: Executor | None = None,
 ) -> list[list[Bundle]]:
     """Each path's bundles. All paths are read together, to keep every core busy."""
     found = [find_artifacts(path, rules.artifact, limits) for path in paths]
     options = ReadOptions(rules.files, rules.csv, limits)
     wanted = [[e for e in a.entries if not _is_marker(e)] for side in found for a in side]
-    read = iter(read_artifacts(wanted, options, progress))
+    read = iter(read_artifacts(wanted, options, progress, pool))
     sides = []
     for path, artifacts in zip(paths, found, strict=True):
         runs = _run_ids([entry for artifact in artifacts for entry in artifact.entries])

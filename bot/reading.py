@@ -1,10 +1,7 @@
 """Reading artifacts, on every core once there is enough to read."""
 
-import gc
-import multiprocessing
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from bot.archives import ARCHIVE_SUFFIXES, Entry, open_entries
@@ -14,13 +11,9 @@ from bot.model.limits import MIB
 from bot.model.notices import Gap
 from bot.model.results import Contents
 from bot.patterns import file_captures
+from bot.processes import PARALLEL_BYTES, TYPICAL_INFLATION, start_readers
 
 _PART_BYTES = 8 * MIB
-# Below this, starting the processes takes longer than the reading.
-_PARALLEL_BYTES = 16 * MIB
-_MAX_PROCESSES = 8
-# Test reports are this repetitive.
-_TYPICAL_INFLATION = 12
 
 Progress = Callable[[float], None]
 
@@ -38,15 +31,20 @@ class _Part:
 
 
 def read_artifacts(
-    artifacts: Sequence[Sequence[Entry]], options: ReadOptions, progress: Progress | None = None
+    artifacts: Sequence[Sequence[Entry]],
+    options: ReadOptions,
+    progress: Progress | None = None,
+    pool: Executor | None = None,
 ) -> list[Contents]:
-    """`progress` is told the share that is done."""
+    """`progress` is told the share that is done. A `pool` is used, and then shut down."""
     parts = [p for i, entries in enumerate(artifacts) for p in _parts(i, entries, options)]
     # Largest first, so that no core is left with a long tail.
     order = sorted(range(len(parts)), key=lambda i: -parts[i].work)
     total, done = sum(part.work for part in parts), 0
     read = {}
-    for index, contents in zip(order, _read_all([parts[i] for i in order], total), strict=True):
+    for index, contents in zip(
+        order, _read_all([parts[i] for i in order], total, pool), strict=True
+    ):
         read[index] = contents
         done += parts[index].work
         if progress:
@@ -58,7 +56,7 @@ def read_artifacts(
 
 
 def _work(entry: Entry) -> int:
-    return entry.size * (_TYPICAL_INFLATION if entry.name.endswith(ARCHIVE_SUFFIXES) else 1) + 1
+    return entry.size * (TYPICAL_INFLATION if entry.name.endswith(ARCHIVE_SUFFIXES) else 1) + 1
 
 
 def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Iterator[_Part]:
@@ -94,16 +92,14 @@ def _wanted(name: str, options: ReadOptions) -> bool:
     return not options.files or file_captures(options.files, name) is not None
 
 
-def _read_all(parts: list[_Part], work: int) -> Iterator[Contents]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    processes = min(cores or 1, len(parts), _MAX_PROCESSES)
-    if processes < 2 or work < _PARALLEL_BYTES:
-        yield from map(_read, parts)
-        return
-    # Neither polars' threads nor a worker's survive a fork.
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(processes, context, initializer=gc.disable) as pool:
-        yield from pool.map(_read, parts)
+def _read_all(parts: list[_Part], work: int, pool: Executor | None) -> Iterator[Contents]:
+    worthwhile = len(parts) > 1 and work >= PARALLEL_BYTES
+    pool = pool or (start_readers() if worthwhile else None)
+    try:
+        yield from (pool.map if pool and worthwhile else map)(_read, parts)
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)
 
 
 def _read(part: _Part) -> Contents:

@@ -100,9 +100,10 @@ def _with_lasting_names(tests: pl.DataFrame) -> pl.DataFrame:
     """Object addresses differ on every run. PyTorch's reports may or may not dot the class."""
     pytorch, name, class_ = pl.col("file") != "", pl.col("name"), pl.col("class")
     tests = tests.with_columns(title=name)
-    if tests["name"].str.contains("at 0x", literal=True).any():
+    if (rows := tests["name"].str.contains("at 0x", literal=True).arg_true()).len():
         cut, blanked = name.str.replace(r"(?s)at 0x.*", ""), name.str.replace_all(_ADDRESS, "at 0x")
-        tests = tests.with_columns(name=pl.when(pytorch).then(cut).otherwise(blanked))
+        names = tests[rows, ["file", "name"]].select(pl.when(pytorch).then(cut).otherwise(blanked))
+        tests = tests.with_columns(tests["name"].scatter(rows, names.to_series()))
     if tests.select((pytorch & class_.str.contains(".", literal=True)).any()).item():
         short = class_.str.replace(r"(?s).*\.", "")
         tests = tests.with_columns(pl.when(pytorch).then(short).otherwise(class_).alias("class"))

@@ -9,6 +9,7 @@ import polars as pl
 from bot.config.schema import Suite
 from bot.model.notices import Gap, Note
 from bot.model.results import Results, on_platform, part_name
+from bot.model.tests import IDENTITY
 from bot.patterns import file_captures, matches
 
 
@@ -27,6 +28,7 @@ def with_expectations(
         *_absent_shards(head, base),
         *_lost_artifacts(head, base),
         *_spoiled_reports(head, base),
+        *_tests_never_reached(head, base),
     ]
     for gap, standing in [
         *((gap, False) for gap in absences),
@@ -158,6 +160,15 @@ def _spoiled_reports(head: Results, base: Results) -> Iterator[Gap]:
             if (origin.label.slot, file) in had:
                 message = "it holds no tests, though it does in the baseline"
                 yield Gap(file, message, origin.label.platform, origin.label.group or None)
+
+
+def _tests_never_reached(head: Results, base: Results) -> Iterator[Gap]:
+    if not head.breakdowns:
+        return
+    absent = base.tests.join(head.tests, IDENTITY, "anti").select("platform", "group").unique()
+    for gap in head.breakdowns:
+        if any(gap.hides(platform, group) for platform, group in absent.rows()):
+            yield gap
 
 
 def _uneven(

@@ -1,7 +1,7 @@
 """Everything that a report needs, read from GitHub and the store."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bot.config.schema import Suite
@@ -12,6 +12,7 @@ from bot.gather.jobs import failed_jobs
 from bot.gather.runs import RunReader
 from bot.gather.suites import gather_suite
 from bot.gather.target import Target
+from bot.gather.writers import breakdowns
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,17 @@ def gather(
     """`against` overrules the baseline: a SHA, a branch, or "nightly"."""
     reader, anchors = RunReader(context), Anchors(context, target, against)
     found = [gather_suite(reader, anchors, target, name, rules) for name, rules in suites.items()]
-    with_failures = {job for suite in found for job in suite.jobs_with_failures}
+    writers = [writer for suite in found for writer in suite.writers]
+    # Another repository's builds and lints are not ours to explain.
+    jobs = [] if context.home else failed_jobs(reader, anchors, target, writers)
     evidence = Evidence(
         target.subject,
-        [suite.evidence for suite in found if suite.evidence],
-        # Another repository's builds and lints are not ours to explain.
-        [] if context.home else failed_jobs(reader, anchors, target, with_failures),
+        [
+            replace(own, head=replace(own.head, breakdowns=[*breakdowns(suite.writers, jobs)]))
+            for suite in found
+            if (own := suite.evidence)
+        ],
+        jobs,
         list(dict.fromkeys(w for suite in found if not suite.evidence for w in suite.waiting)),
         list(filter(None, [context.live.problem, _base_warning(target)])),
     )

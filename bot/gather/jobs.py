@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from bot import discover
 from bot.config.schema import Suite
 from bot.gather.anchors import Anchors
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
+from bot.gather.writers import Writer, explains
 from bot.model.ci import Check, Job, Run
 from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.patterns import matches
@@ -22,9 +22,8 @@ _SHARD = re.compile(r"(?<=[(,]) ?\d+, \d+(?=[,)]).*")
 
 
 def failed_jobs(
-    reader: RunReader, anchors: Anchors, target: Target, with_failures: set[int]
+    reader: RunReader, anchors: Anchors, target: Target, writers: Sequence[Writer]
 ) -> list[FailedJob]:
-    """`with_failures` is the jobs whose artifacts hold a failure."""
     suites = reader.context.live.config.all_suites().values()
     excluded = [glob for suite in suites for glob in suite.exclude_jobs]
     rules = Suite(dispatched_by=reader.context.live.config.trusted_actors())
@@ -39,7 +38,7 @@ def failed_jobs(
             )
             continue
         jobs = [job for job in _failed(reader, run) if not matches(excluded, job.name)]
-        found += _of_run(reader, anchors, run, rules, jobs, with_failures, _MOST_LOGS - len(found))
+        found += _of_run(reader, anchors, run, rules, jobs, writers, _MOST_LOGS - len(found))
     return found + ([] if target.subject.run_id else _other_checks(reader, anchors, target, rules))
 
 
@@ -57,7 +56,7 @@ def _of_run(
     run: Run,
     rules: Suite,
     jobs: Sequence[Job],
-    with_failures: set[int],
+    writers: Sequence[Writer],
     logs_left: int,
 ) -> Iterator[FailedJob]:
     @cache
@@ -95,17 +94,8 @@ def _of_run(
             run.workflow,
             also_on_base=standing,
             flaky=flaky and not standing,
-            explained=job.id in with_failures and _failed_in_tests(job, diagnosis),
+            explained=any(explains(w, diagnosis) for w in writers if w.job.id == job.id),
         )
-
-
-def _failed_in_tests(job: Job, diagnosis: Diagnosis) -> bool:
-    """A failing test in its artifact does not explain a job that broke somewhere else."""
-    if diagnosis.cause == "infrastructure":
-        return False
-    if diagnosis.cause == "code":
-        return "test" in (diagnosis.category or "") or discover.names_results(job.failed_step)
-    return discover.names_results(job.failed_step or job.name)
 
 
 def _other_checks(

@@ -14,12 +14,11 @@ from bot.gather.anchors import Anchors
 from bot.gather.baselines import BaselineSearch
 from bot.gather.context import Context
 from bot.gather.gaps import lapsed_platforms, rival_runs, setup_gaps, stopped_runs
-from bot.gather.haul import Haul
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
+from bot.gather.writers import Writer, writers_of
 from bot.model.ci import Run
 from bot.model.notices import Note, UserError
-from bot.model.results import Results
 from bot.model.tests import failing
 from bot.selection import feeds, is_trusted
 
@@ -32,7 +31,7 @@ class GatheredSuite:
     # None where the suite does not apply, though a run that is still going may yet bring it.
     evidence: SuiteEvidence | None
     waiting: Sequence[str]
-    jobs_with_failures: frozenset[int] = frozenset()
+    writers: Sequence[Writer] = ()
     look_again: datetime | None = None
 
 
@@ -73,9 +72,7 @@ def gather_suite(
         remarks=remarks,
         acceptances=context.store.commands.accepted(target.key, name),
     )
-    return GatheredSuite(
-        _with_past(context, evidence), waiting, _jobs_with_failures(haul, head), look_again
-    )
+    return GatheredSuite(_with_past(context, evidence), waiting, writers_of(haul, head), look_again)
 
 
 def _awaited(run: Run) -> str:
@@ -136,13 +133,3 @@ def _with_past(context: Context, evidence: SuiteEvidence) -> SuiteEvidence:
         through = {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
         evidence = replace(evidence, past_failures=history.failures(evidence.name, branch, through))
     return evidence
-
-
-def _jobs_with_failures(haul: Haul, head: Results) -> frozenset[int]:
-    jobs = {log.label.job for log in head.logs if log.log.failures and log.label.job}
-    for pick, bundle in zip(haul.picks, haul.bundles, strict=True):
-        contents = bundle.contents
-        broken = any(m.status in ("failed", "wrong") for m in contents.measurements)
-        if not pick.age and (broken or contents.cases.select(failing().any()).item()):
-            jobs |= {job.id for job in pick.jobs}
-    return frozenset(jobs)

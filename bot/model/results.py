@@ -111,6 +111,8 @@ class Results:
     # Of every artifact that arrived, readable or not.
     labels: frozenset[Label] = frozenset()
     origins: Sequence[Origin] = ()
+    # Jobs that broke down. Each is a gap if a test of the baseline is absent within its bounds.
+    breakdowns: Sequence[Gap] = ()
     gaps: Sequence[Gap] = ()
     notes: Sequence[Note] = ()
 

@@ -1,7 +1,9 @@
 """The CSV files of ROCm's parity report. Dashboards read their columns, so ours only follow."""
 
 import io
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import polars as pl
 
@@ -10,7 +12,8 @@ from bot.model.parity import PlatformParity
 from bot.model.results import JobLog
 
 # Rows are written this many at a time, which bounds the memory that their text takes.
-_SLICE = 50_000
+_SLICE = 20_000
+_AHEAD = 2
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _LOG_PLACE = ["log_file", "platform", "test_config", "test_file"]
 
@@ -43,10 +46,20 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
         f"flaky_{other}": _yes("reference_flaky"),
         "issue": pl.when(pl.col("status") == "skipped").then(issue_link()),
     }
-    for start in range(0, max(side.rows.height, 1), _SLICE):
+
+    def written(start: int) -> bytes:
         rows = side.rows[order.slice(start, _SLICE)]
         rows = rows.with_columns(_messages(rows, ""), _messages(rows, "reference_"))
-        yield csv_bytes(rows.lazy().select(**columns).collect(), header=not start)
+        return csv_bytes(rows.lazy().select(**columns).collect(), header=not start)
+
+    # A slice alone does not keep two cores busy, so the next ones are made while it is written.
+    with ThreadPoolExecutor(_AHEAD) as pool:
+        ahead: deque[Future[bytes]] = deque()
+        for start in range(0, max(side.rows.height, 1), _SLICE):
+            ahead.append(pool.submit(written, start))
+            if len(ahead) > _AHEAD:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
 
 
 def running_time_csv(side: PlatformParity, reference: str) -> bytes:

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -71,10 +72,10 @@ def _matching_suite(suites: Mapping[str, Suite], paths: Sequence[Path]) -> str:
 
 
 def read_bundles(
-    paths: Sequence[Path], rules: Suite, repo_url: str = PYTORCH_URL
+    paths: Sequence[Path], rules: Suite, repo_url: str = PYTORCH_URL, pool: Executor | None = None
 ) -> list[list[Bundle]]:
     with _progress() as progress:
-        return read_paths(paths, rules, limits_from_environment(), progress, repo_url)
+        return read_paths(paths, rules, limits_from_environment(), progress, repo_url, pool)
 
 
 def require_something(sides: Sequence[Results]) -> None:

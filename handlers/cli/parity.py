@@ -62,6 +62,11 @@ def command(
 
     A label may be repeated, to add logs or more reports to a platform.
     """
+    from bot.processes import readers_for
+
+    labels, paths = [label for label, _ in sides], [path for _, path in sides]
+    pool = readers_for(paths)
+
     from bot.assemble import assemble
     from bot.config.schema import Platform
     from bot.evaluate import evaluate
@@ -73,7 +78,6 @@ def command(
     from bot.render.report import report_blocks
     from handlers.cli import inputs
 
-    labels, paths = [label for label, _ in sides], [path for _, path in sides]
     rules = inputs.choose_rules(config_file, suite, paths, **flags)
     platforms = {
         label: rules.platforms.get(label) or Platform.model_construct() for label in labels
@@ -83,7 +87,7 @@ def command(
     bundles = [
         _labelled(bundle, label, path)
         for (label, path), side in zip(
-            sides, inputs.read_bundles(paths, rules, repo_url), strict=True
+            sides, inputs.read_bundles(paths, rules, repo_url, pool), strict=True
         )
         for bundle in side
     ]

@@ -11,7 +11,8 @@ from handlers.demo.samples import job_log
 from tests.reports import case, junit, suite
 from tests.scenarios.story import finished, land
 
-DESCRIPTION = Path(os.environ.get("PARITYBOT_TEST_OPENAPI", ""))
+BESIDE_THE_CHECKOUT = Path(__file__).parents[3] / "shared/corpus/github/openapi_subset.json"
+DESCRIPTION = Path(os.environ.get("PARITYBOT_TEST_OPENAPI", BESIDE_THE_CHECKOUT))
 
 
 def use_everything(bot, new_repo):

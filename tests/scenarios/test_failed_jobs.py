@@ -121,3 +121,26 @@ def test_a_crash_that_wrote_no_xml_is_blamed_on_its_test_unless_the_base_has_it(
     assert [roll_up(pull) for pull in pulls] == ["failure", "success"]
     assert "`test_nn` `Cart::b`" in comment(pulls[0])
     assert "SEGFAULT" in comment(pulls[0])
+
+
+def test_an_old_failure_does_not_cover_for_a_job_that_broke_down(bot, repo):
+    old = "FAILED test_cart.py::old_one - AssertionError: totals differ in old_one"
+    land(repo, {"junit": junit(old_one="fail", b="pass")})
+    short = {"junit": junit(old_one="fail")}
+    crashed = pull_with(
+        repo, short, test=job_log("pytest", old, "Segmentation fault (core dumped)")
+    )
+    disk = pull_with(repo, {"junit": junit(old_one="pass")}, test=DISK)
+    removed = pull_with(repo, short, test=job_log("pytest", old))
+    new = job_log("pytest", "FAILED test_pay.py::refund - KeyError: 'amount'")
+    silent = pull_with(
+        repo, {"junit": junit(old_one="fail", b="pass")}, test=job_log("pytest", old), more=new
+    )
+    bot.settle()
+    assert [roll_up(pull) for pull in (crashed, disk, removed, silent)] == [
+        "action_required",
+        "action_required",
+        "success",
+        "neutral",
+    ]
+    assert "KeyError" in comment(silent)

@@ -110,6 +110,8 @@ def _complete(report: JunitReport, document: Document, suite_names_classes: bool
     several_hosts = len({s.get("hostname") for s, span in _by_suite(document) if span}) > 1
     for suite, span in _by_suite(document):
         suite_file = suite.get("file") or suite.get("filepath")
+        if not (suite_file or several_hosts) and _are_plain(cases[span.start : span.stop]):
+            continue
         for index in span:
             case = cases[index]
             if not case.get("classname"):
@@ -125,6 +127,12 @@ def _complete(report: JunitReport, document: Document, suite_names_classes: bool
             cases[index] |= {"file": place["file"], "line": place.get("line", "")}
     if several_hosts:
         _tell_browsers_apart(cases)
+
+
+def _are_plain(cases: list[Attributes]) -> bool:
+    """The usual case, told without a loop in Python."""
+    has_classes = all(map(dict.get, cases, itertools.repeat("classname")))
+    return has_classes and set().union(*cases).isdisjoint(("status", "result"))
 
 
 def _tell_browsers_apart(cases: list[Attributes]) -> None:

@@ -1,0 +1,52 @@
+"""The processes that read artifacts. This imports little, so that they can be started early."""
+
+import gc
+import importlib
+import itertools
+import multiprocessing
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+# Below this, starting the processes takes longer than the reading.
+PARALLEL_BYTES = 16 * 1024 * 1024
+# Test reports are this repetitive.
+TYPICAL_INFLATION = 12
+_MOST_PROCESSES = 8
+_GLANCED_FILES = 2000
+
+
+def start_readers() -> ProcessPoolExecutor | None:
+    """None on a single core."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if (count := min(cores or 1, _MOST_PROCESSES)) < 2:
+        return None
+    # Neither polars' threads nor a worker's survive a fork.
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=_get_ready)
+    for _ in range(count):
+        # A pool starts a process only when it has work for one.
+        pool.submit(int)
+    return pool
+
+
+def readers_for(paths: Iterable[Path]) -> ProcessPoolExecutor | None:
+    """Started now if the paths look large, to load their libraries while we load ours."""
+    sizes = itertools.islice(_sizes(paths), _GLANCED_FILES)
+    return (
+        start_readers() if any(n >= PARALLEL_BYTES for n in itertools.accumulate(sizes)) else None
+    )
+
+
+def _sizes(paths: Iterable[Path]) -> Iterator[int]:
+    for path in paths:
+        inside = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
+        for file in itertools.chain([path], inside):
+            with suppress(OSError):
+                yield file.stat().st_size * (TYPICAL_INFLATION if file.suffix == ".zip" else 1)
+
+
+def _get_ready() -> None:
+    gc.disable()
+    importlib.import_module("bot.reading")
