@@ -31,6 +31,8 @@ _BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x70617269
 # Without these, a server that has gone silent would hold a thread for a quarter of an hour.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 20_000}
+# A machine that freezes in mid-transaction would otherwise hold its rows against all others.
+_LET_GO_WHEN_SILENT = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
 Writes = Callable[[Connection], None]
 
@@ -89,6 +91,8 @@ class Database:
         has_turn = self.is_sqlite and self._turn.acquire(timeout=_BUSY_SECONDS)
         try:
             with self.engine.begin() as connection:
+                if not self.is_sqlite:
+                    connection.exec_driver_sql(_LET_GO_WHEN_SILENT)
                 yield connection
         finally:
             if has_turn:

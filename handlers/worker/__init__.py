@@ -65,7 +65,7 @@ def _configure(settings: Settings, worker: str, runner: Runner) -> None:
             "run_migrations": False,
             "log_level": "ERROR" if settings.log_level == "ERROR" else "WARNING",
             # A machine that vanishes in mid-transaction must not keep its locks.
-            "sys_db_idle_transaction_timeout_sec": 20,
+            "sys_db_idle_transaction_timeout_sec": 10,
         }
     )
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as NoConnectionError
 
 from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, UninstalledError
@@ -52,7 +52,7 @@ class Runner:
             while True:
                 try:
                     return self._run(task, delivery, is_retry)
-                except (OperationalError, NoConnectionError) as error:
+                except (OperationalError, InternalError, NoConnectionError) as error:
                     log.warning("waiting for the database: %s", logs.first_line(error))
                     time.sleep(_DATABASE_PAUSE)
 

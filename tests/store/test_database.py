@@ -7,8 +7,10 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
+from sqlalchemy.exc import InternalError, OperationalError
 
 from bot.model.notices import UserError
+from bot.store import database
 from bot.store.fleet import Fleet
 from bot.store.inbox import Inbox
 from bot.store.schema import metadata
@@ -54,6 +56,18 @@ def test_one_worker_gets_each_turn_at_a_chore(store):
             return sum(pool.map(lambda _: claim("sweep", timedelta(seconds=60), now), range(6)))
 
     assert [claims(seconds) for seconds in (0, 59, 60, 61)] == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_a_frozen_transaction_does_not_keep_its_rows(store, monkeypatch):
+    shorter = database._LET_GO_WHEN_SILENT.replace("10s", "300ms")
+    monkeypatch.setattr(database, "_LET_GO_WHEN_SILENT", shorter)
+    fleet = Fleet(store.db)
+    fleet.join("frozen")
+    with pytest.raises((InternalError, OperationalError)), store.db.transaction() as connection:
+        connection.execute(text("UPDATE workers SET beat_at = beat_at"))
+        fleet.drop_silent(0)
+    assert fleet.members() == set()
 
 
 def test_of_writes_made_together_exactly_those_confirmed_are_stored(store):
