@@ -103,3 +103,7 @@ def tracking_issues(repo):
 
 def store_of(bot, repo):
     return Store(*storage_urls(bot.environment)).of(repo.id)
+
+
+def is_about(repo, delivery):
+    return delivery.payload.get("repository", {}).get("id") == repo.id

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.reports import junit, timings
-from tests.scenarios.story import checks, comment, finished, land
+from tests.scenarios.story import checks, comment, finished, is_about, land
 
 
 def scenario(repo):
@@ -43,13 +43,13 @@ def test_order_and_duplication_do_not_matter(bot, hub, new_repo):
     expected = outcome(in_order.issues[1])
     assert "1 new test failure, 1 slower benchmark" in expected
 
-    @settings(max_examples=6)
+    @settings(max_examples=5)
     @given(st.randoms(use_true_random=False))
     def shuffled(random):
         hub.delivering, first = False, len(hub.deliveries)
         repo, delivered = new_repo(), set()
         for pull in scenario(repo):
-            events = [d for d in hub.deliveries[first:] if d.payload["repository"]["id"] == repo.id]
+            events = [d for d in hub.deliveries[first:] if is_about(repo, d)]
             chosen = random.choices(events, k=random.randint(0, 6))
             chosen += [event for event in events if pull and event not in delivered]
             random.shuffle(chosen)

@@ -27,7 +27,7 @@ def with_past(bot, hub, repo, artifacts=measured):
         "installation": {"id": repo.installation_id},
         "repositories_added": added,
     }
-    hub.send("installation_repositories", {**payload, "repository": added[0]})
+    hub.send("installation_repositories", payload)
     bot.settle()
 
 

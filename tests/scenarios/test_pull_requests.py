@@ -9,6 +9,7 @@ from tests.scenarios.story import (
     comment,
     finished,
     first_line,
+    is_about,
     land,
     propose,
     roll_up,
@@ -234,7 +235,7 @@ def test_looking_again_downloads_nothing_and_writes_nothing(bot, hub, wire, new_
     finished(run, {"test-results": red, "bench": timings(sort=1.0), "docs": {"a.html": "<p>"}})
     bot.settle()
     seen = len(wire.calls)
-    for delivery in [d for d in hub.deliveries if d.payload["repository"]["id"] == repo.id]:
+    for delivery in [d for d in hub.deliveries if is_about(repo, d)]:
         assert hub.deliver(delivery) in (200, 202)
     bot.settle()
     calls = wire.lines(repo, seen)
