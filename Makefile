@@ -8,7 +8,7 @@ demo: $(VENV)/.app
 	$(BIN)/paritybot demo --once
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 3 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
