@@ -9,12 +9,12 @@ from typing import Any
 from bot.commands import find_command
 from bot.model.tasks import Request, Task
 from bot.reconcile.missed import run_receipt, run_tasks
+from bot.render.checks import ROLL_UP
 
 Payload = Mapping[str, Any]
 
 REPOSITORY_ACTIONS = ("renamed", "privatized", "publicized", "transferred", "edited")
 _PULL_ACTIONS = ("opened", "reopened", "synchronize", "ready_for_review", "edited")
-_ROLL_UP = "paritybot"
 
 
 def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> list[Task]:
@@ -81,8 +81,8 @@ def _sha(owner: Payload) -> str:
 
 def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> list[Task]:
     check, action = payload["check_run"], payload.get("action")
-    suite = check["name"].removeprefix(f"{_ROLL_UP} / ")
-    ours = check["name"].partition(" ")[0] == _ROLL_UP
+    suite = check["name"].removeprefix(f"{ROLL_UP} / ")
+    ours = check["name"].partition(" ")[0] == ROLL_UP
     kind, _, ref = (check.get("external_id") or "").partition("|")[0].partition(":")
     look = (
         here.then("run", int(ref)) if ours and kind == "run" else here.then("commit", _sha(check))
@@ -93,7 +93,7 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
         return [look] if foreign and action == "completed" else []
     if action not in ("requested_action", "rerequested"):
         return []
-    accept = f"accept {'*' if suite == _ROLL_UP else suite} with the check's button"
+    accept = f"accept {'*' if suite == ROLL_UP else suite} with the check's button"
     button = payload["requested_action"]["identifier"] if action == "requested_action" else ""
     # With no text, it only asks for another look.
     text = {"rerun": "rerun", "accept": accept}.get(button, "")
