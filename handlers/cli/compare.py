@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from handlers.cli.options import EXISTING_PATH, format_option, out_option, show, suite_options
+from handlers.cli.options import EXISTING_PATH, format_option, out_option, suite_options
 
 if TYPE_CHECKING:
     from bot.evidence import SuiteEvidence
@@ -63,7 +63,6 @@ def command(
     from bot.evidence import Evidence, SuiteEvidence
     from bot.model.report import Subject
     from bot.render.data import compare_json
-    from bot.render.report import report_blocks
     from handlers.cli import inputs
 
     paths = [*history, base, head]
@@ -75,14 +74,7 @@ def command(
     *past, old = (_in_group_of(new, run) for run in earlier)
     evidence = SuiteEvidence(suite or "results", rules, new, old)
     report = evaluate(Evidence(Subject(), [_with_history(evidence, history, past)]))
-    if out:
-        inputs.write_report(out, report)
-    show(
-        output_format,
-        lambda: report_blocks(report, full=True),
-        lambda: compare_json(report.suites[0]),
-    )
-    raise SystemExit(inputs.EXIT_STATUS[report.verdict])
+    inputs.deliver(report, out, output_format, lambda: compare_json(report.suites[0]))
 
 
 def _on_platform_of(head: list["Bundle"], run: list["Bundle"]) -> list["Bundle"]:

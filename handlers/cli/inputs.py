@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
@@ -21,11 +21,12 @@ from bot.model.results import Bundle, Results
 from bot.patterns import file_captures
 from bot.reading import Progress
 from bot.render.data import compare_json
+from bot.render.document import Block
 from bot.render.html_page import report_page
 from bot.render.markdown import markdown
 from bot.render.parity_files import Writer, parity_files
 from bot.render.report import report_blocks
-from handlers.cli.options import read_config
+from handlers.cli.options import read_config, show
 from handlers.settings import limits_from_environment
 
 EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}
@@ -87,8 +88,18 @@ def require_something(sides: Sequence[Results]) -> None:
     raise UserError("\n  ".join(["nothing could be read", *lines]))
 
 
-def write_report(folder: Path, report: Report) -> None:
-    files = _report_files(report)
+def deliver(
+    report: Report, out: Path | None, output_format: str, data: Callable[[], dict[str, Any]]
+) -> NoReturn:
+    """Writes the files, prints the report, and exits with its verdict."""
+    blocks = cache(partial(report_blocks, report, full=True))
+    if out:
+        _write(out, _report_files(report, blocks()))
+    show(output_format, blocks, data)
+    raise SystemExit(EXIT_STATUS[report.verdict])
+
+
+def _write(folder: Path, files: Mapping[str, Writer]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name, chunks in files.items():
@@ -99,8 +110,8 @@ def write_report(folder: Path, report: Report) -> None:
     print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
 
 
-def _report_files(report: Report) -> dict[str, Writer]:
-    suite, blocks = report.suites[0], report_blocks(report, full=True)
+def _report_files(report: Report, blocks: list[Block]) -> dict[str, Writer]:
+    suite = report.suites[0]
     texts = {"report.html": report_page(report, blocks)}
     has_platforms = suite.parity or suite.platform_benchmarks.changes
     if suite.tests or suite.benchmarks.changes or not has_platforms:

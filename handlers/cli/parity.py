@@ -10,7 +10,6 @@ from handlers.cli.options import (
     format_option,
     out_option,
     read_bytes,
-    show,
     suite_options,
 )
 
@@ -75,7 +74,6 @@ def command(
     from bot.formats.status_csv import read_remarks
     from bot.model.report import Subject
     from bot.render.data import parity_json
-    from bot.render.report import report_blocks
     from handlers.cli import inputs
 
     rules = inputs.choose_rules(config_file, suite, paths, **flags)
@@ -99,14 +97,7 @@ def command(
     )
     report = evaluate(Evidence(Subject(), [evidence]))
     del results, evidence
-    if out:
-        inputs.write_report(out, report)
-    show(
-        output_format,
-        lambda: report_blocks(report, full=True),
-        lambda: parity_json(report.suites[0], labels[0]),
-    )
-    raise SystemExit(inputs.EXIT_STATUS[report.verdict])
+    inputs.deliver(report, out, output_format, lambda: parity_json(report.suites[0], labels[0]))
 
 
 def _labelled(bundle: "Bundle", platform: str, path: Path) -> "Bundle":
