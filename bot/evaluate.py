@@ -28,7 +28,7 @@ def _suite(evidence: SuiteEvidence) -> SuiteReport:
     reference = _reference_platform(evidence)
     head, gaps = with_expectations(evidence.head, base, rules, reference, evidence.partial)
     if not head.has_results and not gaps:
-        gaps = [Gap(None, "no test or benchmark results were found")]
+        gaps = [Gap(None, "no test or benchmark results were found", about="no results")]
     report = SuiteReport(
         evidence.name,
         logs=tuple(head.logs),

@@ -1,12 +1,12 @@
 """Writing to GitHub: look first, and write only what changed. So any write is safe to repeat."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
 from bot.gather.context import Context
 from bot.model.ci import Annotation, Check, Comment
+from bot.model.digests import digest
 from bot.render.checks import MARKER, Finding
 
 # However the failures' paths are spelled, they cost no more calls than this.
@@ -78,7 +78,7 @@ def _shown(check: Check) -> tuple[str | None, ...]:
 
 
 def _digest(findings: Sequence[Finding]) -> str:
-    return hashlib.sha256(repr(findings).encode(errors="replace")).hexdigest()[:12]
+    return digest([[each.places, each.title, each.message] for each in findings], 12)
 
 
 def _retire(context: Context, check: Check) -> None:

@@ -53,10 +53,10 @@ def missing_shards(bundles: Sequence[Bundle], expected: Sequence[Label]) -> list
         of = f" of {total}" if total else ""
         part = part_name(platform, group)
         if len(missing) > _MOST_NAMED_SHARDS or (missing and not shards):
-            messages = [f"{len(missing):,}{of} shards are missing for {part}"]
+            told = {f"shards {len(missing)}": f"{len(missing):,}{of} shards are missing for {part}"}
         else:
-            messages = [f"shard {number}{of} is missing for {part}" for number in missing]
-        gaps += [Gap(None, message, platform, group or None) for message in messages]
+            told = {f"shard {n}": f"shard {n}{of} is missing for {part}" for n in missing}
+        gaps += [Gap(None, text, platform, group or None, about=key) for key, text in told.items()]
     return gaps
 
 

@@ -68,7 +68,7 @@ def unfolded(bundle: Bundle, patterns: Sequence[str] = (), skip: int = 0) -> lis
             bundle,
             name=bundle.prefix + place if place else bundle.name,
             label=label,
-            contents=_only(contents, own) if len(files) > 1 else contents,
+            contents=only_files(contents, own) if len(files) > 1 else contents,
             unfolded=True,
             root=bundle.root and not place,
         )
@@ -115,7 +115,7 @@ def _within(outer: Label, inner: Label) -> Label:
     )
 
 
-def _only(contents: Contents, files: set[str | None]) -> Contents:
+def only_files(contents: Contents, files: set[str | None]) -> Contents:
     """None among the files stands for what is said of the whole."""
     return Contents(
         cases=contents.cases.filter(pl.col("source").cast(pl.String).is_in([*filter(None, files)])),

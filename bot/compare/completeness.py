@@ -66,7 +66,7 @@ def short_groups(results: Results, rules: Suite) -> Iterator[Gap]:
         if rows < (wanted := rules.expect.get(group) or 0):
             where = f" for {part_name(platform, group)}" if platform or group else ""
             message = f"only {rows:,} of the {wanted:,} expected rows are here{where}"
-            yield Gap(None, message, platform, group or None)
+            yield Gap(None, message, platform, group or None, about=f"rows {rows}")
 
 
 def _row_counts(results: Results, rules: Suite) -> Counter[tuple[str, str]]:
@@ -102,7 +102,9 @@ def _absent_platforms(
         reasons[reference] = "which is the reference"
     for platform, reason in reasons.items():
         if platform not in arrived and not matches(rules.exclude_platforms, platform):
-            yield Gap(None, f"no results{on_platform(platform)}, {reason}", platform)
+            yield Gap(
+                None, f"no results{on_platform(platform)}, {reason}", platform, about="absent"
+            )
 
 
 def _absent_groups(head: Results, base: Results, rules: Suite) -> Iterator[Gap]:
@@ -118,7 +120,7 @@ def _absent_groups(head: Results, base: Results, rules: Suite) -> Iterator[Gap]:
     for (platform, group), reason in sorted(absent.items()):
         if rules.runs_group(platform, group):
             part = part_name(platform, group)
-            yield Gap(None, f"no results for {part}, {reason}", platform, group)
+            yield Gap(None, f"no results for {part}, {reason}", platform, group, about="absent")
 
 
 def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
@@ -135,7 +137,8 @@ def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
     for platform, group, shard in sorted(before - here):
         if (platform, group) in sharded:
             message = f"shard {shard} is missing for {part_name(platform, group)}"
-            yield Gap(None, f"{message}, though the baseline has it", platform, group or None)
+            message += ", though the baseline has it"
+            yield Gap(None, message, platform, group or None, about=f"shard {shard}")
 
 
 def _lost_artifacts(head: Results, base: Results) -> Iterator[Gap]:
@@ -184,4 +187,4 @@ def _uneven(
             if (other, group) not in here and rules.runs_group(other, group):
                 message = f"no results for {part_name(other, group)}, though {platform} has them"
                 standing = (platform, group) in before and any(p == other for p, _ in before)
-                yield Gap(None, message, other, group), standing
+                yield Gap(None, message, other, group, about="absent"), standing

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from bot.archives import Entry, entries
 from bot.bucket import Bucket
-from bot.formats.contents import READERS_VERSION, ReadOptions
+from bot.formats.contents import ReadOptions
 from bot.gather.context import Context
+from bot.gather.copies import ParsedCopies
 from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, TooLargeError
 from bot.model.ci import Artifact
@@ -36,40 +37,42 @@ def contents_of(
     context: Context, wanted: Sequence[Wanted], options: ReadOptions, bucket: Bucket | None
 ) -> list[Contents]:
     """`wanted` pairs each artifact with its run's id."""
-    reading = hashlib.sha256(repr((READERS_VERSION, options)).encode()).hexdigest()[:16]
-    store, limit = context.store.artifacts, options.limits.artifact_bytes
+    copies, limit = ParsedCopies(context, options), options.limits.artifact_bytes
     found: dict[str, Contents] = {}
     batches: list[list[Wanted]] = [[]]
     for run_id, artifact in wanted:
-        if (contents := store.get(artifact, reading, context.now)) is not None:
+        if (contents := copies.current(artifact)) is not None:
             found[artifact.id] = contents
         elif artifact.expired or artifact.unlisted:
-            found[artifact.id] = unreadable(EXPIRED)
+            found[artifact.id] = copies.older(artifact) or unreadable(EXPIRED)
         elif artifact.size > limit:
-            found[artifact.id] = unreadable(_too_large(limit))
+            found[artifact.id] = copies.older(artifact) or unreadable(_too_large(limit))
         else:
             if sum(waiting.size for _, waiting in batches[-1]) > _BATCH_BYTES:
                 batches.append([])
             batches[-1].append((run_id, artifact))
     for batch in filter(None, batches):
-        found |= _read_and_keep(context, batch, reading, options, bucket)
+        found |= _read_and_keep(context, batch, options, bucket)
     return [found[artifact.id] for _, artifact in wanted]
 
 
 def _read_and_keep(
-    context: Context, batch: list[Wanted], reading: str, options: ReadOptions, bucket: Bucket | None
+    context: Context, batch: list[Wanted], options: ReadOptions, bucket: Bucket | None
 ) -> dict[str, Contents]:
     """A run that ends is wanted at once by its commit, by history and by every pull request."""
-    store = context.store.artifacts
+    copies = ParsedCopies(context, options)
+    not_received = (EXPIRED, _CUT_OFF, _NOT_A_ZIP, _too_large(options.limits.artifact_bytes))
     with _READING[batch[0][0] % len(_READING)]:
-        meanwhile = {a.id: store.get(a, reading, context.now) for _, a in batch}
+        meanwhile = {artifact.id: copies.current(artifact) for _, artifact in batch}
         found = {name: contents for name, contents in meanwhile.items() if contents is not None}
         batch = [(run_id, artifact) for run_id, artifact in batch if artifact.id not in found]
         read = _read(context, [artifact for _, artifact in batch], options, bucket)
         for (run_id, artifact), contents in zip(batch, read, strict=True):
             # The next transfer may be sound.
-            if not any(gap.message in (_CUT_OFF, _NOT_A_ZIP) for gap in contents.gaps):
-                store.put(run_id, artifact, reading, contents, context.now)
+            if any(gap.message in not_received for gap in contents.gaps):
+                contents = copies.older(artifact) or contents
+            else:
+                copies.keep(run_id, artifact, contents)
             found[artifact.id] = contents
     return found
 

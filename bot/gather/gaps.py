@@ -26,7 +26,7 @@ def stopped_runs(runs: Sequence[Run], haul: Haul, rules: Suite) -> Iterator[Gap]
         ending = (run.conclusion or "").replace("_", " ")
         for platform in platforms:
             message = f"the run did not reach its end ({ending}){on_platform(platform or '')}"
-            yield Gap(run.workflow, message, platform)
+            yield Gap(run.workflow, message, platform, about="stopped")
 
 
 def lapsed_platforms(
@@ -51,7 +51,7 @@ def lapsed_platforms(
         for platform in sorted(always - {pick.label.platform for pick in haul.picks}):
             if not rules.is_optional(platform) and not matches(rules.exclude_platforms, platform):
                 message = f"no results{on_platform(platform)}, though its last green runs had them"
-                yield Gap(run.workflow, message, platform)
+                yield Gap(run.workflow, message, platform, about="absent")
 
 
 def rival_runs(target: Target, runs: Sequence[Run]) -> Iterator[Gap]:

@@ -61,7 +61,7 @@ class Haul:
             if pick.jobs[0].conclusion in ("cancelled", "timed_out")
         }
         gaps = [
-            Gap(job, "the job was stopped before its end", platform, group or None)
+            Gap(job, "the job was stopped before its end", platform, group or None, about="stopped")
             for job, platform, group in sorted(stopped)
         ]
         return self._remeasured(replace(results, gaps=[*results.gaps, *gaps]), rules)

@@ -1,9 +1,9 @@
 """A failed job's log, read once."""
 
-import hashlib
 from collections.abc import Callable
 
 from bot.formats.pytorch_log import is_pytorch_log, read_pytorch_log
+from bot.gather.cache_keys import diagnosis_key
 from bot.gather.context import Context
 from bot.model.ci import Job, Run
 from bot.selection import is_trusted
@@ -15,17 +15,20 @@ class LogReader:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._rules = context.live.config.triage.rules
-        self._rules_digest = hashlib.sha256(repr(self._rules).encode()).hexdigest()[:16]
+        self._key = diagnosis_key(self._rules)
 
     def read(
         self, run: Run, job: Job, passing: Callable[[], Job | None] = lambda: None
     ) -> JobReading:
         """`passing` finds the same job in a green run, whose lines are then set aside."""
         context = self._context
-        if known := context.store.diagnoses.get(job, self._rules_digest):
+        if known := context.store.diagnoses.get(job, self._key):
             return known
         actions, most = context.github.actions, context.policy.limits.log_bytes
-        log, green = actions.log(job.id, most), passing()
+        log = actions.log(job.id, most)
+        if not log and (older := context.store.diagnoses.get(job)):
+            return older
+        green = passing()
         diagnosis = diagnose(
             log,
             passing=(actions.log(green.id, most) or None) if green and log else None,
@@ -38,5 +41,5 @@ class LogReader:
         reading = JobReading(diagnosis, read_pytorch_log(log) if is_pytorch_log(log) else None)
         actors = context.live.config.trusted_actors()
         trusted = is_trusted(run, actors, context.own_login)
-        context.store.diagnoses.put(run, job, self._rules_digest, reading, trusted)
+        context.store.diagnoses.put(run, job, self._key, reading, trusted)
         return reading

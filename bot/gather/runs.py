@@ -7,6 +7,7 @@ from bot.bucket import Bucket
 from bot.config.schema import Suite
 from bot.formats.contents import ReadOptions
 from bot.gather.artifacts import contents_of, unreadable
+from bot.gather.cache_keys import artifact_key
 from bot.gather.context import Context
 from bot.gather.haul import Haul
 from bot.gather.logs import LogReader
@@ -100,7 +101,7 @@ class RunReader:
         options = ReadOptions(rules.files, rules.csv, self.context.policy.limits)
 
         def read(wanted: list[tuple[int, Artifact]]) -> list[Contents]:
-            keys = [(artifact.id, repr(options)) for _, artifact in wanted]
+            keys = [(artifact.id, artifact_key(options)) for _, artifact in wanted]
             new = {
                 key: each
                 for key, each in zip(keys, wanted, strict=True)

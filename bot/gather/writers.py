@@ -70,7 +70,8 @@ def breakdowns(writers: Sequence[Writer], jobs: Sequence[FailedJob]) -> Iterator
         in_tests = discover.names_results(job.failed_step or job.name)
         if diagnosis and (_broke_down(diagnosis) or in_tests):
             message = "the job broke down, and some of the baseline's tests have no result"
-            yield Gap(job.name, message, writer.label.platform or None, writer.label.group or None)
+            platform, group = writer.label.platform or None, writer.label.group or None
+            yield Gap(job.name, message, platform, group, about="broke down")
 
 
 def _broke_down(diagnosis: Diagnosis) -> bool:

@@ -20,6 +20,14 @@ class Gap:
     platform: str | None = None
     group: str | None = None
     test_file: str | None = None
+    # What is wrong, in words that never change. An acceptance goes by these, not by the message.
+    # Left empty, the gap is that `file` cannot be read.
+    about: str = ""
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        bounds = (self.platform, self.group, self.test_file)
+        return (self.about, self.file or "", *("*" if part is None else part for part in bounds))
 
     def hides(self, platform: str, group: str) -> bool:
         """Whether it may hide any part of this group at all, which one test file's gap cannot."""

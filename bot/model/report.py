@@ -130,7 +130,7 @@ class SuiteReport:
     @cached_property
     def doubts(self) -> frozenset[str]:
         """What makes the result incomplete, named likewise."""
-        found: list[tuple[str, ...]] = [("gap", gap.file or "", gap.message) for gap in self.gaps]
+        found: list[tuple[str, ...]] = [("gap", *gap.identity) for gap in self.gaps]
         found += [("benchmark", "broken", *change.series) for change in self.benchmarks.unexcused]
         if self.tests:
             found += self.tests.having("unexcused").select(IDENTITY).rows()
@@ -145,7 +145,16 @@ class SuiteReport:
 
     @property
     def accepted(self) -> frozenset[str]:
-        return frozenset().union(*(acceptance.concerns for acceptance in self.acceptances))
+        return frozenset().union(*map(self.covered_by, self.acceptances))
+
+    def covered_by(self, acceptance: Acceptance) -> frozenset[str]:
+        """Version 1 named a gap by its wording."""
+        by_wording = [
+            ("gap", *gap.identity)
+            for gap in self.gaps
+            if _digests([("gap", gap.file or "", gap.message)]) <= acceptance.concerns
+        ]
+        return (acceptance.concerns | _digests(by_wording)) & (self.findings | self.doubts)
 
     @property
     def verdict(self) -> Verdict:

@@ -1,6 +1,5 @@
 """The one path: gather, evaluate, record, publish."""
 
-import hashlib
 from dataclasses import replace
 
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
@@ -9,6 +8,7 @@ from bot.gather import gather, own_suites
 from bot.gather.context import Context
 from bot.gather.target import Target, commit_behind, commit_target, run_target
 from bot.model.ci import Check, PullRequest
+from bot.model.digests import digest
 from bot.model.report import Report, State
 from bot.model.tasks import Task
 from bot.publish import close_checks, publish_checks, publish_comment
@@ -112,12 +112,12 @@ def record(context: Context, target: Target, report: Report) -> list[tuple[Check
         or (suite.doubts and not suite.waiting)
         for suite in report.suites
     )
-    digest = hashlib.sha256(repr((checks, comment)).encode(errors="replace")).hexdigest()
+    shown = [[c.name, c.conclusion, c.summary, [f.message for f in found]] for c, found in checks]
     actors = context.live.config.trusted_actors()
     context.store.reports.record(
         target.key,
         report,
-        Rendering(headline(report), comment, bool(has_news), digest),
+        Rendering(headline(report), comment, bool(has_news), digest([shown, comment], 64)),
         trusted=bool(target.runs)
         and all(is_trusted(r, actors, context.own_login) for r in target.runs),
         created_at=target.created_at or context.now,

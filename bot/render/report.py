@@ -91,7 +91,7 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
         blocks += platform_blocks(suite.platform_benchmarks)
     blocks += _baseline_caveats(suite)
     for acceptance in suite.acceptances:
-        covered = len(acceptance.concerns & (suite.findings | suite.doubts))
+        covered = len(suite.covered_by(acceptance))
         of = f" {covered:,} of {len(suite.findings | suite.doubts):,} findings and gaps: "
         accepted: list[Span] = [Strong("Accepted"), " by ", Code(acceptance.who), ",", of]
         blocks.append(Paragraph([*accepted, Code(acceptance.reason, 400)]))

@@ -1,5 +1,6 @@
 """Each artifact is parsed once, and the parsed copy outlives GitHub's."""
 
+import logging
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -7,9 +8,11 @@ import polars as pl
 
 from bot.model.ci import Artifact
 from bot.model.results import Contents
-from bot.store.blobs import Blobs
+from bot.store.blobs import Blobs, NewerFormatError
 from bot.store.database import Database
 from bot.store.schema import artifacts
+
+log = logging.getLogger(__name__)
 
 # Retention goes by the day, so a use need not be written more often.
 _USE_PRECISION = timedelta(hours=12)
@@ -32,6 +35,14 @@ class ParsedArtifacts:
         except (FileNotFoundError, ValueError, pl.exceptions.PolarsError):
             # Files are not synced to disk, so a power cut can leave a row without them.
             return None
+        except NewerFormatError as error:
+            log.warning("%s", error)
+            return None
+
+    def keys_of(self, artifact: Artifact) -> list[str]:
+        """Of every copy, the last used first."""
+        rows = self.db.find(artifacts, repo_id=self.repo_id, artifact_id=artifact.id)
+        return [row.reading for row in sorted(rows, key=lambda row: row.used_at, reverse=True)]
 
     def put(
         self, run_id: int, artifact: Artifact, reading: str, contents: Contents, now: datetime

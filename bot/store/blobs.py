@@ -14,6 +14,8 @@ import polars as pl
 from obstore.store import ObjectStore, from_url
 from pydantic import TypeAdapter
 
+from bot.model.notices import UserError
+
 # Raised only with a reader for the versions before it.
 FORMAT_VERSION = 1
 _DOCUMENT = "document.json"
@@ -21,6 +23,10 @@ _DOCUMENT = "document.json"
 _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=15)}
 
 Value = TypeVar("Value")
+
+
+class NewerFormatError(UserError):
+    pass
 
 
 def open_store(url: str) -> ObjectStore:
@@ -88,9 +94,14 @@ class Blobs:
     ) -> Value:
         """`frame` loads a table by its path, for a caller that needs only some."""
         load_frame = frame or self.get_frame
-        data = json.loads(self.get(f"{folder}/{_DOCUMENT}"))["data"]
+        document = json.loads(self.get(f"{folder}/{_DOCUMENT}"))
+        if (version := document.get("version")) not in range(1, FORMAT_VERSION + 1):
+            raise NewerFormatError(
+                f"{folder}/{_DOCUMENT} has format version {version}, and this release reads up to "
+                f"{FORMAT_VERSION}: a newer paritybot stored it, so upgrade this one"
+            )
         value: Value = _adapter(kind).validate_python(
-            data, context=lambda name: load_frame(f"{folder}/{name}")
+            document["data"], context=lambda name: load_frame(f"{folder}/{name}")
         )
         return value
 

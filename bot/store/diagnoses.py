@@ -28,9 +28,10 @@ class Diagnoses:
     db: Database
     repo_id: int
 
-    def get(self, job: Job, rules: str) -> JobReading | None:
-        row = self.db.one(diagnoses, repo_id=self.repo_id, job_id=job.id, rules=rules)
-        if row is None:
+    def get(self, job: Job, rules: str | None = None) -> JobReading | None:
+        """Without `rules`, whichever rules it was read by."""
+        row = self.db.one(diagnoses, repo_id=self.repo_id, job_id=job.id)
+        if row is None or rules not in (None, row.rules):
             return None
         return JobReading(
             _DIAGNOSIS.validate_python(row.diagnosis), _LOG.validate_python(row.pytorch_log)

@@ -166,7 +166,7 @@ diagnoses = Table(
     metadata,
     _key("repo_id", BigInteger),
     _key("job_id", BigInteger),
-    # Stands for the repository's own triage rules.
+    # Stands for the built-in triage rules and the repository's own.
     _column("rules", Text),
     _column("run_id", BigInteger),
     _column("workflow", Text),

@@ -10,6 +10,10 @@ from typing import Any, Generic, TypeVar
 import re2
 
 from bot.model.diagnosis import Cause
+from bot.model.digests import digest
+
+# Raise this when the code gives a log another diagnosis. A change to the rules needs nothing.
+_CODE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,11 @@ def sieve() -> Any:
 @cache
 def runner_notes() -> list[tuple[bytes, str]]:
     return [(entry["text"].encode(), entry["note"]) for entry in _read("causes.toml")["note"]]
+
+
+@cache
+def built_in_version() -> str:
+    return digest([_CODE_VERSION, _read("signals.toml"), _read("causes.toml")])
 
 
 def compiled(pattern: str) -> Any:

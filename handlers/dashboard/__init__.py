@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable
 
 from bot.github.users import SignIn
 from bot.reconcile import Services
+from bot.store.blobs import NewerFormatError
 from handlers.dashboard import wording
 from handlers.dashboard.access import Access
 from handlers.dashboard.addresses import PREFIX, SubjectConverter
@@ -57,6 +58,7 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     routes.register_error_handler(HTTPException, _error_page)
     for kind in _UNREADABLE:
         routes.register_error_handler(kind, _unreadable)
+    routes.register_error_handler(NewerFormatError, _newer_format)
     routes.add_url_rule("/-/<file>", "asset", asset)
     Pages(site, turnstile).add_routes(routes)
     if sessions:
@@ -99,3 +101,8 @@ def _unreadable(error: Exception) -> Response:
     return _error_page(
         ServiceUnavailable("The results could not be read. They may just have been replaced.")
     )
+
+
+def _newer_format(error: NewerFormatError) -> Response:
+    log.error("%s", error)
+    return _error_page(ServiceUnavailable("A newer release of paritybot stored these results."))

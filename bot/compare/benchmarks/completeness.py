@@ -41,7 +41,7 @@ def shortfalls(
             unknown.add(place)
         elif platform and platform not in platforms and not is_counted:
             message = f"no benchmark results on {platform}, though the baseline has them"
-            gaps.append(Gap(None, message, platform))
+            gaps.append(Gap(None, message, platform, about="no benchmarks"))
             unknown.add(place)
         elif lack := (not is_counted and _fewer_rows(rows)) or _lost_variant(rows, partial):
             gaps.append(_gap(place, rows, lack))
@@ -104,4 +104,5 @@ def _gap(place: Place, rows: Sequence[Pair], lack: str) -> Gap:
     was_read_from = {pair.base.source for pair in rows if pair.base}
     file = sources.pop() if len(sources) == len(was_read_from) == 1 else None
     where = " on ".join(filter(None, (group or "the run", platform)))
-    return Gap(file or None, f"{where} {lack}", platform, group)
+    timed = sum(1 for pair in rows if pair.head and pair.head.status != "untimed")
+    return Gap(file or None, f"{where} {lack}", platform, group, about=f"benchmarks {timed}")

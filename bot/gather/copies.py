@@ -1,0 +1,51 @@
+"""Which stored copy of an artifact will do."""
+
+from dataclasses import dataclass
+
+from bot.assemble.unfolding import only_files
+from bot.formats.contents import ReadOptions
+from bot.gather.cache_keys import artifact_key, asks_the_same
+from bot.gather.context import Context
+from bot.model.ci import Artifact
+from bot.model.results import Contents
+from bot.patterns import file_captures
+
+
+@dataclass(frozen=True)
+class ParsedCopies:
+    context: Context
+    options: ReadOptions
+
+    def current(self, artifact: Artifact) -> Contents | None:
+        """As today's readers would read it."""
+        return self._get(artifact, artifact_key(self.options))
+
+    def older(self, artifact: Artifact) -> Contents | None:
+        """For an artifact that cannot be read again: by other readers, or for another config."""
+        keys = self.context.store.artifacts.keys_of(artifact)
+        for key in sorted(keys, key=lambda key: not asks_the_same(key, self.options)):
+            same, contents = asks_the_same(key, self.options), self._get(artifact, key)
+            if contents is None:
+                continue
+            if same or (same is None and not self.options.files):
+                return contents
+            if wanted := self._wanted_part(contents):
+                return wanted
+        return None
+
+    def keep(self, run_id: int, artifact: Artifact, contents: Contents) -> None:
+        key = artifact_key(self.options)
+        self.context.store.artifacts.put(run_id, artifact, key, contents, self.context.now)
+
+    def _get(self, artifact: Artifact, key: str) -> Contents | None:
+        return self.context.store.artifacts.get(artifact, key, self.context.now)
+
+    def _wanted_part(self, contents: Contents) -> Contents | None:
+        """None if the copy may lack files that are asked for now, whose tests would seem new."""
+        matched = [
+            {name for name in contents.files if file_captures([pattern], name) is not None}
+            for pattern in self.options.files
+        ]
+        if not matched or not all(matched):
+            return None
+        return only_files(contents, {None, *(name for names in matched for name in names)})
