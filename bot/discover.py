@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from bot.model.globs import captures
 from bot.model.results import Label
-from bot.patterns import captures
 
 _PYTORCH_SHARD = re.compile(
     r"(?:test-reports-(?:runattempt(?P<attempt>\d{1,4})-)?)?test(?:-osdc)?"

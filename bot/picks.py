@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from bot import discover
 from bot.config.schema import Suite
 from bot.model.ci import Artifact, Job, Run
+from bot.model.globs import matches
 from bot.model.results import Label
-from bot.patterns import matches
 
 # PyTorch's variants of a test job, whose artifacts are named just like the real ones.
 _VARIANT_JOBS = ("*rerun_disabled_tests*", "*mem_leak_check*")

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from bot.archives import ARCHIVE_SUFFIXES, Entry, open_entries
 from bot.formats.contents import ReadOptions, combined, read_contents
 from bot.formats.files import File
+from bot.model.globs import file_captures
 from bot.model.limits import MIB
 from bot.model.notices import Gap
 from bot.model.results import Contents
-from bot.patterns import file_captures
 from bot.processes import PARALLEL_BYTES, TYPICAL_INFLATION, start_readers
 
 _PART_BYTES = 8 * MIB

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.config.schema import Suite, is_of
 from bot.model.ci import Repository, Run
-from bot.patterns import matches
+from bot.model.globs import matches
 
 PULL_EVENTS = ("pull_request", "pull_request_target")
 BRANCH_EVENTS = ("push", "merge_group")

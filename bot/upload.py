@@ -13,8 +13,8 @@ from obstore.store import LocalStore, S3Store
 
 from bot.formats.benchmarks import json_text
 from bot.formats.benchmarks.fields import Json
-from bot.formats.files import decode
 from bot.model.notices import UserError
+from bot.model.text import decode
 
 _METADATA_KEYS = (
     *("timestamp", "schema_version", "name", "repo", "head_branch", "head_sha"),

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from urllib.parse import unquote, urlsplit
 
-from bot.secrets import MASK, mask
+from bot.model.masking import MASK, mask
 from handlers.settings import Settings
 
 _EXTRAS = ("delivery", "event", "status", "outcome", "seconds", "reference", "worker")

@@ -7,8 +7,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from bot.model.masking import mask
 from bot.model.notices import UserError
-from bot.secrets import mask
 from bot.store.database import Database
 from handlers import logs
 from handlers.queue import migrate

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.units import convert, direction, is_time, shown
+from bot.model.units import convert, direction, is_time, shown
 
 
 @pytest.mark.parametrize(

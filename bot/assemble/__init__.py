@@ -10,8 +10,8 @@ from bot.assemble.shards import absent_files, missing_shards, notices_of
 from bot.assemble.tests import merged_tests, report_timings
 from bot.assemble.unfolding import unfolded
 from bot.config.schema import Suite
+from bot.model.globs import matches
 from bot.model.results import Bundle, JobLog, Label, Results
-from bot.patterns import matches
 
 
 def assemble(

@@ -9,12 +9,12 @@ import polars as pl
 
 from bot.assemble.tests import without_excluded
 from bot.config.schema import Suite
+from bot.model.globs import matches
 from bot.model.log_failures import LogFailure, LogFlake, PytorchLog
 from bot.model.notices import Gap
 from bot.model.results import JobLog, Label, Results, on_platform
+from bot.model.retries import only_repeated, retried, worst
 from bot.model.tests import IDENTITY, TESTS, failing
-from bot.patterns import matches
-from bot.repeats import only_repeated, retried, worst
 
 WHOLE_FILE = "(whole file)"
 FROM_LOG = "log"

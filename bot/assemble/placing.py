@@ -2,8 +2,8 @@
 
 from bot.config.schema import Suite
 from bot.formats.pytorch_layout import in_pytorch_layout, launched_module
+from bot.model.globs import file_captures
 from bot.model.results import Bundle
-from bot.patterns import file_captures
 
 
 def platform_and_group(bundle: Bundle, source: str, rules: Suite, own: str = "") -> tuple[str, str]:

@@ -7,9 +7,9 @@ from typing import TypeVar
 from bot.assemble.placing import platform_and_group
 from bot.config.schema import Suite
 from bot.formats.pytorch_layout import in_pytorch_layout, launched_module
+from bot.model.globs import file_captures
 from bot.model.notices import Gap, Note
 from bot.model.results import Bundle, Label, part_name
-from bot.patterns import file_captures
 
 Notice = TypeVar("Notice", Gap, Note)
 _MOST_NAMED_SHARDS = 20

@@ -7,10 +7,10 @@ import polars as pl
 
 from bot.assemble.placing import platform_and_group, test_files
 from bot.config.schema import Suite
+from bot.model.globs import glob_regex
 from bot.model.results import Bundle
+from bot.model.retries import in_order, only_repeated, retried, worst
 from bot.model.tests import IDENTITY, TESTS, TIMINGS, failing, shown_file
-from bot.patterns import glob_regex
-from bot.repeats import in_order, only_repeated, retried, worst
 
 _RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
 # Bazel keeps the attempts before the last in a folder beside it.

@@ -7,10 +7,10 @@ from dataclasses import replace
 import polars as pl
 
 from bot.config.schema import Suite
+from bot.model.globs import file_captures, matches
 from bot.model.notices import Gap, Note
 from bot.model.results import Results, on_platform, part_name
 from bot.model.tests import IDENTITY
-from bot.patterns import file_captures, matches
 
 
 def with_expectations(

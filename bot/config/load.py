@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bot.config.schema import Config
-from bot.formats.files import decode
 from bot.model.limits import Limits, size
 from bot.model.notices import UserError
+from bot.model.text import decode
 
 CONFIG_PATH = ".github/paritybot.yml"
 _DEFAULT_LIMITS = Limits()

@@ -16,8 +16,8 @@ from pydantic import (
 )
 
 from bot.model.ci import Run
+from bot.model.globs import check_glob, matches
 from bot.model.measurements import Better
-from bot.patterns import check_glob, matches
 
 DEFAULT_SUITES = ("tests", "benchmarks")
 

@@ -23,11 +23,12 @@ from bot.formats.benchmarks.fields import (
     text,
 )
 from bot.formats.benchmarks.results import Reading, Results
-from bot.formats.files import File, decode
+from bot.formats.files import File
 from bot.model.history import PastRun
 from bot.model.measurements import Better, Measurement
 from bot.model.notices import UserError
-from bot.units import dimension, direction, is_time
+from bot.model.text import decode
+from bot.model.units import dimension, direction, is_time
 
 Run = tuple[PastRun, list[Measurement]]
 

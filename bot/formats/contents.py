@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from bot.formats.benchmarks import read_benchmarks
-from bot.formats.files import File, wide_encoding
+from bot.formats.files import File
 from bot.formats.junit.reader import looks_like_xml, read_junit
 from bot.formats.junit.table import CasesTable
 from bot.formats.pytorch_log import is_pytorch_log, read_pytorch_log
@@ -15,6 +15,7 @@ from bot.model.limits import Limits, check_count, failure_of
 from bot.model.log_failures import PytorchLog
 from bot.model.notices import Gap, Note
 from bot.model.results import Contents
+from bot.model.text import wide_encoding
 
 if TYPE_CHECKING:
     from bot.config.schema import CsvTable

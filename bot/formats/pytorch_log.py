@@ -7,10 +7,10 @@ from datetime import datetime
 
 import re2
 
-from bot.formats.files import as_utf8
 from bot.model.limits import LimitError
 from bot.model.log_failures import LogFailure, LogFlake, LogStatus, PytorchLog
-from bot.secrets import mask
+from bot.model.masking import mask
+from bot.model.text import as_utf8
 
 _SIGNS = {
     "TIMEOUT": r"Command took >\d+min|Got exit code 124\b|TIMED OUT: ",

@@ -4,10 +4,11 @@ import re
 
 import polars as pl
 
-from bot.formats.files import File, decode, wide_encoding
+from bot.formats.files import File
 from bot.model.notices import UserError
 from bot.model.past import REMARKS
 from bot.model.tests import KEY
+from bot.model.text import decode, wide_encoding
 
 _COLUMNS = {
     "test_config": "group",

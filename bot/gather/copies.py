@@ -7,8 +7,8 @@ from bot.formats.contents import ReadOptions
 from bot.gather.cache_keys import artifact_key, asks_the_same
 from bot.gather.context import Context
 from bot.model.ci import Artifact
+from bot.model.globs import file_captures
 from bot.model.results import Contents
-from bot.patterns import file_captures
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from bot.gather.haul import Haul
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.model.ci import Run
+from bot.model.globs import matches
 from bot.model.notices import Gap
 from bot.model.results import on_platform
-from bot.patterns import matches
 from bot.picks import pick_artifacts
 from bot.selection import PULL_EVENTS
 

@@ -11,7 +11,7 @@ from bot.gather.target import Target
 from bot.gather.writers import Writer, explains
 from bot.model.ci import Check, Job, Run
 from bot.model.diagnosis import Diagnosis, FailedJob
-from bot.patterns import matches
+from bot.model.globs import matches
 from bot.picks import RunListing
 from bot.triage import diagnose, diagnose_check
 

@@ -12,8 +12,8 @@ from bot.gather.context import Context
 from bot.gather.haul import Haul
 from bot.gather.logs import LogReader
 from bot.model.ci import Artifact, Job, Run
+from bot.model.globs import matches
 from bot.model.results import Bundle, Contents, JobLog
-from bot.patterns import matches
 from bot.picks import Pick, RunListing, job_label, pick_artifacts
 from bot.sorting import share_of
 

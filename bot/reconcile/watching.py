@@ -17,9 +17,9 @@ from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.repository import RepoApi
 from bot.model.ci import Run
+from bot.model.globs import matches
 from bot.model.report import Subject
 from bot.model.tasks import Task
-from bot.patterns import matches
 from bot.reconcile.history import remember
 from bot.reconcile.reports import record
 from bot.reconcile.tracking import set_trouble, track

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.model.changes import Change
+from bot.model.units import direction, is_time, shown
 from bot.render.document import Code, Table, Text, joined
-from bot.units import direction, is_time, shown
 
 Column = Callable[[Change], Text]
 _BARS = "▁▂▃▄▅▆▇█"

@@ -8,6 +8,7 @@ import polars as pl
 
 from bot.config.load import CONFIG_PATH, ConfigError
 from bot.model.ci import Button, Check
+from bot.model.masking import mask
 from bot.model.report import Report, State, SuiteReport
 from bot.model.results import on_platform
 from bot.render import test_cells as cells
@@ -16,7 +17,6 @@ from bot.render.headline import headline
 from bot.render.markdown import fitted
 from bot.render.plain import one_line, printable
 from bot.render.report import report_blocks
-from bot.secrets import mask
 
 ROLL_UP = "paritybot"
 CONFIG_CHECK = f"{ROLL_UP} / config"

@@ -3,6 +3,7 @@
 import polars as pl
 
 from bot.compare.skip_reasons import by_category, by_message, issue_link, skip_message
+from bot.model.masking import mask
 from bot.model.parity import DISAGREES, Parity, PlatformParity, Tally
 from bot.model.tests import KEY, failing
 from bot.render import test_cells as cells
@@ -18,7 +19,6 @@ from bot.render.document import (
     counted,
     joined,
 )
-from bot.secrets import mask
 
 # A file is much slower when it takes this many times as long, and at least this much longer.
 _SLOW_RATIO, _SLOW_SECONDS = 2, 60

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from bot.model.masking import mask
 from bot.model.tests import shown_file
 from bot.render.document import Code, Link, Span, Table, Text, joined
-from bot.secrets import mask
 
 Row = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Row], Text]]

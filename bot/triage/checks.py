@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from bot.model.diagnosis import Diagnosis
-from bot.secrets import mask
+from bot.model.masking import mask
 from bot.triage.fingerprint import joint_fingerprint
 from bot.triage.logs import diagnose
 

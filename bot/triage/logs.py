@@ -8,9 +8,9 @@ from datetime import datetime
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
-from bot.formats.files import as_utf8
 from bot.model.diagnosis import Diagnosis
-from bot.secrets import mask
+from bot.model.masking import mask
+from bot.model.text import as_utf8
 from bot.triage.blame import UNKNOWN, Blame, blame, other_faults
 from bot.triage.fingerprint import fingerprint
 from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, sample

@@ -15,10 +15,10 @@ from bot import discover
 from bot.archives import entries
 from bot.config.schema import Suite
 from bot.local import PYTORCH_URL, read_paths
+from bot.model.globs import file_captures
 from bot.model.notices import UserError
 from bot.model.report import Report
 from bot.model.results import Bundle, Results
-from bot.patterns import file_captures
 from bot.reading import Progress
 from bot.render.data import compare_json
 from bot.render.document import Block

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
-from bot.formats.files import File, wide_encoding
+from bot.formats.files import File
 from bot.model.notices import Gap, UserError
+from bot.model.text import wide_encoding
 from bot.render.plain import printable
 from handlers.cli.options import (
     EXISTING_PATH,
@@ -31,8 +32,8 @@ def command(log: Path, passing: Path | None, config_file: Path | None, output_fo
 
     LOG is a log, a gzip of one, or a zip or folder of logs.
     """
+    from bot.model.masking import mask
     from bot.render.jobs import diagnosis_blocks, diagnosis_json
-    from bot.secrets import mask
     from bot.triage import diagnose
 
     rules = read_config(config_file).triage.rules if config_file else ()

@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bot.model.measurements import Series
+from bot.model.units import convert, shown
 from bot.render.benchmark_cells import percent, sparkline
 from bot.render.document import counted
 from bot.render.html import web_address
 from bot.render.plain import one_line, printable
-from bot.units import convert, shown
 from handlers.dashboard.addresses import address, here
 from handlers.dashboard.assets import asset_address
 from handlers.dashboard.visit import Json

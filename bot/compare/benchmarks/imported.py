@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from bot.compare.benchmarks.rows import Rows
 from bot.model.measurements import Series
-from bot.units import convert
+from bot.model.units import convert
 
 _PUNCTUATION = re.compile(r"""[\s/:=,()\[\]{}"']+""")
 

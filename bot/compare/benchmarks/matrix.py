@@ -11,7 +11,7 @@ from bot.compare.benchmarks.rows import Rows, by_series
 from bot.compare.noise import Floats
 from bot.model.history import History
 from bot.model.measurements import Better, Measurement, Series
-from bot.units import convert
+from bot.model.units import convert
 
 _KEY = (*Series._fields, "unit", "hardware")
 

@@ -7,7 +7,7 @@ from bot.compare.benchmarks.outcomes import side_by_side
 from bot.compare.benchmarks.rows import Rows, by_series
 from bot.model.changes import Change, PlatformComparison
 from bot.model.measurements import Measurement, Series
-from bot.units import convert
+from bot.model.units import convert
 
 
 def compare_platforms(measurements: Sequence[Measurement], reference: str) -> PlatformComparison:

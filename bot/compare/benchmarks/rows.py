@@ -7,9 +7,9 @@ from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
+from bot.model.globs import matches
 from bot.model.measurements import Better, Measurement, Series
-from bot.patterns import matches
-from bot.units import convert
+from bot.model.units import convert
 
 Rows = dict[Series, Measurement]
 _WORST_FIRST = ("wrong", "failed", "ok", "untimed")

@@ -6,7 +6,7 @@ from statistics import quantiles
 from bot.compare.benchmarks.rows import Pair, value_in
 from bot.model.changes import Outcome, Reason
 from bot.model.measurements import Better, Measurement
-from bot.units import convert
+from bot.model.units import convert
 
 # With no threshold of the user's, this much is worth a second look but not a red check.
 DEFAULT_THRESHOLD = 0.05

@@ -5,7 +5,7 @@ from typing import Any
 from bot.formats.benchmarks.fields import Json, MalformedError, mapping, number_in, quoted, text
 from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
-from bot.units import direction
+from bot.model.units import direction
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "bytes"}
 _KEYS = {"value", "lower_value", "upper_value"}

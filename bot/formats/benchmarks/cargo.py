@@ -7,7 +7,7 @@ from bot.formats.benchmarks.fields import number, quoted
 from bot.formats.benchmarks.logs import Lines
 from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
-from bot.units import dimension, direction
+from bot.model.units import dimension, direction
 
 SIGNS = (re.compile(rb"bench: {1,40}\d"), re.compile(rb"error: bench failed"))
 _TARGET = re.compile(r"Running .*deps[/\\](\w+)-[0-9a-f]+")

@@ -5,7 +5,7 @@ from typing import Any
 from bot.formats.benchmarks.fields import Json, MalformedError, name_in, number_in, text
 from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
-from bot.units import dimension, direction
+from bot.model.units import dimension, direction
 
 
 def is_record(record: Any) -> bool:

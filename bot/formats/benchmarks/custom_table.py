@@ -7,7 +7,7 @@ from bot.formats.benchmarks.fields import MalformedError, quoted
 from bot.formats.benchmarks.results import UNKNOWN, Results
 from bot.formats.benchmarks.tables import Table, column_name, headers
 from bot.model.measurements import Measurement
-from bot.units import convert, direction
+from bot.model.units import convert, direction
 
 if TYPE_CHECKING:
     from bot.config.schema import CsvTable

@@ -12,7 +12,7 @@ from bot.formats.benchmarks.fields import MalformedError, exactly, mapping, numb
 from bot.formats.benchmarks.results import Results
 from bot.model.limits import check_items
 from bot.model.measurements import Measurement
-from bot.units import direction
+from bot.model.units import direction
 
 SIGNS = (
     re2.compile(rb"Benchmark\S*[ \t]+\d+[ \t]+(?:[-+\d.e]+|NaN) \S"),

@@ -17,7 +17,7 @@ from bot.formats.benchmarks.fields import (
 )
 from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
-from bot.units import is_time
+from bot.model.units import is_time
 
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv)", re.DOTALL)
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}

@@ -16,7 +16,7 @@ from bot.formats.benchmarks.fields import (
 )
 from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
-from bot.units import direction
+from bot.model.units import direction
 
 _MODES = {"thrpt": "throughput", "avgt": "time", "sample": "sampled time", "ss": "single-shot time"}
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from bot.formats.benchmarks.fields import storable
-from bot.formats.files import decode
+from bot.model.text import decode
 
 # The number of a line, its text, and whether it has its line end. Only the last line may not.
 Lines = Iterator[tuple[int, str, bool]]

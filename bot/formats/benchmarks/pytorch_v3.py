@@ -16,7 +16,7 @@ from bot.formats.benchmarks.fields import (
 )
 from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Better, Measurement, MeasurementStatus
-from bot.units import direction, is_known, is_time
+from bot.model.units import direction, is_known, is_time
 
 PRODUCER = "paritybot"
 _UNIT_IN_NAME = re.compile(r"(?:\(([^()]+)\)|[_ ]([nuµm]?s|sec|seconds|[kmg]i?b|bytes))$", re.I)

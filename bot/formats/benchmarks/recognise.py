@@ -25,9 +25,9 @@ from bot.formats.benchmarks import (
 )
 from bot.formats.benchmarks.criterion_json import Folders
 from bot.formats.benchmarks.results import UNKNOWN, Results
-from bot.formats.files import decode, wide_encoding
 from bot.formats.versions import read_versions
 from bot.model.limits import check_items
+from bot.model.text import decode, wide_encoding
 
 if TYPE_CHECKING:
     from bot.config.schema import CsvTable

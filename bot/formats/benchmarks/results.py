@@ -10,7 +10,7 @@ from bot.formats.benchmarks.fields import Json, MalformedError, median, quoted, 
 from bot.model.limits import LimitError, Limits
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
-from bot.units import convert
+from bot.model.units import convert
 
 UNKNOWN = "not a format that paritybot reads"
 _GAPS_PER_FILE = 3

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from bot.formats.files import File, wide_encoding
+from bot.formats.files import File
 from bot.formats.junit.outcomes import Outcome, outcome_by_attribute, outcome_of
 from bot.formats.junit.parser import Attributes, Document, ForeignRootError, RefusedError, parse
 from bot.formats.junit.repair import repaired
 from bot.formats.pytorch_layout import in_pytorch_layout
 from bot.model.notices import Gap, Note
+from bot.model.text import wide_encoding
 
 _STARTS_AS_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}<(?:\?xml|testsuite|!--|!DOCTYPE)")
 _ENDS_EARLY = {

@@ -4,8 +4,8 @@ import codecs
 import re
 from collections.abc import Callable
 
-from bot.formats.files import decode
 from bot.model.limits import LimitError
+from bot.model.text import decode
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding=["']([\w.-]{1,40})["']""")
 _DECLARATION = re.compile(r"\A<\?xml[^>]{0,200}\?>")

@@ -6,8 +6,8 @@ from bot.formats.junit.outcomes import Outcome
 from bot.formats.junit.reader import JunitReport
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
+from bot.model.retries import in_order, only_repeated, worst
 from bot.model.tests import CASES, OUTCOME
-from bot.repeats import in_order, only_repeated, worst
 
 _ATTRIBUTES = dict.fromkeys(["classname", "name", "time", "file", "line", "hostname"], pl.String)
 _OUTCOMES = ("status", "flaky", "kind", "message", "text")

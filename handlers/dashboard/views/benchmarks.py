@@ -15,9 +15,9 @@ from bot.compare.benchmarks.versions import compare_versions
 from bot.compare.noise import MIN_RUNS, Floats, Shift, noise_band, shifts
 from bot.model.changes import Change
 from bot.model.measurements import Measurement, Series
+from bot.model.units import convert
 from bot.render.benchmark_cells import movement
 from bot.store.history import past_run
-from bot.units import convert
 from handlers.dashboard.paging import Query, paged_list
 from handlers.dashboard.views.report import listed
 from handlers.dashboard.visit import Json, Track, Visit

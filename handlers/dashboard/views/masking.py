@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from bot.model.masking import mask
 from bot.model.tests import KEY
 from bot.render.data import tests_json
 from bot.render.test_cells import error_line
-from bot.secrets import mask
 from handlers.dashboard.visit import Json
 
 # Masking is slow on long text.
