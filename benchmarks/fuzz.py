@@ -27,9 +27,9 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.formats.action_history import read_action_history
     from bot.formats.contents import ReadOptions, read_contents
     from bot.formats.files import File
-    from bot.formats.junit.reader import read_junit
-    from bot.formats.pytorch_log import read_pytorch_log
-    from bot.formats.status_csv import read_remarks
+    from bot.formats.pytorch.log import read_pytorch_log
+    from bot.formats.pytorch.status_csv import read_remarks
+    from bot.formats.tests.junit.reader import read_junit
     from bot.model import limits
     from bot.model.notices import UserError
     from bot.model.results import Bundle, Label

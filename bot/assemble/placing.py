@@ -1,7 +1,7 @@
 """Where one file of an artifact belongs."""
 
 from bot.config.schema import Suite
-from bot.formats.pytorch_layout import in_pytorch_layout, launched_module
+from bot.formats.pytorch.layout import in_pytorch_layout, launched_module
 from bot.model.globs import file_captures
 from bot.model.results import Bundle
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from bot.assemble.placing import platform_and_group
 from bot.config.schema import Suite
-from bot.formats.pytorch_layout import in_pytorch_layout, launched_module
+from bot.formats.pytorch.layout import in_pytorch_layout, launched_module
 from bot.model.globs import file_captures
 from bot.model.notices import Gap, Note
 from bot.model.results import Bundle, Label, part_name

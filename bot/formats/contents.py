@@ -8,9 +8,9 @@ import polars as pl
 
 from bot.formats.benchmarks import read_benchmarks
 from bot.formats.files import File
-from bot.formats.junit.reader import looks_like_xml, read_junit
-from bot.formats.junit.table import CasesTable
-from bot.formats.pytorch_log import is_pytorch_log, read_pytorch_log
+from bot.formats.pytorch.log import is_pytorch_log, read_pytorch_log
+from bot.formats.tests.junit.reader import looks_like_xml, read_junit
+from bot.formats.tests.junit.table import CasesTable
 from bot.model.limits import Limits, check_count, failure_of
 from bot.model.log_failures import PytorchLog
 from bot.model.notices import Gap, Note

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bot.formats.pytorch_log import is_pytorch_log, read_pytorch_log
+from bot.formats.pytorch.log import is_pytorch_log, read_pytorch_log
 from bot.gather.cache_keys import diagnosis_key
 from bot.gather.context import Context
 from bot.model.ci import Job, Run

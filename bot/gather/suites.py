@@ -9,7 +9,7 @@ import polars as pl
 from bot.config.schema import Suite
 from bot.evidence import SuiteEvidence
 from bot.formats.files import File
-from bot.formats.status_csv import read_remarks
+from bot.formats.pytorch.status_csv import read_remarks
 from bot.gather.anchors import Anchors
 from bot.gather.baselines import BaselineSearch
 from bot.gather.context import Context

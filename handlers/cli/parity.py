@@ -71,7 +71,7 @@ def command(
     from bot.evaluate import evaluate
     from bot.evidence import Evidence, SuiteEvidence
     from bot.formats.files import File
-    from bot.formats.status_csv import read_remarks
+    from bot.formats.pytorch.status_csv import read_remarks
     from bot.model.report import Subject
     from bot.render.data import parity_json
     from handlers.cli import inputs

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.formats.pytorch_log import is_pytorch_log, read_pytorch_log
+from bot.formats.pytorch.log import is_pytorch_log, read_pytorch_log
 from bot.model.log_failures import LogFlake
 
 

@@ -11,8 +11,9 @@ import pytest
 
 from benchmarks import hostile_inputs as hostile
 from benchmarks.hostile_inputs import GOOD, MIB, numbered, suite, tar_header, zipped
-from bot.formats import contents, pytorch_log
+from bot.formats import contents
 from bot.formats.benchmarks import recognise
+from bot.formats.pytorch import log
 from tests.cli import run
 from tests.reports import timings, write
 
@@ -142,7 +143,7 @@ def test_joined_and_padded_gzips_are_read_whole(read):
 
 
 def test_a_log_of_endless_events_is_a_gap_and_blames_no_test(read, monkeypatch):
-    monkeypatch.setattr(pytorch_log, "_MOST_STEPS", 1000)
+    monkeypatch.setattr(log, "_MOST_STEPS", 1000)
     document = read({"a.txt": numbered(hostile.STARTED, 100)})
     assert "too many starts" in only_gap(document) and names(document) == ["good"]
 

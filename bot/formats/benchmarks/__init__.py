@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from bot.formats.benchmarks.criterion_json import Folders
+from bot.formats.benchmarks.file_measurements import FileMeasurements, Reading
 from bot.formats.benchmarks.recognise import read_file
-from bot.formats.benchmarks.results import Reading, Results
 from bot.formats.benchmarks.twins import count_once
 from bot.formats.files import File
 from bot.model.limits import Limits, failure_of
@@ -25,7 +25,7 @@ def read_benchmarks(
     reading = Reading()
     read, taken = [], 0
     for file in files:
-        results = Results(file.name, limits, taken)
+        results = FileMeasurements(file.name, limits, taken)
         try:
             read_file(file.data, table, criterion, results)
         except Exception as error:

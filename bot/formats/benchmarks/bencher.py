@@ -3,7 +3,7 @@
 from typing import Any
 
 from bot.formats.benchmarks.fields import Json, MalformedError, mapping, number_in, quoted, text
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.model.measurements import Measurement
 from bot.model.units import direction
 
@@ -26,7 +26,7 @@ def _is_measure(name: str, figures: Any) -> bool:
     return name in _UNITS or (figures.keys() <= _KEYS and type(figures["value"]) in (int, float))
 
 
-def read(document: Json, results: Results) -> None:
+def read(document: Json, results: FileMeasurements) -> None:
     for name, measures in document.items():
         if not text(name) or not mapping(measures):
             results.gap(f"{quoted(name)} has no name or no measures")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from bot.formats.benchmarks import boo
 from bot.formats.benchmarks.fields import quoted
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.formats.benchmarks.logs import Lines
-from bot.formats.benchmarks.results import Results
 
 SIGNS = (
     re.compile(
@@ -39,7 +39,7 @@ class _Case:
     numerics_error: str = ""
 
 
-def read(lines: Lines, results: Results) -> None:
+def read(lines: Lines, results: FileMeasurements) -> None:
     results.format = "boo log"
     cases: list[_Case] = []
     for line_number, line, is_whole in lines:

@@ -4,8 +4,8 @@ import re
 import shlex
 
 from bot.formats.benchmarks.fields import number, quoted
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.formats.benchmarks.logs import Lines
-from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
 from bot.model.units import dimension, direction
 
@@ -19,7 +19,7 @@ def target_in(line: str) -> str | None:
     return match[1] if (match := _TARGET.match(line)) else None
 
 
-def add_by_target(rows: list[tuple[str, Measurement]], results: Results) -> None:
+def add_by_target(rows: list[tuple[str, Measurement]], results: FileMeasurements) -> None:
     """Two executables may each have a benchmark of the same name."""
     targets: dict[str, set[str]] = {}
     for target, row in rows:
@@ -30,7 +30,7 @@ def add_by_target(rows: list[tuple[str, Measurement]], results: Results) -> None
         results.add(row)
 
 
-def read(lines: Lines, results: Results) -> None:
+def read(lines: Lines, results: FileMeasurements) -> None:
     rows: list[tuple[str, Measurement]] = []
     # A test that fails prints the same line, so these count only once the run proves a benchmark's.
     failures: list[tuple[str, Measurement]] = []

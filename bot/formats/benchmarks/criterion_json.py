@@ -6,23 +6,23 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from bot.formats.benchmarks.fields import Json, MalformedError, mapping, number, numbers, text
-from bot.formats.benchmarks.results import UNKNOWN, Results
+from bot.formats.benchmarks.file_measurements import UNKNOWN, FileMeasurements
 from bot.model.measurements import Measurement
 
 
 @dataclass
 class _Run:
-    files: list[Results] = field(default_factory=list)
+    files: list[FileMeasurements] = field(default_factory=list)
     name: str = ""
-    samples: tuple[Results, tuple[float, ...]] | None = None
-    estimate: tuple[Results, tuple[float, ...]] | None = None
+    samples: tuple[FileMeasurements, tuple[float, ...]] | None = None
+    estimate: tuple[FileMeasurements, tuple[float, ...]] | None = None
 
 
 class Folders:
     def __init__(self) -> None:
         self._runs: dict[PurePosixPath, _Run] = {}
 
-    def take(self, document: Json, results: Results) -> bool:
+    def take(self, document: Json, results: FileMeasurements) -> bool:
         """Whether the document is one of criterion's."""
         is_name = "full_id" in document and "group_id" in document
         is_samples = "iters" in document and "times" in document
@@ -45,7 +45,7 @@ class Folders:
             results.gap(str(error))
         return True
 
-    def finish(self, files: list[Results]) -> None:
+    def finish(self, files: list[FileMeasurements]) -> None:
         """Only `new` is this run. Its siblings are saved baselines and the change since one."""
         current = {folder.parent for folder in self._runs if folder.name == "new"}
         for folder, run in self._runs.items():

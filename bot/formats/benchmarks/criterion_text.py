@@ -4,8 +4,8 @@ import re
 
 from bot.formats.benchmarks import cargo
 from bot.formats.benchmarks.fields import quoted
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.formats.benchmarks.logs import Lines
-from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
 
 SIGNS = (re.compile(rb"time: {1,9}\[[\d.]{1,20} \S{1,3} "), re.compile(rb": Warming up for \d"))
@@ -16,7 +16,7 @@ _STARTED = re.compile(r"Benchmarking (.+): Warming up for ")
 _PANIC = re.compile(r"thread '.*panicked at")
 
 
-def read(lines: Lines, results: Results) -> None:
+def read(lines: Lines, results: FileMeasurements) -> None:
     rows: list[tuple[str, Measurement]] = []
     # Progress goes to standard error, so it may come before or after the results.
     started: dict[str, int] = {}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bot.formats.benchmarks.fields import Json, MalformedError, name_in, number_in, text
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.model.measurements import Measurement
 from bot.model.units import dimension, direction
 
@@ -12,7 +12,7 @@ def is_record(record: Any) -> bool:
     return isinstance(record, dict) and "name" in record and "unit" in record and "value" in record
 
 
-def read(records: list[Any], results: Results) -> None:
+def read(records: list[Any], results: FileMeasurements) -> None:
     def read_one(record: Json) -> None:
         name, value = name_in(record, "name"), number_in(record, "value")
         if not isinstance(record.get("unit"), str):

@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from bot.formats.benchmarks.fields import MalformedError, quoted
-from bot.formats.benchmarks.results import UNKNOWN, Results
+from bot.formats.benchmarks.file_measurements import UNKNOWN, FileMeasurements
 from bot.formats.benchmarks.tables import Table, column_name, headers
 from bot.model.measurements import Measurement
 from bot.model.units import convert, direction
@@ -27,7 +27,7 @@ def is_header(columns: list[str], config: "CsvTable") -> bool:
     )
 
 
-def explain_mismatch(head: str, config: "CsvTable | None", results: Results) -> None:
+def explain_mismatch(head: str, config: "CsvTable | None", results: FileMeasurements) -> None:
     """For a table that no reader took. With only some of the configured columns, it is a gap."""
     if config is None:
         results.note(f"{UNKNOWN}; `csv:` in the config can describe it")

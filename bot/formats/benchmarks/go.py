@@ -9,7 +9,7 @@ import re2
 
 from bot.formats.benchmarks import logs
 from bot.formats.benchmarks.fields import MalformedError, exactly, mapping, number, quoted, text
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.model.limits import check_items
 from bot.model.measurements import Measurement
 from bot.model.units import direction
@@ -41,7 +41,7 @@ def is_event(record: Any) -> bool:
     return isinstance(record, dict) and "Action" in record and "Package" in record
 
 
-def read_events(records: list[Any], results: Results) -> None:
+def read_events(records: list[Any], results: FileMeasurements) -> None:
     outputs: dict[str, list[str]] = {}
     for record in map(mapping, records):
         if isinstance(output := record.get("Output"), str):
@@ -52,7 +52,7 @@ def read_events(records: list[Any], results: Results) -> None:
         read(logs.lines(data), results)
 
 
-def read(lines: logs.Lines, results: Results) -> None:
+def read(lines: logs.Lines, results: FileMeasurements) -> None:
     packages = [_Package()]
     declared: dict[str, list[str]] = {}
     troubles, held = [], 0
@@ -146,7 +146,7 @@ def _rows(name: str, result: str, is_whole: bool) -> list[Measurement]:
     return rows
 
 
-def _add(package: _Package, declared: dict[str, list[str]], results: Results) -> None:
+def _add(package: _Package, declared: dict[str, list[str]], results: FileMeasurements) -> None:
     # GOMAXPROCS is the suffix that all results share. Any other is part of a name, or from -cpu.
     timed = [row.name for row in package.rows if not _is_verdict(row)]
     suffixes = {_suffix(name) for name in timed or [row.name for row in package.rows]}

@@ -15,7 +15,7 @@ from bot.formats.benchmarks.fields import (
     quoted,
     text,
 )
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.model.measurements import Measurement
 from bot.model.units import is_time
 
@@ -32,7 +32,7 @@ def is_document(document: Json) -> bool:
     return is_headed or has_record_with(document.get("benchmarks"), "real_time")
 
 
-def read(document: Json, results: Results) -> None:
+def read(document: Json, results: FileMeasurements) -> None:
     context = mapping(document.get("context"))
     if context.get("library_build_type") == "debug":
         results.note("the benchmark library is a debug build, which affects its timings")

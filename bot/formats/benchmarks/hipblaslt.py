@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from bot.formats.benchmarks import gemm
 from bot.formats.benchmarks.fields import MalformedError, number, quoted
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.formats.benchmarks.logs import Lines
-from bot.formats.benchmarks.results import Results
 from bot.model.measurements import Measurement
 
 # rocblas-bench prints the same header, without hipBLASLt's name anywhere.
@@ -41,7 +41,7 @@ class _Process:
     is_unreadable: bool = False
 
 
-def read(lines: Lines, results: Results) -> None:
+def read(lines: Lines, results: FileMeasurements) -> None:
     processes = [_Process(0)]
     header: list[str] = []
     for line_number, raw, is_whole in lines:
@@ -85,7 +85,7 @@ def _as_printed(line: str) -> str:
     return line.replace('"', "").strip(", ")
 
 
-def _add_best(processes: list[_Process], results: Results) -> None:
+def _add_best(processes: list[_Process], results: FileMeasurements) -> None:
     unsolved = 0
     for process in processes:
         if process.candidates:

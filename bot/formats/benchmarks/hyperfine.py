@@ -10,7 +10,7 @@ from bot.formats.benchmarks.fields import (
     parameters,
     quoted,
 )
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.model.measurements import Measurement
 
 
@@ -20,7 +20,7 @@ def is_document(document: Json) -> bool:
     return is_timed and (has_record_with(records, "command") or has_record_with(records, "user"))
 
 
-def read(document: Json, results: Results) -> None:
+def read(document: Json, results: FileMeasurements) -> None:
     def read_one(record: Json) -> None:
         row = Measurement(name_in(record, "command"), "time", None, "s", "lower")
         row.case = parameters(record.get("parameters"))

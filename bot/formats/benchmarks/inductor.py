@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bot.formats.benchmarks.fields import MalformedError, quoted
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.formats.benchmarks.tables import Table, column_name
 from bot.model.measurements import Better, Measurement
 
@@ -124,7 +124,7 @@ def _gate(rows: list[Measurement], verdict: Measurement) -> None:
             row.status, row.detail = verdict.status, verdict.detail
 
 
-def add_gated(rows: list[Measurement], results: Results) -> None:
+def add_gated(rows: list[Measurement], results: FileMeasurements) -> None:
     """For v3, where each metric of a model is a record of its own."""
     models: dict[tuple[str, ...], list[Measurement]] = {}
     for row in rows:

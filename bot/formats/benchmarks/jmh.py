@@ -14,7 +14,7 @@ from bot.formats.benchmarks.fields import (
     quoted,
     text,
 )
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.model.measurements import Measurement
 from bot.model.units import direction
 
@@ -25,7 +25,7 @@ def is_record(record: Any) -> bool:
     return isinstance(record, dict) and ("primaryMetric" in record or "jmhVersion" in record)
 
 
-def read(records: list[Any], results: Results) -> None:
+def read(records: list[Any], results: FileMeasurements) -> None:
     def read_one(record: Json) -> None:
         name, mode = name_in(record, "benchmark"), name_in(record, "mode").lower()
         if mode not in _MODES:

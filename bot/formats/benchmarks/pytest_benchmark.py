@@ -12,7 +12,7 @@ from bot.formats.benchmarks.fields import (
     numbers,
     text,
 )
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.model.measurements import Measurement
 
 
@@ -22,7 +22,7 @@ def is_document(document: Json) -> bool:
     return is_headed or (has_record_with(records, "stats") and has_record_with(records, "fullname"))
 
 
-def read(document: Json, results: Results) -> None:
+def read(document: Json, results: FileMeasurements) -> None:
     cpu = mapping(mapping(document.get("machine_info")).get("cpu"))
     hardware = text(cpu.get("brand_raw") or cpu.get("brand"))
 

@@ -14,7 +14,7 @@ from bot.formats.benchmarks.fields import (
     numbers,
     text,
 )
-from bot.formats.benchmarks.results import Results
+from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.model.measurements import Better, Measurement, MeasurementStatus
 from bot.model.units import direction, is_known, is_time
 
@@ -37,7 +37,7 @@ def is_record(record: Any) -> bool:
     return isinstance(record.get("benchmark"), dict) and isinstance(record.get("model"), dict)
 
 
-def read(records: list[Any], results: Results) -> None:
+def read(records: list[Any], results: FileMeasurements) -> None:
     results.format = "v3"
     parsed: list[_Parsed] = []
 

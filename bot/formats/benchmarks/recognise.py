@@ -24,7 +24,7 @@ from bot.formats.benchmarks import (
     tables,
 )
 from bot.formats.benchmarks.criterion_json import Folders
-from bot.formats.benchmarks.results import UNKNOWN, Results
+from bot.formats.benchmarks.file_measurements import UNKNOWN, FileMeasurements
 from bot.formats.versions import read_versions
 from bot.model.limits import check_items
 from bot.model.text import decode, wide_encoding
@@ -50,7 +50,9 @@ _LOG_READERS = (
 )
 
 
-def read_file(data: bytes, table: "CsvTable | None", criterion: Folders, results: Results) -> None:
+def read_file(
+    data: bytes, table: "CsvTable | None", criterion: Folders, results: FileMeasurements
+) -> None:
     suffix = results.path.suffix.lower()
     if wide_encoding(data):
         data = decode(data).encode()
@@ -86,7 +88,7 @@ def read_file(data: bytes, table: "CsvTable | None", criterion: Folders, results
 
 
 def _read_json(
-    data: bytes, head: str, criterion: Folders, results: Results
+    data: bytes, head: str, criterion: Folders, results: FileMeasurements
 ) -> json_text.BrokenJsonError | None:
     if len(data) > _SMALL_BYTES and not json_text.looks_like_ours(head):
         return None
@@ -117,7 +119,7 @@ def _read_json(
     return None
 
 
-def _read_object(document: dict[str, Any], criterion: Folders, results: Results) -> None:
+def _read_object(document: dict[str, Any], criterion: Folders, results: FileMeasurements) -> None:
     if pytest_benchmark.is_document(document):
         pytest_benchmark.read(document, results)
     elif google_benchmark.is_document(document):
@@ -128,7 +130,7 @@ def _read_object(document: dict[str, Any], criterion: Folders, results: Results)
         bencher.read(document, results)
 
 
-def _read_text(data: bytes, head: str, table: "CsvTable | None", results: Results) -> None:
+def _read_text(data: bytes, head: str, table: "CsvTable | None", results: FileMeasurements) -> None:
     for header in tables.headers(head):
         if table and custom_table.is_header(header.columns, table):
             custom_table.read(tables.Table(data, header, results, table.decimal), table)

@@ -2,7 +2,7 @@
 
 import re
 
-from bot.formats.junit.parser import RESULTS, Attributes, Child
+from bot.formats.tests.junit.parser import RESULTS, Attributes, Child
 
 # Both ends are kept: a traceback's cause is at one or the other.
 _MAX_TEXT = 16_000

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from bot.formats.junit.outcomes import Outcome
-from bot.formats.junit.reader import JunitReport
+from bot.formats.tests.junit.outcomes import Outcome
+from bot.formats.tests.junit.reader import JunitReport
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst

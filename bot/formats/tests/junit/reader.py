@@ -9,10 +9,16 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from bot.formats.files import File
-from bot.formats.junit.outcomes import Outcome, outcome_by_attribute, outcome_of
-from bot.formats.junit.parser import Attributes, Document, ForeignRootError, RefusedError, parse
-from bot.formats.junit.repair import repaired
-from bot.formats.pytorch_layout import in_pytorch_layout
+from bot.formats.pytorch.layout import in_pytorch_layout
+from bot.formats.tests.junit.outcomes import Outcome, outcome_by_attribute, outcome_of
+from bot.formats.tests.junit.parser import (
+    Attributes,
+    Document,
+    ForeignRootError,
+    RefusedError,
+    parse,
+)
+from bot.formats.tests.junit.repair import repaired
 from bot.model.notices import Gap, Note
 from bot.model.text import wide_encoding
 

@@ -29,7 +29,7 @@ class Reading:
     versions: dict[str, str] = field(default_factory=dict)
 
 
-class Results:
+class FileMeasurements:
     """Collects what one file holds."""
 
     def __init__(self, file: str, limits: Limits | None = None, taken: int = 0) -> None:
