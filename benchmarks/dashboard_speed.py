@@ -18,7 +18,6 @@ from statistics import median
 
 from parity_speed import generate
 
-from bot.assemble import assemble
 from bot.config.schema import Platform, Suite
 from bot.evaluate import evaluate
 from bot.evidence import Evidence, SuiteEvidence
@@ -26,6 +25,7 @@ from bot.model.ci import Repository
 from bot.model.report import Report, Subject
 from bot.render.html_page import report_page
 from bot.render.report import report_blocks
+from bot.results.merge import merge_results
 from bot.store.reports import Rendering
 from bot.store.repositories import Store
 from handlers.app import create_app
@@ -57,7 +57,7 @@ def parity_report(tree: Path) -> Report:
         for side, own in zip(SIDES, read, strict=True)
         for bundle in own
     ]
-    suite = SuiteEvidence("tests", rules, assemble(bundles, rules), platforms_only=True)
+    suite = SuiteEvidence("tests", rules, merge_results(bundles, rules), platforms_only=True)
     return evaluate(Evidence(Subject(NAME, SHA, "main"), [suite]))
 
 

@@ -20,7 +20,6 @@ import atheris
 
 with atheris.instrument_imports(include=["bot"]):
     from bot.archives import entries, open_entries
-    from bot.assemble import assemble
     from bot.commands import find_command, parse_command
     from bot.config.load import load_config
     from bot.config.schema import Suite
@@ -32,11 +31,12 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.formats.tests.junit.reader import read_junit
     from bot.model import limits
     from bot.model.notices import UserError
-    from bot.model.results import Bundle, Label
+    from bot.model.results import Label, ParsedArtifact
     from bot.render.data import results_json
     from bot.render.jobs import diagnosis_blocks, diagnosis_json
     from bot.render.markdown import markdown
     from bot.render.results import results_blocks
+    from bot.results.merge import merge_results
     from bot.triage import diagnose
 
 from tests.formats.benchmark_samples import SAMPLES, TABLE, as_bytes
@@ -81,7 +81,7 @@ def contents(data: bytes) -> None:
     read = read_contents([file], ReadOptions(table=TABLE, limits=LIMITS))
     assert not [gap for gap in read.gaps if "reader failed" in gap.message], read.gaps[0].message
     if read.has_results or read.logs:
-        results = assemble([Bundle("a", Label(), read)], Suite.model_construct())
+        results = merge_results([ParsedArtifact("a", Label(), read)], Suite.model_construct())
         json.dumps(results_json(results), allow_nan=False, ensure_ascii=False).encode()
         markdown(results_blocks(results), 50).encode()
 

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
-from bot.compare.completeness import with_expectations
 from bot.compare.parity import compare_parity
 from bot.compare.tests import compare_tests
-from bot.discover import words
 from bot.evidence import Evidence, SuiteEvidence
 from bot.model.notices import Gap
 from bot.model.report import Report, SuiteReport
 from bot.model.results import Results
+from bot.results.completeness import with_expectations
+from bot.results.names import words
 
 
 def evaluate(evidence: Evidence) -> Report:

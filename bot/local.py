@@ -7,15 +7,15 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bot import discover
 from bot.archives import Entry, entries
-from bot.assemble.unfolding import matters, places_of, unfolded
 from bot.config.schema import Suite
 from bot.formats.contents import ReadOptions
 from bot.model.limits import Limits
 from bot.model.notices import Gap, Note
-from bot.model.results import Bundle, Contents, Label
+from bot.model.results import Contents, Label, ParsedArtifact
 from bot.reading import Progress, read_artifacts
+from bot.results.names import artifact_captures, pytorch_label
+from bot.results.nested import matters, places_of, unfolded
 
 PYTORCH_URL = "https://github.com/pytorch/pytorch"
 _RUN_ID, _RUN_IDS = "_wf_run_id", "_wf_run_ids.json"
@@ -39,7 +39,7 @@ def read_paths(
     progress: Progress | None = None,
     repo_url: str = PYTORCH_URL,
     pool: Executor | None = None,
-) -> list[list[Bundle]]:
+) -> list[list[ParsedArtifact]]:
     """Each path's bundles. All paths are read together, to keep every core busy."""
     found = [find_artifacts(path, rules.artifact, limits) for path in paths]
     options = ReadOptions(rules.files, rules.csv, limits)
@@ -62,7 +62,7 @@ def find_artifacts(path: Path, patterns: Sequence[str], limits: Limits) -> list[
     inside = [entry.name for entry in found if entry.path != path or entry.member is not None]
     places = places_of(inside, patterns, files_too=False)
     configured = any(_is_configured(place, patterns) for place, _ in set(places.values()))
-    own = discover.pytorch_label(path.name)
+    own = pytorch_label(path.name)
     rest = LocalArtifact("", replace(own, shards=None, shard=None) if own else Label(), gaps=gaps)
     artifacts = {"": rest}
     for entry in found:
@@ -86,13 +86,15 @@ def find_artifacts(path: Path, patterns: Sequence[str], limits: Limits) -> list[
 
 def _is_configured(place: str, patterns: Sequence[str]) -> bool:
     name = place.rpartition("/")[2]
-    return bool(place) and discover.artifact_captures(patterns, name) is not None
+    return bool(place) and artifact_captures(patterns, name) is not None
 
 
-def _bundles(path: Path, artifact: LocalArtifact, contents: Contents, rules: Suite) -> list[Bundle]:
+def _bundles(
+    path: Path, artifact: LocalArtifact, contents: Contents, rules: Suite
+) -> list[ParsedArtifact]:
     """What a tar or an inner zip holds is only known once it has been read."""
     one_file = any(entry.path == path and entry.member is None for entry in artifact.entries)
-    bundle = Bundle(
+    bundle = ParsedArtifact(
         str(path / artifact.place),
         artifact.label,
         replace(contents, gaps=[*artifact.gaps, *contents.gaps]),
@@ -110,7 +112,9 @@ def _job_url(repo_url: str, runs: dict[str, str], job: int | None) -> str:
     return f"{repo_url}/actions/runs/{run}/job/{job}" if run else ""
 
 
-def _noting_the_unread(path: Path, bundles: list[Bundle], unread: set[str]) -> list[Bundle]:
+def _noting_the_unread(
+    path: Path, bundles: list[ParsedArtifact], unread: set[str]
+) -> list[ParsedArtifact]:
     if not unread:
         return bundles
     first, names = bundles[0], ", ".join(sorted(unread)[:10])
@@ -119,7 +123,7 @@ def _noting_the_unread(path: Path, bundles: list[Bundle], unread: set[str]) -> l
     return [replace(first, contents=contents), *bundles[1:]]
 
 
-def _aged(bundles: list[Bundle]) -> list[Bundle]:
+def _aged(bundles: list[ParsedArtifact]) -> list[ParsedArtifact]:
     attempts = defaultdict(set)
     for bundle in bundles:
         attempts[bundle.label.slot].add(bundle.label.attempt or 1)

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.discover import label_artifacts
+from bot.results.names import label_artifacts
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,15 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from bot.compare.completeness import is_complete
 from bot.config.schema import Suite
 from bot.gather.anchors import Anchors, Candidate
-from bot.gather.haul import Haul
 from bot.gather.runs import RunReader
 from bot.model.ci import Run
 from bot.model.notices import Gap
 from bot.model.report import Baseline
 from bot.model.results import Label, Results
+from bot.results.completeness import is_complete
+from bot.results.run_artifacts import RunArtifacts
 
 # How far to look for what a workflow usually uploads, or for a part that the nearest run lacks.
 RUNS_TO_SEE = 3
@@ -29,12 +29,12 @@ class BaselineSearch:
     awaited: list[Run] = field(default_factory=list)
     # By the id of a head run, the platforms that its workflow has on the base branch.
     usual: dict[int, set[str]] = field(default_factory=dict)
-    _haul: Haul = field(default_factory=Haul)
+    _haul: RunArtifacts = field(default_factory=RunArtifacts)
     _gaps: list[Gap] = field(default_factory=list)
     _taken: set[tuple[int, str]] = field(default_factory=set)
-    _hauls: dict[tuple[int, str | None], Haul] = field(default_factory=dict)
+    _hauls: dict[tuple[int, str | None], RunArtifacts] = field(default_factory=dict)
 
-    def search(self, runs: Sequence[Run], head: Haul) -> None:
+    def search(self, runs: Sequence[Run], head: RunArtifacts) -> None:
         """A manual run shares the baseline of the automatic one that it adds to."""
         searched: set[tuple[str, str]] = set()
         for run in sorted(runs, key=lambda run: run.manual):
@@ -60,9 +60,9 @@ class BaselineSearch:
                 break
         return platforms
 
-    def _find(self, run: Run, platform: str, head: Haul) -> None:
+    def _find(self, run: Run, platform: str, head: RunArtifacts) -> None:
         going: list[Candidate] = []
-        options: list[tuple[tuple[int, int], Candidate, Haul]] = []
+        options: list[tuple[tuple[int, int], Candidate, RunArtifacts]] = []
         complete = self._complete(run, platform, head, going)
         for candidate, found in itertools.islice(complete, RUNS_TO_SEE):
             # A benchmark job stays green when it crashes, so only an earlier run can show the loss.
@@ -82,8 +82,8 @@ class BaselineSearch:
         self.awaited += [c.run for c in going if head.picks and c.run not in self.awaited]
 
     def _complete(
-        self, run: Run, platform: str, head: Haul, going: list[Candidate]
-    ) -> Iterator[tuple[Candidate, Haul]]:
+        self, run: Run, platform: str, head: RunArtifacts, going: list[Candidate]
+    ) -> Iterator[tuple[Candidate, RunArtifacts]]:
         """Nearest first. The nearest runs that have not ended yet are added to `going`."""
         nearest = None
         for tried, candidate in enumerate(self.anchors.candidates(run, self.rules)):
@@ -101,13 +101,13 @@ class BaselineSearch:
             ):
                 yield candidate, found
 
-    def _held_by(self, run: Run, platform: str | None = None) -> Haul:
+    def _held_by(self, run: Run, platform: str | None = None) -> RunArtifacts:
         if (run.id, platform) not in self._hauls:
             only = None if platform is None else [platform]
             self._hauls[run.id, platform] = self.reader.haul([run], self.suite, self.rules, only)
         return self._hauls[run.id, platform]
 
-    def _take(self, candidate: Candidate, platform: str, found: Haul) -> None:
+    def _take(self, candidate: Candidate, platform: str, found: RunArtifacts) -> None:
         run = candidate.run
         if (run.id, platform) in self._taken:
             return
@@ -120,7 +120,7 @@ class BaselineSearch:
         ]
 
 
-def _lost_groups(run: Run, base: Haul, head: Haul) -> set[str]:
+def _lost_groups(run: Run, base: RunArtifacts, head: RunArtifacts) -> set[str]:
     """What only the head has is new if the base's run was green. If not, its job may have died."""
     if run.conclusion == "success":
         return set()

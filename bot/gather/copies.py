@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from bot.assemble.unfolding import only_files
 from bot.formats.contents import ReadOptions
 from bot.gather.cache_keys import artifact_key, asks_the_same
 from bot.gather.context import Context
 from bot.model.ci import Artifact
 from bot.model.globs import file_captures
 from bot.model.results import Contents
+from bot.results.nested import only_files
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from bot.config.load import CONFIG_PATH
 from bot.config.schema import Suite
 from bot.gather.baselines import RUNS_TO_SEE, BaselineSearch
-from bot.gather.haul import Haul
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.model.ci import Run
 from bot.model.globs import matches
 from bot.model.notices import Gap
 from bot.model.results import on_platform
-from bot.picks import pick_artifacts
+from bot.results.attempts import choose_artifacts
+from bot.results.run_artifacts import RunArtifacts
 from bot.selection import PULL_EVENTS
 
 
-def stopped_runs(runs: Sequence[Run], haul: Haul, rules: Suite) -> Iterator[Gap]:
+def stopped_runs(runs: Sequence[Run], haul: RunArtifacts, rules: Suite) -> Iterator[Gap]:
     for run in (run for run in runs if run.cut_short):
         platforms: list[str | None] = [*sorted(haul.platforms(run))]
         # Where the config lists platforms, their absence is a gap already, or else allowed.
@@ -30,7 +30,7 @@ def stopped_runs(runs: Sequence[Run], haul: Haul, rules: Suite) -> Iterator[Gap]
 
 
 def lapsed_platforms(
-    reader: RunReader, runs: Sequence[Run], haul: Haul, search: BaselineSearch
+    reader: RunReader, runs: Sequence[Run], haul: RunArtifacts, search: BaselineSearch
 ) -> Iterator[Gap]:
     """Of a workflow that only pull requests run, only other pull requests tell what to expect."""
     rules = search.rules
@@ -44,7 +44,7 @@ def lapsed_platforms(
             if other.sha != run.sha and other.created_at < run.created_at
         )
         uploads = [
-            {p.label.platform for p in pick_artifacts([reader.listing(other, rules)], rules)}
+            {p.label.platform for p in choose_artifacts([reader.listing(other, rules)], rules)}
             for other in itertools.islice(green, RUNS_TO_SEE)
         ]
         always = set.intersection(*uploads) if uploads else set()

@@ -12,7 +12,7 @@ from bot.gather.writers import Writer, explains
 from bot.model.ci import Check, Job, Run
 from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.model.globs import matches
-from bot.picks import RunListing
+from bot.results.attempts import RunListing
 from bot.triage import diagnose, diagnose_check
 
 # Past this many, a job is listed with its failed step and its log is not fetched.

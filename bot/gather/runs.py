@@ -2,20 +2,20 @@
 
 from collections.abc import Collection, Sequence
 
-from bot import discover
 from bot.bucket import Bucket
 from bot.config.schema import Suite
 from bot.formats.contents import ReadOptions
 from bot.gather.artifacts import contents_of, unreadable
 from bot.gather.cache_keys import artifact_key
 from bot.gather.context import Context
-from bot.gather.haul import Haul
 from bot.gather.logs import LogReader
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
-from bot.model.results import Bundle, Contents, JobLog
-from bot.picks import Pick, RunListing, job_label, pick_artifacts
-from bot.sorting import share_of
+from bot.model.results import Contents, JobLog, ParsedArtifact
+from bot.results.attempts import ChosenArtifact, RunListing, choose_artifacts, job_label
+from bot.results.names import label_artifacts
+from bot.results.run_artifacts import RunArtifacts
+from bot.results.suites import share_of
 
 _STALE = "it is from before its job was started again, and no newer one has arrived"
 
@@ -43,7 +43,7 @@ class RunReader:
 
     def listing(self, run: Run, rules: Suite) -> RunListing:
         artifacts = self._listed(run, rules)
-        wanted = discover.label_artifacts((a.name for a in artifacts), rules.artifact)
+        wanted = label_artifacts((a.name for a in artifacts), rules.artifact)
         by_job = any(platform.job for platform in rules.platforms.values()) or rules.exclude_jobs
         troubled = run.attempt > 1 or run.conclusion != "success"
         needs_jobs = by_job or (wanted and troubled) or any(label.job for label in wanted.values())
@@ -58,26 +58,28 @@ class RunReader:
         jobs = [job for job in listing.latest_jobs(rules) if matches(globs.values(), job.name)]
         # Test jobs appear only once their build has ended.
         tested = {label.platform for job in jobs if (label := job_label(run, job, rules))}
-        picks = pick_artifacts([listing], rules)
+        picks = choose_artifacts([listing], rules)
         tested |= {pick.label.platform for pick in picks}
         restarting = any(pick.stale for pick in picks)
         return all(job.finished for job in jobs) and globs.keys() <= tested and not restarting
 
     def haul(
         self, runs: Sequence[Run], suite: str, rules: Suite, only: Collection[str] | None = None
-    ) -> Haul:
+    ) -> RunArtifacts:
         """`only` spares the downloads of other platforms."""
         listings = [self.listing(run, rules) for run in runs]
         picks = [
-            p for p in pick_artifacts(listings, rules) if only is None or p.label.platform in only
+            p for p in choose_artifacts(listings, rules) if only is None or p.label.platform in only
         ]
-        haul = Haul()
+        haul = RunArtifacts()
         for pick, contents in zip(picks, self._read(picks, rules), strict=True):
             name = pick.artifact.name
             if (share := share_of(suite, rules, name, contents)) is not None:
                 share = unreadable(_STALE) if pick.stale else share
                 haul.picks.append(pick)
-                haul.bundles.append(Bundle(name, pick.label, share, f"{name}/", pick.url, pick.age))
+                haul.bundles.append(
+                    ParsedArtifact(name, pick.label, share, f"{name}/", pick.url, pick.age)
+                )
         if any(pick.label.pytorch for pick in haul.picks):
             self._add_pytorch_jobs(haul, listings, rules, only)
         return haul
@@ -97,7 +99,7 @@ class RunReader:
             self._artifacts[key] = listed + [a for a in kept if bucket or not a.in_bucket]
         return self._artifacts[key]
 
-    def _read(self, picks: Sequence[Pick], rules: Suite) -> list[Contents]:
+    def _read(self, picks: Sequence[ChosenArtifact], rules: Suite) -> list[Contents]:
         options = ReadOptions(rules.files, rules.csv, self.context.policy.limits)
 
         def read(wanted: list[tuple[int, Artifact]]) -> list[Contents]:
@@ -118,7 +120,11 @@ class RunReader:
         return found
 
     def _add_pytorch_jobs(
-        self, haul: Haul, listings: Sequence[RunListing], rules: Suite, only: Collection[str] | None
+        self,
+        haul: RunArtifacts,
+        listings: Sequence[RunListing],
+        rules: Suite,
+        only: Collection[str] | None,
     ) -> None:
         """Their names promise shards, and their logs hold the failures that wrote no XML."""
         for listing in listings:

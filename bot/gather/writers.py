@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot import discover
-from bot.gather.haul import Haul
 from bot.model.ci import Job
 from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.model.notices import Gap
 from bot.model.results import Label, Results
 from bot.model.tests import failing
+from bot.results.names import names_results
+from bot.results.run_artifacts import RunArtifacts
 
 # These end a test run, so that its report is short.
 _FATAL = ("crash", "timeout", "out of memory", "gpu fault")
@@ -33,7 +33,7 @@ class Writer:
     logged: bool = False
 
 
-def writers_of(haul: Haul, head: Results) -> list[Writer]:
+def writers_of(haul: RunArtifacts, head: Results) -> list[Writer]:
     logged = {log.label.job for log in head.logs if log.log.failures}
     writers = []
     for pick, bundle in zip(haul.picks, haul.bundles, strict=True):
@@ -58,8 +58,8 @@ def explains(writer: Writer, diagnosis: Diagnosis) -> bool:
         return False
     step = writer.job.failed_step
     if diagnosis.cause == "code":
-        return diagnosis.category == "test" or discover.names_results(step)
-    return discover.names_results(step or writer.job.name)
+        return diagnosis.category == "test" or names_results(step)
+    return names_results(step or writer.job.name)
 
 
 def breakdowns(writers: Sequence[Writer], jobs: Sequence[FailedJob]) -> Iterator[Gap]:
@@ -67,7 +67,7 @@ def breakdowns(writers: Sequence[Writer], jobs: Sequence[FailedJob]) -> Iterator
     unexplained = {job.url: job.diagnosis for job in jobs if not job.explained}
     for writer in writers:
         diagnosis, job = unexplained.get(writer.job.url), writer.job
-        in_tests = discover.names_results(job.failed_step or job.name)
+        in_tests = names_results(job.failed_step or job.name)
         if diagnosis and (_broke_down(diagnosis) or in_tests):
             message = "the job broke down, and some of the baseline's tests have no result"
             platform, group = writer.label.platform or None, writer.label.group or None

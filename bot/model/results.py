@@ -56,7 +56,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Bundle:
+class ParsedArtifact:
     """An artifact, or a folder that stands for one."""
 
     name: str

@@ -8,7 +8,7 @@ from handlers.cli.options import EXISTING_PATH, format_option, out_option, suite
 
 if TYPE_CHECKING:
     from bot.evidence import SuiteEvidence
-    from bot.model.results import Bundle, Results
+    from bot.model.results import ParsedArtifact, Results
 
 
 def _counts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
@@ -58,18 +58,18 @@ def command(
     **flags: Any,
 ) -> None:
     """Compare one commit's tests and benchmarks with another's."""
-    from bot.assemble import assemble
     from bot.evaluate import evaluate
     from bot.evidence import Evidence, SuiteEvidence
     from bot.model.report import Subject
     from bot.render.data import compare_json
+    from bot.results.merge import merge_results
     from handlers.cli import inputs
 
     paths = [*history, base, head]
     rules = inputs.choose_rules(config_file, suite, [base, head], **flags)
     *before, after = inputs.read_bundles(paths, rules)
-    earlier = [assemble(_on_platform_of(after, bundles), rules) for bundles in before]
-    new = assemble(after, rules)
+    earlier = [merge_results(_on_platform_of(after, bundles), rules) for bundles in before]
+    new = merge_results(after, rules)
     inputs.require_something([earlier[-1], new])
     *past, old = (_in_group_of(new, run) for run in earlier)
     evidence = SuiteEvidence(suite or "results", rules, new, old)
@@ -77,7 +77,9 @@ def command(
     inputs.deliver(report, out, output_format, lambda: compare_json(report.suites[0]))
 
 
-def _on_platform_of(head: list["Bundle"], run: list["Bundle"]) -> list["Bundle"]:
+def _on_platform_of(
+    head: list["ParsedArtifact"], run: list["ParsedArtifact"]
+) -> list["ParsedArtifact"]:
     """Two single platforms are the same one where only one side's folders name it."""
     ours, theirs = ({bundle.label.platform for bundle in side} for side in (head, run))
     if len(ours) != 1 or len(theirs) != 1 or "" not in ours | theirs:

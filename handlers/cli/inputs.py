@@ -11,14 +11,13 @@ from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
-from bot import discover
 from bot.archives import entries
 from bot.config.schema import Suite
 from bot.local import PYTORCH_URL, read_paths
 from bot.model.globs import file_captures
 from bot.model.notices import UserError
 from bot.model.report import Report
-from bot.model.results import Bundle, Results
+from bot.model.results import ParsedArtifact, Results
 from bot.reading import Progress
 from bot.render.data import compare_json
 from bot.render.document import Block
@@ -26,6 +25,7 @@ from bot.render.html_page import report_page
 from bot.render.markdown import markdown
 from bot.render.parity_files import Writer, parity_files
 from bot.render.report import report_blocks
+from bot.results.names import artifact_captures
 from handlers.cli.options import read_config, show
 from handlers.settings import limits_from_environment
 
@@ -62,7 +62,7 @@ def _matching_suite(suites: Mapping[str, Suite], paths: Sequence[Path]) -> str:
     names = [f"{p.name}/{e.name}" for p in paths for e in entries(p, p.name, limits)[0]]
     folders = {part for name in names for part in name.split("/")}
     clues: list[Callable[[Suite], bool]] = [
-        lambda s: any(discover.artifact_captures(s.artifact, f) is not None for f in folders),
+        lambda s: any(artifact_captures(s.artifact, f) is not None for f in folders),
         lambda s: any(file_captures(s.files, name) is not None for name in names),
         lambda s: bool(s.csv) and any(name.endswith((".csv", ".tsv")) for name in names),
     ]
@@ -74,7 +74,7 @@ def _matching_suite(suites: Mapping[str, Suite], paths: Sequence[Path]) -> str:
 
 def read_bundles(
     paths: Sequence[Path], rules: Suite, repo_url: str = PYTORCH_URL, pool: Executor | None = None
-) -> list[list[Bundle]]:
+) -> list[list[ParsedArtifact]]:
     with _progress() as progress:
         return read_paths(paths, rules, limits_from_environment(), progress, repo_url, pool)
 

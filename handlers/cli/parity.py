@@ -14,7 +14,7 @@ from handlers.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from bot.model.results import Bundle
+    from bot.model.results import ParsedArtifact
 
 Sides = list[tuple[str, Path]]
 
@@ -66,7 +66,6 @@ def command(
     labels, paths = [label for label, _ in sides], [path for _, path in sides]
     pool = readers_for(paths)
 
-    from bot.assemble import assemble
     from bot.config.schema import Platform
     from bot.evaluate import evaluate
     from bot.evidence import Evidence, SuiteEvidence
@@ -74,6 +73,7 @@ def command(
     from bot.formats.pytorch.status_csv import read_remarks
     from bot.model.report import Subject
     from bot.render.data import parity_json
+    from bot.results.merge import merge_results
     from handlers.cli import inputs
 
     rules = inputs.choose_rules(config_file, suite, paths, **flags)
@@ -89,7 +89,7 @@ def command(
         )
         for bundle in side
     ]
-    results = assemble(bundles, rules)
+    results = merge_results(bundles, rules)
     del bundles
     inputs.require_something([results])
     evidence = SuiteEvidence(
@@ -100,9 +100,9 @@ def command(
     inputs.deliver(report, out, output_format, lambda: parity_json(report.suites[0], labels[0]))
 
 
-def _labelled(bundle: "Bundle", platform: str, path: Path) -> "Bundle":
+def _labelled(bundle: "ParsedArtifact", platform: str, path: Path) -> "ParsedArtifact":
     """A path that is itself named as one shard of several is not the whole platform."""
-    from bot.discover import label_artifacts, names_results
+    from bot.results.names import label_artifacts, names_results
 
     label = replace(bundle.label, platform=platform)
     named = label_artifacts([path.name])[path.name]

@@ -26,17 +26,19 @@ def command(
     **flags: Any,
 ) -> None:
     """Show what was understood in files, folders and archives."""
-    from bot.assemble import assemble
     from bot.model.notices import UserError
     from bot.render.data import results_json
     from bot.render.report import gap_blocks
     from bot.render.results import results_blocks
     from bot.render.terminal import terminal
     from bot.render.v3 import v3_records
+    from bot.results.merge import merge_results
     from handlers.cli.inputs import EXIT_STATUS, choose_rules, read_bundles, require_something
 
     rules = choose_rules(config_file, suite, paths, **flags)
-    results = assemble([bundle for side in read_bundles(paths, rules) for bundle in side], rules)
+    results = merge_results(
+        [bundle for side in read_bundles(paths, rules) for bundle in side], rules
+    )
     require_something([results])
     if output_format != "v3":
         show(output_format, lambda: results_blocks(results), lambda: results_json(results))

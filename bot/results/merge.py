@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.assemble.crashes import log_label, with_log_failures
-from bot.assemble.measurements import labelled_measurements
-from bot.assemble.origins import origins_of
-from bot.assemble.shards import absent_files, missing_shards, notices_of
-from bot.assemble.tests import merged_tests, report_timings
-from bot.assemble.unfolding import unfolded
 from bot.config.schema import Suite
 from bot.model.globs import matches
-from bot.model.results import Bundle, JobLog, Label, Results
+from bot.model.results import JobLog, Label, ParsedArtifact, Results
+from bot.results.measurements import labelled_measurements
+from bot.results.nested import unfolded
+from bot.results.origins import origins_of
+from bot.results.pytorch_logs import log_label, with_log_failures
+from bot.results.shards import absent_files, missing_shards, notices_of
+from bot.results.tests import merged_tests, report_timings
 
 
-def assemble(
-    bundles: Sequence[Bundle],
+def merge_results(
+    bundles: Sequence[ParsedArtifact],
     rules: Suite,
     *,
     logs: Sequence[JobLog] = (),
@@ -70,7 +70,7 @@ def _chosen(label: Label, rules: Suite) -> bool:
     return not label.group or rules.runs_group(label.platform, _folded(label, rules).group)
 
 
-def _logs_of(bundle: Bundle) -> list[JobLog]:
+def _logs_of(bundle: ParsedArtifact) -> list[JobLog]:
     return [
         JobLog(name, log_label(name, log, bundle.label), log, bundle.url)
         for name, log in bundle.contents.logs.items()

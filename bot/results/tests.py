@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bot.assemble.placing import platform_and_group, test_files
 from bot.config.schema import Suite
 from bot.model.globs import glob_regex
-from bot.model.results import Bundle
+from bot.model.results import ParsedArtifact
 from bot.model.retries import in_order, only_repeated, retried, worst
 from bot.model.tests import IDENTITY, TESTS, TIMINGS, failing, shown_file
+from bot.results.placing import platform_and_group, test_files
 
 _RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
 # Bazel keeps the attempts before the last in a folder beside it.
@@ -29,7 +29,7 @@ _PLACES = pl.Schema(
 )
 
 
-def merged_tests(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
+def merged_tests(bundles: Sequence[ParsedArtifact], rules: Suite) -> pl.DataFrame:
     current = _merged([bundle for bundle in bundles if not bundle.age], rules)
     if not any(bundle.age for bundle in bundles):
         return current
@@ -40,7 +40,7 @@ def merged_tests(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
     return only_repeated(pl.concat([current, earlier]), IDENTITY, lambda r: retried(r, IDENTITY))
 
 
-def report_timings(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
+def report_timings(bundles: Sequence[ParsedArtifact], rules: Suite) -> pl.DataFrame:
     rows = [
         (*platform_and_group(b, source, rules), file, b.label.slice, b.contents.reports[source])
         for b in bundles
@@ -60,7 +60,7 @@ def without_excluded(tests: pl.DataFrame, rules: Suite) -> pl.DataFrame:
     return tests
 
 
-def _merged(bundles: Sequence[Bundle], rules: Suite) -> pl.DataFrame:
+def _merged(bundles: Sequence[ParsedArtifact], rules: Suite) -> pl.DataFrame:
     sessions: dict[tuple[int, str], int] = {}
     placed, reports = [], 0
     for number, bundle in enumerate(bundles):

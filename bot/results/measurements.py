@@ -6,27 +6,27 @@ from copy import copy
 from functools import cache
 from pathlib import PurePosixPath
 
-from bot.assemble.placing import platform_and_group
 from bot.config.schema import Suite
 from bot.model.measurements import Measurement, Series
-from bot.model.results import Bundle
+from bot.model.results import ParsedArtifact
+from bot.results.placing import platform_and_group
 
 
-def labelled_measurements(bundles: Sequence[Bundle], rules: Suite) -> list[Measurement]:
+def labelled_measurements(bundles: Sequence[ParsedArtifact], rules: Suite) -> list[Measurement]:
     labelled = [(bundle, _placed(bundle, rules)) for bundle in bundles]
     files = {(bundle.name, m.source) for bundle, rows in labelled for m in rows}
     groups = {m.group for bundle in bundles for m in bundle.contents.measurements}
     if len(files) < 2 and len(groups) < 2:
         # A reader already keeps the series of one file apart.
         return [m for _, rows in labelled for m in rows]
-    by_series: dict[Series, list[tuple[Bundle, Measurement]]] = defaultdict(list)
+    by_series: dict[Series, list[tuple[ParsedArtifact, Measurement]]] = defaultdict(list)
     for bundle, rows in labelled:
         for measurement in rows:
             by_series[measurement.series].append((bundle, measurement))
     return [m for same in by_series.values() for m in _told_apart(same)]
 
 
-def _placed(bundle: Bundle, rules: Suite) -> list[Measurement]:
+def _placed(bundle: ParsedArtifact, rules: Suite) -> list[Measurement]:
     @cache
     def place(source: str, own_group: str) -> tuple[str, str] | None:
         found = platform_and_group(bundle, source, rules, own_group)
@@ -42,7 +42,7 @@ def _placed(bundle: Bundle, rules: Suite) -> list[Measurement]:
     return placed
 
 
-def _told_apart(same: list[tuple[Bundle, Measurement]]) -> list[Measurement]:
+def _told_apart(same: list[tuple[ParsedArtifact, Measurement]]) -> list[Measurement]:
     """One benchmark in several files was run in several ways, so the file joins its group."""
     if len(same) == 1:
         return [same[0][1]]

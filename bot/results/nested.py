@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from bot import discover
-from bot.model.results import Bundle, Contents, Label
+from bot.model.results import Contents, Label, ParsedArtifact
+from bot.results.names import is_known_platform, label_artifacts
 
 _NAMED_FOR_RESULTS = re.compile(
     r"(?:(?:unit|integration|e2e|smoke|py)?[-_ ]?(?:tests?|bench(?:marks?)?)[-_ ])?"
@@ -32,8 +32,8 @@ def places_of(
     parts = {part for path in paths.values() for part in path[skip:-1]}
     last_parts = {path[-1] for path in paths.values() if len(path) > skip}
     parts |= {p for p in last_parts if p.endswith(".zip") or (files_too and _may_be_labelled(p))}
-    configured = discover.label_artifacts(parts, patterns) if patterns else {}
-    labels = configured or discover.label_artifacts(parts)
+    configured = label_artifacts(parts, patterns) if patterns else {}
+    labels = configured or label_artifacts(parts)
     places = {}
     for name, path in paths.items():
         place, label = "", Label()
@@ -47,7 +47,9 @@ def places_of(
     return places
 
 
-def unfolded(bundle: Bundle, patterns: Sequence[str] = (), skip: int = 0) -> list[Bundle]:
+def unfolded(
+    bundle: ParsedArtifact, patterns: Sequence[str] = (), skip: int = 0
+) -> list[ParsedArtifact]:
     """Inner names only add what the bundle's own name leaves unsaid."""
     outer, contents = bundle.label, bundle.contents
     if bundle.unfolded or outer.pytorch:
@@ -77,7 +79,7 @@ def unfolded(bundle: Bundle, patterns: Sequence[str] = (), skip: int = 0) -> lis
     return [part for part in parts if matters(part)] or [replace(bundle, unfolded=True)]
 
 
-def matters(bundle: Bundle) -> bool:
+def matters(bundle: ParsedArtifact) -> bool:
     """Leftovers beside the artifacts are no loss, but a shard without results is."""
     contents = bundle.contents
     holds = contents.has_results or contents.gaps or contents.logs or contents.versions
@@ -92,10 +94,10 @@ def _is_artifact(name: str, label: Label, depth: int, is_file: bool) -> bool:
     if label.pytorch:
         return not is_file
     if is_file:
-        return bool(label.shards or discover.is_known_platform(label.platform))
+        return bool(label.shards or is_known_platform(label.platform))
     if _NAMED_FOR_RESULTS.match(name):
         return label != Label()
-    known = discover.is_known_platform(label.platform) or name.endswith("_xml")
+    known = is_known_platform(label.platform) or name.endswith("_xml")
     unnamed = not label.platform and bool(label.group or label.shards)
     return depth <= _BARE_NAME_DEPTH and (
         known or unnamed or (name.endswith(".zip") and bool(label.shards))

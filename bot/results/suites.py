@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from bot import discover
 from bot.config.schema import Suite, sorts_by_content
 from bot.model.notices import Gap, Note
 from bot.model.results import Contents
+from bot.results.names import names_benchmarks, names_build_output
 
 
 def share_of(suite: str, rules: Suite, artifact: str, contents: Contents) -> Contents | None:
@@ -37,12 +37,12 @@ def _worth_reporting(artifact: str, contents: Contents) -> bool:
     if contents.has_results or contents.reports or contents.logs or contents.versions:
         return True
     damaged = bool(contents.gaps) or not contents.files
-    return damaged and not discover.names_build_output(artifact)
+    return damaged and not names_build_output(artifact)
 
 
 def _suite_of(file: str | None, artifact: str, contents: Contents) -> str:
     if file and (file in contents.reports or file.lower().endswith(".xml")):
         return "tests"
-    if contents.measurements or (discover.names_benchmarks(artifact) and not contents.reports):
+    if contents.measurements or (names_benchmarks(artifact) and not contents.reports):
         return "benchmarks"
-    return "benchmarks" if file and discover.names_benchmarks(file) else "tests"
+    return "benchmarks" if file and names_benchmarks(file) else "tests"

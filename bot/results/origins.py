@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from bot.discover import lasting_name
-from bot.model.results import Bundle, Origin
+from bot.model.results import Origin, ParsedArtifact
+from bot.results.names import lasting_name
 
 _WITNESSES = 20
 
 
-def origins_of(bundles: Sequence[Bundle]) -> list[Origin]:
+def origins_of(bundles: Sequence[ParsedArtifact]) -> list[Origin]:
     """PyTorch's are left out: their names count the shards, and their files' names are random."""
     return [_origin(bundle) for bundle in bundles if not bundle.label.pytorch]
 
 
-def _origin(bundle: Bundle) -> Origin:
+def _origin(bundle: ParsedArtifact) -> Origin:
     contents, name = bundle.contents, bundle.name.rpartition("/")[2]
     tests = contents.cases["name"].unique().sort().head(_WITNESSES).to_list()
     benchmarks = list(dict.fromkeys(m.name for m in contents.measurements))[:_WITNESSES]

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from bot.assemble.tests import without_excluded
 from bot.config.schema import Suite
 from bot.model.globs import matches
 from bot.model.log_failures import LogFailure, LogFlake, PytorchLog
@@ -15,6 +14,7 @@ from bot.model.notices import Gap
 from bot.model.results import JobLog, Label, Results, on_platform
 from bot.model.retries import only_repeated, retried, worst
 from bot.model.tests import IDENTITY, TESTS, failing
+from bot.results.tests import without_excluded
 
 WHOLE_FILE = "(whole file)"
 FROM_LOG = "log"

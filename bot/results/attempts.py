@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from bot import discover
 from bot.config.schema import Suite
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
 from bot.model.results import Label
+from bot.results.names import label_artifacts, lasting_name, pytorch_job_label, words
 
 # PyTorch's variants of a test job, whose artifacts are named just like the real ones.
 _VARIANT_JOBS = ("*rerun_disabled_tests*", "*mem_leak_check*")
@@ -31,7 +31,7 @@ class RunListing:
 
 
 @dataclass(frozen=True)
-class Pick:
+class ChosenArtifact:
     run: Run
     artifact: Artifact
     label: Label
@@ -53,27 +53,27 @@ def is_excluded(job: Job, rules: Suite) -> bool:
     return matches((*rules.exclude_jobs, *_VARIANT_JOBS), job.name)
 
 
-def pick_artifacts(listings: Sequence[RunListing], rules: Suite) -> list[Pick]:
-    slots: dict[object, list[Pick]] = defaultdict(list)
+def choose_artifacts(listings: Sequence[RunListing], rules: Suite) -> list[ChosenArtifact]:
+    slots: dict[object, list[ChosenArtifact]] = defaultdict(list)
     for listing in listings:
         for pick in _candidates(listing, rules):
             by_job = pick.label.job and pick.jobs
-            name = pick.jobs[0].name if by_job else discover.lasting_name(pick.artifact.name)
+            name = pick.jobs[0].name if by_job else lasting_name(pick.artifact.name)
             slots[listing.run.id, pick.label.slot, name].append(pick)
     return [pick for picks in slots.values() for pick in _aged(_one_copy_each(picks))]
 
 
 def job_label(run: Run, job: Job, rules: Suite) -> Label | None:
     """The shard that a PyTorch test job promises by its name."""
-    label = discover.pytorch_job_label(job.name)
+    label = pytorch_job_label(job.name)
     if label is None or job.conclusion == "skipped":
         return None
     platform = _platform(run, job, replace(label, pytorch=True), rules)
     return None if platform is None else replace(label, platform=platform, job=job.id)
 
 
-def _candidates(listing: RunListing, rules: Suite) -> Iterator[Pick]:
-    labels = discover.label_artifacts((a.name for a in listing.artifacts), rules.artifact)
+def _candidates(listing: RunListing, rules: Suite) -> Iterator[ChosenArtifact]:
+    labels = label_artifacts((a.name for a in listing.artifacts), rules.artifact)
     by_id = {job.id: job for job in listing.jobs}
     latest = [job for job in listing.latest_jobs() if job.conclusion != "skipped"]
     for artifact in listing.artifacts:
@@ -91,7 +91,7 @@ def _candidates(listing: RunListing, rules: Suite) -> Iterator[Pick]:
         restarted = listing.run.attempt > 1 and _all_started_after(
             since, _made_at(artifact, writer)
         )
-        yield Pick(listing.run, artifact, label, tuple(jobs), stale=restarted)
+        yield ChosenArtifact(listing.run, artifact, label, tuple(jobs), stale=restarted)
 
 
 def _platform(run: Run, job: Job | None, label: Label, rules: Suite) -> str | None:
@@ -120,8 +120,8 @@ def _named_like(label: Label, jobs: Sequence[Job], rules: Suite) -> list[Job]:
     if platform and platform.job:
         jobs = [job for job in jobs if matches([platform.job], job.name)] or jobs
     for part in (label.platform, label.group, "" if label.shard is None else str(label.shard)):
-        wanted = set(discover.words(part))
-        jobs = [job for job in jobs if wanted <= set(discover.words(job.name))] or jobs
+        wanted = set(words(part))
+        jobs = [job for job in jobs if wanted <= set(words(job.name))] or jobs
     return jobs
 
 
@@ -137,7 +137,7 @@ def _all_started_after(jobs: Sequence[Job], time: datetime) -> bool:
     )
 
 
-def _one_copy_each(picks: list[Pick]) -> list[Pick]:
+def _one_copy_each(picks: list[ChosenArtifact]) -> list[ChosenArtifact]:
     """One job's upload may be both in the bucket and on GitHub. The bucket comes first."""
     in_bucket = {p.label.job: p for p in picks if p.artifact.in_bucket and p.label.job}
     spares = {p.label.job: p.artifact for p in picks if not p.artifact.in_bucket}
@@ -145,14 +145,14 @@ def _one_copy_each(picks: list[Pick]) -> list[Pick]:
     return [*rest, *(replace(pick, spare=spares.get(job)) for job, pick in in_bucket.items())]
 
 
-def _aged(picks: list[Pick]) -> Iterator[Pick]:
+def _aged(picks: list[ChosenArtifact]) -> Iterator[ChosenArtifact]:
     """Ids are not in order, so time decides. Names that differ within one attempt are no re-run."""
 
-    def time(pick: Pick) -> tuple[datetime, datetime]:
+    def time(pick: ChosenArtifact) -> tuple[datetime, datetime]:
         writer = next((job for job in pick.jobs if job.id == pick.label.job), None)
         return _made_at(pick.artifact, writer), pick.artifact.created_at
 
-    newer: list[Pick] = []
+    newer: list[ChosenArtifact] = []
     for pick in sorted(picks, key=time, reverse=True):
         age = sum(_replaces(other, pick) for other in newer)
         newer.append(pick)
@@ -160,7 +160,7 @@ def _aged(picks: list[Pick]) -> Iterator[Pick]:
         yield replace(pick, age=age, stale=(pick.stale or gone) and not age)
 
 
-def _replaces(new: Pick, old: Pick) -> bool:
+def _replaces(new: ChosenArtifact, old: ChosenArtifact) -> bool:
     if new.artifact.name == old.artifact.name:
         return True
     if new.label.job or new.label.attempt:

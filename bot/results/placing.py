@@ -3,10 +3,12 @@
 from bot.config.schema import Suite
 from bot.formats.pytorch.layout import in_pytorch_layout, launched_module
 from bot.model.globs import file_captures
-from bot.model.results import Bundle
+from bot.model.results import ParsedArtifact
 
 
-def platform_and_group(bundle: Bundle, source: str, rules: Suite, own: str = "") -> tuple[str, str]:
+def platform_and_group(
+    bundle: ParsedArtifact, source: str, rules: Suite, own: str = ""
+) -> tuple[str, str]:
     """`own` is the group that the file names itself. Only the config overrules it."""
     captured = (rules.files and file_captures(rules.files, source)) or {}
     configured = any("{group}" in pattern for pattern in rules.artifact)
@@ -14,7 +16,7 @@ def platform_and_group(bundle: Bundle, source: str, rules: Suite, own: str = "")
     return bundle.label.platform or captured.get("platform", ""), rules.fold.get(group, group)
 
 
-def test_files(bundle: Bundle) -> dict[str, str]:
+def test_files(bundle: ParsedArtifact) -> dict[str, str]:
     """Each report that counts, with the `file` of its tests.
 
     PyTorch's artifacts also hold XML that is checked in, outside the runner's folders.

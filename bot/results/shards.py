@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
-from bot.assemble.placing import platform_and_group
 from bot.config.schema import Suite
 from bot.formats.pytorch.layout import in_pytorch_layout, launched_module
 from bot.model.globs import file_captures
 from bot.model.notices import Gap, Note
-from bot.model.results import Bundle, Label, part_name
+from bot.model.results import Label, ParsedArtifact, part_name
+from bot.results.placing import platform_and_group
 
 Notice = TypeVar("Notice", Gap, Note)
 _MOST_NAMED_SHARDS = 20
 NOTHING_READ = "holds no test or benchmark results"
 
 
-def notices_of(bundles: Sequence[Bundle], rules: Suite) -> tuple[list[Gap], list[Note]]:
+def notices_of(bundles: Sequence[ParsedArtifact], rules: Suite) -> tuple[list[Gap], list[Note]]:
     delivered = {b.label.slot for b in bundles if b.contents.has_results and b.label.pytorch}
     gaps: list[Gap] = []
     notes: list[Note] = []
@@ -38,7 +38,7 @@ def notices_of(bundles: Sequence[Bundle], rules: Suite) -> tuple[list[Gap], list
     return gaps, notes
 
 
-def missing_shards(bundles: Sequence[Bundle], expected: Sequence[Label]) -> list[Gap]:
+def missing_shards(bundles: Sequence[ParsedArtifact], expected: Sequence[Label]) -> list[Gap]:
     seen: dict[tuple[str, str, int], set[int]] = defaultdict(set)
     for label in expected:
         seen[label.platform, label.group, label.shards or 0] |= set()
@@ -60,7 +60,7 @@ def missing_shards(bundles: Sequence[Bundle], expected: Sequence[Label]) -> list
     return gaps
 
 
-def absent_files(bundles: Sequence[Bundle], rules: Suite) -> list[Gap]:
+def absent_files(bundles: Sequence[ParsedArtifact], rules: Suite) -> list[Gap]:
     """A pattern that captures stands for however many files there are; `expect` counts those."""
     readable = [bundle for bundle in bundles if bundle.contents.has_results]
     names = [name for bundle in readable for name in bundle.contents.files]
@@ -72,7 +72,7 @@ def absent_files(bundles: Sequence[Bundle], rules: Suite) -> list[Gap]:
     ]
 
 
-def _about_reports(bundle: Bundle, notices: Sequence[Notice]) -> list[Notice]:
+def _about_reports(bundle: ParsedArtifact, notices: Sequence[Notice]) -> list[Notice]:
     """PyTorch uploads every XML and CSV file of its test folder, broken fixtures included."""
     if not bundle.label.pytorch or not any(map(in_pytorch_layout, bundle.contents.reports)):
         return list(notices)
@@ -84,14 +84,14 @@ def _about_reports(bundle: Bundle, notices: Sequence[Notice]) -> list[Notice]:
     ]
 
 
-def _why_empty(bundle: Bundle) -> str:
+def _why_empty(bundle: ParsedArtifact) -> str:
     if not bundle.contents.files:
         return "is empty, or holds no file that is asked for"
     reason = next((f" ({note.message})" for note in bundle.contents.notes), "")
     return NOTHING_READ + reason
 
 
-def _bounded(bundle: Bundle, gap: Gap, rules: Suite) -> Gap:
+def _bounded(bundle: ParsedArtifact, gap: Gap, rules: Suite) -> Gap:
     platform, group = platform_and_group(bundle, gap.file or "", rules, gap.group or "")
     one_module = gap.file and bundle.contents.has_results and in_pytorch_layout(gap.file)
     return Gap(
@@ -103,5 +103,5 @@ def _bounded(bundle: Bundle, gap: Gap, rules: Suite) -> Gap:
     )
 
 
-def _shown(bundle: Bundle, file: str | None) -> str:
+def _shown(bundle: ParsedArtifact, file: str | None) -> str:
     return bundle.name if file is None else bundle.prefix + file

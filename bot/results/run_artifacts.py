@@ -3,26 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bot.assemble import assemble
-from bot.assemble.measurements import labelled_measurements
 from bot.config.schema import Suite
 from bot.model.ci import Run
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap
-from bot.model.results import Bundle, Contents, JobLog, Label, Results
-from bot.picks import Pick
+from bot.model.results import Contents, JobLog, Label, ParsedArtifact, Results
+from bot.results.attempts import ChosenArtifact
+from bot.results.measurements import labelled_measurements
+from bot.results.merge import merge_results
 
 
 @dataclass(frozen=True)
-class Haul:
-    picks: list[Pick] = field(default_factory=list)
+class RunArtifacts:
+    picks: list[ChosenArtifact] = field(default_factory=list)
     # One for each pick.
-    bundles: list[Bundle] = field(default_factory=list)
+    bundles: list[ParsedArtifact] = field(default_factory=list)
     logs: list[JobLog] = field(default_factory=list)
     expected: list[Label] = field(default_factory=list)
 
-    def __add__(self, other: "Haul") -> "Haul":
-        return Haul(
+    def __add__(self, other: "RunArtifacts") -> "RunArtifacts":
+        return RunArtifacts(
             self.picks + other.picks,
             self.bundles + other.bundles,
             self.logs + other.logs,
@@ -33,10 +33,10 @@ class Haul:
         bundles = self.of(run).bundles if run else self.bundles
         return {b.label.platform for b in bundles if not _only_versions(b.contents)}
 
-    def of(self, run: Run) -> "Haul":
+    def of(self, run: Run) -> "RunArtifacts":
         return self._where(lambda pick, _: pick.run.id == run.id)
 
-    def on(self, platform: str) -> "Haul":
+    def on(self, platform: str) -> "RunArtifacts":
         """Package versions that were uploaded by themselves go with every platform."""
         return replace(
             self._where(lambda _, b: b.label.platform == platform or _only_versions(b.contents)),
@@ -48,12 +48,12 @@ class Haul:
         current = (bundle.contents for bundle in self.bundles if not bundle.age)
         return {(m.group, m.name, m.case) for each in current for m in each.measurements}
 
-    def overlaps(self, other: "Haul") -> bool:
+    def overlaps(self, other: "RunArtifacts") -> bool:
         """Whether any test or benchmark is in both."""
         return not self._names().isdisjoint(other._names())
 
     def results(self, rules: Suite) -> Results:
-        results = assemble(self.bundles, rules, logs=self.logs, expected=self.expected)
+        results = merge_results(self.bundles, rules, logs=self.logs, expected=self.expected)
         stopped = {
             (pick.jobs[0].name, pick.label.platform, pick.label.group)
             for pick in self.picks
@@ -87,9 +87,9 @@ class Haul:
         tests = {name for each in contents for name in each.cases["name"].unique()}
         return tests | {m.name for each in contents for m in each.measurements}
 
-    def _where(self, wanted: Callable[[Pick, Bundle], bool]) -> "Haul":
+    def _where(self, wanted: Callable[[ChosenArtifact, ParsedArtifact], bool]) -> "RunArtifacts":
         kept = [pair for pair in zip(self.picks, self.bundles, strict=True) if wanted(*pair)]
-        return Haul([pick for pick, _ in kept], [bundle for _, bundle in kept])
+        return RunArtifacts([pick for pick, _ in kept], [bundle for _, bundle in kept])
 
 
 def _only_versions(contents: Contents) -> bool:

@@ -1,0 +1,1 @@
+"""From a commit's artifacts to its results, with their gaps."""
