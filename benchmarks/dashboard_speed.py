@@ -18,9 +18,9 @@ from statistics import median
 
 from parity_speed import generate
 
+from bot.compare.evaluate import evaluate
+from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import Platform, Suite
-from bot.evaluate import evaluate
-from bot.evidence import Evidence, SuiteEvidence
 from bot.model.ci import Repository
 from bot.model.report import Report, Subject
 from bot.render.html_page import report_page

@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from bot.compare.noise import Floats, backtest, judge
-from bot.compare.noise.arrays import highest, present
+from bot.compare.benchmarks.noise import Floats, backtest, judge
+from bot.compare.benchmarks.noise.arrays import highest, present
 
 STACKED_RUNS = 100
 COLUMNS = ("FA/PR", "any suspect/PR", "25% regressed", "or suspect", "100% regressed")

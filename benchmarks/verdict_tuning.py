@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.verdict_figures import load, print_row
-from bot.compare.noise import Floats
-from bot.compare.noise.bars import REGRESSED, Rule, learn_bars
-from bot.compare.noise.verdict import WINDOW, least_height
+from bot.compare.benchmarks.noise import Floats
+from bot.compare.benchmarks.noise.bars import REGRESSED, Rule, learn_bars
+from bot.compare.benchmarks.noise.verdict import WINDOW, least_height
 
 COLUMNS = ("FA/PR", "recall 10%", "recall 25%", "suite/PR", "family/bench")
 

@@ -5,7 +5,7 @@ Each function takes (earlier runs × benchmarks, head run) and says which benchm
 
 import numpy as np
 
-from bot.compare.noise import Flags, Floats, judge
+from bot.compare.benchmarks.noise import Flags, Floats, judge
 
 
 def detector(history: Floats, head: Floats) -> Flags:

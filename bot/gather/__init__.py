@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from bot.compare.evidence import Evidence
 from bot.config.schema import Suite
-from bot.evidence import Evidence
 from bot.gather.anchors import Anchors
 from bot.gather.context import Context
 from bot.gather.jobs import failed_jobs

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from bot.compare.evidence import SuiteEvidence
 from bot.config.schema import Suite
-from bot.evidence import SuiteEvidence
 from bot.formats.files import File
 from bot.formats.pytorch.status_csv import read_remarks
 from bot.gather.anchors import Anchors

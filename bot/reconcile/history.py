@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
-from bot.compare.tests import failures_to_remember
+from bot.compare.tests.changes import failures_to_remember
 from bot.config.schema import Suite
 from bot.gather import own_suites
 from bot.gather.context import Context

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from bot.compare.evaluate import evaluate
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
-from bot.evaluate import evaluate
 from bot.gather import gather, own_suites
 from bot.gather.context import Context
 from bot.gather.target import Target, commit_behind, commit_target, run_target

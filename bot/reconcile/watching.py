@@ -7,8 +7,8 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bot.bucket import BucketError
+from bot.compare.evaluate import evaluate
 from bot.config.schema import Suite, file_name
-from bot.evaluate import evaluate
 from bot.gather import gather
 from bot.gather.context import Context
 from bot.gather.runs import RunReader

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.compare.noise import Backtest
+from bot.compare.benchmarks.noise import Backtest
 from bot.render.document import Block, Heading, Paragraph, Table, counted
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from bot.compare.skip_reasons import skip_message
+from bot.compare.parity.skip_reasons import skip_message
 from bot.model.parity import DISAGREES
 from bot.model.report import Report
 from bot.model.tests import KEY

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bot.compare.skip_reasons import by_category, by_message, issue_link, skip_message
+from bot.compare.parity.skip_reasons import by_category, by_message, issue_link, skip_message
 from bot.model.masking import mask
 from bot.model.parity import DISAGREES, Parity, PlatformParity, Tally
 from bot.model.tests import KEY, failing

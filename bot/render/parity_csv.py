@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import polars as pl
 
-from bot.compare.skip_reasons import issue_link
+from bot.compare.parity.skip_reasons import issue_link
 from bot.model.parity import PlatformParity
 from bot.model.results import JobLog
 

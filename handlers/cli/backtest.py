@@ -14,7 +14,7 @@ from handlers.cli.options import format_option, show
 def command(repo: str, suite: str | None, branch: str | None, output_format: str) -> None:
     """Replay the stored history, to see how often the bot would cry wolf and what it can catch."""
     from bot.compare.benchmarks.matrix import cost_matrix
-    from bot.compare.noise import backtest
+    from bot.compare.benchmarks.noise import backtest
     from bot.config.schema import Suite
     from bot.render.backtest import Replay, backtest_blocks
     from handlers.cli.stored import open_repo

@@ -7,7 +7,7 @@ import click
 from handlers.cli.options import EXISTING_PATH, format_option, out_option, suite_options
 
 if TYPE_CHECKING:
-    from bot.evidence import SuiteEvidence
+    from bot.compare.evidence import SuiteEvidence
     from bot.model.results import ParsedArtifact, Results
 
 
@@ -58,8 +58,8 @@ def command(
     **flags: Any,
 ) -> None:
     """Compare one commit's tests and benchmarks with another's."""
-    from bot.evaluate import evaluate
-    from bot.evidence import Evidence, SuiteEvidence
+    from bot.compare.evaluate import evaluate
+    from bot.compare.evidence import Evidence, SuiteEvidence
     from bot.model.report import Subject
     from bot.render.data import compare_json
     from bot.results.merge import merge_results
@@ -99,7 +99,7 @@ def _in_group_of(head: "Results", run: "Results") -> "Results":
 def _with_history(
     evidence: "SuiteEvidence", paths: tuple[Path, ...], runs: list["Results"]
 ) -> "SuiteEvidence":
-    from bot.compare.tests import past_failures_of
+    from bot.compare.tests.changes import past_failures_of
     from bot.model.history import PastRun, history_of, history_points
     from bot.model.notices import Note
 

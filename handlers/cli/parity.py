@@ -66,9 +66,9 @@ def command(
     labels, paths = [label for label, _ in sides], [path for _, path in sides]
     pool = readers_for(paths)
 
+    from bot.compare.evaluate import evaluate
+    from bot.compare.evidence import Evidence, SuiteEvidence
     from bot.config.schema import Platform
-    from bot.evaluate import evaluate
-    from bot.evidence import Evidence, SuiteEvidence
     from bot.formats.files import File
     from bot.formats.pytorch.status_csv import read_remarks
     from bot.model.report import Subject

@@ -28,7 +28,7 @@ def command(url: str, full: bool, output_format: str) -> None:
 
     It needs a GITHUB_TOKEN that may read the repository and its Actions.
     """
-    from bot.evaluate import evaluate
+    from bot.compare.evaluate import evaluate
     from bot.gather import gather, own_suites
     from bot.gather.context import Context, Policy, live_config
     from bot.github.errors import GitHubError, NotFoundError

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from benchmarks.verdicts import detector, rerun_detector
-from bot.compare.noise import judge
+from bot.compare.benchmarks.noise import judge
 from tests.measurements import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")

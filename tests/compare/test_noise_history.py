@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from bot.compare.noise import backtest, noise_band, shifts
+from bot.compare.benchmarks.noise import backtest, noise_band, shifts
 from tests.measurements import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")

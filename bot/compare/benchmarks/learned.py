@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from bot.compare.benchmarks.matrix import as_costs, value_matrix
+from bot.compare.benchmarks.noise import Floats, Judgement, judge
 from bot.compare.benchmarks.outcomes import Speeds
 from bot.compare.benchmarks.rows import Rows
 from bot.compare.benchmarks.threshold import plain_outcome
-from bot.compare.noise import Floats, Judgement, judge
 from bot.model.changes import Change, Outcome
 from bot.model.history import History
 from bot.model.measurements import Series

@@ -7,8 +7,8 @@ import polars as pl
 
 from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.imported import successors
+from bot.compare.benchmarks.noise import Floats
 from bot.compare.benchmarks.rows import Rows, by_series
-from bot.compare.noise import Floats
 from bot.model.history import History
 from bot.model.measurements import Better, Measurement, Series
 from bot.model.units import convert

@@ -5,9 +5,9 @@ from dataclasses import replace
 import polars as pl
 
 from bot.commands import PREFIX, VERBS
+from bot.compare.evaluate import evaluate
+from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import Platform
-from bot.evaluate import evaluate
-from bot.evidence import Evidence, SuiteEvidence
 from bot.gather import gather, own_suites
 from bot.model.report import Report
 from bot.reconcile.commands.order import Answer, DeclinedError, Order, unknown, usage

@@ -10,9 +10,9 @@ from flask import abort
 from sqlalchemy import Row
 
 from bot.compare.benchmarks.matrix import as_costs, cost_matrix, value_matrix
+from bot.compare.benchmarks.noise import MIN_RUNS, Floats, Shift, noise_band, shifts
 from bot.compare.benchmarks.rows import Rows, by_series
 from bot.compare.benchmarks.versions import compare_versions
-from bot.compare.noise import MIN_RUNS, Floats, Shift, noise_band, shifts
 from bot.model.changes import Change
 from bot.model.measurements import Measurement, Series
 from bot.model.units import convert

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
-from bot.compare.parity import compare_parity
-from bot.compare.tests import compare_tests
-from bot.evidence import Evidence, SuiteEvidence
+from bot.compare.evidence import Evidence, SuiteEvidence
+from bot.compare.parity.platforms import compare_parity
+from bot.compare.tests.changes import compare_tests
 from bot.model.notices import Gap
 from bot.model.report import Report, SuiteReport
 from bot.model.results import Results

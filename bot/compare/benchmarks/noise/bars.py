@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import Floats, median, present
-from bot.compare.noise.profile import Profile, learn
+from bot.compare.benchmarks.noise.arrays import Floats, median, present
+from bot.compare.benchmarks.noise.profile import Profile, learn
 
 MIN_RUNS = 5  # fewer values say nothing about noise
 NOISES_ON_NEW_LEVEL = 2.0  # one value fixes a new level only to within about this

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from bot.compare.join import joined
-from bot.compare.skip_reasons import skip_reasons
+from bot.compare.parity.skip_reasons import skip_reasons
 from bot.config.schema import Suite
 from bot.model.parity import DISAGREES, Parity, PlatformParity
 from bot.model.results import Results

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import (
+from bot.compare.benchmarks.noise.arrays import (
     Floats,
     log_costs,
     median,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import (
+from bot.compare.benchmarks.noise.arrays import (
     Flags,
     Floats,
     highest,
@@ -14,7 +14,14 @@ from bot.compare.noise.arrays import (
     present,
     relative,
 )
-from bot.compare.noise.bars import MIN_RUNS, MIN_SUITE, REGRESSED, SUSPECT, Bars, learn_bars
+from bot.compare.benchmarks.noise.bars import (
+    MIN_RUNS,
+    MIN_SUITE,
+    REGRESSED,
+    SUSPECT,
+    Bars,
+    learn_bars,
+)
 
 WINDOW = 100  # older runs are not read
 DEFAULT_MIN_EFFECT = 0.03

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 import re2
 
-from bot.compare.skip_rules import GPU_RULES
+from bot.compare.parity.skip_rules import GPU_RULES
 from bot.config.schema import SkipRule
 from bot.model.tests import shown_file
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import Counts, Floats, present
-from bot.compare.noise.level import clip_outliers
+from bot.compare.benchmarks.noise.arrays import Counts, Floats, present
+from bot.compare.benchmarks.noise.level import clip_outliers
 
 PEERS = 3  # the closest few say the most, and their median ignores one that really changed
 MIN_ERRORS = 12  # over fewer runs, series move together by chance

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.noise.arrays import (
+from bot.compare.benchmarks.noise.arrays import (
     Counts,
     Floats,
     highest,
@@ -14,8 +14,14 @@ from bot.compare.noise.arrays import (
     trailing,
     unpack,
 )
-from bot.compare.noise.drift import Peers, find_peers
-from bot.compare.noise.level import LEVEL_RUNS, forecast_errors, levels, recent_mean, usual_noise
+from bot.compare.benchmarks.noise.drift import Peers, find_peers
+from bot.compare.benchmarks.noise.level import (
+    LEVEL_RUNS,
+    forecast_errors,
+    levels,
+    recent_mean,
+    usual_noise,
+)
 
 SPIKE_MEMORY = 30  # runs for which a spike is expected to come again
 SPIKE_LENGTH = 3  # a rise that is gone within so many runs was a spike; a longer one, a shift

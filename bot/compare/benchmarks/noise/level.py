@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bot.compare.noise.arrays import (
+from bot.compare.benchmarks.noise.arrays import (
     Floats,
     log_costs,
     median,

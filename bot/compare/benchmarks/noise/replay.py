@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bot.compare.noise.arrays import Flags, Floats, log_costs, median, present
-from bot.compare.noise.bars import MIN_RUNS, learn_bars
-from bot.compare.noise.verdict import WINDOW, decide, least_height
+from bot.compare.benchmarks.noise.arrays import Flags, Floats, log_costs, median, present
+from bot.compare.benchmarks.noise.bars import MIN_RUNS, learn_bars
+from bot.compare.benchmarks.noise.verdict import WINDOW, decide, least_height
 
 SLOWDOWNS = (5, 10, 25, 50)  # percent
 SUITE_SLOWDOWN = 25

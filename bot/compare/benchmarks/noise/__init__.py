@@ -1,0 +1,22 @@
+"""Tell a slowdown from noise, given each series' history. docs/verdicts.md has the method."""
+
+from bot.compare.benchmarks.noise.arrays import Flags, Floats
+from bot.compare.benchmarks.noise.bars import MIN_RUNS
+from bot.compare.benchmarks.noise.level import noise_band
+from bot.compare.benchmarks.noise.replay import MIN_BACKTEST_RUNS, Backtest, backtest
+from bot.compare.benchmarks.noise.steps import Shift, shifts
+from bot.compare.benchmarks.noise.verdict import Judgement, judge
+
+__all__ = [
+    "MIN_BACKTEST_RUNS",
+    "MIN_RUNS",
+    "Backtest",
+    "Flags",
+    "Floats",
+    "Judgement",
+    "Shift",
+    "backtest",
+    "judge",
+    "noise_band",
+    "shifts",
+]
