@@ -23,8 +23,8 @@ from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import Platform, Suite
 from bot.model.ci import Repository
 from bot.model.report import Report, Subject
-from bot.render.html_page import report_page
 from bot.render.report import report_blocks
+from bot.render.writers.html_page import report_page
 from bot.results.merge import merge_results
 from bot.store.reports import Rendering
 from bot.store.repositories import Store

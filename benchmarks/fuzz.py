@@ -32,10 +32,10 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.model import limits
     from bot.model.notices import UserError
     from bot.model.results import Label, ParsedArtifact
-    from bot.render.data import results_json
-    from bot.render.jobs import diagnosis_blocks, diagnosis_json
-    from bot.render.markdown import markdown
+    from bot.render.exports.data import results_json
     from bot.render.results import results_blocks
+    from bot.render.sections.jobs import diagnosis_blocks, diagnosis_json
+    from bot.render.writers.markdown import markdown
     from bot.results.merge import merge_results
     from bot.triage import diagnose
 

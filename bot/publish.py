@@ -7,7 +7,7 @@ from functools import cache
 from bot.gather.context import Context
 from bot.model.ci import Annotation, Check, Comment
 from bot.model.digests import digest
-from bot.render.checks import MARKER, Finding
+from bot.render.checks import MARKER, PendingAnnotation
 
 # However the failures' paths are spelled, they cost no more calls than this.
 _MOST_LOOKUPS = 40
@@ -17,7 +17,7 @@ def publish_checks(
     context: Context,
     sha: str,
     subject: str,
-    wanted: Sequence[tuple[Check, list[Finding]]],
+    wanted: Sequence[tuple[Check, list[PendingAnnotation]]],
     on_top: bool,
 ) -> None:
     """With `on_top`, another subject's newer check of the same name is not left to hide ours."""
@@ -77,7 +77,7 @@ def _shown(check: Check) -> tuple[str | None, ...]:
     return check.conclusion, check.title, check.summary.strip(), check.external_id
 
 
-def _digest(findings: Sequence[Finding]) -> str:
+def _digest(findings: Sequence[PendingAnnotation]) -> str:
     return digest([[each.places, each.title, each.message] for each in findings], 12)
 
 
@@ -88,7 +88,9 @@ def _retire(context: Context, check: Check) -> None:
         context.github.checks.update(check.id, retired)
 
 
-def _annotations(context: Context, sha: str, findings: Sequence[Finding]) -> list[Annotation]:
+def _annotations(
+    context: Context, sha: str, findings: Sequence[PendingAnnotation]
+) -> list[Annotation]:
     @cache
     def exists(path: str) -> bool:
         return exists.cache_info().currsize < _MOST_LOOKUPS and context.github.code.has_file(

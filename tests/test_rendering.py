@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.render.document import Bullets, Code, Details, Heading, Listing, Paragraph, Table
-from bot.render.markdown import fitted, markdown
-from bot.render.terminal import terminal
+from bot.render.writers.markdown import fitted, markdown
+from bot.render.writers.terminal import terminal
 
 PIECES = [
     *"`|\\*_~[]()<>!#&$\n\r\t ", "```", "<!-- paritybot -->", "</details>", "<b>", "@team", "#12",

@@ -11,7 +11,7 @@ from bot.publish import is_ours, publish_comment, subject_of
 from bot.reconcile import reports
 from bot.render.checks import MARKER, MAX_BYTES, ROLL_UP
 from bot.render.document import Code, Heading, Paragraph
-from bot.render.markdown import fitted
+from bot.render.writers.markdown import fitted
 from bot.store.inbox import Inbox
 
 _TITLE = "No verdict: paritybot could not finish its report"

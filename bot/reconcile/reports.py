@@ -13,7 +13,7 @@ from bot.model.report import Report, State
 from bot.model.tasks import Task
 from bot.publish import close_checks, publish_checks, publish_comment
 from bot.reconcile.tracking import track
-from bot.render.checks import Finding, checks_of, comment_body, config_check
+from bot.render.checks import PendingAnnotation, checks_of, comment_body, config_check
 from bot.render.headline import headline
 from bot.selection import STANDALONE_EVENTS, is_bench, is_trusted
 from bot.store.reports import Rendering
@@ -100,7 +100,9 @@ def update_comment(context: Context, task: Task) -> list[Task]:
     return []
 
 
-def record(context: Context, target: Target, report: Report) -> list[tuple[Check, list[Finding]]]:
+def record(
+    context: Context, target: Target, report: Report
+) -> list[tuple[Check, list[PendingAnnotation]]]:
     """Stores the report, and returns the checks that show it."""
     url = context.link_to(target.key)
     checks = checks_of(report, url)
@@ -136,7 +138,9 @@ def _is_waiting(context: Context, subject: str) -> bool:
     return stored is not None and stored.state == State.WAITING
 
 
-def _config_checks(context: Context, pull: PullRequest) -> list[tuple[Check, list[Finding]]]:
+def _config_checks(
+    context: Context, pull: PullRequest
+) -> list[tuple[Check, list[PendingAnnotation]]]:
     """A pull request's edit is validated, never obeyed."""
     code = context.github.code
     edited = code.file(CONFIG_PATH, pull.head_sha)

@@ -11,7 +11,7 @@ from bot.model.tasks import Task
 from bot.publish import is_ours, publish_checks
 from bot.render.checks import MARKER, ROLL_UP, comment_body, suite_alone
 from bot.render.document import Block, Code, Heading, Paragraph
-from bot.render.markdown import fitted
+from bot.render.writers.markdown import fitted
 from bot.selection import is_trusted
 
 log = logging.getLogger(__name__)

@@ -11,12 +11,12 @@ from bot.model.ci import Button, Check
 from bot.model.masking import mask
 from bot.model.report import Report, State, SuiteReport
 from bot.model.results import on_platform
-from bot.render import test_cells as cells
 from bot.render.document import Bullets, Code, Heading, Paragraph, counted
 from bot.render.headline import headline
-from bot.render.markdown import fitted
-from bot.render.plain import one_line, printable
 from bot.render.report import report_blocks
+from bot.render.sections import test_cells as cells
+from bot.render.writers.markdown import fitted
+from bot.render.writers.plain import one_line, printable
 
 ROLL_UP = "paritybot"
 CONFIG_CHECK = f"{ROLL_UP} / config"
@@ -35,7 +35,7 @@ _PLACE = re.compile(r'([\w./\\-]{1,200}\.[A-Za-z]{1,5})(?::|", line )(\d{1,7})')
 
 
 @dataclass(frozen=True)
-class Finding:
+class PendingAnnotation:
     """A failure to annotate, with where it may be: paths and their lines, likeliest first."""
 
     places: tuple[tuple[str, int], ...]
@@ -54,7 +54,7 @@ def suite_alone(report: Report, suite: SuiteReport) -> Report:
     return replace(report, suites=(suite,), jobs=(), waiting=())
 
 
-def checks_of(report: Report, url: str) -> list[tuple[Check, list[Finding]]]:
+def checks_of(report: Report, url: str) -> list[tuple[Check, list[PendingAnnotation]]]:
     """The roll-up is last, so that it never turns green before the suites."""
     can_rerun = bool(report.jobs)
     return [
@@ -69,7 +69,7 @@ def checks_of(report: Report, url: str) -> list[tuple[Check, list[Finding]]]:
     ]
 
 
-def config_check(error: ConfigError | None) -> tuple[Check, list[Finding]]:
+def config_check(error: ConfigError | None) -> tuple[Check, list[PendingAnnotation]]:
     note = Paragraph("It takes effect once it is on the default branch.")
     if error is None:
         title = f"{CONFIG_PATH} is valid"
@@ -79,7 +79,9 @@ def config_check(error: ConfigError | None) -> tuple[Check, list[Finding]]:
     title = f"{CONFIG_PATH} has {counted(len(error.mistakes), 'mistake')}"
     lines = Bullets([[f"Line {m.line}: ", Code(m.message, 400)] for m in error.mistakes])
     findings = [
-        Finding(((CONFIG_PATH, m.line),), "Not valid", printable(m.message)[:_MESSAGE_WIDTH])
+        PendingAnnotation(
+            ((CONFIG_PATH, m.line),), "Not valid", printable(m.message)[:_MESSAGE_WIDTH]
+        )
         for m in error.mistakes[:MOST_ANNOTATIONS]
     ]
     return Check(
@@ -101,14 +103,14 @@ def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
     )
 
 
-def _findings(suite: SuiteReport) -> Iterator[Finding]:
+def _findings(suite: SuiteReport) -> Iterator[PendingAnnotation]:
     if suite.tests is None:
         return
     rows = pl.concat([suite.tests.having("new_failures"), suite.tests.having("unexcused")])
     for row in rows.head(MOST_ANNOTATIONS).iter_rows(named=True):
         message = cells.full_message(row["message"], row["text"])
         title = mask(cells.test_id(row)[:1000]) + on_platform(row["platform"])
-        yield Finding(
+        yield PendingAnnotation(
             tuple(_places(row)),
             one_line(title, _TITLE_WIDTH),
             printable(mask(message[:_MESSAGE_WIDTH])).strip() or row["status"],

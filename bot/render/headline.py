@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from bot.model.parity import FAILS_ONLY_HERE
 from bot.model.report import Report, State, SuiteReport
-from bot.render.benchmarks import benchmark_headline
 from bot.render.document import counted
+from bot.render.sections.benchmarks import benchmark_headline
 
 _MARKS = {
     State.WAITING: "⏳",

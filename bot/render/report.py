@@ -7,8 +7,6 @@ from bot.config.schema import DEFAULT_SUITES
 from bot.model.diagnosis import JobGroup
 from bot.model.notices import Gap, Note
 from bot.model.report import Baseline, Report, State, SuiteReport
-from bot.render import tests
-from bot.render.benchmarks import benchmark_blocks, platform_blocks
 from bot.render.document import (
     Block,
     Bullets,
@@ -25,8 +23,10 @@ from bot.render.document import (
     joined,
 )
 from bot.render.headline import headline, mark
-from bot.render.jobs import job_blocks
-from bot.render.parity import parity_blocks
+from bot.render.sections import tests
+from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks
+from bot.render.sections.jobs import job_blocks
+from bot.render.sections.parity import parity_blocks
 from bot.triage import group_jobs
 
 _SHORT_SHA = 7

@@ -6,7 +6,6 @@ from bot.model.measurements import Measurement
 from bot.model.results import Results
 from bot.model.tests import KEY, failing
 from bot.model.units import shown
-from bot.render import test_cells as cells
 from bot.render.document import (
     Block,
     Code,
@@ -19,6 +18,7 @@ from bot.render.document import (
     joined,
 )
 from bot.render.report import gap_blocks, note_blocks
+from bot.render.sections import test_cells as cells
 
 
 def results_blocks(results: Results) -> list[Block]:

@@ -61,7 +61,7 @@ def command(
     from bot.compare.evaluate import evaluate
     from bot.compare.evidence import Evidence, SuiteEvidence
     from bot.model.report import Subject
-    from bot.render.data import compare_json
+    from bot.render.exports.data import compare_json
     from bot.results.merge import merge_results
     from handlers.cli import inputs
 

@@ -22,7 +22,7 @@ def command(
     from bot.formats.files import File
     from bot.model.past import PAST_FAILURES
     from bot.model.results import Results
-    from bot.render.plain import one_line
+    from bot.render.writers.plain import one_line
     from handlers.cli.stored import open_repo
 
     history = read_action_history(File(str(file), read_bytes(file)))

@@ -19,12 +19,12 @@ from bot.model.notices import UserError
 from bot.model.report import Report
 from bot.model.results import ParsedArtifact, Results
 from bot.reading import Progress
-from bot.render.data import compare_json
 from bot.render.document import Block
-from bot.render.html_page import report_page
-from bot.render.markdown import markdown
-from bot.render.parity_files import Writer, parity_files
+from bot.render.exports.data import compare_json
+from bot.render.exports.parity_files import Writer, parity_files
 from bot.render.report import report_blocks
+from bot.render.writers.html_page import report_page
+from bot.render.writers.markdown import markdown
 from bot.results.names import artifact_captures
 from handlers.cli.options import read_config, show
 from handlers.settings import limits_from_environment

@@ -46,7 +46,7 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        from bot.render.plain import printable
+        from bot.render.writers.plain import printable
 
         try:
             return super().invoke(ctx)

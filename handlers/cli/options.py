@@ -59,11 +59,11 @@ def show(
     if output_format == "json":
         click.echo(json.dumps({"version": 1, **data()}, allow_nan=False))
     elif output_format == "markdown":
-        from bot.render.markdown import markdown
+        from bot.render.writers.markdown import markdown
 
         click.echo(markdown(blocks(), SHOWN_ROWS))
     else:
-        from bot.render.terminal import terminal
+        from bot.render.writers.terminal import terminal
 
         click.echo(terminal(blocks(), SHOWN_ROWS))
 

@@ -72,7 +72,7 @@ def command(
     from bot.formats.files import File
     from bot.formats.pytorch.status_csv import read_remarks
     from bot.model.report import Subject
-    from bot.render.data import parity_json
+    from bot.render.exports.data import parity_json
     from bot.results.merge import merge_results
     from handlers.cli import inputs
 

@@ -27,11 +27,11 @@ def command(
 ) -> None:
     """Show what was understood in files, folders and archives."""
     from bot.model.notices import UserError
-    from bot.render.data import results_json
+    from bot.render.exports.data import results_json
+    from bot.render.exports.v3 import v3_records
     from bot.render.report import gap_blocks
     from bot.render.results import results_blocks
-    from bot.render.terminal import terminal
-    from bot.render.v3 import v3_records
+    from bot.render.writers.terminal import terminal
     from bot.results.merge import merge_results
     from handlers.cli.inputs import EXIT_STATUS, choose_rules, read_bundles, require_something
 

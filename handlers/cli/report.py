@@ -34,7 +34,7 @@ def command(url: str, full: bool, output_format: str) -> None:
     from bot.github.errors import GitHubError, NotFoundError
     from bot.github.repository import RepoApi
     from bot.github.transport import Transport
-    from bot.render.data import report_json
+    from bot.render.exports.data import report_json
     from bot.render.report import report_blocks
     from bot.store.repositories import Store
     from handlers import settings

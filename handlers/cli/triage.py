@@ -9,7 +9,7 @@ import click
 from bot.formats.files import File
 from bot.model.notices import Gap, UserError
 from bot.model.text import wide_encoding
-from bot.render.plain import printable
+from bot.render.writers.plain import printable
 from handlers.cli.options import (
     EXISTING_PATH,
     config_option,
@@ -33,7 +33,7 @@ def command(log: Path, passing: Path | None, config_file: Path | None, output_fo
     LOG is a log, a gzip of one, or a zip or folder of logs.
     """
     from bot.model.masking import mask
-    from bot.render.jobs import diagnosis_blocks, diagnosis_json
+    from bot.render.sections.jobs import diagnosis_blocks, diagnosis_json
     from bot.triage import diagnose
 
     rules = read_config(config_file).triage.rules if config_file else ()

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from bot.model.notices import UserError
-from bot.render.plain import printable
+from bot.render.writers.plain import printable
 from handlers.cli.options import read_bytes
 
 

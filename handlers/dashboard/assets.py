@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flask import Response, abort, request
 
-from bot.render.html_style import STYLE
+from bot.render.writers.html_style import STYLE
 from handlers.dashboard.addresses import address
 
 _OWN = Path(__file__).with_name("static")

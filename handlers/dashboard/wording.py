@@ -5,10 +5,10 @@ from typing import Any
 
 from bot.model.measurements import Series
 from bot.model.units import convert, shown
-from bot.render.benchmark_cells import percent, sparkline
 from bot.render.document import counted
-from bot.render.html import web_address
-from bot.render.plain import one_line, printable
+from bot.render.sections.benchmark_cells import percent, sparkline
+from bot.render.writers.html import web_address
+from bot.render.writers.plain import one_line, printable
 from handlers.dashboard.addresses import address, here
 from handlers.dashboard.assets import asset_address
 from handlers.dashboard.visit import Json

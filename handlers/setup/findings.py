@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import unquote
 
-from bot.render.plain import printable
+from bot.render.writers.plain import printable
 from handlers.settings import Environment
 
 _SECRET_NAME = re.compile(r"SECRET|PASSWORD|TOKEN|PRIVATE_KEY$|ACCESS_KEY")

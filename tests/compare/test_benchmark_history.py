@@ -15,8 +15,8 @@ from bot.compare.benchmarks.matrix import cost_matrix
 from bot.config.schema import Suite
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
 from bot.model.measurements import Measurement
-from bot.render.benchmarks import benchmark_blocks, benchmark_headline, change_json
-from bot.render.terminal import terminal
+from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, change_json
+from bot.render.writers.terminal import terminal
 
 NOISE = {**{f"steady{i}": 0.005 for i in range(11)}, "jumpy": 0.2}
 

@@ -8,8 +8,8 @@ import pytest
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms
 from bot.config.schema import Suite
 from bot.model.changes import VersionChange
-from bot.render.benchmarks import benchmark_blocks, benchmark_headline, platform_blocks
-from bot.render.markdown import markdown
+from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, platform_blocks
+from bot.render.writers.markdown import markdown
 from tests.measurements import row
 
 

@@ -13,8 +13,8 @@ from bot.config.schema import Suite
 from bot.model.changes import BenchmarkComparison
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap
-from bot.render.benchmarks import benchmark_blocks, change_json, platform_blocks
-from bot.render.markdown import markdown
+from bot.render.sections.benchmarks import benchmark_blocks, change_json, platform_blocks
+from bot.render.writers.markdown import markdown
 from tests.measurements import row
 
 

@@ -19,7 +19,7 @@ from bot.render.document import (
     Strong,
     Table,
 )
-from bot.render.html import html
+from bot.render.writers.html import html
 from tests.reports import junit, write
 
 PIECES = ["<b>", "</code>", "</pre>", '"', "'", "&lt;", "<!--", "x", " ", "\n", "\0", "\ud800"]

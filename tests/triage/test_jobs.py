@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 from bot.model.diagnosis import Diagnosis, FailedJob
-from bot.render.jobs import job_blocks
-from bot.render.markdown import markdown
+from bot.render.sections.jobs import job_blocks
+from bot.render.writers.markdown import markdown
 from bot.triage import group_jobs
 
 BUILD = Diagnosis(True, "code", "build", ("a.c:1: error: x", "more"), "Fix it.", fingerprint="f1")

@@ -14,7 +14,7 @@ from bot.reconcile.commands import acting, asking, bench, clicks
 from bot.reconcile.commands.order import Answer, DeclinedError, Order
 from bot.render.checks import MAX_BYTES
 from bot.render.document import Block, Code, Link, Paragraph, Span, joined
-from bot.render.markdown import fitted
+from bot.render.writers.markdown import fitted
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from bot.config.schema import Platform
 from bot.gather import gather, own_suites
 from bot.model.report import Report
 from bot.reconcile.commands.order import Answer, DeclinedError, Order, unknown, usage
-from bot.render import tests
 from bot.render.document import Block, Code, Paragraph, Table, Text
-from bot.render.jobs import job_blocks
 from bot.render.report import report_blocks
+from bot.render.sections import tests
+from bot.render.sections.jobs import job_blocks
 from bot.triage import group_jobs
 
 

@@ -16,7 +16,7 @@ from bot.compare.benchmarks.versions import compare_versions
 from bot.model.changes import Change
 from bot.model.measurements import Measurement, Series
 from bot.model.units import convert
-from bot.render.benchmark_cells import movement
+from bot.render.sections.benchmark_cells import movement
 from bot.store.history import past_run
 from handlers.dashboard.paging import Query, paged_list
 from handlers.dashboard.views.report import listed

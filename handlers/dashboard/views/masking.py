@@ -4,8 +4,8 @@ import polars as pl
 
 from bot.model.masking import mask
 from bot.model.tests import KEY
-from bot.render.data import tests_json
-from bot.render.test_cells import error_line
+from bot.render.exports.data import tests_json
+from bot.render.sections.test_cells import error_line
 from handlers.dashboard.visit import Json
 
 # Masking is slow on long text.

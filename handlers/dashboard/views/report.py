@@ -10,13 +10,13 @@ from sqlalchemy import Row
 
 from bot.model.parity import PlatformParity
 from bot.model.report import Report, SuiteReport
-from bot.render.data import report_json
 from bot.render.document import Details
-from bot.render.html import html
-from bot.render.html_page import report_page
-from bot.render.markdown import markdown
-from bot.render.parity_files import parity_files
+from bot.render.exports.data import report_json
+from bot.render.exports.parity_files import parity_files
 from bot.render.report import report_blocks
+from bot.render.writers.html import html
+from bot.render.writers.html_page import report_page
+from bot.render.writers.markdown import markdown
 from bot.store.reports import StoredReport
 from handlers.dashboard.paging import Query
 from handlers.dashboard.views.masking import masked

@@ -10,10 +10,10 @@ from bot.model.changes import Change
 from bot.model.parity import DISAGREES, FAILS_ONLY_HERE
 from bot.model.report import SuiteReport, TestChange
 from bot.model.tests import failing
-from bot.render.benchmark_cells import largest_first, movement, problem, remark
-from bot.render.benchmarks import change_json
 from bot.render.document import joined
-from bot.render.jobs import diagnosis_json
+from bot.render.sections.benchmark_cells import largest_first, movement, problem, remark
+from bot.render.sections.benchmarks import change_json
+from bot.render.sections.jobs import diagnosis_json
 from handlers.dashboard.paging import Query, paged, paged_list
 from handlers.dashboard.views.masking import masked_text, test_rows
 from handlers.dashboard.views.report import heading

@@ -6,8 +6,8 @@ from dataclasses import replace
 from statistics import geometric_mean
 
 from bot.model.changes import Change
-from bot.render.benchmark_cells import Column, Labels, is_speed, movement, table
 from bot.render.document import Code, Span, Table, Text, joined
+from bot.render.sections.benchmark_cells import Column, Labels, is_speed, movement, table
 
 _MOST_VARIANTS_IN_A_LINE = 3
 

@@ -10,14 +10,14 @@ from bot.model.measurements import Series
 from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import Report, SuiteReport
 from bot.model.tests import KEY
-from bot.render import parity_csv
-from bot.render import test_cells as cells
-from bot.render.benchmarks import change_json
 from bot.render.document import Block, Code, Heading, Link, Paragraph, Table, joined
+from bot.render.exports import parity_csv
 from bot.render.headline import headline, mark
-from bot.render.markdown import fitted
-from bot.render.parity import failures_of, percent, reason_blocks, slow_file_blocks
 from bot.render.report import gap_blocks, report_blocks
+from bot.render.sections import test_cells as cells
+from bot.render.sections.benchmarks import change_json
+from bot.render.sections.parity import failures_of, percent, reason_blocks, slow_file_blocks
+from bot.render.writers.markdown import fitted
 
 # A GitHub step summary holds 1 MiB.
 _SUMMARY_BYTES = 950_000

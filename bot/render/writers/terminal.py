@@ -18,7 +18,7 @@ from bot.render.document import (
     Text,
     spans,
 )
-from bot.render.plain import one_line
+from bot.render.writers.plain import one_line
 
 # One long cell should not push every other row's columns off the screen.
 _WIDEST_PADDING = 72

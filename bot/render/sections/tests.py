@@ -1,8 +1,8 @@
 """Tests against their baseline."""
 
 from bot.model.report import TestChange, TestComparison
-from bot.render import test_cells as cells
 from bot.render.document import Block, Code, Details, Paragraph, Strong, Text, counted, joined
+from bot.render.sections import test_cells as cells
 
 _ROUTINE: dict[TestChange, str] = {
     "fixed": "fixed",

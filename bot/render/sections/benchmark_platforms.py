@@ -4,16 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.model.changes import Change, PlatformComparison
-from bot.render.benchmark_cells import (
-    Labels,
-    movement,
-    once_each,
-    problem,
-    table,
-    value,
-    worst_first,
-)
-from bot.render.benchmark_means import main_means, means_table, with_ratio
 from bot.render.document import (
     Block,
     Code,
@@ -26,6 +16,16 @@ from bot.render.document import (
     joined,
     spans,
 )
+from bot.render.sections.benchmark_cells import (
+    Labels,
+    movement,
+    once_each,
+    problem,
+    table,
+    value,
+    worst_first,
+)
+from bot.render.sections.benchmark_means import main_means, means_table, with_ratio
 
 
 def platform_blocks(comparison: PlatformComparison) -> list[Block]:

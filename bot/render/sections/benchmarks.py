@@ -5,7 +5,18 @@ from statistics import median
 from typing import Any
 
 from bot.model.changes import BenchmarkComparison, Change, Outcome, VersionChange
-from bot.render.benchmark_cells import (
+from bot.render.document import (
+    Block,
+    Code,
+    Details,
+    Paragraph,
+    Strong,
+    Table,
+    Text,
+    counted,
+    joined,
+)
+from bot.render.sections.benchmark_cells import (
     Column,
     Labels,
     largest_first,
@@ -20,25 +31,14 @@ from bot.render.benchmark_cells import (
     value,
     worst_first,
 )
-from bot.render.benchmark_means import means_table
-from bot.render.benchmark_platforms import platform_blocks, variant_details
-from bot.render.benchmark_summary import (
+from bot.render.sections.benchmark_means import means_table
+from bot.render.sections.benchmark_platforms import platform_blocks, variant_details
+from bot.render.sections.benchmark_summary import (
     benchmark_headline,
     better_word,
     counts_for_itself,
     tally,
     worse_word,
-)
-from bot.render.document import (
-    Block,
-    Code,
-    Details,
-    Paragraph,
-    Strong,
-    Table,
-    Text,
-    counted,
-    joined,
 )
 
 __all__ = ["benchmark_blocks", "benchmark_headline", "change_json", "platform_blocks"]

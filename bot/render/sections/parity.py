@@ -6,7 +6,6 @@ from bot.compare.parity.skip_reasons import by_category, by_message, issue_link,
 from bot.model.masking import mask
 from bot.model.parity import DISAGREES, Parity, PlatformParity, Tally
 from bot.model.tests import KEY, failing
-from bot.render import test_cells as cells
 from bot.render.document import (
     Block,
     Code,
@@ -19,6 +18,7 @@ from bot.render.document import (
     counted,
     joined,
 )
+from bot.render.sections import test_cells as cells
 
 # A file is much slower when it takes this many times as long, and at least this much longer.
 _SLOW_RATIO, _SLOW_SECONDS = 2, 60

@@ -13,9 +13,9 @@ from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import Report, SuiteReport, TestChange
 from bot.model.results import Results
 from bot.model.tests import KEY, shown_file
-from bot.render.benchmarks import change_json
-from bot.render.jobs import diagnosis_json
-from bot.render.test_cells import full_message
+from bot.render.sections.benchmarks import change_json
+from bot.render.sections.jobs import diagnosis_json
+from bot.render.sections.test_cells import full_message
 
 Json = dict[str, Any]
 

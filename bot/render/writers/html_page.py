@@ -8,11 +8,11 @@ from bot.compare.parity.skip_reasons import skip_message
 from bot.model.parity import DISAGREES
 from bot.model.report import Report
 from bot.model.tests import KEY
-from bot.render import test_cells as cells
 from bot.render.document import Block, Code, Details, Text, counted
 from bot.render.headline import headline, mark
-from bot.render.html import html, inline_html
-from bot.render.html_style import STYLE
+from bot.render.sections import test_cells as cells
+from bot.render.writers.html import html, inline_html
+from bot.render.writers.html_style import STYLE
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 

@@ -21,7 +21,7 @@ from bot.render.document import (
     Text,
     spans,
 )
-from bot.render.plain import one_line
+from bot.render.writers.plain import one_line
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 # GitHub finds mentions, references and links after unescaping, so these need a break instead.

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.model.changes import BenchmarkComparison, Change, Outcome
-from bot.render.benchmark_cells import is_speed, once_each, percent
-from bot.render.benchmark_means import main_means
 from bot.render.document import Paragraph, Strong, counted, joined
+from bot.render.sections.benchmark_cells import is_speed, once_each, percent
+from bot.render.sections.benchmark_means import main_means
 
 # A benchmark with several metrics counts once, under the first of these that it has.
 _PRECEDENCE: tuple[Outcome, ...] = (

@@ -18,7 +18,7 @@ from bot.render.document import (
     Text,
     spans,
 )
-from bot.render.plain import one_line
+from bot.render.writers.plain import one_line
 
 _LINE_WIDTH = 2000
 

@@ -1,0 +1,1 @@
+"""Reports as JSON and CSV, for programs."""

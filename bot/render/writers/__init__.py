@@ -1,0 +1,1 @@
+"""Blocks as Markdown, HTML or text. Only these escape."""
