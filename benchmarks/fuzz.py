@@ -19,7 +19,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["bot"]):
-    from bot.archives import entries, open_entries
+    from bot.artifacts.archives import entries, open_entries
     from bot.commands import find_command, parse_command
     from bot.config.load import load_config
     from bot.config.schema import Suite

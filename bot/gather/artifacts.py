@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from bot.archives import Entry, entries
-from bot.bucket import Bucket
+from bot.artifacts.archives import Entry, entries
+from bot.artifacts.bucket import Bucket
+from bot.artifacts.read import read_artifacts
 from bot.formats.contents import ReadOptions
 from bot.gather.context import Context
 from bot.gather.copies import ParsedCopies
@@ -19,7 +20,6 @@ from bot.model.ci import Artifact
 from bot.model.limits import MIB, size
 from bot.model.notices import Gap
 from bot.model.results import Contents
-from bot.reading import read_artifacts
 
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.

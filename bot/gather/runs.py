@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from bot.bucket import Bucket
+from bot.artifacts.bucket import Bucket
 from bot.config.schema import Suite
 from bot.formats.contents import ReadOptions
 from bot.gather.artifacts import contents_of, unreadable

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
-from bot.bucket import BucketError
+from bot.artifacts.bucket import BucketError
 from bot.compare.evaluate import evaluate
 from bot.config.schema import Suite, file_name
 from bot.gather import gather

@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
-from bot.archives import entries
+from bot.artifacts.archives import entries
+from bot.artifacts.local import PYTORCH_URL, read_paths
+from bot.artifacts.read import Progress
 from bot.config.schema import Suite
-from bot.local import PYTORCH_URL, read_paths
 from bot.model.globs import file_captures
 from bot.model.notices import UserError
 from bot.model.report import Report
 from bot.model.results import ParsedArtifact, Results
-from bot.reading import Progress
 from bot.render.document import Block
 from bot.render.exports.data import compare_json
 from bot.render.exports.parity_files import Writer, parity_files

@@ -61,7 +61,7 @@ def command(
 
     A label may be repeated, to add logs or more reports to a platform.
     """
-    from bot.processes import readers_for
+    from bot.artifacts.pool import readers_for
 
     labels, paths = [label for label, _ in sides], [path for _, path in sides]
     pool = readers_for(paths)

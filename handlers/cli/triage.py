@@ -73,7 +73,7 @@ def _files(path: Path) -> Iterator[File | Gap]:
             yield File(path.name, data)
             return
         del data
-    from bot.archives import entries, open_entries
+    from bot.artifacts.archives import entries, open_entries
     from handlers.settings import limits_from_environment
 
     limits = limits_from_environment()

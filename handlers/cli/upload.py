@@ -37,7 +37,7 @@ def command(
     instance_role: bool,
 ) -> None:
     """Store the schema v3 records of DIR/*.json for PyTorch's benchmark database."""
-    from bot import upload
+    from bot.artifacts import upload
 
     job = upload.Job(
         _json_option("--metadata", metadata, dict),

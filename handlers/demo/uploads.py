@@ -3,8 +3,8 @@
 import zipfile
 from pathlib import Path
 
-from bot.archives import Entry
-from bot.local import LocalArtifact, find_artifacts
+from bot.artifacts.archives import Entry
+from bot.artifacts.local import LocalArtifact, find_artifacts
 from bot.model.limits import Limits
 from bot.model.notices import UserError
 from handlers.demo.standin.state import Run, zipped

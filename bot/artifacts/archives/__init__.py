@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.archives import zips
-from bot.archives.unpacking import (
+from bot.artifacts.archives import zips
+from bot.artifacts.archives.unpacking import (
     FAILURES,
     SNIFFED_BYTES,
     SpentError,

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
-from bot.archives import ARCHIVE_SUFFIXES, Entry, open_entries
+from bot.artifacts.archives import ARCHIVE_SUFFIXES, Entry, open_entries
+from bot.artifacts.pool import PARALLEL_BYTES, TYPICAL_INFLATION, start_readers
 from bot.formats.contents import ReadOptions, combined, read_contents
 from bot.formats.files import File
 from bot.model.globs import file_captures
 from bot.model.limits import MIB
 from bot.model.notices import Gap
 from bot.model.results import Contents
-from bot.processes import PARALLEL_BYTES, TYPICAL_INFLATION, start_readers
 
 _PART_BYTES = 8 * MIB
 

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from bot.archives import tars, zips
+from bot.artifacts.archives import tars, zips
 from bot.formats.files import File
 from bot.model.limits import MIB, LimitError, Limits, size
 from bot.model.notices import Gap

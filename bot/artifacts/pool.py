@@ -49,4 +49,4 @@ def _sizes(paths: Iterable[Path]) -> Iterator[int]:
 
 def _get_ready() -> None:
     gc.disable()
-    importlib.import_module("bot.reading")
+    importlib.import_module("bot.artifacts.read")

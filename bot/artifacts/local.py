@@ -7,13 +7,13 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bot.archives import Entry, entries
+from bot.artifacts.archives import Entry, entries
+from bot.artifacts.read import Progress, read_artifacts
 from bot.config.schema import Suite
 from bot.formats.contents import ReadOptions
 from bot.model.limits import Limits
 from bot.model.notices import Gap, Note
 from bot.model.results import Contents, Label, ParsedArtifact
-from bot.reading import Progress, read_artifacts
 from bot.results.names import artifact_captures, pytorch_label
 from bot.results.nested import matters, places_of, unfolded
 
