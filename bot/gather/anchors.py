@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from bot.config.schema import Suite
 from bot.gather.context import Context
 from bot.gather.target import Target
+from bot.gather.trust import age_order, feeds, is_trusted, target_branch
 from bot.model.ci import PullRequest, Run
-from bot.selection import age_order, feeds, is_trusted, target_branch
 
 MOST_COMMITS = 50
 _NIGHTLY = "nightly"

@@ -8,13 +8,13 @@ from bot.config.schema import Suite
 from bot.gather.baselines import RUNS_TO_SEE, BaselineSearch
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
+from bot.gather.trust import PULL_EVENTS
 from bot.model.ci import Run
 from bot.model.globs import matches
 from bot.model.notices import Gap
 from bot.model.results import on_platform
 from bot.results.attempts import choose_artifacts
 from bot.results.run_artifacts import RunArtifacts
-from bot.selection import PULL_EVENTS
 
 
 def stopped_runs(runs: Sequence[Run], haul: RunArtifacts, rules: Suite) -> Iterator[Gap]:

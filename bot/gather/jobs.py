@@ -6,9 +6,9 @@ from functools import cache, partial
 
 from bot.config.schema import Suite
 from bot.gather.anchors import Anchors
+from bot.gather.explained_jobs import UploadingJob, explains
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
-from bot.gather.writers import Writer, explains
 from bot.model.ci import Check, Job, Run
 from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.model.globs import matches
@@ -22,7 +22,7 @@ _SHARD = re.compile(r"(?<=[(,]) ?\d+, \d+(?=[,)]).*")
 
 
 def failed_jobs(
-    reader: RunReader, anchors: Anchors, target: Target, writers: Sequence[Writer]
+    reader: RunReader, anchors: Anchors, target: Target, writers: Sequence[UploadingJob]
 ) -> list[FailedJob]:
     suites = reader.context.live.config.all_suites().values()
     excluded = [glob for suite in suites for glob in suite.exclude_jobs]
@@ -56,7 +56,7 @@ def _of_run(
     run: Run,
     rules: Suite,
     jobs: Sequence[Job],
-    writers: Sequence[Writer],
+    writers: Sequence[UploadingJob],
     logs_left: int,
 ) -> Iterator[FailedJob]:
     @cache

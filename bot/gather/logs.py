@@ -5,8 +5,8 @@ from collections.abc import Callable
 from bot.formats.pytorch.log import is_pytorch_log, read_pytorch_log
 from bot.gather.cache_keys import diagnosis_key
 from bot.gather.context import Context
+from bot.gather.trust import is_trusted
 from bot.model.ci import Job, Run
-from bot.selection import is_trusted
 from bot.store.diagnoses import JobReading
 from bot.triage import diagnose
 

@@ -13,14 +13,14 @@ from bot.formats.pytorch.status_csv import read_remarks
 from bot.gather.anchors import Anchors
 from bot.gather.baselines import BaselineSearch
 from bot.gather.context import Context
+from bot.gather.explained_jobs import UploadingJob, writers_of
 from bot.gather.gaps import lapsed_platforms, rival_runs, setup_gaps, stopped_runs
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
-from bot.gather.writers import Writer, writers_of
+from bot.gather.trust import feeds, is_trusted
 from bot.model.ci import Run
 from bot.model.notices import Note, UserError
 from bot.model.tests import failing
-from bot.selection import feeds, is_trusted
 
 _LONGEST_BASELINE_WAIT = timedelta(hours=2)
 _BASELINE_RECHECK = timedelta(minutes=10)
@@ -31,7 +31,7 @@ class GatheredSuite:
     # None where the suite does not apply, though a run that is still going may yet bring it.
     evidence: SuiteEvidence | None
     waiting: Sequence[str]
-    writers: Sequence[Writer] = ()
+    writers: Sequence[UploadingJob] = ()
     look_again: datetime | None = None
 
 

@@ -6,10 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.gather.context import Context
-from bot.github.errors import NotFoundError
-from bot.model.ci import PullRequest, Run
-from bot.model.report import Subject
-from bot.selection import (
+from bot.gather.trust import (
     BRANCH_EVENTS,
     PULL_EVENTS,
     is_bench,
@@ -18,6 +15,9 @@ from bot.selection import (
     runs_of_commit,
     target_branch,
 )
+from bot.github.errors import NotFoundError
+from bot.model.ci import PullRequest, Run
+from bot.model.report import Subject
 
 
 @dataclass(frozen=True)

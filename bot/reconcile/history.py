@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 from bot.compare.tests.changes import failures_to_remember
 from bot.config.schema import Suite
-from bot.gather import own_suites
 from bot.gather.context import Context
+from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
+from bot.gather.trust import feeds, is_trusted
 from bot.model.ci import Run
 from bot.model.history import PastRun
 from bot.model.tasks import Task
-from bot.selection import feeds, is_trusted
 from bot.store.history import BENCHMARK_RUNS
 
 _LISTED_RUNS = 1000

@@ -3,11 +3,11 @@
 from datetime import datetime, timedelta
 from itertools import takewhile
 
+from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
 from bot.github.actions import Actions
 from bot.github.listings import heads_since
 from bot.github.transport import Transport
 from bot.model.tasks import Task
-from bot.selection import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
 from bot.store.inbox import Inbox
 from bot.store.repositories import Installed, Store
 

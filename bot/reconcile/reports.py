@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from bot.compare.evaluate import evaluate
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
-from bot.gather import gather, own_suites
 from bot.gather.context import Context
+from bot.gather.evidence import gather, own_suites
 from bot.gather.target import Target, commit_behind, commit_target, run_target
+from bot.gather.trust import STANDALONE_EVENTS, is_bench, is_trusted
 from bot.model.ci import Check, PullRequest
 from bot.model.digests import digest
 from bot.model.report import Report, State
@@ -15,7 +16,6 @@ from bot.publish import close_checks, publish_checks, publish_comment
 from bot.reconcile.tracking import track
 from bot.render.checks import PendingAnnotation, checks_of, comment_body, config_check
 from bot.render.headline import headline
-from bot.selection import STANDALONE_EVENTS, is_bench, is_trusted
 from bot.store.reports import Rendering
 
 _GRACE_REASON = "other workflows to start"

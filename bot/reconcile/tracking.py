@@ -4,6 +4,7 @@ import logging
 
 from bot.gather.context import Context
 from bot.gather.target import Target
+from bot.gather.trust import is_trusted
 from bot.github.errors import RefusedError
 from bot.model.ci import Check
 from bot.model.report import Report
@@ -12,7 +13,6 @@ from bot.publish import is_ours, publish_checks
 from bot.render.checks import MARKER, ROLL_UP, comment_body, suite_alone
 from bot.render.document import Block, Code, Heading, Paragraph
 from bot.render.writers.markdown import fitted
-from bot.selection import is_trusted
 
 log = logging.getLogger(__name__)
 

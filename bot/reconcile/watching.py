@@ -9,10 +9,11 @@ from datetime import timedelta
 from bot.artifacts.bucket import BucketError
 from bot.compare.evaluate import evaluate
 from bot.config.schema import Suite, file_name
-from bot.gather import gather
 from bot.gather.context import Context
+from bot.gather.evidence import gather
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
+from bot.gather.trust import feeds, is_trusted, runs_of_commit
 from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.repository import RepoApi
@@ -23,7 +24,6 @@ from bot.model.tasks import Task
 from bot.reconcile.history import remember
 from bot.reconcile.reports import record
 from bot.reconcile.tracking import set_trouble, track
-from bot.selection import feeds, is_trusted, runs_of_commit
 
 _WINDOW = timedelta(hours=72)
 # Each commit costs all its artifacts, so a poll takes the newest few of each workflow.

@@ -29,8 +29,8 @@ def command(url: str, full: bool, output_format: str) -> None:
     It needs a GITHUB_TOKEN that may read the repository and its Actions.
     """
     from bot.compare.evaluate import evaluate
-    from bot.gather import gather, own_suites
     from bot.gather.context import Context, Policy, live_config
+    from bot.gather.evidence import gather, own_suites
     from bot.github.errors import GitHubError, NotFoundError
     from bot.github.repository import RepoApi
     from bot.github.transport import Transport
@@ -71,7 +71,7 @@ def command(url: str, full: bool, output_format: str) -> None:
 
 def _target(context: "Context", found: re.Match[str]) -> "Target":
     from bot.gather.target import commit_behind, commit_target, run_target
-    from bot.selection import STANDALONE_EVENTS
+    from bot.gather.trust import STANDALONE_EVENTS
 
     if found["pull"]:
         pull = context.github.code.pull(int(found["pull"]))

@@ -8,7 +8,7 @@ from bot.commands import PREFIX, VERBS
 from bot.compare.evaluate import evaluate
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import Platform
-from bot.gather import gather, own_suites
+from bot.gather.evidence import gather, own_suites
 from bot.model.report import Report
 from bot.reconcile.commands.order import Answer, DeclinedError, Order, unknown, usage
 from bot.render.document import Block, Code, Paragraph, Table, Text

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from bot.config.schema import Dispatch, Suite, file_name
-from bot.gather import own_suites
+from bot.gather.evidence import own_suites
 from bot.gather.target import claim_benches
 from bot.github.errors import RefusedError, UnavailableError
 from bot.model.ci import PullRequest

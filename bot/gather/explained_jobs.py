@@ -20,7 +20,7 @@ _MOST_NAMES = 1000
 
 
 @dataclass(frozen=True)
-class Writer:
+class UploadingJob:
     """A job that may have written an artifact."""
 
     job: Job
@@ -33,7 +33,7 @@ class Writer:
     logged: bool = False
 
 
-def writers_of(haul: RunArtifacts, head: Results) -> list[Writer]:
+def writers_of(haul: RunArtifacts, head: Results) -> list[UploadingJob]:
     logged = {log.label.job for log in head.logs if log.log.failures}
     writers = []
     for pick, bundle in zip(haul.picks, haul.bundles, strict=True):
@@ -43,11 +43,13 @@ def writers_of(haul: RunArtifacts, head: Results) -> list[Writer]:
             names = {*contents.cases.filter(failing())["name"].head(_MOST_NAMES)}
             names |= {m.name for m in contents.measurements if m.status in ("failed", "wrong")}
             alone = len(red) == 1
-            writers += [Writer(j, pick.label, frozenset(names), alone, j.id in logged) for j in red]
+            writers += [
+                UploadingJob(j, pick.label, frozenset(names), alone, j.id in logged) for j in red
+            ]
     return writers
 
 
-def explains(writer: Writer, diagnosis: Diagnosis) -> bool:
+def explains(writer: UploadingJob, diagnosis: Diagnosis) -> bool:
     """A failing test in its artifact does not explain a job that broke somewhere else."""
     if writer.logged:
         return True
@@ -62,7 +64,7 @@ def explains(writer: Writer, diagnosis: Diagnosis) -> bool:
     return names_results(step or writer.job.name)
 
 
-def breakdowns(writers: Sequence[Writer], jobs: Sequence[FailedJob]) -> Iterator[Gap]:
+def breakdowns(writers: Sequence[UploadingJob], jobs: Sequence[FailedJob]) -> Iterator[Gap]:
     """The tests that such a job never reached are not removed."""
     unexplained = {job.url: job.diagnosis for job in jobs if not job.explained}
     for writer in writers:

@@ -1,0 +1,65 @@
+"""Everything that a report needs, read from GitHub and the store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from bot.compare.evidence import Evidence
+from bot.config.schema import Suite
+from bot.gather.anchors import Anchors
+from bot.gather.context import Context
+from bot.gather.explained_jobs import breakdowns
+from bot.gather.jobs import failed_jobs
+from bot.gather.runs import RunReader
+from bot.gather.suites import gather_suite
+from bot.gather.target import Target
+
+
+@dataclass(frozen=True)
+class Gathered:
+    evidence: Evidence
+    look_again: datetime | None
+
+
+def own_suites(context: Context) -> dict[str, Suite]:
+    """Those that do not watch another repository."""
+    return {name: s for name, s in context.live.config.all_suites().items() if not s.repo}
+
+
+def gather(
+    context: Context, target: Target, suites: Mapping[str, Suite], against: str | None = None
+) -> Gathered:
+    """`against` overrules the baseline: a SHA, a branch, or "nightly"."""
+    reader, anchors = RunReader(context), Anchors(context, target, against)
+    found = [gather_suite(reader, anchors, target, name, rules) for name, rules in suites.items()]
+    writers = [writer for suite in found for writer in suite.writers]
+    # Another repository's builds and lints are not ours to explain.
+    jobs = [] if context.home else failed_jobs(reader, anchors, target, writers)
+    evidence = Evidence(
+        target.subject,
+        [
+            replace(own, head=replace(own.head, breakdowns=[*breakdowns(suite.writers, jobs)]))
+            for suite in found
+            if (own := suite.evidence)
+        ],
+        jobs,
+        list(dict.fromkeys(w for suite in found if not suite.evidence for w in suite.waiting)),
+        list(filter(None, [context.live.problem, _base_warning(target)])),
+    )
+    return Gathered(evidence, min((s.look_again for s in found if s.look_again), default=None))
+
+
+def _base_warning(target: Target) -> str:
+    if (pull := target.pull) is None:
+        return ""
+    if len({each.base_branch for each in target.pulls if each.is_open}) > 1:
+        return (
+            "Pull requests into different branches share this commit, and so its checks. "
+            f"This report is for the one into {pull.base_branch}."
+        )
+    if former := {target.bases.get(run.id) for run in target.runs} - {None, "", pull.base_branch}:
+        return (
+            f"The base is now {pull.base_branch}, but this ran against {former.pop()} and is "
+            "compared with that. Push, or close and reopen, to test the new base."
+        )
+    return ""
