@@ -20,7 +20,6 @@ import atheris
 
 with atheris.instrument_imports(include=["bot"]):
     from bot.artifacts.archives import entries, open_entries
-    from bot.commands import find_command, parse_command
     from bot.config.load import load_config
     from bot.config.schema import Suite
     from bot.formats.action_history import read_action_history
@@ -37,6 +36,7 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.render.sections.jobs import diagnosis_blocks, diagnosis_json
     from bot.render.writers.markdown import markdown
     from bot.results.merge import merge_results
+    from bot.tasks.commands.parse import find_command, parse_command
     from bot.triage import diagnose
 
 from tests.formats.benchmark_samples import SAMPLES, TABLE, as_bytes

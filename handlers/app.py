@@ -6,8 +6,8 @@ from flask import Flask
 
 from bot.gather.context import Policy
 from bot.github.app import GitHubApp
-from bot.reconcile import Services
 from bot.store.repositories import Store
+from bot.tasks.perform import Services
 from handlers.dashboard import add_dashboard
 from handlers.monitoring import monitoring_routes
 from handlers.queue import Queue

@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from bot.commands import find_command
 from bot.model.tasks import Request, Task
-from bot.reconcile.missed import run_receipt, run_tasks
 from bot.render.checks import ROLL_UP
+from bot.tasks.commands.parse import find_command
+from bot.tasks.missed import run_receipt, run_tasks
 
 Payload = Mapping[str, Any]
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.commands import find_command
+from bot.tasks.commands.parse import find_command
 
 
 @pytest.mark.parametrize(

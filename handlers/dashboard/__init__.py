@@ -10,8 +10,8 @@ from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable
 
 from bot.github.users import SignIn
-from bot.reconcile import Services
 from bot.store.blobs import NewerFormatError
+from bot.tasks.perform import Services
 from handlers.dashboard import wording
 from handlers.dashboard.access import Access
 from handlers.dashboard.addresses import PREFIX, SubjectConverter

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from dbos import DBOS
 
-from bot.reconcile import Services
+from bot.tasks.perform import Services
 from handlers.queue import APP_VERSION, BACKGROUND, QUEUES, TASK, URGENT, WORKFLOW, Queue
 from handlers.settings import Settings
 from handlers.worker.chores import start_chores

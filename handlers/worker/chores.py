@@ -9,9 +9,9 @@ from functools import partial
 from sqlalchemy.exc import OperationalError
 
 from bot.model.tasks import Task
-from bot.reconcile import Services
 from bot.store.fleet import Fleet
 from bot.store.retention import Keep, expire, purge_removed
+from bot.tasks.perform import Services
 from handlers import logs
 from handlers.queue import Queue
 from handlers.settings import Settings

@@ -17,8 +17,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bot.github.errors import UnavailableError
 from bot.github.transport import Budget
-from bot.reconcile import Services
 from bot.store.fleet import Fleet
+from bot.tasks.perform import Services
 from handlers import logs
 from handlers.queue import Queue
 from handlers.settings import Settings

@@ -10,10 +10,10 @@ from bot.github import listings
 from bot.github.errors import GitHubError, RefusedError, UnavailableError
 from bot.github.listings import Attempt
 from bot.model.tasks import Task
-from bot.reconcile import Services
-from bot.reconcile.missed import missed
 from bot.store.fleet import Fleet
 from bot.store.repositories import Installed
+from bot.tasks.missed import missed
+from bot.tasks.perform import Services
 from handlers.queue import Queue
 from handlers.webhook import first_sent_receipt
 

@@ -15,9 +15,9 @@ from sqlalchemy.exc import TimeoutError as NoConnectionError
 
 from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, UninstalledError
 from bot.model.tasks import Task
-from bot.reconcile import Services, give_up, perform
 from bot.store.fleet import Fleet
 from bot.store.inbox import Look
+from bot.tasks.perform import Services, give_up, perform
 from handlers import logs
 from handlers.queue import Queue
 

@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from bot.model.tasks import Task
-from bot.reconcile import perform
+from bot.tasks.perform import perform
 from handlers.app import create_services
 from handlers.dashboard import access
 from handlers.dashboard.sessions import SESSION

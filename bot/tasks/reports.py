@@ -12,11 +12,11 @@ from bot.model.ci import Check, PullRequest
 from bot.model.digests import digest
 from bot.model.report import Report, State
 from bot.model.tasks import Task
-from bot.publish import close_checks, publish_checks, publish_comment
-from bot.reconcile.tracking import track
 from bot.render.checks import PendingAnnotation, checks_of, comment_body, config_check
 from bot.render.headline import headline
 from bot.store.reports import Rendering
+from bot.tasks.issue import track
+from bot.tasks.publish import close_checks, publish_checks, publish_comment
 
 _GRACE_REASON = "other workflows to start"
 

@@ -7,29 +7,29 @@ from bot.gather.evidence import own_suites
 from bot.gather.target import claim_benches
 from bot.github.errors import RefusedError, UnavailableError
 from bot.model.ci import PullRequest
-from bot.reconcile.commands.order import (
+from bot.render.document import Code, Paragraph, Span, joined
+from bot.tasks.commands.invocation import (
     Answer,
     DeclinedError,
-    Order,
+    Invocation,
     is_about_permission,
     lacks_permission,
     unknown,
     usage,
 )
-from bot.render.document import Code, Paragraph, Span, joined
 
 # A run takes a moment to be listed, so only after this is a lost request taken to have failed.
 _LISTED_WITHIN = timedelta(seconds=5)
 
 
-def bench(order: Order) -> Answer:
-    context, pull = order.context, order.target.pull
-    words = order.command.words
+def bench(invocation: Invocation) -> Answer:
+    context, pull = invocation.context, invocation.target.pull
+    words = invocation.command.words
     named = words[0] if words and "=" not in words[0] else None
     name, rules, dispatch = _dispatchable(own_suites(context), named)
     if pull is None:
         raise DeclinedError("This only works on a pull request.")
-    order.ensure_no_push_since()
+    invocation.ensure_no_push_since()
     inputs = _inputs(dispatch, words[1:] if named else words, pull)
     ref = pull.head_branch
     if pull.head_repo_id != context.github.repo.id:
@@ -49,7 +49,7 @@ def bench(order: Order) -> Answer:
     started, refusals = [], []
     for workflow in workflows:
         try:
-            _dispatch(order, workflow, ref, inputs)
+            _dispatch(invocation, workflow, ref, inputs)
             started.append(Code(workflow))
         except DeclinedError as declined:
             refusals.append(Paragraph(declined.text))
@@ -87,8 +87,8 @@ def _inputs(dispatch: Dispatch, words: list[str], pull: PullRequest) -> dict[str
     return inputs | ({dispatch.sha_input: pull.head_sha} if dispatch.sha_input else {})
 
 
-def _dispatch(order: Order, workflow: str, ref: str, inputs: dict[str, str]) -> None:
-    context, command_id = order.context, order.task.ref
+def _dispatch(invocation: Invocation, workflow: str, ref: str, inputs: dict[str, str]) -> None:
+    context, command_id = invocation.context, invocation.task.ref
     dispatches = context.store.dispatches
     if requested_at := dispatches.requested_at(command_id, workflow):
         claim_benches(context, workflow, ref)
@@ -96,7 +96,7 @@ def _dispatch(order: Order, workflow: str, ref: str, inputs: dict[str, str]) -> 
             return
         if context.now < requested_at + _LISTED_WITHIN:
             raise UnavailableError(f"whether {workflow} was started is not known yet")
-    dispatches.begin(command_id, workflow, order.target.subject.sha, ref, context.now)
+    dispatches.begin(command_id, workflow, invocation.target.subject.sha, ref, context.now)
     try:
         if run_id := context.github.actions.dispatch(workflow, ref, inputs):
             dispatches.tie(command_id, workflow, run_id)

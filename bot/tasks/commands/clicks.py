@@ -4,9 +4,9 @@ from bot.gather.context import Context
 from bot.gather.target import Target
 from bot.model.ci import Check
 from bot.model.tasks import Request, Task
-from bot.publish import publish_checks, subject_of
-from bot.reconcile.commands.order import DeclinedError
 from bot.render.checks import ROLL_UP
+from bot.tasks.commands.invocation import DeclinedError
+from bot.tasks.publish import publish_checks, subject_of
 
 _LOOKING = "Looking again"
 

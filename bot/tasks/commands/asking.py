@@ -4,25 +4,25 @@ from dataclasses import replace
 
 import polars as pl
 
-from bot.commands import PREFIX, VERBS
 from bot.compare.evaluate import evaluate
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import Platform
 from bot.gather.evidence import gather, own_suites
 from bot.model.report import Report
-from bot.reconcile.commands.order import Answer, DeclinedError, Order, unknown, usage
 from bot.render.document import Block, Code, Paragraph, Table, Text
 from bot.render.report import report_blocks
 from bot.render.sections import tests
 from bot.render.sections.jobs import job_blocks
+from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
+from bot.tasks.commands.parse import PREFIX, VERBS
 from bot.triage import group_jobs
 
 
-def look_again(order: Order) -> Answer:
+def look_again(invocation: Invocation) -> Answer:
     return Answer([Paragraph("Looking again; the checks and the comment will follow.")], True)
 
 
-def show_help(order: Order) -> Answer:
+def show_help(invocation: Invocation) -> Answer:
     rows: list[list[Text]] = [
         [
             Code(f"{PREFIX} {verb.usage}".strip()),
@@ -34,24 +34,24 @@ def show_help(order: Order) -> Answer:
     return Answer([Table(["Command", "What it does", "Who"], rows)])
 
 
-def compare(order: Order) -> Answer:
-    if len(order.command.words) != 1:
+def compare(invocation: Invocation) -> Answer:
+    if len(invocation.command.words) != 1:
         raise usage("compare")
-    [ref] = order.command.words
-    if ref != "nightly" and not any(order.context.github.code.first_parents(ref)):
+    [ref] = invocation.command.words
+    if ref != "nightly" and not any(invocation.context.github.code.first_parents(ref)):
         raise DeclinedError("There is no commit or branch ", Code(ref, 80), " in this repository.")
-    evidence = _evidence(order, ref)
+    evidence = _evidence(invocation, ref)
     if not any(suite.baselines for suite in evidence.suites):
         raise DeclinedError("No trusted run at or before ", Code(ref, 80), " has complete results.")
     suites = [replace(suite, acceptances=()) for suite in evidence.suites]
     return _reply(evaluate(replace(evidence, suites=suites, jobs=())), full=False)
 
 
-def platforms(order: Order) -> Answer:
-    names = list(dict.fromkeys(order.command.words))
+def platforms(invocation: Invocation) -> Answer:
+    names = list(dict.fromkeys(invocation.command.words))
     if len(names) < 2:
         raise usage("platforms")
-    evidence = _evidence(order)
+    evidence = _evidence(invocation)
     known = {platform for suite in evidence.suites for platform in suite.head.platforms()}
     for name in names:
         if name not in known:
@@ -68,8 +68,8 @@ def platforms(order: Order) -> Answer:
     return _reply(evaluate(replace(evidence, suites=suites, jobs=())), full=True)
 
 
-def why(order: Order) -> Answer:
-    report, name = evaluate(_evidence(order)), order.command.rest.strip("\"'`")
+def why(invocation: Invocation) -> Answer:
+    report, name = evaluate(_evidence(invocation)), invocation.command.rest.strip("\"'`")
     jobs = [job for job in report.jobs if job.name == name]
     jobs = jobs or [job for job in report.jobs if name.lower() in job.name.lower()]
     if name and not jobs:
@@ -84,14 +84,14 @@ def why(order: Order) -> Answer:
     )
 
 
-def _evidence(order: Order, against: str | None = None) -> Evidence:
-    suites = own_suites(order.context)
+def _evidence(invocation: Invocation, against: str | None = None) -> Evidence:
+    suites = own_suites(invocation.context)
     if against:
         suites = {
             name: rules.model_copy(update={"baseline": "auto"}) for name, rules in suites.items()
         }
-    evidence = gather(order.context, order.target, suites, against).evidence
-    if not evidence.suites and order.command.verb != "why":
+    evidence = gather(invocation.context, invocation.target, suites, against).evidence
+    if not evidence.suites and invocation.command.verb != "why":
         raise DeclinedError("This commit has no test or benchmark results yet.")
     return evidence
 

@@ -11,9 +11,10 @@ from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, UninstalledError
 from bot.github.repository import RepoApi
 from bot.model.tasks import Kind, Task
-from bot.reconcile import commands, giving_up, history, reports, tracking, watching
 from bot.store.inbox import Inbox
 from bot.store.repositories import Store
+from bot.tasks import foreign, giving_up, history, issue, reports
+from bot.tasks.commands.obey import obey
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,12 @@ def perform(services: Services, task: Task, now: datetime) -> list[Task]:
         "run": partial(giving_up.look_at_run, inbox=inbox),
         "pull": reports.look_at_pull,
         "comment": partial(giving_up.update_comment, inbox=inbox),
-        "command": commands.obey,
+        "command": obey,
         "history": history.run_ended,
         "backfill": history.backfill,
-        "poll": partial(watching.poll, app=services.app),
-        "foreign": partial(watching.look_at_foreign, app=services.app),
-        "issue": tracking.update_issue,
+        "poll": partial(foreign.poll, app=services.app),
+        "foreign": partial(foreign.look_at_foreign, app=services.app),
+        "issue": issue.update_issue,
     }
     return steps[task.kind](context_for(services, task, now), task)
 

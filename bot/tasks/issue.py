@@ -9,10 +9,10 @@ from bot.github.errors import RefusedError
 from bot.model.ci import Check
 from bot.model.report import Report
 from bot.model.tasks import Task
-from bot.publish import is_ours, publish_checks
 from bot.render.checks import MARKER, ROLL_UP, comment_body, suite_alone
 from bot.render.document import Block, Code, Heading, Paragraph
 from bot.render.writers.markdown import fitted
+from bot.tasks.publish import is_ours, publish_checks
 
 log = logging.getLogger(__name__)
 

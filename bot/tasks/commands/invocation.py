@@ -3,16 +3,16 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bot.commands import PREFIX, VERBS, Command, nearest
 from bot.gather.context import Context
 from bot.gather.target import Target
 from bot.github.errors import RefusedError
 from bot.model.tasks import Request, Task
 from bot.render.document import Block, Code, Span, joined
+from bot.tasks.commands.parse import PREFIX, VERBS, Command, nearest
 
 
 @dataclass(frozen=True)
-class Order:
+class Invocation:
     context: Context
     task: Task
     request: Request

@@ -3,23 +3,23 @@
 from bot.github.errors import RefusedError
 from bot.model.ci import Run
 from bot.model.report import Acceptance
-from bot.reconcile.commands.order import (
+from bot.render.document import Code, Link, Paragraph, Span, counted, joined
+from bot.tasks.commands.invocation import (
     Answer,
     DeclinedError,
-    Order,
+    Invocation,
     is_about_permission,
     lacks_permission,
     unknown,
     usage,
 )
-from bot.render.document import Code, Link, Paragraph, Span, counted, joined
 
 EVERY_SUITE = "*"
 
 
-def rerun(order: Order) -> Answer:
-    runs = order.target.own_runs
-    begun = [run for run in runs if run.attempt > _attempt_when_asked(order, run)]
+def rerun(invocation: Invocation) -> Answer:
+    runs = invocation.target.own_runs
+    begun = [run for run in runs if run.attempt > _attempt_when_asked(invocation, run)]
     failed = [
         run for run in runs if run not in begun and (run.conclusion == "failure" or run.cut_short)
     ]
@@ -33,7 +33,7 @@ def rerun(order: Order) -> Answer:
     problems: list[Span] = []
     for run in failed:
         try:
-            order.context.github.actions.rerun_failed_jobs(run.id)
+            invocation.context.github.actions.rerun_failed_jobs(run.id)
             begun.append(run)
         except RefusedError as error:
             if is_about_permission(error):
@@ -51,19 +51,19 @@ def rerun(order: Order) -> Answer:
     return Answer([Paragraph(["Re-running the failed jobs of ", *links, ".", *problems])], True)
 
 
-def _attempt_when_asked(order: Order, run: Run) -> int:
-    about, context = f"attempt of run {run.id} at command {order.task.ref}", order.context
+def _attempt_when_asked(invocation: Invocation, run: Run) -> int:
+    about, context = f"attempt of run {run.id} at command {invocation.task.ref}", invocation.context
     return int(context.store.sightings.as_first_seen(about, str(run.attempt), context.now))
 
 
-def accept(order: Order) -> Answer:
-    context, subject = order.context, order.target.key
-    name, reason = [*order.command.rest.split(maxsplit=1), "", ""][:2]
+def accept(invocation: Invocation) -> Answer:
+    context, subject = invocation.context, invocation.target.key
+    name, reason = [*invocation.command.rest.split(maxsplit=1), "", ""][:2]
     if not reason:
         raise usage("accept")
-    order.ensure_no_push_since()
+    invocation.ensure_no_push_since()
     stored = context.store.reports.find(subject)
-    if stored is None or stored.concerns_since > order.request.received_at:
+    if stored is None or stored.concerns_since > invocation.request.received_at:
         raise DeclinedError("The report has changed since you asked. Read it, then accept again.")
     if name != EVERY_SUITE and name not in stored.concerns:
         raise unknown("suite", name, stored.concerns)
@@ -75,8 +75,8 @@ def accept(order: Order) -> Answer:
     if not shown:
         raise DeclinedError("There is no finding or gap to accept.")
     for suite, found in shown.items():
-        acceptance = Acceptance(order.request.actor, reason, frozenset(found))
-        context.store.commands.accept(order.task.ref, subject, suite, acceptance, context.now)
+        acceptance = Acceptance(invocation.request.actor, reason, frozenset(found))
+        context.store.commands.accept(invocation.task.ref, subject, suite, acceptance, context.now)
     count = counted(sum(map(len, shown.values())), "finding or gap", "findings and gaps")
     where: list[Span] = [f"Accepted {count} in {', '.join(shown)} on ", Code(stored.sha[:7])]
     return Answer([Paragraph([*where, ". This covers no new finding, and a push ends it."])], True)

@@ -3,23 +3,23 @@
 import logging
 from collections.abc import Callable
 
-from bot.commands import PREFIX, VERBS, nearest, parse_command
 from bot.gather.context import Context
 from bot.gather.target import Target, commit_target, run_target
 from bot.github.errors import RefusedError
 from bot.model.ci import PullRequest
 from bot.model.tasks import Request, Task
-from bot.publish import is_ours
-from bot.reconcile.commands import acting, asking, bench, clicks
-from bot.reconcile.commands.order import Answer, DeclinedError, Order
 from bot.render.checks import MAX_BYTES
 from bot.render.document import Block, Code, Link, Paragraph, Span, joined
 from bot.render.writers.markdown import fitted
+from bot.tasks.commands import acting, asking, bench, clicks
+from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
+from bot.tasks.commands.parse import PREFIX, VERBS, nearest, parse_command
+from bot.tasks.publish import is_ours
 
 log = logging.getLogger(__name__)
 
 _REPLY_ROWS = 30
-_HANDLERS: dict[str, Callable[[Order], Answer]] = {
+_HANDLERS: dict[str, Callable[[Invocation], Answer]] = {
     "": asking.look_again,
     "help": asking.show_help,
     "compare": asking.compare,
@@ -44,28 +44,28 @@ def obey(context: Context, task: Task) -> list[Task]:
     pull = context.github.code.pull(request.pull_request) if request.pull_request else None
     target = _target(context, request, pull)
     pull = pull or target.pull
-    order = Order(context, task, request, parse_command(request.text), target)
+    invocation = Invocation(context, task, request, parse_command(request.text), target)
     checks = clicks.clicked(context, request, target) if request.subject else []
     if request.subject and not (request.text and checks):
         tasks = clicks.run_again(context, task, target, checks, earlier is not None)
-        return tasks or [order.look_again()]
+        return tasks or [invocation.look_again()]
 
     reply, looks_again = (earlier.reply if earlier else None), True
     if reply is None:
         try:
-            _check(order, pull, excess > 0)
+            _check(invocation, pull, excess > 0)
             if checks and not earlier:
                 clicks.ensure_current(context, request, target, checks[0])
-            answer = _HANDLERS[order.command.verb](order)
+            answer = _HANDLERS[invocation.command.verb](invocation)
         except DeclinedError as declined:
             answer = Answer([Paragraph(declined.text)])
-        reply, looks_again = _reply(order, answer), answer.looks_again
+        reply, looks_again = _reply(invocation, answer), answer.looks_again
         commands.keep_reply(task.ref, reply)
     if pull is None:
         clicks.answer_on_commit(context, target, reply)
     elif not (earlier and _was_posted(context, pull, reply)):
         context.github.issues.add_comment(pull.number, reply)
-    return [order.look_again()] if looks_again else []
+    return [invocation.look_again()] if looks_again else []
 
 
 def _react(context: Context, request: Request) -> None:
@@ -86,10 +86,10 @@ def _target(context: Context, request: Request, pull: PullRequest | None) -> Tar
     return commit_target(context, ref)
 
 
-def _check(order: Order, pull: PullRequest | None, too_many: bool) -> None:
-    verb, actor = order.command.verb, order.request.actor
+def _check(invocation: Invocation, pull: PullRequest | None, too_many: bool) -> None:
+    verb, actor = invocation.command.verb, invocation.request.actor
     if too_many:
-        most = order.context.policy.limits.commands_per_minute
+        most = invocation.context.policy.limits.commands_per_minute
         raise DeclinedError(f"That is more than {most} commands in a minute. Please wait a little.")
     if verb not in VERBS:
         close = nearest(verb, [known for known in VERBS if known])
@@ -98,14 +98,14 @@ def _check(order: Order, pull: PullRequest | None, too_many: bool) -> None:
         raise DeclinedError("There is no command ", Code(verb, 40), ".", *rest)
     if not VERBS[verb].needs_write and pull and actor == pull.author:
         return
-    if order.context.github.code.permission(actor) not in ("admin", "write"):
+    if invocation.context.github.code.permission(actor) not in ("admin", "write"):
         who = "" if VERBS[verb].needs_write else ", or to be the pull request's author"
         raise DeclinedError(f"Nothing was done: you need write access to this repository{who}.")
 
 
-def _reply(order: Order, answer: Answer) -> str:
+def _reply(invocation: Invocation, answer: Answer) -> str:
     """Its first line links to what it answers, which is how a lost answer is found again."""
-    request, context = order.request, order.context
+    request, context = invocation.request, invocation.context
     asked = Code(f"{PREFIX} {request.text}".strip(), 100)
     source: Link | str = f"(button, {request.received_at:%H:%M:%S} UTC)"
     if request.comment_id:

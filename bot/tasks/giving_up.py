@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from bot.commands import PREFIX
 from bot.gather.context import Context
 from bot.model.ci import Check
 from bot.model.report import State
 from bot.model.tasks import Request, Task
-from bot.publish import is_ours, publish_comment, subject_of
-from bot.reconcile import reports
 from bot.render.checks import MARKER, MAX_BYTES, ROLL_UP
 from bot.render.document import Code, Heading, Paragraph
 from bot.render.writers.markdown import fitted
 from bot.store.inbox import Inbox
+from bot.tasks import reports
+from bot.tasks.commands.parse import PREFIX
+from bot.tasks.publish import is_ours, publish_comment, subject_of
 
 _TITLE = "No verdict: paritybot could not finish its report"
 _WHERE = "Whoever runs the bot will find the cause in its log, under "

@@ -21,9 +21,9 @@ from bot.model.ci import Run
 from bot.model.globs import matches
 from bot.model.report import Subject
 from bot.model.tasks import Task
-from bot.reconcile.history import remember
-from bot.reconcile.reports import record
-from bot.reconcile.tracking import set_trouble, track
+from bot.tasks.history import remember
+from bot.tasks.issue import set_trouble, track
+from bot.tasks.reports import record
 
 _WINDOW = timedelta(hours=72)
 # Each commit costs all its artifacts, so a poll takes the newest few of each workflow.
