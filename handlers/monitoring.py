@@ -14,8 +14,8 @@ from prometheus_client.registry import Collector
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.store.database import Database
-from bot.store.fleet import BUCKET_SECONDS, Fleet
 from bot.store.schema import budgets, task_times
+from bot.store.workers import BUCKET_SECONDS, Workers
 from handlers import logs
 from handlers.queue import QUEUES, Queue, due_at
 
@@ -28,7 +28,7 @@ def monitoring_routes(queue: Queue, db: Database, silence: float) -> Blueprint:
 
     @routes.get("/healthz")
     def healthz() -> dict[str, object]:
-        return {"status": "ok", "workers": len(Fleet(db).members(silence))}
+        return {"status": "ok", "workers": len(Workers(db).members(silence))}
 
     @routes.get("/metrics")
     def metrics() -> Response:
@@ -54,7 +54,7 @@ class _Figures(Collector):
         yield from self._queue()
         yield self._times()
         yield from self._budgets()
-        living = len(Fleet(self.db).members(self.silence))
+        living = len(Workers(self.db).members(self.silence))
         yield GaugeMetricFamily("paritybot_workers", "Workers with a recent heartbeat", living)
 
     def _queue(self) -> Iterator[Metric]:

@@ -100,7 +100,7 @@ def _wait_for_baseline(context: Context, target: Target, awaited: Sequence[Run])
     if not awaited:
         return None
     since = max(
-        context.store.sightings.waiting_since(target.key, r.id, context.now) for r in awaited
+        context.store.observations.waiting_since(target.key, r.id, context.now) for r in awaited
     )
     waited = context.now - since
     if waited >= _LONGEST_BASELINE_WAIT:

@@ -54,7 +54,7 @@ def commit_target(context: Context, sha: str) -> Target:
     every_run = [run for run in github.actions.runs(sha=sha) if run.event != "schedule"]
     # What we started for a fork's pull request sits on the default branch's commit.
     every_run = [run for run in every_run if not is_bench(run, context.own_login)]
-    known = [github.code.pull(number) for number in store.sightings.pulls_once_at(sha)]
+    known = [github.code.pull(number) for number in store.observations.pulls_once_at(sha)]
     if pulls := _pulls_at(context, sha, every_run, known):
         return _pull_target(context, pulls, every_run)
     pushes = [run for run in every_run if run.event in BRANCH_EVENTS and not _is_forked(run)]
@@ -102,7 +102,7 @@ def claim_benches(context: Context, workflow: str, ref: str, known: Sequence[Run
 def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list[Run]) -> Target:
     pull, repo = pulls[0], context.github.repo
     for each in pulls:
-        context.store.sightings.saw_pull(each.number, pull.head_sha, context.now)
+        context.store.observations.saw_pull(each.number, pull.head_sha, context.now)
     merged = [run for run in every_run if run.event in PULL_EVENTS and run.conclusion != "skipped"]
     bases = {run.id: _base_of(context, run, pulls) for run in merged}
     on_branch = [run for run in every_run if _is_from(run, pull)]
@@ -130,7 +130,7 @@ def _base_of(context: Context, run: Run, pulls: Sequence[PullRequest]) -> str:
     """Empty where pull requests with different bases could each have started it."""
     bases = {pull.base_branch for pull in pulls if pull.is_open and _is_from(run, pull)}
     base = bases.pop() if len(bases) == 1 else ""
-    return context.store.sightings.as_first_seen(f"base of run {run.id}", base, context.now)
+    return context.store.observations.as_first_seen(f"base of run {run.id}", base, context.now)
 
 
 def _benches(context: Context, sha: str) -> list[Run]:

@@ -13,12 +13,12 @@ from bot.store.database import Database, where
 from bot.store.schema import looks, receipts, reports
 
 _KEY = ("repo_id", "subject")
-_NEW_LOOK = {"asked": 0, "answered": 0, "unended": 0, "failures": 0}
+_NEW_STATE = {"asked": 0, "answered": 0, "unended": 0, "failures": 0}
 _NAMES_PER_QUERY = 500
 
 
 @dataclass(frozen=True)
-class Look:
+class TaskState:
     asked: int = 0
     answered: int = 0
     unended: int = 0
@@ -51,31 +51,33 @@ class Inbox:
 
     def ask(self, connection: Connection, task: Task, now: datetime) -> bool:
         """False for a command that has been asked for before."""
-        row = {**_key(task), **_NEW_LOOK, "asked": 1, "asked_at": now}
+        row = {**_key(task), **_NEW_STATE, "asked": 1, "asked_at": now}
         statement = self._asking_once if task.request else self._asking
         return connection.execute(statement, row).first() is not None
 
-    def look(self, task: Task) -> Look | None:
+    def state(self, task: Task) -> TaskState | None:
         if (row := self.db.one(looks, **_key(task))) is None:
             return None
-        return Look(row.asked, row.answered, row.unended, row.failures, row.retry_at, row.reference)
+        return TaskState(
+            row.asked, row.answered, row.unended, row.failures, row.retry_at, row.reference
+        )
 
-    def begin(self, task: Task, now: datetime) -> Look:
+    def begin(self, task: Task, now: datetime) -> TaskState:
         """The look as it stood before. Whatever is asked from here on needs another."""
         statement = self.db.insert(looks).values(
-            {**_key(task), **_NEW_LOOK, "unended": 1, "asked_at": now}
+            {**_key(task), **_NEW_STATE, "unended": 1, "asked_at": now}
         )
         upsert = statement.on_conflict_do_update(
             index_elements=_KEY, set_={"unended": looks.c.unended + 1, "asked_at": now}
         )
         with self.db.transaction() as connection:
             row = connection.execute(upsert.returning(looks)).one()
-        return Look(
+        return TaskState(
             row.asked, row.answered, row.unended - 1, row.failures, row.retry_at, row.reference
         )
 
-    def end(self, connection: Connection, task: Task, look: Look) -> None:
-        values: dict[str, Any] = {**vars(look), "answered": look.asked}
+    def end(self, connection: Connection, task: Task, state: TaskState) -> None:
+        values: dict[str, Any] = {**vars(state), "answered": state.asked}
         del values["asked"]
         connection.execute(looks.update().where(*where(looks, **_key(task))).values(values))
 

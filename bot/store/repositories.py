@@ -13,9 +13,9 @@ from bot.store.commands import Commands, Dispatches
 from bot.store.database import Database
 from bot.store.diagnoses import Diagnoses
 from bot.store.history import PastRuns
+from bot.store.observations import Observations
 from bot.store.reports import Reports
 from bot.store.schema import repositories
-from bot.store.sightings import Sightings
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class RepoStore:
         self.reports = Reports(db, blobs, repo_id)
         self.history = PastRuns(db, blobs, repo_id)
         self.diagnoses = Diagnoses(db, repo_id)
-        self.sightings = Sightings(db, repo_id)
+        self.observations = Observations(db, repo_id)
         self.commands = Commands(db, repo_id)
         self.dispatches = Dispatches(db, repo_id)
 

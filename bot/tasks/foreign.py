@@ -79,7 +79,7 @@ def look_at_foreign(context: Context, task: Task, app: GitHubApp) -> list[Task]:
             # Its baseline is still running, so the next poll must come back to it.
             return tasks
     for run in every_run:
-        context.store.sightings.note(_polled(name, run), stages[run.id], context.now)
+        context.store.observations.note(_polled(name, run), stages[run.id], context.now)
     return tasks
 
 
@@ -97,7 +97,7 @@ def _their_context(context: Context, rules: Suite, app: GitHubApp) -> Context:
 
 def _commits_with_news(theirs: Context, name: str, rules: Suite) -> list[str]:
     """Oldest first, so that each finds the ones before it in the history."""
-    reader, sightings = RunReader(theirs), theirs.store.sightings
+    reader, observations = RunReader(theirs), theirs.store.observations
     runs = sorted(_recent_runs(theirs, rules), key=lambda run: run.created_at)
     if not runs:
         repo = theirs.github.repo
@@ -106,7 +106,7 @@ def _commits_with_news(theirs: Context, name: str, rules: Suite) -> list[str]:
         bucket.artifacts(theirs.github.repo.full_name, runs[-1].id)
     elif rules.store:
         raise _NotReadableError(f"the operator has defined no store named {rules.store}")
-    seen = ((run, ("", sightings.recall(_polled(name, run)))) for run in runs)
+    seen = ((run, ("", observations.recall(_polled(name, run)))) for run in runs)
     return list(
         dict.fromkeys(run.sha for run, old in seen if _stage(reader, run, rules) not in old)
     )

@@ -20,11 +20,11 @@ _WHERE = "Whoever runs the bot will find the cause in its log, under "
 
 def tell(context: Context, task: Task, reference: str, inbox: Inbox) -> list[Task]:
     """The kinds that nobody waits for on GitHub are only logged."""
-    github, sightings = context.github, context.store.sightings
+    github, observations = context.github, context.store.observations
     if task.kind == "pull":
         # The commit's own task either succeeds or tells.
         pull = github.code.pull(int(task.ref))
-        sightings.saw_pull(pull.number, pull.head_sha, context.now)
+        observations.saw_pull(pull.number, pull.head_sha, context.now)
         return [task.then("commit", pull.head_sha)]
     if task.kind == "comment":
         pull = github.code.pull(int(task.ref))
@@ -37,7 +37,9 @@ def tell(context: Context, task: Task, reference: str, inbox: Inbox) -> list[Tas
     sha = task.ref if task.kind == "commit" else github.actions.run(int(task.ref)).sha
     inbox.void_report(task, _TITLE)
     _end_checks(context, sha, task, reference)
-    return [task.then("comment", n) for n in sightings.pulls_once_at(sha) if task.kind == "commit"]
+    return [
+        task.then("comment", n) for n in observations.pulls_once_at(sha) if task.kind == "commit"
+    ]
 
 
 def look_at_run(context: Context, task: Task, inbox: Inbox) -> list[Task]:

@@ -30,7 +30,7 @@ def run_ended(context: Context, task: Task) -> list[Task]:
     default = context.github.repo.default_branch
     if run.finished and (run.branch == default or context.store.history.keeps(run.branch)):
         remember(context, run, own_suites(context))
-    waiting = (subject.split(":", 1) for subject in context.store.sightings.waiting_for(run.id))
+    waiting = (subject.split(":", 1) for subject in context.store.observations.waiting_for(run.id))
     return [task.then("commit", ref) for kind, ref in waiting if kind == "commit"]
 
 
@@ -49,7 +49,7 @@ def backfill(context: Context, task: Task) -> list[Task]:
     if missing:
         return [task.then("backfill", task.ref)]
     # The pull requests that were judged without this past deserve another look.
-    recent = context.store.sightings.pulls_seen_since(context.now - timedelta(days=1))
+    recent = context.store.observations.pulls_seen_since(context.now - timedelta(days=1))
     return [task.then("pull", number) for number in recent]
 
 

@@ -41,9 +41,9 @@ def set_trouble(context: Context, task: Task, suite: str, reason: str) -> list[T
     """Why the suite cannot be polled. An empty reason ends the trouble."""
     if reason:
         log.warning("suite %s is not polled: %s", suite, reason)
-    if context.store.sightings.recall(_trouble(suite)) == reason:
+    if context.store.observations.recall(_trouble(suite)) == reason:
         return []
-    context.store.sightings.note(_trouble(suite), reason, context.now)
+    context.store.observations.note(_trouble(suite), reason, context.now)
     return [task.then("issue", suite)]
 
 
@@ -52,7 +52,7 @@ def update_issue(context: Context, task: Task) -> list[Task]:
     if rules is None:
         return []
     body = context.store.reports.tracked(suite) or f"Nothing is reported yet.\n\n{_marker(suite)}"
-    if trouble := context.store.sightings.recall(_trouble(suite)):
+    if trouble := context.store.observations.recall(_trouble(suite)):
         notice: list[Block] = [
             Heading("⚠️ This suite is not being watched"),
             Paragraph(Code(trouble, 300)),

@@ -46,7 +46,7 @@ def missed(
         for r in takewhile(lambda run: run.created_at >= since, runs)
     }
     for number, sha in heads_since(api, repo, since).items():
-        if number not in store.of(repo.id).sightings.pulls_once_at(sha):
+        if number not in store.of(repo.id).observations.pulls_once_at(sha):
             found[f"pull:{repo.id}:{number}:{sha}"] = [here.then("pull", number)]
     received = inbox.received(list(found))
     new = [name for name, tasks in found.items() if tasks and name not in received]

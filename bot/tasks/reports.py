@@ -23,9 +23,9 @@ _GRACE_REASON = "other workflows to start"
 
 def look_at_pull(context: Context, task: Task) -> list[Task]:
     pull = context.github.code.pull(int(task.ref))
-    context.store.sightings.saw_pull(pull.number, pull.head_sha, context.now)
+    context.store.observations.saw_pull(pull.number, pull.head_sha, context.now)
     # The heads that it has left may still have checks in progress.
-    left = [sha for sha in context.store.sightings.heads_of(pull.number) if sha != pull.head_sha]
+    left = [sha for sha in context.store.observations.heads_of(pull.number) if sha != pull.head_sha]
     waiting = [sha for sha in left if _is_waiting(context, f"commit:{sha}")]
     return [task.then("commit", sha) for sha in (pull.head_sha, *waiting)]
 
@@ -40,7 +40,7 @@ def look_at_commit(context: Context, task: Task) -> list[Task]:
         return []
     gathered = gather(context, target, own_suites(context))
     report, again = evaluate(gathered.evidence), [gathered.look_again]
-    settled = context.store.sightings.first_seen(task.ref, context.now) + context.policy.grace
+    settled = context.store.observations.first_seen(task.ref, context.now) + context.policy.grace
     if context.now < settled and report.state in (State.NEUTRAL, State.SUCCESS):
         report = replace(report, waiting=(_GRACE_REASON,))
         again.append(settled)
@@ -129,7 +129,7 @@ def record(
 
 
 def _heads_open_pull(context: Context, sha: str) -> bool:
-    pulls = map(context.github.code.pull, context.store.sightings.pulls_once_at(sha))
+    pulls = map(context.github.code.pull, context.store.observations.pulls_once_at(sha))
     return any(pull.is_open and pull.head_sha == sha for pull in pulls)
 
 

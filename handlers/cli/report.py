@@ -75,7 +75,7 @@ def _target(context: "Context", found: re.Match[str]) -> "Target":
 
     if found["pull"]:
         pull = context.github.code.pull(int(found["pull"]))
-        context.store.sightings.saw_pull(pull.number, pull.head_sha, context.now)
+        context.store.observations.saw_pull(pull.number, pull.head_sha, context.now)
         return commit_target(context, pull.head_sha)
     if found["commit"]:
         if not (sha := next(context.github.code.first_parents(found["commit"]), None)):

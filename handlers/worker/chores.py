@@ -9,8 +9,8 @@ from functools import partial
 from sqlalchemy.exc import OperationalError
 
 from bot.model.tasks import Task
-from bot.store.fleet import Fleet
 from bot.store.retention import Keep, expire, purge_removed
+from bot.store.workers import Workers
 from bot.tasks.perform import Services
 from handlers import logs
 from handlers.queue import Queue
@@ -43,17 +43,19 @@ def start_chores(
     ]
     for name, seconds, chore in chores:
         if seconds:
-            arguments = Fleet(services.store.db), name, seconds, chore, stop
+            arguments = Workers(services.store.db), name, seconds, chore, stop
             threading.Thread(target=_repeat, args=arguments, name=name, daemon=True).start()
 
 
-def _repeat(fleet: Fleet, name: str, seconds: float, chore: Chore, stop: threading.Event) -> None:
+def _repeat(
+    workers: Workers, name: str, seconds: float, chore: Chore, stop: threading.Event
+) -> None:
     pause, interval = _FIRST_PAUSE, min(seconds, _AFTER_START_SECONDS)
     while not stop.wait(pause):
         with logs.about(chore=name):
             try:
                 now = datetime.now(UTC)
-                if fleet.claim(name, timedelta(seconds=interval), now):
+                if workers.claim(name, timedelta(seconds=interval), now):
                     chore(now)
             except OperationalError as error:
                 log.warning("left for next time: %s", logs.first_line(error))

@@ -17,7 +17,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bot.github.errors import UnavailableError
 from bot.github.transport import Budget
-from bot.store.fleet import Fleet
+from bot.store.workers import Workers
 from bot.tasks.perform import Services
 from handlers import logs
 from handlers.queue import Queue
@@ -33,7 +33,7 @@ class Presence:
 
     def __init__(self, services: Services, queue: Queue, settings: Settings) -> None:
         self.id = uuid.uuid4().hex
-        self._app, self._queue, self._fleet = services.app, queue, Fleet(services.store.db)
+        self._app, self._queue, self._workers = services.app, queue, Workers(services.store.db)
         self._silence = settings.takeover_seconds
         self._folders = _folders(settings.data_dir)
         self._beat_at = self._steady_since = time.monotonic()
@@ -47,13 +47,13 @@ class Presence:
         self._lock = os.open(unnamed, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         tempfile.tempdir = str(unnamed.rename(self._folders / self.id))
-        self._fleet.join(self.id)
+        self._workers.join(self.id)
 
     def leave(self) -> None:
         self._left = True
         shutil.rmtree(self._folders / self.id, ignore_errors=True)
         try:
-            self._fleet.leave(self.id)
+            self._workers.leave(self.id)
         except SQLAlchemyError as error:
             log.warning("left unannounced: %s", logs.first_line(error))
 
@@ -74,7 +74,7 @@ class Presence:
 
     def _beat(self) -> None:
         began = time.monotonic()
-        if not self._fleet.beat(self.id) and not self._left:
+        if not self._workers.beat(self.id) and not self._left:
             log.error("this worker was taken for dead, and starts afresh")
             os.execv(sys.executable, sys.orig_argv)
         if time.monotonic() - self._beat_at > self._silence / 2:
@@ -83,21 +83,21 @@ class Presence:
 
     def _take_over(self) -> None:
         for folder in _unlocked(self._folders):
-            self._fleet.leave(folder.name)
+            self._workers.leave(folder.name)
             shutil.rmtree(folder, ignore_errors=True)
         # After an outage of the database everyone has been silent, and needs time to speak.
         if time.monotonic() - self._steady_since > self._silence / 4:
-            self._fleet.drop_silent(self._silence)
+            self._workers.drop_silent(self._silence)
         # In this order: a worker joins before it takes a task.
         owners = {job.executor_id for job in self._queue.running() if job.executor_id}
-        if dead := sorted(owners - self._fleet.members()):
+        if dead := sorted(owners - self._workers.members()):
             log.warning("took over %d tasks", len(DBOS.recover_workflows(dead)))
 
     def _share_budgets(self) -> None:
         for installation, api in list(self._app.installations.items()):
             if (budget := api.budget) and self._budgets.get(installation) != budget:
                 resets_at = datetime.fromtimestamp(budget.resets_at, UTC)
-                self._fleet.note_budget(installation, budget.remaining, budget.limit, resets_at)
+                self._workers.note_budget(installation, budget.remaining, budget.limit, resets_at)
                 self._budgets[installation] = budget
 
 

@@ -10,8 +10,8 @@ from bot.github import listings
 from bot.github.errors import GitHubError, RefusedError, UnavailableError
 from bot.github.listings import Attempt
 from bot.model.tasks import Task
-from bot.store.fleet import Fleet
 from bot.store.repositories import Installed
+from bot.store.workers import Workers
 from bot.tasks.missed import missed
 from bot.tasks.perform import Services
 from handlers.queue import Queue
@@ -76,8 +76,8 @@ def _passing_over(what: str) -> Iterator[None]:
 
 def _redeliver(services: Services, queue: Queue, now: datetime) -> None:
     """A redelivery that fails is a new attempt, so the next sweep meets it again."""
-    fleet, oldest = Fleet(services.store.db), now - _REDELIVERABLE
-    since = max((fleet.last_tick(_READ_UP_TO) or oldest) - _OVERLAP, oldest)
+    workers, oldest = Workers(services.store.db), now - _REDELIVERABLE
+    since = max((workers.last_tick(_READ_UP_TO) or oldest) - _OVERLAP, oldest)
     by_guid: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in listings.attempts_since(services.app.api, since):
         by_guid[attempt.guid].append(attempt)
@@ -97,7 +97,7 @@ def _redeliver(services: Services, queue: Queue, now: datetime) -> None:
         except (RefusedError, UnavailableError) as error:
             log.warning("no redelivery: %s", error, extra={"delivery": first.guid})
             left += [attempts[0].at] if isinstance(error, UnavailableError) else []
-    fleet.tick(_READ_UP_TO, min([now, *left]))
+    workers.tick(_READ_UP_TO, min([now, *left]))
 
 
 def _needs_another(attempts: list[Attempt]) -> bool:

@@ -15,8 +15,8 @@ from sqlalchemy.exc import TimeoutError as NoConnectionError
 
 from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, UninstalledError
 from bot.model.tasks import Task
-from bot.store.fleet import Fleet
-from bot.store.inbox import Look
+from bot.store.inbox import TaskState
+from bot.store.workers import Workers
 from bot.tasks.perform import Services, give_up, perform
 from handlers import logs
 from handlers.queue import Queue
@@ -34,7 +34,7 @@ _DATABASE_PAUSE = 2
 @dataclass(frozen=True)
 class Outcome:
     name: str
-    look: Look
+    state: TaskState
     follow_ups: Sequence[Task] = field(default_factory=list)
     retry_at: datetime | None = None
 
@@ -58,29 +58,29 @@ class Runner:
 
     def _run(self, task: Task, delivery: str, is_retry: bool) -> None:
         inbox, db = self._queue.inbox, self._services.store.db
-        look = inbox.look(task)
-        if look and not _is_wanted(task, look, is_retry):
+        state = inbox.state(task)
+        if state and not _is_wanted(task, state, is_retry):
             return
-        with self._seated(alone=bool(look and look.unended >= _DEATHS_TO_SUSPECT)):
+        with self._seated(alone=bool(state and state.unended >= _DEATHS_TO_SUSPECT)):
             began, now = time.monotonic(), datetime.now(UTC)
             outcome = self._try(task, inbox.begin(task, now), now)
             seconds = time.monotonic() - began
             with db.transaction() as connection:
-                inbox.end(connection, task, outcome.look)
+                inbox.end(connection, task, outcome.state)
                 self._queue.add_in(connection, outcome.follow_ups, delivery)
                 if outcome.retry_at:
                     retry = replace(task, at=outcome.retry_at)
                     self._queue.add_in(connection, [retry], delivery, is_retry=True)
-                Fleet(db).count(connection, task.kind, outcome.name, seconds)
+                Workers(db).count(connection, task.kind, outcome.name, seconds)
         log.info("task ended", extra={"outcome": outcome.name, "seconds": round(seconds, 3)})
 
-    def _try(self, task: Task, look: Look, now: datetime) -> Outcome:
-        if look.unended >= _DEATHS_TO_GIVE_UP:
+    def _try(self, task: Task, state: TaskState, now: datetime) -> Outcome:
+        if state.unended >= _DEATHS_TO_GIVE_UP:
             # One short of the limit, so that a later try is made, but only one, and alone.
-            failures = max(look.failures, len(self._pauses))
-            look = replace(look, unended=_DEATHS_TO_GIVE_UP - 1, failures=failures, retry_at=None)
-            return self._failed(task, look, RuntimeError("workers keep dying under this task"))
-        done, ended = Look(look.asked), replace(look, unended=0)
+            failures = max(state.failures, len(self._pauses))
+            state = replace(state, unended=_DEATHS_TO_GIVE_UP - 1, failures=failures, retry_at=None)
+            return self._failed(task, state, RuntimeError("workers keep dying under this task"))
+        done, ended = TaskState(state.asked), replace(state, unended=0)
         try:
             return Outcome("done", done, perform(self._services, task, now))
         except UninstalledError as error:
@@ -95,31 +95,31 @@ class Runner:
         except BaseException as error:
             return self._failed(task, ended, error)
 
-    def _failed(self, task: Task, look: Look, error: BaseException) -> Outcome:
+    def _failed(self, task: Task, state: TaskState, error: BaseException) -> Outcome:
         # While a retry is ahead, this was an event's try. A flood of those must not use ours up.
-        if not (look.retry_at and look.retry_at > datetime.now(UTC)):
-            look = replace(look, failures=look.failures + 1)
+        if not (state.retry_at and state.retry_at > datetime.now(UTC)):
+            state = replace(state, failures=state.failures + 1)
         trace = None if isinstance(error, GitHubError) else error
-        if look.failures <= len(self._pauses):
-            log.warning("try %d failed: %s", look.failures, error, exc_info=trace)
-            return _retried("failed", look, self._pauses[max(look.failures - 1, 0)])
+        if state.failures <= len(self._pauses):
+            log.warning("try %d failed: %s", state.failures, error, exc_info=trace)
+            return _retried("failed", state, self._pauses[max(state.failures - 1, 0)])
 
-        reference = look.reference or f"ref-{secrets.token_hex(5)}"
+        reference = state.reference or f"ref-{secrets.token_hex(5)}"
         log.error("gave up: %s", error, exc_info=error, extra={"reference": reference})
-        look = replace(look, reference=reference)
-        late = _LATE_PAUSES[look.failures - len(self._pauses) - 1 :]
+        state = replace(state, reference=reference)
+        late = _LATE_PAUSES[state.failures - len(self._pauses) - 1 :]
         try:
             follow_ups = give_up(self._services, task, reference, datetime.now(UTC))
         except Exception as second:
             log.error("could not say so on GitHub: %s", second, extra={"reference": reference})
             if isinstance(second, UnavailableError | RateLimitedError):
                 # Not counted, so that we go on until GitHub is back.
-                look = replace(look, failures=len(self._pauses))
-                return _retried("gave_up", look, self._pauses[-1])
+                state = replace(state, failures=len(self._pauses))
+                return _retried("gave_up", state, self._pauses[-1])
             follow_ups = []
         # A command that ran hours after it was given would be a surprise.
         pause = late[0] if late and not task.request else None
-        return replace(_retried("gave_up", look, pause), follow_ups=follow_ups)
+        return replace(_retried("gave_up", state, pause), follow_ups=follow_ups)
 
     @contextmanager
     def _seated(self, alone: bool) -> Iterator[None]:
@@ -133,18 +133,18 @@ class Runner:
             self._seats.release(seats)
 
 
-def _is_wanted(task: Task, look: Look, is_retry: bool) -> bool:
+def _is_wanted(task: Task, state: TaskState, is_retry: bool) -> bool:
     if is_retry:
         return bool(
-            task.at and look.retry_at and abs(task.at - look.retry_at).total_seconds() < 1e-3
+            task.at and state.retry_at and abs(task.at - state.retry_at).total_seconds() < 1e-3
         )
-    return task.at is not None or look.asked > look.answered
+    return task.at is not None or state.asked > state.answered
 
 
-def _retried(name: str, look: Look, pause: float | None) -> Outcome:
+def _retried(name: str, state: TaskState, pause: float | None) -> Outcome:
     """A subject has one retry at a time: the earliest."""
     now = datetime.now(UTC)
     at = None if pause is None else now + timedelta(seconds=pause)
-    if look.retry_at and now < look.retry_at and (at is None or look.retry_at <= at):
-        return Outcome(name, look)
-    return Outcome(name, replace(look, retry_at=at), retry_at=at)
+    if state.retry_at and now < state.retry_at and (at is None or state.retry_at <= at):
+        return Outcome(name, state)
+    return Outcome(name, replace(state, retry_at=at), retry_at=at)

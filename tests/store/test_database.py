@@ -11,9 +11,9 @@ from sqlalchemy.exc import InternalError, OperationalError
 
 from bot.model.notices import UserError
 from bot.store import database
-from bot.store.fleet import Fleet
 from bot.store.inbox import Inbox
 from bot.store.schema import metadata
+from bot.store.workers import Workers
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
 # Each waits for the word, so that all begin together.
@@ -51,7 +51,7 @@ def test_a_newer_releases_database_is_refused(store):
 
 def test_one_worker_gets_each_turn_at_a_chore(store):
     def claims(seconds):
-        now, claim = NOW + timedelta(seconds=seconds), Fleet(store.db).claim
+        now, claim = NOW + timedelta(seconds=seconds), Workers(store.db).claim
         with ThreadPoolExecutor(6) as pool:
             return sum(pool.map(lambda _: claim("sweep", timedelta(seconds=60), now), range(6)))
 
@@ -62,7 +62,7 @@ def test_one_worker_gets_each_turn_at_a_chore(store):
 def test_a_frozen_transaction_does_not_keep_its_rows(store, monkeypatch):
     shorter = database._LET_GO_WHEN_SILENT.replace("10s", "300ms")
     monkeypatch.setattr(database, "_LET_GO_WHEN_SILENT", shorter)
-    fleet = Fleet(store.db)
+    fleet = Workers(store.db)
     fleet.join("frozen")
     with pytest.raises((InternalError, OperationalError)), store.db.transaction() as connection:
         connection.execute(text("UPDATE workers SET beat_at = beat_at"))

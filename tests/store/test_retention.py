@@ -77,7 +77,7 @@ def test_a_folder_that_may_yet_get_its_row_stays(store):
 
 def test_rows_go_by_their_age(store):
     for days in (13, 15, 89, 91):
-        store.of(REPO).sightings.first_seen(str(days), ago(days))
+        store.of(REPO).observations.first_seen(str(days), ago(days))
         with store.db.transaction() as connection:
             Inbox(store.db).record(connection, [str(days)], ago(days))
     expire(store, KEEP, NOW)

@@ -53,7 +53,7 @@ def rerun(invocation: Invocation) -> Answer:
 
 def _attempt_when_asked(invocation: Invocation, run: Run) -> int:
     about, context = f"attempt of run {run.id} at command {invocation.task.ref}", invocation.context
-    return int(context.store.sightings.as_first_seen(about, str(run.attempt), context.now))
+    return int(context.store.observations.as_first_seen(about, str(run.attempt), context.now))
 
 
 def accept(invocation: Invocation) -> Answer:

@@ -79,7 +79,7 @@ def _react(context: Context, request: Request) -> None:
 def _target(context: Context, request: Request, pull: PullRequest | None) -> Target:
     kind, _, ref = request.subject.partition(":")
     if pull:
-        context.store.sightings.saw_pull(pull.number, pull.head_sha, context.now)
+        context.store.observations.saw_pull(pull.number, pull.head_sha, context.now)
         return commit_target(context, pull.head_sha)
     if kind == "run":
         return run_target(context, context.github.actions.run(int(ref)))

@@ -14,7 +14,7 @@ BUCKET_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 100, 300)
 
 
 @dataclass(frozen=True)
-class Fleet:
+class Workers:
     db: Database
 
     def join(self, worker: str) -> None:

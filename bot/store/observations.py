@@ -11,7 +11,7 @@ from bot.store.schema import commits, memos, pull_heads, waits
 
 
 @dataclass(frozen=True)
-class Sightings:
+class Observations:
     db: Database
     repo_id: int
 
