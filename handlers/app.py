@@ -9,10 +9,10 @@ from bot.github.app import GitHubApp
 from bot.store.repositories import Store
 from bot.tasks.perform import Services
 from handlers.dashboard import add_dashboard
-from handlers.monitoring import monitoring_routes
 from handlers.queue import Queue
 from handlers.settings import Settings
-from handlers.webhook import webhook_routes
+from handlers.web.monitoring import monitoring_routes
+from handlers.web.webhook import webhook_routes
 
 
 def create_services(settings: Settings) -> Services:

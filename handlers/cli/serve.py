@@ -14,9 +14,9 @@ def command(host: str, port: int | None, no_worker: bool) -> None:
 
     settings = load_settings(environment())
 
-    from handlers.server import listen, serve
     from handlers.startup import prepare
-    from handlers.supervision import WorkerChild
+    from handlers.web.server import listen, serve
+    from handlers.worker.supervision import WorkerChild
 
     def create_app() -> Any:
         from handlers.app import create_app

@@ -7,7 +7,7 @@ def command(parent: int | None) -> None:
     """Run one more worker."""
     from handlers import logs
     from handlers.settings import environment, load_settings
-    from handlers.supervision import follow
+    from handlers.worker.supervision import follow
 
     settings = load_settings(environment())
     if parent:
@@ -19,7 +19,7 @@ def command(parent: int | None) -> None:
         prepare(settings)
 
     from handlers.app import create_services
-    from handlers.worker import run_worker
+    from handlers.worker.process import run_worker
 
     services = create_services(settings)
     with services.store.db.explained():

@@ -15,7 +15,7 @@ from bot.store.workers import Workers
 from bot.tasks.missed import missed
 from bot.tasks.perform import Services
 from handlers.queue import Queue
-from handlers.webhook import first_sent_receipt
+from handlers.web.webhook import first_sent_receipt
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from gunicorn.arbiter import Arbiter
 
 from bot.model.notices import UserError
 from handlers import logs
-from handlers.supervision import WorkerChild
+from handlers.worker.supervision import WorkerChild
 
 _THREADS = 8
 _STOP_SECONDS = 20

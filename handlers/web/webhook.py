@@ -16,9 +16,9 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from bot.model.tasks import Task
 from bot.store.repositories import Store
 from handlers import logs
-from handlers.events import receipts_for, tasks_for
-from handlers.installations import changes_for
 from handlers.queue import Queue
+from handlers.web.events import receipts_for, tasks_for
+from handlers.web.installations import changes_for
 
 log = logging.getLogger(__name__)
 

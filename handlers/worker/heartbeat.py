@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 _LONGEST_BEAT_SECONDS = 2
 
 
-class Presence:
+class Heartbeat:
     """On one machine a death shows at once, as a free lock. Elsewhere it shows as silence."""
 
     def __init__(self, services: Services, queue: Queue, settings: Settings) -> None:
