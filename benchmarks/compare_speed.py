@@ -20,7 +20,7 @@ from pathlib import Path
 import polars as pl
 
 from bot.compare.benchmarks import compare_benchmarks
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.formats.benchmarks import read_benchmarks
 from bot.formats.files import File
 from bot.model.history import PastRun, history_of, history_points
@@ -70,7 +70,7 @@ def from_parquet(past: list[Path], base: Path, head: Path) -> Callable[[], None]
     def run() -> None:
         frames = [pl.read_parquet(path.with_suffix(".parquet")) for path in past]
         history = history_of([(PastRun("", None, None), frame) for frame in frames])
-        result = compare_benchmarks(head_rows, base_rows, Suite(), history=history)
+        result = compare_benchmarks(head_rows, base_rows, SuiteConfig(), history=history)
         if any(change.noise is None for change in result.changes):
             sys.exit("some series were not judged by their history")
 

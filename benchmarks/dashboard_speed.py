@@ -20,7 +20,7 @@ from parity_speed import generate
 
 from bot.compare.evaluate import evaluate
 from bot.compare.evidence import Evidence, SuiteEvidence
-from bot.config.schema import Platform, Suite
+from bot.config.schema import Platform, SuiteConfig
 from bot.model.ci import Repository
 from bot.model.report import Report, Subject
 from bot.render.report import report_blocks
@@ -29,7 +29,7 @@ from bot.results.merge import merge_results
 from bot.store.reports import Rendering
 from bot.store.repositories import Store
 from handlers.app import create_app
-from handlers.cli.inputs import read_bundles
+from handlers.cli.inputs import read_artifacts
 from handlers.demo.standin.server import running
 from handlers.settings import load_settings
 
@@ -50,15 +50,15 @@ FILTERS = [
 
 
 def parity_report(tree: Path) -> Report:
-    rules = Suite(reference=SIDES[0], platforms={side: Platform() for side in SIDES})
-    read = read_bundles([tree / f"{side}_xml" for side in SIDES], rules)
+    suite = SuiteConfig(reference=SIDES[0], platforms={side: Platform() for side in SIDES})
+    read = read_artifacts([tree / f"{side}_xml" for side in SIDES], suite)
     bundles = [
         replace(bundle, label=replace(bundle.label, platform=side))
         for side, own in zip(SIDES, read, strict=True)
         for bundle in own
     ]
-    suite = SuiteEvidence("tests", rules, merge_results(bundles, rules), platforms_only=True)
-    return evaluate(Evidence(Subject(NAME, SHA, "main"), [suite]))
+    evidence = SuiteEvidence("tests", suite, merge_results(bundles, suite), platforms_only=True)
+    return evaluate(Evidence(Subject(NAME, SHA, "main"), [evidence]))
 
 
 def seconds(action: Callable[[], object]) -> float:

@@ -21,7 +21,7 @@ import atheris
 with atheris.instrument_imports(include=["bot"]):
     from bot.artifacts.archives import entries, open_entries
     from bot.config.load import load_config
-    from bot.config.schema import Suite
+    from bot.config.schema import SuiteConfig
     from bot.formats.action_history import read_action_history
     from bot.formats.contents import ReadOptions, read_contents
     from bot.formats.files import File
@@ -81,7 +81,7 @@ def contents(data: bytes) -> None:
     read = read_contents([file], ReadOptions(table=TABLE, limits=LIMITS))
     assert not [gap for gap in read.gaps if "reader failed" in gap.message], read.gaps[0].message
     if read.has_results or read.logs:
-        results = merge_results([ParsedArtifact("a", Label(), read)], Suite.model_construct())
+        results = merge_results([ParsedArtifact("a", Label(), read)], SuiteConfig.model_construct())
         json.dumps(results_json(results), allow_nan=False, ensure_ascii=False).encode()
         markdown(results_blocks(results), 50).encode()
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from bot.artifacts.archives import Entry, entries
 from bot.artifacts.read import Progress, read_artifacts
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions
 from bot.model.limits import Limits
 from bot.model.notices import Gap, Note
 from bot.model.results import Contents, Label, ParsedArtifact
 from bot.results.names import artifact_captures, pytorch_label
-from bot.results.nested import matters, places_of, unfolded
+from bot.results.nested import matters, places_of, split_up
 
 PYTORCH_URL = "https://github.com/pytorch/pytorch"
 _RUN_ID, _RUN_IDS = "_wf_run_id", "_wf_run_ids.json"
@@ -34,25 +34,25 @@ class LocalArtifact:
 
 def read_paths(
     paths: Sequence[Path],
-    rules: Suite,
+    suite: SuiteConfig,
     limits: Limits,
     progress: Progress | None = None,
     repo_url: str = PYTORCH_URL,
     pool: Executor | None = None,
 ) -> list[list[ParsedArtifact]]:
-    """Each path's bundles. All paths are read together, to keep every core busy."""
-    found = [find_artifacts(path, rules.artifact, limits) for path in paths]
-    options = ReadOptions(rules.files, rules.csv, limits)
+    """Each path's artifacts. All paths are read together, to keep every core busy."""
+    found = [find_artifacts(path, suite.artifact, limits) for path in paths]
+    options = ReadOptions(suite.files, suite.csv, limits)
     wanted = [[e for e in a.entries if not _is_marker(e)] for side in found for a in side]
     read = iter(read_artifacts(wanted, options, progress, pool))
     sides = []
     for path, artifacts in zip(paths, found, strict=True):
         runs = _run_ids([entry for artifact in artifacts for entry in artifact.entries])
-        bundles = [part for a in artifacts for part in _bundles(path, a, next(read), rules)]
-        kept = [b for b in bundles if matters(b) or (not b.root and not b.contents.files)]
-        bundles = kept or bundles[:1]
-        bundles = [replace(b, url=_job_url(repo_url, runs, b.label.job)) for b in bundles]
-        sides.append(_aged(_noting_the_unread(path, bundles, artifacts[0].unread)))
+        parts = [part for a in artifacts for part in _parsed(path, a, next(read), suite)]
+        kept = [b for b in parts if matters(b) or (not b.root and not b.contents.files)]
+        parts = kept or parts[:1]
+        parts = [replace(b, url=_job_url(repo_url, runs, b.label.job)) for b in parts]
+        sides.append(_aged(_noting_the_unread(path, parts, artifacts[0].unread)))
     return sides
 
 
@@ -89,22 +89,22 @@ def _is_configured(place: str, patterns: Sequence[str]) -> bool:
     return bool(place) and artifact_captures(patterns, name) is not None
 
 
-def _bundles(
-    path: Path, artifact: LocalArtifact, contents: Contents, rules: Suite
+def _parsed(
+    path: Path, artifact: LocalArtifact, contents: Contents, suite: SuiteConfig
 ) -> list[ParsedArtifact]:
     """What a tar or an inner zip holds is only known once it has been read."""
     one_file = any(entry.path == path and entry.member is None for entry in artifact.entries)
-    bundle = ParsedArtifact(
+    parsed = ParsedArtifact(
         str(path / artifact.place),
         artifact.label,
         replace(contents, gaps=[*artifact.gaps, *contents.gaps]),
         prefix=str(path).removesuffix(path.name) if one_file else f"{path}/",
         root=not artifact.place,
     )
-    if _is_configured(artifact.place, rules.artifact):
-        return [replace(bundle, unfolded=True)]
+    if _is_configured(artifact.place, suite.artifact):
+        return [replace(parsed, split_up=True)]
     known = len(Path(artifact.place).parts) or int(one_file)
-    return unfolded(bundle, () if artifact.place else rules.artifact, known)
+    return split_up(parsed, () if artifact.place else suite.artifact, known)
 
 
 def _job_url(repo_url: str, runs: dict[str, str], job: int | None) -> str:
@@ -113,23 +113,23 @@ def _job_url(repo_url: str, runs: dict[str, str], job: int | None) -> str:
 
 
 def _noting_the_unread(
-    path: Path, bundles: list[ParsedArtifact], unread: set[str]
+    path: Path, parts: list[ParsedArtifact], unread: set[str]
 ) -> list[ParsedArtifact]:
     if not unread:
-        return bundles
-    first, names = bundles[0], ", ".join(sorted(unread)[:10])
+        return parts
+    first, names = parts[0], ", ".join(sorted(unread)[:10])
     note = Note(None, f"not read, since the config's `artifact` does not match: {names} in {path}")
     contents = replace(first.contents, notes=[*first.contents.notes, note])
-    return [replace(first, contents=contents), *bundles[1:]]
+    return [replace(first, contents=contents), *parts[1:]]
 
 
-def _aged(bundles: list[ParsedArtifact]) -> list[ParsedArtifact]:
+def _aged(parts: list[ParsedArtifact]) -> list[ParsedArtifact]:
     attempts = defaultdict(set)
-    for bundle in bundles:
-        attempts[bundle.label.slot].add(bundle.label.attempt or 1)
+    for parsed in parts:
+        attempts[parsed.label.slot].add(parsed.label.attempt or 1)
     return [
         replace(b, age=sum(other > (b.label.attempt or 1) for other in attempts[b.label.slot]))
-        for b in bundles
+        for b in parts
     ]
 
 

@@ -24,9 +24,9 @@ def evaluate(evidence: Evidence) -> Report:
 
 
 def _suite(evidence: SuiteEvidence) -> SuiteReport:
-    rules, base = evidence.rules, evidence.base
+    suite, base = evidence.config, evidence.base
     reference = _reference_platform(evidence)
-    head, gaps = with_expectations(evidence.head, base, rules, reference, evidence.partial)
+    head, gaps = with_expectations(evidence.head, base, suite, reference, evidence.partial)
     if not head.has_results and not gaps:
         gaps = [Gap(None, "no test or benchmark results were found", about="no results")]
     report = SuiteReport(
@@ -35,7 +35,7 @@ def _suite(evidence: SuiteEvidence) -> SuiteReport:
         gaps=(*gaps, *(gap for gap in base.gaps if evidence.baselines is None)),
         notes=(*head.notes, *(note for note in base.notes if evidence.baselines is None)),
         waiting=tuple(evidence.waiting),
-        advisory=rules.advisory,
+        advisory=suite.advisory,
         acceptances=tuple(evidence.acceptances),
     )
     if reference is not None:
@@ -45,10 +45,10 @@ def _suite(evidence: SuiteEvidence) -> SuiteReport:
 
 def _reference_platform(evidence: SuiteEvidence) -> str | None:
     """`reference` may name a platform, one word of one, or a benchmark variant, which is none."""
-    wanted, sides = evidence.rules.reference, (evidence.head, evidence.base)
+    wanted, sides = evidence.config.reference, (evidence.head, evidence.base)
     if wanted is None or evidence.platforms_only:
         return wanted
-    platforms = {*evidence.rules.platforms, *(p for side in sides for p in side.platforms())}
+    platforms = {*evidence.config.platforms, *(p for side in sides for p in side.platforms())}
     if wanted in platforms:
         return wanted
     if len(near := [p for p in platforms if wanted.lower() in words(p)]) == 1:
@@ -65,14 +65,14 @@ def _across_platforms(
         measured=_benchmark_counts(head) if evidence.platforms_only else {},
     )
     tested = set(head.tests["platform"].unique())
-    known = dict.fromkeys([*evidence.rules.platforms, *sorted(tested)])
+    known = dict.fromkeys([*evidence.config.platforms, *sorted(tested)])
     # A platform that was asked for by name keeps its place, and its files, even with no results.
     shown = tested | (known.keys() if evidence.platforms_only and tested else set())
     others = [platform for platform in known if platform in shown and platform != reference]
     if not others and not (evidence.platforms_only and tested):
         return report
     parity = compare_parity(
-        head, evidence.base, reference, others, evidence.rules, evidence.remarks
+        head, evidence.base, reference, others, evidence.config, evidence.remarks
     )
     return replace(report, parity=parity)
 
@@ -89,7 +89,7 @@ def _benchmark_counts(results: Results) -> dict[str, dict[str, int]]:
 def _across_commits(
     report: SuiteReport, head: Results, reference: str | None, evidence: SuiteEvidence
 ) -> SuiteReport:
-    rules, base = evidence.rules, evidence.base
+    suite, base = evidence.config, evidence.base
     platforms = head.platforms()
     baselined = base.platforms()
     if evidence.baselines is not None:
@@ -98,7 +98,7 @@ def _across_commits(
     benchmarks = compare_benchmarks(
         head.measurements,
         base.measurements,
-        rules,
+        suite,
         baselined=baselined,
         head_gaps=head.gaps,
         base_gaps=base.gaps,
@@ -118,5 +118,5 @@ def _across_commits(
         gaps=(*report.gaps, *benchmarks.gaps),
         notes=(*report.notes, *benchmarks.notes),
         baselines=tuple(evidence.baselines or ()),
-        without_baseline=() if rules.baseline == "none" else tuple(without_baseline),
+        without_baseline=() if suite.baseline == "none" else tuple(without_baseline),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.diagnosis import FailedJob
 from bot.model.history import NO_HISTORY, History
 from bot.model.past import PastFailures
@@ -16,7 +16,7 @@ from bot.model.results import Results
 @dataclass(frozen=True)
 class SuiteEvidence:
     name: str
-    rules: Suite
+    config: SuiteConfig
     head: Results
     base: Results = field(default_factory=Results)
     # Where `base` came from. None says that it stands for every platform, as a folder does.

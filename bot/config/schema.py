@@ -156,7 +156,7 @@ class Triage(Section):
     """Tried before the built-in rules."""
 
 
-class Suite(Section):
+class SuiteConfig(Section):
     artifact: Globs = ()
     """Artifact names. {platform}, {group}, {shard}, {shards} and {job} capture."""
     workflow: Globs = ()
@@ -231,20 +231,20 @@ class Suite(Section):
 class Config(Section):
     comment: Literal["always", "on-findings", "never"] = "always"
     """When to comment on a pull request."""
-    suites: dict[SuiteName, Suite] = {}
+    suites: dict[SuiteName, SuiteConfig] = {}
     triage: Triage = Field(default_factory=Triage)
 
     def trusted_actors(self) -> tuple[str, ...]:
         return tuple(actor for suite in self.suites.values() for actor in suite.dispatched_by)
 
-    def all_suites(self) -> dict[str, Suite]:
+    def all_suites(self) -> dict[str, SuiteConfig]:
         """A config that only refines `tests` or `benchmarks` keeps the other."""
         if all(sorts_by_content(name, suite) for name, suite in self.suites.items()):
-            return {name: self.suites.get(name, Suite()) for name in DEFAULT_SUITES}
+            return {name: self.suites.get(name, SuiteConfig()) for name in DEFAULT_SUITES}
         return self.suites
 
 
-def sorts_by_content(name: str, suite: Suite) -> bool:
+def sorts_by_content(name: str, suite: SuiteConfig) -> bool:
     return name in DEFAULT_SUITES and not suite.artifact and not suite.repo
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.gather.context import Context
 from bot.gather.target import Target
 from bot.gather.trust import age_order, feeds, is_trusted, target_branch
@@ -33,20 +33,20 @@ class Anchors:
         self._known: dict[object, Any] = {}
 
     def candidates(
-        self, run: Run, rules: Suite, other_workflows: bool = True
+        self, run: Run, suite: SuiteConfig, other_workflows: bool = True
     ) -> Iterator[Candidate]:
         """Another workflow's runs stand in only if this one does not run on the base branch."""
         standalone = run.event == "schedule" or (run.manual and not self._target.pull)
-        nightly = rules.baseline == "nightly" or standalone
+        nightly = suite.baseline == "nightly" or standalone
         if self._against == _NIGHTLY or (nightly and not self._against):
             find = self._earlier_runs
         else:
             find = self._ancestors_runs
-        yield from find(run, rules, run.workflow_id)
-        if other_workflows and not standalone and not self._listed(run, rules, run.workflow_id):
-            yield from find(run, rules, None)
+        yield from find(run, suite, run.workflow_id)
+        if other_workflows and not standalone and not self._listed(run, suite, run.workflow_id):
+            yield from find(run, suite, None)
 
-    def anchor(self, run: Run | None, rules: Suite) -> str | None:
+    def anchor(self, run: Run | None, suite: SuiteConfig) -> str | None:
         pull = self._target.pull
         if self._against:
             return next(iter(self._first_parents(self._against)), None)
@@ -54,7 +54,7 @@ class Anchors:
             return next(iter(self._first_parents(self._target.subject.sha)[1:]), None)
         if run is None:
             return pull.base_sha
-        if run.event == "pull_request" and rules.baseline != "merge-base":
+        if run.event == "pull_request" and suite.baseline != "merge-base":
             return self._once(("tip", run.id), lambda: self._base_when_created(run, pull))
         base, merge_base = self._branches(run)[0], self._github.code.merge_base
         return self._once(("merge base", base), lambda: merge_base(base, pull.head_sha))
@@ -77,8 +77,10 @@ class Anchors:
         ours = [push for push in earlier if is_trusted(push, (), "")]
         return max(ours, key=age_order).sha if ours else pull.base_sha
 
-    def _earlier_runs(self, run: Run, rules: Suite, workflow: int | None) -> Iterator[Candidate]:
-        runs = [other for other in self._listed(run, rules, workflow) if other.finished]
+    def _earlier_runs(
+        self, run: Run, suite: SuiteConfig, workflow: int | None
+    ) -> Iterator[Candidate]:
+        runs = [other for other in self._listed(run, suite, workflow) if other.finished]
         if self._against:
             runs = [other for other in runs if other.event != "push"]
         else:
@@ -86,19 +88,21 @@ class Anchors:
         runs = [other for other in runs if other.branch == self._branches(run)[0]] or runs
         return (Candidate(r, number, True) for number, r in enumerate(runs[:MOST_COMMITS]))
 
-    def _ancestors_runs(self, run: Run, rules: Suite, workflow: int | None) -> Iterator[Candidate]:
-        if (anchor := self.anchor(run, rules)) is None:
+    def _ancestors_runs(
+        self, run: Run, suite: SuiteConfig, workflow: int | None
+    ) -> Iterator[Candidate]:
+        if (anchor := self.anchor(run, suite)) is None:
             return
         at_anchor = self._once(anchor, lambda: list(self._github.actions.runs(sha=anchor)))
-        for other in self._usable(at_anchor, run, rules):
+        for other in self._usable(at_anchor, run, suite):
             if workflow in (None, other.workflow_id):
                 yield Candidate(other, 0)
         # The usual case ends above, before any of these calls.
-        runs = self._listed(run, rules, workflow)
+        runs = self._listed(run, suite, workflow)
         for distance, sha in enumerate(self._first_parents(anchor)[1:] if runs else (), 1):
             yield from (Candidate(other, distance) for other in runs if other.sha == sha)
 
-    def _listed(self, run: Run, rules: Suite, workflow: int | None) -> list[Run]:
+    def _listed(self, run: Run, suite: SuiteConfig, workflow: int | None) -> list[Run]:
         branches = self._branches(run)
         if self._against and self._against != _NIGHTLY:
             branches.append(self._against)
@@ -107,14 +111,14 @@ class Anchors:
             (workflow, *branches),
             lambda: [other for each in branches for other in runs(workflow=workflow, branch=each)],
         )
-        return self._usable(listed, run, rules)
+        return self._usable(listed, run, suite)
 
-    def _usable(self, runs: Iterable[Run], head: Run, rules: Suite) -> list[Run]:
+    def _usable(self, runs: Iterable[Run], head: Run, suite: SuiteConfig) -> list[Run]:
         """Newest first."""
         usable = {
             run.id: run
             for run in runs
-            if is_trusted(run, rules.dispatched_by, self._context.own_login) and feeds(run, rules)
+            if is_trusted(run, suite.dispatched_by, self._context.own_login) and feeds(run, suite)
             if self._against or run.branch in self._branches(head)
             if run.conclusion != "skipped" and not run.cut_short and run.id != head.id
         }

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors, Candidate
 from bot.gather.runs import RunReader
 from bot.model.ci import Run
@@ -22,17 +22,17 @@ RUNS_TO_SEE = 3
 class BaselineSearch:
     reader: RunReader
     anchors: Anchors
-    suite: str
-    rules: Suite
+    suite_name: str
+    suite: SuiteConfig
     baselines: list[Baseline] = field(default_factory=list)
     # The base branch's runs that are still going, and would be better baselines.
     awaited: list[Run] = field(default_factory=list)
     # By the id of a head run, the platforms that its workflow has on the base branch.
     usual: dict[int, set[str]] = field(default_factory=dict)
-    _haul: RunArtifacts = field(default_factory=RunArtifacts)
+    _taken_artifacts: RunArtifacts = field(default_factory=RunArtifacts)
     _gaps: list[Gap] = field(default_factory=list)
     _taken: set[tuple[int, str]] = field(default_factory=set)
-    _hauls: dict[tuple[int, str | None], RunArtifacts] = field(default_factory=dict)
+    _by_run: dict[tuple[int, str | None], RunArtifacts] = field(default_factory=dict)
 
     def search(self, runs: Sequence[Run], head: RunArtifacts) -> None:
         """A manual run shares the baseline of the automatic one that it adds to."""
@@ -40,22 +40,22 @@ class BaselineSearch:
         for run in sorted(runs, key=lambda run: run.manual):
             self.usual[run.id] = self._usual_platforms(run)
             for platform in sorted(head.platforms(run) | self.usual[run.id]):
-                if self.rules.baseline != "none" and (run.workflow, platform) not in searched:
+                if self.suite.baseline != "none" and (run.workflow, platform) not in searched:
                     searched.add((run.workflow, platform))
                     self._find(run, platform, head.of(run).on(platform))
 
     def results(self) -> Results:
-        results = self._haul.results(self.rules)
+        results = self._taken_artifacts.results(self.suite)
         labels = {Label(platform) for platforms in self.usual.values() for platform in platforms}
         return replace(results, labels=results.labels | labels, gaps=[*results.gaps, *self._gaps])
 
     def _usual_platforms(self, run: Run) -> set[str]:
         """A red run may have lost a platform, so only a green one settles it."""
         platforms: set[str] = set()
-        own = (c.run for c in self.anchors.candidates(run, self.rules, other_workflows=False))
+        own = (c.run for c in self.anchors.candidates(run, self.suite, other_workflows=False))
         for other in itertools.islice((other for other in own if other.finished), RUNS_TO_SEE):
-            bundles = self._held_by(other).bundles
-            platforms |= {b.label.platform for b in bundles if b.contents.has_results}
+            parsed = self._held_by(other).parsed
+            platforms |= {b.label.platform for b in parsed if b.contents.has_results}
             if other.conclusion == "success":
                 break
         return platforms
@@ -72,23 +72,23 @@ class BaselineSearch:
             if not any(lack):
                 break
         if not options:
-            self._gaps += [Gap(None, "no baseline", platform)] if head.picks else []
+            self._gaps += [Gap(None, "no baseline", platform)] if head.chosen else []
         else:
             _, candidate, found = min(options, key=lambda option: option[0])
             self._take(candidate, platform, found)
             lost = sorted(_lost_groups(candidate.run, found, head))
             self._gaps += [Gap(None, "no baseline", platform, group or None) for group in lost]
             going = [other for other in going if other.distance < candidate.distance]
-        self.awaited += [c.run for c in going if head.picks and c.run not in self.awaited]
+        self.awaited += [c.run for c in going if head.chosen and c.run not in self.awaited]
 
     def _complete(
         self, run: Run, platform: str, head: RunArtifacts, going: list[Candidate]
     ) -> Iterator[tuple[Candidate, RunArtifacts]]:
         """Nearest first. The nearest runs that have not ended yet are added to `going`."""
         nearest = None
-        for tried, candidate in enumerate(self.anchors.candidates(run, self.rules)):
+        for tried, candidate in enumerate(self.anchors.candidates(run, self.suite)):
             nearest = candidate.distance if nearest is None else nearest
-            if not self.reader.has_delivered(candidate.run, self.rules):
+            if not self.reader.has_delivered(candidate.run, self.suite):
                 going += [candidate] if candidate.distance == nearest else []
                 continue
             found = self._held_by(candidate.run, platform if tried >= RUNS_TO_SEE else None)
@@ -97,26 +97,28 @@ class BaselineSearch:
             if (
                 found.platforms()
                 and comparable
-                and is_complete(found.results(self.rules), self.rules)
+                and is_complete(found.results(self.suite), self.suite)
             ):
                 yield candidate, found
 
     def _held_by(self, run: Run, platform: str | None = None) -> RunArtifacts:
-        if (run.id, platform) not in self._hauls:
+        if (run.id, platform) not in self._by_run:
             only = None if platform is None else [platform]
-            self._hauls[run.id, platform] = self.reader.haul([run], self.suite, self.rules, only)
-        return self._hauls[run.id, platform]
+            self._by_run[run.id, platform] = self.reader.artifacts_of(
+                [run], self.suite_name, self.suite, only
+            )
+        return self._by_run[run.id, platform]
 
     def _take(self, candidate: Candidate, platform: str, found: RunArtifacts) -> None:
         run = candidate.run
         if (run.id, platform) in self._taken:
             return
         self._taken.add((run.id, platform))
-        self._haul += found
+        self._taken_artifacts += found
         where = run.sha, run.branch, run.id, run.created_at, run.url
         self.baselines += [
             Baseline(name, *where, candidate.distance, candidate.nightly)
-            for name in sorted(found.results(self.rules).platforms())
+            for name in sorted(found.results(self.suite).platforms())
         ]
 
 
@@ -125,7 +127,7 @@ def _lost_groups(run: Run, base: RunArtifacts, head: RunArtifacts) -> set[str]:
     if run.conclusion == "success":
         return set()
     here, there = (
-        {(b.label.group, None if b.label.shards else b.label.shard) for b in side.bundles}
+        {(b.label.group, None if b.label.shards else b.label.shard) for b in side.parsed}
         for side in (head, base)
     )
     return {group for group, _ in here - there}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bot.compare.evidence import Evidence
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
 from bot.gather.context import Context
 from bot.gather.explained_jobs import breakdowns
@@ -21,29 +21,29 @@ class Gathered:
     look_again: datetime | None
 
 
-def own_suites(context: Context) -> dict[str, Suite]:
+def own_suites(context: Context) -> dict[str, SuiteConfig]:
     """Those that do not watch another repository."""
     return {name: s for name, s in context.live.config.all_suites().items() if not s.repo}
 
 
 def gather(
-    context: Context, target: Target, suites: Mapping[str, Suite], against: str | None = None
+    context: Context, target: Target, suites: Mapping[str, SuiteConfig], against: str | None = None
 ) -> Gathered:
     """`against` overrules the baseline: a SHA, a branch, or "nightly"."""
     reader, anchors = RunReader(context), Anchors(context, target, against)
-    found = [gather_suite(reader, anchors, target, name, rules) for name, rules in suites.items()]
-    writers = [writer for suite in found for writer in suite.writers]
+    found = [gather_suite(reader, anchors, target, name, suite) for name, suite in suites.items()]
+    uploaders = [uploader for each in found for uploader in each.uploaders]
     # Another repository's builds and lints are not ours to explain.
-    jobs = [] if context.home else failed_jobs(reader, anchors, target, writers)
+    jobs = [] if context.home else failed_jobs(reader, anchors, target, uploaders)
     evidence = Evidence(
         target.subject,
         [
-            replace(own, head=replace(own.head, breakdowns=[*breakdowns(suite.writers, jobs)]))
-            for suite in found
-            if (own := suite.evidence)
+            replace(own, head=replace(own.head, breakdowns=[*breakdowns(each.uploaders, jobs)]))
+            for each in found
+            if (own := each.evidence)
         ],
         jobs,
-        list(dict.fromkeys(w for suite in found if not suite.evidence for w in suite.waiting)),
+        list(dict.fromkeys(w for each in found if not each.evidence for w in each.waiting)),
         list(filter(None, [context.live.problem, _base_warning(target)])),
     )
     return Gathered(evidence, min((s.look_again for s in found if s.look_again), default=None))

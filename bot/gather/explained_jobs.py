@@ -33,46 +33,46 @@ class UploadingJob:
     logged: bool = False
 
 
-def writers_of(haul: RunArtifacts, head: Results) -> list[UploadingJob]:
+def uploading_jobs(uploaded: RunArtifacts, head: Results) -> list[UploadingJob]:
     logged = {log.label.job for log in head.logs if log.log.failures}
-    writers = []
-    for pick, bundle in zip(haul.picks, haul.bundles, strict=True):
-        red = [job for job in pick.jobs if job.failed]
-        if red and not pick.age:
-            contents = bundle.contents
+    uploaders = []
+    for choice, parsed in zip(uploaded.chosen, uploaded.parsed, strict=True):
+        red = [job for job in choice.jobs if job.failed]
+        if red and not choice.age:
+            contents = parsed.contents
             names = {*contents.cases.filter(failing())["name"].head(_MOST_NAMES)}
             names |= {m.name for m in contents.measurements if m.status in ("failed", "wrong")}
             alone = len(red) == 1
-            writers += [
-                UploadingJob(j, pick.label, frozenset(names), alone, j.id in logged) for j in red
+            uploaders += [
+                UploadingJob(j, choice.label, frozenset(names), alone, j.id in logged) for j in red
             ]
-    return writers
+    return uploaders
 
 
-def explains(writer: UploadingJob, diagnosis: Diagnosis) -> bool:
+def explains(uploader: UploadingJob, diagnosis: Diagnosis) -> bool:
     """A failing test in its artifact does not explain a job that broke somewhere else."""
-    if writer.logged:
+    if uploader.logged:
         return True
-    if not writer.failures or _broke_down(diagnosis):
+    if not uploader.failures or _broke_down(diagnosis):
         return False
     said = "\n".join(diagnosis.excerpt)
-    if not writer.alone and not any(name and name in said for name in writer.failures):
+    if not uploader.alone and not any(name and name in said for name in uploader.failures):
         return False
-    step = writer.job.failed_step
+    step = uploader.job.failed_step
     if diagnosis.cause == "code":
         return diagnosis.category == "test" or names_results(step)
-    return names_results(step or writer.job.name)
+    return names_results(step or uploader.job.name)
 
 
-def breakdowns(writers: Sequence[UploadingJob], jobs: Sequence[FailedJob]) -> Iterator[Gap]:
+def breakdowns(uploaders: Sequence[UploadingJob], jobs: Sequence[FailedJob]) -> Iterator[Gap]:
     """The tests that such a job never reached are not removed."""
     unexplained = {job.url: job.diagnosis for job in jobs if not job.explained}
-    for writer in writers:
-        diagnosis, job = unexplained.get(writer.job.url), writer.job
+    for uploader in uploaders:
+        diagnosis, job = unexplained.get(uploader.job.url), uploader.job
         in_tests = names_results(job.failed_step or job.name)
         if diagnosis and (_broke_down(diagnosis) or in_tests):
             message = "the job broke down, and some of the baseline's tests have no result"
-            platform, group = writer.label.platform or None, writer.label.group or None
+            platform, group = uploader.label.platform or None, uploader.label.group or None
             yield Gap(job.name, message, platform, group, about="broke down")
 
 

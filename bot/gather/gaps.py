@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from bot.config.load import CONFIG_PATH
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.gather.baselines import RUNS_TO_SEE, BaselineSearch
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
@@ -17,11 +17,11 @@ from bot.results.attempts import choose_artifacts
 from bot.results.run_artifacts import RunArtifacts
 
 
-def stopped_runs(runs: Sequence[Run], haul: RunArtifacts, rules: Suite) -> Iterator[Gap]:
+def stopped_runs(runs: Sequence[Run], uploaded: RunArtifacts, suite: SuiteConfig) -> Iterator[Gap]:
     for run in (run for run in runs if run.cut_short):
-        platforms: list[str | None] = [*sorted(haul.platforms(run))]
+        platforms: list[str | None] = [*sorted(uploaded.platforms(run))]
         # Where the config lists platforms, their absence is a gap already, or else allowed.
-        if not platforms and rules.workflows() and not rules.platforms_of(run):
+        if not platforms and suite.workflows() and not suite.platforms_of(run):
             platforms = [None]
         ending = (run.conclusion or "").replace("_", " ")
         for platform in platforms:
@@ -30,11 +30,11 @@ def stopped_runs(runs: Sequence[Run], haul: RunArtifacts, rules: Suite) -> Itera
 
 
 def lapsed_platforms(
-    reader: RunReader, runs: Sequence[Run], haul: RunArtifacts, search: BaselineSearch
+    reader: RunReader, runs: Sequence[Run], uploaded: RunArtifacts, search: BaselineSearch
 ) -> Iterator[Gap]:
     """Of a workflow that only pull requests run, only other pull requests tell what to expect."""
-    rules = search.rules
-    for run in runs if rules.artifact else ():
+    suite = search.suite
+    for run in runs if suite.artifact else ():
         if not run.finished or run.event not in PULL_EVENTS or search.usual[run.id]:
             continue
         green = (
@@ -44,12 +44,12 @@ def lapsed_platforms(
             if other.sha != run.sha and other.created_at < run.created_at
         )
         uploads = [
-            {p.label.platform for p in choose_artifacts([reader.listing(other, rules)], rules)}
+            {p.label.platform for p in choose_artifacts([reader.listing(other, suite)], suite)}
             for other in itertools.islice(green, RUNS_TO_SEE)
         ]
         always = set.intersection(*uploads) if uploads else set()
-        for platform in sorted(always - {pick.label.platform for pick in haul.picks}):
-            if not rules.is_optional(platform) and not matches(rules.exclude_platforms, platform):
+        for platform in sorted(always - {choice.label.platform for choice in uploaded.chosen}):
+            if not suite.is_optional(platform) and not matches(suite.exclude_platforms, platform):
                 message = f"no results{on_platform(platform)}, though its last green runs had them"
                 yield Gap(run.workflow, message, platform, about="absent")
 
@@ -63,11 +63,11 @@ def rival_runs(target: Target, runs: Sequence[Run]) -> Iterator[Gap]:
             yield _hiding_nothing(run.workflow, message)
 
 
-def setup_gaps(reader: RunReader, rules: Suite) -> Iterator[Gap]:
+def setup_gaps(reader: RunReader, suite: SuiteConfig) -> Iterator[Gap]:
     if reader.context.live.lost:
         yield _hiding_nothing(CONFIG_PATH, "it is not valid, so what should be here is not known")
-    if rules.store and not reader.bucket(rules):
-        yield _hiding_nothing(CONFIG_PATH, f"the operator has defined no store named {rules.store}")
+    if suite.store and not reader.bucket(suite):
+        yield _hiding_nothing(CONFIG_PATH, f"the operator has defined no store named {suite.store}")
 
 
 def _hiding_nothing(file: str, message: str) -> Gap:

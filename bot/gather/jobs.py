@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
 from bot.gather.explained_jobs import UploadingJob, explains
 from bot.gather.runs import RunReader
@@ -22,11 +22,11 @@ _SHARD = re.compile(r"(?<=[(,]) ?\d+, \d+(?=[,)]).*")
 
 
 def failed_jobs(
-    reader: RunReader, anchors: Anchors, target: Target, writers: Sequence[UploadingJob]
+    reader: RunReader, anchors: Anchors, target: Target, uploaders: Sequence[UploadingJob]
 ) -> list[FailedJob]:
     suites = reader.context.live.config.all_suites().values()
-    excluded = [glob for suite in suites for glob in suite.exclude_jobs]
-    rules = Suite(dispatched_by=reader.context.live.config.trusted_actors())
+    excluded = [glob for each in suites for glob in each.exclude_jobs]
+    suite = SuiteConfig(dispatched_by=reader.context.live.config.trusted_actors())
     found: list[FailedJob] = []
     for run in target.runs:
         if run.conclusion == "success" or target.subject.run_id not in (None, run.id):
@@ -38,8 +38,8 @@ def failed_jobs(
             )
             continue
         jobs = [job for job in _failed(reader, run) if not matches(excluded, job.name)]
-        found += _of_run(reader, anchors, run, rules, jobs, writers, _MOST_LOGS - len(found))
-    return found + ([] if target.subject.run_id else _other_checks(reader, anchors, target, rules))
+        found += _of_run(reader, anchors, run, suite, jobs, uploaders, _MOST_LOGS - len(found))
+    return found + ([] if target.subject.run_id else _other_checks(reader, anchors, target, suite))
 
 
 def _failed(reader: RunReader, run: Run) -> list[Job]:
@@ -54,15 +54,15 @@ def _of_run(
     reader: RunReader,
     anchors: Anchors,
     run: Run,
-    rules: Suite,
+    suite: SuiteConfig,
     jobs: Sequence[Job],
-    writers: Sequence[UploadingJob],
+    uploaders: Sequence[UploadingJob],
     logs_left: int,
 ) -> Iterator[FailedJob]:
     @cache
     def base() -> RunListing:
         same = (
-            c.run for c in anchors.candidates(run, rules) if c.run.workflow_id == run.workflow_id
+            c.run for c in anchors.candidates(run, suite) if c.run.workflow_id == run.workflow_id
         )
         nearest = next((other for other in same if other.finished), None)
         return RunListing(nearest or run, (), reader.jobs(nearest) if nearest else [])
@@ -94,12 +94,12 @@ def _of_run(
             run.workflow,
             also_on_base=standing,
             flaky=flaky and not standing,
-            explained=any(explains(w, diagnosis) for w in writers if w.job.id == job.id),
+            explained=any(explains(w, diagnosis) for w in uploaders if w.job.id == job.id),
         )
 
 
 def _other_checks(
-    reader: RunReader, anchors: Anchors, target: Target, rules: Suite
+    reader: RunReader, anchors: Anchors, target: Target, suite: SuiteConfig
 ) -> list[FailedJob]:
     """Other Apps' checks are read from their own output. Their links are never followed."""
     context = reader.context
@@ -114,7 +114,7 @@ def _other_checks(
         ]
 
     here = sorted(failed(target.subject.sha), key=lambda pair: pair[0].name)
-    anchor = anchors.anchor(next(iter(target.runs), None), rules) if here else None
+    anchor = anchors.anchor(next(iter(target.runs), None), suite) if here else None
     standing = {(c.name, d.fingerprint) for c, d in failed(anchor) if d.fingerprint}
     return [
         FailedJob(

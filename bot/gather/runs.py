@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from bot.artifacts.bucket import Bucket
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions
 from bot.gather.artifacts import contents_of, unreadable
 from bot.gather.cache_keys import artifact_key
@@ -41,66 +41,70 @@ class RunReader:
             self._like[run.id] = list(runs(workflow=run.workflow_id, event=run.event, most=100))
         return self._like[run.id]
 
-    def listing(self, run: Run, rules: Suite) -> RunListing:
-        artifacts = self._listed(run, rules)
-        wanted = label_artifacts((a.name for a in artifacts), rules.artifact)
-        by_job = any(platform.job for platform in rules.platforms.values()) or rules.exclude_jobs
+    def listing(self, run: Run, suite: SuiteConfig) -> RunListing:
+        artifacts = self._listed(run, suite)
+        wanted = label_artifacts((a.name for a in artifacts), suite.artifact)
+        by_job = any(platform.job for platform in suite.platforms.values()) or suite.exclude_jobs
         troubled = run.attempt > 1 or run.conclusion != "success"
         needs_jobs = by_job or (wanted and troubled) or any(label.job for label in wanted.values())
         return RunListing(run, artifacts, self.jobs(run) if needs_jobs else [])
 
-    def has_delivered(self, run: Run, rules: Suite) -> bool:
+    def has_delivered(self, run: Run, suite: SuiteConfig) -> bool:
         """Where the config names its test jobs, a run's other jobs need not be waited for."""
-        globs = {name: platform.job or "" for name, platform in rules.platforms_of(run).items()}
+        globs = {name: platform.job or "" for name, platform in suite.platforms_of(run).items()}
         if run.finished or not globs or not all(globs.values()):
             return run.finished
-        listing = self.listing(run, rules)
-        jobs = [job for job in listing.latest_jobs(rules) if matches(globs.values(), job.name)]
+        listing = self.listing(run, suite)
+        jobs = [job for job in listing.latest_jobs(suite) if matches(globs.values(), job.name)]
         # Test jobs appear only once their build has ended.
-        tested = {label.platform for job in jobs if (label := job_label(run, job, rules))}
-        picks = choose_artifacts([listing], rules)
-        tested |= {pick.label.platform for pick in picks}
-        restarting = any(pick.stale for pick in picks)
+        tested = {label.platform for job in jobs if (label := job_label(run, job, suite))}
+        chosen = choose_artifacts([listing], suite)
+        tested |= {choice.label.platform for choice in chosen}
+        restarting = any(choice.stale for choice in chosen)
         return all(job.finished for job in jobs) and globs.keys() <= tested and not restarting
 
-    def haul(
-        self, runs: Sequence[Run], suite: str, rules: Suite, only: Collection[str] | None = None
+    def artifacts_of(
+        self,
+        runs: Sequence[Run],
+        suite_name: str,
+        suite: SuiteConfig,
+        only: Collection[str] | None = None,
     ) -> RunArtifacts:
         """`only` spares the downloads of other platforms."""
-        listings = [self.listing(run, rules) for run in runs]
-        picks = [
-            p for p in choose_artifacts(listings, rules) if only is None or p.label.platform in only
+        listings = [self.listing(run, suite) for run in runs]
+        chosen = [
+            p for p in choose_artifacts(listings, suite) if only is None or p.label.platform in only
         ]
-        haul = RunArtifacts()
-        for pick, contents in zip(picks, self._read(picks, rules), strict=True):
-            name = pick.artifact.name
-            if (share := share_of(suite, rules, name, contents)) is not None:
-                share = unreadable(_STALE) if pick.stale else share
-                haul.picks.append(pick)
-                haul.bundles.append(
-                    ParsedArtifact(name, pick.label, share, f"{name}/", pick.url, pick.age)
+        uploaded = RunArtifacts()
+        for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):
+            name = choice.artifact.name
+            if (share := share_of(suite_name, suite, name, contents)) is not None:
+                share = unreadable(_STALE) if choice.stale else share
+                uploaded.chosen.append(choice)
+                uploaded.parsed.append(
+                    ParsedArtifact(name, choice.label, share, f"{name}/", choice.url, choice.age)
                 )
-        if any(pick.label.pytorch for pick in haul.picks):
-            self._add_pytorch_jobs(haul, listings, rules, only)
-        return haul
+        if any(choice.label.pytorch for choice in uploaded.chosen):
+            self._add_pytorch_jobs(uploaded, listings, suite, only)
+        return uploaded
 
-    def bucket(self, rules: Suite) -> Bucket | None:
-        url = self.context.policy.stores.get((rules.store or "").lower().replace("_", "-"))
+    def bucket(self, suite: SuiteConfig) -> Bucket | None:
+        url = self.context.policy.stores.get((suite.store or "").lower().replace("_", "-"))
         return Bucket(url) if url else None
 
-    def _listed(self, run: Run, rules: Suite) -> list[Artifact]:
-        key = run.id, rules.store
+    def _listed(self, run: Run, suite: SuiteConfig) -> list[Artifact]:
+        key = run.id, suite.store
         if key not in self._artifacts:
             listed = self.context.github.actions.artifacts(run.id)
-            if bucket := self.bucket(rules):
+            if bucket := self.bucket(suite):
                 listed += bucket.artifacts(self.context.github.repo.full_name, run.id)
             ids = {artifact.id for artifact in listed}
             kept = [a for a in self.context.store.artifacts.of_run(run.id) if a.id not in ids]
             self._artifacts[key] = listed + [a for a in kept if bucket or not a.in_bucket]
         return self._artifacts[key]
 
-    def _read(self, picks: Sequence[ChosenArtifact], rules: Suite) -> list[Contents]:
-        options = ReadOptions(rules.files, rules.csv, self.context.policy.limits)
+    def _read(self, chosen: Sequence[ChosenArtifact], suite: SuiteConfig) -> list[Contents]:
+        options = ReadOptions(suite.files, suite.csv, self.context.policy.limits)
 
         def read(wanted: list[tuple[int, Artifact]]) -> list[Contents]:
             keys = [(artifact.id, artifact_key(options)) for _, artifact in wanted]
@@ -109,29 +113,29 @@ class RunReader:
                 for key, each in zip(keys, wanted, strict=True)
                 if key not in self._contents
             }
-            found = contents_of(self.context, list(new.values()), options, self.bucket(rules))
+            found = contents_of(self.context, list(new.values()), options, self.bucket(suite))
             self._contents.update(zip(new, found, strict=True))
             return [self._contents[key] for key in keys]
 
-        found = read([(pick.run.id, pick.artifact) for pick in picks])
-        for number, pick in enumerate(picks):
-            if pick.spare and not found[number].has_results:
-                [found[number]] = read([(pick.run.id, pick.spare)])
+        found = read([(choice.run.id, choice.artifact) for choice in chosen])
+        for number, choice in enumerate(chosen):
+            if choice.spare and not found[number].has_results:
+                [found[number]] = read([(choice.run.id, choice.spare)])
         return found
 
     def _add_pytorch_jobs(
         self,
-        haul: RunArtifacts,
+        uploaded: RunArtifacts,
         listings: Sequence[RunListing],
-        rules: Suite,
+        suite: SuiteConfig,
         only: Collection[str] | None,
     ) -> None:
         """Their names promise shards, and their logs hold the failures that wrote no XML."""
         for listing in listings:
-            for job in listing.latest_jobs(rules):
-                label = job_label(listing.run, job, rules)
+            for job in listing.latest_jobs(suite):
+                label = job_label(listing.run, job, suite)
                 if label is None or (only is not None and label.platform not in only):
                     continue
-                haul.expected.append(label)
+                uploaded.expected.append(label)
                 if job.failed and (log := self.logs.read(listing.run, job).pytorch_log):
-                    haul.logs.append(JobLog(job.name, label, log, job.url))
+                    uploaded.logs.append(JobLog(job.name, label, log, job.url))

@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from bot.compare.evidence import SuiteEvidence
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.formats.files import File
 from bot.formats.pytorch.status_csv import read_remarks
 from bot.gather.anchors import Anchors
 from bot.gather.baselines import BaselineSearch
 from bot.gather.context import Context
-from bot.gather.explained_jobs import UploadingJob, writers_of
+from bot.gather.explained_jobs import UploadingJob, uploading_jobs
 from bot.gather.gaps import lapsed_platforms, rival_runs, setup_gaps, stopped_runs
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
@@ -31,67 +31,71 @@ class GatheredSuite:
     # None where the suite does not apply, though a run that is still going may yet bring it.
     evidence: SuiteEvidence | None
     waiting: Sequence[str]
-    writers: Sequence[UploadingJob] = ()
+    uploaders: Sequence[UploadingJob] = ()
     look_again: datetime | None = None
 
 
 def gather_suite(
-    reader: RunReader, anchors: Anchors, target: Target, name: str, rules: Suite
+    reader: RunReader, anchors: Anchors, target: Target, name: str, suite: SuiteConfig
 ) -> GatheredSuite:
     context = reader.context
-    runs = [run for run in target.runs if feeds(run, rules)]
+    runs = [run for run in target.runs if feeds(run, suite)]
     if not runs or target.subject.run_id not in (None, runs[0].id):
         return GatheredSuite(None, ())
     if target.subject.run_id:
-        rules = _without_other_workflows(rules, runs[0])
-    haul = reader.haul(runs, name, rules)
-    waiting = [_awaited(run) for run in runs if not reader.has_delivered(run, rules)]
-    search = BaselineSearch(reader, anchors, name, rules)
-    search.search([run for run in runs if run.finished or haul.platforms(run)], haul)
-    lapses = list(lapsed_platforms(reader, runs, haul, search))
+        suite = _without_other_workflows(suite, runs[0])
+    uploaded = reader.artifacts_of(runs, name, suite)
+    waiting = [_awaited(run) for run in runs if not reader.has_delivered(run, suite)]
+    search = BaselineSearch(reader, anchors, name, suite)
+    search.search([run for run in runs if run.finished or uploaded.platforms(run)], uploaded)
+    lapses = list(lapsed_platforms(reader, runs, uploaded, search))
     owing = [
-        run for run in runs if rules.workflows() or haul.platforms(run) or search.usual.get(run.id)
+        run
+        for run in runs
+        if suite.workflows() or uploaded.platforms(run) or search.usual.get(run.id)
     ]
     if not owing and not lapses:
         return GatheredSuite(None, waiting)
 
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
-    head = haul.results(rules)
-    remarks, notes = _remarks(context, rules)
-    gaps = [*lapses, *stopped_runs(runs, haul, rules), *setup_gaps(reader, rules)]
+    head = uploaded.results(suite)
+    remarks, notes = _remarks(context, suite)
+    gaps = [*lapses, *stopped_runs(runs, uploaded, suite), *setup_gaps(reader, suite)]
     gaps += rival_runs(target, owing)
     evidence = SuiteEvidence(
         name,
-        rules,
+        suite,
         replace(head, gaps=[*head.gaps, *gaps], notes=[*head.notes, *notes]),
         search.results(),
         search.baselines,
-        partial=bool(owing) and all(_may_cover_a_part(context, run, rules) for run in owing),
+        partial=bool(owing) and all(_may_cover_a_part(context, run, suite) for run in owing),
         waiting=waiting,
         remarks=remarks,
         acceptances=context.store.commands.accepted(target.key, name),
     )
-    return GatheredSuite(_with_past(context, evidence), waiting, writers_of(haul, head), look_again)
+    return GatheredSuite(
+        _with_past(context, evidence), waiting, uploading_jobs(uploaded, head), look_again
+    )
 
 
 def _awaited(run: Run) -> str:
     return f"approval of {run.name}" if run.awaits_approval else f"the {run.name} workflow"
 
 
-def _without_other_workflows(rules: Suite, run: Run) -> Suite:
+def _without_other_workflows(suite: SuiteConfig, run: Run) -> SuiteConfig:
     """A run that is reported by itself does not answer for other workflows' platforms."""
-    own = rules.platforms_of(run)
+    own = suite.platforms_of(run)
     platforms = {
         name: platform if name in own else platform.model_copy(update={"optional": True})
-        for name, platform in rules.platforms.items()
+        for name, platform in suite.platforms.items()
     }
-    return rules.model_copy(update={"platforms": platforms})
+    return suite.model_copy(update={"platforms": platforms})
 
 
-def _may_cover_a_part(context: Context, run: Run, rules: Suite) -> bool:
+def _may_cover_a_part(context: Context, run: Run, suite: SuiteConfig) -> bool:
     """Whoever starts a run by hand chooses what it covers, unless it failed. A nightly does not."""
-    is_nightly = is_trusted(run, rules.dispatched_by, context.own_login)
+    is_nightly = is_trusted(run, suite.dispatched_by, context.own_login)
     return run.manual and run.conclusion == "success" and not is_nightly
 
 
@@ -108,8 +112,8 @@ def _wait_for_baseline(context: Context, target: Target, awaited: Sequence[Run])
     return since + _BASELINE_RECHECK * (waited // _BASELINE_RECHECK + 1)
 
 
-def _remarks(context: Context, rules: Suite) -> tuple[pl.DataFrame | None, list[Note]]:
-    path, home = rules.previous_status, context.home or context.github
+def _remarks(context: Context, suite: SuiteConfig) -> tuple[pl.DataFrame | None, list[Note]]:
+    path, home = suite.previous_status, context.home or context.github
     if path is None:
         return None, []
     data = home.code.file(path, home.repo.default_branch)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from bot.config.schema import Suite, is_of
+from bot.config.schema import SuiteConfig, is_of
 from bot.model.ci import Repository, Run
 from bot.model.globs import matches
 
@@ -26,8 +26,8 @@ def is_bench(run: Run, own_login: str) -> bool:
     return run.manual and bool(own_login) and run.actor == own_login
 
 
-def feeds(run: Run, rules: Suite) -> bool:
-    return not rules.workflows() or is_of(run, rules.workflows())
+def feeds(run: Run, suite: SuiteConfig) -> bool:
+    return not suite.workflows() or is_of(run, suite.workflows())
 
 
 def runs_of_commit(

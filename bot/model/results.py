@@ -68,7 +68,7 @@ class ParsedArtifact:
     # How many later attempts have replaced it.
     age: int = 0
     # Any artifacts inside it have been split off already.
-    unfolded: bool = False
+    split_up: bool = False
     # It is a path that the user named, so its name says nothing of what it holds.
     root: bool = False
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
 from bot.model.results import Label
@@ -23,11 +23,11 @@ class RunListing:
     # Of every attempt. Left empty where nothing depends on them.
     jobs: Sequence[Job]
 
-    def latest_jobs(self, rules: Suite | None = None) -> list[Job]:
+    def latest_jobs(self, suite: SuiteConfig | None = None) -> list[Job]:
         """Several jobs may share a name, so every one of a name's last attempt is kept."""
         last = {job.name: job.attempt for job in sorted(self.jobs, key=lambda job: job.attempt)}
         jobs = [job for job in self.jobs if job.attempt == last[job.name]]
-        return [job for job in jobs if rules is None or not is_excluded(job, rules)]
+        return [job for job in jobs if suite is None or not is_excluded(job, suite)]
 
 
 @dataclass(frozen=True)
@@ -49,73 +49,73 @@ class ChosenArtifact:
         return self.jobs[0].url if len(self.jobs) == 1 else self.run.url
 
 
-def is_excluded(job: Job, rules: Suite) -> bool:
-    return matches((*rules.exclude_jobs, *_VARIANT_JOBS), job.name)
+def is_excluded(job: Job, suite: SuiteConfig) -> bool:
+    return matches((*suite.exclude_jobs, *_VARIANT_JOBS), job.name)
 
 
-def choose_artifacts(listings: Sequence[RunListing], rules: Suite) -> list[ChosenArtifact]:
+def choose_artifacts(listings: Sequence[RunListing], suite: SuiteConfig) -> list[ChosenArtifact]:
     slots: dict[object, list[ChosenArtifact]] = defaultdict(list)
     for listing in listings:
-        for pick in _candidates(listing, rules):
-            by_job = pick.label.job and pick.jobs
-            name = pick.jobs[0].name if by_job else lasting_name(pick.artifact.name)
-            slots[listing.run.id, pick.label.slot, name].append(pick)
-    return [pick for picks in slots.values() for pick in _aged(_one_copy_each(picks))]
+        for choice in _candidates(listing, suite):
+            by_job = choice.label.job and choice.jobs
+            name = choice.jobs[0].name if by_job else lasting_name(choice.artifact.name)
+            slots[listing.run.id, choice.label.slot, name].append(choice)
+    return [choice for chosen in slots.values() for choice in _aged(_one_copy_each(chosen))]
 
 
-def job_label(run: Run, job: Job, rules: Suite) -> Label | None:
+def job_label(run: Run, job: Job, suite: SuiteConfig) -> Label | None:
     """The shard that a PyTorch test job promises by its name."""
     label = pytorch_job_label(job.name)
     if label is None or job.conclusion == "skipped":
         return None
-    platform = _platform(run, job, replace(label, pytorch=True), rules)
+    platform = _platform(run, job, replace(label, pytorch=True), suite)
     return None if platform is None else replace(label, platform=platform, job=job.id)
 
 
-def _candidates(listing: RunListing, rules: Suite) -> Iterator[ChosenArtifact]:
-    labels = label_artifacts((a.name for a in listing.artifacts), rules.artifact)
+def _candidates(listing: RunListing, suite: SuiteConfig) -> Iterator[ChosenArtifact]:
+    labels = label_artifacts((a.name for a in listing.artifacts), suite.artifact)
     by_id = {job.id: job for job in listing.jobs}
     latest = [job for job in listing.latest_jobs() if job.conclusion != "skipped"]
     for artifact in listing.artifacts:
         if (label := labels.get(artifact.name)) is None:
             continue
-        writer = by_id.get(label.job or 0)
-        platform = _platform(listing.run, writer, label, rules)
+        uploader = by_id.get(label.job or 0)
+        platform = _platform(listing.run, uploader, label, suite)
         if platform is None:
             continue
         label = replace(label, platform=platform)
-        jobs = [writer] if writer else _named_like(label, latest, rules)
-        if jobs and all(is_excluded(job, rules) for job in jobs):
+        jobs = [uploader] if uploader else _named_like(label, latest, suite)
+        if jobs and all(is_excluded(job, suite) for job in jobs):
             continue
-        since = [job for job in latest if job.name == writer.name] if writer else jobs
+        since = [job for job in latest if job.name == uploader.name] if uploader else jobs
         restarted = listing.run.attempt > 1 and _all_started_after(
-            since, _made_at(artifact, writer)
+            since, _made_at(artifact, uploader)
         )
         yield ChosenArtifact(listing.run, artifact, label, tuple(jobs), stale=restarted)
 
 
-def _platform(run: Run, job: Job | None, label: Label, rules: Suite) -> str | None:
+def _platform(run: Run, job: Job | None, label: Label, suite: SuiteConfig) -> str | None:
     """None for an artifact of a platform that the config does not ask for."""
-    if label.platform in rules.platforms:
+    if label.platform in suite.platforms:
         return label.platform
     fitting = [
         name
-        for name, platform in rules.platforms_of(run).items()
+        for name, platform in suite.platforms_of(run).items()
         if platform.workflow or platform.job
         if not platform.job or not job or matches([platform.job], job.name)
     ]
-    captured = any("{platform}" in pattern for pattern in rules.artifact)
+    captured = any("{platform}" in pattern for pattern in suite.artifact)
     if fitting and (job or len(fitting) == 1) and not captured:
         return fitting[0]
-    if label.pytorch and any(platform.job for platform in rules.platforms.values()):
+    if label.pytorch and any(platform.job for platform in suite.platforms.values()):
         return None
     if label.pytorch and job and " / " in job.name:
         return label.platform or job.name.rpartition(" / ")[0]
     return label.platform
 
 
-def _named_like(label: Label, jobs: Sequence[Job], rules: Suite) -> list[Job]:
-    platform = rules.platforms.get(label.platform)
+def _named_like(label: Label, jobs: Sequence[Job], suite: SuiteConfig) -> list[Job]:
+    platform = suite.platforms.get(label.platform)
     jobs = list(jobs)
     if platform and platform.job:
         jobs = [job for job in jobs if matches([platform.job], job.name)] or jobs
@@ -125,9 +125,9 @@ def _named_like(label: Label, jobs: Sequence[Job], rules: Suite) -> list[Job]:
     return jobs
 
 
-def _made_at(artifact: Artifact, writer: Job | None) -> datetime:
+def _made_at(artifact: Artifact, uploader: Job | None) -> datetime:
     """A bucket has a clock of its own, and a late copy to it says nothing of the job."""
-    return writer.started_at if writer and writer.started_at else artifact.created_at
+    return uploader.started_at if uploader and uploader.started_at else artifact.created_at
 
 
 def _all_started_after(jobs: Sequence[Job], time: datetime) -> bool:
@@ -137,27 +137,27 @@ def _all_started_after(jobs: Sequence[Job], time: datetime) -> bool:
     )
 
 
-def _one_copy_each(picks: list[ChosenArtifact]) -> list[ChosenArtifact]:
+def _one_copy_each(chosen: list[ChosenArtifact]) -> list[ChosenArtifact]:
     """One job's upload may be both in the bucket and on GitHub. The bucket comes first."""
-    in_bucket = {p.label.job: p for p in picks if p.artifact.in_bucket and p.label.job}
-    spares = {p.label.job: p.artifact for p in picks if not p.artifact.in_bucket}
-    rest = [pick for pick in picks if pick.label.job not in in_bucket]
-    return [*rest, *(replace(pick, spare=spares.get(job)) for job, pick in in_bucket.items())]
+    in_bucket = {p.label.job: p for p in chosen if p.artifact.in_bucket and p.label.job}
+    spares = {p.label.job: p.artifact for p in chosen if not p.artifact.in_bucket}
+    rest = [choice for choice in chosen if choice.label.job not in in_bucket]
+    return [*rest, *(replace(choice, spare=spares.get(job)) for job, choice in in_bucket.items())]
 
 
-def _aged(picks: list[ChosenArtifact]) -> Iterator[ChosenArtifact]:
+def _aged(chosen: list[ChosenArtifact]) -> Iterator[ChosenArtifact]:
     """Ids are not in order, so time decides. Names that differ within one attempt are no re-run."""
 
-    def time(pick: ChosenArtifact) -> tuple[datetime, datetime]:
-        writer = next((job for job in pick.jobs if job.id == pick.label.job), None)
-        return _made_at(pick.artifact, writer), pick.artifact.created_at
+    def time(choice: ChosenArtifact) -> tuple[datetime, datetime]:
+        uploader = next((job for job in choice.jobs if job.id == choice.label.job), None)
+        return _made_at(choice.artifact, uploader), choice.artifact.created_at
 
     newer: list[ChosenArtifact] = []
-    for pick in sorted(picks, key=time, reverse=True):
-        age = sum(_replaces(other, pick) for other in newer)
-        newer.append(pick)
-        gone = pick.artifact.unlisted and not age and pick.run.attempt > 1
-        yield replace(pick, age=age, stale=(pick.stale or gone) and not age)
+    for choice in sorted(chosen, key=time, reverse=True):
+        age = sum(_replaces(other, choice) for other in newer)
+        newer.append(choice)
+        gone = choice.artifact.unlisted and not age and choice.run.attempt > 1
+        yield replace(choice, age=age, stale=(choice.stale or gone) and not age)
 
 
 def _replaces(new: ChosenArtifact, old: ChosenArtifact) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.globs import file_captures, matches
 from bot.model.notices import Gap, Note
 from bot.model.results import Results, on_platform, part_name
@@ -14,7 +14,7 @@ from bot.model.tests import IDENTITY
 
 
 def with_expectations(
-    head: Results, base: Results, rules: Suite, reference: str | None, partial: bool
+    head: Results, base: Results, suite: SuiteConfig, reference: str | None, partial: bool
 ) -> tuple[Results, list[Gap]]:
     """The head with all its gaps, and those of them that are worth reporting.
 
@@ -23,8 +23,8 @@ def with_expectations(
     gaps, reported, notes = list(head.gaps), list(head.gaps), list(head.notes)
     arrived = head.platforms() | {label.platform for label in head.labels}
     absences = [
-        *_absent_platforms(arrived, base, rules, reference),
-        *_absent_groups(head, base, rules),
+        *_absent_platforms(arrived, base, suite, reference),
+        *_absent_groups(head, base, suite),
         *_absent_shards(head, base),
         *_lost_artifacts(head, base),
         *_spoiled_reports(head, base),
@@ -32,46 +32,46 @@ def with_expectations(
     ]
     for gap, standing in [
         *((gap, False) for gap in absences),
-        *_uneven(head, base, rules, reference),
+        *_uneven(head, base, suite, reference),
     ]:
         if any(_covers(known, gap) for known in gaps):
             continue
         gaps.append(gap)
-        optional = gap.platform not in arrived and rules.is_optional(gap.platform or "")
+        optional = gap.platform not in arrived and suite.is_optional(gap.platform or "")
         if partial or standing or optional:
             notes.append(Note(None, gap.message))
         else:
             reported.append(gap)
     short = [
-        gap for gap in short_groups(head, rules) if not any(_covers(k, gap) for k in head.gaps)
+        gap for gap in short_groups(head, suite) if not any(_covers(k, gap) for k in head.gaps)
     ]
     return replace(head, gaps=gaps + short, notes=notes), reported + short
 
 
-def is_complete(results: Results, rules: Suite) -> bool:
+def is_complete(results: Results, suite: SuiteConfig) -> bool:
     """Whether a run can be a baseline. A gap in one test file leaves only that file unknown."""
     _, gaps = with_expectations(
-        results, Results(), rules.model_copy(update={"platforms": {}}), None, False
+        results, Results(), suite.model_copy(update={"platforms": {}}), None, False
     )
-    gaps = [g for g in gaps if g.group is None or rules.runs_group(g.platform or "", g.group)]
+    gaps = [g for g in gaps if g.group is None or suite.runs_group(g.platform or "", g.group)]
     return results.has_results and all(gap.test_file for gap in gaps)
 
 
-def short_groups(results: Results, rules: Suite) -> Iterator[Gap]:
-    seen = _row_counts(results, rules) if any(rules.expect.values()) else Counter()
+def short_groups(results: Results, suite: SuiteConfig) -> Iterator[Gap]:
+    seen = _row_counts(results, suite) if any(suite.expect.values()) else Counter()
     totals: Counter[tuple[str, str]] = Counter()
     for (platform, _), rows in seen.items():
         totals[platform, ""] += rows
     for (platform, group), rows in sorted({**seen, **totals}.items()):
-        if rows < (wanted := rules.expect.get(group) or 0):
+        if rows < (wanted := suite.expect.get(group) or 0):
             where = f" for {part_name(platform, group)}" if platform or group else ""
             message = f"only {rows:,} of the {wanted:,} expected rows are here{where}"
             yield Gap(None, message, platform, group or None, about=f"rows {rows}")
 
 
-def _row_counts(results: Results, rules: Suite) -> Counter[tuple[str, str]]:
+def _row_counts(results: Results, suite: SuiteConfig) -> Counter[tuple[str, str]]:
     """Where several `files` patterns feed a group, `expect` counts the first one's rows."""
-    main = [pattern for pattern in rules.files if "{group}" in pattern][:1]
+    main = [pattern for pattern in suite.files if "{group}" in pattern][:1]
     sources = {m.source for m in results.measurements}
     counted = {s for s in sources if not main or file_captures(main, s) is not None}
     rows: dict[tuple[str, str, str, str], int] = {}
@@ -92,33 +92,33 @@ def _covers(known: Gap, gap: Gap) -> bool:
 
 
 def _absent_platforms(
-    arrived: set[str], base: Results, rules: Suite, reference: str | None
+    arrived: set[str], base: Results, suite: SuiteConfig, reference: str | None
 ) -> Iterator[Gap]:
     reasons = dict.fromkeys(
         sorted(base.platforms() | {k.platform for k in base.labels}), "though the baseline has them"
     )
-    reasons |= dict.fromkeys(rules.platforms, "though the config lists it")
+    reasons |= dict.fromkeys(suite.platforms, "though the config lists it")
     if reference is not None:
         reasons[reference] = "which is the reference"
     for platform, reason in reasons.items():
-        if platform not in arrived and not matches(rules.exclude_platforms, platform):
+        if platform not in arrived and not matches(suite.exclude_platforms, platform):
             yield Gap(
                 None, f"no results{on_platform(platform)}, {reason}", platform, about="absent"
             )
 
 
-def _absent_groups(head: Results, base: Results, rules: Suite) -> Iterator[Gap]:
+def _absent_groups(head: Results, base: Results, suite: SuiteConfig) -> Iterator[Gap]:
     tested = head.test_groups()
     here = tested | {(m.platform, m.group) for m in head.measurements}
     absent = dict.fromkeys(base.test_groups() - tested, "though the baseline has them")
     expected = {
-        (platform, group) for platform in head.platforms() for group in rules.expect if group
+        (platform, group) for platform in head.platforms() for group in suite.expect if group
     }
-    others = ", ".join(sorted({group for _, group in here if group not in rules.expect})[:5])
+    others = ", ".join(sorted({group for _, group in here if group not in suite.expect})[:5])
     hint = f" (there are results for {others})" if others else ""
     absent |= dict.fromkeys(expected - here, f"though they are expected{hint}")
     for (platform, group), reason in sorted(absent.items()):
-        if rules.runs_group(platform, group):
+        if suite.runs_group(platform, group):
             part = part_name(platform, group)
             yield Gap(None, f"no results for {part}, {reason}", platform, group, about="absent")
 
@@ -175,7 +175,7 @@ def _tests_never_reached(head: Results, base: Results) -> Iterator[Gap]:
 
 
 def _uneven(
-    head: Results, base: Results, rules: Suite, reference: str | None
+    head: Results, base: Results, suite: SuiteConfig, reference: str | None
 ) -> Iterator[tuple[Gap, bool]]:
     """Groups that only one side of a parity ran, and whether the baseline was just the same."""
     if reference is None:
@@ -184,7 +184,7 @@ def _uneven(
     platforms = {platform for platform, _ in here}
     for platform, group in sorted(here):
         for other in sorted(platforms if platform == reference else platforms & {reference}):
-            if (other, group) not in here and rules.runs_group(other, group):
+            if (other, group) not in here and suite.runs_group(other, group):
                 message = f"no results for {part_name(other, group)}, though {platform} has them"
                 standing = (platform, group) in before and any(p == other for p, _ in before)
                 yield Gap(None, message, other, group, about="absent"), standing

@@ -6,34 +6,36 @@ from copy import copy
 from functools import cache
 from pathlib import PurePosixPath
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.measurements import Measurement, Series
 from bot.model.results import ParsedArtifact
 from bot.results.placing import platform_and_group
 
 
-def labelled_measurements(bundles: Sequence[ParsedArtifact], rules: Suite) -> list[Measurement]:
-    labelled = [(bundle, _placed(bundle, rules)) for bundle in bundles]
-    files = {(bundle.name, m.source) for bundle, rows in labelled for m in rows}
-    groups = {m.group for bundle in bundles for m in bundle.contents.measurements}
+def labelled_measurements(
+    artifacts: Sequence[ParsedArtifact], suite: SuiteConfig
+) -> list[Measurement]:
+    labelled = [(artifact, _placed(artifact, suite)) for artifact in artifacts]
+    files = {(artifact.name, m.source) for artifact, rows in labelled for m in rows}
+    groups = {m.group for artifact in artifacts for m in artifact.contents.measurements}
     if len(files) < 2 and len(groups) < 2:
         # A reader already keeps the series of one file apart.
         return [m for _, rows in labelled for m in rows]
     by_series: dict[Series, list[tuple[ParsedArtifact, Measurement]]] = defaultdict(list)
-    for bundle, rows in labelled:
+    for artifact, rows in labelled:
         for measurement in rows:
-            by_series[measurement.series].append((bundle, measurement))
+            by_series[measurement.series].append((artifact, measurement))
     return [m for same in by_series.values() for m in _told_apart(same)]
 
 
-def _placed(bundle: ParsedArtifact, rules: Suite) -> list[Measurement]:
+def _placed(artifact: ParsedArtifact, suite: SuiteConfig) -> list[Measurement]:
     @cache
     def place(source: str, own_group: str) -> tuple[str, str] | None:
-        found = platform_and_group(bundle, source, rules, own_group)
-        return found if rules.runs_group(*found) else None
+        found = platform_and_group(artifact, source, suite, own_group)
+        return found if suite.runs_group(*found) else None
 
     placed = []
-    for measurement in bundle.contents.measurements:
+    for measurement in artifact.contents.measurements:
         if where := place(measurement.source, measurement.group):
             if where != (measurement.platform, measurement.group):
                 measurement = copy(measurement)
@@ -49,7 +51,7 @@ def _told_apart(same: list[tuple[ParsedArtifact, Measurement]]) -> list[Measurem
     spellings = (
         [PurePosixPath(m.source).stem for _, m in same],
         [m.source for _, m in same],
-        [f"{PurePosixPath(bundle.name).name}/{m.source}" for bundle, m in same],
+        [f"{PurePosixPath(artifact.name).name}/{m.source}" for artifact, m in same],
     )
     numbered = [str(number) for number in range(1, len(same) + 1)]
     names = next((names for names in spellings if len(set(names)) == len(same)), numbered)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.globs import matches
 from bot.model.results import JobLog, Label, ParsedArtifact, Results
 from bot.results.measurements import labelled_measurements
-from bot.results.nested import unfolded
+from bot.results.nested import split_up
 from bot.results.origins import origins_of
 from bot.results.pytorch_logs import log_label, with_log_failures
 from bot.results.shards import absent_files, missing_shards, notices_of
@@ -15,63 +15,65 @@ from bot.results.tests import merged_tests, report_timings
 
 
 def merge_results(
-    bundles: Sequence[ParsedArtifact],
-    rules: Suite,
+    artifacts: Sequence[ParsedArtifact],
+    suite: SuiteConfig,
     *,
     logs: Sequence[JobLog] = (),
     expected: Sequence[Label] = (),
 ) -> Results:
     """`expected` is the shards that the run's jobs promise."""
-    arrived = [bundle.label for bundle in bundles if not bundle.age]
-    if not rules.artifact:
-        bundles = [part for bundle in bundles for part in unfolded(bundle)]
-    bundles = [bundle for bundle in bundles if _chosen(bundle.label, rules)]
-    current = [bundle for bundle in bundles if not bundle.age]
-    gaps, notes = notices_of(current, rules)
-    gaps += missing_shards(current, [label for label in expected if _chosen(label, rules)])
-    gaps += absent_files(current, rules)
-    logs = [*logs, *(log for bundle in current for log in _logs_of(bundle))]
-    ages = sorted({bundle.age for bundle in bundles} - {0}, reverse=True)
+    arrived = [artifact.label for artifact in artifacts if not artifact.age]
+    if not suite.artifact:
+        artifacts = [part for artifact in artifacts for part in split_up(artifact)]
+    artifacts = [artifact for artifact in artifacts if _chosen(artifact.label, suite)]
+    current = [artifact for artifact in artifacts if not artifact.age]
+    gaps, notes = notices_of(current, suite)
+    gaps += missing_shards(current, [label for label in expected if _chosen(label, suite)])
+    gaps += absent_files(current, suite)
+    logs = [*logs, *(log for artifact in current for log in _logs_of(artifact))]
+    ages = sorted({artifact.age for artifact in artifacts} - {0}, reverse=True)
     results = Results(
-        tests=merged_tests(bundles, rules),
-        timings=report_timings(current, rules),
-        measurements=labelled_measurements(current, rules),
+        tests=merged_tests(artifacts, suite),
+        timings=report_timings(current, suite),
+        measurements=labelled_measurements(current, suite),
         earlier_attempts=[
-            labelled_measurements([bundle for bundle in bundles if bundle.age == age], rules)
+            labelled_measurements(
+                [artifact for artifact in artifacts if artifact.age == age], suite
+            )
             for age in ages
         ],
-        versions={k: v for bundle in current for k, v in bundle.contents.versions.items()},
+        versions={k: v for artifact in current for k, v in artifact.contents.versions.items()},
         logs=[
-            replace(log, label=_folded(log.label, rules))
+            replace(log, label=_folded(log.label, suite))
             for log in logs
-            if _chosen(log.label, rules)
+            if _chosen(log.label, suite)
         ],
         labels=frozenset(
-            _folded(k, rules) for k in (*arrived, *(b.label for b in current)) if _chosen(k, rules)
+            _folded(k, suite) for k in (*arrived, *(b.label for b in current)) if _chosen(k, suite)
         ),
         origins=origins_of(current),
         gaps=[
-            replace(gap, group=gap.group and rules.fold.get(gap.group, gap.group)) for gap in gaps
+            replace(gap, group=gap.group and suite.fold.get(gap.group, gap.group)) for gap in gaps
         ],
         notes=notes,
     )
-    return with_log_failures(results, rules)
+    return with_log_failures(results, suite)
 
 
-def _folded(label: Label, rules: Suite) -> Label:
-    return replace(label, group=rules.fold.get(label.group, label.group))
+def _folded(label: Label, suite: SuiteConfig) -> Label:
+    return replace(label, group=suite.fold.get(label.group, label.group))
 
 
-def _chosen(label: Label, rules: Suite) -> bool:
-    if matches(rules.exclude_groups, label.group) or matches(
-        rules.exclude_platforms, label.platform
+def _chosen(label: Label, suite: SuiteConfig) -> bool:
+    if matches(suite.exclude_groups, label.group) or matches(
+        suite.exclude_platforms, label.platform
     ):
         return False
-    return not label.group or rules.runs_group(label.platform, _folded(label, rules).group)
+    return not label.group or suite.runs_group(label.platform, _folded(label, suite).group)
 
 
-def _logs_of(bundle: ParsedArtifact) -> list[JobLog]:
+def _logs_of(artifact: ParsedArtifact) -> list[JobLog]:
     return [
-        JobLog(name, log_label(name, log, bundle.label), log, bundle.url)
-        for name, log in bundle.contents.logs.items()
+        JobLog(name, log_label(name, log, artifact.label), log, artifact.url)
+        for name, log in artifact.contents.logs.items()
     ]

@@ -47,13 +47,13 @@ def places_of(
     return places
 
 
-def unfolded(
-    bundle: ParsedArtifact, patterns: Sequence[str] = (), skip: int = 0
+def split_up(
+    artifact: ParsedArtifact, patterns: Sequence[str] = (), skip: int = 0
 ) -> list[ParsedArtifact]:
-    """Inner names only add what the bundle's own name leaves unsaid."""
-    outer, contents = bundle.label, bundle.contents
-    if bundle.unfolded or outer.pytorch:
-        return [bundle]
+    """Inner names only add what the artifact's own name leaves unsaid."""
+    outer, contents = artifact.label, artifact.contents
+    if artifact.split_up or outer.pytorch:
+        return [artifact]
     names = [*contents.files, *(gap.file for gap in contents.gaps if gap.file)]
     places = places_of(names, patterns, skip)
     # One numbered file in each of several named artifacts is not one artifact's every shard.
@@ -67,23 +67,23 @@ def unfolded(
     files["", outer].add(None)
     parts = [
         replace(
-            bundle,
-            name=bundle.prefix + place if place else bundle.name,
+            artifact,
+            name=artifact.prefix + place if place else artifact.name,
             label=label,
             contents=only_files(contents, own) if len(files) > 1 else contents,
-            unfolded=True,
-            root=bundle.root and not place,
+            split_up=True,
+            root=artifact.root and not place,
         )
         for (place, label), own in files.items()
     ]
-    return [part for part in parts if matters(part)] or [replace(bundle, unfolded=True)]
+    return [part for part in parts if matters(part)] or [replace(artifact, split_up=True)]
 
 
-def matters(bundle: ParsedArtifact) -> bool:
+def matters(artifact: ParsedArtifact) -> bool:
     """Leftovers beside the artifacts are no loss, but a shard without results is."""
-    contents = bundle.contents
+    contents = artifact.contents
     holds = contents.has_results or contents.gaps or contents.logs or contents.versions
-    return bool(holds or contents.reports or (bundle.label.pytorch and not bundle.root))
+    return bool(holds or contents.reports or (artifact.label.pytorch and not artifact.root))
 
 
 def _may_be_labelled(file: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.globs import matches
 from bot.model.log_failures import LogFailure, LogFlake, PytorchLog
 from bot.model.notices import Gap
@@ -33,7 +33,7 @@ def log_label(name: str, log: PytorchLog, around: Label) -> Label:
     )
 
 
-def with_log_failures(results: Results, rules: Suite) -> Results:
+def with_log_failures(results: Results, suite: SuiteConfig) -> Results:
     if not results.logs:
         return results
     totals = {(k.platform, k.group): k.shards for k in results.labels if k.shards}
@@ -46,9 +46,9 @@ def with_log_failures(results: Results, rules: Suite) -> Results:
     # A file that was merely stopped, as when another failed, is a gap and no failure.
     crashes = [(log, f) for log in results.logs for f in log.log.failures]
     failures = _table(
-        [_row(log, f) for log, f in crashes if f.category != "INCOMPLETE"], tests, rules
+        [_row(log, f) for log, f in crashes if f.category != "INCOMPLETE"], tests, suite
     )
-    flakes = _table([_row(log, f) for log in results.logs for f in log.log.flaky], tests, rules)
+    flakes = _table([_row(log, f) for log in results.logs for f in log.log.flaky], tests, suite)
 
     in_xml = tests.filter(failing())
     named = failures.filter(pl.col("name") != WHOLE_FILE).join(in_xml, IDENTITY, "anti")
@@ -60,10 +60,10 @@ def with_log_failures(results: Results, rules: Suite) -> Results:
 
     tests = only_repeated(pl.concat([tests, flakes]), IDENTITY, lambda r: retried(r, IDENTITY))
     tests = only_repeated(pl.concat([tests, named, whole]), IDENTITY, lambda r: worst(r, IDENTITY))
-    return replace(results, tests=tests, gaps=[*results.gaps, *_cut_short(results, rules)])
+    return replace(results, tests=tests, gaps=[*results.gaps, *_cut_short(results, suite)])
 
 
-def _cut_short(results: Results, rules: Suite) -> Iterator[Gap]:
+def _cut_short(results: Results, suite: SuiteConfig) -> Iterator[Gap]:
     """The tests that a killed file never reached are unknown, not missed or removed."""
     stopped = {
         (log.label.platform, log.label.group, _module(failure))
@@ -72,7 +72,7 @@ def _cut_short(results: Results, rules: Suite) -> Iterator[Gap]:
         if failure.status == "RUNNING" or (failure.status == "FAILED" and not failure.test_name)
     }
     for platform, group, module in sorted(stopped):
-        if not matches(rules.exclude_files, module):
+        if not matches(suite.exclude_files, module):
             message = f"did not run to its end in {group}{on_platform(platform)}"
             yield Gap(module, message, platform, group, module)
 
@@ -103,9 +103,9 @@ def _row(log: JobLog, entry: LogFailure | LogFlake) -> dict[str, Any]:
     }
 
 
-def _table(rows: list[dict[str, Any]], tests: pl.DataFrame, rules: Suite) -> pl.DataFrame:
+def _table(rows: list[dict[str, Any]], tests: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
     """A log does not name the backend that the XML's folder adds to a distributed test's file."""
-    table = without_excluded(pl.DataFrame(rows, TESTS), rules)
+    table = without_excluded(pl.DataFrame(rows, TESTS), suite)
     shared = ["platform", "group", "class", "name"]
     in_xml = (
         tests.join(table.select(*shared, module="file"), shared)

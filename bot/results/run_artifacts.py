@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.ci import Run
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap
@@ -15,26 +15,26 @@ from bot.results.merge import merge_results
 
 @dataclass(frozen=True)
 class RunArtifacts:
-    picks: list[ChosenArtifact] = field(default_factory=list)
-    # One for each pick.
-    bundles: list[ParsedArtifact] = field(default_factory=list)
+    chosen: list[ChosenArtifact] = field(default_factory=list)
+    # One for each that was chosen.
+    parsed: list[ParsedArtifact] = field(default_factory=list)
     logs: list[JobLog] = field(default_factory=list)
     expected: list[Label] = field(default_factory=list)
 
     def __add__(self, other: "RunArtifacts") -> "RunArtifacts":
         return RunArtifacts(
-            self.picks + other.picks,
-            self.bundles + other.bundles,
+            self.chosen + other.chosen,
+            self.parsed + other.parsed,
             self.logs + other.logs,
             self.expected + other.expected,
         )
 
     def platforms(self, run: Run | None = None) -> set[str]:
-        bundles = self.of(run).bundles if run else self.bundles
-        return {b.label.platform for b in bundles if not _only_versions(b.contents)}
+        artifacts = self.of(run).parsed if run else self.parsed
+        return {b.label.platform for b in artifacts if not _only_versions(b.contents)}
 
     def of(self, run: Run) -> "RunArtifacts":
-        return self._where(lambda pick, _: pick.run.id == run.id)
+        return self._where(lambda choice, _: choice.run.id == run.id)
 
     def on(self, platform: str) -> "RunArtifacts":
         """Package versions that were uploaded by themselves go with every platform."""
@@ -45,37 +45,39 @@ class RunArtifacts:
         )
 
     def benchmarks(self) -> set[tuple[str, str, str]]:
-        current = (bundle.contents for bundle in self.bundles if not bundle.age)
+        current = (artifact.contents for artifact in self.parsed if not artifact.age)
         return {(m.group, m.name, m.case) for each in current for m in each.measurements}
 
     def overlaps(self, other: "RunArtifacts") -> bool:
         """Whether any test or benchmark is in both."""
         return not self._names().isdisjoint(other._names())
 
-    def results(self, rules: Suite) -> Results:
-        results = merge_results(self.bundles, rules, logs=self.logs, expected=self.expected)
+    def results(self, suite: SuiteConfig) -> Results:
+        results = merge_results(self.parsed, suite, logs=self.logs, expected=self.expected)
         stopped = {
-            (pick.jobs[0].name, pick.label.platform, pick.label.group)
-            for pick in self.picks
-            if not pick.age and len(pick.jobs) == 1 and not pick.run.cut_short
-            if pick.jobs[0].conclusion in ("cancelled", "timed_out")
+            (choice.jobs[0].name, choice.label.platform, choice.label.group)
+            for choice in self.chosen
+            if not choice.age and len(choice.jobs) == 1 and not choice.run.cut_short
+            if choice.jobs[0].conclusion in ("cancelled", "timed_out")
         }
         gaps = [
             Gap(job, "the job was stopped before its end", platform, group or None, about="stopped")
             for job, platform, group in sorted(stopped)
         ]
-        return self._remeasured(replace(results, gaps=[*results.gaps, *gaps]), rules)
+        return self._remeasured(replace(results, gaps=[*results.gaps, *gaps]), suite)
 
-    def _remeasured(self, results: Results, rules: Suite) -> Results:
+    def _remeasured(self, results: Results, suite: SuiteConfig) -> Results:
         """A manual run may cover a part, so it replaces just the benchmarks that it measured."""
-        runs = sorted({pick.run for pick in self.picks}, key=lambda run: (run.created_at, run.id))
+        runs = sorted(
+            {choice.run for choice in self.chosen}, key=lambda run: (run.created_at, run.id)
+        )
         if len(runs) < 2 or not any(run.manual for run in runs):
             return results
-        automatic = self._where(lambda pick, _: not pick.run.manual)
+        automatic = self._where(lambda choice, _: not choice.run.manual)
         current: list[Measurement] = []
         earlier = list(results.earlier_attempts)
         for layer in (automatic, *(self.of(run) for run in runs if run.manual)):
-            new = labelled_measurements([b for b in layer.bundles if not b.age], rules)
+            new = labelled_measurements([b for b in layer.parsed if not b.age], suite)
             series = {m.series for m in new}
             if replaced := [m for m in current if m.series in series]:
                 earlier.append(replaced)
@@ -83,13 +85,13 @@ class RunArtifacts:
         return replace(results, measurements=current, earlier_attempts=earlier)
 
     def _names(self) -> set[str]:
-        contents = [bundle.contents for bundle in self.bundles]
+        contents = [artifact.contents for artifact in self.parsed]
         tests = {name for each in contents for name in each.cases["name"].unique()}
         return tests | {m.name for each in contents for m in each.measurements}
 
     def _where(self, wanted: Callable[[ChosenArtifact, ParsedArtifact], bool]) -> "RunArtifacts":
-        kept = [pair for pair in zip(self.picks, self.bundles, strict=True) if wanted(*pair)]
-        return RunArtifacts([pick for pick, _ in kept], [bundle for _, bundle in kept])
+        kept = [pair for pair in zip(self.chosen, self.parsed, strict=True) if wanted(*pair)]
+        return RunArtifacts([choice for choice, _ in kept], [artifact for _, artifact in kept])
 
 
 def _only_versions(contents: Contents) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.formats.pytorch.layout import in_pytorch_layout, launched_module
 from bot.model.globs import file_captures
 from bot.model.notices import Gap, Note
@@ -16,33 +16,36 @@ _MOST_NAMED_SHARDS = 20
 NOTHING_READ = "holds no test or benchmark results"
 
 
-def notices_of(bundles: Sequence[ParsedArtifact], rules: Suite) -> tuple[list[Gap], list[Note]]:
-    delivered = {b.label.slot for b in bundles if b.contents.has_results and b.label.pytorch}
+def notices_of(
+    artifacts: Sequence[ParsedArtifact], suite: SuiteConfig
+) -> tuple[list[Gap], list[Note]]:
+    delivered = {b.label.slot for b in artifacts if b.contents.has_results and b.label.pytorch}
     gaps: list[Gap] = []
     notes: list[Note] = []
-    for bundle in bundles:
-        contents = bundle.contents
+    for artifact in artifacts:
+        contents = artifact.contents
         notes += [
-            Note(_shown(bundle, n.file), n.message) for n in _about_reports(bundle, contents.notes)
+            Note(_shown(artifact, n.file), n.message)
+            for n in _about_reports(artifact, contents.notes)
         ]
-        found = _about_reports(bundle, contents.gaps)
+        found = _about_reports(artifact, contents.gaps)
         if contents.has_results or len(found) == 1:
-            gaps += [_bounded(bundle, gap, rules) for gap in found]
+            gaps += [_bounded(artifact, gap, suite) for gap in found]
         elif found:
             first = f"{found[0].file}: {found[0].message}"
             message = f"nothing could be read from its {len(found):,} files, such as {first}"
-            gaps.append(_bounded(bundle, Gap(None, message), rules))
+            gaps.append(_bounded(artifact, Gap(None, message), suite))
         # A variant of a PyTorch job may leave an empty twin of a shard that did arrive.
-        elif not (contents.versions or contents.logs or bundle.label.slot in delivered):
-            gaps.append(_bounded(bundle, Gap(None, _why_empty(bundle)), rules))
+        elif not (contents.versions or contents.logs or artifact.label.slot in delivered):
+            gaps.append(_bounded(artifact, Gap(None, _why_empty(artifact)), suite))
     return gaps, notes
 
 
-def missing_shards(bundles: Sequence[ParsedArtifact], expected: Sequence[Label]) -> list[Gap]:
+def missing_shards(artifacts: Sequence[ParsedArtifact], expected: Sequence[Label]) -> list[Gap]:
     seen: dict[tuple[str, str, int], set[int]] = defaultdict(set)
     for label in expected:
         seen[label.platform, label.group, label.shards or 0] |= set()
-    for label in (bundle.label for bundle in bundles):
+    for label in (artifact.label for artifact in artifacts):
         if label.shard is not None:
             seen[label.platform, label.group, label.shards or 0].add(label.shard)
     gaps = []
@@ -60,21 +63,21 @@ def missing_shards(bundles: Sequence[ParsedArtifact], expected: Sequence[Label])
     return gaps
 
 
-def absent_files(bundles: Sequence[ParsedArtifact], rules: Suite) -> list[Gap]:
+def absent_files(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> list[Gap]:
     """A pattern that captures stands for however many files there are; `expect` counts those."""
-    readable = [bundle for bundle in bundles if bundle.contents.has_results]
-    names = [name for bundle in readable for name in bundle.contents.files]
+    readable = [artifact for artifact in artifacts if artifact.contents.has_results]
+    names = [name for artifact in readable for name in artifact.contents.files]
     return [
         Gap(pattern, "the config's `files` lists it, but no artifact holds it", test_file=pattern)
-        for pattern in rules.files
+        for pattern in suite.files
         if readable and not set(pattern) & set("{*?")
         if all(file_captures([pattern], name) is None for name in names)
     ]
 
 
-def _about_reports(bundle: ParsedArtifact, notices: Sequence[Notice]) -> list[Notice]:
+def _about_reports(artifact: ParsedArtifact, notices: Sequence[Notice]) -> list[Notice]:
     """PyTorch uploads every XML and CSV file of its test folder, broken fixtures included."""
-    if not bundle.label.pytorch or not any(map(in_pytorch_layout, bundle.contents.reports)):
+    if not artifact.label.pytorch or not any(map(in_pytorch_layout, artifact.contents.reports)):
         return list(notices)
     return [
         notice
@@ -84,18 +87,18 @@ def _about_reports(bundle: ParsedArtifact, notices: Sequence[Notice]) -> list[No
     ]
 
 
-def _why_empty(bundle: ParsedArtifact) -> str:
-    if not bundle.contents.files:
+def _why_empty(artifact: ParsedArtifact) -> str:
+    if not artifact.contents.files:
         return "is empty, or holds no file that is asked for"
-    reason = next((f" ({note.message})" for note in bundle.contents.notes), "")
+    reason = next((f" ({note.message})" for note in artifact.contents.notes), "")
     return NOTHING_READ + reason
 
 
-def _bounded(bundle: ParsedArtifact, gap: Gap, rules: Suite) -> Gap:
-    platform, group = platform_and_group(bundle, gap.file or "", rules, gap.group or "")
-    one_module = gap.file and bundle.contents.has_results and in_pytorch_layout(gap.file)
+def _bounded(artifact: ParsedArtifact, gap: Gap, suite: SuiteConfig) -> Gap:
+    platform, group = platform_and_group(artifact, gap.file or "", suite, gap.group or "")
+    one_module = gap.file and artifact.contents.has_results and in_pytorch_layout(gap.file)
     return Gap(
-        _shown(bundle, gap.file),
+        _shown(artifact, gap.file),
         gap.message,
         platform or None,
         group or None,
@@ -103,5 +106,5 @@ def _bounded(bundle: ParsedArtifact, gap: Gap, rules: Suite) -> Gap:
     )
 
 
-def _shown(bundle: ParsedArtifact, file: str | None) -> str:
-    return bundle.name if file is None else bundle.prefix + file
+def _shown(artifact: ParsedArtifact, file: str | None) -> str:
+    return artifact.name if file is None else artifact.prefix + file

@@ -2,33 +2,33 @@
 
 from dataclasses import replace
 
-from bot.config.schema import Suite, sorts_by_content
+from bot.config.schema import SuiteConfig, sorts_by_content
 from bot.model.notices import Gap, Note
 from bot.model.results import Contents
 from bot.results.names import names_benchmarks, names_build_output
 
 
-def share_of(suite: str, rules: Suite, artifact: str, contents: Contents) -> Contents | None:
+def share_of(name: str, suite: SuiteConfig, artifact: str, contents: Contents) -> Contents | None:
     """None where the artifact is nothing to this suite."""
-    if not rules.artifact and not _worth_reporting(artifact, contents):
+    if not suite.artifact and not _worth_reporting(artifact, contents):
         return None
-    if not sorts_by_content(suite, rules):
+    if not sorts_by_content(name, suite):
         return contents
 
     def is_ours(notice: Gap | Note) -> bool:
-        return _suite_of(notice.file, artifact, contents) == suite
+        return _suite_of(notice.file, artifact, contents) == name
 
     share = replace(
         contents,
         gaps=list(filter(is_ours, contents.gaps)),
         notes=list(filter(is_ours, contents.notes)),
     )
-    if suite == "tests":
+    if name == "tests":
         share = replace(share, measurements=(), versions={})
     else:
         share = replace(share, cases=contents.cases.clear(), reports={}, logs={})
     empty = not (contents.has_results or contents.gaps or contents.versions or contents.logs)
-    lands_here = empty and _suite_of(None, artifact, contents) == suite
+    lands_here = empty and _suite_of(None, artifact, contents) == name
     holds = share.has_results or share.gaps or share.versions or share.logs
     return share if holds or lands_here else None
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.globs import glob_regex
 from bot.model.results import ParsedArtifact
 from bot.model.retries import in_order, only_repeated, retried, worst
@@ -29,62 +29,62 @@ _PLACES = pl.Schema(
 )
 
 
-def merged_tests(bundles: Sequence[ParsedArtifact], rules: Suite) -> pl.DataFrame:
-    current = _merged([bundle for bundle in bundles if not bundle.age], rules)
-    if not any(bundle.age for bundle in bundles):
+def merged_tests(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
+    current = _merged([artifact for artifact in artifacts if not artifact.age], suite)
+    if not any(artifact.age for artifact in artifacts):
         return current
     # Only the failures of replaced attempts matter: they make a later pass flaky.
-    earlier = _merged([bundle for bundle in bundles if bundle.age], rules).filter(failing())
+    earlier = _merged([artifact for artifact in artifacts if artifact.age], suite).filter(failing())
     passed = current.filter(pl.col("status") == "passed")
     earlier = earlier.join(passed, IDENTITY, "semi")
     return only_repeated(pl.concat([current, earlier]), IDENTITY, lambda r: retried(r, IDENTITY))
 
 
-def report_timings(bundles: Sequence[ParsedArtifact], rules: Suite) -> pl.DataFrame:
+def report_timings(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
     rows = [
-        (*platform_and_group(b, source, rules), file, b.label.slice, b.contents.reports[source])
-        for b in bundles
+        (*platform_and_group(b, source, suite), file, b.label.slice, b.contents.reports[source])
+        for b in artifacts
         for source, file in test_files(b).items()
         if file
     ]
     return pl.DataFrame(rows, TIMINGS, orient="row")
 
 
-def without_excluded(tests: pl.DataFrame, rules: Suite) -> pl.DataFrame:
+def without_excluded(tests: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
     for column, globs in (
-        (shown_file(), rules.exclude_files),
-        (pl.col("class"), rules.exclude_classes),
+        (shown_file(), suite.exclude_files),
+        (pl.col("class"), suite.exclude_classes),
     ):
         if globs:
             tests = tests.filter(~column.str.contains("|".join(map(glob_regex, globs))))
     return tests
 
 
-def _merged(bundles: Sequence[ParsedArtifact], rules: Suite) -> pl.DataFrame:
+def _merged(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
     sessions: dict[tuple[int, str], int] = {}
     placed, reports = [], 0
-    for number, bundle in enumerate(bundles):
+    for number, artifact in enumerate(artifacts):
         places = []
-        for source, file in test_files(bundle).items():
-            platform, group = platform_and_group(bundle, source, rules)
-            if rules.runs_group(platform, group):
+        for source, file in test_files(artifact).items():
+            platform, group = platform_and_group(artifact, source, suite)
+            if suite.runs_group(platform, group):
                 together, attempt = (source.rpartition("/")[0], 0) if file else _attempt(source)
                 session = sessions.setdefault((number, together), len(sessions))
                 reports += 1
-                shard, url = bundle.label.slice, bundle.url
+                shard, url = artifact.label.slice, artifact.url
                 places.append(
                     (source, platform, group, file, shard, url, reports, session, attempt)
                 )
         if places:
             table = pl.DataFrame(places, _PLACES, orient="row")
-            cases = bundle.contents.cases
+            cases = artifact.contents.cases
             # Joining the one column spares a copy of all the others.
             place = cases.select("source").join(table, "source", "left", maintain_order="left")
             cases = cases.hstack(place.drop("source"))
             placed.append(cases.drop_nulls("report") if place["report"].has_nulls() else cases)
     if not placed:
         return TESTS.to_frame()
-    tests = without_excluded(_with_lasting_names(pl.concat(placed)), rules)
+    tests = without_excluded(_with_lasting_names(pl.concat(placed)), suite)
     return only_repeated(tests, IDENTITY, _settled).select(TESTS.names())
 
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from bot.artifacts.bucket import BucketError
 from bot.compare.evaluate import evaluate
-from bot.config.schema import Suite, file_name
+from bot.config.schema import SuiteConfig, file_name
 from bot.gather.context import Context
 from bot.gather.evidence import gather
 from bot.gather.runs import RunReader
@@ -36,12 +36,12 @@ class _NotReadableError(Exception):
 
 def poll(context: Context, task: Task, app: GitHubApp) -> list[Task]:
     tasks = []
-    for name, rules in context.live.config.suites.items():
-        if not rules.repo:
+    for name, suite in context.live.config.suites.items():
+        if not suite.repo:
             continue
         try:
             changed, trouble = (
-                _commits_with_news(_their_context(context, rules, app), name, rules),
+                _commits_with_news(_their_context(context, suite, app), name, suite),
                 "",
             )
         except (_NotReadableError, BucketError, RefusedError) as reason:
@@ -53,28 +53,28 @@ def poll(context: Context, task: Task, app: GitHubApp) -> list[Task]:
 
 def look_at_foreign(context: Context, task: Task, app: GitHubApp) -> list[Task]:
     name, _, sha = task.ref.partition(":")
-    rules = context.live.config.suites.get(name)
-    if rules is None or not rules.repo:
+    suite = context.live.config.suites.get(name)
+    if suite is None or not suite.repo:
         return []
     try:
-        theirs = _their_context(context, rules, app)
+        theirs = _their_context(context, suite, app)
     except _NotReadableError:
         return []
     repo, reader = theirs.github.repo, RunReader(theirs)
-    every_run = [run for run in theirs.github.actions.runs(sha=sha) if _counts(theirs, run, rules)]
-    stages = {run.id: _stage(reader, run, rules) for run in every_run}
+    every_run = [run for run in theirs.github.actions.runs(sha=sha) if _counts(theirs, run, suite)]
+    stages = {run.id: _stage(reader, run, suite) for run in every_run}
     # A platform that is optional holds nothing up: the commit is reported again when it arrives.
-    runs = [r for r in runs_of_commit(every_run, repo) if stages[r.id] or _is_required(r, rules)]
+    runs = [r for r in runs_of_commit(every_run, repo) if stages[r.id] or _is_required(r, suite)]
     tasks: list[Task] = []
     if runs and all(stages[run.id] for run in runs):
         target = Target(Subject(repo.full_name, sha, repo.default_branch), task.subject, runs)
-        gathered = gather(theirs, target, {name: rules})
+        gathered = gather(theirs, target, {name: suite})
         report = evaluate(gathered.evidence)
         if report.suites:
             record(theirs, target, report)
             tasks = track(theirs, task, target, report)
         for run in (run for run in runs if run.finished):
-            remember(theirs, run, {name: rules})
+            remember(theirs, run, {name: suite})
         if gathered.look_again:
             # Its baseline is still running, so the next poll must come back to it.
             return tasks
@@ -83,8 +83,8 @@ def look_at_foreign(context: Context, task: Task, app: GitHubApp) -> list[Task]:
     return tasks
 
 
-def _their_context(context: Context, rules: Suite, app: GitHubApp) -> Context:
-    ours, name = context.github, rules.repo or ""
+def _their_context(context: Context, suite: SuiteConfig, app: GitHubApp) -> Context:
+    ours, name = context.github, suite.repo or ""
     if (ours.repo.full_name.lower(), name.lower()) not in context.policy.allowed_repos:
         raise _NotReadableError(f"the operator has not allowed this repository to read {name}")
     installation = app.installation_of(name)
@@ -95,28 +95,28 @@ def _their_context(context: Context, rules: Suite, app: GitHubApp) -> Context:
     return replace(context, github=theirs, home=ours)
 
 
-def _commits_with_news(theirs: Context, name: str, rules: Suite) -> list[str]:
+def _commits_with_news(theirs: Context, name: str, suite: SuiteConfig) -> list[str]:
     """Oldest first, so that each finds the ones before it in the history."""
     reader, observations = RunReader(theirs), theirs.store.observations
-    runs = sorted(_recent_runs(theirs, rules), key=lambda run: run.created_at)
+    runs = sorted(_recent_runs(theirs, suite), key=lambda run: run.created_at)
     if not runs:
         repo = theirs.github.repo
         raise _NotReadableError(f"{repo.full_name} has no trusted run of this suite's workflows")
-    if bucket := reader.bucket(rules):
+    if bucket := reader.bucket(suite):
         bucket.artifacts(theirs.github.repo.full_name, runs[-1].id)
-    elif rules.store:
-        raise _NotReadableError(f"the operator has defined no store named {rules.store}")
+    elif suite.store:
+        raise _NotReadableError(f"the operator has defined no store named {suite.store}")
     seen = ((run, ("", observations.recall(_polled(name, run)))) for run in runs)
     return list(
-        dict.fromkeys(run.sha for run, old in seen if _stage(reader, run, rules) not in old)
+        dict.fromkeys(run.sha for run, old in seen if _stage(reader, run, suite) not in old)
     )
 
 
-def _stage(reader: RunReader, run: Run, rules: Suite) -> str:
+def _stage(reader: RunReader, run: Run, suite: SuiteConfig) -> str:
     """Empty until its test jobs have ended. It changes with a re-run, and with the config."""
-    if not reader.has_delivered(run, rules):
+    if not reader.has_delivered(run, suite):
         return ""
-    config = hashlib.sha256(rules.model_dump_json().encode()).hexdigest()[:12]
+    config = hashlib.sha256(suite.model_dump_json().encode()).hexdigest()[:12]
     return f"attempt {run.attempt}, {'ended' if run.finished else 'tested'}, config {config}"
 
 
@@ -124,25 +124,25 @@ def _polled(suite: str, run: Run) -> str:
     return f"run {run.id} as polled for {suite}"
 
 
-def _counts(theirs: Context, run: Run, rules: Suite) -> bool:
+def _counts(theirs: Context, run: Run, suite: SuiteConfig) -> bool:
     on_default = run.branch == theirs.github.repo.default_branch
-    trusted = is_trusted(run, rules.dispatched_by, theirs.own_login)
-    return on_default and trusted and feeds(run, rules)
+    trusted = is_trusted(run, suite.dispatched_by, theirs.own_login)
+    return on_default and trusted and feeds(run, suite)
 
 
-def _is_required(run: Run, rules: Suite) -> bool:
-    own = rules.platforms_of(run).values()
+def _is_required(run: Run, suite: SuiteConfig) -> bool:
+    own = suite.platforms_of(run).values()
     return not own or not all(platform.optional for platform in own)
 
 
-def _recent_runs(theirs: Context, rules: Suite) -> Iterator[Run]:
+def _recent_runs(theirs: Context, suite: SuiteConfig) -> Iterator[Run]:
     actions, branch = theirs.github.actions, theirs.github.repo.default_branch
-    for workflow in _workflows(theirs, rules):
+    for workflow in _workflows(theirs, suite):
         try:
             listed = list(actions.runs(workflow=workflow, branch=branch, most=100))
         except NotFoundError:
             continue
-        runs = [run for run in listed if _counts(theirs, run, rules)]
+        runs = [run for run in listed if _counts(theirs, run, suite)]
         # On a busy branch the newest are all still going, so those are counted apart.
         ended = [run for run in runs if run.finished]
         going = [run for run in runs if not run.finished and run.created_at > theirs.now - _WINDOW]
@@ -151,9 +151,9 @@ def _recent_runs(theirs: Context, rules: Suite) -> Iterator[Run]:
         yield from (*recent[:_COMMITS_PER_WORKFLOW], *going[-_COMMITS_PER_WORKFLOW:])
 
 
-def _workflows(theirs: Context, rules: Suite) -> list[str | None]:
+def _workflows(theirs: Context, suite: SuiteConfig) -> list[str | None]:
     """File names. None stands for all of them at once."""
-    globs = list(dict.fromkeys(map(file_name, rules.workflows())))
+    globs = list(dict.fromkeys(map(file_name, suite.workflows())))
     named = [
         glob for glob in globs if glob.endswith((".yml", ".yaml")) and not set(glob) & set("*?")
     ]

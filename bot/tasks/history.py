@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from bot.compare.tests.changes import failures_to_remember
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.gather.context import Context
 from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
@@ -53,11 +53,11 @@ def backfill(context: Context, task: Task) -> list[Task]:
     return [task.then("pull", number) for number in recent]
 
 
-def remember(context: Context, run: Run, suites: Mapping[str, Suite]) -> None:
+def remember(context: Context, run: Run, suites: Mapping[str, SuiteConfig]) -> None:
     reader, had_results = RunReader(context), False
     trusting = _trusting(context, run, suites)
-    for name, rules in trusting.items():
-        results = reader.haul([run], name, rules).results(rules)
+    for name, suite in trusting.items():
+        results = reader.artifacts_of([run], name, suite).results(suite)
         if results.has_results:
             had_results = True
             past = PastRun(run.sha, run.id, run.created_at, run.url)
@@ -70,15 +70,17 @@ def remember(context: Context, run: Run, suites: Mapping[str, Suite]) -> None:
     context.store.history.visit(run.id, run.attempt, had_results, context.now)
 
 
-def _trusting(context: Context, run: Run, suites: Mapping[str, Suite]) -> dict[str, Suite]:
+def _trusting(
+    context: Context, run: Run, suites: Mapping[str, SuiteConfig]
+) -> dict[str, SuiteConfig]:
     return {
-        name: rules
-        for name, rules in suites.items()
-        if feeds(run, rules) and is_trusted(run, rules.dispatched_by, context.own_login)
+        name: suite
+        for name, suite in suites.items()
+        if feeds(run, suite) and is_trusted(run, suite.dispatched_by, context.own_login)
     }
 
 
-def _unvisited(context: Context, branch: str, suites: Mapping[str, Suite]) -> list[Run]:
+def _unvisited(context: Context, branch: str, suites: Mapping[str, SuiteConfig]) -> list[Run]:
     """Newest first."""
     listed = context.github.actions.runs(branch=branch, most=_LISTED_RUNS)
     runs = [

@@ -24,16 +24,16 @@ _NO_ISSUE = "The tracking issue needs issues turned on, and the App's issues: wr
 def track(context: Context, task: Task, target: Target, report: Report) -> list[Task]:
     """Only the default branch's trusted runs, so that a trial run cannot hide a red nightly."""
     suites, tasks = context.live.config.suites, []
-    for suite in report.suites if not target.pull else ():
-        rules, run = suites.get(suite.name), target.runs[0]
-        if rules is None or not rules.tracking_issue or suite.waiting:
+    for shown in report.suites if not target.pull else ():
+        suite, run = suites.get(shown.name), target.runs[0]
+        if suite is None or not suite.tracking_issue or shown.waiting:
             continue
         on_default = run.branch == context.github.repo.default_branch
-        if on_default and is_trusted(run, rules.dispatched_by, context.own_login):
+        if on_default and is_trusted(run, suite.dispatched_by, context.own_login):
             url = context.link_to(target.key)
-            body = comment_body(suite_alone(report, suite), url, _marker(suite.name))
-            context.store.reports.track(suite.name, body, target.created_at or context.now)
-            tasks.append(task.then("issue", suite.name))
+            body = comment_body(suite_alone(report, shown), url, _marker(shown.name))
+            context.store.reports.track(shown.name, body, target.created_at or context.now)
+            tasks.append(task.then("issue", shown.name))
     return tasks
 
 
@@ -48,26 +48,26 @@ def set_trouble(context: Context, task: Task, suite: str, reason: str) -> list[T
 
 
 def update_issue(context: Context, task: Task) -> list[Task]:
-    suite, rules = task.ref, context.live.config.suites.get(task.ref)
-    if rules is None:
+    name, suite = task.ref, context.live.config.suites.get(task.ref)
+    if suite is None:
         return []
-    body = context.store.reports.tracked(suite) or f"Nothing is reported yet.\n\n{_marker(suite)}"
-    if trouble := context.store.observations.recall(_trouble(suite)):
+    body = context.store.reports.tracked(name) or f"Nothing is reported yet.\n\n{_marker(name)}"
+    if trouble := context.store.observations.recall(_trouble(name)):
         notice: list[Block] = [
             Heading("⚠️ This suite is not being watched"),
             Paragraph(Code(trouble, 300)),
         ]
         body = f"{fitted(notice, 1, _NOTICE_BYTES)}\n\n{body}"
-    if not rules.tracking_issue:
-        _show_on_branch(context, suite, "This suite is not being watched" * bool(trouble), body)
+    if not suite.tracking_issue:
+        _show_on_branch(context, name, "This suite is not being watched" * bool(trouble), body)
         return []
     try:
-        _write_issue(context, suite, body)
+        _write_issue(context, name, body)
     except RefusedError as error:
         log.warning("%s (%s)", _NO_ISSUE, error)
-        _show_on_branch(context, suite, _NO_ISSUE, body)
+        _show_on_branch(context, name, _NO_ISSUE, body)
     else:
-        _show_on_branch(context, suite, "", body)
+        _show_on_branch(context, name, "", body)
     return []
 
 

@@ -54,7 +54,7 @@ def command(
     out: Path | None,
     output_format: str,
     config_file: Path | None,
-    suite: str | None,
+    suite_name: str | None,
     **flags: Any,
 ) -> None:
     """Compare one commit's tests and benchmarks with another's."""
@@ -66,13 +66,13 @@ def command(
     from handlers.cli import inputs
 
     paths = [*history, base, head]
-    rules = inputs.choose_rules(config_file, suite, [base, head], **flags)
-    *before, after = inputs.read_bundles(paths, rules)
-    earlier = [merge_results(_on_platform_of(after, bundles), rules) for bundles in before]
-    new = merge_results(after, rules)
+    suite = inputs.choose_suite(config_file, suite_name, [base, head], **flags)
+    *before, after = inputs.read_artifacts(paths, suite)
+    earlier = [merge_results(_on_platform_of(after, artifacts), suite) for artifacts in before]
+    new = merge_results(after, suite)
     inputs.require_something([earlier[-1], new])
     *past, old = (_in_group_of(new, run) for run in earlier)
-    evidence = SuiteEvidence(suite or "results", rules, new, old)
+    evidence = SuiteEvidence(suite_name or "results", suite, new, old)
     report = evaluate(Evidence(Subject(), [_with_history(evidence, history, past)]))
     inputs.deliver(report, out, output_format, lambda: compare_json(report.suites[0]))
 
@@ -81,7 +81,7 @@ def _on_platform_of(
     head: list["ParsedArtifact"], run: list["ParsedArtifact"]
 ) -> list["ParsedArtifact"]:
     """Two single platforms are the same one where only one side's folders name it."""
-    ours, theirs = ({bundle.label.platform for bundle in side} for side in (head, run))
+    ours, theirs = ({artifact.label.platform for artifact in side} for side in (head, run))
     if len(ours) != 1 or len(theirs) != 1 or "" not in ours | theirs:
         return run
     return [replace(b, label=replace(b.label, platform=head[0].label.platform)) for b in run]

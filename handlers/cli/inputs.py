@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from bot.artifacts.archives import entries
 from bot.artifacts.local import PYTORCH_URL, read_paths
 from bot.artifacts.read import Progress
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.globs import file_captures
 from bot.model.notices import UserError
 from bot.model.report import Report
@@ -33,35 +33,35 @@ EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}
 _NAMED_REASONS = 10
 
 
-def choose_rules(
+def choose_suite(
     config_file: Path | None, name: str | None, paths: Sequence[Path], **flags: Any
-) -> Suite:
+) -> SuiteConfig:
     """The config's suite for these paths, with whatever the flags say on top."""
     suites = read_config(config_file).suites
     if name is not None and name not in suites:
         raise UserError(f"the config has no suite '{name}'; it has {', '.join(suites) or 'none'}")
     if name is None and len(suites) > 1:
         name = _matching_suite(suites, paths)
-    rules = suites[name or next(iter(suites))] if suites else Suite.model_construct()
+    suite = suites[name or next(iter(suites))] if suites else SuiteConfig.model_construct()
     # `advisory` is about a check. A command's first line goes with its exit status.
-    rules = rules.model_copy(update={"advisory": False})
+    suite = suite.model_copy(update={"advisory": False})
     given = {key: value for key, value in flags.items() if value not in (None, (), {})}
     if not given:
-        return rules
+        return suite
     try:
-        checked = Suite.model_validate(given)
+        checked = SuiteConfig.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ")
         raise UserError(f"--{str(first['loc'][0]).replace('_', '-')}: {reason}") from None
-    return rules.model_copy(update={key: getattr(checked, key) for key in given})
+    return suite.model_copy(update={key: getattr(checked, key) for key in given})
 
 
-def _matching_suite(suites: Mapping[str, Suite], paths: Sequence[Path]) -> str:
+def _matching_suite(suites: Mapping[str, SuiteConfig], paths: Sequence[Path]) -> str:
     limits = limits_from_environment()
     names = [f"{p.name}/{e.name}" for p in paths for e in entries(p, p.name, limits)[0]]
     folders = {part for name in names for part in name.split("/")}
-    clues: list[Callable[[Suite], bool]] = [
+    clues: list[Callable[[SuiteConfig], bool]] = [
         lambda s: any(artifact_captures(s.artifact, f) is not None for f in folders),
         lambda s: any(file_captures(s.files, name) is not None for name in names),
         lambda s: bool(s.csv) and any(name.endswith((".csv", ".tsv")) for name in names),
@@ -72,11 +72,14 @@ def _matching_suite(suites: Mapping[str, Suite], paths: Sequence[Path]) -> str:
     raise UserError(f"the config has several suites; pick one with --suite: {', '.join(suites)}")
 
 
-def read_bundles(
-    paths: Sequence[Path], rules: Suite, repo_url: str = PYTORCH_URL, pool: Executor | None = None
+def read_artifacts(
+    paths: Sequence[Path],
+    suite: SuiteConfig,
+    repo_url: str = PYTORCH_URL,
+    pool: Executor | None = None,
 ) -> list[list[ParsedArtifact]]:
     with _progress() as progress:
-        return read_paths(paths, rules, limits_from_environment(), progress, repo_url, pool)
+        return read_paths(paths, suite, limits_from_environment(), progress, repo_url, pool)
 
 
 def require_something(sides: Sequence[Results]) -> None:

@@ -72,7 +72,7 @@ def suite_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The flags that stand for keys of a suite's config, under those keys' names."""
     options = [
         config_option,
-        click.option("--suite", help="Which suite of the config to follow."),
+        click.option("--suite", "suite_name", help="Which suite of the config to follow."),
         click.option(
             "--group",
             "groups",

@@ -54,7 +54,7 @@ def command(
     repo_url: str,
     output_format: str,
     config_file: Path | None,
-    suite: str | None,
+    suite_name: str | None,
     **flags: Any,
 ) -> None:
     """Compare platforms with a reference, the first one named.
@@ -76,36 +76,36 @@ def command(
     from bot.results.merge import merge_results
     from handlers.cli import inputs
 
-    rules = inputs.choose_rules(config_file, suite, paths, **flags)
+    suite = inputs.choose_suite(config_file, suite_name, paths, **flags)
     platforms = {
-        label: rules.platforms.get(label) or Platform.model_construct() for label in labels
+        label: suite.platforms.get(label) or Platform.model_construct() for label in labels
     }
-    rules = rules.model_copy(update={"reference": labels[0], "platforms": platforms})
+    suite = suite.model_copy(update={"reference": labels[0], "platforms": platforms})
     remarks = read_remarks(File(str(previous), read_bytes(previous))) if previous else None
-    bundles = [
-        _labelled(bundle, label, path)
+    artifacts = [
+        _labelled(artifact, label, path)
         for (label, path), side in zip(
-            sides, inputs.read_bundles(paths, rules, repo_url, pool), strict=True
+            sides, inputs.read_artifacts(paths, suite, repo_url, pool), strict=True
         )
-        for bundle in side
+        for artifact in side
     ]
-    results = merge_results(bundles, rules)
-    del bundles
+    results = merge_results(artifacts, suite)
+    del artifacts
     inputs.require_something([results])
     evidence = SuiteEvidence(
-        suite or "parity", rules, results, platforms_only=True, remarks=remarks
+        suite_name or "parity", suite, results, platforms_only=True, remarks=remarks
     )
     report = evaluate(Evidence(Subject(), [evidence]))
     del results, evidence
     inputs.deliver(report, out, output_format, lambda: parity_json(report.suites[0], labels[0]))
 
 
-def _labelled(bundle: "ParsedArtifact", platform: str, path: Path) -> "ParsedArtifact":
+def _labelled(artifact: "ParsedArtifact", platform: str, path: Path) -> "ParsedArtifact":
     """A path that is itself named as one shard of several is not the whole platform."""
     from bot.results.names import label_artifacts, names_results
 
-    label = replace(bundle.label, platform=platform)
+    label = replace(artifact.label, platform=platform)
     named = label_artifacts([path.name])[path.name]
-    if bundle.root and named.shards and names_results(path.name):
+    if artifact.root and named.shards and names_results(path.name):
         label = replace(label, shard=named.shard, shards=named.shards)
-    return replace(bundle, label=label)
+    return replace(artifact, label=label)

@@ -22,7 +22,7 @@ def command(
     paths: tuple[Path, ...],
     output_format: str,
     config_file: Path | None,
-    suite: str | None,
+    suite_name: str | None,
     **flags: Any,
 ) -> None:
     """Show what was understood in files, folders and archives."""
@@ -33,11 +33,11 @@ def command(
     from bot.render.results import results_blocks
     from bot.render.writers.terminal import terminal
     from bot.results.merge import merge_results
-    from handlers.cli.inputs import EXIT_STATUS, choose_rules, read_bundles, require_something
+    from handlers.cli.inputs import EXIT_STATUS, choose_suite, read_artifacts, require_something
 
-    rules = choose_rules(config_file, suite, paths, **flags)
+    suite = choose_suite(config_file, suite_name, paths, **flags)
     results = merge_results(
-        [bundle for side in read_bundles(paths, rules) for bundle in side], rules
+        [artifact for side in read_artifacts(paths, suite) for artifact in side], suite
     )
     require_something([results])
     if output_format != "v3":

@@ -113,10 +113,10 @@ class Visit:
     def tracks_on(self, branch: str) -> list[Track]:
         return [t for t in self.tracks if self.belongs(t.suite, t.branch, branch)]
 
-    def belongs(self, suite: str, branch: str, chosen: str) -> bool:
+    def belongs(self, suite_name: str, branch: str, chosen: str) -> bool:
         """A watched repository's default branch goes with ours, whatever its name."""
-        rules = self.config.suites.get(suite)
-        return chosen == (self.home.repo.default_branch if rules and rules.repo else branch)
+        suite = self.config.suites.get(suite_name)
+        return chosen == (self.home.repo.default_branch if suite and suite.repo else branch)
 
     def run_json(self, track: Track, run: Row[Any]) -> Json:
         return {

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bot.compare.benchmarks import compare_benchmarks
 from bot.compare.benchmarks.matrix import cost_matrix
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
 from bot.model.measurements import Measurement
 from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, change_json
@@ -40,7 +40,9 @@ def history(runs):
 
 def compare(runs, rules=None, **options):
     *past, base, head = runs
-    return compare_benchmarks(head, base, Suite(**rules or {}), history=history(past), **options)
+    return compare_benchmarks(
+        head, base, SuiteConfig(**rules or {}), history=history(past), **options
+    )
 
 
 def moved(comparison):

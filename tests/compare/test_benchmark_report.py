@@ -6,7 +6,7 @@ import cmarkgfm
 import pytest
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.changes import VersionChange
 from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, platform_blocks
 from bot.render.writers.markdown import markdown
@@ -14,14 +14,14 @@ from tests.measurements import row
 
 
 def compare(base, head, **rules):
-    return compare_benchmarks(head, base, Suite(threshold="5%", **rules))
+    return compare_benchmarks(head, base, SuiteConfig(threshold="5%", **rules))
 
 
 def report(comparison, full=False, versions=()):
     return markdown(benchmark_blocks(comparison, versions, full=full))
 
 
-def unfolded(text):
+def split_up(text):
     return re.sub(r"<details>.*?</details>", "", text, flags=re.DOTALL)
 
 
@@ -31,7 +31,7 @@ def test_the_comment_unfolds_only_what_changed():
     result = compare(base, head)
     comment = report(result, versions=[VersionChange("torch", "2.9", "2.10")])
     assert benchmark_headline(result) == ["1 slower benchmark"]
-    assert "| `kl_div` `(8, 512)` | 312 µs | 401 µs | **29% slower** |" in unfolded(comment)
+    assert "| `kl_div` `(8, 512)` | 312 µs | 401 µs | **29% slower** |" in split_up(comment)
     assert "1 slower, 1 still failing, 1 unchanged, 1 added" in comment
     assert "threshold only (5%)" in comment
     assert "`run kl_div`" in comment
@@ -79,7 +79,7 @@ def test_a_platform_report_lists_the_unmatched_rows_of_both_sides():
     rows = [row(n, 10, platform="cuda") for n in ("both", "theirs")]
     rows += [row(n, 15, platform="rocm") for n in ("both", "ours")]
     text = markdown(platform_blocks(compare_platforms(rows, "cuda")))
-    assert "| `both` | 10 µs | 15 µs | 50% slower |" in unfolded(text)
+    assert "| `both` | 10 µs | 15 µs | 50% slower |" in split_up(text)
     assert re.search(r"1 only on <code>rocm.*`ours`.*1 only on <code>cuda.*`theirs`", text, re.S)
 
 

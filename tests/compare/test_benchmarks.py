@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.changes import BenchmarkComparison
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap
@@ -23,7 +23,7 @@ def failed(name, **fields):
 
 
 def compare(base, head, rules=None, **options):
-    return compare_benchmarks(head, base, Suite(**rules or {}), **options)
+    return compare_benchmarks(head, base, SuiteConfig(**rules or {}), **options)
 
 
 def outcomes(comparison, key="name"):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.compare.benchmarks import compare_benchmarks
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.formats.action_history import read_action_history
 from bot.formats.benchmarks import read_benchmarks
 from bot.formats.files import File
@@ -98,7 +98,7 @@ def test_the_past_joins_what_the_tools_own_output_gives(tool, benches, output):
     for row in slower:
         row.platform, row.value = "linux", row.value * (1.5 if row.better == "lower" else 0.6)
 
-    changes = compare_benchmarks(slower, today, Suite(), history=history).changes
+    changes = compare_benchmarks(slower, today, SuiteConfig(), history=history).changes
     assert {change.outcome for change in changes} == {"regressed"}
     for change in changes:
         assert change.recent[:-1] == pytest.approx([change.base] * 19)

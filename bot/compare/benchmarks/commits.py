@@ -10,7 +10,7 @@ from bot.compare.benchmarks.outcomes import Speeds, change_of, status_outcome
 from bot.compare.benchmarks.reference import against_yardsticks, with_reference
 from bot.compare.benchmarks.rows import Pair, Rows, by_series, fails, paired, value_in
 from bot.compare.benchmarks.threshold import by_threshold
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.changes import BenchmarkComparison, Change
 from bot.model.history import NO_HISTORY, History
 from bot.model.measurements import Measurement
@@ -20,7 +20,7 @@ from bot.model.notices import Gap, Note
 def compare_benchmarks(
     head: Sequence[Measurement],
     base: Sequence[Measurement],
-    rules: Suite,
+    suite: SuiteConfig,
     *,
     baselined: Collection[str] | None = None,
     head_gaps: Sequence[Gap] = (),
@@ -34,10 +34,10 @@ def compare_benchmarks(
     `earlier_attempts` are other runs of the head commit, oldest first. A `partial` run leaves
     whole groups or platforms out on purpose.
     """
-    head_rows = by_series(head, rules.better)
+    head_rows = by_series(head, suite.better)
     base_rows = by_series(row for row in base if baselined is None or row.platform in baselined)
     pairs = paired(base_rows, head_rows)
-    gaps, cut_short = shortfalls(pairs, rules, head_gaps, partial)
+    gaps, cut_short = shortfalls(pairs, suite, head_gaps, partial)
 
     changes, timed, no_baseline = [], [], []
     for pair in pairs:
@@ -52,26 +52,26 @@ def compare_benchmarks(
         else:
             timed.append(pair)
 
-    speeds = _speeds(timed, earlier_attempts, history, rules.threshold)
+    speeds = _speeds(timed, earlier_attempts, history, suite.threshold)
     changes += [
         replace(c, outcome="suspect", reason=None)
         if c.other_hardware and c.outcome == "regressed"
         else c
         for c in speeds.changes
     ]
-    if rules.reference:
-        changes = with_reference(changes, head_rows, rules.reference)
+    if suite.reference:
+        changes = with_reference(changes, head_rows, suite.reference)
 
     return BenchmarkComparison(
         changes=tuple(_explained(changes, base, head)),
         gaps=tuple(gaps),
-        notes=(*_hardware_notes(pairs), *_reference_notes(rules.reference, [*head, *base])),
+        notes=(*_hardware_notes(pairs), *_reference_notes(suite.reference, [*head, *base])),
         unexcused=tuple(change_of(pair, "broken") for pair in no_baseline if fails(pair.head)),
         without_baseline=len({pair.series[:5] for pair in no_baseline if not fails(pair.head)}),
-        threshold=rules.threshold,
+        threshold=suite.threshold,
         history_runs=speeds.history_runs,
         whole_suite=speeds.whole_suite and _still_whole(speeds.changes, changes),
-        against=against_yardsticks(head_rows, rules.reference) if rules.reference else {},
+        against=against_yardsticks(head_rows, suite.reference) if suite.reference else {},
     )
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.compare.benchmarks.rows import Pair
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.notices import Gap
 
 # A platform and a group.
@@ -20,7 +20,7 @@ def may_hide(gaps: Sequence[Gap], place: Place) -> bool:
 
 
 def shortfalls(
-    pairs: Sequence[Pair], rules: Suite, known: Sequence[Gap], partial: bool
+    pairs: Sequence[Pair], suite: SuiteConfig, known: Sequence[Gap], partial: bool
 ) -> tuple[list[Gap], set[Place]]:
     """The new gaps, and every place where an absent row is unknown rather than removed."""
     places: defaultdict[Place, list[Pair]] = defaultdict(list)
@@ -34,9 +34,9 @@ def shortfalls(
     for place, rows in places.items():
         platform, group = place
         chosen = partial and (place not in arrived or _left_out_whole(rows))
-        left_out = chosen or (rules.is_optional(platform) and platform not in platforms)
+        left_out = chosen or (suite.is_optional(platform) and platform not in platforms)
         # Whoever checks `expect` has passed its gaps in.
-        is_counted = bool(rules.expect.get(group) or rules.expect.get(""))
+        is_counted = bool(suite.expect.get(group) or suite.expect.get(""))
         if left_out or may_hide([*known, *gaps], place):
             unknown.add(place)
         elif platform and platform not in platforms and not is_counted:

@@ -6,7 +6,7 @@ import polars as pl
 
 from bot.compare.join import joined
 from bot.compare.parity.skip_reasons import skip_reasons
-from bot.config.schema import Suite
+from bot.config.schema import SuiteConfig
 from bot.model.parity import DISAGREES, Parity, PlatformParity
 from bot.model.results import Results
 from bot.model.tests import ABSENT, KEY, STATUS, TESTS, shown_file
@@ -20,18 +20,18 @@ def compare_parity(
     base: Results,
     reference: str,
     platforms: Sequence[str],
-    rules: Suite,
+    suite: SuiteConfig,
     remarks: pl.DataFrame | None,
 ) -> Parity:
     """With no `platforms`, the reference stands alone."""
     baselined = set(base.tests["platform"].unique())
     sides = []
     for platform in platforms or [reference]:
-        rows = _paired(head, platform, reference, rules, _OWN_COLUMNS)
-        rows = _with_reasons(rows, rules, remarks)
+        rows = _paired(head, platform, reference, suite, _OWN_COLUMNS)
+        rows = _with_reasons(rows, suite, remarks)
         resolved, has_baseline = 0, platform != reference and {platform, reference} <= baselined
         if has_baseline:
-            before = _paired(base, platform, reference, rules, [*KEY, "status"])
+            before = _paired(base, platform, reference, suite, [*KEY, "status"])
             rows, resolved = _with_novelty(rows, before)
         else:
             rows = rows.with_columns(novelty=pl.lit(None, pl.Categorical))
@@ -41,13 +41,13 @@ def compare_parity(
 
 
 def _paired(
-    results: Results, platform: str, reference: str, rules: Suite, columns: list[str]
+    results: Results, platform: str, reference: str, suite: SuiteConfig, columns: list[str]
 ) -> pl.DataFrame:
     own, other = (
         results.tests.filter(pl.col("platform") == name).select(columns)
         for name in (platform, reference)
     )
-    if left_out := [g for g in other["group"].unique() if not rules.runs_group(platform, g)]:
+    if left_out := [g for g in other["group"].unique() if not suite.runs_group(platform, g)]:
         other = other.filter(~pl.col("group").is_in(left_out))
     alone = platform == reference
     sides = (pl.lit(platform), pl.lit(reference))
@@ -56,10 +56,12 @@ def _paired(
     return rows.with_columns(reference_status=pl.lit(None, STATUS)) if alone else rows
 
 
-def _with_reasons(rows: pl.DataFrame, rules: Suite, remarks: pl.DataFrame | None) -> pl.DataFrame:
+def _with_reasons(
+    rows: pl.DataFrame, suite: SuiteConfig, remarks: pl.DataFrame | None
+) -> pl.DataFrame:
     """A reason that a person wrote outlasts the rules."""
     disagrees = rows.select(DISAGREES.fill_null(False)).to_series()
-    found = skip_reasons(rows.filter(disagrees), rules.skip_reasons)
+    found = skip_reasons(rows.filter(disagrees), suite.skip_reasons)
     blank = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
     reasons = blank.scatter(disagrees.arg_true(), found).cast(pl.Categorical)
     if remarks is None:

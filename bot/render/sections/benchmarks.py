@@ -114,8 +114,8 @@ def _slower(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iter
         count = len(once_each(suspects))
         title: Text = [Strong(counted(count, "suspect")), ", worth a re-run"]
         rows = _moves(suspects, labels, full)
-        unfolded = len(suspects) <= _MOST_UNFOLDED
-        yield from (Paragraph(title), rows) if unfolded else (Details(title, [rows]),)
+        split_up = len(suspects) <= _MOST_UNFOLDED
+        yield from (Paragraph(title), rows) if split_up else (Details(title, [rows]),)
 
 
 def _other_moves(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iterator[Block]:

@@ -88,7 +88,7 @@ def _evidence(invocation: Invocation, against: str | None = None) -> Evidence:
     suites = own_suites(invocation.context)
     if against:
         suites = {
-            name: rules.model_copy(update={"baseline": "auto"}) for name, rules in suites.items()
+            name: suite.model_copy(update={"baseline": "auto"}) for name, suite in suites.items()
         }
     evidence = gather(invocation.context, invocation.target, suites, against).evidence
     if not evidence.suites and invocation.command.verb != "why":
@@ -96,10 +96,10 @@ def _evidence(invocation: Invocation, against: str | None = None) -> Evidence:
     return evidence
 
 
-def _across(suite: SuiteEvidence, names: list[str]) -> SuiteEvidence:
-    head = suite.head
+def _across(evidence: SuiteEvidence, names: list[str]) -> SuiteEvidence:
+    head = evidence.head
     chosen = {
-        name: suite.rules.platforms.get(name, Platform())
+        name: evidence.config.platforms.get(name, Platform())
         for name in names
         if name in head.platforms()
     }
@@ -109,9 +109,14 @@ def _across(suite: SuiteEvidence, names: list[str]) -> SuiteEvidence:
         measurements=[m for m in head.measurements if m.platform in names],
         gaps=[gap for gap in head.gaps if gap.platform is None or gap.platform in names],
     )
-    rules = suite.rules.model_copy(update={"reference": names[0], "platforms": chosen})
+    suite = evidence.config.model_copy(update={"reference": names[0], "platforms": chosen})
     return SuiteEvidence(
-        suite.name, rules, head, platforms_only=True, waiting=suite.waiting, remarks=suite.remarks
+        evidence.name,
+        suite,
+        head,
+        platforms_only=True,
+        waiting=evidence.waiting,
+        remarks=evidence.remarks,
     )
 
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from bot.config.schema import Dispatch, Suite, file_name
+from bot.config.schema import Dispatch, SuiteConfig, file_name
 from bot.gather.evidence import own_suites
 from bot.gather.target import claim_benches
 from bot.github.errors import RefusedError, UnavailableError
@@ -26,7 +26,7 @@ def bench(invocation: Invocation) -> Answer:
     context, pull = invocation.context, invocation.target.pull
     words = invocation.command.words
     named = words[0] if words and "=" not in words[0] else None
-    name, rules, dispatch = _dispatchable(own_suites(context), named)
+    name, suite, dispatch = _dispatchable(own_suites(context), named)
     if pull is None:
         raise DeclinedError("This only works on a pull request.")
     invocation.ensure_no_push_since()
@@ -41,7 +41,7 @@ def bench(invocation: Invocation) -> Answer:
                 ".",
             )
         ref = context.github.repo.default_branch
-    workflows = list(dict.fromkeys(map(file_name, rules.workflows())))
+    workflows = list(dict.fromkeys(map(file_name, suite.workflows())))
     if not workflows or any(set(workflow) & set("*?") for workflow in workflows):
         raise DeclinedError(
             "The config must give the file name in ", Code(f"suites.{name}.workflow"), "."
@@ -59,9 +59,11 @@ def bench(invocation: Invocation) -> Answer:
     return Answer([Paragraph([*what, ". Its result will join the report here."]), *refusals], True)
 
 
-def _dispatchable(suites: dict[str, Suite], name: str | None) -> tuple[str, Suite, Dispatch]:
-    able = {name: rules for name, rules in suites.items() if rules.dispatch is not None}
-    able = able or {name: rules for name, rules in suites.items() if rules.workflows()}
+def _dispatchable(
+    suites: dict[str, SuiteConfig], name: str | None
+) -> tuple[str, SuiteConfig, Dispatch]:
+    able = {name: suite for name, suite in suites.items() if suite.dispatch is not None}
+    able = able or {name: suite for name, suite in suites.items() if suite.workflows()}
     if not able:
         raise DeclinedError("No suite in the config has a ", Code("workflow"), " to start.")
     if name is None and len(able) > 1:

@@ -106,8 +106,8 @@ def benchmark(visit: Visit, query: Query) -> Json:
 
 
 def _past(visit: Visit, track: Track) -> _Past:
-    rules = visit.config.suites.get(track.suite)
-    better = rules.better if rules else {}
+    suite = visit.config.suites.get(track.suite)
+    better = suite.better if suite else {}
 
     def read() -> _Past:
         history = visit.store.history.benchmarks(track.suite, track.branch)
