@@ -11,9 +11,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.databases import KINDS, running_postgres
-from tests.deployment import deployment
-from tests.fault_run import SETTINGS, BadWire, fault_run
+from tests.support.databases import KINDS, running_postgres
+from tests.support.deployment import deployment
+from tests.support.fault_run import SETTINGS, BadWire, fault_run
 
 
 def main():

@@ -40,7 +40,7 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.triage import diagnose
 
 from tests.formats.benchmark_samples import SAMPLES, TABLE, as_bytes
-from tests.reports import junit
+from tests.support.reports import junit
 
 LIMITS = limits.Limits(inflated_bytes=limits.MIB, file_bytes=limits.MIB // 4, files=50)
 NAMES = ["a.xml", "a.txt", "bench.json", "a.csv", "version.txt", "test/test-reports/p/t/t-1.xml"]

@@ -16,9 +16,9 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-from tests.deployment import deployment
-from tests.reports import junit
 from tests.scenarios.story import land, propose
+from tests.support.deployment import deployment
+from tests.support.reports import junit
 
 
 def burst(address, secret, event, bodies, clients):

@@ -8,10 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.databases import running_postgres
-from tests.deployment import deployment
-from tests.reports import junit
 from tests.scenarios.story import comment, finished, land, propose, roll_up
+from tests.support.databases import running_postgres
+from tests.support.deployment import deployment
+from tests.support.reports import junit
 
 # The lowest that GitHub allows an installation, in calls and in things created.
 CALLS_AN_HOUR, CREATIONS_AN_HOUR = 5000, 500

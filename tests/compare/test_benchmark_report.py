@@ -10,7 +10,7 @@ from bot.config.schema import SuiteConfig
 from bot.model.changes import VersionChange
 from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, platform_blocks
 from bot.render.writers.markdown import markdown
-from tests.measurements import row
+from tests.support.measurements import row
 
 
 def compare(base, head, **rules):

@@ -15,7 +15,7 @@ from bot.model.measurements import Measurement
 from bot.model.notices import Gap
 from bot.render.sections.benchmarks import benchmark_blocks, change_json, platform_blocks
 from bot.render.writers.markdown import markdown
-from tests.measurements import row
+from tests.support.measurements import row
 
 
 def failed(name, **fields):

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from benchmarks.verdicts import detector, rerun_detector
 from bot.compare.benchmarks.noise import judge
-from tests.measurements import noisy
+from tests.support.measurements import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")
 

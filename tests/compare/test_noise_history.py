@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from bot.compare.benchmarks.noise import backtest, noise_band, shifts
-from tests.measurements import noisy
+from tests.support.measurements import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -12,7 +12,7 @@ from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
 from handlers.settings import load_settings
 from tests.dashboard.browser import CHROMIUM, chromium
-from tests.faults import Wire
+from tests.support.faults import Wire
 
 
 @pytest.fixture(scope="package")

@@ -18,8 +18,8 @@ from handlers.dashboard.turnstile import ADMITTED
 from handlers.demo.samples import job_log
 from handlers.demo.standin.signin_routes import LOGIN_COOKIE
 from handlers.settings import load_settings
-from tests.reports import junit, timings
 from tests.scenarios.story import finished, land
+from tests.support.reports import junit, timings
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 

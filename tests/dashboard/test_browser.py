@@ -6,8 +6,8 @@ import re
 import pytest
 
 from handlers.demo.standin.signin_routes import LOGIN_COOKIE
-from tests.reports import case, junit, suite, timings
 from tests.scenarios.story import comment, land
+from tests.support.reports import case, junit, suite, timings
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 

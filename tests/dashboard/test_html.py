@@ -20,7 +20,7 @@ from bot.render.document import (
     Table,
 )
 from bot.render.writers.html import html
-from tests.reports import junit, write
+from tests.support.reports import junit, write
 
 PIECES = ["<b>", "</code>", "</pre>", '"', "'", "&lt;", "<!--", "x", " ", "\n", "\0", "\ud800"]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from handlers.demo import story
-from tests.reports import case, junit, suite, timings
 from tests.scenarios.story import comment, finished, first_line, land
+from tests.support.reports import case, junit, suite, timings
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from handlers.demo.standin.state import zipped
-from tests import cli
-from tests.reports import case, suite, write
+from tests.support import cli
+from tests.support.reports import case, suite, write
 
 FAIL = '<failure message="wanted 4">at cart:12</failure>'
 

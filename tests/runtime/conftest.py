@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.databases import postgres  # noqa: F401
-from tests.deployment import deployment
+from tests.support.databases import postgres  # noqa: F401
+from tests.support.deployment import deployment
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """A short, seeded version of `benchmarks/fault_run.py`."""
 
-from tests.fault_run import SETTINGS, BadWire, fault_run
-from tests.s3 import s3  # noqa: F401
+from tests.support.fault_run import SETTINGS, BadWire, fault_run
+from tests.support.s3 import s3  # noqa: F401
 
 
 def short_run(site):

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from tests.databases import running_postgres
-from tests.deployment import child_of, has_ended, metric, until
-from tests.reports import junit
 from tests.scenarios.story import comment, land, propose, roll_up, summary
+from tests.support.databases import running_postgres
+from tests.support.deployment import child_of, has_ended, metric, until
+from tests.support.reports import junit
 
 GREEN, RED = {"junit": junit(pay="pass")}, {"junit": junit(pay="fail")}
 

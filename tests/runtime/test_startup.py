@@ -10,7 +10,7 @@ from bot.github.errors import RateLimitedError
 from bot.github.transport import Pace
 from handlers.demo.bot_process import free_port
 from handlers.logs import JsonLines
-from tests.s3 import s3  # noqa: F401
+from tests.support.s3 import s3  # noqa: F401
 
 
 def refusal(site, *arguments, **variables):

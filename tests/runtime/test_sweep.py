@@ -10,9 +10,9 @@ from handlers.demo.standin.shapes import Shapes, stamp
 from handlers.queue import APP_VERSION, URGENT, WORKFLOW
 from handlers.settings import load_settings
 from handlers.worker.sweep import sweep
-from tests.deployment import deployment, until
-from tests.reports import junit
 from tests.scenarios.story import finished, land, propose, replies, roll_up
+from tests.support.deployment import deployment, until
+from tests.support.reports import junit
 
 pytestmark = pytest.mark.xdist_group("sweep")
 

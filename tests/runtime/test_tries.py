@@ -3,8 +3,6 @@
 import pytest
 
 from bot.model.tasks import Task
-from tests.deployment import deployment, until
-from tests.reports import junit
 from tests.scenarios.story import (
     comment,
     first_line,
@@ -15,6 +13,8 @@ from tests.scenarios.story import (
     states,
     summary,
 )
+from tests.support.deployment import deployment, until
+from tests.support.reports import junit
 
 pytestmark = pytest.mark.xdist_group("giving up")
 

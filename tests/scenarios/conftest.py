@@ -6,8 +6,8 @@ import pytest
 
 from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
-from tests.databases import KINDS, new_database, postgres  # noqa: F401
-from tests.faults import Wire
+from tests.support.databases import KINDS, new_database, postgres  # noqa: F401
+from tests.support.faults import Wire
 
 
 @pytest.fixture(scope="session")

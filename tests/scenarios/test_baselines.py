@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 from bot.model.tasks import Task
 from bot.store.schema import waits
-from tests.reports import junit
 from tests.scenarios.story import (
     comment,
     finished,
@@ -20,6 +19,7 @@ from tests.scenarios.story import (
     store_of,
     summary,
 )
+from tests.support.reports import junit
 
 GREEN = {"test-results": junit(add="pass", pay="pass")}
 RED = {"test-results": junit(add="pass", pay="fail")}

@@ -1,6 +1,5 @@
 """Slash commands and buttons: each one done, refused, and delivered twice."""
 
-from tests.reports import junit, timings
 from tests.scenarios.story import (
     checks,
     comment,
@@ -18,6 +17,7 @@ from tests.scenarios.story import (
     store_of,
     summary,
 )
+from tests.support.reports import junit, timings
 
 GREEN = {"test-results": junit(add="pass", pay="pass")}
 RED = {"test-results": junit(add="pass", pay="fail")}

@@ -1,7 +1,7 @@
 """The config on GitHub: edited in a pull request, broken on the default branch, or out of reach."""
 
-from tests.reports import junit
 from tests.scenarios.story import checks, comment, land, propose, roll_up, states, summary
+from tests.support.reports import junit
 
 PATH = ".github/paritybot.yml"
 GREEN, RED = ({"results": junit(pay=outcome)} for outcome in ("pass", "fail"))

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from handlers.demo.samples import job_log
-from tests.reports import case, junit, suite
 from tests.scenarios.story import finished, land
+from tests.support.reports import case, junit, suite
 
 BESIDE_THE_CHECKOUT = Path(__file__).parents[3] / "shared/corpus/github/openapi_subset.json"
 DESCRIPTION = Path(os.environ.get("PARITYBOT_TEST_OPENAPI", BESIDE_THE_CHECKOUT))

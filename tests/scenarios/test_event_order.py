@@ -5,8 +5,8 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.reports import junit, timings
 from tests.scenarios.story import checks, comment, finished, is_about, land
+from tests.support.reports import junit, timings
 
 
 def scenario(repo):

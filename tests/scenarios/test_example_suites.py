@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.reports import junit
 from tests.scenarios.example import BOO_ROWS, CONFIG, boo_artifact, helion_artifact
 from tests.scenarios.story import (
     comment,
@@ -17,6 +16,7 @@ from tests.scenarios.story import (
     states,
     store_of,
 )
+from tests.support.reports import junit
 
 BOO = "ci_boo_on_mi355.yml"
 

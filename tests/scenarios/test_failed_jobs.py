@@ -1,8 +1,8 @@
 """A red job: its cause, and whose it is."""
 
 from handlers.demo.samples import job_log
-from tests.reports import junit
 from tests.scenarios.story import comment, finished, first_line, land, roll_up, states
+from tests.support.reports import junit
 
 TOKEN = "ghp_" + "aB3dE6" * 6
 COMPILE = job_log(

@@ -9,9 +9,9 @@ from bot.model.tasks import Task
 from bot.store.repositories import Store
 from bot.store.schema import metadata
 from handlers.settings import storage_urls
-from tests.deployment import get, metric, until
-from tests.reports import case, junit, suite
 from tests.scenarios.story import comment, finished, land, propose, replies, roll_up
+from tests.support.deployment import get, metric, until
+from tests.support.reports import case, junit, suite
 
 GREEN = {"junit": junit(pay="pass")}
 RED = {"junit": {"junit.xml": suite(case("pay", "fail", file="cart.py"))}}

@@ -2,9 +2,9 @@
 
 import json
 
-from tests import cli
-from tests.reports import junit, timings
 from tests.scenarios.story import comment, finished, first_line, land, propose, roll_up, summary
+from tests.support import cli
+from tests.support.reports import junit, timings
 
 RUNS = 14
 

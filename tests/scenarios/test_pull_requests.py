@@ -3,7 +3,6 @@
 import pytest
 
 from handlers.demo.standin.state import zipped
-from tests.reports import case, junit, suite, timings
 from tests.scenarios.story import (
     checks,
     comment,
@@ -16,6 +15,7 @@ from tests.scenarios.story import (
     states,
     summary,
 )
+from tests.support.reports import case, junit, suite, timings
 
 GREEN = {"test-results": junit(add="pass", pay="pass")}
 RED = {"test-results": junit(add="pass", pay="fail")}

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from handlers.demo.standin.hub import Token
-from tests import cli
-from tests.reports import junit
 from tests.scenarios.story import land, propose
+from tests.support import cli
+from tests.support.reports import junit
 
 
 @pytest.fixture

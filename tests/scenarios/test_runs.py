@@ -1,6 +1,5 @@
 """Which runs and artifacts speak for a commit. Most of these are ways to a false green."""
 
-from tests.reports import junit, timings
 from tests.scenarios.story import (
     comment,
     finished,
@@ -14,6 +13,7 @@ from tests.scenarios.story import (
     states,
     tracking_issues,
 )
+from tests.support.reports import junit, timings
 
 PASSING, FAILING = junit(add="pass", pay="pass"), junit(add="pass", pay="fail")
 GREEN, RED = {"test-results": PASSING}, {"test-results": FAILING}

@@ -6,11 +6,11 @@ from bot.model.tasks import Task
 from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
 from handlers.demo.standin.state import zipped
-from tests.faults import Wire
-from tests.reports import case, suite
-from tests.s3 import s3  # noqa: F401
 from tests.scenarios.example import CONFIG
 from tests.scenarios.story import store_of, tracking_issues
+from tests.support.faults import Wire
+from tests.support.reports import case, suite
+from tests.support.s3 import s3  # noqa: F401
 
 GROUPS = ("default", "distributed", "inductor")
 PREFIXES = {

@@ -13,8 +13,8 @@ from bot.store.database import Database
 from handlers.cli.main import main
 from handlers.demo.standin.hub import Attempt, Delivery
 from handlers.settings import storage_urls
-from tests.databases import postgres  # noqa: F401
-from tests.s3 import s3  # noqa: F401
+from tests.support.databases import postgres  # noqa: F401
+from tests.support.s3 import s3  # noqa: F401
 
 PUBLIC = "http://127.0.0.1:9"
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.store.repositories import Store
-from tests.databases import KINDS, new_database, postgres  # noqa: F401
+from tests.support.databases import KINDS, new_database, postgres  # noqa: F401
 
 
 @pytest.fixture(params=KINDS)

@@ -14,9 +14,9 @@ from bot.model.report import Report
 from bot.model.results import Contents
 from bot.render.checks import comment_body
 from bot.store.blobs import FORMAT_VERSION, Blobs
-from tests.deployment import deployment
-from tests.reports import junit, timings
 from tests.scenarios.story import land, propose
+from tests.support.deployment import deployment
+from tests.support.reports import junit, timings
 
 DOCUMENTS = Path(__file__).parent / "documents"
 

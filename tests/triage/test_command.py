@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from tests import cli
+from tests.support import cli
 
 ERROR = "src/café.c:3:1: error: expected ';'"
 RED = f"compiling\r\n{ERROR}\r\n##[error]Process completed with exit code 2.\r\n"

@@ -7,8 +7,8 @@ import pytest
 from benchmarks.hostile_inputs import CUSTOM, numbered, suite, zipped
 from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
-from tests.reports import junit
 from tests.scenarios.story import comment, finished, land, propose, roll_up
+from tests.support.reports import junit
 
 pytestmark = pytest.mark.xdist_group("small limits")
 

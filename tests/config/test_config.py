@@ -9,9 +9,9 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from bot.config.load import load_config
-from tests.cli import run
+from tests.support.cli import run
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 SCHEMA = json.loads((DOCS / "paritybot.schema.json").read_text())
 
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests import cli
-from tests.reports import junit, timings, write
+from tests.support import cli
+from tests.support.reports import junit, timings, write
 
 
 def boo(*rows):

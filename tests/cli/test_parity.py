@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.parity_tree import Generator
-from tests import cli
-from tests.reports import case, junit, suite, write
+from tests.support import cli
+from tests.support.reports import case, junit, suite, write
 
 KEY = ("test_file", "test_class", "test_name", "test_config")
 REPORTS = "test-default-1-1_7/test/test-reports/python-pytest"

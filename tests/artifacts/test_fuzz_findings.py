@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.cli import run
-from tests.reports import write
+from tests.support.cli import run
+from tests.support.reports import write
 
 
 @pytest.mark.parametrize("value", ["!!bool tpue", "!!timestamp 2026-01", '!!int ""', "2026-13-01"])

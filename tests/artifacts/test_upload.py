@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from tests.cli import run
-from tests.s3 import s3  # noqa: F401
+from tests.support.cli import run
+from tests.support.s3 import s3  # noqa: F401
 
 # ruff: noqa: F811
 METADATA = {

@@ -15,7 +15,7 @@ from handlers.demo.bot_process import bot_environment, free_port
 from handlers.demo.standin.server import running
 from handlers.queue import Queue
 from handlers.settings import storage_urls
-from tests.faults import Wire
+from tests.support.faults import Wire
 
 
 def until(condition, seconds=60):

@@ -2,8 +2,8 @@
 
 from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
-from tests.reports import junit
 from tests.scenarios.story import finished, land, propose, roll_up
+from tests.support.reports import junit
 
 
 def test_a_first_green_waits_for_late_runs_and_a_failure_does_not(tmp_path):

@@ -1,4 +1,4 @@
-"""Empty databases of both kinds. Use with `from tests.databases import postgres`."""
+"""Empty databases of both kinds. Use with `from tests.support.databases import postgres`."""
 
 import os
 import shutil

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.reports import junit, timings, write
+from tests.support.reports import junit, timings, write
 
 
 def demo(folder, *arguments):

@@ -1,4 +1,4 @@
-"""An S3 server on loopback. Use it with `from tests.s3 import s3`."""
+"""An S3 server on loopback. Use it with `from tests.support.s3 import s3`."""
 
 import os
 import uuid

@@ -14,8 +14,8 @@ from benchmarks.hostile_inputs import GOOD, MIB, numbered, suite, tar_header, zi
 from bot.formats import contents
 from bot.formats.benchmarks import recognise
 from bot.formats.pytorch import log
-from tests.cli import run
-from tests.reports import timings, write
+from tests.support.cli import run
+from tests.support.reports import timings, write
 
 END = bytes(1024)
 

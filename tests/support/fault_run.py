@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import psutil
 
-from tests.deployment import child_of
-from tests.faults import Fault, Wire
-from tests.reports import case, suite
 from tests.scenarios.story import MARKER, land, propose
+from tests.support.deployment import child_of
+from tests.support.faults import Fault, Wire
+from tests.support.reports import case, suite
 
 # Shorter than the defaults, so that the run takes minutes and not an hour.
 SETTINGS = {
