@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -9,6 +10,25 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--scenarios-on",
+        action="append",
+        choices=("server", "postgresql"),
+        default=[],
+        help="run every scenario on the real server, or on PostgreSQL; give it twice for both",
+    )
+
+
+# Before xdist reads the groups.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for costly in ("server", "postgresql"):
+            if item.get_closest_marker(costly) and not item.get_closest_marker("xdist_group"):
+                item.add_marker(pytest.mark.xdist_group(costly))
 
 
 def pytest_make_parametrize_id(val, argname):

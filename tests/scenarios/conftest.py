@@ -1,13 +1,25 @@
-"""One real server and one stand-in serve every scenario. Each test has a repository of its own."""
+"""Scenarios share a stand-in and a bot. Each test has a repository of its own.
+
+The bot runs in this process, on SQLite. The marks `server`, `postgresql` and `settings` change
+that for one test, and `--scenarios-on` for all.
+"""
 
 import uuid
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import pytest
 
-from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
+from tests.support.bots import in_process_bot, listening, server_bot
 from tests.support.databases import KINDS, new_database, postgres  # noqa: F401
 from tests.support.faults import Wire
+
+
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker("postgresql")
+    if marked and "postgresql" not in metafunc.config.getoption("scenarios_on"):
+        metafunc.parametrize("database", KINDS)
 
 
 @pytest.fixture(scope="session")
@@ -21,30 +33,66 @@ def hub(wire):
         yield hub
 
 
-@pytest.fixture(scope="session", params=KINDS)
+@pytest.fixture
 def database(request):
-    """Pick one with `-k sqlite` or `-k postgresql`."""
-    return request.param
-
-
-@pytest.fixture(scope="session")
-def bot(request, database, hub, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bot")
-    extra = {"DATABASE_URL": new_database(request, database, folder)}
-    with running_bot(hub, folder, extra=extra) as bot:
-        yield bot
+    return "postgresql" if "postgresql" in request.config.getoption("scenarios_on") else "sqlite"
 
 
 @pytest.fixture
-def new_repo(hub, bot, wire):
+def runner(request):
+    asked = "server" in request.config.getoption("scenarios_on")
+    return server_bot if asked or request.node.get_closest_marker("server") else in_process_bot
+
+
+@pytest.fixture(scope="session")
+def shared_bot(request, hub, tmp_path_factory):
+    """Tests that want the same of a bot get the same one."""
+    with ExitStack() as bots:
+
+        @cache
+        def start(runner, database, **variables):
+            folder = tmp_path_factory.mktemp("bot")
+            variables = {"DATABASE_URL": new_database(request, database, folder), **variables}
+            return bots.enter_context(runner(hub, folder, variables))
+
+        yield start
+
+
+@pytest.fixture
+def bot(request, shared_bot, runner, database, hub, wire):
+    marks = reversed(list(request.node.iter_markers("settings")))
+    variables = {name: value for mark in marks for name, value in mark.kwargs.items()}
+    with listening(hub, shared_bot(runner, database, **variables)) as bot:
+        yield bot
+        wire.faults.clear()
+        hub.delivering = True
+        try:
+            bot.settle(60)
+        finally:
+            bot.reset()
+
+
+@pytest.fixture
+def start_bot(request, runner, database, hub, tmp_path):
+    """`with start_bot(variables) as bot`. Each start carries on from the data of the last."""
+    url = new_database(request, database, tmp_path)
+
+    @contextmanager
+    def start(variables=None):
+        variables = {"DATABASE_URL": url, **(variables or {})}
+        with runner(hub, tmp_path, variables) as bot, listening(hub, bot):
+            yield bot
+
+    return start
+
+
+@pytest.fixture
+def new_repo(hub, bot):
     def create(config=None, files=None, **options):
         files = {**(files or {}), **({".github/paritybot.yml": config} if config else {})}
         return hub.create_repo(f"org-{uuid.uuid4().hex[:8]}/shop", files, **options)
 
-    yield create
-    wire.faults.clear()
-    hub.delivering = True
-    bot.settle(60)
+    return create
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Slash commands and buttons: each one done, refused, and delivered twice."""
 
+import pytest
+
 from tests.scenarios.story import (
     checks,
     comment,
@@ -121,6 +123,7 @@ def test_only_a_persons_new_comment_on_a_pull_request_is_a_command(bot, hub, rep
     assert replies(pull) == []
 
 
+@pytest.mark.server
 def test_rerun_starts_failed_runs_once_even_if_the_answer_is_lost(bot, hub, wire, repo):
     land(repo, GREEN)
     pull = repo.open_pull()
@@ -196,6 +199,7 @@ def test_a_late_delivery_does_not_vouch_for_a_later_push(bot, hub, new_repo):
     assert (roll_up(pull), dispatched(repo)) == ("failure", [])
 
 
+@pytest.mark.server
 def test_bench_reports_on_the_pull_request(bot, hub, wire, new_repo):
     repo = new_repo(BENCH % "")
     land(repo, measured(sort=1), workflow="bench.yml")

@@ -1,5 +1,7 @@
 """The config on GitHub: edited in a pull request, broken on the default branch, or out of reach."""
 
+import pytest
+
 from tests.scenarios.story import checks, comment, land, propose, roll_up, states, summary
 from tests.support.reports import junit
 
@@ -23,6 +25,7 @@ def test_only_the_pull_request_that_edits_the_config_gets_its_check(bot, new_rep
     assert (annotation["path"], annotation["start_line"]) == (PATH, 4)
 
 
+@pytest.mark.server
 def test_a_broken_or_unreachable_config_is_not_no_config(bot, wire, new_repo):
     repo, never_valid = new_repo(ADVISORY), new_repo(MISSPELT)
     land(repo, GREEN)

@@ -34,6 +34,7 @@ def known(bot, repo):
     return repo
 
 
+@pytest.mark.server
 def test_writes_whose_answers_are_lost_are_not_doubled(bot, wire, new_repo):
     repo = new_repo(files={"cart.py": ""})
     land(repo, GREEN)
@@ -55,6 +56,7 @@ def test_writes_whose_answers_are_lost_are_not_doubled(bot, wire, new_repo):
     assert len(pull.comments) == 1
 
 
+@pytest.mark.server
 def test_a_rate_limit_puts_off_only_its_own_installation(bot, wire, new_repo):
     began, pulls = time.time(), []
     spent = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(int(began) + 4)}
@@ -119,6 +121,7 @@ def test_a_command_that_is_delivered_twice_is_queued_once(bot, hub, wire, repo):
     assert (len(replies(pull)), wire.lines(repo, seen)) == (1, [])
 
 
+@pytest.mark.server
 def test_the_stored_name_and_privacy_follow_at_once(bot, hub, wire, store, repo):
     old_name = known(bot, repo).full_name
     # No task can get through, so it is the event itself that counts.
@@ -153,6 +156,7 @@ def test_a_transfer_moves_the_repository_to_its_new_installation(bot, store, new
     assert len(repo.checks) == 1
 
 
+@pytest.mark.server
 def test_a_suspension_hides_the_data_and_keeps_it(bot, hub, store, repo):
     sha = land(repo, GREEN).sha
     bot.settle()
@@ -168,6 +172,7 @@ def test_a_suspension_hides_the_data_and_keeps_it(bot, hub, store, repo):
     assert store.of(repo.id).reports.find(f"commit:{sha}")
 
 
+@pytest.mark.server
 def test_removal_deletes_a_repositorys_data_and_no_others(bot, hub, store, new_repo):
     def stored(repo):
         tables = [t for t in metadata.tables.values() if "repo_id" in t.c]
@@ -198,6 +203,7 @@ def test_removal_deletes_a_repositorys_data_and_no_others(bot, hub, store, new_r
     assert {"reports", "artifacts", "past_runs"} <= before[0]
 
 
+@pytest.mark.server
 def test_metrics_show_the_workers_figures_and_no_names(bot, hub, new_repo):
     done = {"name": "paritybot_task_seconds_count", "kind": "commit", "outcome": "done"}
     before, repo = metric(bot.url, **done), new_repo(private=True)

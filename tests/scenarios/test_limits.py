@@ -1,16 +1,12 @@
-"""A real server with small limits never shows green for what it left unread."""
+"""A bot with small limits never shows green for what it left unread."""
 
 import random
 
 import pytest
 
 from benchmarks.hostile_inputs import CUSTOM, numbered, suite, zipped
-from handlers.demo.bot_process import running_bot
-from handlers.demo.standin.server import running
 from tests.scenarios.story import comment, finished, land, propose, roll_up
 from tests.support.reports import junit
-
-pytestmark = pytest.mark.xdist_group("small limits")
 
 LIMITS = {
     "ARTIFACT_BYTES": "20KiB",
@@ -36,26 +32,23 @@ BAD = {
 }
 
 
-@pytest.fixture(scope="module")
-def world(tmp_path_factory):
-    extra = {f"PARITYBOT_MAX_{name}": value for name, value in LIMITS.items()}
-    with running() as hub, running_bot(hub, tmp_path_factory.mktemp("bot"), extra=extra) as bot:
-        repo = hub.create_repo("acme/shop")
-        land(repo, {"test-results": GOOD})
-        yield bot, repo
+pytestmark = pytest.mark.settings(**{f"PARITYBOT_MAX_{name}": n for name, n in LIMITS.items()})
+
+
+@pytest.fixture(autouse=True)
+def baseline(repo):
+    land(repo, {"test-results": GOOD})
 
 
 @pytest.mark.parametrize("said", BAD)
-def test_an_artifact_past_a_limit_needs_action(world, said):
-    bot, repo = world
+def test_an_artifact_past_a_limit_needs_action(bot, repo, said):
     pull = propose(repo, {"test-results": GOOD | BAD[said]})
     bot.settle(60)
     assert roll_up(pull) == "action_required"
     assert said in comment(pull)
 
 
-def test_of_a_long_log_the_end_is_read(world):
-    bot, repo = world
+def test_of_a_long_log_the_end_is_read(bot, repo):
     pull = repo.open_pull("long-log")
     run = pull.start_run()
     log = "first.c:1:1: error: early\n" + "compiling\n" * 1000 + "last.c:1:1: error: late\n"

@@ -3,7 +3,6 @@
 import pytest
 
 from bot.model.tasks import Task
-from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
 from handlers.demo.standin.state import zipped
 from tests.scenarios.example import CONFIG
@@ -69,7 +68,8 @@ def poll(bot, repo):
     return next((issue.body for issue in tracking_issues(repo)), None)
 
 
-def test_rocm(hub, wire, s3, shard, ours, theirs, tmp_path):  # noqa: F811
+@pytest.mark.server
+def test_rocm(hub, wire, s3, shard, ours, theirs, start_bot):  # noqa: F811
     base = theirs.start_run(workflow="trunk.yml")
     for group in GROUPS:
         shard(base, "cuda", group)
@@ -87,7 +87,7 @@ def test_rocm(hub, wire, s3, shard, ours, theirs, tmp_path):  # noqa: F811
     late = theirs.start_run(workflow="periodic-rocm-mi300.yml")
 
     variables = {**s3.environment, "PARITYBOT_STORE_PYTORCH_CI": s3.url}
-    with running_bot(hub, tmp_path, extra=variables | ALLOWED) as bot:
+    with start_bot(variables | ALLOWED) as bot:
         assert poll(bot, ours) is None
 
         base.jobs[0].conclusion = slowest.conclusion = "success"
@@ -119,7 +119,7 @@ def test_rocm(hub, wire, s3, shard, ours, theirs, tmp_path):  # noqa: F811
     theirs.commit()
     theirs.start_run(workflow="trunk.yml").finish()
     seen = len(wire.calls)
-    with running_bot(hub, tmp_path, extra=variables | {"PARITYBOT_POLL_SECONDS": "1"}) as bot:
+    with start_bot(variables | {"PARITYBOT_POLL_SECONDS": "1"}) as bot:
         bot.wait_for(lambda: "not being watched" in tracking_issues(ours)[0].body, 30)
         bot.queue.add(
             [Task("foreign", ours.installation_id, ours.id, ours.full_name, f"rocm:{head.sha}")]
@@ -129,14 +129,14 @@ def test_rocm(hub, wire, s3, shard, ours, theirs, tmp_path):  # noqa: F811
     assert wire.lines(theirs, seen) == []
 
 
-def test_what_cannot_or_may_not_be_read_is_said(hub, wire, s3, ours, theirs, tmp_path):  # noqa: F811
+def test_what_cannot_or_may_not_be_read_is_said(hub, wire, s3, ours, theirs, start_bot):  # noqa: F811
     secret = hub.create_repo("ROCm/secret", private=True)
     spying = {".github/paritybot.yml": "suites: {spy: {repo: ROCm/secret}}"}
     stranger = hub.create_repo("visitor/pytorch", {".github/paritybot.yml": CONFIG})
     nosy = hub.create_repo("ROCm/public", spying)
     theirs.start_run(workflow="trunk.yml").finish()
     variables = {**s3.environment, "PARITYBOT_STORE_PYTORCH_CI": "s3://no-such-bucket"}
-    with running_bot(hub, tmp_path, extra=variables | ALLOWED) as bot:
+    with start_bot(variables | ALLOWED) as bot:
         pull = ours.open_pull(files=spying, fork=ours.fork("visitor"))
         pull.comment("/parity compare ../../secret/commits", "author")
         assert "has not allowed this repository to read pytorch/pytorch" in poll(bot, stranger)

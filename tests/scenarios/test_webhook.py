@@ -14,6 +14,8 @@ from handlers.demo.bot_process import bot_environment
 from handlers.settings import load_settings
 from tests.scenarios.story import roll_up
 
+pytestmark = pytest.mark.server
+
 
 def signed(secret, body, digest=hashlib.sha256):
     return f"{digest().name}={hmac.new(secret.encode(), body, digest).hexdigest()}"

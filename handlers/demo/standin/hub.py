@@ -5,8 +5,10 @@ import hmac
 import json
 import secrets
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 import requests
 from cryptography.hazmat.primitives import serialization
@@ -73,6 +75,8 @@ class Hub:
         self.webhook_secret = secrets.token_hex(16)
         self.client_id, self.client_secret = "Iv1.standin", secrets.token_hex(16)
         self.webhook_url = ""
+        # If set, it gets each event's body and headers in place of that address.
+        self.receiver: Callable[[bytes, dict[str, str]], int] | None = None
         # While this is off, events only pile up in `deliveries`.
         self.delivering = True
         self.repos: dict[int, Repo] = {}
@@ -142,7 +146,7 @@ class Hub:
     def send(self, event: str, payload: Json) -> Delivery:
         delivery = Delivery(event, payload)
         self.deliveries.append(delivery)
-        if self.delivering and self.webhook_url:
+        if self.delivering and (self.receiver or self.webhook_url):
             self.deliver(delivery)
         return delivery
 
@@ -156,18 +160,20 @@ class Hub:
             "X-GitHub-Delivery": delivery.guid,
             "X-Hub-Signature-256": f"sha256={signature}",
         }
-        with requests.Session() as session:
-            session.trust_env = False
-            try:
-                answer = session.post(
-                    self.webhook_url, body, headers=headers, timeout=_DELIVERY_SECONDS
-                )
-                status = answer.status_code
-            except requests.RequestException:
-                status = 0
+        receive = self.receiver or partial(post_event, self.webhook_url)
+        status = receive(body, headers)
         self.record(delivery, status)
         return status
 
     def record(self, delivery: Delivery, status: int) -> None:
         again = any(attempt.delivery is delivery for attempt in self.attempts)
         self.attempts.append(Attempt(delivery, status, datetime.now(UTC), again))
+
+
+def post_event(url: str, body: bytes, headers: dict[str, str]) -> int:
+    with requests.Session() as session:
+        session.trust_env = False
+        try:
+            return session.post(url, body, headers=headers, timeout=_DELIVERY_SECONDS).status_code
+        except requests.RequestException:
+            return 0

@@ -1,0 +1,175 @@
+"""Two ways to run the bot against the stand-in, with one face: in this process, or as a server."""
+
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from flask import Flask
+from sqlalchemy import event
+
+from bot.github.errors import UninstalledError
+from bot.store.inbox import Inbox
+from bot.tasks.perform import perform
+from handlers.app import create_services
+from handlers.demo.bot_process import RunningBot, bot_environment, free_port, running_bot
+from handlers.demo.standin.hub import post_event
+from handlers.settings import load_settings
+from handlers.web.webhook import webhook_routes
+
+_MOST_TASKS_IN_A_ROW = 1000
+_LONGEST_REAL_WAIT = timedelta(minutes=1)
+
+
+class Clock:
+    """The real time, plus what a test has skipped."""
+
+    def __init__(self):
+        self.skipped = timedelta(0)
+
+    def now(self):
+        return datetime.now(UTC) + self.skipped
+
+
+class ListQueue:
+    """Takes tasks as `handlers.queue.Queue` does, and keeps them in a list."""
+
+    def __init__(self, db, clock):
+        self.inbox, self.tasks = Inbox(db), []
+        self._db, self._clock = db, clock
+
+    def add(self, tasks, delivery="", receipts=()):
+        now = self._clock.now()
+        with self._db.transaction() as connection:
+            self.inbox.record(connection, [delivery, *receipts], now)
+            for task in tasks:
+                wanted = task.at or self.inbox.ask(connection, task, now)
+                if wanted and task not in self.tasks:
+                    self.tasks.append(self._by_our_clock(task))
+
+    def due(self):
+        now = self._clock.now()
+        return next((task for task in self.tasks if not task.at or task.at <= now), None)
+
+    def _by_our_clock(self, task):
+        if not task.request:
+            return task
+        received_at = task.request.received_at + self._clock.skipped
+        return replace(task, request=replace(task.request, received_at=received_at))
+
+
+class InProcessBot:
+    """Events go through the real webhook route. Their tasks wait until the test settles."""
+
+    def __init__(self, environment):
+        self.environment, settings = environment, load_settings(environment)
+        self.services, self.clock = create_services(settings), Clock()
+        store = self.services.store
+        if store.db.is_sqlite:
+            event.listen(store.db.engine, "connect", _never_sync)
+        store.db.migrate()
+        self.queue = ListQueue(store.db, self.clock)
+        self._web = Flask(__name__)
+        self._web.testing = True
+        self._web.register_blueprint(webhook_routes(settings.webhook_secret, self.queue, store))
+
+    def receive(self, body, headers):
+        return self._web.test_client().post("/webhook", data=body, headers=headers).status_code
+
+    def settle(self, seconds=None):
+        """Does every task that is due. One that raises stays queued, for the next call."""
+        for _ in range(_MOST_TASKS_IN_A_ROW):
+            if not (task := self.queue.due()):
+                return
+            self._perform(task)
+        pytest.fail(f"the tasks never end: {self.queue.tasks}")
+
+    def advance(self, **duration):
+        """Lets time pass, given as to `timedelta`. Each task is done when it falls due."""
+        end = self.clock.now() + timedelta(**duration)
+        self._run_until(end, lambda: False)
+        self._skip_to(end)
+        self.settle()
+
+    def wait_for(self, condition, seconds):
+        end = self.clock.now() + timedelta(seconds=seconds)
+        assert self._run_until(end, condition), f"not so within {seconds} s"
+
+    def reset(self):
+        self.queue.tasks.clear()
+        self.clock.skipped = timedelta(0)
+
+    def _run_until(self, end, condition):
+        self.settle()
+        while not condition():
+            times = [task.at for task in self.queue.tasks if task.at <= end]
+            if not times:
+                return False
+            self._skip_to(min(times))
+            self.settle()
+        return True
+
+    def _skip_to(self, moment):
+        self.clock.skipped += max(moment - self.clock.now(), timedelta(0))
+
+    def _perform(self, task):
+        # Taken off first, since an event that arrives meanwhile needs a look of its own.
+        self.queue.tasks.remove(task)
+        try:
+            follow_ups = perform(self.services, task, self.clock.now())
+        except UninstalledError:
+            return
+        except Exception as error:
+            self.queue.tasks.append(task)
+            error.add_note(f"in {task}")
+            raise
+        self.queue.add(follow_ups)
+
+
+class ServerBot(RunningBot):
+    def receive(self, body, headers):
+        return post_event(f"{self.url}/webhook", body, headers)
+
+    def advance(self, **duration):
+        if timedelta(**duration) > _LONGEST_REAL_WAIT:
+            pytest.skip("a real server's clock cannot be moved")
+        time.sleep(timedelta(**duration).total_seconds())
+        self.settle()
+
+    def reset(self):
+        pass
+
+
+@contextmanager
+def in_process_bot(hub, folder, extra=None):
+    bot = InProcessBot(bot_environment(hub, folder, free_port(), extra or {}))
+    try:
+        yield bot
+    finally:
+        bot.services.store.db.engine.dispose()
+
+
+@contextmanager
+def server_bot(hub, folder, extra=None):
+    with running_bot(hub, folder, extra=extra) as bot:
+        yield ServerBot(**vars(bot))
+
+
+@contextmanager
+def listening(hub, bot):
+    """The stand-in's events go to this bot, whichever others are running."""
+    earlier, hub.receiver = hub.receiver, bot.receive
+    try:
+        # The S3 client reads the process's own variables.
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in bot.environment.items():
+                if name.upper().startswith(("AWS_", "NO_PROXY")):
+                    patch.setenv(name, value)
+            yield bot
+    finally:
+        hub.receiver = earlier
+
+
+def _never_sync(connection, record):
+    connection.execute("PRAGMA synchronous=OFF")
