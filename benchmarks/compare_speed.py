@@ -21,7 +21,7 @@ import polars as pl
 
 from bot.compare.benchmarks import compare_benchmarks
 from bot.config.schema import SuiteConfig
-from bot.formats.benchmarks import read_benchmarks
+from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.files import File
 from bot.model.history import PastRun, history_of, history_points
 from bot.model.measurements import Measurement
@@ -45,7 +45,7 @@ def write_run(path: Path, rows: int, seed: int) -> Path:
 
 def read_run(path: Path) -> list[Measurement]:
     file = File("results.json", (path / "results.json").read_bytes())
-    return read_benchmarks([file]).measurements
+    return list(read_contents([file], ReadOptions()).measurements)
 
 
 def command(*arguments: Path | str) -> Callable[[], None]:

@@ -24,10 +24,12 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.config.schema import SuiteConfig
     from bot.formats.action_history import read_action_history
     from bot.formats.contents import ReadOptions, read_contents
+    from bot.formats.file_results import FileResults
     from bot.formats.files import File
     from bot.formats.pytorch.log import read_pytorch_log
     from bot.formats.pytorch.status_csv import read_remarks
-    from bot.formats.tests.junit.reader import read_junit
+    from bot.formats.source import Source
+    from bot.formats.tests.junit import reader as junit_reader
     from bot.model import limits
     from bot.model.notices import UserError
     from bot.model.results import Label, ParsedArtifact
@@ -88,7 +90,7 @@ def contents(data: bytes) -> None:
 
 def parsers(data: bytes) -> None:
     """Without the tables, which cost a hundred times as much."""
-    read_junit(File("a.xml", data), LIMITS.xml_depth)
+    junit_reader.read(Source(File("a.xml", data), LIMITS), FileResults("a.xml"))
     read_pytorch_log(data)
 
 

@@ -11,8 +11,8 @@ from urllib.parse import unquote, urlsplit
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
-from bot.formats.benchmarks import json_text
-from bot.formats.benchmarks.fields import Json
+from bot.formats import json_text
+from bot.formats.fields import Json
 from bot.model.notices import UserError
 from bot.model.text import decode
 

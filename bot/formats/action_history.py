@@ -10,7 +10,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from bot.formats.benchmarks.fields import (
+from bot.formats.fields import (
     Json,
     MalformedError,
     listed,
@@ -22,7 +22,7 @@ from bot.formats.benchmarks.fields import (
     quoted,
     text,
 )
-from bot.formats.benchmarks.file_measurements import FileMeasurements, Reading
+from bot.formats.file_results import FileResults, Reading
 from bot.formats.files import File
 from bot.model.history import PastRun
 from bot.model.measurements import Better, Measurement
@@ -82,7 +82,7 @@ def _run(record: Json, file: str) -> Run:
         raise MalformedError("it has no commit id")
     tool = text(record.get("tool"))
     benches = [mapping(bench) for bench in listed(record.get("benches"), "benches")]
-    results = FileMeasurements(file)
+    results = FileResults(file)
     for row in _BY_TOOL.get(tool, _as_named)(benches):
         row.better = _CUSTOM.get(tool, row.better)
         results.add(row)

@@ -1,27 +1,26 @@
 """Recognising the files of one artifact by their content."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from bot.formats.benchmarks import read_benchmarks
+from bot.formats import unread
+from bot.formats.benchmarks.criterion_json import join_folders
+from bot.formats.benchmarks.twins import count_once
+from bot.formats.file_results import FileResults, Reading
 from bot.formats.files import File
-from bot.formats.pytorch.log import is_pytorch_log, read_pytorch_log
-from bot.formats.tests.junit.reader import looks_like_xml, read_junit
-from bot.formats.tests.junit.table import CasesTable
-from bot.model.limits import Limits, check_count, failure_of
-from bot.model.log_failures import PytorchLog
-from bot.model.notices import Gap, Note
+from bot.formats.json_text import BrokenJsonError
+from bot.formats.registry import FORMATS
+from bot.formats.source import Source
+from bot.formats.tests.table import CasesTable
+from bot.model.limits import Limits, failure_of
+from bot.model.notices import Gap
 from bot.model.results import Contents
-from bot.model.text import wide_encoding
 
 if TYPE_CHECKING:
     from bot.config.schema import CsvTable
-
-# Raise this when a reader changes what it gives, so that stored artifacts are read again.
-READERS_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -36,60 +35,65 @@ class ReadOptions:
 def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents:
     """Only one file's bytes are held at a time."""
     names: list[str] = []
-    gaps: list[Gap] = []
-    notes: list[Note] = []
     reports: dict[str, float | None] = {}
-    logs: dict[str, PytorchLog] = {}
-    cases = CasesTable()
-
-    def take(file: File) -> bool:
-        """False for a file that is left to the benchmark readers."""
-        if looks_like_xml(file):
-            _check_xml_items(file.data, options.limits)
-            report = read_junit(file, options.limits.xml_depth)
-            gaps.extend(report.gaps)
-            notes.extend(report.notes)
-            if report.is_junit:
-                reports[file.name] = report.seconds
-                cases.add(report)
-        elif is_pytorch_log(file.data):
-            logs[file.name] = read_pytorch_log(file.data, lambda m: gaps.append(Gap(file.name, m)))
-        else:
-            return False
-        return True
-
-    def other_files() -> Iterator[File]:
-        for file in files:
-            if isinstance(file, Gap):
-                gaps.append(file)
-                continue
-            names.append(file.name)
-            try:
-                taken = take(file)
-            except Exception as error:
-                gaps.append(Gap(file.name, failure_of(error)))
-                continue
-            if not taken:
-                yield file
-
-    benchmarks = read_benchmarks(other_files(), options.table, options.limits)
+    read: list[FileResults] = []
+    reading, cases, taken = Reading(), CasesTable(), 0
+    for file in files:
+        if isinstance(file, Gap):
+            reading.gaps.append(file)
+            continue
+        names.append(file.name)
+        results = FileResults(file.name, options.limits, taken)
+        try:
+            _read_file(Source(file, options.limits, options.table), results)
+        except Exception as error:
+            reading.gaps.append(Gap(file.name, failure_of(error), group=results.group))
+            continue
+        if results.tests:
+            reports[file.name] = results.tests.seconds
+            cases.add(file.name, results.tests)
+            results.tests = None
+        read.append(results)
+        taken += len(results.rows)
+    _finish(read, reading)
     return Contents(
         cases=cases.finished(),
         reports=reports,
-        measurements=benchmarks.measurements,
-        versions=benchmarks.versions,
-        logs=logs,
+        measurements=reading.measurements,
+        versions=reading.versions,
+        logs={results.file: results.log for results in read if results.log},
         files=names,
-        gaps=gaps + cases.gaps + benchmarks.gaps,
-        notes=notes + benchmarks.notes,
+        gaps=reading.gaps + cases.gaps,
+        notes=reading.notes,
     )
 
 
-def _check_xml_items(data: bytes, limits: Limits) -> None:
-    """Coverage files can be larger still, and are passed over at their root element."""
-    if len(data) > limits.file_items and (b"<testsuite" in data or wide_encoding(data)):
-        attributes = data.count(b"=") - 2 * data.count(b"==")
-        check_count(data.count(b"<") + attributes, "tags and attributes", limits)
+def _read_file(source: Source, results: FileResults) -> None:
+    try:
+        for entry in FORMATS:
+            if entry.sign(source):
+                entry.read(source, results)
+                if not entry.shares_files:
+                    break
+    except BrokenJsonError as error:
+        results.gap(str(error))
+    except RecursionError:
+        results.gap("the JSON is nested too deeply")
+    if results.is_untouched():
+        unread.explain(source, results)
+
+
+def _finish(read: list[FileResults], reading: Reading) -> None:
+    for across_files in (join_folders, count_once):
+        try:
+            across_files(read)
+        except Exception as error:
+            reading.gaps.append(Gap(None, failure_of(error)))
+    for results in read:
+        try:
+            results.move_to(reading)
+        except Exception as error:
+            reading.gaps.append(Gap(results.file, failure_of(error), group=results.group))
 
 
 def combined(parts: Sequence[Contents]) -> Contents:

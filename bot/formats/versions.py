@@ -2,6 +2,11 @@
 
 import re
 
+from bot.formats import logs
+from bot.formats.file_results import FileResults
+from bot.formats.format import Format
+from bot.formats.source import SMALL_BYTES, Source
+
 _NAME = r"([A-Za-z0-9][\w.-]*)(?:\[[\w,.-]*\])?"
 _PINNED = re.compile(rf"{_NAME} ?===? ?(\d[\w.+!-]*)(?: *[;\\].*)?")
 _FROM_URL = re.compile(rf"{_NAME} @ (\w[\w+]*:\S+)(?: *;.*)?")
@@ -44,3 +49,12 @@ def _version_in(url: str) -> str:
         return path.rpartition("@")[2]
     last = path.rpartition("/")[2].replace("%2B", "+")
     return last.split("-")[1] if last.endswith(".whl") and "-" in last else last or "unknown"
+
+
+def _read(source: Source, results: FileResults) -> None:
+    if results.is_untouched():
+        is_named = bool(re.fullmatch(r"versions?|.*freeze.*", results.stem.lower()))
+        results.versions = read_versions(logs.text(source.log), allow_other_lines=is_named)
+
+
+FORMAT = Format("package versions", 1, lambda source: len(source.data) <= SMALL_BYTES, _read)

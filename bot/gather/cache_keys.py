@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Sequence
 
 from bot.config.schema import CsvTable, TriageRule
-from bot.formats.contents import READERS_VERSION, ReadOptions
+from bot.formats.contents import ReadOptions
+from bot.formats.registry import format_versions
 from bot.model.digests import digest
 from bot.model.limits import Limits
 from bot.triage.rules import built_in_version
@@ -22,7 +23,7 @@ _VERSION_1_LIMITS = (
 def artifact_key(options: ReadOptions) -> str:
     """What the config asks for, then how it was read."""
     limits = {name: getattr(options.limits, name) for name in _READING_LIMITS}
-    return f"{_asked_for(options)}/{digest([READERS_VERSION, limits])}"
+    return f"{_asked_for(options)}/{digest([format_versions(), limits])}"
 
 
 def asks_the_same(key: str, options: ReadOptions) -> bool | None:

@@ -11,9 +11,9 @@ import pytest
 
 from benchmarks import hostile_inputs as hostile
 from benchmarks.hostile_inputs import GOOD, MIB, numbered, suite, tar_header, zipped
-from bot.formats import contents
-from bot.formats.benchmarks import recognise
+from bot.formats import source
 from bot.formats.pytorch import log
+from bot.formats.tests.junit import reader as junit
 from tests.support.cli import run
 from tests.support.reports import timings, write
 
@@ -151,16 +151,16 @@ def test_a_log_of_endless_events_is_a_gap_and_blames_no_test(read, monkeypatch):
 @pytest.mark.parametrize(
     ("module", "reader", "name", "data"),
     [
-        (contents, "read_junit", "bad.xml", report(b"bad")),
-        (contents, "read_pytorch_log", "bad.txt", hostile.STARTED % 0),
-        (recognise, "wide_encoding", "bad.json", hostile.CUSTOM % 0),
+        (junit, "parse", "bad.xml", report(b"bad")),
+        (log, "read_pytorch_log", "bad.txt", hostile.STARTED % 0),
+        (source, "decode", "bad.json", hostile.CUSTOM % 0),
     ],
 )
 def test_a_bug_in_a_reader_costs_one_file(read, monkeypatch, module, reader, name, data):
     real = getattr(module, reader)
 
     def buggy(given, *rest):
-        if getattr(given, "data", given) == data:
+        if given == data:
             raise KeyError("a secret")
         return real(given, *rest)
 

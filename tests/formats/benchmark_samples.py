@@ -6,7 +6,8 @@ import json
 import shlex
 
 from bot.config.schema import CsvTable
-from bot.formats.benchmarks import read_benchmarks
+from bot.formats.contents import ReadOptions, read_contents
+from bot.formats.file_results import Reading
 from bot.formats.files import File
 
 IREE = "iree_boo_experimental"
@@ -21,9 +22,10 @@ def as_bytes(content):
 
 
 def read_all(files, table=None):
-    reading = read_benchmarks((File(name, as_bytes(data)) for name, data in files.items()), table)
+    given = (File(name, as_bytes(data)) for name, data in files.items())
+    reading = read_contents(given, ReadOptions(table=table))
     assert not [gap for gap in reading.gaps if "reader failed" in gap.message]
-    return reading
+    return Reading(reading.measurements, reading.gaps, reading.notes, reading.versions)
 
 
 def read(content, name="results.txt", table=None):

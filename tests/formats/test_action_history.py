@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bot.compare.benchmarks import compare_benchmarks
 from bot.config.schema import SuiteConfig
 from bot.formats.action_history import read_action_history
-from bot.formats.benchmarks import read_benchmarks
+from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.files import File
 from bot.model.history import history_of, history_points
 from bot.model.notices import UserError
@@ -89,12 +89,12 @@ JMH_RESULT = {"score": 9, "scoreUnit": "ops/ms"}
 )
 def test_the_past_joins_what_the_tools_own_output_gives(tool, benches, output):
     data = (output if isinstance(output, str) else json.dumps(output)).encode()
-    today = read_benchmarks([File("output.txt", data)]).measurements
+    today = read_contents([File("output.txt", data)], ReadOptions()).measurements
     for row in today:
         row.platform = "linux"
     past = read_action_history(data_js(*(run(tool, benches, day) for day in range(30))))["Suite"]
     history = history_of([(past_run, history_points(rows)) for past_run, rows in past])
-    slower = read_benchmarks([File("output.txt", data)]).measurements
+    slower = read_contents([File("output.txt", data)], ReadOptions()).measurements
     for row in slower:
         row.platform, row.value = "linux", row.value * (1.5 if row.better == "lower" else 0.6)
 
@@ -150,8 +150,10 @@ anything = st.recursive(
 )
 def test_any_result_is_read_or_refused(tool, benches):
     try:
-        rows = rows_of(tool, *benches)
+        rows = rows_of(tool, bench("whole", 7, "ns"), *benches)
     except UserError as error:
+        assert benches
         assert str(error).startswith("data.js: run 1 of 'Suite': ")
     else:
+        assert "whole" in [row.name for row in rows]
         assert history_points(rows)["value"].is_finite().all()

@@ -217,17 +217,35 @@ def test_what_is_written_is_read(tests):
     assert results(_plain(tests)) == {name: STATUSES[outcome] for name, outcome in tests.items()}
 
 
+def _read_damaged(data):
+    """A reader's crash is a gap too, so it must be told from a finding."""
+    outcome = read({"report.xml": data, "good.xml": suite(case("beside the damage"))})
+    assert not [gap for gap in outcome.json["gaps"] if "reader failed" in gap["message"]]
+    found = {test["name"]: test["status"] for test in outcome.json["tests"]}
+    assert found.pop("beside the damage") == "passed"
+    return outcome.status, found
+
+
+def _whole_before(tests, end):
+    """The tests that are written in full in the first `end` bytes."""
+    closed = _plain(tests).encode()[:end].count(b"</testcase>")
+    return {name: STATUSES[outcome] for name, outcome in list(tests.items())[:closed]}
+
+
 @given(outcomes, st.floats(0, 1, exclude_max=True))
-def test_a_cut_file_is_never_clean_and_invents_no_result(tests, share):
+def test_a_cut_file_is_a_gap_that_keeps_the_whole_tests_and_invents_none(tests, share):
     whole = _plain(tests).encode()
-    outcome = read(whole[: int(len(whole) * share)])
-    assert outcome.status in (2, 3)
-    for test in outcome.json["tests"] if outcome.status == 3 else ():
-        assert test["status"] == STATUSES[tests[test["name"]]]
+    end = int(len(whole) * share)
+    status, found = _read_damaged(whole[:end])
+    assert status == 3
+    assert _whole_before(tests, end).items() <= found.items()
+    assert all(status == STATUSES[tests[name]] for name, status in found.items())
 
 
 @given(outcomes, st.floats(0, 1), st.binary(min_size=1, max_size=8))
-def test_damage_anywhere_raises_nothing(tests, share, junk):
+def test_damage_spares_the_tests_before_it(tests, share, junk):
+    tests = {f"test {n}": outcome for n, outcome in enumerate(tests.values())}
     whole = _plain(tests).encode()
     middle = int(len(whole) * share)
-    assert read(whole[:middle] + junk + whole[middle:]).status in (0, 2, 3)
+    _, found = _read_damaged(whole[:middle] + junk + whole[middle:])
+    assert _whole_before(tests, middle).items() <= found.items()

@@ -124,4 +124,6 @@ LINES += ["Got exit code 1", "Got exit code 0", "SIGKILL", "TIMED OUT: ", "FAILE
 
 @given(st.lists(st.sampled_from(LINES) | st.text(max_size=10)), st.binary(max_size=20))
 def test_any_order_of_lines_names_a_file_for_each_failure(lines, junk):
-    assert all(f.test_file and f.category for f in read_pytorch_log(log(*lines) + junk).failures)
+    failures = read_pytorch_log(log("test_last 1/1 failed!", *lines) + junk).failures
+    assert "test_last" in [failure.test_file for failure in failures]
+    assert all(failure.test_file and failure.category for failure in failures)

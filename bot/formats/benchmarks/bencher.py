@@ -2,13 +2,19 @@
 
 from typing import Any
 
-from bot.formats.benchmarks.fields import Json, MalformedError, mapping, number_in, quoted, text
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.fields import Json, MalformedError, mapping, number_in, quoted, text
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_object
 from bot.model.measurements import Measurement
 from bot.model.units import direction
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "bytes"}
-_KEYS = {"value", "lower_value", "upper_value"}
+_FIGURES = {"value", "lower_value", "upper_value"}
+_KEYS = (
+    r'"(?:lower_value|upper_value)"\s*:'
+    r'|"(?:latency|throughput|build-time|file-size)"\s*:\s*\{[^{}]{0,999}"value"'
+    r'|"\s*:\s*\{\s*"[^"\n]{1,200}"\s*:\s*\{\s*"value"\s*:\s*[-\d]'
+)
 
 
 def is_document(document: Json) -> bool:
@@ -23,10 +29,10 @@ def is_document(document: Json) -> bool:
 def _is_measure(name: str, figures: Any) -> bool:
     if not isinstance(figures, dict) or "value" not in figures:
         return False
-    return name in _UNITS or (figures.keys() <= _KEYS and type(figures["value"]) in (int, float))
+    return name in _UNITS or (figures.keys() <= _FIGURES and type(figures["value"]) in (int, float))
 
 
-def read(document: Json, results: FileMeasurements) -> None:
+def read(document: Json, results: FileResults) -> None:
     for name, measures in document.items():
         if not text(name) or not mapping(measures):
             results.gap(f"{quoted(name)} has no name or no measures")
@@ -43,3 +49,6 @@ def read(document: Json, results: FileMeasurements) -> None:
             row = Measurement(text(name), metric, value, unit, direction(unit, metric))
             row.exact = slug == "file-size"
             results.add(row)
+
+
+FORMAT = json_object("Bencher Metric Format", 1, _KEYS, is_document, read)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.formats.benchmarks.gemm import boo_problem
+from bot.formats.file_results import FileResults
 from bot.model.measurements import Measurement, MeasurementStatus
 
 # The default backend, and the only one whose numerics the driver checks.
@@ -61,7 +61,7 @@ def add(
     command: Command,
     timings: dict[str, Timing],
     numerics: Numerics | None,
-    results: FileMeasurements,
+    results: FileResults,
 ) -> None:
     def row_of(backend: str, metric: str, value: float | None, unit: str = "") -> Measurement:
         return Measurement(command.name, metric, value, unit, variant=backend, group=results.stem)

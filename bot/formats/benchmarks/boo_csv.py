@@ -3,8 +3,9 @@
 import math
 
 from bot.formats.benchmarks import boo
-from bot.formats.benchmarks.fields import MalformedError, quoted
 from bot.formats.benchmarks.tables import Table
+from bot.formats.fields import MalformedError, quoted
+from bot.formats.format import csv_table
 
 _OLDEST_TIME = "min_time_(us)"
 _DISPATCHES = "_num_dispatches"
@@ -96,3 +97,6 @@ def read(table: Table) -> None:
     table.each([*means.values(), *times], read_row)
     if unchecked:
         results.note(f"the numerics checker itself failed on {unchecked} of the commands")
+
+
+FORMAT = csv_table("iree-boo-driver CSV", 1, is_header, read)

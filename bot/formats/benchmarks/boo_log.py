@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass, field
 
 from bot.formats.benchmarks import boo
-from bot.formats.benchmarks.fields import quoted
-from bot.formats.benchmarks.file_measurements import FileMeasurements
-from bot.formats.benchmarks.logs import Lines
+from bot.formats.fields import quoted
+from bot.formats.file_results import FileResults
+from bot.formats.format import log_text
+from bot.formats.logs import Lines
 
-SIGNS = (
+_SIGNS = (
     re.compile(
         rb">>>(?: aten::\w{1,99} '| (?:conv|bnorm|layernorm|gemm)\w{0,9} --?\w"
         rb"|\s{1,8}Per-launch GPU mean)"
@@ -39,7 +40,7 @@ class _Case:
     numerics_error: str = ""
 
 
-def read(lines: Lines, results: FileMeasurements) -> None:
+def read(lines: Lines, results: FileResults) -> None:
     results.format = "boo log"
     cases: list[_Case] = []
     for line_number, line, is_whole in lines:
@@ -110,3 +111,6 @@ def _why_untimed(case: _Case, absent_backends: int) -> boo.Timing | None:
     if _UNTIMED.search(case.command.name):
         return boo.Timing(status="untimed", detail="untimed")
     return None
+
+
+FORMAT = log_text("iree-boo-driver log", 1, _SIGNS, read)

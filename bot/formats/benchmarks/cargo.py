@@ -3,13 +3,14 @@
 import re
 import shlex
 
-from bot.formats.benchmarks.fields import number, quoted
-from bot.formats.benchmarks.file_measurements import FileMeasurements
-from bot.formats.benchmarks.logs import Lines
+from bot.formats.fields import number, quoted
+from bot.formats.file_results import FileResults
+from bot.formats.format import log_text
+from bot.formats.logs import Lines
 from bot.model.measurements import Measurement
 from bot.model.units import dimension, direction
 
-SIGNS = (re.compile(rb"bench: {1,40}\d"), re.compile(rb"error: bench failed"))
+_SIGNS = (re.compile(rb"bench: {1,40}\d"), re.compile(rb"error: bench failed"))
 _TARGET = re.compile(r"Running .*deps[/\\](\w+)-[0-9a-f]+")
 _TEST = re.compile(r"test (.+?) \.\.\.(?: (.*))?")
 _RESULT = re.compile(r"bench: +(\d[\d,]*(?:\.\d+)?) (\S+) \(\+/- ", re.ASCII)
@@ -19,7 +20,7 @@ def target_in(line: str) -> str | None:
     return match[1] if (match := _TARGET.match(line)) else None
 
 
-def add_by_target(rows: list[tuple[str, Measurement]], results: FileMeasurements) -> None:
+def add_by_target(rows: list[tuple[str, Measurement]], results: FileResults) -> None:
     """Two executables may each have a benchmark of the same name."""
     targets: dict[str, set[str]] = {}
     for target, row in rows:
@@ -30,7 +31,7 @@ def add_by_target(rows: list[tuple[str, Measurement]], results: FileMeasurements
         results.add(row)
 
 
-def read(lines: Lines, results: FileMeasurements) -> None:
+def read(lines: Lines, results: FileResults) -> None:
     rows: list[tuple[str, Measurement]] = []
     # A test that fails prints the same line, so these count only once the run proves a benchmark's.
     failures: list[tuple[str, Measurement]] = []
@@ -73,3 +74,6 @@ def read(lines: Lines, results: FileMeasurements) -> None:
     if opened_at and is_bench:
         results.gap(f"line {opened_at}: this run of benchmarks stopped before its end")
     add_by_target(rows, results)
+
+
+FORMAT = log_text("cargo bench", 1, _SIGNS, read)

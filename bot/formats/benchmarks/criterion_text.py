@@ -3,12 +3,13 @@
 import re
 
 from bot.formats.benchmarks import cargo
-from bot.formats.benchmarks.fields import quoted
-from bot.formats.benchmarks.file_measurements import FileMeasurements
-from bot.formats.benchmarks.logs import Lines
+from bot.formats.fields import quoted
+from bot.formats.file_results import FileResults
+from bot.formats.format import log_text
+from bot.formats.logs import Lines
 from bot.model.measurements import Measurement
 
-SIGNS = (re.compile(rb"time: {1,9}\[[\d.]{1,20} \S{1,3} "), re.compile(rb": Warming up for \d"))
+_SIGNS = (re.compile(rb"time: {1,9}\[[\d.]{1,20} \S{1,3} "), re.compile(rb": Warming up for \d"))
 _AMOUNT = r"(\d{1,20}(?:\.\d+)?) ([pnuµμm]?s)"
 _TIME = re.compile(rf"time: +\[{_AMOUNT} {_AMOUNT} {_AMOUNT}\]")
 _BROKEN_TIME = re.compile(r"time: +\[[\d. pnuµμms]*$")
@@ -16,7 +17,7 @@ _STARTED = re.compile(r"Benchmarking (.+): Warming up for ")
 _PANIC = re.compile(r"thread '.*panicked at")
 
 
-def read(lines: Lines, results: FileMeasurements) -> None:
+def read(lines: Lines, results: FileResults) -> None:
     rows: list[tuple[str, Measurement]] = []
     # Progress goes to standard error, so it may come before or after the results.
     started: dict[str, int] = {}
@@ -49,3 +50,6 @@ def read(lines: Lines, results: FileMeasurements) -> None:
     if rows:
         results.format = "criterion text"
     cargo.add_by_target(rows, results)
+
+
+FORMAT = log_text("criterion log", 1, _SIGNS, read)

@@ -2,17 +2,20 @@
 
 from typing import Any
 
-from bot.formats.benchmarks.fields import Json, MalformedError, name_in, number_in, text
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.fields import Json, MalformedError, name_in, number_in, text
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_records
 from bot.model.measurements import Measurement
 from bot.model.units import dimension, direction
+
+_KEYS = r'(?s)\A(?=.*"name"\s*:)(?=.*"unit"\s*:)(?=.*"value"\s*:)'
 
 
 def is_record(record: Any) -> bool:
     return isinstance(record, dict) and "name" in record and "unit" in record and "value" in record
 
 
-def read(records: list[Any], results: FileMeasurements) -> None:
+def read(records: list[Any], results: FileResults) -> None:
     def read_one(record: Json) -> None:
         name, value = name_in(record, "name"), number_in(record, "value")
         if not isinstance(record.get("unit"), str):
@@ -21,3 +24,6 @@ def read(records: list[Any], results: FileMeasurements) -> None:
         results.add(Measurement(name, dimension(unit), value, unit, direction(unit)))
 
     results.each(records, read_one)
+
+
+FORMAT = json_records("custom JSON", 1, _KEYS, is_record, read)

@@ -1,16 +1,14 @@
 """Any table, as `csv:` in the config describes it."""
 
 import re
-from typing import TYPE_CHECKING
 
-from bot.formats.benchmarks.fields import MalformedError, quoted
-from bot.formats.benchmarks.file_measurements import UNKNOWN, FileMeasurements
-from bot.formats.benchmarks.tables import Table, column_name, headers
+from bot.formats.benchmarks.tables import Header, Table, column_name
+from bot.formats.fields import MalformedError, quoted
+from bot.formats.file_results import UNKNOWN, FileResults
+from bot.formats.format import Format
+from bot.formats.source import Source
 from bot.model.measurements import Measurement
 from bot.model.units import convert, direction
-
-if TYPE_CHECKING:
-    from bot.config.schema import CsvTable
 
 _FAILURE = re.compile(
     r"|[-–?]+|n[./]?a\.?|null|none|oom|#[\w/]+[!?]?|(fail|err|crash|time ?out|timed out).*", re.I
@@ -21,18 +19,21 @@ _WITH_UNIT = re.compile(r"([-+\d][-+\d., eE]{0,40}?) ?([A-Za-zµμ%×][\w/]{0,20
 _WHOLE = re.compile(r"(\d+)[.,]0")
 
 
-def is_header(columns: list[str], config: "CsvTable") -> bool:
-    return all(column_name(key) in columns for key in config.key) and any(
-        column_name(value) in columns for value in config.values
-    )
+def _header(source: Source) -> Header | None:
+    if config := source.table:
+        keys, values = set(map(column_name, config.key)), set(map(column_name, config.values))
+        for header in source.headers:
+            if keys.issubset(header.columns) and values.intersection(header.columns):
+                return header
+    return None
 
 
-def explain_mismatch(head: str, config: "CsvTable | None", results: FileMeasurements) -> None:
+def explain_mismatch(source: Source, results: FileResults) -> None:
     """For a table that no reader took. With only some of the configured columns, it is a gap."""
-    if config is None:
+    if (config := source.table) is None:
         results.note(f"{UNKNOWN}; `csv:` in the config can describe it")
         return
-    for header in headers(head):
+    for header in source.headers:
         absent = [
             name
             for name in (*config.key, *config.values)
@@ -44,8 +45,10 @@ def explain_mismatch(head: str, config: "CsvTable | None", results: FileMeasurem
     results.note(f"{UNKNOWN}, and it lacks the columns that `csv:` names")
 
 
-def read(table: Table, config: "CsvTable") -> None:
-    results = table.results
+def read(source: Source, results: FileResults) -> None:
+    config, header = source.table, _header(source)
+    assert config and header
+    table = Table(source.data, header, results, config.decimal)
     keys = [(key, index) for key in config.key if (index := table.index(key)) is not None]
     values = {name: index for name in config.values if (index := table.index(name)) is not None}
     if absent := [name for name in config.values if name not in values]:
@@ -98,3 +101,6 @@ def _fill(row: Measurement, cell: str, table: Table) -> None:
         if row.value is None:
             wanted = f"a number of {row.unit}" if row.unit else "a number"
             raise MalformedError(f"{row.metric} is {quoted(cell)}, not {wanted}")
+
+
+FORMAT = Format("your own table", 1, lambda source: bool(_header(source)), read)

@@ -7,14 +7,15 @@ from typing import Any
 
 import re2
 
-from bot.formats.benchmarks import logs
-from bot.formats.benchmarks.fields import MalformedError, exactly, mapping, number, quoted, text
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats import logs
+from bot.formats.fields import MalformedError, exactly, mapping, number, quoted, text
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_records, log_text
 from bot.model.limits import check_items
 from bot.model.measurements import Measurement
 from bot.model.units import direction
 
-SIGNS = (
+_SIGNS = (
     re2.compile(rb"Benchmark\S*[ \t]+\d+[ \t]+(?:[-+\d.e]+|NaN) \S"),
     re.compile(rb"--- FAIL: Benchmark"),
     re.compile(rb"goarch: \w{1,20}\s.{0,99}pkg: "),
@@ -41,18 +42,18 @@ def is_event(record: Any) -> bool:
     return isinstance(record, dict) and "Action" in record and "Package" in record
 
 
-def read_events(records: list[Any], results: FileMeasurements) -> None:
+def read_events(records: list[Any], results: FileResults) -> None:
     outputs: dict[str, list[str]] = {}
     for record in map(mapping, records):
         if isinstance(output := record.get("Output"), str):
             outputs.setdefault(text(record.get("Package")), []).append(output)
     data = "".join("".join(parts) for parts in outputs.values()).encode(errors="replace")
-    if any(sign.search(data) for sign in SIGNS):
+    if any(sign.search(data) for sign in _SIGNS):
         check_items(data, logs.LINE_ENDS, "lines", results.limits)
         read(logs.lines(data), results)
 
 
-def read(lines: logs.Lines, results: FileMeasurements) -> None:
+def read(lines: logs.Lines, results: FileResults) -> None:
     packages = [_Package()]
     declared: dict[str, list[str]] = {}
     troubles, held = [], 0
@@ -146,7 +147,7 @@ def _rows(name: str, result: str, is_whole: bool) -> list[Measurement]:
     return rows
 
 
-def _add(package: _Package, declared: dict[str, list[str]], results: FileMeasurements) -> None:
+def _add(package: _Package, declared: dict[str, list[str]], results: FileResults) -> None:
     # GOMAXPROCS is the suffix that all results share. Any other is part of a name, or from -cpu.
     timed = [row.name for row in package.rows if not _is_verdict(row)]
     suffixes = {_suffix(name) for name in timed or [row.name for row in package.rows]}
@@ -177,3 +178,7 @@ def _command(row: Measurement, package: str, shared_suffix: str) -> str:
     pattern = "/".join(map(exactly, name.removesuffix(cpu).split("/")))
     words = ["go", "test", "-run", "^$", "-bench", pattern, "-benchmem"]
     return shlex.join([*words, *(["-cpu", cpu[1:]] if cpu else []), package or "./..."])
+
+
+FORMAT = log_text("Go benchmarks", 1, _SIGNS, read)
+EVENTS = json_records("go test -json", 1, r'"Action"\s*:.{0,300}Benchmark', is_event, read_events)

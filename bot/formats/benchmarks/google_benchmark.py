@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from bot.formats.benchmarks.fields import (
+from bot.formats.fields import (
     Json,
     MalformedError,
     exactly,
@@ -15,7 +15,8 @@ from bot.formats.benchmarks.fields import (
     quoted,
     text,
 )
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_object
 from bot.model.measurements import Measurement
 from bot.model.units import is_time
 
@@ -25,6 +26,7 @@ _NOT_COUNTERS = frozenset(
     {"iterations", "real_time", "cpu_time", "threads", "repetitions", "repetition_index"}
     | {"family_index", "per_family_instance_index", "name", "run_name", "label"}
 )
+_KEYS = r'"(?:num_cpus|real_time)"\s*:|"context"\s*:\s*\{\s*"(?:date|executable)"'
 
 
 def is_document(document: Json) -> bool:
@@ -32,7 +34,7 @@ def is_document(document: Json) -> bool:
     return is_headed or has_record_with(document.get("benchmarks"), "real_time")
 
 
-def read(document: Json, results: FileMeasurements) -> None:
+def read(document: Json, results: FileResults) -> None:
     context = mapping(document.get("context"))
     if context.get("library_build_type") == "debug":
         results.note("the benchmark library is a debug build, which affects its timings")
@@ -99,3 +101,6 @@ def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
                 row.unit, row.better = _RATES[key], "higher"
             rows.append(row)
     return rows
+
+
+FORMAT = json_object("Google Benchmark", 1, _KEYS, is_document, read)

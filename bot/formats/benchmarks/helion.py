@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from bot.formats.benchmarks.fields import Json, MalformedError, label, listed, mapping, number
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.fields import Json, MalformedError, label, listed, mapping, number
+from bot.formats.file_results import FileResults
 from bot.model.measurements import Measurement
 
 SUITE = "Helion Benchmark"
@@ -62,7 +62,7 @@ def per_shape(record: Json, row: Measurement) -> list[Measurement]:
     return rows
 
 
-def add_gated(rows: list[Measurement], results: FileMeasurements) -> None:
+def add_gated(rows: list[Measurement], results: FileResults) -> None:
     """Zero means that it did not run. Accuracy becomes the status of the same kernel and shape."""
     runs: dict[tuple[str, ...], list[Measurement]] = {}
     for row in rows:

@@ -6,13 +6,14 @@ import shlex
 from dataclasses import dataclass, field
 
 from bot.formats.benchmarks import gemm
-from bot.formats.benchmarks.fields import MalformedError, number, quoted
-from bot.formats.benchmarks.file_measurements import FileMeasurements
-from bot.formats.benchmarks.logs import Lines
+from bot.formats.fields import MalformedError, number, quoted
+from bot.formats.file_results import FileResults
+from bot.formats.format import log_text
+from bot.formats.logs import Lines
 from bot.model.measurements import Measurement
 
 # rocblas-bench prints the same header, without hipBLASLt's name anywhere.
-SIGNS = (
+_SIGNS = (
     re.compile(rb"hipblaslt-Gflops"),
     re.compile(rb"hipBLASLt git version: .{0,99}\s.{0,99}Query device"),
     re.compile(rb"transA,transB,grouped_gemm"),
@@ -41,7 +42,7 @@ class _Process:
     is_unreadable: bool = False
 
 
-def read(lines: Lines, results: FileMeasurements) -> None:
+def read(lines: Lines, results: FileResults) -> None:
     processes = [_Process(0)]
     header: list[str] = []
     for line_number, raw, is_whole in lines:
@@ -85,7 +86,7 @@ def _as_printed(line: str) -> str:
     return line.replace('"', "").strip(", ")
 
 
-def _add_best(processes: list[_Process], results: FileMeasurements) -> None:
+def _add_best(processes: list[_Process], results: FileResults) -> None:
     unsolved = 0
     for process in processes:
         if process.candidates:
@@ -190,3 +191,6 @@ def _command(row: dict[str, str]) -> str:
     if row.get("bias_vector", "0") != "0":
         words.append("--bias_vector")
     return shlex.join(words)
+
+
+FORMAT = log_text("hipblaslt-bench", 1, _SIGNS, read)

@@ -1,6 +1,6 @@
 """hyperfine: `--export-json`."""
 
-from bot.formats.benchmarks.fields import (
+from bot.formats.fields import (
     Json,
     has_record_with,
     listed,
@@ -10,8 +10,11 @@ from bot.formats.benchmarks.fields import (
     parameters,
     quoted,
 )
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_object
 from bot.model.measurements import Measurement
+
+_KEYS = r'"exit_codes"\s*:|"results"\s*:\s*\[\s*\{\s*"command"'
 
 
 def is_document(document: Json) -> bool:
@@ -20,7 +23,7 @@ def is_document(document: Json) -> bool:
     return is_timed and (has_record_with(records, "command") or has_record_with(records, "user"))
 
 
-def read(document: Json, results: FileMeasurements) -> None:
+def read(document: Json, results: FileResults) -> None:
     def read_one(record: Json) -> None:
         row = Measurement(name_in(record, "command"), "time", None, "s", "lower")
         row.case = parameters(record.get("parameters"))
@@ -37,3 +40,6 @@ def read(document: Json, results: FileMeasurements) -> None:
         results.add(row)
 
     results.each_in(document, "results", read_one)
+
+
+FORMAT = json_object("hyperfine", 1, _KEYS, is_document, read)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from bot.formats.benchmarks.fields import MalformedError, quoted
-from bot.formats.benchmarks.file_measurements import FileMeasurements
 from bot.formats.benchmarks.tables import Table, column_name
+from bot.formats.fields import MalformedError, quoted
+from bot.formats.file_results import FileResults
+from bot.formats.format import csv_table
 from bot.model.measurements import Better, Measurement
 
 SUITE = "TorchInductor"
@@ -124,7 +125,7 @@ def _gate(rows: list[Measurement], verdict: Measurement) -> None:
             row.status, row.detail = verdict.status, verdict.detail
 
 
-def add_gated(rows: list[Measurement], results: FileMeasurements) -> None:
+def add_gated(rows: list[Measurement], results: FileResults) -> None:
     """For v3, where each metric of a model is a record of its own."""
     models: dict[tuple[str, ...], list[Measurement]] = {}
     for row in rows:
@@ -135,3 +136,6 @@ def add_gated(rows: list[Measurement], results: FileMeasurements) -> None:
             _gate(model, verdict)
         for row in model:
             results.add(row)
+
+
+FORMAT = csv_table("TorchInductor", 1, is_header, read)

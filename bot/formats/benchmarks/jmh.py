@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bot.formats.benchmarks.fields import (
+from bot.formats.fields import (
     Json,
     MalformedError,
     listed,
@@ -14,18 +14,20 @@ from bot.formats.benchmarks.fields import (
     quoted,
     text,
 )
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_records
 from bot.model.measurements import Measurement
 from bot.model.units import direction
 
 _MODES = {"thrpt": "throughput", "avgt": "time", "sample": "sampled time", "ss": "single-shot time"}
+_KEYS = r'"(?:jmhVersion|primaryMetric)"\s*:|"mode"\s*:\s*"(?:thrpt|avgt)"'
 
 
 def is_record(record: Any) -> bool:
     return isinstance(record, dict) and ("primaryMetric" in record or "jmhVersion" in record)
 
 
-def read(records: list[Any], results: FileMeasurements) -> None:
+def read(records: list[Any], results: FileResults) -> None:
     def read_one(record: Json) -> None:
         name, mode = name_in(record, "benchmark"), name_in(record, "mode").lower()
         if mode not in _MODES:
@@ -55,3 +57,6 @@ def _row(name: str, case: str, metric: str, figures: Json) -> Measurement:
     if row.value is not None:
         row.samples = samples or ()
     return row
+
+
+FORMAT = json_records("JMH", 1, _KEYS, is_record, read)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from bot.formats.benchmarks.fields import (
+from bot.formats.fields import (
     Json,
     MalformedError,
     has_record_with,
@@ -12,8 +12,11 @@ from bot.formats.benchmarks.fields import (
     numbers,
     text,
 )
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_object
 from bot.model.measurements import Measurement
+
+_KEYS = r'"(?:machine_info|hd15iqr)"\s*:|"benchmarks"\s*:\s*\[\s*\{'
 
 
 def is_document(document: Json) -> bool:
@@ -22,7 +25,7 @@ def is_document(document: Json) -> bool:
     return is_headed or (has_record_with(records, "stats") and has_record_with(records, "fullname"))
 
 
-def read(document: Json, results: FileMeasurements) -> None:
+def read(document: Json, results: FileResults) -> None:
     cpu = mapping(mapping(document.get("machine_info")).get("cpu"))
     hardware = text(cpu.get("brand_raw") or cpu.get("brand"))
 
@@ -52,3 +55,6 @@ def read(document: Json, results: FileMeasurements) -> None:
         )
 
     results.each_in(document, "benchmarks", read_one)
+
+
+FORMAT = json_object("pytest-benchmark", 1, _KEYS, is_document, read)

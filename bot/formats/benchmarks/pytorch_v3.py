@@ -4,7 +4,7 @@ import re
 from typing import Any, get_args
 
 from bot.formats.benchmarks import helion, inductor
-from bot.formats.benchmarks.fields import (
+from bot.formats.fields import (
     Json,
     MalformedError,
     label,
@@ -14,7 +14,8 @@ from bot.formats.benchmarks.fields import (
     numbers,
     text,
 )
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_records
 from bot.model.measurements import Better, Measurement, MeasurementStatus
 from bot.model.units import direction, is_known, is_time
 
@@ -26,6 +27,7 @@ _VOLATILE = re.compile(
     r"|dir|arn|url|trial|repeat|repetition|run|iteration|benchmark_values)$"
 )
 _Parsed = tuple[Json, Measurement]
+_KEYS = r'"benchmark_values"\s*:|"benchmark"\s*:\s*\{\s*"name"|"schema_version"\s*:\s*"v3"'
 
 
 def is_record(record: Any) -> bool:
@@ -37,7 +39,7 @@ def is_record(record: Any) -> bool:
     return isinstance(record.get("benchmark"), dict) and isinstance(record.get("model"), dict)
 
 
-def read(records: list[Any], results: FileMeasurements) -> None:
+def read(records: list[Any], results: FileResults) -> None:
     results.format = "v3"
     parsed: list[_Parsed] = []
 
@@ -204,3 +206,6 @@ def _converted(record: Json) -> Measurement:
         context=result.get("context") == "true",
         problem=text(about.get("problem")),
     )
+
+
+FORMAT = json_records("PyTorch schema v3", 1, _KEYS, is_record, read)

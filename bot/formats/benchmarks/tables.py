@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from bot.formats.benchmarks import logs
-from bot.formats.benchmarks.fields import DECIMAL, NOT_FINITE, MalformedError, quoted
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats import logs
+from bot.formats.fields import DECIMAL, NOT_FINITE, MalformedError, quoted
+from bot.formats.file_results import FileResults
 from bot.model.limits import check_items
 
 _LINES_ABOVE_HEADER = 30
@@ -53,7 +53,7 @@ def headers(head: str) -> Iterator[Header]:
 
 class Table:
     def __init__(
-        self, data: bytes, header: Header, results: FileMeasurements, decimal: str | None = None
+        self, data: bytes, header: Header, results: FileResults, decimal: str | None = None
     ) -> None:
         self.results = results
         self.columns = header.columns

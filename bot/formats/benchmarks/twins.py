@@ -1,10 +1,10 @@
 """Tools that write the same results to two files."""
 
-from bot.formats.benchmarks.file_measurements import FileMeasurements
+from bot.formats.file_results import FileResults
 
 
-def count_once(files: list[FileMeasurements]) -> None:
-    by_format: dict[str, list[FileMeasurements]] = {}
+def count_once(files: list[FileResults]) -> None:
+    by_format: dict[str, list[FileResults]] = {}
     for results in files:
         by_format.setdefault(results.format, []).append(results)
     _inductor(by_format.get("inductor", []), by_format.get("v3", []))
@@ -13,23 +13,23 @@ def count_once(files: list[FileMeasurements]) -> None:
     _boo(by_format.get("boo csv", []) + empty, by_format.get("boo log", []))
 
 
-def _place(results: FileMeasurements) -> tuple[str, str]:
+def _place(results: FileResults) -> tuple[str, str]:
     return str(results.path.parent), results.stem
 
 
-def _drop(twin: FileMeasurements, kept: FileMeasurements) -> None:
+def _drop(twin: FileResults, kept: FileResults) -> None:
     twin.rows, twin.gaps = [], []
     twin.note(f"not counted, since it repeats {kept.path.name}")
 
 
-def _inductor(tables: list[FileMeasurements], v3_files: list[FileMeasurements]) -> None:
+def _inductor(tables: list[FileResults], v3_files: list[FileResults]) -> None:
     by_place = {_place(table): table for table in tables if table.rows}
     for twin in v3_files:
         if table := by_place.get(_place(twin)):
             _drop(twin, table)
 
 
-def _criterion(folders: list[FileMeasurements], logs: list[FileMeasurements]) -> None:
+def _criterion(folders: list[FileResults], logs: list[FileResults]) -> None:
     """The folders have samples. But where the log shows a failure, they hold an earlier run."""
     failed = {row.name for log in logs for row in log.rows if row.status != "ok"}
     for results in folders:
@@ -43,7 +43,7 @@ def _criterion(folders: list[FileMeasurements], logs: list[FileMeasurements]) ->
             log.note("not counted, since it repeats criterion's JSON files")
 
 
-def _boo(tables: list[FileMeasurements], logs: list[FileMeasurements]) -> None:
+def _boo(tables: list[FileResults], logs: list[FileResults]) -> None:
     logged = {_place(log) for log in logs}
     by_place = {_place(table): table for table in tables}
     unlogged = [table for table in tables if _place(table) not in logged]
@@ -58,13 +58,13 @@ def _boo(tables: list[FileMeasurements], logs: list[FileMeasurements]) -> None:
             _drop(log, next(one for one in unlogged if any(r.name in names for r in one.rows)))
 
 
-def _is_named_alike(log: FileMeasurements, names: set[str], table: FileMeasurements) -> bool:
+def _is_named_alike(log: FileResults, names: set[str], table: FileResults) -> bool:
     """As attention.log is to attention_iree.csv."""
     is_alike = log.path.parent == table.path.parent and table.stem.startswith(log.stem)
     return is_alike and (not table.rows or table.rows[0].name in names)
 
 
-def _complete(table: FileMeasurements, log: FileMeasurements) -> None:
+def _complete(table: FileResults, log: FileResults) -> None:
     """Only the log says why a command failed, and it has the rows that a killed driver lost."""
     reasons = {(row.name, row.variant): row.detail for row in log.rows if row.status == "failed"}
     for row in table.rows:

@@ -7,6 +7,9 @@ from datetime import datetime
 
 import re2
 
+from bot.formats.file_results import FileResults
+from bot.formats.format import Format
+from bot.formats.source import Source
 from bot.model.limits import LimitError
 from bot.model.log_failures import LogFailure, LogFlake, LogStatus, PytorchLog
 from bot.model.masking import mask
@@ -360,3 +363,10 @@ def _run_time(data: bytes) -> float | None:
     except ValueError:
         return None
     return round((end - start).total_seconds(), 3)
+
+
+def _read(source: Source, results: FileResults) -> None:
+    results.log = read_pytorch_log(source.data, results.gap)
+
+
+FORMAT = Format("PyTorch log", 1, lambda source: is_pytorch_log(source.data), _read)

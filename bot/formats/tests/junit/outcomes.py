@@ -3,6 +3,7 @@
 import re
 
 from bot.formats.tests.junit.parser import RESULTS, Attributes, Child
+from bot.formats.tests.records import Outcome
 
 # Both ends are kept: a traceback's cause is at one or the other.
 _MAX_TEXT = 16_000
@@ -13,9 +14,6 @@ _BY_ATTRIBUTE = {
     **dict.fromkeys(["fail", "failed", "failure"], "failed"),
     "error": "error",
 }
-
-# status, flaky, kind, message, text
-Outcome = tuple[str, bool, str | None, str | None, str | None]
 
 
 def outcome_of(children: list[Child]) -> Outcome:
@@ -41,7 +39,7 @@ def outcome_by_attribute(case: Attributes) -> Outcome | None:
     """GoogleTest and CTest give some results with no child element."""
     for key in ("status", "result"):
         if status := _BY_ATTRIBUTE.get(case.get(key, "").lower()):
-            return status, False, None, case[key], None
+            return Outcome(status, message=case[key])
     return None
 
 
@@ -66,10 +64,5 @@ def _described(status: str, flaky: bool, children: list[Child]) -> Outcome:
         messages = dict.fromkeys(child.attributes.get("message") for child in children)
         texts = dict.fromkeys("".join(child.text).strip() for child in children)
         message, text = "\n".join(filter(None, messages)), "\n\n".join(filter(None, texts))
-    return (
-        status,
-        flaky,
-        attributes.get("type"),
-        message and clipped(message),
-        clipped(text) or None,
-    )
+    kind = attributes.get("type")
+    return Outcome(status, flaky, kind, message and clipped(message), clipped(text) or None)

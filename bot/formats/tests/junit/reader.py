@@ -5,12 +5,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from bot.formats.files import File
-from bot.formats.pytorch.layout import in_pytorch_layout
-from bot.formats.tests.junit.outcomes import Outcome, outcome_by_attribute, outcome_of
+from bot.formats.file_results import FileResults
+from bot.formats.format import Format
+from bot.formats.pytorch.reports import habits_of, only_reruns_disabled
+from bot.formats.source import Source
+from bot.formats.tests.junit.outcomes import outcome_by_attribute, outcome_of
 from bot.formats.tests.junit.parser import (
     Attributes,
     Document,
@@ -19,10 +20,9 @@ from bot.formats.tests.junit.parser import (
     parse,
 )
 from bot.formats.tests.junit.repair import repaired
-from bot.model.notices import Gap, Note
-from bot.model.text import wide_encoding
+from bot.formats.tests.records import FileTests
+from bot.model.limits import check_count
 
-_STARTS_AS_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}<(?:\?xml|testsuite|!--|!DOCTYPE)")
 _ENDS_EARLY = {
     expat.errors.codes[message]
     for message in (
@@ -32,77 +32,51 @@ _ENDS_EARLY = {
         expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
     )
 }
-# What PyTorch writes when a job only re-runs disabled tests. Its other "skips" say nothing.
-_RERUN_DISABLED = re.compile(r"""--rerun-disabled-tests|["']num_red["']: \d""")
 
 
-@dataclass
-class JunitReport:
-    source: str
-    cases: list[Attributes] = field(default_factory=list)
-    # By position in `cases`. A test that is not here passed.
-    outcomes: dict[int, Outcome] = field(default_factory=dict)
-    seconds: float | None = None
-    is_junit: bool = False
-    gaps: list[Gap] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-
-
-def looks_like_xml(file: File) -> bool:
-    start = file.data[:1024]
-    if encoding := wide_encoding(start):
-        start = start.decode(encoding, "ignore").encode()
-    return file.name.lower().endswith(".xml") or bool(_STARTS_AS_XML.match(start))
-
-
-def read_junit(file: File, max_depth: int) -> JunitReport:
-    name = file.name
-    if not file.data or file.data.isspace():
-        return JunitReport(name, gaps=[Gap(name, "the file is empty")])
+def read(source: Source, results: FileResults) -> None:
+    data, limits = source.data, source.limits
+    if not data or data.isspace():
+        return results.gap("the file is empty")
+    # Coverage files can be larger still, and are passed over at their root element.
+    if len(data) > limits.file_items and b"<testsuite" in data:
+        attributes = data.count(b"=") - 2 * data.count(b"==")
+        check_count(data.count(b"<") + attributes, "tags and attributes", limits)
     try:
-        document = None if wide_encoding(file.data) else parse(file.data, max_depth)
-        if document is None or document.error:
-            document = parse(repaired(file.data), max_depth)
+        document = parse(data, limits.xml_depth)
+        if document.error:
+            document = parse(repaired(data), limits.xml_depth)
     except ForeignRootError as root:
         message = f"not a JUnit report: its root element is <{str(root)[:60]}>"
         if str(root) == "Error":
-            return JunitReport(name, gaps=[Gap(name, f"{message}, as in a failed download")])
-        return JunitReport(name, notes=[Note(name, message)])
+            return results.gap(f"{message}, as in a failed download")
+        return results.note(message)
     except RefusedError as reason:
-        if b"<svg" in file.data[:4096]:
-            return JunitReport(name, notes=[Note(name, "not a JUnit report")])
-        return JunitReport(name, gaps=[Gap(name, f"not read: {reason}")])
-    if (
-        document.root is None
-        and not name.lower().endswith(".xml")
-        and b"<testsuite" not in file.data
-    ):
-        return JunitReport(name, notes=[Note(name, "not a JUnit report")])
-    return _report(name, document)
+        if b"<svg" in data[:4096]:
+            return results.note("not a JUnit report")
+        return results.gap(f"not read: {reason}")
+    if document.root is None and source.suffix != ".xml" and b"<testsuite" not in data:
+        return results.note("not a JUnit report")
+    return _report(document, results)
 
 
-def _report(name: str, document: Document) -> JunitReport:
-    cases = document.cases
+def _report(document: Document, results: FileResults) -> None:
     outcomes = {index: outcome_of(children) for index, children in document.children.items()}
-    first_skip = next((o[3] for o in outcomes.values() if o[0] == "skipped"), None)
-    if first_skip and _RERUN_DISABLED.search(first_skip):
-        return JunitReport(name, notes=[Note(name, "passed over: it only re-runs disabled tests")])
-
-    report = JunitReport(name, cases, outcomes, _seconds(document), document.root is not None)
-    pytorch = in_pytorch_layout(name)
-    _complete(report, document, suite_names_classes=not pytorch)
+    report = FileTests(document.cases, outcomes, _seconds(document))
+    if only_reruns_disabled(report):
+        results.note("passed over: it only re-runs disabled tests")
+        return
+    if document.root is not None:
+        results.tests = report
+    habits = habits_of(results.file)
+    _complete(report, document, habits.suite_names_classes)
     if _drop_nameless(report):
         message = "a testcase has neither name nor result, so the run may have been interrupted"
-        # PyTorch resumes an interrupted file in a new process, which writes its own report.
-        if pytorch:
-            report.notes.append(Note(name, message))
-        else:
-            report.gaps.append(Gap(name, message))
+        (results.note if habits.resumes else results.gap)(message)
     if problem := _syntax_problem(document) or _counter_problem(document, report):
-        report.gaps.append(Gap(name, problem))
+        results.gap(problem)
     elif not report.cases:
-        report.notes.append(Note(name, "the report holds no tests"))
-    return report
+        results.note("the report holds no tests")
 
 
 def _by_suite(document: Document) -> Iterator[tuple[Attributes, range]]:
@@ -111,7 +85,7 @@ def _by_suite(document: Document) -> Iterator[tuple[Attributes, range]]:
         yield suite, range(start, min(end, len(document.cases)))
 
 
-def _complete(report: JunitReport, document: Document, suite_names_classes: bool) -> None:
+def _complete(report: FileTests, document: Document, suite_names_classes: bool) -> None:
     """Fill in what a case leaves to its suite, its attributes or its failure."""
     cases = report.cases
     several_hosts = len({s.get("hostname") for s, span in _by_suite(document) if span}) > 1
@@ -153,7 +127,7 @@ def _tell_browsers_apart(cases: list[Attributes]) -> None:
             case["classname"] += f" [{case['hostname']}]"
 
 
-def _drop_nameless(report: JunitReport) -> bool:
+def _drop_nameless(report: FileTests) -> bool:
     if all(map(dict.get, report.cases, itertools.repeat("name"))):
         return False
     nameless = {i for i, case in enumerate(report.cases) if not case.get("name")}
@@ -175,7 +149,7 @@ def _syntax_problem(document: Document) -> str | None:
     return f"the XML is broken at line {error.lineno}: {expat.ErrorString(error.code)}"
 
 
-def _counter_problem(document: Document, report: JunitReport) -> str | None:
+def _counter_problem(document: Document, report: FileTests) -> str | None:
     def claims(suite: Attributes) -> float:
         return sum(_number(suite.get(key)) or 0 for key in ("failures", "errors"))
 
@@ -184,7 +158,7 @@ def _counter_problem(document: Document, report: JunitReport) -> str | None:
         return None
     shown = sum(c.tag != "skipped" for children in document.children.values() for c in children)
     by_attribute = (o for i, o in report.outcomes.items() if i not in document.children)
-    shown += sum(outcome[0] != "skipped" for outcome in by_attribute)
+    shown += sum(outcome.status != "skipped" for outcome in by_attribute)
     if claimed <= shown:
         return None
     return f"its counters claim {claimed:,.0f} failures or errors, but its tests show {shown:,}"
@@ -201,3 +175,6 @@ def _number(text: str | None) -> float | None:
     except ValueError:
         return None
     return number if math.isfinite(number) and number >= 0 else None
+
+
+FORMAT = Format("JUnit", 1, lambda source: source.is_xml, read)

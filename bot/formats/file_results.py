@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from bot.formats.benchmarks.fields import Json, MalformedError, median, quoted, storable
+from bot.formats.fields import Json, MalformedError, median, quoted, storable
+from bot.formats.tests.records import FileTests
 from bot.model.limits import LimitError, Limits
+from bot.model.log_failures import PytorchLog
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.model.units import convert
@@ -29,7 +31,7 @@ class Reading:
     versions: dict[str, str] = field(default_factory=dict)
 
 
-class FileMeasurements:
+class FileResults:
     """Collects what one file holds."""
 
     def __init__(self, file: str, limits: Limits | None = None, taken: int = 0) -> None:
@@ -45,13 +47,18 @@ class FileMeasurements:
         self.group: str | None = None
         # The benchmark that was running when a log ended.
         self.unfinished: str | None = None
+        # What makes sense only together with other files.
+        self.parts: dict[str, Any] = {}
+        self.tests: FileTests | None = None
+        self.log: PytorchLog | None = None
         self.rows: list[Measurement] = []
         self.gaps: list[str] = []
         self.notes: list[str] = []
         self.versions: dict[str, str] = {}
 
     def is_untouched(self) -> bool:
-        return not (self.format or self.rows or self.gaps or self.notes or self.versions)
+        found = self.tests or self.log or self.rows or self.versions
+        return not (found or self.format or self.gaps or self.notes)
 
     def check_room(self, more: int) -> None:
         if len(self.rows) + more > self._room:

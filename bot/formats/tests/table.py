@@ -1,17 +1,14 @@
-"""JUnit reports as one table."""
+"""The tests of an artifact's files as one table."""
 
 import polars as pl
 
-from bot.formats.tests.junit.outcomes import Outcome
-from bot.formats.tests.junit.reader import JunitReport
+from bot.formats.tests.records import FileTests, Outcome
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst
 from bot.model.tests import CASES, OUTCOME
 
 _ATTRIBUTES = dict.fromkeys(["classname", "name", "time", "file", "line", "hostname"], pl.String)
-_OUTCOMES = ("status", "flaky", "kind", "message", "text")
-_PASSED: Outcome = ("passed", False, None, None, None)
 # Python objects are turned into columns this often, which bounds their memory.
 _BATCH = 30_000
 
@@ -19,12 +16,12 @@ _BATCH = 30_000
 class CasesTable:
     def __init__(self) -> None:
         self._tables = [CASES.to_frame()]
-        self._waiting: list[JunitReport] = []
+        self._waiting: list[tuple[str, FileTests]] = []
         self._cases = 0
         self.gaps: list[Gap] = []
 
-    def add(self, report: JunitReport) -> None:
-        self._waiting.append(report)
+    def add(self, source: str, report: FileTests) -> None:
+        self._waiting.append((source, report))
         self._cases += len(report.cases)
         if self._cases >= _BATCH:
             self._convert()
@@ -38,34 +35,34 @@ class CasesTable:
             self._append(self._waiting)
         self._waiting, self._cases = [], 0
 
-    def _append(self, reports: list[JunitReport]) -> None:
+    def _append(self, reports: list[tuple[str, FileTests]]) -> None:
         """Should a batch fail, only the report at fault is lost."""
         try:
             self._tables.append(_table(reports))
         except Exception as error:
             if len(reports) == 1:
-                self.gaps.append(Gap(reports[0].source, failure_of(error)))
+                self.gaps.append(Gap(reports[0][0], failure_of(error)))
                 return
-            for report in reports:
+            for source, report in reports:
                 if report.cases:
-                    self._append([report])
+                    self._append([(source, report)])
 
 
-def _table(reports: list[JunitReport]) -> pl.DataFrame:
-    cases = [case for report in reports for case in report.cases]
+def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
+    cases = [case for _, report in reports for case in report.cases]
     sources: list[int] = []
-    outcomes = [_PASSED]
+    outcomes = [Outcome("passed")]
     chosen = [0] * len(cases)
-    for number, report in enumerate(reports):
+    for number, (_, report) in enumerate(reports):
         for index, outcome in report.outcomes.items():
             chosen[len(sources) + index] = len(outcomes)
             outcomes.append(outcome)
         sources += [number] * len(report.cases)
 
-    source = pl.Series("source", [report.source for report in reports], CASES["source"])
+    source = pl.Series("source", [name for name, _ in reports], CASES["source"])
     described = pl.DataFrame(
         pl.Series(key, values, pl.Boolean if key == "flaky" else pl.String).cast(OUTCOME[key])
-        for key, values in zip(_OUTCOMES, zip(*outcomes, strict=True), strict=True)
+        for key, values in zip(Outcome._fields, zip(*outcomes, strict=True), strict=True)
     )
     attributes = pl.from_dicts(cases, _ATTRIBUTES)
     table = (

@@ -10,28 +10,13 @@ _SPACE = re.compile(r"\s*")
 _C_NAN = re.compile(r'(": ?)(?:-NaN|-?nan|-?inf)(?=\s*[,}])')
 _KEY = re.compile(r'"\s*:')
 _PART_OF_A_VALUE = re.compile(r"[-+.eE\d]*|tr?u?|fa?l?s?|nu?l?|Na?|-?I[nfity]*|\\?u[\da-fA-F]*")
-_OUR_KEYS = re.compile(
-    r'"(?:benchmark_values|machine_info|num_cpus|real_time|jmhVersion|primaryMetric|exit_codes'
-    r'|sampling_mode|full_id|lower_value|upper_value|hd15iqr)"\s*:'
-    r'|"(?:latency|throughput|build-time|file-size)"\s*:\s*\{[^{}]{0,999}"value"'
-    r'|"mode"\s*:\s*"(?:thrpt|avgt)"'
-    r'|"benchmarks"\s*:\s*\[\s*\{|"benchmark"\s*:\s*\{\s*"name"|"schema_version"\s*:\s*"v3"'
-    r'|"context"\s*:\s*\{\s*"(?:date|executable)"|"results"\s*:\s*\[\s*\{\s*"command"'
-    r'|"\s*:\s*\{\s*"[^"\n]{1,200}"\s*:\s*\{\s*"value"\s*:\s*[-\d]|"Action"\s*:.{0,300}Benchmark'
-)
 _KEYS_NEEDED_TO_TELL = 4
 
 
 class BrokenJsonError(Exception):
     def __init__(self, message: str, text: str, *, is_cut: bool = False) -> None:
         super().__init__(message)
-        self.is_ours = looks_like_ours(text)
         self.is_too_short = is_cut and len(_KEY.findall(text)) < _KEYS_NEEDED_TO_TELL
-
-
-def looks_like_ours(text: str) -> bool:
-    has_custom_keys = all(re.search(rf'"{key}"\s*:', text) for key in ("name", "unit", "value"))
-    return has_custom_keys or bool(_OUR_KEYS.search(text))
 
 
 def parse(text: str) -> list[Any]:

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 
-from bot.formats.benchmarks.fields import storable
+from bot.formats.fields import storable
 from bot.model.text import decode
 
 # The number of a line, its text, and whether it has its line end. Only the last line may not.

@@ -1,0 +1,95 @@
+"""An entry in the table of formats, and the usual ways to make one."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bot.formats.benchmarks.tables import Table
+from bot.formats.fields import Json
+from bot.formats.file_results import FileResults
+from bot.formats.logs import Lines
+from bot.formats.source import SMALL_BYTES, Source
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    # Raise it when the reader changes what it gives, so that stored artifacts are read again.
+    version: int
+    # It must hold for a file that is cut off too, or that file is passed over in silence.
+    sign: Callable[[Source], bool]
+    read: Callable[[Source, FileResults], None]
+    # One log may hold the output of several tools, so later formats are tried too.
+    shares_files: bool = False
+
+
+def json_sign(keys: str, fits: Callable[[Source], bool]) -> Callable[[Source], bool]:
+    """Whole JSON is told by its shape. The pattern `keys` tells broken or large JSON."""
+    pattern = re.compile(keys)
+
+    def sign(source: Source) -> bool:
+        if not source.may_be_json:
+            return False
+        if len(source.data) > SMALL_BYTES and not pattern.search(source.head):
+            return False
+        return fits(source) if isinstance(source.json, list) else bool(pattern.search(source.text))
+
+    return sign
+
+
+def json_records(
+    name: str,
+    version: int,
+    keys: str,
+    is_record: Callable[[Any], bool],
+    read: Callable[[list[Any], FileResults], None],
+) -> Format:
+    """Records in a list, or one to a line."""
+    sign = json_sign(keys, lambda source: any(map(is_record, source.records)))
+    return Format(name, version, sign, lambda source, results: read(source.records, results))
+
+
+def json_object(
+    name: str,
+    version: int,
+    keys: str,
+    is_document: Callable[[Json], bool],
+    read: Callable[[Json, FileResults], None],
+) -> Format:
+    """One object, or those of several runs one after another."""
+
+    def documents(source: Source) -> list[Json]:
+        return [one for one in source.documents if isinstance(one, dict) and is_document(one)]
+
+    def read_all(source: Source, results: FileResults) -> None:
+        for document in documents(source):
+            read(document, results)
+
+    return Format(name, version, json_sign(keys, lambda source: bool(documents(source))), read_all)
+
+
+def csv_table(
+    name: str, version: int, is_header: Callable[[list[str]], bool], read: Callable[[Table], None]
+) -> Format:
+    def sign(source: Source) -> bool:
+        return any(is_header(header.columns) for header in source.headers)
+
+    def read_table(source: Source, results: FileResults) -> None:
+        header = next(header for header in source.headers if is_header(header.columns))
+        read(Table(source.data, header, results))
+
+    return Format(name, version, sign, read_table)
+
+
+def log_text(
+    name: str, version: int, signs: Sequence[Any], read: Callable[[Lines, FileResults], None]
+) -> Format:
+    """`signs` are patterns over bytes, of which one is enough."""
+    return Format(
+        name,
+        version,
+        lambda source: any(sign.search(source.log) for sign in signs),
+        lambda source, results: read(source.lines(), results),
+        shares_files=True,
+    )
