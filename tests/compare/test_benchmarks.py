@@ -364,6 +364,8 @@ def test_a_run_against_itself_has_nothing_to_report(run):
     result = compare(run, run, {"threshold": 0, "reference": "ref"})
     assert {change.outcome for change in result.changes} <= {"unchanged", "still_failing"}
     assert not result.gaps
+    worked = {m.series[:3] for m in run if m.status == "ok"}
+    assert worked <= {change.series[:3] for change in result.changes}
 
 
 @given(runs, runs)

@@ -185,3 +185,7 @@ def test_any_input_gives_a_consistent_answer(data, runs, series, attempts):
     assert (answers <= found.judged).all()
     for numbers in (found.level, found.noise, found.detectable):
         assert which(~np.isnan(numbers)) == which(found.judged)
+    if runs >= 8 and attempts:
+        everything = np.vstack([costs, heads])
+        ordinary = ((everything >= 90) & (everything <= 130)).all(axis=0)
+        assert found.judged[ordinary].all()

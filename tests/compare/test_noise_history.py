@@ -80,3 +80,11 @@ def test_any_history_can_be_read(data, runs, series):
     assert all(0 <= shift.before < shift.after < runs for shift in shifts(costs))
     assert [band.shape for band in noise_band(costs)] == [costs.shape] * 2
     assert all(0 <= share <= 1 for share in backtest(costs).recall.values())
+
+
+@given(st.integers(0, 1000), st.integers(10, 30), st.integers(0, 4), st.floats(1.3, 10))
+def test_a_lasting_step_is_found_where_it_is(seed, run, series, factor):
+    """Arbitrary histories next to never hold a shift."""
+    costs = noisy(40, 5, seed=seed)
+    costs[run:, series] *= factor
+    assert (run - 1, run) in [(shift.before, shift.after) for shift in shifts(costs)]

@@ -53,4 +53,6 @@ def test_ordinary_text_stays(text):
 
 @given(st.text(), st.text())
 def test_a_token_is_masked_whatever_surrounds_it(before, after):
-    assert RANDOM not in mask(f"{before} ghp_{RANDOM} {after}")
+    masked = mask(f"first line\n{before} ghp_{RANDOM} {after}")
+    assert not any(RANDOM[start : start + 8] in masked for start in range(0, len(RANDOM), 8))
+    assert masked.startswith("first line\n")

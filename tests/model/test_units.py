@@ -70,4 +70,5 @@ def test_shown(value, unit, expected):
 @given(st.floats(allow_nan=False, allow_infinity=False), st.text("kMGiBbSsnµ/op %x"))
 def test_any_spelling_converts_to_itself_and_can_be_shown(value, unit):
     assert convert(value, unit, unit) == value
-    assert shown(value, unit) and direction(unit) in ("lower", "higher", None)
+    assert any(map(str.isdigit, shown(value, unit)))
+    assert direction(unit) in ("lower", "higher", None)

@@ -48,6 +48,7 @@ def test_no_text_changes_the_structure_or_notifies(text):
     written = markdown(everywhere(text))
     page = Page(written)
     assert page.tags == Page(markdown(everywhere("plain"))).tags
+    assert {"table", "details", "li", "pre", "code"} <= set(page.tags)
     assert "<!--" not in written
     assert not re.search(r"@\w|#\d|GH-\d", "".join(page.prose))
 
@@ -60,7 +61,9 @@ def test_a_name_in_a_table_reads_as_it_was_written(text):
 
 @given(hostile)
 def test_the_terminal_gets_no_control_characters(text):
-    assert terminal(everywhere(text)).replace("\n", "").isprintable()
+    written = terminal(everywhere(text))
+    assert written.replace("\n", "").isprintable()
+    assert "Test" in written and "x" in written
 
 
 def test_a_long_report_drops_rows_says_how_many_and_keeps_its_gaps():

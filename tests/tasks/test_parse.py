@@ -32,5 +32,6 @@ def test_a_command_starts_its_line_outside_quotes_and_code(body, found):
 @given(st.lists(st.sampled_from(["/parity rerun", "\n", "\r\n", "`", "```", "<", "\x0c", " "])))
 def test_nothing_that_is_quoted_or_fenced_is_a_command(parts):
     text = "".join(parts)
-    assert find_command("> " + text.replace("\n", "\n> ")) is None
-    assert find_command(f"~~~\n{text}\n~~~") is None
+    for hidden in ("> " + text.replace("\n", "\n> "), f"~~~\n{text}\n~~~"):
+        assert find_command(hidden) is None
+        assert find_command(f"{hidden}\n\n/parity why") == "why"
