@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from bot.model.tasks import Task
 from bot.store.database import Database
 from bot.store.inbox import Inbox
+from bot.tasks.kinds import KINDS
 
 # Somebody waits for the first. The second has threads of its own, so it holds nobody up.
 QUEUES = URGENT, BACKGROUND = "tasks", "background"
@@ -21,13 +22,9 @@ APP_VERSION = "1"
 # Tasks are queued as JSON, so that a later release can read them whatever it calls its classes.
 TASK = TypeAdapter(Task)
 
-_BACKGROUND_KINDS = ("backfill", "poll", "foreign", "issue")
 # DBOS runs one task of a partition at a time, and picks among partitions at random. With this
 # many for each installation, a backlog of any length gets no more than this many lots in the draw.
 _LANES = {URGENT: 32, BACKGROUND: 4}
-# Within a lane, lowest first: finish what was begun before beginning more.
-_PRIORITIES = {"command": 1, "comment": 1, "issue": 1, "poll": 2, "backfill": 4}
-_USUAL_PRIORITY = 3
 _DELETED_AT_ONCE = 500
 
 
@@ -61,10 +58,10 @@ class Queue:
         now = datetime.now(UTC)
         # In one order, so that two transactions cannot each wait for the other's rows.
         for task in sorted(tasks, key=lambda task: task.key):
-            queue = BACKGROUND if task.kind in _BACKGROUND_KINDS else URGENT
+            queue = BACKGROUND if KINDS[task.kind].background else URGENT
             lane = zlib.crc32(task.key.encode()) % _LANES[queue]
             options = _options(queue, f"{task.installation_id}:{lane}")
-            options["priority"] = _PRIORITIES.get(task.kind, _USUAL_PRIORITY)
+            options["priority"] = KINDS[task.kind].priority
             if task.at:
                 options["workflow_id"] = f"{task.key}@{task.at.timestamp()}"
                 options["delay_seconds"] = max((task.at - now).total_seconds(), 0)

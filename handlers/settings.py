@@ -66,6 +66,11 @@ def environment() -> Environment:
     return {name: value.strip() for name, value in os.environ.items() if value.strip()}
 
 
+def process_variables() -> Environment:
+    """Just as they are. In a CI job, a `.env` file would be the tested project's and not ours."""
+    return dict(os.environ)
+
+
 def load_settings(env: Environment) -> Settings:
     absent = [name for name in ("GITHUB_APP_ID", "GITHUB_WEBHOOK_SECRET") if name not in env]
     if "GITHUB_PRIVATE_KEY" not in env and "GITHUB_PRIVATE_KEY_PATH" not in env:

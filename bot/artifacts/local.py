@@ -14,8 +14,9 @@ from bot.formats.contents import ReadOptions
 from bot.model.limits import Limits
 from bot.model.notices import Gap, Note
 from bot.model.results import Contents, Label, ParsedArtifact
-from bot.results.names import artifact_captures, pytorch_label
+from bot.results.names import artifact_captures
 from bot.results.nested import matters, places_of, split_up
+from bot.results.pytorch.names import pytorch_label
 
 PYTORCH_URL = "https://github.com/pytorch/pytorch"
 _RUN_ID, _RUN_IDS = "_wf_run_id", "_wf_run_ids.json"

@@ -1,32 +1,38 @@
 """Evidence in, report out. The App and the command line meet here."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
+from bot.compare.jobs import breakdowns, judge_job
 from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
+from bot.model.diagnosis import FailedJob
 from bot.model.notices import Gap
 from bot.model.report import Report, SuiteReport
 from bot.model.results import Results
-from bot.results.completeness import with_expectations
+from bot.results.completeness.expectations import with_expectations
 from bot.results.names import words
 
 
 def evaluate(evidence: Evidence) -> Report:
+    uploaders = [uploader for suite in evidence.suites for uploader in suite.uploaders]
+    jobs = tuple(judge_job(job, uploaders) for job in evidence.jobs)
     return Report(
         evidence.subject,
-        tuple(map(_suite, evidence.suites)),
-        tuple(evidence.jobs),
+        tuple(_suite(suite, jobs) for suite in evidence.suites),
+        jobs,
         tuple(evidence.waiting),
         tuple(evidence.warnings),
     )
 
 
-def _suite(evidence: SuiteEvidence) -> SuiteReport:
+def _suite(evidence: SuiteEvidence, jobs: Sequence[FailedJob]) -> SuiteReport:
     suite, base = evidence.config, evidence.base
     reference = _reference_platform(evidence)
-    head, gaps = with_expectations(evidence.head, base, suite, reference, evidence.partial)
+    head = replace(evidence.head, breakdowns=[*breakdowns(evidence.uploaders, jobs)])
+    head, gaps = with_expectations(head, base, suite, reference, evidence.partial)
     if not head.has_results and not gaps:
         gaps = [Gap(None, "no test or benchmark results were found", about="no results")]
     report = SuiteReport(

@@ -11,6 +11,7 @@ from bot.model.history import NO_HISTORY, History
 from bot.model.past import PastFailures
 from bot.model.report import Acceptance, Baseline, Subject
 from bot.model.results import Results
+from bot.results.uploading_jobs import UploadingJob
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,26 @@ class SuiteEvidence:
     past_failures: PastFailures = field(default_factory=PastFailures)
     remarks: pl.DataFrame | None = None
     acceptances: Sequence[Acceptance] = ()
+    uploaders: Sequence[UploadingJob] = ()
+
+
+@dataclass(frozen=True)
+class JobEvidence:
+    """A failed job, or another App's failed check, before anything is said of whose fault it is."""
+
+    job: FailedJob
+    id: int = 0
+    # The fingerprints of its failures on the base.
+    base_errors: frozenset[str] = frozenset()
+    passes_on_base: bool = False
+    # How often it has lately failed just so on the base branch.
+    earlier_failures: int = 0
 
 
 @dataclass(frozen=True)
 class Evidence:
     subject: Subject
     suites: Sequence[SuiteEvidence]
-    jobs: Sequence[FailedJob] = ()
+    jobs: Sequence[JobEvidence] = ()
     waiting: Sequence[str] = ()
     warnings: Sequence[str] = ()

@@ -11,11 +11,21 @@ from bot.model.ci import Run
 from bot.model.notices import Gap
 from bot.model.report import Baseline
 from bot.model.results import Label, Results
-from bot.results.completeness import is_complete
+from bot.results.completeness.expectations import is_complete
+from bot.results.merge import side_by_side
 from bot.results.run_artifacts import RunArtifacts
 
 # How far to look for what a workflow usually uploads, or for a part that the nearest run lacks.
 RUNS_TO_SEE = 3
+
+
+@dataclass(frozen=True)
+class _Option:
+    """A run's complete results on one platform."""
+
+    candidate: Candidate
+    artifacts: RunArtifacts
+    results: Results
 
 
 @dataclass
@@ -29,9 +39,8 @@ class BaselineSearch:
     awaited: list[Run] = field(default_factory=list)
     # By the id of a head run, the platforms that its workflow has on the base branch.
     usual: dict[int, set[str]] = field(default_factory=dict)
-    _taken_artifacts: RunArtifacts = field(default_factory=RunArtifacts)
     _gaps: list[Gap] = field(default_factory=list)
-    _taken: set[tuple[int, str]] = field(default_factory=set)
+    _taken: dict[tuple[int, str], _Option] = field(default_factory=dict)
     _by_run: dict[tuple[int, str | None], RunArtifacts] = field(default_factory=dict)
 
     def search(self, runs: Sequence[Run], head: RunArtifacts) -> None:
@@ -45,7 +54,10 @@ class BaselineSearch:
                     self._find(run, platform, head.of(run).on(platform))
 
     def results(self) -> Results:
-        results = self._taken_artifacts.results(self.suite)
+        taken = list(self._taken.values())
+        results = side_by_side([option.results for option in taken]) or sum(
+            (option.artifacts for option in taken), RunArtifacts()
+        ).results(self.suite)
         labels = {Label(platform) for platforms in self.usual.values() for platform in platforms}
         return replace(results, labels=results.labels | labels, gaps=[*results.gaps, *self._gaps])
 
@@ -62,20 +74,22 @@ class BaselineSearch:
 
     def _find(self, run: Run, platform: str, head: RunArtifacts) -> None:
         going: list[Candidate] = []
-        options: list[tuple[tuple[int, int], Candidate, RunArtifacts]] = []
+        options: list[tuple[tuple[int, int], _Option]] = []
         complete = self._complete(run, platform, head, going)
-        for candidate, found in itertools.islice(complete, RUNS_TO_SEE):
+        for option in itertools.islice(complete, RUNS_TO_SEE):
+            candidate, found = option.candidate, option.artifacts
             # A benchmark job stays green when it crashes, so only an earlier run can show the loss.
             unmeasured = head.benchmarks() - found.benchmarks()
             lack = len(_lost_groups(candidate.run, found, head)), len(unmeasured)
-            options.append((lack, candidate, found))
+            options.append((lack, option))
             if not any(lack):
                 break
         if not options:
             self._gaps += [Gap(None, "no baseline", platform)] if head.chosen else []
         else:
-            _, candidate, found = min(options, key=lambda option: option[0])
-            self._take(candidate, platform, found)
+            _, option = min(options, key=lambda pair: pair[0])
+            candidate, found = option.candidate, option.artifacts
+            self._take(option, platform)
             lost = sorted(_lost_groups(candidate.run, found, head))
             self._gaps += [Gap(None, "no baseline", platform, group or None) for group in lost]
             going = [other for other in going if other.distance < candidate.distance]
@@ -83,7 +97,7 @@ class BaselineSearch:
 
     def _complete(
         self, run: Run, platform: str, head: RunArtifacts, going: list[Candidate]
-    ) -> Iterator[tuple[Candidate, RunArtifacts]]:
+    ) -> Iterator[_Option]:
         """Nearest first. The nearest runs that have not ended yet are added to `going`."""
         nearest = None
         for tried, candidate in enumerate(self.anchors.candidates(run, self.suite)):
@@ -94,12 +108,10 @@ class BaselineSearch:
             found = self._held_by(candidate.run, platform if tried >= RUNS_TO_SEE else None)
             found = found.on(platform)
             comparable = candidate.run.workflow_id == run.workflow_id or found.overlaps(head)
-            if (
-                found.platforms()
-                and comparable
-                and is_complete(found.results(self.suite), self.suite)
-            ):
-                yield candidate, found
+            if found.platforms() and comparable:
+                results = found.results(self.suite)
+                if is_complete(results, self.suite):
+                    yield _Option(candidate, found, results)
 
     def _held_by(self, run: Run, platform: str | None = None) -> RunArtifacts:
         if (run.id, platform) not in self._by_run:
@@ -109,16 +121,14 @@ class BaselineSearch:
             )
         return self._by_run[run.id, platform]
 
-    def _take(self, candidate: Candidate, platform: str, found: RunArtifacts) -> None:
-        run = candidate.run
-        if (run.id, platform) in self._taken:
+    def _take(self, option: _Option, platform: str) -> None:
+        candidate, run = option.candidate, option.candidate.run
+        if self._taken.setdefault((run.id, platform), option) is not option:
             return
-        self._taken.add((run.id, platform))
-        self._taken_artifacts += found
         where = run.sha, run.branch, run.id, run.created_at, run.url
         self.baselines += [
             Baseline(name, *where, candidate.distance, candidate.nightly)
-            for name in sorted(found.results(self.suite).platforms())
+            for name in sorted(option.results.platforms())
         ]
 
 

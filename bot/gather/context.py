@@ -1,16 +1,20 @@
-"""What one task has to work with."""
+"""What gathering has to work with."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
 from bot.config.schema import Config
 from bot.github.repository import RepoApi
 from bot.model.limits import Limits
+from bot.model.tasks import SubjectKey
 from bot.render.links import report_url
-from bot.store.repositories import RepoStore
+
+if TYPE_CHECKING:
+    from bot.store.repositories import RepoStore
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,8 @@ class LiveConfig:
 class Context:
     # Where the runs are.
     github: RepoApi
-    store: RepoStore
+    # Without one, nothing is cached and nothing is known of earlier looks.
+    store: "RepoStore | None"
     live: LiveConfig
     policy: Policy
     now: datetime
@@ -50,12 +55,12 @@ class Context:
     # Our own repository, where the runs are another's.
     home: RepoApi | None = None
 
-    def link_to(self, subject: str) -> str:
+    def link_to(self, subject: SubjectKey) -> str:
         repo = (self.home or self.github).repo
         return report_url(self.policy.public_url, repo.full_name, subject)
 
 
-def live_config(github: RepoApi, store: RepoStore, limits: Limits) -> LiveConfig:
+def live_config(github: RepoApi, store: "RepoStore | None", limits: Limits) -> LiveConfig:
     """Always the default branch's. A failed fetch is raised, since it is not "no config"."""
     data = github.code.file(CONFIG_PATH, github.repo.default_branch)
     try:
@@ -64,9 +69,10 @@ def live_config(github: RepoApi, store: RepoStore, limits: Limits) -> LiveConfig
         mistake = str(error).partition("\n")[0]
         # What an earlier release took for valid may no longer be.
         with suppress(ConfigError):
-            if (last_good := store.last_good_config()) is not None:
+            if store and (last_good := store.last_good_config()) is not None:
                 problem = f"{mistake}. The last valid config is in use."
                 return LiveConfig(load_config(last_good, limits=limits), data, problem)
         return LiveConfig(Config(), data, f"{mistake}. The defaults are in use.", lost=True)
-    store.keep_config(data or b"")
+    if store:
+        store.keep_config(data or b"")
     return LiveConfig(config, data)

@@ -22,7 +22,7 @@ class ParsedCopies:
 
     def older(self, artifact: Artifact) -> Contents | None:
         """For an artifact that cannot be read again: by other readers, or for another config."""
-        keys = self.context.store.artifacts.keys_of(artifact)
+        keys = self.context.store.artifacts.keys_of(artifact) if self.context.store else []
         for key in sorted(keys, key=lambda key: not asks_the_same(key, self.options)):
             same, contents = asks_the_same(key, self.options), self._get(artifact, key)
             if contents is None:
@@ -34,11 +34,14 @@ class ParsedCopies:
         return None
 
     def keep(self, run_id: int, artifact: Artifact, contents: Contents) -> None:
-        key = artifact_key(self.options)
-        self.context.store.artifacts.put(run_id, artifact, key, contents, self.context.now)
+        if store := self.context.store:
+            store.artifacts.put(
+                run_id, artifact, artifact_key(self.options), contents, self.context.now
+            )
 
     def _get(self, artifact: Artifact, key: str) -> Contents | None:
-        return self.context.store.artifacts.get(artifact, key, self.context.now)
+        store = self.context.store
+        return store.artifacts.get(artifact, key, self.context.now) if store else None
 
     def _wanted_part(self, contents: Contents) -> Contents | None:
         """None if the copy may lack files that are asked for now, whose tests would seem new."""

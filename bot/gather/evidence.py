@@ -1,14 +1,13 @@
 """Everything that a report needs, read from GitHub and the store."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from bot.compare.evidence import Evidence
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
 from bot.gather.context import Context
-from bot.gather.explained_jobs import breakdowns
 from bot.gather.jobs import failed_jobs
 from bot.gather.runs import RunReader
 from bot.gather.suites import gather_suite
@@ -32,16 +31,11 @@ def gather(
     """`against` overrules the baseline: a SHA, a branch, or "nightly"."""
     reader, anchors = RunReader(context), Anchors(context, target, against)
     found = [gather_suite(reader, anchors, target, name, suite) for name, suite in suites.items()]
-    uploaders = [uploader for each in found for uploader in each.uploaders]
     # Another repository's builds and lints are not ours to explain.
-    jobs = [] if context.home else failed_jobs(reader, anchors, target, uploaders)
+    jobs = [] if context.home else failed_jobs(reader, anchors, target)
     evidence = Evidence(
         target.subject,
-        [
-            replace(own, head=replace(own.head, breakdowns=[*breakdowns(each.uploaders, jobs)]))
-            for each in found
-            if (own := each.evidence)
-        ],
+        [each.evidence for each in found if each.evidence],
         jobs,
         list(dict.fromkeys(w for each in found if not each.evidence for w in each.waiting)),
         list(filter(None, [context.live.problem, _base_warning(target)])),

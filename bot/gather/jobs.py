@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
+from bot.compare.evidence import JobEvidence
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
-from bot.gather.explained_jobs import UploadingJob, explains
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.model.ci import Check, Job, Run
@@ -21,24 +22,21 @@ _ACTIONS_APP = "github-actions"
 _SHARD = re.compile(r"(?<=[(,]) ?\d+, \d+(?=[,)]).*")
 
 
-def failed_jobs(
-    reader: RunReader, anchors: Anchors, target: Target, uploaders: Sequence[UploadingJob]
-) -> list[FailedJob]:
+def failed_jobs(reader: RunReader, anchors: Anchors, target: Target) -> list[JobEvidence]:
     suites = reader.context.live.config.all_suites().values()
     excluded = [glob for each in suites for glob in each.exclude_jobs]
     suite = SuiteConfig(dispatched_by=reader.context.live.config.trusted_actors())
-    found: list[FailedJob] = []
+    found: list[JobEvidence] = []
     for run in target.runs:
         if run.conclusion == "success" or target.subject.run_id not in (None, run.id):
             continue
         if run.conclusion == "startup_failure":
             reason = ["The workflow could not start; its file is probably not valid."]
-            found.append(
-                FailedJob(run.name, run.url, diagnose(b"", annotations=reason, failed=True))
-            )
+            diagnosis = diagnose(b"", annotations=reason, failed=True)
+            found.append(JobEvidence(FailedJob(run.name, run.url, diagnosis)))
             continue
         jobs = [job for job in _failed(reader, run) if not matches(excluded, job.name)]
-        found += _of_run(reader, anchors, run, suite, jobs, uploaders, _MOST_LOGS - len(found))
+        found += _of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found))
     return found + ([] if target.subject.run_id else _other_checks(reader, anchors, target, suite))
 
 
@@ -56,9 +54,8 @@ def _of_run(
     run: Run,
     suite: SuiteConfig,
     jobs: Sequence[Job],
-    uploaders: Sequence[UploadingJob],
     logs_left: int,
-) -> Iterator[FailedJob]:
+) -> Iterator[JobEvidence]:
     @cache
     def base() -> RunListing:
         same = (
@@ -78,29 +75,25 @@ def _of_run(
         diagnosis = diagnose(b"", step=job.failed_step, failed=True)
         if number < logs_left:
             diagnosis = reader.logs.read(run, job, partial(passing, job)).diagnosis
-        standing = flaky = False
+        evidence = JobEvidence(
+            FailedJob(job.name, job.url, diagnosis, job.runner, run.workflow), job.id
+        )
         if fingerprint := diagnosis.fingerprint:
             red = (reader.logs.read(base().run, other) for other in on_base(job) if other.failed)
-            standing = any(reading.diagnosis.fingerprint == fingerprint for reading in red)
-            past = reader.context.store.diagnoses.jobs_that_failed_so(
-                fingerprint, base().run.branch, run
+            store, branch = reader.context.store, base().run.branch
+            past = store.diagnoses.jobs_that_failed_so(fingerprint, branch, run) if store else []
+            evidence = replace(
+                evidence,
+                base_errors=frozenset(reading.diagnosis.fingerprint for reading in red),
+                passes_on_base=bool(passing(job)),
+                earlier_failures=[*map(_family, past)].count(_family(job.name)),
             )
-            flaky = bool(passing(job)) and _family(job.name) in map(_family, past)
-        yield FailedJob(
-            job.name,
-            job.url,
-            diagnosis,
-            job.runner,
-            run.workflow,
-            also_on_base=standing,
-            flaky=flaky and not standing,
-            explained=any(explains(w, diagnosis) for w in uploaders if w.job.id == job.id),
-        )
+        yield evidence
 
 
 def _other_checks(
     reader: RunReader, anchors: Anchors, target: Target, suite: SuiteConfig
-) -> list[FailedJob]:
+) -> list[JobEvidence]:
     """Other Apps' checks are read from their own output. Their links are never followed."""
     context = reader.context
 
@@ -115,12 +108,13 @@ def _other_checks(
 
     here = sorted(failed(target.subject.sha), key=lambda pair: pair[0].name)
     anchor = anchors.anchor(next(iter(target.runs), None), suite) if here else None
-    standing = {(c.name, d.fingerprint) for c, d in failed(anchor) if d.fingerprint}
+    on_base = failed(anchor)
     return [
-        FailedJob(
-            c.name, c.url, d, workflow=c.name, also_on_base=(c.name, d.fingerprint) in standing
+        JobEvidence(
+            FailedJob(check.name, check.url, diagnosis, workflow=check.name),
+            base_errors=frozenset(d.fingerprint for c, d in on_base if c.name == check.name),
         )
-        for c, d in here
+        for check, diagnosis in here
     ]
 
 

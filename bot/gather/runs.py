@@ -12,7 +12,13 @@ from bot.gather.logs import LogReader
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
 from bot.model.results import Contents, JobLog, ParsedArtifact
-from bot.results.attempts import ChosenArtifact, RunListing, choose_artifacts, job_label
+from bot.results.attempts import (
+    ChosenArtifact,
+    RunListing,
+    choose_artifacts,
+    job_label,
+    promised_shards,
+)
 from bot.results.names import label_artifacts
 from bot.results.run_artifacts import RunArtifacts
 from bot.results.suites import share_of
@@ -85,7 +91,11 @@ class RunReader:
                     ParsedArtifact(name, choice.label, share, f"{name}/", choice.url, choice.age)
                 )
         if any(choice.label.pytorch for choice in uploaded.chosen):
-            self._add_pytorch_jobs(uploaded, listings, suite, only)
+            for run, job, label in promised_shards(listings, suite):
+                if only is None or label.platform in only:
+                    uploaded.expected.append(label)
+                    if job.failed and (log := self.logs.read(run, job).pytorch_log):
+                        uploaded.logs.append(JobLog(job.name, label, log, job.url))
         return uploaded
 
     def bucket(self, suite: SuiteConfig) -> Bucket | None:
@@ -99,7 +109,8 @@ class RunReader:
             if bucket := self.bucket(suite):
                 listed += bucket.artifacts(self.context.github.repo.full_name, run.id)
             ids = {artifact.id for artifact in listed}
-            kept = [a for a in self.context.store.artifacts.of_run(run.id) if a.id not in ids]
+            stored = self.context.store.artifacts.of_run(run.id) if self.context.store else []
+            kept = [artifact for artifact in stored if artifact.id not in ids]
             self._artifacts[key] = listed + [a for a in kept if bucket or not a.in_bucket]
         return self._artifacts[key]
 
@@ -122,20 +133,3 @@ class RunReader:
             if choice.spare and not found[number].has_results:
                 [found[number]] = read([(choice.run.id, choice.spare)])
         return found
-
-    def _add_pytorch_jobs(
-        self,
-        uploaded: RunArtifacts,
-        listings: Sequence[RunListing],
-        suite: SuiteConfig,
-        only: Collection[str] | None,
-    ) -> None:
-        """Their names promise shards, and their logs hold the failures that wrote no XML."""
-        for listing in listings:
-            for job in listing.latest_jobs(suite):
-                label = job_label(listing.run, job, suite)
-                if label is None or (only is not None and label.platform not in only):
-                    continue
-                uploaded.expected.append(label)
-                if job.failed and (log := self.logs.read(listing.run, job).pytorch_log):
-                    uploaded.logs.append(JobLog(job.name, label, log, job.url))

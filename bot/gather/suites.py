@@ -1,5 +1,6 @@
 """One suite's evidence."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -11,16 +12,17 @@ from bot.config.schema import SuiteConfig
 from bot.formats.files import File
 from bot.formats.pytorch.status_csv import read_remarks
 from bot.gather.anchors import Anchors
-from bot.gather.baselines import BaselineSearch
+from bot.gather.baselines import RUNS_TO_SEE, BaselineSearch
 from bot.gather.context import Context
-from bot.gather.explained_jobs import UploadingJob, uploading_jobs
-from bot.gather.gaps import lapsed_platforms, rival_runs, setup_gaps, stopped_runs
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
-from bot.gather.trust import feeds, is_trusted
+from bot.gather.trust import PULL_EVENTS, feeds, is_trusted
 from bot.model.ci import Run
 from bot.model.notices import Note, UserError
 from bot.model.tests import failing
+from bot.results.attempts import choose_artifacts
+from bot.results.completeness.runs import lapsed_platforms, rival_runs, setup_gaps, stopped_runs
+from bot.results.uploading_jobs import uploading_jobs
 
 _LONGEST_BASELINE_WAIT = timedelta(hours=2)
 _BASELINE_RECHECK = timedelta(minutes=10)
@@ -31,7 +33,6 @@ class GatheredSuite:
     # None where the suite does not apply, though a run that is still going may yet bring it.
     evidence: SuiteEvidence | None
     waiting: Sequence[str]
-    uploaders: Sequence[UploadingJob] = ()
     look_again: datetime | None = None
 
 
@@ -48,7 +49,13 @@ def gather_suite(
     waiting = [_awaited(run) for run in runs if not reader.has_delivered(run, suite)]
     search = BaselineSearch(reader, anchors, name, suite)
     search.search([run for run in runs if run.finished or uploaded.platforms(run)], uploaded)
-    lapses = list(lapsed_platforms(reader, runs, uploaded, search))
+    arrived = {choice.label.platform for choice in uploaded.chosen}
+    lapses = [
+        gap
+        for run in runs
+        if suite.artifact and run.finished and run.event in PULL_EVENTS and not search.usual[run.id]
+        for gap in lapsed_platforms(run, _always_uploaded(reader, run, suite) - arrived, suite)
+    ]
     owing = [
         run
         for run in runs
@@ -61,8 +68,12 @@ def gather_suite(
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     head = uploaded.results(suite)
     remarks, notes = _remarks(context, suite)
-    gaps = [*lapses, *stopped_runs(runs, uploaded, suite), *setup_gaps(reader, suite)]
-    gaps += rival_runs(target, owing)
+    gaps = [
+        *lapses,
+        *(gap for run in runs for gap in stopped_runs(run, uploaded.platforms(run), suite)),
+        *setup_gaps(context.live.lost, None if reader.bucket(suite) else suite.store),
+        *rival_runs(owing, target.rivals),
+    ]
     evidence = SuiteEvidence(
         name,
         suite,
@@ -72,11 +83,25 @@ def gather_suite(
         partial=bool(owing) and all(_may_cover_a_part(context, run, suite) for run in owing),
         waiting=waiting,
         remarks=remarks,
-        acceptances=context.store.commands.accepted(target.key, name),
+        uploaders=uploading_jobs(uploaded, head),
+        acceptances=context.store.commands.accepted(target.key, name) if context.store else (),
     )
-    return GatheredSuite(
-        _with_past(context, evidence), waiting, uploading_jobs(uploaded, head), look_again
+    return GatheredSuite(_with_past(context, evidence), waiting, look_again)
+
+
+def _always_uploaded(reader: RunReader, run: Run, suite: SuiteConfig) -> set[str]:
+    """Of a workflow that only pull requests run, only other pull requests tell what to expect."""
+    green = (
+        other
+        for other in reader.runs_like(run)
+        if other.conclusion == "success" and other.head_repo_id == other.repo_id
+        if other.sha != run.sha and other.created_at < run.created_at
     )
+    uploads = [
+        {c.label.platform for c in choose_artifacts([reader.listing(other, suite)], suite)}
+        for other in itertools.islice(green, RUNS_TO_SEE)
+    ]
+    return set.intersection(*uploads) if uploads else set()
 
 
 def _awaited(run: Run) -> str:
@@ -101,7 +126,7 @@ def _may_cover_a_part(context: Context, run: Run, suite: SuiteConfig) -> bool:
 
 def _wait_for_baseline(context: Context, target: Target, awaited: Sequence[Run]) -> datetime | None:
     """When to look again, should the event for its end be lost. None once we have waited enough."""
-    if not awaited:
+    if not awaited or not context.store:
         return None
     since = max(
         context.store.observations.waiting_since(target.key, r.id, context.now) for r in awaited
@@ -126,7 +151,7 @@ def _remarks(context: Context, suite: SuiteConfig) -> tuple[pl.DataFrame | None,
 
 
 def _with_past(context: Context, evidence: SuiteEvidence) -> SuiteEvidence:
-    if not evidence.baselines:
+    if not evidence.baselines or not context.store:
         return evidence
     history, branch = context.store.history, evidence.baselines[0].branch
     times = {baseline.platform: baseline.created_at for baseline in evidence.baselines}

@@ -1,30 +1,29 @@
 """From a SHA or a run to what the report is about."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from bot.gather.context import Context
+from bot.gather.dispatches import dispatched_for, dispatched_runs
 from bot.gather.trust import (
     BRANCH_EVENTS,
     PULL_EVENTS,
-    is_bench,
+    is_dispatched_by_us,
     is_trusted,
     manual_runs,
     runs_of_commit,
     target_branch,
 )
-from bot.github.errors import NotFoundError
 from bot.model.ci import PullRequest, Run
 from bot.model.report import Subject
+from bot.model.tasks import SubjectKey
 
 
 @dataclass(frozen=True)
 class Target:
     subject: Subject
-    # The kind and ref of the task that reports on it.
-    key: str
+    key: SubjectKey
     runs: Sequence[Run]
     # Several pull requests can share a head, and so its checks. The first decides the baseline.
     pulls: Sequence[PullRequest] = ()
@@ -49,12 +48,18 @@ class Target:
         return min((run.created_at for run in self.own_runs), default=None)
 
 
-def commit_target(context: Context, sha: str) -> Target:
+def pull_target(context: Context, pull: PullRequest) -> Target:
+    return commit_target(context, pull.head_sha, [pull])
+
+
+def commit_target(context: Context, sha: str, known: Sequence[PullRequest] = ()) -> Target:
+    """`known` is pull requests that may have, or have had, this head."""
     github, store = context.github, context.store
     every_run = [run for run in github.actions.runs(sha=sha) if run.event != "schedule"]
     # What we started for a fork's pull request sits on the default branch's commit.
-    every_run = [run for run in every_run if not is_bench(run, context.own_login)]
-    known = [github.code.pull(number) for number in store.observations.pulls_once_at(sha)]
+    every_run = [run for run in every_run if not is_dispatched_by_us(run, context.own_login)]
+    seen = set(store.observations.pulls_once_at(sha) if store else ()) - {p.number for p in known}
+    known = [*known, *map(github.code.pull, sorted(seen))]
     if pulls := _pulls_at(context, sha, every_run, known):
         return _pull_target(context, pulls, every_run)
     pushes = [run for run in every_run if run.event in BRANCH_EVENTS and not _is_forked(run)]
@@ -63,7 +68,7 @@ def commit_target(context: Context, sha: str) -> Target:
     was_pull = bool(known) or any(run.event in PULL_EVENTS for run in every_run)
     superseded = was_pull and all(run.branch in left for run in runs)
     subject = Subject(github.repo.full_name, sha, next(map(target_branch, runs), ""))
-    return Target(subject, f"commit:{sha}", runs, superseded=superseded)
+    return Target(subject, SubjectKey("commit", sha), runs, superseded=superseded)
 
 
 def run_target(context: Context, run: Run) -> Target:
@@ -77,32 +82,26 @@ def run_target(context: Context, run: Run) -> Target:
         if any(is_trusted(other, s.dispatched_by, context.own_login) for s in spread)
     ]
     subject = Subject(context.github.repo.full_name, run.sha, run.branch, run_id=run.id)
-    return Target(subject, f"run:{run.id}", [run, *runs_of_commit(others, context.github.repo)])
+    return Target(
+        subject, SubjectKey("run", str(run.id)), [run, *runs_of_commit(others, context.github.repo)]
+    )
 
 
 def commit_behind(context: Context, run: Run) -> str | None:
     """The pull request's head that a manual run is for, if it is for one."""
-    if is_bench(run, context.own_login):
-        if not context.store.dispatches.sha_of(run.id):
-            claim_benches(context, run.workflow, run.branch, [run])
-        return context.store.dispatches.sha_of(run.id)
+    if is_dispatched_by_us(run, context.own_login):
+        return dispatched_for(context, run)
     if not run.manual or run.branch == context.github.repo.default_branch:
         return None
     pulls = context.github.code.open_pulls(run.head_owner, run.branch)
     return run.sha if any(pull.head_sha == run.sha for pull in pulls) else None
 
 
-def claim_benches(context: Context, workflow: str, ref: str, known: Sequence[Run] = ()) -> None:
-    """All at once, since they are matched by order and their events arrive in any."""
-    actions = context.github.actions
-    recent = actions.runs(workflow=workflow, branch=ref, event="workflow_dispatch", most=100)
-    context.store.dispatches.claim(r for r in (*known, *recent) if is_bench(r, context.own_login))
-
-
 def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list[Run]) -> Target:
     pull, repo = pulls[0], context.github.repo
-    for each in pulls:
-        context.store.observations.saw_pull(each.number, pull.head_sha, context.now)
+    if context.store:
+        for each in pulls:
+            context.store.observations.saw_pull(each.number, pull.head_sha, context.now)
     merged = [run for run in every_run if run.event in PULL_EVENTS and run.conclusion != "skipped"]
     bases = {run.id: _base_of(context, run, pulls) for run in merged}
     on_branch = [run for run in every_run if _is_from(run, pull)]
@@ -112,10 +111,12 @@ def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list
     several_bases = len({each.base_branch for each in pulls if each.is_open}) > 1
     its_own = {run.id for run in merged if several_bases and bases[run.id] == pull.base_branch}
     runs = runs_of_commit(automatic, repo, its_own)
-    runs += manual_runs([*on_branch, *_benches(context, pull.head_sha)])
+    runs += manual_runs([*on_branch, *dispatched_runs(context, pull.head_sha)])
     rivals = [run for run in merged if several_bases and run not in runs and not run.cut_short]
     subject = Subject(repo.full_name, pull.head_sha, pull.head_branch, pull.number)
-    return Target(subject, f"commit:{pull.head_sha}", runs, pulls, bases=bases, rivals=rivals)
+    return Target(
+        subject, SubjectKey("commit", pull.head_sha), runs, pulls, bases=bases, rivals=rivals
+    )
 
 
 def _is_forked(run: Run) -> bool:
@@ -130,15 +131,9 @@ def _base_of(context: Context, run: Run, pulls: Sequence[PullRequest]) -> str:
     """Empty where pull requests with different bases could each have started it."""
     bases = {pull.base_branch for pull in pulls if pull.is_open and _is_from(run, pull)}
     base = bases.pop() if len(bases) == 1 else ""
+    if context.store is None:
+        return base
     return context.store.observations.as_first_seen(f"base of run {run.id}", base, context.now)
-
-
-def _benches(context: Context, sha: str) -> list[Run]:
-    runs = []
-    for run_id in context.store.dispatches.runs_for(sha):
-        with suppress(NotFoundError):
-            runs.append(context.github.actions.run(run_id))
-    return runs
 
 
 def _pulls_at(

@@ -16,13 +16,13 @@ _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-\d+-\w+")
 
 
 def is_trusted(run: Run, dispatched_by: Sequence[str], own_login: str) -> bool:
-    """A fork's branch can be named `main`, and what `/parity bench` starts runs anyone's code."""
-    if run.head_repo_id != run.repo_id or is_bench(run, own_login):
+    """A fork's branch can be named `main`, and what we start runs anyone's code."""
+    if run.head_repo_id != run.repo_id or is_dispatched_by_us(run, own_login):
         return False
     return run.event in ("push", "schedule") or (run.manual and matches(dispatched_by, run.actor))
 
 
-def is_bench(run: Run, own_login: str) -> bool:
+def is_dispatched_by_us(run: Run, own_login: str) -> bool:
     return run.manual and bool(own_login) and run.actor == own_login
 
 

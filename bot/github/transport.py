@@ -3,13 +3,14 @@
 import json
 import threading
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import IO, Any, TypeVar
 from urllib.parse import urlencode
 
 import requests
+from cachetools import LRUCache
 from github import Github
 from github.Requester import Requester
 
@@ -56,30 +57,6 @@ class Budget:
     resets_at: float
 
 
-class _Cache:
-    """Answers by URL. One that is confirmed with its ETag costs nothing of the rate limit."""
-
-    def __init__(self) -> None:
-        self._answers: OrderedDict[str, Response] = OrderedDict()
-        self._bytes = 0
-        self._lock = threading.Lock()
-
-    def get(self, url: str) -> Response | None:
-        with self._lock:
-            if url in self._answers:
-                self._answers.move_to_end(url)
-            return self._answers.get(url)
-
-    def put(self, url: str, response: Response) -> None:
-        with self._lock:
-            if old := self._answers.pop(url, None):
-                self._bytes -= len(old.body)
-            self._answers[url] = response
-            self._bytes += len(response.body)
-            while self._bytes > _CACHE_BYTES:
-                self._bytes -= len(self._answers.popitem(last=False)[1].body)
-
-
 class Pace:
     """Keeps what we create under GitHub's secondary limit, which punishes those who reach it."""
 
@@ -107,7 +84,9 @@ class Transport:
         self._api_url = api_url
         self._before_write = before_write
         self._authorization = authorization
-        self._cache = _Cache()
+        # By URL. An answer that is confirmed with its ETag costs nothing of the rate limit.
+        self._cache = LRUCache[str, Response](_CACHE_BYTES, lambda answer: len(answer.body))
+        self._cache_lock = threading.Lock()
         self._per_thread = threading.local()
         self._blocked_until = 0.0
         self.budget: Budget | None = None
@@ -129,7 +108,8 @@ class Transport:
             url = next((link["url"] for link in links if link.get("rel") == "next"), None)
 
     def read(self, url: str, accept: str = "application/vnd.github+json") -> Response:
-        cached = self._cache.get(accept + url)
+        with self._cache_lock:
+            cached = self._cache.get(accept + url)
         headers = {
             "Accept": accept,
             **({"If-None-Match": cached.headers["etag"]} if cached else {}),
@@ -137,8 +117,13 @@ class Transport:
         response = _patiently(lambda: self._send("GET", url, headers, None))
         if cached and response.status == 304:
             return cached
-        if response.status == 200 and "etag" in response.headers:
-            self._cache.put(accept + url, response)
+        if (
+            response.status == 200
+            and "etag" in response.headers
+            and len(response.body) < _CACHE_BYTES
+        ):
+            with self._cache_lock:
+                self._cache[accept + url] = response
         return response
 
     def write(self, verb: str, path: str, body: Json = None) -> Json:

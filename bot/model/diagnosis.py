@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from bot.model.log_failures import PytorchLog
+
 Cause = Literal["infrastructure", "code", "unknown"]
 Excuse = Literal["infrastructure", "also on base", "flaky"]
 
@@ -26,6 +28,12 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
     knock_on: bool = False
     """The job only reports that something else went wrong."""
+
+
+@dataclass(frozen=True)
+class JobReading:
+    diagnosis: Diagnosis
+    pytorch_log: PytorchLog | None = None
 
 
 @dataclass(frozen=True)

@@ -51,3 +51,9 @@ class Measurement:
     @property
     def series(self) -> Series:
         return Series(self.platform, self.group, self.name, self.case, self.variant, self.metric)
+
+
+class Pair(NamedTuple):
+    series: Series
+    base: Measurement | None
+    head: Measurement | None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 Kind = Literal[
     "commit",  # ref: a SHA
@@ -19,6 +19,28 @@ Kind = Literal[
 
 
 @dataclass(frozen=True)
+class SubjectKey:
+    """What a task, a report or a check is about. It is stored and sent as `kind:ref`."""
+
+    kind: Kind
+    ref: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.ref}"
+
+    @property
+    def is_reported(self) -> bool:
+        """Whether it has a report with checks of its own."""
+        return self.kind in ("commit", "run")
+
+
+def parse_subject(text: str) -> SubjectKey | None:
+    """Also from a check's `external_id`, which has more after a bar."""
+    name, _, ref = text.partition("|")[0].partition(":")
+    return next((SubjectKey(kind, ref) for kind in get_args(Kind) if kind == name), None)
+
+
+@dataclass(frozen=True)
 class Request:
     """A slash command, or a click on one of a check's buttons."""
 
@@ -27,7 +49,7 @@ class Request:
     received_at: datetime
     pull_request: int | None = None
     comment_id: int | None = None
-    # For a click: the check's subject, which is a task's kind and ref.
+    # For a click: the check's `SubjectKey`, as text.
     subject: str = ""
     # The check that was clicked. None for "Re-run all checks".
     check_id: int | None = None
@@ -48,8 +70,8 @@ class Task:
     at: datetime | None = None
 
     @property
-    def subject(self) -> str:
-        return f"{self.kind}:{self.ref}"
+    def subject(self) -> SubjectKey:
+        return SubjectKey(self.kind, self.ref)
 
     @property
     def key(self) -> str:
@@ -59,3 +81,6 @@ class Task:
     def then(self, kind: Kind, ref: str | int = "", at: datetime | None = None) -> "Task":
         """Another task in the same repository."""
         return replace(self, kind=kind, ref=str(ref), request=None, at=at)
+
+    def look_at(self, subject: SubjectKey, at: datetime | None = None) -> "Task":
+        return self.then(subject.kind, subject.ref, at)

@@ -2,8 +2,9 @@
 
 from urllib.parse import quote
 
+from bot.model.tasks import SubjectKey
 
-def report_url(public_url: str, repo: str, subject: str) -> str:
-    """`subject` is `commit:SHA`, `run:ID` or `foreign:SUITE:SHA`."""
-    path = quote(subject.replace(":", "/"))
+
+def report_url(public_url: str, repo: str, subject: SubjectKey) -> str:
+    path = quote(str(subject).replace(":", "/"))
     return f"{public_url}/{repo}/reports/{path}" if public_url else ""

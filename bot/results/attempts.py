@@ -9,10 +9,9 @@ from bot.config.schema import SuiteConfig
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
 from bot.model.results import Label
-from bot.results.names import label_artifacts, lasting_name, pytorch_job_label, words
+from bot.results.names import label_artifacts, lasting_name, words
+from bot.results.pytorch.names import VARIANT_JOBS, pytorch_job_label
 
-# PyTorch's variants of a test job, whose artifacts are named just like the real ones.
-_VARIANT_JOBS = ("*rerun_disabled_tests*", "*mem_leak_check*")
 _CLOCK_SKEW = timedelta(seconds=1)
 
 
@@ -50,7 +49,7 @@ class ChosenArtifact:
 
 
 def is_excluded(job: Job, suite: SuiteConfig) -> bool:
-    return matches((*suite.exclude_jobs, *_VARIANT_JOBS), job.name)
+    return matches((*suite.exclude_jobs, *VARIANT_JOBS), job.name)
 
 
 def choose_artifacts(listings: Sequence[RunListing], suite: SuiteConfig) -> list[ChosenArtifact]:
@@ -61,6 +60,15 @@ def choose_artifacts(listings: Sequence[RunListing], suite: SuiteConfig) -> list
             name = choice.jobs[0].name if by_job else lasting_name(choice.artifact.name)
             slots[listing.run.id, choice.label.slot, name].append(choice)
     return [choice for chosen in slots.values() for choice in _aged(_one_copy_each(chosen))]
+
+
+def promised_shards(
+    listings: Sequence[RunListing], suite: SuiteConfig
+) -> Iterator[tuple[Run, Job, Label]]:
+    for listing in listings:
+        for job in listing.latest_jobs(suite):
+            if label := job_label(listing.run, job, suite):
+                yield listing.run, job, label
 
 
 def job_label(run: Run, job: Job, suite: SuiteConfig) -> Label | None:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import polars as pl
+
 from bot.config.schema import SuiteConfig
 from bot.model.globs import matches
 from bot.model.results import JobLog, Label, ParsedArtifact, Results
+from bot.results.completeness.artifacts import absent_files, missing_shards, notices_of
+from bot.results.completeness.origins import origins_of
 from bot.results.measurements import labelled_measurements
 from bot.results.nested import split_up
-from bot.results.origins import origins_of
-from bot.results.pytorch_logs import log_label, with_log_failures
-from bot.results.shards import absent_files, missing_shards, notices_of
+from bot.results.pytorch.logs import log_label, with_log_failures
 from bot.results.tests import merged_tests, report_timings
 
 
@@ -58,6 +60,24 @@ def merge_results(
         notes=notes,
     )
     return with_log_failures(results, suite)
+
+
+def side_by_side(parts: Sequence[Results]) -> Results | None:
+    """None where two have a platform in common, since their artifacts must then be merged."""
+    platforms = [platform for part in parts for platform in part.platforms()]
+    if not parts or len(set(platforms)) < len(platforms):
+        return None
+    return Results(
+        tests=pl.concat(part.tests for part in parts),
+        timings=pl.concat(part.timings for part in parts),
+        measurements=[each for part in parts for each in part.measurements],
+        versions={name: version for part in parts for name, version in part.versions.items()},
+        logs=[log for part in parts for log in part.logs],
+        labels=frozenset().union(*(part.labels for part in parts)),
+        origins=[origin for part in parts for origin in part.origins],
+        gaps=[gap for part in parts for gap in part.gaps],
+        notes=[note for part in parts for note in part.notes],
+    )
 
 
 def _folded(label: Label, suite: SuiteConfig) -> Label:

@@ -5,12 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from bot.model.globs import captures
 from bot.model.results import Label
+from bot.results.pytorch.names import COMMON_GROUPS, pytorch_label
 
-_PYTORCH_SHARD = re.compile(
-    r"(?:test-reports-(?:runattempt(?P<attempt>\d{1,4})-)?)?test(?:-osdc)?"
-    r"-(?P<group>.+?)-(?P<shard>\d{1,4})-(?P<shards>\d{1,4})(?:-.+?)?(?:_(?P<job>\d{1,18}))?"
-)
-_PYTORCH_JOB = re.compile(r"\btest(?:-osdc)? \((?P<group>\w+), (?P<shard>\d+), (?P<shards>\d+)[,)]")
 _ATTEMPT = re.compile(r"(?:^|-)(?:run-?)?attempt-?(\d{1,4})(?=-|$)")
 # Commit hashes, run ids and dates differ on every run.
 _RUN_SPECIFIC = re.compile(
@@ -38,7 +34,6 @@ _FILLER = re.compile(
     # These only say which side of a comparison it is.
     r"|main|master|base|baseline|head|pr"
 )
-_GROUPS = {"unit", "integration", "e2e", "smoke", "default", "distributed", "inductor", "slow"}
 _BUILD_WORDS = re.compile(
     r"wheels?|whl|s?dist|build|bin|binary|binaries|docs?|site|pages|html|cov|coverage|images?"
     r"|packages?|release|cache|digests?|dockerbuild|sbom|screenshots?|videos?|traces?|logs?"
@@ -64,19 +59,6 @@ def artifact_captures(patterns: Sequence[str], name: str) -> dict[str, str] | No
     """A downloaded artifact gains `.zip`, and an unpacked one loses it."""
     spellings = (name, name.removesuffix(".zip"), f"{name}.zip")
     return next((c for s in spellings if (c := captures(patterns, s)) is not None), None)
-
-
-def pytorch_label(name: str) -> Label | None:
-    found = _PYTORCH_SHARD.fullmatch(name.removesuffix(".zip"))
-    if not found or not (found["job"] or found["group"] in _GROUPS):
-        return None
-    numbers = {k: int(v) for k, v in found.groupdict().items() if v and k != "group"}
-    return Label("", found["group"], **numbers, pytorch=True)
-
-
-def pytorch_job_label(job_name: str) -> Label | None:
-    found = _PYTORCH_JOB.search(job_name)
-    return found and Label("", found["group"], int(found["shard"]), int(found["shards"]))
 
 
 def words(name: str) -> list[str]:
@@ -147,11 +129,11 @@ def _guessed(name: str, plain: str, numbered: set[str]) -> Label:
     elif found := _KERNELS.fullmatch(plain):
         plain = found[1] or found[2]
     parts = [part for part in re.split("[-,]", plain) if part and not _FILLER.fullmatch(part)]
-    platform = "-".join(part for part in parts if part not in _GROUPS)
+    platform = "-".join(part for part in parts if part not in COMMON_GROUPS)
     return Label(
         # A long number by itself is a pull request's or a build's.
         platform="" if re.fullmatch(r"\d{3,}", platform) else platform,
-        group="-".join(part for part in parts if part in _GROUPS),
+        group="-".join(part for part in parts if part in COMMON_GROUPS),
         shard=int(shard) if shard else None,
         shards=int(shards) if shards else None,
         attempt=int(attempt[1]) if attempt else None,

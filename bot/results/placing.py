@@ -1,9 +1,11 @@
-"""Where one file of an artifact belongs."""
+"""Where one file of an artifact belongs, and which of its tests count."""
+
+import polars as pl
 
 from bot.config.schema import SuiteConfig
-from bot.formats.pytorch.layout import in_pytorch_layout, launched_module
-from bot.model.globs import file_captures
+from bot.model.globs import file_captures, glob_regex
 from bot.model.results import ParsedArtifact
+from bot.model.tests import shown_file
 
 
 def platform_and_group(
@@ -16,13 +18,11 @@ def platform_and_group(
     return artifact.label.platform or captured.get("platform", ""), suite.fold.get(group, group)
 
 
-def test_files(artifact: ParsedArtifact) -> dict[str, str]:
-    """Each report that counts, with the `file` of its tests.
-
-    PyTorch's artifacts also hold XML that is checked in, outside the runner's folders.
-    """
-    reports = artifact.contents.reports
-    laid_out = {name: launched_module(name) for name in reports if in_pytorch_layout(name)}
-    if artifact.label.pytorch and laid_out:
-        return laid_out
-    return {name: laid_out.get(name, "") for name in reports}
+def without_excluded(tests: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
+    for column, globs in (
+        (shown_file(), suite.exclude_files),
+        (pl.col("class"), suite.exclude_classes),
+    ):
+        if globs:
+            tests = tests.filter(~column.str.contains("|".join(map(glob_regex, globs))))
+    return tests

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from bot.config.schema import SuiteConfig
 from bot.model.ci import Run
 from bot.model.measurements import Measurement
-from bot.model.notices import Gap
 from bot.model.results import Contents, JobLog, Label, ParsedArtifact, Results
 from bot.results.attempts import ChosenArtifact
+from bot.results.completeness.runs import stopped_jobs
 from bot.results.measurements import labelled_measurements
 from bot.results.merge import merge_results
 
@@ -54,16 +54,7 @@ class RunArtifacts:
 
     def results(self, suite: SuiteConfig) -> Results:
         results = merge_results(self.parsed, suite, logs=self.logs, expected=self.expected)
-        stopped = {
-            (choice.jobs[0].name, choice.label.platform, choice.label.group)
-            for choice in self.chosen
-            if not choice.age and len(choice.jobs) == 1 and not choice.run.cut_short
-            if choice.jobs[0].conclusion in ("cancelled", "timed_out")
-        }
-        gaps = [
-            Gap(job, "the job was stopped before its end", platform, group or None, about="stopped")
-            for job, platform, group in sorted(stopped)
-        ]
+        gaps = stopped_jobs(self.chosen)
         return self._remeasured(replace(results, gaps=[*results.gaps, *gaps]), suite)
 
     def _remeasured(self, results: Results, suite: SuiteConfig) -> Results:

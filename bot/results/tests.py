@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from bot.config.schema import SuiteConfig
-from bot.model.globs import glob_regex
 from bot.model.results import ParsedArtifact
 from bot.model.retries import in_order, only_repeated, retried, worst
-from bot.model.tests import IDENTITY, TESTS, TIMINGS, failing, shown_file
-from bot.results.placing import platform_and_group, test_files
+from bot.model.tests import IDENTITY, TESTS, TIMINGS, failing
+from bot.results.placing import platform_and_group, without_excluded
+from bot.results.pytorch.reports import test_files, with_pytorch_names
 
 _RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
 # Bazel keeps the attempts before the last in a folder beside it.
@@ -50,16 +50,6 @@ def report_timings(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> p
     return pl.DataFrame(rows, TIMINGS, orient="row")
 
 
-def without_excluded(tests: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
-    for column, globs in (
-        (shown_file(), suite.exclude_files),
-        (pl.col("class"), suite.exclude_classes),
-    ):
-        if globs:
-            tests = tests.filter(~column.str.contains("|".join(map(glob_regex, globs))))
-    return tests
-
-
 def _merged(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
     sessions: dict[tuple[int, str], int] = {}
     placed, reports = [], 0
@@ -97,16 +87,11 @@ def _attempt(source: str) -> tuple[str, int]:
 
 
 def _with_lasting_names(tests: pl.DataFrame) -> pl.DataFrame:
-    """Object addresses differ on every run. PyTorch's reports may or may not dot the class."""
-    pytorch, name, class_ = pl.col("file") != "", pl.col("name"), pl.col("class")
-    tests = tests.with_columns(title=name)
+    """Object addresses differ on every run."""
+    tests = with_pytorch_names(tests.with_columns(title=pl.col("name")))
     if (rows := tests["name"].str.contains("at 0x", literal=True).arg_true()).len():
-        cut, blanked = name.str.replace(r"(?s)at 0x.*", ""), name.str.replace_all(_ADDRESS, "at 0x")
-        names = tests[rows, ["file", "name"]].select(pl.when(pytorch).then(cut).otherwise(blanked))
-        tests = tests.with_columns(tests["name"].scatter(rows, names.to_series()))
-    if tests.select((pytorch & class_.str.contains(".", literal=True)).any()).item():
-        short = class_.str.replace(r"(?s).*\.", "")
-        tests = tests.with_columns(pl.when(pytorch).then(short).otherwise(class_).alias("class"))
+        blanked = tests["name"][rows].str.replace_all(_ADDRESS, "at 0x")
+        tests = tests.with_columns(tests["name"].scatter(rows, blanked))
     return tests
 
 

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from bot.model.ci import Job, Run
-from bot.model.diagnosis import Diagnosis
+from bot.model.diagnosis import Diagnosis, JobReading
 from bot.model.log_failures import PytorchLog
 from bot.store.database import Database, where
 from bot.store.schema import diagnoses
@@ -15,12 +15,6 @@ from bot.store.schema import diagnoses
 _DIAGNOSIS = TypeAdapter(Diagnosis)
 _LOG: TypeAdapter[PytorchLog | None] = TypeAdapter(PytorchLog | None)
 _RECENT = timedelta(days=14)
-
-
-@dataclass(frozen=True)
-class JobReading:
-    diagnosis: Diagnosis
-    pytorch_log: PytorchLog | None = None
 
 
 @dataclass(frozen=True)

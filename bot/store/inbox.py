@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from bot.model.report import State
-from bot.model.tasks import Task
+from bot.model.tasks import SubjectKey, Task
 from bot.store.database import Database, where
 from bot.store.schema import looks, receipts, reports
 
@@ -81,7 +81,7 @@ class Inbox:
         del values["asked"]
         connection.execute(looks.update().where(*where(looks, **_key(task))).values(values))
 
-    def given_up(self, repo_id: int) -> dict[str, str]:
+    def given_up(self, repo_id: int) -> dict[SubjectKey, str]:
         """By subject, the reference."""
         query = looks.select().where(looks.c.repo_id == repo_id, looks.c.reference.is_not(None))
         return {row.subject: row.reference for row in self.db.rows(query)}
@@ -91,7 +91,7 @@ class Inbox:
         values = {"state": State.ACTION_REQUIRED.value, "headline": headline, "digest": ""}
         self.db.change(reports, values, **_key(task))
 
-    def waiting(self, repo_id: int, since: datetime, untouched_since: datetime) -> list[str]:
+    def waiting(self, repo_id: int, since: datetime, untouched_since: datetime) -> list[SubjectKey]:
         """The subjects whose reports still wait, and that nothing else will look at."""
         same = (looks.c.repo_id == reports.c.repo_id) & (looks.c.subject == reports.c.subject)
         query = (

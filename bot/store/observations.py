@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Table
 
+from bot.model.tasks import SubjectKey
 from bot.store.database import Database
 from bot.store.schema import commits, memos, pull_heads, waits
 
@@ -33,10 +34,10 @@ class Observations:
         )
         return sorted({row.number for row in self.db.rows(query)})
 
-    def waiting_since(self, subject: str, run_id: int, now: datetime) -> datetime:
+    def waiting_since(self, subject: SubjectKey, run_id: int, now: datetime) -> datetime:
         return self._since(waits, "since", now, run_id=run_id, subject=subject)
 
-    def waiting_for(self, run_id: int) -> list[str]:
+    def waiting_for(self, run_id: int) -> list[SubjectKey]:
         return [row.subject for row in self.db.find(waits, repo_id=self.repo_id, run_id=run_id)]
 
     def recall(self, about: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from bot.model.report import Report, State
+from bot.model.tasks import SubjectKey
 from bot.store.blobs import Blobs
 from bot.store.database import Database
 from bot.store.schema import reports, tracking_issues
@@ -27,7 +28,7 @@ class Rendering:
 
 @dataclass(frozen=True)
 class StoredReport:
-    subject: str
+    subject: SubjectKey
     sha: str
     branch: str
     pull_request: int | None
@@ -56,7 +57,7 @@ class Reports:
     blobs: Blobs
     repo_id: int
 
-    def find(self, subject: str) -> StoredReport | None:
+    def find(self, subject: SubjectKey) -> StoredReport | None:
         row = self.db.one(reports, repo_id=self.repo_id, subject=subject)
         return stored_report(row) if row else None
 
@@ -65,7 +66,7 @@ class Reports:
 
     def record(
         self,
-        subject: str,
+        subject: SubjectKey,
         report: Report,
         rendering: Rendering,
         *,
@@ -100,7 +101,7 @@ class Reports:
         if old:
             self.blobs.delete(old.folder)
 
-    def abandon(self, subject: str) -> None:
+    def abandon(self, subject: SubjectKey) -> None:
         """A report that is still waiting, when what it waits for no longer matters."""
         abandoned = {
             "state": SUPERSEDED,

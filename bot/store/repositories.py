@@ -9,9 +9,10 @@ from sqlalchemy import func
 from bot.model.ci import Repository
 from bot.store.artifacts import ParsedArtifacts
 from bot.store.blobs import Blobs
-from bot.store.commands import Commands, Dispatches
+from bot.store.commands import Commands
 from bot.store.database import Database
 from bot.store.diagnoses import Diagnoses
+from bot.store.dispatches import Dispatches
 from bot.store.history import PastRuns
 from bot.store.observations import Observations
 from bot.store.reports import Reports

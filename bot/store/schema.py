@@ -19,6 +19,8 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
+from bot.model.tasks import SubjectKey, parse_subject
+
 
 class Moment(TypeDecorator[datetime]):
     """Seconds since 1970, because SQLite would drop the time zone."""
@@ -31,6 +33,17 @@ class Moment(TypeDecorator[datetime]):
 
     def process_result_value(self, value: float | None, dialect: Dialect) -> datetime | None:
         return None if value is None else datetime.fromtimestamp(value, UTC)
+
+
+class SubjectText(TypeDecorator[SubjectKey]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: SubjectKey | None, dialect: Dialect) -> str | None:
+        return None if value is None else str(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> SubjectKey | None:
+        return parse_subject(value or "")
 
 
 def _key(name: str, kind: Any) -> Column[Any]:
@@ -69,7 +82,7 @@ looks = Table(
     "looks",
     metadata,
     _key("repo_id", BigInteger),
-    _key("subject", Text),
+    _key("subject", SubjectText),
     _column("asked", Integer),
     _column("answered", Integer),
     _column("asked_at", Moment),
@@ -131,7 +144,7 @@ waits = Table(
     metadata,
     _key("repo_id", BigInteger),
     _key("run_id", BigInteger),
-    _key("subject", Text),
+    _key("subject", SubjectText),
     _column("since", Moment),
 )
 
@@ -189,7 +202,7 @@ reports = Table(
     metadata,
     _key("repo_id", BigInteger),
     # The kind and ref of the task that makes it.
-    _key("subject", Text),
+    _key("subject", SubjectText),
     _column("sha", Text),
     _column("branch", Text),
     Column("pull_request", Integer),
@@ -264,14 +277,15 @@ acceptances = Table(
     _key("repo_id", BigInteger),
     _key("command_id", Text),
     _key("suite", Text),
-    _column("subject", Text),
+    _column("subject", SubjectText),
     _column("who", Text),
     _column("reason", Text),
     _column("concerns", JSON),
     _column("accepted_at", Moment),
 )
 
-# Runs that `/parity bench` started. The row is written first, and gets its run when that is known.
+# Runs that we started. The row is written first, and gets its run when that is known.
+# `command_id` holds the purpose, which for `/parity bench` is the command's id.
 dispatches = Table(
     "dispatches",
     metadata,

@@ -9,18 +9,17 @@ from datetime import timedelta
 from bot.artifacts.bucket import BucketError
 from bot.compare.evaluate import evaluate
 from bot.config.schema import SuiteConfig, file_name
-from bot.gather.context import Context
 from bot.gather.evidence import gather
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.gather.trust import feeds, is_trusted, runs_of_commit
-from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.repository import RepoApi
 from bot.model.ci import Run
 from bot.model.globs import matches
 from bot.model.report import Subject
 from bot.model.tasks import Task
+from bot.tasks.context import TaskContext
 from bot.tasks.history import remember
 from bot.tasks.issue import set_trouble, track
 from bot.tasks.reports import record
@@ -34,14 +33,14 @@ class _NotReadableError(Exception):
     pass
 
 
-def poll(context: Context, task: Task, app: GitHubApp) -> list[Task]:
+def poll(context: TaskContext, task: Task) -> list[Task]:
     tasks = []
     for name, suite in context.live.config.suites.items():
         if not suite.repo:
             continue
         try:
             changed, trouble = (
-                _commits_with_news(_their_context(context, suite, app), name, suite),
+                _commits_with_news(_their_context(context, suite), name, suite),
                 "",
             )
         except (_NotReadableError, BucketError, RefusedError) as reason:
@@ -51,13 +50,13 @@ def poll(context: Context, task: Task, app: GitHubApp) -> list[Task]:
     return tasks
 
 
-def look_at_foreign(context: Context, task: Task, app: GitHubApp) -> list[Task]:
+def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
     name, _, sha = task.ref.partition(":")
     suite = context.live.config.suites.get(name)
     if suite is None or not suite.repo:
         return []
     try:
-        theirs = _their_context(context, suite, app)
+        theirs = _their_context(context, suite)
     except _NotReadableError:
         return []
     repo, reader = theirs.github.repo, RunReader(theirs)
@@ -83,19 +82,19 @@ def look_at_foreign(context: Context, task: Task, app: GitHubApp) -> list[Task]:
     return tasks
 
 
-def _their_context(context: Context, suite: SuiteConfig, app: GitHubApp) -> Context:
+def _their_context(context: TaskContext, suite: SuiteConfig) -> TaskContext:
     ours, name = context.github, suite.repo or ""
     if (ours.repo.full_name.lower(), name.lower()) not in context.policy.allowed_repos:
         raise _NotReadableError(f"the operator has not allowed this repository to read {name}")
-    installation = app.installation_of(name)
+    installation = context.app.installation_of(name)
     try:
-        theirs = RepoApi(app.installation(installation) if installation else ours.api, name)
+        theirs = RepoApi(context.app.installation(installation) if installation else ours.api, name)
     except NotFoundError:
         raise _NotReadableError(f"{name} does not exist, or the App may not read it") from None
     return replace(context, github=theirs, home=ours)
 
 
-def _commits_with_news(theirs: Context, name: str, suite: SuiteConfig) -> list[str]:
+def _commits_with_news(theirs: TaskContext, name: str, suite: SuiteConfig) -> list[str]:
     """Oldest first, so that each finds the ones before it in the history."""
     reader, observations = RunReader(theirs), theirs.store.observations
     runs = sorted(_recent_runs(theirs, suite), key=lambda run: run.created_at)
@@ -124,7 +123,7 @@ def _polled(suite: str, run: Run) -> str:
     return f"run {run.id} as polled for {suite}"
 
 
-def _counts(theirs: Context, run: Run, suite: SuiteConfig) -> bool:
+def _counts(theirs: TaskContext, run: Run, suite: SuiteConfig) -> bool:
     on_default = run.branch == theirs.github.repo.default_branch
     trusted = is_trusted(run, suite.dispatched_by, theirs.own_login)
     return on_default and trusted and feeds(run, suite)
@@ -135,7 +134,7 @@ def _is_required(run: Run, suite: SuiteConfig) -> bool:
     return not own or not all(platform.optional for platform in own)
 
 
-def _recent_runs(theirs: Context, suite: SuiteConfig) -> Iterator[Run]:
+def _recent_runs(theirs: TaskContext, suite: SuiteConfig) -> Iterator[Run]:
     actions, branch = theirs.github.actions, theirs.github.repo.default_branch
     for workflow in _workflows(theirs, suite):
         try:
@@ -151,7 +150,7 @@ def _recent_runs(theirs: Context, suite: SuiteConfig) -> Iterator[Run]:
         yield from (*recent[:_COMMITS_PER_WORKFLOW], *going[-_COMMITS_PER_WORKFLOW:])
 
 
-def _workflows(theirs: Context, suite: SuiteConfig) -> list[str | None]:
+def _workflows(theirs: TaskContext, suite: SuiteConfig) -> list[str | None]:
     """File names. None stands for all of them at once."""
     globs = list(dict.fromkeys(map(file_name, suite.workflows())))
     named = [

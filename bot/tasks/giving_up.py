@@ -2,23 +2,22 @@
 
 from dataclasses import replace
 
-from bot.gather.context import Context
 from bot.model.ci import Check
 from bot.model.report import State
-from bot.model.tasks import Request, Task
+from bot.model.tasks import Request, SubjectKey, Task
 from bot.render.checks import MARKER, MAX_BYTES, ROLL_UP
 from bot.render.document import Code, Heading, Paragraph
 from bot.render.writers.markdown import fitted
-from bot.store.inbox import Inbox
 from bot.tasks import reports
 from bot.tasks.commands.parse import PREFIX
-from bot.tasks.publish import is_ours, publish_comment, subject_of
+from bot.tasks.context import TaskContext
+from bot.tasks.publish import is_about, is_ours, publish_comment
 
 _TITLE = "No verdict: paritybot could not finish its report"
 _WHERE = "Whoever runs the bot will find the cause in its log, under "
 
 
-def tell(context: Context, task: Task, reference: str, inbox: Inbox) -> list[Task]:
+def tell(context: TaskContext, task: Task, reference: str) -> list[Task]:
     """The kinds that nobody waits for on GitHub are only logged."""
     github, observations = context.github, context.store.observations
     if task.kind == "pull":
@@ -28,29 +27,29 @@ def tell(context: Context, task: Task, reference: str, inbox: Inbox) -> list[Tas
         return [task.then("commit", pull.head_sha)]
     if task.kind == "comment":
         pull = github.code.pull(int(task.ref))
-        of_head = inbox.given_up(task.repo_id).get(f"commit:{pull.head_sha}")
+        of_head = context.inbox.given_up(task.repo_id).get(SubjectKey("commit", pull.head_sha))
         _edit_comment(context, pull.number, of_head or reference)
     if task.request:
         _reply(context, task.request, reference)
-    if task.kind not in ("commit", "run"):
+    if not task.subject.is_reported:
         return []
     sha = task.ref if task.kind == "commit" else github.actions.run(int(task.ref)).sha
-    inbox.void_report(task, _TITLE)
+    context.inbox.void_report(task, _TITLE)
     _end_checks(context, sha, task, reference)
     return [
         task.then("comment", n) for n in observations.pulls_once_at(sha) if task.kind == "commit"
     ]
 
 
-def look_at_run(context: Context, task: Task, inbox: Inbox) -> list[Task]:
+def look_at_run(context: TaskContext, task: Task) -> list[Task]:
     """A run that turns out to need no report has none to replace what we said on giving up."""
     tasks = reports.look_at_run(context, task)
-    if task.subject in inbox.given_up(task.repo_id) and not context.store.reports.find(
+    if task.subject in context.inbox.given_up(task.repo_id) and not context.store.reports.find(
         task.subject
     ):
         checks, sha = context.github.checks, context.github.actions.run(int(task.ref)).sha
         for check in checks.of_app(sha, context.app_id or 0):
-            if subject_of(check) == task.subject and check.title == _TITLE:
+            if is_about(check, task.subject) and check.title == _TITLE:
                 text = "This run has no report of its own"
                 checks.update(
                     check.id, replace(check, conclusion="skipped", title=text, summary=text)
@@ -58,17 +57,17 @@ def look_at_run(context: Context, task: Task, inbox: Inbox) -> list[Task]:
     return tasks
 
 
-def update_comment(context: Context, task: Task, inbox: Inbox) -> list[Task]:
+def update_comment(context: TaskContext, task: Task) -> list[Task]:
     """An earlier verdict must not stand for a head that we have given up on."""
-    if references := inbox.given_up(task.repo_id):
+    if references := context.inbox.given_up(task.repo_id):
         pull = context.github.code.pull(int(task.ref))
-        if reference := references.get(f"commit:{pull.head_sha}"):
+        if reference := references.get(SubjectKey("commit", pull.head_sha)):
             _edit_comment(context, pull.number, reference)
             return []
     return reports.update_comment(context, task)
 
 
-def _edit_comment(context: Context, number: int, reference: str) -> None:
+def _edit_comment(context: TaskContext, number: int, reference: str) -> None:
     publish_comment(context, number, f"{_text(reference)}\n\n{MARKER}", False)
 
 
@@ -78,13 +77,13 @@ def _text(reference: str) -> str:
     return fitted([Heading(f"⚠️ {_TITLE}"), cause, cure], 1, MAX_BYTES)
 
 
-def _end_checks(context: Context, sha: str, task: Task, reference: str) -> None:
+def _end_checks(context: TaskContext, sha: str, task: Task, reference: str) -> None:
     """The roll-up whatever it shows, since that may be out of date, and any that still spins."""
     checks, subject = context.github.checks, task.subject
     # A run's must not take the place of its commit's, which a pull request may require.
     name = ROLL_UP if task.kind == "commit" else f"{ROLL_UP} (run {task.ref})"
     ended = Check(name, State.ACTION_REQUIRED.value, _TITLE, _text(reference))
-    ours = {c.name: c for c in checks.of_app(sha, context.app_id or 0) if subject_of(c) == subject}
+    ours = {c.name: c for c in checks.of_app(sha, context.app_id or 0) if is_about(c, subject)}
     roll_ups = ours.keys() & {ROLL_UP, name}
     for check in ours.values():
         if (check.name in roll_ups or not check.conclusion) and reference not in check.summary:
@@ -93,7 +92,7 @@ def _end_checks(context: Context, sha: str, task: Task, reference: str) -> None:
         checks.create(sha, replace(ended, external_id=f"{subject}|"))
 
 
-def _reply(context: Context, request: Request, reference: str) -> None:
+def _reply(context: TaskContext, request: Request, reference: str) -> None:
     if (number := request.pull_request) is None:
         return
     issues = context.github.issues

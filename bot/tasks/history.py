@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
-from bot.compare.tests.changes import failures_to_remember
+from bot.compare.tests.flakes import failures_to_remember
 from bot.config.schema import SuiteConfig
-from bot.gather.context import Context
 from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
 from bot.gather.trust import feeds, is_trusted
@@ -14,6 +13,7 @@ from bot.model.ci import Run
 from bot.model.history import PastRun
 from bot.model.tasks import Task
 from bot.store.history import BENCHMARK_RUNS
+from bot.tasks.context import TaskContext
 
 _LISTED_RUNS = 1000
 # One task takes this many runs, so that pull requests do not wait behind it.
@@ -25,16 +25,16 @@ _RESERVE = 0.5
 _MOST_LOGS = 5
 
 
-def run_ended(context: Context, task: Task) -> list[Task]:
+def run_ended(context: TaskContext, task: Task) -> list[Task]:
     run = context.github.actions.run(int(task.ref))
     default = context.github.repo.default_branch
     if run.finished and (run.branch == default or context.store.history.keeps(run.branch)):
         remember(context, run, own_suites(context))
-    waiting = (subject.split(":", 1) for subject in context.store.observations.waiting_for(run.id))
-    return [task.then("commit", ref) for kind, ref in waiting if kind == "commit"]
+    waiting = context.store.observations.waiting_for(run.id)
+    return [task.look_at(subject) for subject in waiting if subject.kind == "commit"]
 
 
-def backfill(context: Context, task: Task) -> list[Task]:
+def backfill(context: TaskContext, task: Task) -> list[Task]:
     history, suites = context.store.history, own_suites(context)
     branch = task.ref or context.github.repo.default_branch
     history.keep_branch(branch)
@@ -53,7 +53,7 @@ def backfill(context: Context, task: Task) -> list[Task]:
     return [task.then("pull", number) for number in recent]
 
 
-def remember(context: Context, run: Run, suites: Mapping[str, SuiteConfig]) -> None:
+def remember(context: TaskContext, run: Run, suites: Mapping[str, SuiteConfig]) -> None:
     reader, had_results = RunReader(context), False
     trusting = _trusting(context, run, suites)
     for name, suite in trusting.items():
@@ -71,7 +71,7 @@ def remember(context: Context, run: Run, suites: Mapping[str, SuiteConfig]) -> N
 
 
 def _trusting(
-    context: Context, run: Run, suites: Mapping[str, SuiteConfig]
+    context: TaskContext, run: Run, suites: Mapping[str, SuiteConfig]
 ) -> dict[str, SuiteConfig]:
     return {
         name: suite
@@ -80,7 +80,7 @@ def _trusting(
     }
 
 
-def _unvisited(context: Context, branch: str, suites: Mapping[str, SuiteConfig]) -> list[Run]:
+def _unvisited(context: TaskContext, branch: str, suites: Mapping[str, SuiteConfig]) -> list[Run]:
     """Newest first."""
     listed = context.github.actions.runs(branch=branch, most=_LISTED_RUNS)
     runs = [

@@ -2,16 +2,16 @@
 
 import logging
 
-from bot.gather.context import Context
 from bot.gather.target import Target
 from bot.gather.trust import is_trusted
 from bot.github.errors import RefusedError
 from bot.model.ci import Check
 from bot.model.report import Report
-from bot.model.tasks import Task
+from bot.model.tasks import SubjectKey, Task
 from bot.render.checks import MARKER, ROLL_UP, comment_body, suite_alone
 from bot.render.document import Block, Code, Heading, Paragraph
 from bot.render.writers.markdown import fitted
+from bot.tasks.context import TaskContext
 from bot.tasks.publish import is_ours, publish_checks
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ _NOTICE_BYTES = 480
 _NO_ISSUE = "The tracking issue needs issues turned on, and the App's issues: write permission"
 
 
-def track(context: Context, task: Task, target: Target, report: Report) -> list[Task]:
+def track(context: TaskContext, task: Task, target: Target, report: Report) -> list[Task]:
     """Only the default branch's trusted runs, so that a trial run cannot hide a red nightly."""
     suites, tasks = context.live.config.suites, []
     for shown in report.suites if not target.pull else ():
@@ -37,7 +37,7 @@ def track(context: Context, task: Task, target: Target, report: Report) -> list[
     return tasks
 
 
-def set_trouble(context: Context, task: Task, suite: str, reason: str) -> list[Task]:
+def set_trouble(context: TaskContext, task: Task, suite: str, reason: str) -> list[Task]:
     """Why the suite cannot be polled. An empty reason ends the trouble."""
     if reason:
         log.warning("suite %s is not polled: %s", suite, reason)
@@ -47,7 +47,7 @@ def set_trouble(context: Context, task: Task, suite: str, reason: str) -> list[T
     return [task.then("issue", suite)]
 
 
-def update_issue(context: Context, task: Task) -> list[Task]:
+def update_issue(context: TaskContext, task: Task) -> list[Task]:
     name, suite = task.ref, context.live.config.suites.get(task.ref)
     if suite is None:
         return []
@@ -71,7 +71,7 @@ def update_issue(context: Context, task: Task) -> list[Task]:
     return []
 
 
-def _write_issue(context: Context, suite: str, body: str) -> None:
+def _write_issue(context: TaskContext, suite: str, body: str) -> None:
     issues = context.github.issues
     opened = issues.opened_by(context.own_login)
     ours = [issue for issue in opened if is_ours(context, issue) and _marker(suite) in issue.body]
@@ -81,13 +81,13 @@ def _write_issue(context: Context, suite: str, body: str) -> None:
         issues.edit(ours[0].id, body)
 
 
-def _show_on_branch(context: Context, suite: str, problem: str, body: str) -> None:
+def _show_on_branch(context: TaskContext, suite: str, problem: str, body: str) -> None:
     """With no issue to write in, a check on the default branch is the one place that people see."""
     github = context.github
     if sha := next(github.code.first_parents(github.repo.default_branch), None):
         check = Check(f"{ROLL_UP} / {suite} (tracking)", "neutral", problem, body)
         publish_checks(
-            context, sha, f"issue:{suite}", [(check, [])] if problem else [], on_top=False
+            context, sha, SubjectKey("issue", suite), [(check, [])] if problem else [], on_top=False
         )
 
 

@@ -33,6 +33,11 @@ def run_receipt(run_id: int, attempt: int, ended: bool) -> str:
     return f"run:{run_id}:{attempt}:{'ended' if ended else 'going'}"
 
 
+def first_sent_receipt(guid: str) -> str:
+    """The sweep keeps this before it asks for a redelivery."""
+    return f"first sent:{guid}"
+
+
 def missed(
     api: Transport, store: Store, installed: Installed, patience: timedelta, now: datetime
 ) -> tuple[list[Task], list[str]]:
@@ -51,8 +56,6 @@ def missed(
     received = inbox.received(list(found))
     new = [name for name, tasks in found.items() if tasks and name not in received]
     tasks = [task for name in new for task in found[name]]
-    for subject in inbox.waiting(repo.id, now - _LONGEST_WAIT, now - patience):
-        kind, _, ref = subject.partition(":")
-        if kind in ("commit", "run"):
-            tasks.append(here.then("commit" if kind == "commit" else "run", ref))
+    waiting = inbox.waiting(repo.id, now - _LONGEST_WAIT, now - patience)
+    tasks += [here.look_at(subject) for subject in waiting if subject.is_reported]
     return list(dict.fromkeys(tasks)), new

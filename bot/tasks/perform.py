@@ -1,20 +1,19 @@
-"""Carrying out a task. Each is safe to repeat, and returns the tasks that follow from it."""
+"""Carrying out a task."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 
 from bot.config.schema import Config
-from bot.gather.context import Context, LiveConfig, Policy, live_config
+from bot.gather.context import LiveConfig, Policy, live_config
 from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, UninstalledError
 from bot.github.repository import RepoApi
-from bot.model.tasks import Kind, Task
+from bot.model.tasks import Task
 from bot.store.inbox import Inbox
 from bot.store.repositories import Store
-from bot.tasks import foreign, giving_up, history, issue, reports
-from bot.tasks.commands.obey import obey
+from bot.tasks.context import TaskContext
+from bot.tasks.giving_up import tell
+from bot.tasks.kinds import KINDS
 
 
 @dataclass(frozen=True)
@@ -25,35 +24,32 @@ class Services:
 
 
 def perform(services: Services, task: Task, now: datetime) -> list[Task]:
-    inbox = Inbox(services.store.db)
-    steps: dict[Kind, Callable[[Context, Task], list[Task]]] = {
-        "commit": reports.look_at_commit,
-        "run": partial(giving_up.look_at_run, inbox=inbox),
-        "pull": reports.look_at_pull,
-        "comment": partial(giving_up.update_comment, inbox=inbox),
-        "command": obey,
-        "history": history.run_ended,
-        "backfill": history.backfill,
-        "poll": partial(foreign.poll, app=services.app),
-        "foreign": partial(foreign.look_at_foreign, app=services.app),
-        "issue": issue.update_issue,
-    }
-    return steps[task.kind](context_for(services, task, now), task)
+    return KINDS[task.kind].perform(context_for(services, task, now), task)
 
 
 def give_up(services: Services, task: Task, reference: str, now: datetime) -> list[Task]:
     """Without the config, since reading it may be what fails."""
     context = context_for(services, task, now, LiveConfig(Config()))
-    return giving_up.tell(context, task, reference, Inbox(services.store.db))
+    return tell(context, task, reference)
 
 
 def context_for(
     services: Services, task: Task, now: datetime, live: LiveConfig | None = None
-) -> Context:
+) -> TaskContext:
     github = _repository(services, task)
     store, identity = services.store.of(task.repo_id), services.app.identity
     live = live or live_config(github, store, services.policy.limits)
-    return Context(github, store, live, services.policy, now, identity.id, identity.login)
+    return TaskContext(
+        github,
+        store,
+        live,
+        services.policy,
+        now,
+        identity.id,
+        identity.login,
+        app=services.app,
+        inbox=Inbox(services.store.db),
+    )
 
 
 def _repository(services: Services, task: Task) -> RepoApi:

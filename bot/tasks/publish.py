@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Literal
 
 from bot.gather.context import Context
 from bot.model.ci import Annotation, Check, Comment
 from bot.model.digests import digest
+from bot.model.tasks import SubjectKey
 from bot.render.checks import MARKER, PendingAnnotation
 
 # However the failures' paths are spelled, they cost no more calls than this.
@@ -16,14 +18,14 @@ _MOST_LOOKUPS = 40
 def publish_checks(
     context: Context,
     sha: str,
-    subject: str,
+    subject: SubjectKey | Literal["click"],
     wanted: Sequence[tuple[Check, list[PendingAnnotation]]],
     on_top: bool,
 ) -> None:
     """With `on_top`, another subject's newer check of the same name is not left to hide ours."""
     checks = context.github.checks
     existing = checks.of_app(sha, context.app_id or 0)
-    ours = {check.name: check for check in existing if subject_of(check) == subject}
+    ours = {check.name: check for check in existing if is_about(check, subject)}
     newest = {check.name: check for check in existing}
     for name in ours.keys() - {check.name for check, _ in wanted}:
         _retire(context, ours[name])
@@ -45,10 +47,12 @@ def publish_checks(
             checks.update(old.id, check, () if annotated else annotations)
 
 
-def close_checks(context: Context, sha: str, subject: str, conclusion: str, text: str) -> None:
+def close_checks(
+    context: Context, sha: str, subject: SubjectKey, conclusion: str, text: str
+) -> None:
     """Those still in progress, which would otherwise spin for two weeks."""
     for check in context.github.checks.of_app(sha, context.app_id or 0):
-        if subject_of(check) == subject and not check.conclusion:
+        if is_about(check, subject) and not check.conclusion:
             closed = replace(check, conclusion=conclusion, title=text, summary=text)
             context.github.checks.update(check.id, closed)
 
@@ -69,8 +73,8 @@ def is_ours(context: Context, comment: Comment) -> bool:
     return comment.author == context.own_login and comment.app_id in (None, context.app_id)
 
 
-def subject_of(check: Check) -> str:
-    return check.external_id.partition("|")[0]
+def is_about(check: Check, subject: SubjectKey | str) -> bool:
+    return check.external_id.partition("|")[0] == str(subject)
 
 
 def _shown(check: Check) -> tuple[str | None, ...]:

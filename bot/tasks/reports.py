@@ -4,33 +4,33 @@ from dataclasses import replace
 
 from bot.compare.evaluate import evaluate
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
-from bot.gather.context import Context
 from bot.gather.evidence import gather, own_suites
 from bot.gather.target import Target, commit_behind, commit_target, run_target
-from bot.gather.trust import STANDALONE_EVENTS, is_bench, is_trusted
+from bot.gather.trust import STANDALONE_EVENTS, is_dispatched_by_us, is_trusted
 from bot.model.ci import Check, PullRequest
 from bot.model.digests import digest
 from bot.model.report import Report, State
-from bot.model.tasks import Task
+from bot.model.tasks import SubjectKey, Task
 from bot.render.checks import PendingAnnotation, checks_of, comment_body, config_check
 from bot.render.headline import headline
 from bot.store.reports import Rendering
+from bot.tasks.context import TaskContext
 from bot.tasks.issue import track
 from bot.tasks.publish import close_checks, publish_checks, publish_comment
 
 _GRACE_REASON = "other workflows to start"
 
 
-def look_at_pull(context: Context, task: Task) -> list[Task]:
+def look_at_pull(context: TaskContext, task: Task) -> list[Task]:
     pull = context.github.code.pull(int(task.ref))
     context.store.observations.saw_pull(pull.number, pull.head_sha, context.now)
     # The heads that it has left may still have checks in progress.
     left = [sha for sha in context.store.observations.heads_of(pull.number) if sha != pull.head_sha]
-    waiting = [sha for sha in left if _is_waiting(context, f"commit:{sha}")]
+    waiting = [sha for sha in left if _is_waiting(context, SubjectKey("commit", sha))]
     return [task.then("commit", sha) for sha in (pull.head_sha, *waiting)]
 
 
-def look_at_commit(context: Context, task: Task) -> list[Task]:
+def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
     target = commit_target(context, task.ref)
     if target.superseded:
         close_checks(
@@ -57,14 +57,14 @@ def look_at_commit(context: Context, task: Task) -> list[Task]:
     ]
 
 
-def look_at_run(context: Context, task: Task) -> list[Task]:
+def look_at_run(context: TaskContext, task: Task) -> list[Task]:
     run = context.github.actions.run(int(task.ref))
     if sha := commit_behind(context, run):
         return [task.then("commit", sha)]
     if run.event not in STANDALONE_EVENTS:
         return [task.then("commit", run.sha)]
     # What these ran need not be the commit that they sit on.
-    if is_bench(run, context.own_login) or run.head_repo_id != run.repo_id:
+    if is_dispatched_by_us(run, context.own_login) or run.head_repo_id != run.repo_id:
         return []
     target = run_target(context, run)
     report = evaluate(gather(context, target, own_suites(context)).evidence)
@@ -87,10 +87,10 @@ def look_at_run(context: Context, task: Task) -> list[Task]:
     ]
 
 
-def update_comment(context: Context, task: Task) -> list[Task]:
+def update_comment(context: TaskContext, task: Task) -> list[Task]:
     """Always from the current head, whichever commit's report asked for it."""
     pull, mode = context.github.code.pull(int(task.ref)), context.live.config.comment
-    stored = context.store.reports.find(f"commit:{pull.head_sha}")
+    stored = context.store.reports.find(SubjectKey("commit", pull.head_sha))
     if stored is None:
         return [task.then("pull", pull.number)]
     needs_action = stored.state in (State.FAILURE, State.ACTION_REQUIRED)
@@ -101,7 +101,7 @@ def update_comment(context: Context, task: Task) -> list[Task]:
 
 
 def record(
-    context: Context, target: Target, report: Report
+    context: TaskContext, target: Target, report: Report
 ) -> list[tuple[Check, list[PendingAnnotation]]]:
     """Stores the report, and returns the checks that show it."""
     url = context.link_to(target.key)
@@ -128,18 +128,18 @@ def record(
     return checks
 
 
-def _heads_open_pull(context: Context, sha: str) -> bool:
+def _heads_open_pull(context: TaskContext, sha: str) -> bool:
     pulls = map(context.github.code.pull, context.store.observations.pulls_once_at(sha))
     return any(pull.is_open and pull.head_sha == sha for pull in pulls)
 
 
-def _is_waiting(context: Context, subject: str) -> bool:
+def _is_waiting(context: TaskContext, subject: SubjectKey) -> bool:
     stored = context.store.reports.find(subject)
     return stored is not None and stored.state == State.WAITING
 
 
 def _config_checks(
-    context: Context, pull: PullRequest
+    context: TaskContext, pull: PullRequest
 ) -> list[tuple[Check, list[PendingAnnotation]]]:
     """A pull request's edit is validated, never obeyed."""
     code = context.github.code
@@ -156,7 +156,7 @@ def _config_checks(
     return [config_check(None)]
 
 
-def _backfills(context: Context, task: Task, report: Report) -> list[Task]:
+def _backfills(context: TaskContext, task: Task, report: Report) -> list[Task]:
     """A branch's history is kept from the first time that it is a pull request's base."""
     default = context.github.repo.default_branch
     branches = {b.branch for suite in report.suites for b in suite.baselines}

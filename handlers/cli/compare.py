@@ -99,7 +99,7 @@ def _in_group_of(head: "Results", run: "Results") -> "Results":
 def _with_history(
     evidence: "SuiteEvidence", paths: tuple[Path, ...], runs: list["Results"]
 ) -> "SuiteEvidence":
-    from bot.compare.tests.changes import past_failures_of
+    from bot.compare.tests.flakes import past_failures_of
     from bot.model.history import PastRun, history_of, history_points
     from bot.model.notices import Note
 

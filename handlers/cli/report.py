@@ -1,7 +1,5 @@
 import re
-import tempfile
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -36,7 +34,6 @@ def command(url: str, full: bool, output_format: str) -> None:
     from bot.github.transport import Transport
     from bot.render.exports.data import report_json
     from bot.render.report import report_blocks
-    from bot.store.repositories import Store
     from handlers import settings
     from handlers.cli.inputs import EXIT_STATUS
 
@@ -46,37 +43,26 @@ def command(url: str, full: bool, output_format: str) -> None:
     if not (token := env.get("GITHUB_TOKEN")):
         raise UserError("set GITHUB_TOKEN; GitHub gives artifacts only to those who sign in")
     api = Transport(settings.api_url(env), lambda refresh: f"Bearer {token}")
-    with tempfile.TemporaryDirectory(prefix="paritybot-") as folder:
-        store = Store(f"sqlite:///{folder}/scratch.db", Path(folder, "results").as_uri())
-        store.db.migrate()
-        try:
-            github = RepoApi(api, found["repo"])
-            own = store.of(github.repo.id)
-            policy = Policy(settings.limits_from_environment(), stores=settings.stores(env))
-            context = Context(
-                github, own, live_config(github, own, policy.limits), policy, datetime.now(UTC)
-            )
-            report = evaluate(
-                gather(context, _target(context, found), own_suites(context)).evidence
-            )
-        except NotFoundError:
-            raise UserError(f"{url} does not exist, or GITHUB_TOKEN may not read it") from None
-        except GitHubError as error:
-            raise UserError(f"{url}: {error}") from None
-        finally:
-            store.db.engine.dispose()
+    try:
+        github = RepoApi(api, found["repo"])
+        policy = Policy(settings.limits_from_environment(), stores=settings.stores(env))
+        live = live_config(github, None, policy.limits)
+        context = Context(github, None, live, policy, datetime.now(UTC))
+        report = evaluate(gather(context, _target(context, found), own_suites(context)).evidence)
+    except NotFoundError:
+        raise UserError(f"{url} does not exist, or GITHUB_TOKEN may not read it") from None
+    except GitHubError as error:
+        raise UserError(f"{url}: {error}") from None
     show(output_format, lambda: report_blocks(report, full=full), lambda: report_json(report))
     raise SystemExit(EXIT_STATUS[report.verdict])
 
 
 def _target(context: "Context", found: re.Match[str]) -> "Target":
-    from bot.gather.target import commit_behind, commit_target, run_target
+    from bot.gather.target import commit_behind, commit_target, pull_target, run_target
     from bot.gather.trust import STANDALONE_EVENTS
 
     if found["pull"]:
-        pull = context.github.code.pull(int(found["pull"]))
-        context.store.observations.saw_pull(pull.number, pull.head_sha, context.now)
-        return commit_target(context, pull.head_sha)
+        return pull_target(context, context.github.code.pull(int(found["pull"])))
     if found["commit"]:
         if not (sha := next(context.github.code.first_parents(found["commit"]), None)):
             raise UserError(f"{found['repo']} has no commit {found['commit']}")

@@ -1,7 +1,6 @@
 """`paritybot upload`."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import click
 from bot.model.notices import UserError
 from bot.render.writers.plain import printable
 from handlers.cli.options import read_bytes
+from handlers.settings import process_variables
 
 
 @click.command()
@@ -39,11 +39,12 @@ def command(
     """Store the schema v3 records of DIR/*.json for PyTorch's benchmark database."""
     from bot.artifacts import upload
 
+    env = process_variables()
     job = upload.Job(
         _json_option("--metadata", metadata, dict),
         _json_option("--runners", runners, list),
         _json_option("--dependencies", dependencies, dict),
-        os.environ.get("BENCHMARK_NAME", ""),
+        env.get("BENCHMARK_NAME", ""),
     )
     destination = upload.Destination(url)
     store = None
@@ -57,7 +58,7 @@ def command(
         is_any_found = True
         key = job.key(path.name)
         if not dry_run:
-            store = store or destination.open(os.environ, instance_role=instance_role)
+            store = store or destination.open(env, instance_role=instance_role)
             upload.put(store, key, [job.merged(record) for record in records])
         count = "1 record" if len(records) == 1 else f"{len(records)} records"
         verb = "Would store" if dry_run else "Stored"

@@ -6,6 +6,8 @@ from urllib.parse import urlencode
 from flask import current_app, request, url_for
 from werkzeug.routing import BaseConverter
 
+from bot.model.tasks import SubjectKey, parse_subject
+
 # The path of the public URL, which a proxy takes off before we see a request.
 PREFIX = "DASHBOARD_PREFIX"
 
@@ -16,11 +18,11 @@ class SubjectConverter(BaseConverter):
     regex = r"(?:commit|run|foreign/[^/]+)/\w+"
     part_isolating = False
 
-    def to_python(self, value: str) -> str:
-        return value.replace("/", ":")
+    def to_python(self, value: str) -> SubjectKey | None:
+        return parse_subject(value.replace("/", ":"))
 
-    def to_url(self, value: str) -> str:
-        return super().to_url(value.replace(":", "/"))
+    def to_url(self, value: SubjectKey | str) -> str:
+        return super().to_url(str(value).replace(":", "/"))
 
 
 def address(page: str, query: dict[str, Any] | None = None, **parts: Any) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from flask import Blueprint, Response, abort, g, render_template, request
 from werkzeug.wsgi import FileWrapper
 
+from bot.model.tasks import SubjectKey
 from handlers.dashboard.turnstile import Turnstile
 from handlers.dashboard.views import benchmarks, report, repository, tables, tests
 from handlers.dashboard.visit import Json, Site, Visit
@@ -60,7 +61,7 @@ class Pages:
             data = view(visit, request.args, **parts)
         return _answer(page, {"repository": repository.about(visit.home), **data})
 
-    def _download(self, owner: str, name: str, subject: str, file: str) -> Response:
+    def _download(self, owner: str, name: str, subject: SubjectKey, file: str) -> Response:
         visit = self._enter(owner, name)
         # On disk, so that a slow reader does not keep the report in memory. The response closes it.
         spool = tempfile.TemporaryFile()  # noqa: SIM115

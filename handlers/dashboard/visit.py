@@ -12,6 +12,7 @@ from sqlalchemy import Row
 from bot.config.load import ConfigError, load_config
 from bot.config.schema import Config
 from bot.github.users import User
+from bot.model.tasks import SubjectKey
 from bot.store.report_files import ReportFiles
 from bot.store.reports import StoredReport
 from bot.store.repositories import Installed, RepoStore, Store
@@ -76,7 +77,7 @@ class Visit:
         return "/".join(map(str, (self.site.server_url, source, *path)))
 
     def source_of(self, report: Row[Any] | StoredReport) -> str | None:
-        if not report.subject.startswith("foreign:"):
+        if report.subject.kind != "foreign":
             return self.home.repo.full_name
         try:
             return self.site.sources.get(
@@ -88,8 +89,8 @@ class Visit:
     def files(self, report: Row[Any] | StoredReport) -> ReportFiles:
         return ReportFiles(self.site.store.blobs, report.folder)
 
-    def report(self, subject: str) -> StoredReport:
-        stored = self.store.reports.find(subject)
+    def report(self, subject: SubjectKey | None) -> StoredReport:
+        stored = self.store.reports.find(subject) if subject else None
         if stored is None or not self.sees(self.source_of(stored)):
             abort(404, "There is no such report. It may not be ready yet, or be too old to keep.")
         return stored

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from bot.model.tasks import Request, Task
+from bot.model.tasks import Request, SubjectKey, Task, parse_subject
 from bot.render.checks import ROLL_UP
 from bot.tasks.commands.parse import find_command
 from bot.tasks.missed import run_receipt, run_tasks
@@ -42,7 +42,7 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
         case "merge_group", "checks_requested":
             return [here.then("commit", _sha(payload["merge_group"]))]
         case "check_suite", "rerequested":
-            subject = f"commit:{_sha(payload['check_suite'])}"
+            subject = str(SubjectKey("commit", _sha(payload["check_suite"])))
             request = Request("", payload["sender"]["login"], now, subject=subject)
             return [replace(here.then("command", delivery), request=request)]
         case "check_run", _:
@@ -83,10 +83,9 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
     check, action = payload["check_run"], payload.get("action")
     suite = check["name"].removeprefix(f"{ROLL_UP} / ")
     ours = check["name"].partition(" ")[0] == ROLL_UP
-    kind, _, ref = (check.get("external_id") or "").partition("|")[0].partition(":")
-    look = (
-        here.then("run", int(ref)) if ours and kind == "run" else here.then("commit", _sha(check))
-    )
+    subject = parse_subject(check.get("external_id") or "") if ours else None
+    of_run = subject and subject.kind == "run" and int(subject.ref)
+    look = here.then("run", of_run) if of_run else here.then("commit", _sha(check))
     if not ours:
         # Actions' jobs are check runs too, but their runs' events already tell us of them.
         foreign = (check.get("app") or {}).get("slug") != "github-actions"
@@ -98,7 +97,7 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
     # With no text, it only asks for another look.
     text = {"rerun": "rerun", "accept": accept}.get(button, "")
     sender = payload["sender"]["login"]
-    request = Request(text, sender, now, subject=look.subject, check_id=id_of(check))
+    request = Request(text, sender, now, subject=str(look.subject), check_id=id_of(check))
     return [replace(here.then("command", delivery), request=request)]
 
 

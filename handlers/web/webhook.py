@@ -15,6 +15,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 
 from bot.model.tasks import Task
 from bot.store.repositories import Store
+from bot.tasks.missed import first_sent_receipt
 from handlers import logs
 from handlers.queue import Queue
 from handlers.web.events import receipts_for, tasks_for
@@ -49,11 +50,6 @@ def webhook_routes(secret: str, queue: Queue, store: Store) -> Blueprint:
         return answer, status
 
     return routes
-
-
-def first_sent_receipt(guid: str) -> str:
-    """The sweep keeps this before it asks for a redelivery."""
-    return f"first sent:{guid}"
 
 
 def _receive(secret: str, queue: Queue, store: Store) -> Answer:

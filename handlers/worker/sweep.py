@@ -12,10 +12,9 @@ from bot.github.listings import Attempt
 from bot.model.tasks import Task
 from bot.store.repositories import Installed
 from bot.store.workers import Workers
-from bot.tasks.missed import missed
+from bot.tasks.missed import first_sent_receipt, missed
 from bot.tasks.perform import Services
 from handlers.queue import Queue
-from handlers.web.webhook import first_sent_receipt
 
 log = logging.getLogger(__name__)
 

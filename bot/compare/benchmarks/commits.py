@@ -5,16 +5,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.compare.benchmarks import hardware
-from bot.compare.benchmarks.completeness import may_hide, shortfalls
 from bot.compare.benchmarks.outcomes import Speeds, change_of, status_outcome
 from bot.compare.benchmarks.reference import against_yardsticks, with_reference
-from bot.compare.benchmarks.rows import Pair, Rows, by_series, fails, paired, value_in
+from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, value_in
 from bot.compare.benchmarks.threshold import by_threshold
 from bot.config.schema import SuiteConfig
 from bot.model.changes import BenchmarkComparison, Change
 from bot.model.history import NO_HISTORY, History
-from bot.model.measurements import Measurement
+from bot.model.measurements import Measurement, Pair
 from bot.model.notices import Gap, Note
+from bot.results.completeness.benchmarks import may_hide, shortfalls
 
 
 def compare_benchmarks(

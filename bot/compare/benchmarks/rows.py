@@ -5,20 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from statistics import median
-from typing import NamedTuple
 
 from bot.model.globs import matches
-from bot.model.measurements import Better, Measurement, Series
+from bot.model.measurements import Better, Measurement, Pair, Series
 from bot.model.units import convert
 
 Rows = dict[Series, Measurement]
 _WORST_FIRST = ("wrong", "failed", "ok", "untimed")
-
-
-class Pair(NamedTuple):
-    series: Series
-    base: Measurement | None
-    head: Measurement | None
 
 
 def fails(row: Measurement | None) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from statistics import quantiles
 
-from bot.compare.benchmarks.rows import Pair, value_in
+from bot.compare.benchmarks.rows import value_in
 from bot.model.changes import Outcome, Reason
-from bot.model.measurements import Better, Measurement
+from bot.model.measurements import Better, Measurement, Pair
 from bot.model.units import convert
 
 # With no threshold of the user's, this much is worth a second look but not a red check.

@@ -1,11 +1,8 @@
 """`/parity bench`: start a suite's workflow for a pull request, once."""
 
-from datetime import timedelta
-
 from bot.config.schema import Dispatch, SuiteConfig, file_name
 from bot.gather.evidence import own_suites
-from bot.gather.target import claim_benches
-from bot.github.errors import RefusedError, UnavailableError
+from bot.github.errors import RefusedError
 from bot.model.ci import PullRequest
 from bot.render.document import Code, Paragraph, Span, joined
 from bot.tasks.commands.invocation import (
@@ -17,9 +14,7 @@ from bot.tasks.commands.invocation import (
     unknown,
     usage,
 )
-
-# A run takes a moment to be listed, so only after this is a lost request taken to have failed.
-_LISTED_WITHIN = timedelta(seconds=5)
+from bot.tasks.dispatch import dispatch_once
 
 
 def bench(invocation: Invocation) -> Answer:
@@ -90,20 +85,10 @@ def _inputs(dispatch: Dispatch, words: list[str], pull: PullRequest) -> dict[str
 
 
 def _dispatch(invocation: Invocation, workflow: str, ref: str, inputs: dict[str, str]) -> None:
-    context, command_id = invocation.context, invocation.task.ref
-    dispatches = context.store.dispatches
-    if requested_at := dispatches.requested_at(command_id, workflow):
-        claim_benches(context, workflow, ref)
-        if dispatches.run_of(command_id, workflow):
-            return
-        if context.now < requested_at + _LISTED_WITHIN:
-            raise UnavailableError(f"whether {workflow} was started is not known yet")
-    dispatches.begin(command_id, workflow, invocation.target.subject.sha, ref, context.now)
+    purpose, sha = invocation.task.ref, invocation.target.subject.sha
     try:
-        if run_id := context.github.actions.dispatch(workflow, ref, inputs):
-            dispatches.tie(command_id, workflow, run_id)
+        dispatch_once(invocation.context, purpose, workflow, sha=sha, ref=ref, inputs=inputs)
     except RefusedError as error:
-        dispatches.abandon(command_id, workflow)
         if is_about_permission(error):
             raise lacks_permission("start a workflow") from None
         raise DeclinedError(

@@ -1,49 +1,49 @@
 """Clicks on a check. The event names a check, but only GitHub's own list is believed."""
 
-from bot.gather.context import Context
 from bot.gather.target import Target
 from bot.model.ci import Check
-from bot.model.tasks import Request, Task
+from bot.model.tasks import Request, Task, parse_subject
 from bot.render.checks import ROLL_UP
 from bot.tasks.commands.invocation import DeclinedError
-from bot.tasks.publish import publish_checks, subject_of
+from bot.tasks.context import TaskContext
+from bot.tasks.publish import is_about, publish_checks
 
 _LOOKING = "Looking again"
 
 
-def clicked(context: Context, request: Request, target: Target) -> list[Check]:
+def clicked(context: TaskContext, request: Request, target: Target) -> list[Check]:
     """Our checks that the click is on. None if it is on another App's."""
     checks = context.github.checks.of_app(target.subject.sha, context.app_id or 0)
     if request.check_id is None:
-        return list({(subject_of(check), check.name): check for check in checks}.values())
-    return [c for c in checks if c.id == request.check_id and subject_of(c) == target.key]
+        return list({(parse_subject(c.external_id), c.name): c for c in checks}.values())
+    return [c for c in checks if c.id == request.check_id and is_about(c, target.key)]
 
 
-def ensure_current(context: Context, request: Request, target: Target, check: Check) -> None:
+def ensure_current(context: TaskContext, request: Request, target: Target, check: Check) -> None:
     """GitHub leaves the buttons on a check that a newer one has replaced."""
     checks = context.github.checks.of_app(target.subject.sha, context.app_id or 0)
-    same = [c for c in checks if c.name == check.name and subject_of(c) == target.key]
+    same = [c for c in checks if c.name == check.name and is_about(c, target.key)]
     if target.superseded or same[-1].id != request.check_id:
         raise DeclinedError("Nothing was done: a newer check has replaced that one.")
 
 
 def run_again(
-    context: Context, task: Task, target: Target, checks: list[Check], repeated: bool
+    context: TaskContext, task: Task, target: Target, checks: list[Check], repeated: bool
 ) -> list[Task]:
     """After its own "Re-run", GitHub waits for a new check, even if the report is unchanged."""
     tasks = []
     for check in checks:
-        kind, _, ref = subject_of(check).partition(":")
-        if kind not in ("commit", "run"):
+        subject = parse_subject(check.external_id)
+        if not (subject and subject.is_reported):
             continue
         if check.conclusion and not repeated:
-            waiting = Check(check.name, None, _LOOKING, _LOOKING, external_id=subject_of(check))
+            waiting = Check(check.name, None, _LOOKING, _LOOKING, external_id=str(subject))
             context.github.checks.create(target.subject.sha, waiting)
-        tasks.append(task.then("run" if kind == "run" else "commit", ref))
+        tasks.append(task.look_at(subject))
     return list(dict.fromkeys(tasks))
 
 
-def answer_on_commit(context: Context, target: Target, reply: str) -> None:
+def answer_on_commit(context: TaskContext, target: Target, reply: str) -> None:
     """A nightly has no pull request to reply on."""
     check = Check(f"{ROLL_UP} / last click", "neutral", "The answer to a button", reply)
     publish_checks(context, target.subject.sha, "click", [(check, [])], on_top=False)

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bot.gather.context import Context
 from bot.gather.target import Target
 from bot.github.errors import RefusedError
 from bot.model.tasks import Request, Task
 from bot.render.document import Block, Code, Span, joined
 from bot.tasks.commands.parse import PREFIX, VERBS, Command, nearest
+from bot.tasks.context import TaskContext
 
 
 @dataclass(frozen=True)
 class Invocation:
-    context: Context
+    context: TaskContext
     task: Task
     request: Request
     command: Command
@@ -28,12 +28,7 @@ class Invocation:
             raise DeclinedError("Nothing was done: there has been a push since you asked.")
 
     def look_again(self) -> Task:
-        subject = self.target.subject
-        return (
-            self.task.then("run", subject.run_id)
-            if subject.run_id
-            else self.task.then("commit", subject.sha)
-        )
+        return self.task.look_at(self.target.key)
 
 
 @dataclass(frozen=True)

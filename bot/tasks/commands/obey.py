@@ -3,35 +3,42 @@
 import logging
 from collections.abc import Callable
 
-from bot.gather.context import Context
-from bot.gather.target import Target, commit_target, run_target
+from bot.gather.target import Target, commit_target, pull_target, run_target
 from bot.github.errors import RefusedError
 from bot.model.ci import PullRequest
-from bot.model.tasks import Request, Task
+from bot.model.tasks import Request, SubjectKey, Task, parse_subject
 from bot.render.checks import MAX_BYTES
 from bot.render.document import Block, Code, Link, Paragraph, Span, joined
 from bot.render.writers.markdown import fitted
-from bot.tasks.commands import acting, asking, bench, clicks
+from bot.tasks.commands import clicks
+from bot.tasks.commands.accept import accept
+from bot.tasks.commands.bench import bench
+from bot.tasks.commands.compare import compare
+from bot.tasks.commands.help import look_again, show_help
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
 from bot.tasks.commands.parse import PREFIX, VERBS, nearest, parse_command
+from bot.tasks.commands.platforms import platforms
+from bot.tasks.commands.rerun import rerun
+from bot.tasks.commands.why import why
+from bot.tasks.context import TaskContext
 from bot.tasks.publish import is_ours
 
 log = logging.getLogger(__name__)
 
 _REPLY_ROWS = 30
 _HANDLERS: dict[str, Callable[[Invocation], Answer]] = {
-    "": asking.look_again,
-    "help": asking.show_help,
-    "compare": asking.compare,
-    "platforms": asking.platforms,
-    "why": asking.why,
-    "rerun": acting.rerun,
-    "bench": bench.bench,
-    "accept": acting.accept,
+    "": look_again,
+    "help": show_help,
+    "compare": compare,
+    "platforms": platforms,
+    "why": why,
+    "rerun": rerun,
+    "bench": bench,
+    "accept": accept,
 }
 
 
-def obey(context: Context, task: Task) -> list[Task]:
+def obey(context: TaskContext, task: Task) -> list[Task]:
     request, commands = task.request, context.store.commands
     if request is None:
         return []
@@ -68,7 +75,7 @@ def obey(context: Context, task: Task) -> list[Task]:
     return [invocation.look_again()] if looks_again else []
 
 
-def _react(context: Context, request: Request) -> None:
+def _react(context: TaskContext, request: Request) -> None:
     if request.comment_id:
         try:
             context.github.issues.react(request.comment_id, "eyes")
@@ -76,14 +83,13 @@ def _react(context: Context, request: Request) -> None:
             log.info("no reaction: %s", error)
 
 
-def _target(context: Context, request: Request, pull: PullRequest | None) -> Target:
-    kind, _, ref = request.subject.partition(":")
+def _target(context: TaskContext, request: Request, pull: PullRequest | None) -> Target:
     if pull:
-        context.store.observations.saw_pull(pull.number, pull.head_sha, context.now)
-        return commit_target(context, pull.head_sha)
-    if kind == "run":
-        return run_target(context, context.github.actions.run(int(ref)))
-    return commit_target(context, ref)
+        return pull_target(context, pull)
+    subject = parse_subject(request.subject) or SubjectKey("commit")
+    if subject.kind == "run":
+        return run_target(context, context.github.actions.run(int(subject.ref)))
+    return commit_target(context, subject.ref)
 
 
 def _check(invocation: Invocation, pull: PullRequest | None, too_many: bool) -> None:
@@ -115,7 +121,7 @@ def _reply(invocation: Invocation, answer: Answer) -> str:
     return fitted([lead, *answer.blocks], _REPLY_ROWS, MAX_BYTES)
 
 
-def _was_posted(context: Context, pull: PullRequest, reply: str) -> bool:
+def _was_posted(context: TaskContext, pull: PullRequest, reply: str) -> bool:
     lead = reply.partition("\n")[0]
     comments = context.github.issues.comments(pull.number)
     return any(is_ours(context, c) and c.body.startswith(lead) for c in comments)

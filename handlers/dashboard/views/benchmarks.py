@@ -15,6 +15,7 @@ from bot.compare.benchmarks.rows import Rows, by_series
 from bot.compare.benchmarks.versions import compare_versions
 from bot.model.changes import Change
 from bot.model.measurements import Measurement, Series
+from bot.model.tasks import parse_subject
 from bot.model.units import convert
 from bot.render.sections.benchmark_cells import movement
 from bot.store.history import past_run
@@ -153,7 +154,7 @@ def _proposed(visit: Visit, query: Query, series: Series, unit: str | None) -> J
     """The point of the report that the reader came from."""
     if not query.get("report"):
         return None
-    stored = visit.report(query["report"])
+    stored = visit.report(parse_subject(query["report"]))
     for suite in visit.files(stored).outline.suites:
         own = (*suite.benchmarks.changes, *suite.platform_benchmarks.changes)
         for change in own if suite.name == query.get("suite") else ():

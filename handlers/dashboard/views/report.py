@@ -10,6 +10,7 @@ from sqlalchemy import Row
 
 from bot.model.parity import PlatformParity
 from bot.model.report import Report, SuiteReport
+from bot.model.tasks import SubjectKey
 from bot.render.document import Details
 from bot.render.exports.data import report_json
 from bot.render.exports.parity_files import parity_files
@@ -29,9 +30,10 @@ _WHOLE = ("report.md", "report.json", "report.html")
 
 def listed(visit: Visit, report: Row[Any] | StoredReport) -> Json:
     source = visit.source_of(report) or ""
-    keys = ("subject", "sha", "branch", "pull_request", "run_id", "state", "headline")
+    keys = ("sha", "branch", "pull_request", "run_id", "state", "headline")
     number = report.pull_request
     return {
+        "subject": str(report.subject),
         **{key: getattr(report, key) for key in (*keys, "created_at", "updated_at")},
         "repo": source,
         "commit_url": visit.github(source, "commit", report.sha),
@@ -63,7 +65,7 @@ def heading(visit: Visit, stored: StoredReport, outline: Report) -> Json:
     }
 
 
-def summary(visit: Visit, query: Query, subject: str) -> Json:
+def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
 
     def body() -> str:
@@ -79,7 +81,7 @@ def summary(visit: Visit, query: Query, subject: str) -> Json:
     }
 
 
-def download(visit: Visit, subject: str, file: str) -> Iterable[bytes]:
+def download(visit: Visit, subject: SubjectKey, file: str) -> Iterable[bytes]:
     stored = visit.report(subject)
     if file not in heading(visit, stored, visit.files(stored).outline)["files"]:
         abort(404, "This report has no such file.")

@@ -89,7 +89,7 @@ def _parity(visit: Visit, branch: str) -> list[Json]:
     )
     lines = defaultdict(list)
     for report in list(islice(settled, _PARITY_POINTS))[::-1]:
-        where = {"subject": report.subject, "sha": report.sha, "created_at": report.created_at}
+        where = {"subject": str(report.subject), "sha": report.sha, "created_at": report.created_at}
         for suite, platforms in report.parity.items():
             for platform, counts in platforms.items():
                 if counts["disagree_percent"] is not None:

@@ -9,6 +9,7 @@ from flask import abort
 from bot.model.changes import Change
 from bot.model.parity import DISAGREES, FAILS_ONLY_HERE
 from bot.model.report import SuiteReport, TestChange
+from bot.model.tasks import SubjectKey
 from bot.model.tests import failing
 from bot.render.document import joined
 from bot.render.sections.benchmark_cells import largest_first, movement, problem, remark
@@ -43,7 +44,7 @@ _WORST_FIRST = (
 _URGENT = ("broken", "regressed", "unexcused", "suspect", "still_failing", "improved")
 
 
-def parity(visit: Visit, query: Query, subject: str) -> Json:
+def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
     files = visit.files(stored)
     suites = {s.name: s.parity for s in files.outline.suites if s.parity and s.parity.platforms}
@@ -77,7 +78,7 @@ def parity(visit: Visit, query: Query, subject: str) -> Json:
     }
 
 
-def tests(visit: Visit, query: Query, subject: str) -> Json:
+def tests(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
     files = visit.files(stored)
     suites = {s.name: s.tests for s in files.outline.suites if s.tests}
@@ -98,7 +99,7 @@ def tests(visit: Visit, query: Query, subject: str) -> Json:
     }
 
 
-def benchmarks(visit: Visit, query: Query, subject: str) -> Json:
+def benchmarks(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
     outline = visit.files(stored).outline
     suites = {s.name: found for s in outline.suites if (found := dict(_comparisons(s)))}
@@ -125,7 +126,7 @@ def benchmarks(visit: Visit, query: Query, subject: str) -> Json:
     }
 
 
-def jobs(visit: Visit, query: Query, subject: str) -> Json:
+def jobs(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
     outline = visit.files(stored).outline
     rows = [

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bot.compare.benchmarks.rows import Pair
 from bot.config.schema import SuiteConfig
+from bot.model.measurements import Pair
 from bot.model.notices import Gap
 
 # A platform and a group.

@@ -1,55 +1,33 @@
-"""Whether a failed job's report accounts for its failure, and what follows where it does not."""
+"""Whose failure a job's is, and whether a test report accounts for it."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
-from bot.model.ci import Job
+from bot.compare.evidence import JobEvidence
 from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.model.notices import Gap
-from bot.model.results import Label, Results
-from bot.model.tests import failing
 from bot.results.names import names_results
-from bot.results.run_artifacts import RunArtifacts
+from bot.results.uploading_jobs import UploadingJob
 
 # These end a test run, so that its report is short.
 _FATAL = ("crash", "timeout", "out of memory", "gpu fault")
 # Beside a failing test these do not set the category, but the run still ended there.
 _DEATH = re.compile(r"Segmentation fault|core dumped|Fatal Python error|exit code (124|13[4-9])\b")
-_MOST_NAMES = 1000
 
 
-@dataclass(frozen=True)
-class UploadingJob:
-    """A job that may have written an artifact."""
-
-    job: Job
-    label: Label
-    # What fails in the artifact.
-    failures: frozenset[str]
-    # No other failed job could have written it.
-    alone: bool
-    # Its log was read for failures, which are in the report too.
-    logged: bool = False
+def judge_job(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJob:
+    job = evidence.job
+    standing = bool(job.diagnosis.fingerprint) and job.diagnosis.fingerprint in evidence.base_errors
+    return replace(
+        job,
+        also_on_base=standing,
+        flaky=not standing and evidence.passes_on_base and evidence.earlier_failures > 0,
+        explained=any(_explains(u, job.diagnosis) for u in uploaders if u.job.id == evidence.id),
+    )
 
 
-def uploading_jobs(uploaded: RunArtifacts, head: Results) -> list[UploadingJob]:
-    logged = {log.label.job for log in head.logs if log.log.failures}
-    uploaders = []
-    for choice, parsed in zip(uploaded.chosen, uploaded.parsed, strict=True):
-        red = [job for job in choice.jobs if job.failed]
-        if red and not choice.age:
-            contents = parsed.contents
-            names = {*contents.cases.filter(failing())["name"].head(_MOST_NAMES)}
-            names |= {m.name for m in contents.measurements if m.status in ("failed", "wrong")}
-            alone = len(red) == 1
-            uploaders += [
-                UploadingJob(j, choice.label, frozenset(names), alone, j.id in logged) for j in red
-            ]
-    return uploaders
-
-
-def explains(uploader: UploadingJob, diagnosis: Diagnosis) -> bool:
+def _explains(uploader: UploadingJob, diagnosis: Diagnosis) -> bool:
     """A failing test in its artifact does not explain a job that broke somewhere else."""
     if uploader.logged:
         return True

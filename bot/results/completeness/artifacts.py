@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
 
 from bot.config.schema import SuiteConfig
-from bot.formats.pytorch.layout import in_pytorch_layout, launched_module
 from bot.model.globs import file_captures
 from bot.model.notices import Gap, Note
 from bot.model.results import Label, ParsedArtifact, part_name
 from bot.results.placing import platform_and_group
+from bot.results.pytorch.reports import about_reports, module_hidden_by
 
-Notice = TypeVar("Notice", Gap, Note)
 _MOST_NAMED_SHARDS = 20
 NOTHING_READ = "holds no test or benchmark results"
 
@@ -26,9 +24,9 @@ def notices_of(
         contents = artifact.contents
         notes += [
             Note(_shown(artifact, n.file), n.message)
-            for n in _about_reports(artifact, contents.notes)
+            for n in about_reports(artifact, contents.notes)
         ]
-        found = _about_reports(artifact, contents.gaps)
+        found = about_reports(artifact, contents.gaps)
         if contents.has_results or len(found) == 1:
             gaps += [_bounded(artifact, gap, suite) for gap in found]
         elif found:
@@ -75,18 +73,6 @@ def absent_files(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> lis
     ]
 
 
-def _about_reports(artifact: ParsedArtifact, notices: Sequence[Notice]) -> list[Notice]:
-    """PyTorch uploads every XML and CSV file of its test folder, broken fixtures included."""
-    if not artifact.label.pytorch or not any(map(in_pytorch_layout, artifact.contents.reports)):
-        return list(notices)
-    return [
-        notice
-        for notice in notices
-        if not (notice.file or "").endswith((".xml", ".csv"))
-        or in_pytorch_layout(notice.file or "")
-    ]
-
-
 def _why_empty(artifact: ParsedArtifact) -> str:
     if not artifact.contents.files:
         return "is empty, or holds no file that is asked for"
@@ -96,13 +82,12 @@ def _why_empty(artifact: ParsedArtifact) -> str:
 
 def _bounded(artifact: ParsedArtifact, gap: Gap, suite: SuiteConfig) -> Gap:
     platform, group = platform_and_group(artifact, gap.file or "", suite, gap.group or "")
-    one_module = gap.file and artifact.contents.has_results and in_pytorch_layout(gap.file)
     return Gap(
         _shown(artifact, gap.file),
         gap.message,
         platform or None,
         group or None,
-        launched_module(gap.file or "") if one_module else None,
+        module_hidden_by(gap, artifact),
     )
 
 

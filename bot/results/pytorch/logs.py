@@ -14,7 +14,7 @@ from bot.model.notices import Gap
 from bot.model.results import JobLog, Label, Results, on_platform
 from bot.model.retries import only_repeated, retried, worst
 from bot.model.tests import IDENTITY, TESTS, failing
-from bot.results.tests import without_excluded
+from bot.results.placing import without_excluded
 
 WHOLE_FILE = "(whole file)"
 FROM_LOG = "log"

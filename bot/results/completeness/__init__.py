@@ -1,0 +1,1 @@
+"""What should be here and is not. Every gap that no reader reports is found here."""

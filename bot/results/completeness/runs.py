@@ -1,0 +1,66 @@
+"""The gaps that show in the runs and the set-up rather than in any artifact."""
+
+from collections.abc import Iterator, Sequence, Set
+
+from bot.config.load import CONFIG_PATH
+from bot.config.schema import SuiteConfig
+from bot.model.ci import Run
+from bot.model.globs import matches
+from bot.model.notices import Gap
+from bot.model.results import on_platform
+from bot.results.attempts import ChosenArtifact
+
+
+def stopped_runs(run: Run, uploaded: Set[str], suite: SuiteConfig) -> Iterator[Gap]:
+    """`uploaded` is the platforms of its artifacts."""
+    platforms: list[str | None] = [*sorted(uploaded)]
+    # Where the config lists platforms, their absence is a gap already, or else allowed.
+    if not platforms and suite.workflows() and not suite.platforms_of(run):
+        platforms = [None]
+    ending = (run.conclusion or "").replace("_", " ")
+    for platform in platforms if run.cut_short else ():
+        message = f"the run did not reach its end ({ending}){on_platform(platform or '')}"
+        yield Gap(run.workflow, message, platform, about="stopped")
+
+
+def stopped_jobs(chosen: Sequence[ChosenArtifact]) -> Iterator[Gap]:
+    stopped = {
+        (choice.jobs[0].name, choice.label.platform, choice.label.group)
+        for choice in chosen
+        if not choice.age and len(choice.jobs) == 1 and not choice.run.cut_short
+        if choice.jobs[0].conclusion in ("cancelled", "timed_out")
+    }
+    message = "the job was stopped before its end"
+    for job, platform, group in sorted(stopped):
+        yield Gap(job, message, platform, group or None, about="stopped")
+
+
+def lapsed_platforms(run: Run, absent: Set[str], suite: SuiteConfig) -> Iterator[Gap]:
+    """`absent` is what this commit lacks of the platforms that its workflow always uploads."""
+    for platform in sorted(absent):
+        if not suite.is_optional(platform) and not matches(suite.exclude_platforms, platform):
+            message = f"no results{on_platform(platform)}, though its last green runs had them"
+            yield Gap(run.workflow, message, platform, about="absent")
+
+
+def rival_runs(runs: Sequence[Run], rivals: Sequence[Run]) -> Iterator[Gap]:
+    """One commit has one check, which must not be green for a base on which the tests failed."""
+    for run in (run for run in runs if run.finished):
+        same = [other for other in rivals if other.workflow_id == run.workflow_id]
+        if any(other.finished and other.conclusion != run.conclusion for other in same):
+            message = "its run for another base branch ended differently, and is not compared here"
+            yield _hiding_nothing(run.workflow, message, "other base")
+
+
+def setup_gaps(config_is_lost: bool, unknown_store: str | None) -> Iterator[Gap]:
+    if config_is_lost:
+        message = "it is not valid, so what should be here is not known"
+        yield _hiding_nothing(CONFIG_PATH, message, "not valid")
+    if unknown_store:
+        message = f"the operator has defined no store named {unknown_store}"
+        yield _hiding_nothing(CONFIG_PATH, message, "no store")
+
+
+def _hiding_nothing(file: str, message: str, about: str) -> Gap:
+    """A `test_file` that no test has keeps every test in the counts."""
+    return Gap(file, message, test_file=file, about=about)

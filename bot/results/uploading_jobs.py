@@ -1,0 +1,40 @@
+"""The failed jobs that may have written each artifact."""
+
+from dataclasses import dataclass
+
+from bot.model.ci import Job
+from bot.model.results import Label, Results
+from bot.model.tests import failing
+from bot.results.run_artifacts import RunArtifacts
+
+_MOST_NAMES = 1000
+
+
+@dataclass(frozen=True)
+class UploadingJob:
+    """A job that may have written an artifact."""
+
+    job: Job
+    label: Label
+    # What fails in the artifact.
+    failures: frozenset[str]
+    # No other failed job could have written it.
+    alone: bool
+    # Its log was read for failures, which are in the report too.
+    logged: bool = False
+
+
+def uploading_jobs(uploaded: RunArtifacts, head: Results) -> list[UploadingJob]:
+    logged = {log.label.job for log in head.logs if log.log.failures}
+    uploaders = []
+    for choice, parsed in zip(uploaded.chosen, uploaded.parsed, strict=True):
+        red = [job for job in choice.jobs if job.failed]
+        if red and not choice.age:
+            contents = parsed.contents
+            names = {*contents.cases.filter(failing())["name"].head(_MOST_NAMES)}
+            names |= {m.name for m in contents.measurements if m.status in ("failed", "wrong")}
+            alone = len(red) == 1
+            uploaders += [
+                UploadingJob(j, choice.label, frozenset(names), alone, j.id in logged) for j in red
+            ]
+    return uploaders

@@ -1,0 +1,39 @@
+"""`/parity accept`: the findings and gaps on show stop blocking."""
+
+from bot.model.report import Acceptance
+from bot.render.document import Code, Paragraph, Span, counted
+from bot.tasks.commands.invocation import (
+    Answer,
+    DeclinedError,
+    Invocation,
+    unknown,
+    usage,
+)
+
+EVERY_SUITE = "*"
+
+
+def accept(invocation: Invocation) -> Answer:
+    context, subject = invocation.context, invocation.target.key
+    name, reason = [*invocation.command.rest.split(maxsplit=1), "", ""][:2]
+    if not reason:
+        raise usage("accept")
+    invocation.ensure_no_push_since()
+    stored = context.store.reports.find(subject)
+    if stored is None or stored.concerns_since > invocation.request.received_at:
+        raise DeclinedError("The report has changed since you asked. Read it, then accept again.")
+    if name != EVERY_SUITE and name not in stored.concerns:
+        raise unknown("suite", name, stored.concerns)
+    shown = {
+        suite: found
+        for suite, found in stored.concerns.items()
+        if name in (suite, EVERY_SUITE) and found
+    }
+    if not shown:
+        raise DeclinedError("There is no finding or gap to accept.")
+    for suite, found in shown.items():
+        acceptance = Acceptance(invocation.request.actor, reason, frozenset(found))
+        context.store.commands.accept(invocation.task.ref, subject, suite, acceptance, context.now)
+    count = counted(sum(map(len, shown.values())), "finding or gap", "findings and gaps")
+    where: list[Span] = [f"Accepted {count} in {', '.join(shown)} on ", Code(stored.sha[:7])]
+    return Answer([Paragraph([*where, ". This covers no new finding, and a push ends it."])], True)
