@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from bot.formats.fields import Json, MalformedError, median, quoted, storable
-from bot.formats.tests.records import FileTests
+from bot.formats.records import FileTests
 from bot.model.limits import LimitError, Limits
 from bot.model.log_failures import PytorchLog
 from bot.model.measurements import Measurement

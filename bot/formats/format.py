@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bot.formats.benchmarks.tables import Table
 from bot.formats.fields import Json
 from bot.formats.file_results import FileResults
 from bot.formats.logs import Lines
 from bot.formats.source import SMALL_BYTES, Source
+from bot.formats.tables import Table
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from bot.formats import json_text, logs
-from bot.formats.benchmarks import tables
+from bot.formats import json_text, logs, tables
 from bot.formats.files import File
 from bot.model.limits import Limits, check_items
 from bot.model.text import as_utf8, decode

@@ -10,7 +10,7 @@ from bot.model.ci import Artifact
 from bot.model.results import Contents
 from bot.store.blobs import Blobs, NewerFormatError
 from bot.store.database import Database
-from bot.store.schema import artifacts
+from bot.store.tables.results import artifacts
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from bot.model.report import Acceptance
 from bot.model.tasks import Request, SubjectKey
 from bot.store.database import Database, where
-from bot.store.schema import acceptances, commands
+from bot.store.tables.commands import acceptances, commands
 
 
 @dataclass(frozen=True)

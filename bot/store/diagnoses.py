@@ -10,7 +10,7 @@ from bot.model.ci import Job, Run
 from bot.model.diagnosis import Diagnosis, JobReading
 from bot.model.log_failures import PytorchLog
 from bot.store.database import Database, where
-from bot.store.schema import diagnoses
+from bot.store.tables.results import diagnoses
 
 _DIAGNOSIS = TypeAdapter(Diagnosis)
 _LOG: TypeAdapter[PytorchLog | None] = TypeAdapter(PytorchLog | None)

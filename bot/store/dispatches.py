@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.model.ci import Run
 from bot.store.database import Database, where
-from bot.store.schema import dispatches
+from bot.store.tables.commands import dispatches
 
 # Between our clock and GitHub's.
 _CLOCK_SKEW = timedelta(minutes=1)

@@ -16,7 +16,7 @@ from bot.model.results import Results
 from bot.model.tests import KEY
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
-from bot.store.schema import branches, past_runs, visited_runs
+from bot.store.tables.history import branches, past_runs, visited_runs
 
 # The detector learns nothing more from a longer past.
 BENCHMARK_RUNS = 100

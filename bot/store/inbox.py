@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 from bot.model.report import State
 from bot.model.tasks import SubjectKey, Task
 from bot.store.database import Database, where
-from bot.store.schema import looks, receipts, reports
+from bot.store.tables.results import reports
+from bot.store.tables.runtime import looks, receipts
 
 _KEY = ("repo_id", "subject")
 _NEW_STATE = {"asked": 0, "answered": 0, "unended": 0, "failures": 0}

@@ -8,7 +8,7 @@ from sqlalchemy import Table
 
 from bot.model.tasks import SubjectKey
 from bot.store.database import Database
-from bot.store.schema import commits, memos, pull_heads, waits
+from bot.store.tables.observations import commits, memos, pull_heads, waits
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from bot.model.report import Report, State
 from bot.model.tasks import SubjectKey
 from bot.store.blobs import Blobs
 from bot.store.database import Database
-from bot.store.schema import reports, tracking_issues
+from bot.store.tables.results import reports, tracking_issues
 
 SUPERSEDED = "superseded"
 

@@ -16,7 +16,7 @@ from bot.store.dispatches import Dispatches
 from bot.store.history import PastRuns
 from bot.store.observations import Observations
 from bot.store.reports import Reports
-from bot.store.schema import repositories
+from bot.store.tables.runtime import repositories
 
 
 @dataclass(frozen=True)

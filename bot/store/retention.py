@@ -8,10 +8,12 @@ from typing import Any
 
 from sqlalchemy import Row, func, select
 
-from bot.store import schema
 from bot.store.history import BENCHMARK_RUNS
 from bot.store.repositories import Store
-from bot.store.schema import artifacts, looks, past_runs, repositories
+from bot.store.tables import metadata
+from bot.store.tables.history import past_runs
+from bot.store.tables.results import artifacts
+from bot.store.tables.runtime import budgets, looks, receipts, repositories
 
 # The newest run may be incomplete, so the ones before it may be the baseline.
 _BASELINE_RUNS = 5
@@ -21,18 +23,6 @@ _RECEIPTS = timedelta(days=14)
 _ORPHAN_AGE = timedelta(days=1)
 # A task that was running when its repository was removed may store something afterwards.
 _SECOND_PURGE = timedelta(hours=1)
-_AGES = (
-    schema.reports.c.updated_at,
-    schema.diagnoses.c.created_at,
-    schema.commits.c.first_seen,
-    schema.pull_heads.c.seen_at,
-    schema.memos.c.written_at,
-    schema.waits.c.since,
-    schema.visited_runs.c.visited_at,
-    schema.commands.c.received_at,
-    schema.acceptances.c.accepted_at,
-    schema.dispatches.c.requested_at,
-)
 
 
 @dataclass(frozen=True)
@@ -44,11 +34,11 @@ class Keep:
 
 def expire(store: Store, keep: Keep, now: datetime) -> None:
     db = store.db
-    for column in _AGES:
+    for column in (c for table in metadata.tables.values() for c in table.c if c.info.get("age")):
         db.execute(column.table.delete().where(column < now - keep.results))
-    db.execute(schema.receipts.delete().where(schema.receipts.c.received_at < now - _RECEIPTS))
+    db.execute(receipts.delete().where(receipts.c.received_at < now - _RECEIPTS))
     db.execute(looks.delete().where(looks.c.asked_at < now - _RECEIPTS))
-    db.execute(schema.budgets.delete().where(schema.budgets.c.resets_at < now - timedelta(days=1)))
+    db.execute(budgets.delete().where(budgets.c.resets_at < now - timedelta(days=1)))
     for repo in db.rows(select(repositories.c.repo_id)):
         query = past_runs.select().where(past_runs.c.repo_id == repo.repo_id)
         past = db.rows(query.order_by(past_runs.c.created_at.desc()))
@@ -61,7 +51,7 @@ def purge_removed(store: Store, now: datetime) -> list[int]:
     """The ids of the repositories whose data it deleted."""
     due = store.db.rows(repositories.select().where(repositories.c.purge_at <= now))
     for repo in due:
-        for table in schema.metadata.tables.values():
+        for table in metadata.tables.values():
             if "repo_id" in table.c and table is not repositories:
                 store.db.execute(table.delete().where(table.c.repo_id == repo.repo_id))
         store.blobs.delete(str(repo.repo_id))
@@ -120,7 +110,7 @@ def _delete_orphans(store: Store, repo_id: int, before: datetime) -> None:
     folders = store.blobs.folders(repo_id)
     referenced = {
         row.folder
-        for table in schema.metadata.tables.values()
+        for table in metadata.tables.values()
         if "folder" in table.c
         for row in store.db.rows(select(table.c.folder).where(table.c.repo_id == repo_id))
     }

@@ -14,7 +14,8 @@ from bot.model.tests import KEY, STATUS
 from bot.store.blobs import Blobs
 from bot.store.database import Database
 from bot.store.history import STATUSES
-from bot.store.schema import diagnoses, past_runs, reports
+from bot.store.tables.history import past_runs
+from bot.store.tables.results import diagnoses, reports
 
 _RUN_URL = re.compile(r"/([^/]+/[^/]+)/(?:actions/)?runs/\d")
 _MOST_REPORTS, _MOST_FAULTS = 1000, 5000

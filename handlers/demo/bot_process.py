@@ -15,7 +15,7 @@ from bot.model.notices import UserError
 from bot.store.database import Database
 from handlers.demo.standin.hub import Hub
 from handlers.queue import Queue
-from handlers.settings import storage_urls
+from handlers.settings import process_variables, storage_urls
 
 # Whatever the user has set for a real server must not reach this one.
 _NOT_INHERITED = ("GITHUB_", "PARITYBOT_", "DATABASE_URL", "AWS_", "PORT")
@@ -51,7 +51,7 @@ def free_port(wanted: int = 0) -> int:
 
 
 def bot_environment(hub: Hub, folder: Path, port: int, extra: Mapping[str, str]) -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
+    inherited = {k: v for k, v in process_variables().items() if not k.startswith(_NOT_INHERITED)}
     return {
         **inherited,
         **hub.environment(),

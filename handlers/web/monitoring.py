@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.store.database import Database
-from bot.store.schema import budgets, task_times
+from bot.store.tables.runtime import budgets, task_times
 from bot.store.workers import BUCKET_SECONDS, Workers
 from handlers import logs
 from handlers.queue import QUEUES, Queue, due_at

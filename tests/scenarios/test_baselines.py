@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from bot.model.tasks import Task
-from bot.store.schema import waits
+from bot.store.tables.observations import waits
 from tests.scenarios.story import (
     comment,
     finished,

@@ -7,7 +7,7 @@ import pytest
 
 from bot.model.tasks import Task
 from bot.store.repositories import Store
-from bot.store.schema import metadata
+from bot.store.tables import metadata
 from handlers.settings import storage_urls
 from tests.scenarios.story import comment, finished, land, propose, replies, roll_up
 from tests.support.deployment import get, metric, until

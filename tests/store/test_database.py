@@ -12,7 +12,7 @@ from sqlalchemy.exc import InternalError, OperationalError
 from bot.model.notices import UserError
 from bot.store import database
 from bot.store.inbox import Inbox
-from bot.store.schema import metadata
+from bot.store.tables import metadata
 from bot.store.workers import Workers
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)

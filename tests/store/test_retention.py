@@ -5,7 +5,7 @@ import pytest
 
 from bot.model.ci import Artifact, Repository
 from bot.model.results import Contents
-from bot.store import schema
+from bot.store import tables
 from bot.store.inbox import Inbox
 from bot.store.retention import Keep, expire
 
@@ -34,7 +34,12 @@ def remember(store, run, days, platform="cuda"):
     key = {"repo_id": REPO, "suite": "tests", "run": str(run), "branch": "main"}
     folder = folder_of(store, "history")
     store.db.put(
-        schema.past_runs, **key, **blank, created_at=ago(days), tested=[platform], folder=folder
+        tables.history.past_runs,
+        **key,
+        **blank,
+        created_at=ago(days),
+        tested=[platform],
+        folder=folder,
     )
 
 
@@ -51,7 +56,7 @@ def test_a_baseline_stays_however_old_and_other_artifacts_go_when_unused(store):
     parse(store, 21, 31)
     parse(store, 21, 29, "bench")
     expire(store, KEEP, NOW)
-    rows = store.db.find(schema.artifacts)
+    rows = store.db.find(tables.results.artifacts)
     assert sorted(row.run_id for row in rows) == [1, 4, 5, 6, 7, 8, 21, 21]
     folders = {folder for folder in store.blobs.folders(REPO) if "/artifacts/" in folder}
     assert folders == {row.folder for row in rows}
@@ -62,7 +67,7 @@ def test_history_keeps_what_the_detector_reads_and_what_was_imported(store):
         remember(store, run, 400 - run)
     remember(store, "import:data.js", 900)
     expire(store, KEEP, NOW)
-    kept = {row.run for row in store.db.find(schema.past_runs)}
+    kept = {row.run for row in store.db.find(tables.history.past_runs)}
     assert kept == {*map(str, range(4, 104)), "import:data.js"}
     assert len(store.blobs.folders(REPO)) == 101
 
@@ -81,5 +86,5 @@ def test_rows_go_by_their_age(store):
         with store.db.transaction() as connection:
             Inbox(store.db).record(connection, [str(days)], ago(days))
     expire(store, KEEP, NOW)
-    assert {row.sha for row in store.db.find(schema.commits)} == {"13", "15", "89"}
-    assert {row.name for row in store.db.find(schema.receipts)} == {"13"}
+    assert {row.sha for row in store.db.find(tables.observations.commits)} == {"13", "15", "89"}
+    assert {row.name for row in store.db.find(tables.runtime.receipts)} == {"13"}

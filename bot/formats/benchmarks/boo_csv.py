@@ -3,9 +3,9 @@
 import math
 
 from bot.formats.benchmarks import boo
-from bot.formats.benchmarks.tables import Table
 from bot.formats.fields import MalformedError, quoted
 from bot.formats.format import csv_table
+from bot.formats.tables import Table
 
 _OLDEST_TIME = "min_time_(us)"
 _DISPATCHES = "_num_dispatches"

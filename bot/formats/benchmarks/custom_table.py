@@ -2,11 +2,11 @@
 
 import re
 
-from bot.formats.benchmarks.tables import Header, Table, column_name
 from bot.formats.fields import MalformedError, quoted
 from bot.formats.file_results import UNKNOWN, FileResults
 from bot.formats.format import Format
 from bot.formats.source import Source
+from bot.formats.tables import Header, Table, column_name
 from bot.model.measurements import Measurement
 from bot.model.units import convert, direction
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from bot.formats.benchmarks.tables import Table, column_name
 from bot.formats.fields import MalformedError, quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import csv_table
+from bot.formats.tables import Table, column_name
 from bot.model.measurements import Better, Measurement
 
 SUITE = "TorchInductor"

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from bot.formats.pytorch.layout import in_pytorch_layout
-from bot.formats.tests.records import FileTests
+from bot.formats.records import FileTests
 
 _RERUN_DISABLED = re.compile(r"""--rerun-disabled-tests|["']num_red["']: \d""")
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bot.formats.tests.records import FileTests, Outcome
+from bot.formats.records import FileTests, Outcome
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst

@@ -1,6 +1,6 @@
 from alembic import context
 
-from bot.store.schema import metadata
+from bot.store.tables import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

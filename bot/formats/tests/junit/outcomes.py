@@ -2,8 +2,8 @@
 
 import re
 
+from bot.formats.records import Outcome
 from bot.formats.tests.junit.parser import RESULTS, Attributes, Child
-from bot.formats.tests.records import Outcome
 
 # Both ends are kept: a traceback's cause is at one or the other.
 _MAX_TEXT = 16_000

@@ -10,6 +10,7 @@ from xml.parsers import expat
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.pytorch.reports import habits_of, only_reruns_disabled
+from bot.formats.records import FileTests
 from bot.formats.source import Source
 from bot.formats.tests.junit.outcomes import outcome_by_attribute, outcome_of
 from bot.formats.tests.junit.parser import (
@@ -20,7 +21,6 @@ from bot.formats.tests.junit.parser import (
     parse,
 )
 from bot.formats.tests.junit.repair import repaired
-from bot.formats.tests.records import FileTests
 from bot.model.limits import check_count
 
 _ENDS_EARLY = {
