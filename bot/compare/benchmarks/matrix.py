@@ -59,10 +59,15 @@ def as_costs(values: Floats, higher_is_better: Sequence[bool]) -> Floats:
 
 
 def cost_matrix(history: History, better: Mapping[str, Better] = {}) -> tuple[list[Series], Floats]:
-    """Every series of known direction, with a row for each of `history.runs`.
+    """Every series of known direction, with a row for each of `history.runs`."""
+    rows, costs = latest_and_costs(history, better)
+    return [row.series for row in rows], costs
 
-    A series keeps the unit and the hardware of its latest point. `better` is the config's.
-    """
+
+def latest_and_costs(
+    history: History, better: Mapping[str, Better]
+) -> tuple[list[Measurement], Floats]:
+    """A series keeps the unit and the hardware of its latest point. `better` is the config's."""
     # Imported runs have no platform, so theirs is current only until a run of our own follows.
     run = pl.col("run")
     is_current = run == pl.when(pl.col("platform") == "").then(run.max()).otherwise(
@@ -75,7 +80,8 @@ def cost_matrix(history: History, better: Mapping[str, Better] = {}) -> tuple[li
 
     wanted = sorted(series for series, row in latest.items() if row.better)
     values = value_matrix(history, latest, wanted)
-    return wanted, as_costs(values, [latest[series].better == "higher" for series in wanted])
+    rows = [latest[series] for series in wanted]
+    return rows, as_costs(values, [row.better == "higher" for row in rows])
 
 
 def _rows(points: pl.DataFrame, better: Mapping[str, Better]) -> Rows:

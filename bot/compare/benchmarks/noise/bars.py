@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bot.compare.benchmarks.noise.arrays import Floats, median, present
+from bot.compare.benchmarks.noise.arrays import Counts, Floats, median, present
 from bot.compare.benchmarks.noise.profile import Profile, learn
 
 MIN_RUNS = 5  # fewer values say nothing about noise
@@ -34,7 +34,11 @@ def bar(profile: Profile, rule: Rule) -> Floats:
     landed = base + np.minimum(base / 2, NOISES_ON_NEW_LEVEL * profile.own_noise)
     reach = np.maximum(landed, base + rule.ceiling_share * (profile.ceiling - base))
     margin = profile.own_noise * (rule.noises + rule.surprises * profile.surprise)
-    return np.asarray(reach + margin * (1 + (SHORT_HISTORY / profile.values) ** 2))
+    return np.asarray(reach + margin * short_history_factor(profile.values))
+
+
+def short_history_factor(values: Counts) -> Floats:
+    return np.asarray(1 + (SHORT_HISTORY / values) ** 2)
 
 
 @dataclass(frozen=True)

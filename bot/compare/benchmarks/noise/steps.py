@@ -38,23 +38,28 @@ def shifts(costs: Floats) -> list[Shift]:
         return []
     runs = packing(logs)
     packed = pack(logs, runs)
-    # Row t looks at the boundary between values t and t + 1.
+    jitter = quantile(np.abs(np.diff(packed, axis=0)), JITTER_QUANTILE)
+    step = lasting_steps(packed, np.fmax(JITTERS * jitter, MIN_SHIFT))
+    return [
+        Shift(int(s), int(runs[t, s]), int(runs[t + 1, s]), float(relative(step[t, s])))
+        for s, t in np.argwhere(step.T)
+    ]
+
+
+def lasting_steps(packed: Floats, least: Floats) -> Floats:
+    """Row t is the step between values t and t + 1, or 0 where there is none over `least`."""
     old = trailing(packed, SIDE)[:, :-1]
     new = trailing(packed[::-1], SIDE)[:, ::-1][:, 1:]
     old_level, new_level = median(old), median(new)
     step, halfway = new_level - old_level, (old_level + new_level) / 2
     # Positive for a value on its own side of halfway. Both windows end beside the boundary.
     sides = np.concatenate([halfway - old, new - halfway]) * step
-    jitter = quantile(np.abs(np.diff(packed, axis=0)), JITTER_QUANTILE)
     is_step = (
-        (np.abs(step) > np.fmax(JITTERS * jitter, MIN_SHIFT))
+        (np.abs(step) > least)
         & (sides[SIDE - 1] > 0)
         & (sides[-1] > 0)
         & (np.count_nonzero(sides > 0, axis=0) >= MIN_AGREEING)
         & (np.count_nonzero(sides <= 0, axis=0) <= MAX_STRAYS)
     )
     is_step[2:] &= ~is_step[:-2]  # a stray just after a step makes it look like two
-    return [
-        Shift(int(s), int(runs[t, s]), int(runs[t + 1, s]), float(relative(step[t, s])))
-        for s, t in np.argwhere(is_step.T)
-    ]
+    return np.where(is_step, step, 0)
