@@ -57,7 +57,8 @@ class Wire:
         def wrapped(request):
             body = request.get_data()
             fault = self._fault_for(f"{request.method} {request.path}")
-            time.sleep(self.latency)
+            if self.latency:
+                time.sleep(self.latency)
 
             def carry_out():
                 environ = Request.from_values(data=body).environ

@@ -5,11 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from typing import Any
 from wsgiref.types import WSGIApplication
 
 from flask import Flask, Response, abort, g, request
 from werkzeug.serving import WSGIRequestHandler, make_server
+from werkzeug.test import run_wsgi_app
+from werkzeug.wsgi import get_input_stream
 
 from handlers.demo.standin import (
     actions_routes,
@@ -27,7 +30,26 @@ Wrapper = Callable[[WSGIApplication], WSGIApplication]
 _HOUR = 3600
 
 
-class _Quiet(WSGIRequestHandler):
+class _KeepAlive(WSGIRequestHandler):
+    """werkzeug's own handler closes every connection, which costs more than most answers."""
+
+    disable_nagle_algorithm = True
+    # Head and body leave together.
+    wbufsize = -1
+
+    def run_wsgi(self) -> None:
+        self.environ = environ = self.make_environ()
+        # Read to its end, or what a route leaves unread would be taken for the next request.
+        environ["wsgi.input"] = BytesIO(get_input_stream(environ).read())
+        chunks, status, headers = run_wsgi_app(self.server.app, environ, buffered=True)
+        body = b"".join(chunks)
+        headers.setdefault("Content-Length", len(body))
+        self.send_response(int(status[:3]))
+        for name, value in headers:
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
     def log(self, *_: Any, **__: Any) -> None:
         pass
 
@@ -45,12 +67,12 @@ def running(wrap: Wrapper = lambda app: app) -> Iterator[Hub]:
         )
         servers = [
             make_server(
-                "127.0.0.1", 0, app, threaded=True, request_handler=_Quiet, fd=listener.fileno()
+                "127.0.0.1", 0, app, threaded=True, request_handler=_KeepAlive, fd=listener.fileno()
             )
             for app, listener in ((wrap(_api(hub)), api), (_blob_storage(hub), blobs))
         ]
         for server in servers:
-            threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield hub
         finally:
