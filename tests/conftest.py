@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -25,10 +27,21 @@ def pytest_addoption(parser):
 # Before xdist reads the groups.
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """Tests that share a server stay on one worker, so that it is started once."""
     for item in items:
         for costly in ("server", "postgresql"):
             if item.get_closest_marker(costly) and not item.get_closest_marker("xdist_group"):
                 item.add_marker(pytest.mark.xdist_group(costly))
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+
+
+def pytest_configure():
+    # By default the collector goes through all that was imported again and again.
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):

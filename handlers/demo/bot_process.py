@@ -72,11 +72,15 @@ def bot_environment(hub: Hub, folder: Path, port: int, extra: Mapping[str, str])
 
 @contextmanager
 def running_bot(
-    hub: Hub, folder: Path, port: int = 0, extra: Mapping[str, str] | None = None
+    hub: Hub,
+    folder: Path,
+    port: int = 0,
+    extra: Mapping[str, str] | None = None,
+    worker: bool = True,
 ) -> Iterator[RunningBot]:
     port = free_port(port)
     env = bot_environment(hub, folder, port, extra or {})
-    command = [sys.executable, "-m", "handlers", "serve"]
+    command = [sys.executable, "-m", "handlers", "serve", *([] if worker else ["--no-worker"])]
     process = subprocess.Popen(command, env=env, cwd=folder, stdout=sys.__stderr__)
     db, earlier_url = Database(storage_urls(env)[0]), hub.webhook_url
     try:

@@ -1,4 +1,4 @@
-"""One real server with the demo's history, one stand-in and one Chromium serve all these tests."""
+"""One web server with the demo's history, one stand-in and one Chromium serve all these tests."""
 
 import os
 import uuid
@@ -12,6 +12,7 @@ from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
 from handlers.settings import load_settings
 from tests.dashboard.browser import CHROMIUM, chromium
+from tests.support.bots import InProcessBot
 from tests.support.faults import Wire
 
 
@@ -28,8 +29,12 @@ def hub(wire):
 
 @pytest.fixture(scope="package")
 def bot(hub, tmp_path_factory):
-    with running_bot(hub, tmp_path_factory.mktemp("bot")) as bot:
+    """The server only shows pages. The tasks are done in this process, on the same data."""
+    with running_bot(hub, tmp_path_factory.mktemp("bot"), worker=False) as server:
+        bot = InProcessBot(server.environment)
+        hub.receiver = bot.receive
         yield bot
+        bot.close()
 
 
 @pytest.fixture(scope="package")

@@ -211,10 +211,12 @@ def test_a_watched_repositorys_data_follows_its_own_visibility(
     assert all(shown(as_user(client, sign_in("maintainer"))))
 
 
-def test_slow_pages_leave_threads_for_webhooks(hub, bot, wire, new_repo):
+def test_slow_pages_leave_threads_for_webhooks(hub, bot, wire, new_repo, monkeypatch):
     repo, release, stuck = new_repo(), threading.Event(), threading.Semaphore(0)
     land(repo, RESULTS)
     bot.settle()
+    # The ping must go to the server that shows the pages.
+    monkeypatch.setattr(hub, "receiver", None)
 
     def hang():
         stuck.release()

@@ -1,7 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.reports import junit, timings, write
+
+pytestmark = pytest.mark.slow
 
 
 def demo(folder, *arguments):

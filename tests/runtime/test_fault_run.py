@@ -1,7 +1,11 @@
 """A short, seeded version of `benchmarks/fault_run.py`."""
 
+import pytest
+
 from tests.support.fault_run import SETTINGS, BadWire, fault_run
 from tests.support.s3 import s3  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 
 def short_run(site):

@@ -10,6 +10,8 @@ from tests.support.databases import running_postgres
 from tests.support.deployment import child_of, has_ended, metric, until
 from tests.support.reports import junit
 
+pytestmark = pytest.mark.slow
+
 GREEN, RED = {"junit": junit(pay="pass")}, {"junit": junit(pay="fail")}
 
 

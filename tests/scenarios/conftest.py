@@ -78,9 +78,10 @@ def start_bot(request, runner, database, hub, tmp_path):
     url = new_database(request, database, tmp_path)
 
     @contextmanager
-    def start(variables=None):
+    def start(variables=None, server=False):
+        run = server_bot if server else runner
         variables = {"DATABASE_URL": url, **(variables or {})}
-        with runner(hub, tmp_path, variables) as bot, listening(hub, bot):
+        with run(hub, tmp_path, variables) as bot, listening(hub, bot):
             yield bot
 
     return start

@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from bot.model.tasks import Task
 from bot.store.tables.observations import waits
 from tests.scenarios.story import (
@@ -152,6 +154,7 @@ def test_a_workflow_for_pull_requests_only_borrows_the_baseline_with_its_tests(b
     assert (against(repo, other.sha), roll_up(other)) == ([], "action_required")
 
 
+@pytest.mark.postgresql
 def test_a_head_that_ends_before_its_baseline_waits_two_hours_at_most(bot, repo):
     land(repo, GREEN)
     repo.commit()

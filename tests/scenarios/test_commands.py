@@ -146,6 +146,7 @@ def test_rerun_starts_failed_runs_once_even_if_the_answer_is_lost(bot, hub, wire
     assert "No run has failed so far" in say(bot, pull, "/parity rerun")
 
 
+@pytest.mark.postgresql
 def test_without_the_permission_rerun_and_bench_name_it(bot, hub, new_repo):
     repo = new_repo(BENCH % "")
     hub.installations[repo.installation_id].permissions["actions"] = "read"
@@ -282,6 +283,7 @@ def test_the_buttons_have_the_commands_rights(bot, hub, repo):
     assert (roll_up(pull), run.attempt, len(replies(pull))) == ("failure", 2, 5)
 
 
+@pytest.mark.postgresql
 def test_a_nightlys_findings_can_be_accepted_by_its_button(bot, repo):
     nightly(repo, GREEN)
     run = nightly(repo, RED)

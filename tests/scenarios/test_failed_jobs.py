@@ -1,5 +1,7 @@
 """A red job: its cause, and whose it is."""
 
+import pytest
+
 from handlers.demo.samples import job_log
 from tests.scenarios.story import comment, finished, first_line, land, roll_up, states
 from tests.support.reports import junit
@@ -57,6 +59,7 @@ def test_a_job_that_comes_and_goes_on_the_base_is_flaky(bot, repo):
     assert "1 job (flaky)" in comment(pull)
 
 
+@pytest.mark.postgresql
 def test_a_lost_runner_is_known_by_its_annotation(bot, repo):
     pull = repo.open_pull()
     run = pull.start_run()

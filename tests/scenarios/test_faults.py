@@ -107,6 +107,7 @@ def test_a_rename_in_mid_task_loses_no_write(bot, wire, repo):
     assert (roll_up(pull), len(repo.checks)) == ("neutral", 1)
 
 
+@pytest.mark.postgresql
 def test_a_command_that_is_delivered_twice_is_queued_once(bot, hub, wire, repo):
     pull = repo.open_pull()
     bot.settle()
@@ -144,6 +145,7 @@ def test_an_old_event_does_not_make_a_repository_public(bot, hub, store, repo):
     assert store.named(repo.full_name).repo.private
 
 
+@pytest.mark.postgresql
 def test_a_transfer_moves_the_repository_to_its_new_installation(bot, store, new_repo):
     repo, neighbour = known(bot, new_repo()), new_repo()
     repo.former_names.append(repo.full_name)
@@ -157,6 +159,7 @@ def test_a_transfer_moves_the_repository_to_its_new_installation(bot, store, new
 
 
 @pytest.mark.server
+@pytest.mark.postgresql
 def test_a_suspension_hides_the_data_and_keeps_it(bot, hub, store, repo):
     sha = land(repo, GREEN).sha
     bot.settle()
@@ -173,6 +176,7 @@ def test_a_suspension_hides_the_data_and_keeps_it(bot, hub, store, repo):
 
 
 @pytest.mark.server
+@pytest.mark.postgresql
 def test_removal_deletes_a_repositorys_data_and_no_others(bot, hub, store, new_repo):
     def stored(repo):
         tables = [t for t in metadata.tables.values() if "repo_id" in t.c]
@@ -204,6 +208,7 @@ def test_removal_deletes_a_repositorys_data_and_no_others(bot, hub, store, new_r
 
 
 @pytest.mark.server
+@pytest.mark.postgresql
 def test_metrics_show_the_workers_figures_and_no_names(bot, hub, new_repo):
     done = {"name": "paritybot_task_seconds_count", "kind": "commit", "outcome": "done"}
     before, repo = metric(bot.url, **done), new_repo(private=True)

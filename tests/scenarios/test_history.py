@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.scenarios.story import comment, finished, first_line, land, propose, roll_up, summary
 from tests.support import cli
 from tests.support.reports import junit, timings
@@ -31,6 +33,7 @@ def with_past(bot, hub, repo, artifacts=measured):
     bot.settle()
 
 
+@pytest.mark.postgresql
 def test_history_fills_itself_and_tells_noise_from_slowdowns(bot, hub, repo):
     with_past(bot, hub, repo)
     slow, wobbly = propose(repo, measured(0, steady=1.25)), propose(repo, measured(0, noisy=1.1))

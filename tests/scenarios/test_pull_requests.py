@@ -21,6 +21,7 @@ GREEN = {"test-results": junit(add="pass", pay="pass")}
 RED = {"test-results": junit(add="pass", pay="fail")}
 
 
+@pytest.mark.server
 def test_a_new_failure_in_a_fork_fails_the_check(bot, repo):
     land(repo, GREEN)
     pull = propose(repo, RED, fork=repo.fork("visitor"))

@@ -1,5 +1,7 @@
 """Which runs and artifacts speak for a commit. Most of these are ways to a false green."""
 
+import pytest
+
 from tests.scenarios.story import (
     comment,
     finished,
@@ -145,6 +147,7 @@ def test_a_suite_applies_when_its_workflow_ran_and_uploaded_nothing(bot, new_rep
     assert roll_up(fine) == "success"
 
 
+@pytest.mark.postgresql
 def test_the_tracking_issue_shows_the_latest_trusted_run(bot, hub, new_repo):
     repo = new_repo("suites: {tests: {tracking_issue: true}}")
     permissions = hub.installations[repo.installation_id].permissions

@@ -68,7 +68,7 @@ def poll(bot, repo):
     return next((issue.body for issue in tracking_issues(repo)), None)
 
 
-@pytest.mark.server
+@pytest.mark.slow
 def test_rocm(hub, wire, s3, shard, ours, theirs, start_bot):  # noqa: F811
     base = theirs.start_run(workflow="trunk.yml")
     for group in GROUPS:
@@ -119,7 +119,7 @@ def test_rocm(hub, wire, s3, shard, ours, theirs, start_bot):  # noqa: F811
     theirs.commit()
     theirs.start_run(workflow="trunk.yml").finish()
     seen = len(wire.calls)
-    with start_bot(variables | {"PARITYBOT_POLL_SECONDS": "1"}) as bot:
+    with start_bot(variables | {"PARITYBOT_POLL_SECONDS": "1"}, server=True) as bot:
         bot.wait_for(lambda: "not being watched" in tracking_issues(ours)[0].body, 30)
         bot.queue.add(
             [Task("foreign", ours.installation_id, ours.id, ours.full_name, f"rocm:{head.sha}")]

@@ -1,7 +1,7 @@
 """Two ways to run the bot against the stand-in, with one face: in this process, or as a server."""
 
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -64,6 +64,7 @@ class InProcessBot:
 
     def __init__(self, environment):
         self.environment, settings = environment, load_settings(environment)
+        self.url = settings.public_url
         self.services, self.clock = create_services(settings), Clock()
         store = self.services.store
         if store.db.is_sqlite:
@@ -99,6 +100,9 @@ class InProcessBot:
     def reset(self):
         self.queue.tasks.clear()
         self.clock.skipped = timedelta(0)
+
+    def close(self):
+        self.services.store.db.engine.dispose()
 
     def _run_until(self, end, condition):
         self.settle()
@@ -141,13 +145,8 @@ class ServerBot(RunningBot):
         pass
 
 
-@contextmanager
 def in_process_bot(hub, folder, extra=None):
-    bot = InProcessBot(bot_environment(hub, folder, free_port(), extra or {}))
-    try:
-        yield bot
-    finally:
-        bot.services.store.db.engine.dispose()
+    return closing(InProcessBot(bot_environment(hub, folder, free_port(), extra or {})))
 
 
 @contextmanager
