@@ -9,7 +9,7 @@ from bot.model.frames import Frame
 from bot.model.log_failures import PytorchLog
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
-from bot.model.tests import CASES, TESTS, TIMINGS
+from bot.model.tests import CASES, TESTS, TIMINGS, with_every_outcome
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,9 @@ class Contents:
     files: Sequence[str] = ()
     gaps: Sequence[Gap] = ()
     notes: Sequence[Note] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cases", with_every_outcome(self.cases))
 
     @property
     def has_results(self) -> bool:

@@ -27,6 +27,11 @@ OUTCOME = pl.Schema(
         # Where the report says that the test is written.
         "path": pl.Categorical(),
         "line": pl.UInt32(),
+        # What ran it, where the report shows that: pytest, go, ctest, gtest, catch2, cargo, jest,
+        # vitest, mocha, node, playwright or dotnet.
+        "framework": pl.Categorical(),
+        # How often its name stood in one report, where those were taken for unmarked retries.
+        "repeats": pl.UInt16(),
     }
 )
 # As read from an artifact: one row per test and report file.
@@ -47,6 +52,12 @@ TESTS = pl.Schema(
 TIMINGS = pl.Schema(
     {**dict.fromkeys(["platform", "group", "file", "shard"], pl.String()), "seconds": pl.Float64()}
 )
+
+
+def with_every_outcome(table: pl.DataFrame) -> pl.DataFrame:
+    """A table that an earlier release stored lacks the columns that came later."""
+    absent = {name: pl.lit(None, kind) for name, kind in OUTCOME.items() if name not in table}
+    return table.with_columns(**absent) if absent else table
 
 
 def failing(column: str = "status") -> pl.Expr:

@@ -11,7 +11,7 @@ from bot.model.parity import DISAGREES, Parity, PlatformParity
 from bot.model.results import Results
 from bot.model.tests import ABSENT, KEY, STATUS, TESTS, shown_file
 
-_OWN_COLUMNS = [name for name in TESTS if name not in ("platform", "line")]
+_OWN_COLUMNS = [name for name in TESTS if name not in ("platform", "line", "framework", "repeats")]
 _RAN = ["passed", "failed", "error", "xfailed"]
 
 

@@ -6,11 +6,13 @@ from bot.formats.records import FileTests, Outcome
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst
-from bot.model.tests import CASES, OUTCOME
+from bot.model.tests import CASES, OUTCOME, failing
 
 _ATTRIBUTES = dict.fromkeys(["classname", "name", "time", "file", "line", "hostname"], pl.String)
 # Python objects are turned into columns this often, which bounds their memory.
 _BATCH = 30_000
+_KEY = ["source", "class", "name"]
+_MOST_REPEATS = 65_535
 
 
 class CasesTable:
@@ -59,14 +61,18 @@ def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
             outcomes.append(outcome)
         sources += [number] * len(report.cases)
 
-    source = pl.Series("source", [name for name, _ in reports], CASES["source"])
+    files = pl.DataFrame(
+        [(name, report.framework) for name, report in reports],
+        {name: CASES[name] for name in ("source", "framework")},
+        orient="row",
+    )
     described = pl.DataFrame(
         pl.Series(key, values, pl.Boolean if key == "flaky" else pl.String).cast(OUTCOME[key])
         for key, values in zip(Outcome._fields, zip(*outcomes, strict=True), strict=True)
     )
     attributes = pl.from_dicts(cases, _ATTRIBUTES)
     table = (
-        attributes.with_columns(source[pl.Series(sources, dtype=pl.UInt32)])
+        attributes.hstack(files[pl.Series(sources, dtype=pl.UInt32)])
         .hstack(described[pl.Series(chosen, dtype=pl.UInt32)])
         .with_columns(
             pl.col("classname").alias("class"),
@@ -74,12 +80,31 @@ def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
             pl.col("line").cast(pl.UInt32, strict=False),
             seconds=_seconds(attributes["time"]),
             path=pl.col("file").cast(OUTCOME["path"]),
+            repeats=pl.lit(None, OUTCOME["repeats"]),
         )
+        .with_row_index("position")
     )
-    key = ["source", "class", "name"]
-    return only_repeated(
-        table, key, lambda rows: worst(in_order(rows, [*key, "hostname", "path"]), key)
-    ).select(CASES.names())
+    return only_repeated(table, _KEY, lambda rows: _settled(rows, reports)).select(CASES.names())
+
+
+def _settled(rows: pl.DataFrame, reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
+    """The rows of one `run` are attempts at one test. Any others are namesakes."""
+    spans, offset = [], 0
+    for _, report in reports:
+        inner = report.suite_starts if report.repeats == "unclear" else ()
+        starts = sorted({0, *inner})
+        spans += [(offset + at, report.repeats) for at in starts if at < len(report.cases)]
+        offset += len(report.cases)
+    suites = pl.DataFrame(spans, {"start": pl.UInt32, "meaning": pl.String}, orient="row")
+    rows = rows.hstack(suites[suites["start"].search_sorted(rows["position"], "right") - 1])
+
+    place, meaning = [*_KEY, "hostname", "path", "start"], pl.col("meaning")
+    fails_after_a_pass = (failing() & (pl.col("status") == "passed").cum_max()).any().over(place)
+    apart = (meaning == "namesakes") | ((meaning == "unclear") & fails_after_a_pass)
+    rows = rows.with_columns(run=pl.when(apart).then("position"))
+    count = pl.len().over(*place, "run").clip(upper_bound=_MOST_REPEATS)
+    rows = rows.with_columns(repeats=pl.when(count > 1).then(count).cast(OUTCOME["repeats"]))
+    return worst(in_order(rows, [*place, "run"]), _KEY)
 
 
 def _seconds(times: pl.Series) -> pl.Expr:

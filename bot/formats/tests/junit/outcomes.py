@@ -1,14 +1,8 @@
 """What one `testcase` element says happened."""
 
-import re
-
-from bot.formats.records import Outcome
+from bot.formats.records import Outcome, clipped
 from bot.formats.tests.junit.parser import RESULTS, Attributes, Child
 
-# Both ends are kept: a traceback's cause is at one or the other.
-_MAX_TEXT = 16_000
-# pytest spells the escape character as "#x1B".
-_COLOUR = re.compile(r"(?:\x1b|#x1B)\[[0-9;]{0,40}m")
 _BY_ATTRIBUTE = {
     **dict.fromkeys(["disabled", "notrun", "skipped", "skip", "suppressed", "ignored"], "skipped"),
     **dict.fromkeys(["fail", "failed", "failure"], "failed"),
@@ -16,17 +10,17 @@ _BY_ATTRIBUTE = {
 }
 
 
-def outcome_of(children: list[Child]) -> Outcome:
+def outcome_of(case: Attributes, children: list[Child]) -> Outcome:
     if len(children) == 1 and children[0].tag == "skipped":
         return _described(_skip_status(children[0]), False, children)
     results = [child for child in children if child.tag in RESULTS]
     tags = {child.tag for child in children}
     if failures := [child for child in results if child.tag != "skipped"]:
-        # Catch2 marks a test that is allowed to fail with a skip beside the failure.
-        if any(
-            "!mayfail" in c.attributes.get("message", "") for c in results if c.tag == "skipped"
-        ):
+        if any(_allows_failure(child) for child in results if child.tag == "skipped"):
             return _described("xfailed", False, failures)
+        # Flank and Firebase Test Lab keep the failed tries of a test that passed in the end.
+        if case.get("flaky", "").lower() == "true":
+            return _described("passed", True, failures)
         return _described("failed" if "failure" in tags else "error", False, failures)
     if results:
         return _described(_skip_status(results[0]), False, results)
@@ -43,13 +37,9 @@ def outcome_by_attribute(case: Attributes) -> Outcome | None:
     return None
 
 
-def clipped(text: str) -> str:
-    if "[" in text:
-        text = _COLOUR.sub("", text)
-    if len(text) <= _MAX_TEXT:
-        return text
-    half = _MAX_TEXT // 2
-    return f"{text[:half]}\n[{len(text) - _MAX_TEXT:,} characters left out]\n{text[-half:]}"
+def _allows_failure(skip: Child) -> bool:
+    """Catch2 and Node write a skip beside the failure."""
+    return "!mayfail" in skip.attributes.get("message", "") or skip.attributes.get("type") == "todo"
 
 
 def _skip_status(skip: Child) -> str:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from xml.parsers import expat
@@ -12,6 +13,7 @@ from bot.formats.format import Format
 from bot.formats.pytorch.reports import habits_of, only_reruns_disabled
 from bot.formats.records import FileTests
 from bot.formats.source import Source
+from bot.formats.tests.junit import writers
 from bot.formats.tests.junit.outcomes import outcome_by_attribute, outcome_of
 from bot.formats.tests.junit.parser import (
     Attributes,
@@ -57,12 +59,16 @@ def read(source: Source, results: FileResults) -> None:
         return results.gap(f"not read: {reason}")
     if document.root is None and source.suffix != ".xml" and b"<testsuite" not in data:
         return results.note("not a JUnit report")
-    return _report(document, results)
+    return _report(document, writers.framework_of(document, data), results)
 
 
-def _report(document: Document, results: FileResults) -> None:
-    outcomes = {index: outcome_of(children) for index, children in document.children.items()}
-    report = FileTests(document.cases, outcomes, _seconds(document))
+def _report(document: Document, framework: str | None, results: FileResults) -> None:
+    cases = document.cases
+    outcomes = {at: outcome_of(cases[at], children) for at, children in document.children.items()}
+    report = FileTests(
+        cases, outcomes, _seconds(document), framework, writers.repeats_of(framework)
+    )
+    report.suite_starts = [start for start, _ in document.suites]
     if only_reruns_disabled(report):
         results.note("passed over: it only re-runs disabled tests")
         return
@@ -70,6 +76,11 @@ def _report(document: Document, results: FileResults) -> None:
         results.tests = report
     habits = habits_of(results.file)
     _complete(report, document, habits.suite_names_classes)
+    if framework == "ctest":
+        writers.fail_what_ctest_could_not_run(report)
+    elif framework == "pytest":
+        counted = sum(_number(suite.get("tests")) or 0 for suite in document.outer_suites)
+        writers.mark_pytest_reruns(report, counted)
     if _drop_nameless(report):
         message = "a testcase has neither name nor result, so the run may have been interrupted"
         (results.note if habits.resumes else results.gap)(message)
@@ -137,6 +148,7 @@ def _drop_nameless(report: FileTests) -> bool:
         outcomes = report.outcomes
         report.outcomes = {new: outcomes[old] for new, old in enumerate(kept) if old in outcomes}
         report.cases = [report.cases[i] for i in kept]
+        report.suite_starts = [bisect_left(kept, start) for start in report.suite_starts]
     return bool(nameless)
 
 
@@ -177,4 +189,4 @@ def _number(text: str | None) -> float | None:
     return number if math.isfinite(number) and number >= 0 else None
 
 
-FORMAT = Format("JUnit", 1, lambda source: source.is_xml, read)
+FORMAT = Format("JUnit", 2, lambda source: source.is_xml, read)
