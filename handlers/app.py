@@ -24,9 +24,10 @@ def create_services(settings: Settings) -> Services:
         stores=settings.stores,
     )
     app = GitHubApp(
-        settings.app_id, settings.private_key, settings.api_url, settings.creations_per_minute
+        settings.app_id, settings.private_key, settings.api_url, settings.creations_per_minute, settings.creations_per_hour
     )
-    return Services(app, Store(settings.database_url, settings.storage_url), policy)
+    store = Store(settings.database_url, settings.storage_url, settings.db_pool_size)
+    return Services(app, store, policy)
 
 
 def create_app(settings: Settings) -> Flask:

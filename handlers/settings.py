@@ -14,6 +14,8 @@ from bot.model.notices import UserError
 Environment = Mapping[str, str]
 
 _SIZE = re.compile(r"(\d+) ?(?:([KMG])i?B?)?", re.IGNORECASE)
+# Run by GitHub itself, unlike an Enterprise Server.
+_HOSTED = r"github\.com|[\w-]+\.ghe\.com"
 _STORE_PREFIX = "PARITYBOT_STORE_"
 _LOG_LEVELS = ("debug", "info", "warning", "error")
 _GETTING_STARTED = "Run `paritybot setup` to create an App, or `paritybot demo` to try it without."
@@ -48,6 +50,10 @@ class Settings:
     worker_threads: int
     worker_nice: int
     creations_per_minute: int
+    creations_per_hour: int
+    # Connections to PostgreSQL: those of each process, and those of a worker's queue.
+    db_pool_size: int
+    queue_pool_size: int
     keep_days: float
     keep_artifact_days: float
     log_level: str
@@ -78,6 +84,7 @@ def load_settings(env: Environment) -> Settings:
     if absent:
         raise UserError(f"not set: {', '.join(absent)}.\n{_GETTING_STARTED}")
     database_url, storage_url = storage_urls(env)
+    per_minute, per_hour = _creations(env)
     return Settings(
         app_id=env["GITHUB_APP_ID"],
         private_key=_private_key(env),
@@ -101,7 +108,10 @@ def load_settings(env: Environment) -> Settings:
         takeover_seconds=max(number(env, "PARITYBOT_TAKEOVER_SECONDS", 40), 3),
         worker_threads=max(int(number(env, "PARITYBOT_WORKER_THREADS", 4)), 1),
         worker_nice=int(number(env, "PARITYBOT_WORKER_NICE", 5)),
-        creations_per_minute=_creations_per_minute(env),
+        creations_per_minute=per_minute,
+        creations_per_hour=per_hour,
+        db_pool_size=max(int(number(env, "PARITYBOT_DB_POOL_SIZE", 6)), 2),
+        queue_pool_size=max(int(number(env, "PARITYBOT_QUEUE_POOL_SIZE", 6)), 3),
         keep_days=max(number(env, "PARITYBOT_KEEP_DAYS", 90), 1),
         keep_artifact_days=max(number(env, "PARITYBOT_KEEP_ARTIFACT_DAYS", 30), 1),
         log_level=_log_level(env),
@@ -114,7 +124,8 @@ def limits_from_environment() -> Limits:
 
 def api_url(env: Environment) -> str:
     server = server_url(env)
-    default = "https://api.github.com" if server == "https://github.com" else f"{server}/api/v3"
+    hosted = re.fullmatch(f"https://({_HOSTED})", server, re.IGNORECASE)
+    default = f"https://api.{hosted[1]}" if hosted else f"{server}/api/v3"
     return _url(env, "GITHUB_API_URL", default)
 
 
@@ -160,10 +171,12 @@ def _port(env: Environment) -> int:
     return port
 
 
-def _creations_per_minute(env: Environment) -> int:
-    """github.com allows 80. Enterprise Server has no limit unless its owner sets one."""
-    default = 70 if api_url(env) == "https://api.github.com" else 0
-    return int(number(env, "PARITYBOT_CREATIONS_PER_MINUTE", default))
+def _creations(env: Environment) -> tuple[int, int]:
+    """GitHub allows 80 a minute and 500 an hour. An Enterprise Server has no limit by default."""
+    hosted = re.fullmatch(rf"https://api\.(?:{_HOSTED})", api_url(env), re.IGNORECASE)
+    per_minute = int(number(env, "PARITYBOT_CREATIONS_PER_MINUTE", 70 if hosted else 0))
+    per_hour = number(env, "PARITYBOT_CREATIONS_PER_HOUR", 450 if hosted and per_minute else 0)
+    return per_minute, int(per_hour)
 
 
 def _log_level(env: Environment) -> str:

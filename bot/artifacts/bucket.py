@@ -3,7 +3,7 @@
 from typing import IO
 
 import obstore
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 
 from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
 from bot.model.ci import Artifact
@@ -23,7 +23,7 @@ class Bucket:
         try:
             listed = obstore.list(self._store, prefix).collect()
         except (BaseError, OSError) as error:
-            raise BucketError(f"the bucket cannot be listed: {type(error).__name__}") from None
+            raise BucketError(f"the bucket cannot be listed: {_cause(error)}") from None
         keys = ((item, item["path"].removeprefix(prefix).split("/")) for item in listed)
         return [
             Artifact(item["path"], parts[2], item["size"], item["last_modified"], in_bucket=True)
@@ -40,4 +40,14 @@ class Bucket:
         except FileNotFoundError:
             raise NotFoundError(404, "the file is gone") from None
         except BaseError as error:
-            raise BucketError(f"the bucket cannot be read: {type(error).__name__}") from None
+            raise BucketError(f"the bucket cannot be read: {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    """In our own words: the error's text holds the bucket's address, and reports may show this."""
+    text = str(error).lower()
+    if "timed out" in text or "timedout" in text:
+        return "it timed out"
+    if isinstance(error, PermissionDeniedError | UnauthenticatedError) or "accessdenied" in text:
+        return "access is denied"
+    return type(error).__name__

@@ -11,7 +11,8 @@ from functools import cached_property
 from gidgethub.apps import get_jwt
 
 from bot.github.errors import RefusedError, UninstalledError
-from bot.github.transport import Pace, Transport
+from bot.github.pace import Pace
+from bot.github.transport import Transport
 
 # A token is replaced this long before it ends, so that no request outlives it.
 _TOKEN_MARGIN_SECONDS = 300
@@ -30,9 +31,14 @@ class Identity:
 
 class GitHubApp:
     def __init__(
-        self, app_id: str, private_key: str, api_url: str, creations_per_minute: int = 0
+        self,
+        app_id: str,
+        private_key: str,
+        api_url: str,
+        creations_per_minute: int = 0,
+        creations_per_hour: int = 0,
     ) -> None:
-        self._creations_per_minute = creations_per_minute
+        self._creations = creations_per_minute, creations_per_hour
         # A worker sets this, to stop itself from writing once its tasks may be another's.
         self.before_write: Callable[[], None] = lambda: None
         self._app_id, self._private_key, self._api_url = app_id, private_key, api_url
@@ -51,7 +57,7 @@ class GitHubApp:
         def authorization(refresh: bool) -> str:
             return f"Bearer {self._token(installation_id, refresh)}"
 
-        pace = Pace(self._creations_per_minute)
+        pace = Pace(*self._creations)
 
         def before_write(verb: str) -> None:
             self.before_write()

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import takewhile
 
 from bot.github.repository import repository_from
-from bot.github.transport import Transport
+from bot.github.transport import Json, Transport
 from bot.model.ci import Repository
 
 _ALL = 1_000_000
@@ -51,15 +51,17 @@ def installations(app: Transport) -> dict[int, bool]:
 
 
 def repositories(installation: Transport) -> list[Repository]:
-    listed = installation.pages("/installation/repositories", "repositories", _ALL)
-    return [repository_from(each) for each in listed]
+    return list(installation.listed(repository_from, "/installation/repositories", "repositories", _ALL))
 
 
 def heads_since(installation: Transport, repo: Repository, since: datetime) -> dict[int, str]:
     """By number, the heads of the open pull requests that have changed in any way."""
     path = f"/repos/{repo.full_name}/pulls"
-    listed = installation.pages(
-        path, most=_MOST_PULLS, state="open", sort="updated", direction="desc"
+    listed = installation.listed(
+        _head, path, most=_MOST_PULLS, state="open", sort="updated", direction="desc"
     )
-    recent = takewhile(lambda pull: datetime.fromisoformat(pull["updated_at"]) >= since, listed)
-    return {pull["number"]: pull["head"]["sha"] for pull in recent}
+    return {number: sha for number, sha, _ in takewhile(lambda head: head[2] >= since, listed)}
+
+
+def _head(pull: Json) -> tuple[int, str, datetime]:
+    return pull["number"], pull["head"]["sha"], datetime.fromisoformat(pull["updated_at"])

@@ -3,14 +3,14 @@
 import json
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import requests
-from cachetools import LRUCache
+from cachetools import TTLCache
 from github import Github
 from github.Requester import Requester
 
@@ -21,14 +21,16 @@ from bot.github.errors import (
     TooLargeError,
     UnavailableError,
 )
+from bot.github.etags import ETags
 
 API_VERSION = "2022-11-28"
 PAGE_SIZE = 100
+_SMALLEST_PAGE = 6
+_JSON = "application/vnd.github+json"
 _TIMEOUT_SECONDS = 30
 # Only reads are repeated here. A write is repeated by its task, which looks first.
 _READ_PAUSES = (0.2, 1.0)
 _LEAST_SECONDARY_WAIT = 60
-_CACHE_BYTES = 32 * 1024 * 1024
 _CHUNK_BYTES = 1024 * 1024
 
 Json = Any
@@ -57,21 +59,6 @@ class Budget:
     resets_at: float
 
 
-class Pace:
-    """Keeps what we create under GitHub's secondary limit, which punishes those who reach it."""
-
-    def __init__(self, per_minute: int) -> None:
-        self._times: deque[float] = deque(maxlen=per_minute)
-        self._lock = threading.Lock()
-
-    def take(self, now: float) -> None:
-        with self._lock:
-            full = self._times and len(self._times) == self._times.maxlen
-            if full and (wait := self._times[0] + 60 - now) > 0:
-                raise RateLimitedError(wait)
-            self._times.append(now)
-
-
 class Transport:
     """One identity's access to the API. Threads may share it."""
 
@@ -84,12 +71,15 @@ class Transport:
         self._api_url = api_url
         self._before_write = before_write
         self._authorization = authorization
-        # By URL. An answer that is confirmed with its ETag costs nothing of the rate limit.
-        self._cache = LRUCache[str, Response](_CACHE_BYTES, lambda answer: len(answer.body))
-        self._cache_lock = threading.Lock()
+        self._etags = ETags()
+        # By list, the size of page that it last answered at, if that is not the largest.
+        self._page_sizes = TTLCache[str, int](1000, 3600)
+        self._lock = threading.Lock()
         self._per_thread = threading.local()
         self._blocked_until = 0.0
         self.budget: Budget | None = None
+        # The answers that counted against the rate limit.
+        self.counted = 0
 
     def get(self, path: str, **query: str | int | None) -> Json:
         return self.read(_url(path, query)).json()
@@ -98,37 +88,65 @@ class Transport:
         self, path: str, key: str | None = None, most: int = 10_000, **query: str | int | None
     ) -> Iterator[Json]:
         """Each item of a list, or of the list under `key`. A page is fetched when reached."""
-        url: str | None = _url(path, {**query, "per_page": PAGE_SIZE})
-        while url and most > 0:
-            response = self.read(url)
-            items = response.json()[key] if key else response.json()
-            yield from items[:most]
-            most -= len(items) or most
-            links = requests.utils.parse_header_links(response.headers.get("link", ""))
-            url = next((link["url"] for link in links if link.get("rel") == "next"), None)
+        return self.listed(_as_it_is, path, key, most, **query)
 
-    def read(self, url: str, accept: str = "application/vnd.github+json") -> Response:
-        with self._cache_lock:
-            cached = self._cache.get(accept + url)
-        headers = {
-            "Accept": accept,
-            **({"If-None-Match": cached.headers["etag"]} if cached else {}),
-        }
-        response = _patiently(lambda: self._send("GET", url, headers, None))
-        if cached and response.status == 304:
-            return cached
-        if (
-            response.status == 200
-            and "etag" in response.headers
-            and len(response.body) < _CACHE_BYTES
-        ):
-            with self._cache_lock:
-                self._cache[accept + url] = response
-        return response
+    def listed(
+        self,
+        convert: Callable[[Json], Result],
+        path: str,
+        key: str | None = None,
+        most: int = 10_000,
+        **query: str | int | None,
+    ) -> Iterator[Result]:
+        """As `pages`, but only what `convert` makes of the items is kept with their ETag."""
+
+        def digest(response: Response) -> tuple[list[Result], str | None]:
+            items = response.json()[key] if key else response.json()
+            links = requests.utils.parse_header_links(response.headers.get("link", ""))
+            following = next((link["url"] for link in links if link.get("rel") == "next"), None)
+            return [convert(item) for item in items], following
+
+        whole = _url(path, query)
+        with self._lock:
+            size = self._page_sizes.get(whole, PAGE_SIZE)
+        url: str | None = _url(path, {**query, "per_page": size})
+        seen = repeated = 0
+        while url and seen < most:
+            read = partial(self._conditional, url, _JSON, digest, convert.__qualname__)
+            try:
+                items, following = read() if size > _SMALLEST_PAGE else _patiently(read)
+            except UnavailableError:
+                if size <= _SMALLEST_PAGE:
+                    raise
+                # A page that is too heavy for GitHub fails every time, where half of it does not.
+                size //= 2
+                url, repeated = _resized(url, size, seen)
+                continue
+            if size < PAGE_SIZE:
+                with self._lock:
+                    self._page_sizes[whole] = size
+            yield from items[repeated:][: most - seen]
+            seen += len(items) - repeated
+            url, repeated = following if items else None, 0
+
+    def read(self, url: str, accept: str = _JSON) -> Response:
+        return _patiently(partial(self._conditional, url, accept, _as_it_is))
+
+    def _conditional(
+        self, url: str, accept: str, digest: Callable[[Response], Result], kept_as: str = ""
+    ) -> Result:
+        key = url, accept, kept_as
+        kept = self._etags.get(key)
+        headers = {"Accept": accept, **({"If-None-Match": kept.etag} if kept else {})}
+        response = self._send("GET", url, headers, None)
+        value: Result = kept.value() if kept and response.status == 304 else digest(response)
+        if response.status == 200 and "etag" in response.headers:
+            self._etags.keep(key, response.headers["etag"], value)
+        return value
 
     def write(self, verb: str, path: str, body: Json = None) -> Json:
         self._before_write(verb)
-        headers = {"Accept": "application/vnd.github+json"}
+        headers = {"Accept": _JSON}
         response = self._send(verb, path, headers, body)
         if response.status == 307:
             response = self._send(verb, response.headers["location"], headers, body)
@@ -156,6 +174,7 @@ class Transport:
         if response.status == 401:
             response = self._exchange(verb, url, headers, body, self._authorization(True))
         self._note_budget(response.headers)
+        self.counted += response.status != 304
         if response.status < 400:
             return response
         if response.status >= 500:
@@ -203,6 +222,20 @@ class Transport:
 def _url(path: str, query: Mapping[str, str | int | None]) -> str:
     given = urlencode({key: value for key, value in query.items() if value is not None})
     return f"{path}?{given}" if given else path
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def _resized(url: str, size: int, seen: int) -> tuple[str, int]:
+    """The page of that size with the next item, and how many of its items we have had."""
+    path, _, given = url.partition("?")
+    query: dict[str, str | int] = {**dict(parse_qsl(given)), "per_page": size}
+    # A first page has no number, and nor has one of a list that goes by a cursor.
+    if "page" not in query:
+        return _url(path, query), 0
+    return _url(path, {**query, "page": seen // size + 1}), seen % size
 
 
 def _patiently(read: Callable[[], Result]) -> Result:

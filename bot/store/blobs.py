@@ -21,6 +21,12 @@ FORMAT_VERSION = 1
 _DOCUMENT = "document.json"
 # The default of three minutes would hold a worker, where its task can be tried again later.
 _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=15)}
+# The default allows a whole request 30 s. A slow download may go on for as long as bytes come.
+_CLIENT: Any = {
+    "allow_http": True,
+    "timeout": timedelta(hours=1),
+    "read_timeout": timedelta(seconds=60),
+}
 
 Value = TypeVar("Value")
 
@@ -37,7 +43,7 @@ def open_store(url: str) -> ObjectStore:
     return from_url(
         url.partition("?")[0],
         config=options,
-        client_options={"allow_http": True},
+        client_options=_CLIENT,
         retry_config=_RETRIES,
     )
 

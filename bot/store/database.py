@@ -38,7 +38,8 @@ Writes = Callable[[Connection], None]
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, pool_size: int = 8) -> None:
+        """PostgreSQL never gets more than `pool_size` connections. SQLite's cost nothing."""
         self.url = url
         self.is_sqlite = url.startswith("sqlite")
         self._turn = threading.RLock()
@@ -48,8 +49,8 @@ class Database:
                 Path(make_url(url).database or "").parent.mkdir(parents=True, exist_ok=True)
                 options: dict[str, Any] = {"connect_args": {"timeout": _BUSY_SECONDS}}
             else:
-                options = {"pool_pre_ping": True, "connect_args": _POSTGRES_TIMEOUTS}
-            self.engine = create_engine(url, hide_parameters=True, pool_size=8, **options)
+                options = {"pool_pre_ping": True, "max_overflow": 0, "connect_args": _POSTGRES_TIMEOUTS}
+            self.engine = create_engine(url, hide_parameters=True, pool_size=pool_size, **options)
         except OSError as error:
             raise UserError(f"the database's folder cannot be made: {error}") from None
         except (SQLAlchemyError, ValueError):

@@ -46,8 +46,8 @@ class RepoStore:
 
 
 class Store:
-    def __init__(self, database_url: str, storage_url: str) -> None:
-        self.db = Database(database_url)
+    def __init__(self, database_url: str, storage_url: str, pool_size: int = 8) -> None:
+        self.db = Database(database_url, pool_size)
         self.blobs = Blobs(storage_url)
 
     def of(self, repo_id: int) -> RepoStore:

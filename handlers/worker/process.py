@@ -60,6 +60,7 @@ def _configure(settings: Settings, worker: str, runner: Runner) -> None:
         config={
             "name": "paritybot",
             "system_database_url": settings.database_url,
+            "sys_db_pool_size": settings.queue_pool_size,
             "application_version": APP_VERSION,
             "executor_id": worker,
             "run_migrations": False,
