@@ -24,7 +24,11 @@ def create_services(settings: Settings) -> Services:
         stores=settings.stores,
     )
     app = GitHubApp(
-        settings.app_id, settings.private_key, settings.api_url, settings.creations_per_minute, settings.creations_per_hour
+        settings.app_id,
+        settings.private_key,
+        settings.api_url,
+        settings.creations_per_minute,
+        settings.creations_per_hour,
     )
     store = Store(settings.database_url, settings.storage_url, settings.db_pool_size)
     return Services(app, store, policy)

@@ -1,19 +1,30 @@
 """The runs that could be a head run's baseline, nearest first."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from datetime import datetime
 from typing import Any, TypeVar
 
 from bot.config.schema import SuiteConfig
 from bot.gather.context import Context
 from bot.gather.target import Target
-from bot.gather.trust import age_order, feeds, is_trusted, target_branch
+from bot.gather.trust import (
+    BRANCH_EVENTS,
+    STANDALONE_EVENTS,
+    age_order,
+    as_landed,
+    feeds,
+    is_trusted,
+    target_branch,
+)
+from bot.github.transport import PAGE_SIZE
 from bot.model.ci import PullRequest, Run
 
 MOST_COMMITS = 50
 _NIGHTLY = "nightly"
+_BASE_EVENTS = (*BRANCH_EVENTS, *STANDALONE_EVENTS)
+# Of all workflows together, a page covers few commits.
+_MOST_RUNS = 300
 Value = TypeVar("Value")
 
 
@@ -68,50 +79,75 @@ class Anchors:
     def _base_when_created(self, run: Run, pull: PullRequest) -> str:
         """Actions tests the merge commit, but a run does not record what was merged."""
         branch = self._branches(run)[0]
-        pushes = partial(self._github.actions.runs, branch=branch, event="push", most=100)
-        # Lists that are filtered by time can be stale, so that is only for a run long ago.
-        latest = list(pushes())
-        earlier = [push for push in latest if push.created_at <= run.created_at]
-        if latest and not earlier:
-            earlier = list(pushes(until=run.created_at))
-        ours = [push for push in earlier if is_trusted(push, (), "")]
-        return max(ours, key=age_order).sha if ours else pull.base_sha
+        anchor, later = None, []
+        for commit in self._context.branches.chain(self._target.tips.get(run.id) or branch):
+            if commit.committed_at and commit.committed_at > run.created_at:
+                later.append(commit.sha)
+            elif (self._arrival(commit.sha, branch) or run.created_at) <= run.created_at:
+                anchor = commit.sha
+                break
+        # A committer's clock may be ahead of GitHub's.
+        for sha in reversed(later):
+            if not (arrival := self._arrival(sha, branch)) or arrival > run.created_at:
+                break
+            anchor = sha
+        return anchor or pull.base_sha
+
+    def _arrival(self, sha: str, branch: str) -> datetime | None:
+        """When the commit became the branch's, as far as its runs tell."""
+        runs = [r for r in self._at(sha) if r.branch == branch and not r.forked]
+        pushed = [run.created_at for run in runs if run.event == "push"]
+        queued = [run.updated_at or run.created_at for run in runs if run.landed and run.finished]
+        return min(pushed or queued, default=None)
+
+    def _at(self, sha: str) -> list[Run]:
+        runs = self._context.runs
+        return self._once(sha, lambda: list(map(as_landed, runs.of_commit(sha, _BASE_EVENTS))))
 
     def _earlier_runs(
         self, run: Run, suite: SuiteConfig, workflow: int | None
     ) -> Iterator[Candidate]:
         runs = [other for other in self._listed(run, suite, workflow) if other.finished]
         if self._against:
-            runs = [other for other in runs if other.event != "push"]
+            runs = [other for other in runs if other.event not in BRANCH_EVENTS]
         else:
             runs = [other for other in runs if age_order(other) < age_order(run)]
         runs = [other for other in runs if other.branch == self._branches(run)[0]] or runs
-        return (Candidate(r, number, True) for number, r in enumerate(runs[:MOST_COMMITS]))
+        vouched = filter(self._context.branches.vouch_for, runs[:MOST_COMMITS])
+        return (Candidate(other, number, True) for number, other in enumerate(vouched))
 
     def _ancestors_runs(
         self, run: Run, suite: SuiteConfig, workflow: int | None
     ) -> Iterator[Candidate]:
         if (anchor := self.anchor(run, suite)) is None:
             return
-        at_anchor = self._once(anchor, lambda: list(self._github.actions.runs(sha=anchor)))
-        for other in self._usable(at_anchor, run, suite):
-            if workflow in (None, other.workflow_id):
+        at_anchor = self._usable(self._at(anchor), run, suite)
+        for other in at_anchor:
+            if workflow in (None, other.workflow_id) and self._is_the_bases(other):
                 yield Candidate(other, 0)
         # The usual case ends above, before any of these calls.
-        runs = self._listed(run, suite, workflow)
-        for distance, sha in enumerate(self._first_parents(anchor)[1:] if runs else (), 1):
-            yield from (Candidate(other, distance) for other in runs if other.sha == sha)
+        runs = [other for other in self._listed(run, suite, workflow) if other not in at_anchor]
+        for distance, sha in enumerate(self._first_parents(anchor) if runs else ()):
+            here = (other for other in runs if other.sha == sha)
+            yield from (Candidate(other, distance) for other in here if self._is_the_bases(other))
+
+    def _is_the_bases(self, run: Run) -> bool:
+        """An ancestor may be an earlier entry of a merge queue, or a fork's commit."""
+        branches = self._context.branches
+        return branches.has(run.branch, run.sha) if run.landed else not branches.is_a_forks(run)
 
     def _listed(self, run: Run, suite: SuiteConfig, workflow: int | None) -> list[Run]:
         branches = self._branches(run)
         if self._against and self._against != _NIGHTLY:
             branches.append(self._against)
-        runs = self._github.actions.runs
-        listed = self._once(
-            (workflow, *branches),
-            lambda: [other for each in branches for other in runs(workflow=workflow, branch=each)],
-        )
-        return self._usable(listed, run, suite)
+        lists, most = self._context.runs, PAGE_SIZE if workflow else _MOST_RUNS
+
+        def fetch() -> list[Run]:
+            queued = map(as_landed, lists.of_event("merge_group", workflow))
+            own = [other for each in branches for other in lists.of_branch(each, workflow, most)]
+            return [*own, *queued]
+
+        return self._usable(self._once((workflow, *branches), fetch), run, suite)
 
     def _usable(self, runs: Iterable[Run], head: Run, suite: SuiteConfig) -> list[Run]:
         """Newest first."""
@@ -125,8 +161,7 @@ class Anchors:
         return sorted(usable.values(), key=age_order, reverse=True)
 
     def _first_parents(self, ref: str) -> list[str]:
-        chain = self._github.code.first_parents(ref)
-        return self._once(("parents", ref), lambda: list(itertools.islice(chain, MOST_COMMITS + 1)))
+        return self._context.branches.shas(ref, MOST_COMMITS + 1)
 
     def _once(self, key: object, fetch: Callable[[], Value]) -> Value:
         if key not in self._known:

@@ -1,5 +1,6 @@
 """What artifacts hold: from the store if they were read before, and else downloaded."""
 
+import codecs
 import hashlib
 import tempfile
 import threading
@@ -9,24 +10,27 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.artifacts.archives import Entry, entries
-from bot.artifacts.bucket import Bucket
+from bot.artifacts.bucket import Bucket, BucketError
 from bot.artifacts.read import read_artifacts
 from bot.formats.contents import ReadOptions
 from bot.gather.context import Context
 from bot.gather.copies import ParsedCopies
 from bot.github.actions import Actions
-from bot.github.errors import NotFoundError, TooLargeError
+from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
 from bot.model.ci import Artifact
 from bot.model.limits import MIB, size
 from bot.model.notices import Gap
 from bot.model.results import Contents
+from bot.results.suites import promises_results
 
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
 _BATCH_BYTES = 512 * MIB
 EXPIRED = "the artifact has expired"
+NOT_GIVEN = "it is listed, but its download fails"
 _CUT_OFF = "the download is cut off or damaged: it does not match GitHub's digest"
 _NOT_A_ZIP = "the download is damaged: it is not a zip"
+_LIKE_RESULTS = (b"<?xml", b"<test", b"{", b"[", b"TAP ", b"\x1f\x8b")
 # By run id, so that one process reads a run's artifacts once.
 _READING = [threading.Lock() for _ in range(61)]
 
@@ -61,7 +65,8 @@ def _read_and_keep(
 ) -> dict[str, Contents]:
     """A run that ends is wanted at once by its commit, by history and by every pull request."""
     copies = ParsedCopies(context, options)
-    not_received = (EXPIRED, _CUT_OFF, _NOT_A_ZIP, _too_large(options.limits.artifact_bytes))
+    too_large = _too_large(options.limits.artifact_bytes)
+    not_received = (EXPIRED, NOT_GIVEN, _CUT_OFF, _NOT_A_ZIP, too_large)
     with _READING[batch[0][0] % len(_READING)]:
         meanwhile = {artifact.id: copies.current(artifact) for _, artifact in batch}
         found = {name: contents for name, contents in meanwhile.items() if contents is not None}
@@ -110,8 +115,12 @@ def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: i
                 source.download(artifact, target, limit)
                 target.seek(0)
                 digest = f"sha256:{hashlib.file_digest(target, 'sha256').hexdigest()}"
-        except NotFoundError:
-            return EXPIRED
+        except NotFoundError as error:
+            return EXPIRED if error.status == 410 else NOT_GIVEN
+        except BucketError:
+            raise
+        except UnavailableError:
+            return NOT_GIVEN
         except TooLargeError:
             return _too_large(limit)
         if not path.stat().st_size:
@@ -122,11 +131,14 @@ def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: i
 
 
 def _not_an_artifact(artifact: Artifact, path: Path) -> str | None:
-    """Only a file that was uploaded as it is, and so is named like one, may be other than a zip."""
+    """A file that was uploaded as it is may be anything, but an error page is no artifact."""
     with path.open("rb") as stream:
-        is_zip = stream.read(2) == b"PK"
+        start = stream.read(100).lstrip(codecs.BOM_UTF8).lstrip()
     suffix = Path(artifact.name).suffix
-    if is_zip or (suffix[1:].isalpha() and suffix != ".zip"):
+    if start.startswith(b"PK") or (suffix[1:].isalpha() and suffix != ".zip"):
+        return None
+    as_uploaded = artifact.digest and suffix != ".zip"
+    if as_uploaded and (start.startswith(_LIKE_RESULTS) or not promises_results(artifact.name)):
         return None
     return _NOT_A_ZIP
 

@@ -49,7 +49,8 @@ class BaselineSearch:
         for run in sorted(runs, key=lambda run: run.manual):
             self.usual[run.id] = self._usual_platforms(run)
             for platform in sorted(head.platforms(run) | self.usual[run.id]):
-                if self.suite.baseline != "none" and (run.workflow, platform) not in searched:
+                shared = run.manual and (run.workflow, platform) in searched
+                if self.suite.baseline != "none" and not shared:
                     searched.add((run.workflow, platform))
                     self._find(run, platform, head.of(run).on(platform))
 
@@ -112,6 +113,9 @@ class BaselineSearch:
                 results = found.results(self.suite)
                 if is_complete(results, self.suite):
                     yield _Option(candidate, found, results)
+                    continue
+            if candidate.distance == nearest and candidate.run.id in self.reader.undelivered:
+                going.append(candidate)
 
     def _held_by(self, run: Run, platform: str | None = None) -> RunArtifacts:
         if (run.id, platform) not in self._by_run:

@@ -4,10 +4,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
 from bot.config.schema import Config
+from bot.gather.branches import Branches
+from bot.gather.late import Late
+from bot.gather.run_lists import RunLists
 from bot.github.repository import RepoApi
 from bot.model.limits import Limits
 from bot.model.tasks import SubjectKey
@@ -54,6 +58,21 @@ class Context:
     own_login: str = ""
     # Our own repository, where the runs are another's.
     home: RepoApi | None = None
+
+    @cached_property
+    def late(self) -> Late:
+        return Late(self.store.observations if self.store else None, self.now)
+
+    @cached_property
+    def runs(self) -> RunLists:
+        # Another repository sends us no events.
+        sightings = self.store.sightings if self.store and not self.home else None
+        return RunLists(self.github.actions, sightings, self.late, self.now)
+
+    @cached_property
+    def branches(self) -> Branches:
+        ours = self.store.observations if self.store and not self.home else None
+        return Branches(self.github, ours)
 
     def link_to(self, subject: SubjectKey) -> str:
         repo = (self.home or self.github).repo

@@ -33,14 +33,16 @@ def gather(
     found = [gather_suite(reader, anchors, target, name, suite) for name, suite in suites.items()]
     # Another repository's builds and lints are not ours to explain.
     jobs = [] if context.home else failed_jobs(reader, anchors, target)
+    waiting = [what for each in found if not each.evidence for what in each.waiting]
     evidence = Evidence(
         target.subject,
         [each.evidence for each in found if each.evidence],
         jobs,
-        list(dict.fromkeys(w for each in found if not each.evidence for w in each.waiting)),
+        list(dict.fromkeys([*waiting, *context.late.waiting])),
         list(filter(None, [context.live.problem, _base_warning(target)])),
     )
-    return Gathered(evidence, min((s.look_again for s in found if s.look_again), default=None))
+    again = [context.late.look_again(), *(each.look_again for each in found)]
+    return Gathered(evidence, min(filter(None, again), default=None))
 
 
 def _base_warning(target: Target) -> str:

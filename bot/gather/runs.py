@@ -1,16 +1,19 @@
 """Runs as a suite sees them. Everything is fetched at most once for one look."""
 
 from collections.abc import Collection, Sequence
+from datetime import timedelta
 
 from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions
-from bot.gather.artifacts import contents_of, unreadable
+from bot.gather.artifacts import NOT_GIVEN, contents_of, unreadable
+from bot.gather.barren import BarrenArtifacts
 from bot.gather.cache_keys import artifact_key
 from bot.gather.context import Context
 from bot.gather.logs import LogReader
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
+from bot.model.notices import Note
 from bot.model.results import Contents, JobLog, ParsedArtifact
 from bot.results.attempts import (
     ChosenArtifact,
@@ -21,9 +24,12 @@ from bot.results.attempts import (
 )
 from bot.results.names import label_artifacts
 from bot.results.run_artifacts import RunArtifacts
-from bot.results.suites import share_of
+from bot.results.suites import is_by_product, share_of, why_unread
 
 _STALE = "it is from before its job was started again, and no newer one has arrived"
+_REPORTED = ("success", "failure", "neutral", "action_required")
+# After this long, a download that still fails is a gap until it succeeds.
+_DOWNLOAD_PATIENCE = timedelta(minutes=1)
 
 
 class RunReader:
@@ -32,20 +38,24 @@ class RunReader:
         self.logs = LogReader(context)
         self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
         self._jobs: dict[int, list[Job]] = {}
-        self._like: dict[int, list[Run]] = {}
         self._contents: dict[tuple[str, str], Contents] = {}
+        # By run, the artifacts that could not be read and that nothing says held results.
+        self._unread: dict[int, dict[str, str]] = {}
+        # The runs with an artifact that may hold results, and whose download fails for now.
+        self.undelivered: set[int] = set()
 
     def jobs(self, run: Run) -> list[Job]:
         if run.id not in self._jobs:
-            self._jobs[run.id] = self.context.github.actions.jobs(run.id)
+            self._jobs[run.id] = _without_checks(run, self.context.github.actions.jobs(run.id))
         return self._jobs[run.id]
 
     def runs_like(self, run: Run) -> list[Run]:
         """The latest of its workflow and event, newest first."""
-        if run.id not in self._like:
-            runs = self.context.github.actions.runs
-            self._like[run.id] = list(runs(workflow=run.workflow_id, event=run.event, most=100))
-        return self._like[run.id]
+        return self.context.runs.of_event(run.event, run.workflow_id)
+
+    def notes(self, runs: Sequence[Run]) -> list[Note]:
+        unread = {name: why for run in runs for name, why in self._unread.get(run.id, {}).items()}
+        return [Note(name, f"passed over: {why}") for name, why in sorted(unread.items())]
 
     def listing(self, run: Run, suite: SuiteConfig) -> RunListing:
         artifacts = self._listed(run, suite)
@@ -81,9 +91,16 @@ class RunReader:
         chosen = [
             p for p in choose_artifacts(listings, suite) if only is None or p.label.platform in only
         ]
-        uploaded = RunArtifacts()
+        uploaded, barren = RunArtifacts(), BarrenArtifacts(self.context, self._options(suite))
+        chosen = [choice for choice in chosen if suite.artifact or not barren.has(choice)]
         for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):
             name = choice.artifact.name
+            if any(gap.message == NOT_GIVEN for gap in contents.gaps):
+                self._ask_again(choice, matters=bool(suite.artifact) or not is_by_product(name))
+            elif not suite.artifact:
+                barren.learn(choice, contents)
+            if not suite.artifact and (why := why_unread(name, contents)):
+                self._unread.setdefault(choice.run.id, {})[name] = why
             if (share := share_of(suite_name, suite, name, contents)) is not None:
                 share = unreadable(_STALE) if choice.stale else share
                 uploaded.chosen.append(choice)
@@ -114,8 +131,16 @@ class RunReader:
             self._artifacts[key] = listed + [a for a in kept if bucket or not a.in_bucket]
         return self._artifacts[key]
 
+    def _ask_again(self, choice: ChosenArtifact, matters: bool) -> None:
+        what, run = f"artifact {choice.artifact.id}", choice.run
+        if matters and self.context.late.note(what, run.id, "a download", _DOWNLOAD_PATIENCE):
+            self.undelivered.add(run.id)
+
+    def _options(self, suite: SuiteConfig) -> ReadOptions:
+        return ReadOptions(suite.files, suite.csv, self.context.policy.limits)
+
     def _read(self, chosen: Sequence[ChosenArtifact], suite: SuiteConfig) -> list[Contents]:
-        options = ReadOptions(suite.files, suite.csv, self.context.policy.limits)
+        options = self._options(suite)
 
         def read(wanted: list[tuple[int, Artifact]]) -> list[Contents]:
             keys = [(artifact.id, artifact_key(options)) for _, artifact in wanted]
@@ -133,3 +158,11 @@ class RunReader:
             if choice.spare and not found[number].has_results:
                 [found[number]] = read([(choice.run.id, choice.spare)])
         return found
+
+
+def _without_checks(run: Run, jobs: list[Job]) -> list[Job]:
+    """Reporter actions' checks are listed as jobs. They stay if nothing else says why it failed."""
+    real = [job for job in jobs if not (job.bare and job.conclusion in _REPORTED)]
+    latest = RunListing(run, (), real).latest_jobs()
+    unexplained = run.conclusion == "failure" and not any(job.failed for job in latest)
+    return jobs if unexplained else real

@@ -66,6 +66,7 @@ def gather_suite(
 
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
+    waiting += context.late.waiting
     head = uploaded.results(suite)
     remarks, notes = _remarks(context, suite)
     gaps = [
@@ -77,7 +78,7 @@ def gather_suite(
     evidence = SuiteEvidence(
         name,
         suite,
-        replace(head, gaps=[*head.gaps, *gaps], notes=[*head.notes, *notes]),
+        replace(head, gaps=[*head.gaps, *gaps], notes=[*head.notes, *notes, *reader.notes(runs)]),
         search.results(),
         search.baselines,
         partial=bool(owing) and all(_may_cover_a_part(context, run, suite) for run in owing),

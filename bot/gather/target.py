@@ -6,18 +6,23 @@ from datetime import datetime
 
 from bot.gather.context import Context
 from bot.gather.dispatches import dispatched_for, dispatched_runs
+from bot.gather.pulls import pulls_at, pulls_once_at
 from bot.gather.trust import (
     BRANCH_EVENTS,
     PULL_EVENTS,
     is_dispatched_by_us,
     is_trusted,
     manual_runs,
+    pull_named_by,
     runs_of_commit,
     target_branch,
+    with_other_refs,
 )
 from bot.model.ci import PullRequest, Run
 from bot.model.report import Subject
 from bot.model.tasks import SubjectKey
+
+_COMMIT_EVENTS = (*PULL_EVENTS, *BRANCH_EVENTS, "workflow_dispatch", "repository_dispatch")
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Target:
     bases: Mapping[int, str] = field(default_factory=dict)
     # The runs that another pull request on this commit may have started, for another base.
     rivals: Sequence[Run] = ()
+    # By a run's id, its base branch's tip when we first saw it. What came later was not merged.
+    tips: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def pull(self) -> PullRequest | None:
@@ -54,19 +61,17 @@ def pull_target(context: Context, pull: PullRequest) -> Target:
 
 def commit_target(context: Context, sha: str, known: Sequence[PullRequest] = ()) -> Target:
     """`known` is pull requests that may have, or have had, this head."""
-    github, store = context.github, context.store
-    every_run = [run for run in github.actions.runs(sha=sha) if run.event != "schedule"]
+    github = context.github
+    every_run = context.runs.of_commit(sha, _COMMIT_EVENTS)
     # What we started for a fork's pull request sits on the default branch's commit.
     every_run = [run for run in every_run if not is_dispatched_by_us(run, context.own_login)]
-    seen = set(store.observations.pulls_once_at(sha) if store else ()) - {p.number for p in known}
-    known = [*known, *map(github.code.pull, sorted(seen))]
-    if pulls := _pulls_at(context, sha, every_run, known):
+    known = pulls_once_at(context, sha, known)
+    if pulls := pulls_at(context, sha, every_run, known):
         return _pull_target(context, pulls, every_run)
-    pushes = [run for run in every_run if run.event in BRANCH_EVENTS and not _is_forked(run)]
+    pushes = [run for run in every_run if run.event in BRANCH_EVENTS and not run.forked]
     runs = runs_of_commit(pushes, github.repo)
-    left = {pull.head_branch for pull in known}
     was_pull = bool(known) or any(run.event in PULL_EVENTS for run in every_run)
-    superseded = was_pull and all(run.branch in left for run in runs)
+    superseded = was_pull and all(any(_is_for(run, pull) for pull in known) for run in runs)
     subject = Subject(github.repo.full_name, sha, next(map(target_branch, runs), ""))
     return Target(subject, SubjectKey("commit", sha), runs, superseded=superseded)
 
@@ -77,7 +82,7 @@ def run_target(context: Context, run: Run) -> Target:
     spread = [s for s in suites if len({p.workflow for p in s.platforms.values()}) > 1]
     others = [
         other
-        for other in (context.github.actions.runs(sha=run.sha) if spread else ())
+        for other in (context.runs.of_commit(run.sha) if spread else ())
         if other.workflow_id != run.workflow_id and other.finished
         if any(is_trusted(other, s.dispatched_by, context.own_login) for s in spread)
     ]
@@ -105,22 +110,31 @@ def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list
     merged = [run for run in every_run if run.event in PULL_EVENTS and run.conclusion != "skipped"]
     bases = {run.id: _base_of(context, run, pulls) for run in merged}
     on_branch = [run for run in every_run if _is_from(run, pull)]
+    # Projects test a head, above all a fork's, by pushing it to a branch or a tag of their own.
+    elsewhere = [run for run in every_run if not run.forked and run not in on_branch]
     automatic = [run for run in merged if pull.head_repo_id in (None, run.head_repo_id)]
     automatic += [run for run in on_branch if run.event == "push"]
 
     several_bases = len({each.base_branch for each in pulls if each.is_open}) > 1
     its_own = {run.id for run in merged if several_bases and bases[run.id] == pull.base_branch}
     runs = runs_of_commit(automatic, repo, its_own)
-    runs += manual_runs([*on_branch, *dispatched_runs(context, pull.head_sha)])
+    runs = with_other_refs(runs, [run for run in elsewhere if run.event == "push"])
+    by_hand = [*on_branch, *(run for run in elsewhere if run.branch != repo.default_branch)]
+    runs += manual_runs([*by_hand, *dispatched_runs(context, pull.head_sha)])
+    tips = {
+        run.id: _tip_of(context, run, bases[run.id] or pull.base_branch)
+        for run in runs
+        if run.event == "pull_request"
+    }
     rivals = [run for run in merged if several_bases and run not in runs and not run.cut_short]
     subject = Subject(repo.full_name, pull.head_sha, pull.head_branch, pull.number)
-    return Target(
-        subject, SubjectKey("commit", pull.head_sha), runs, pulls, bases=bases, rivals=rivals
-    )
+    key = SubjectKey("commit", pull.head_sha)
+    return Target(subject, key, runs, pulls, bases=bases, rivals=rivals, tips=tips)
 
 
-def _is_forked(run: Run) -> bool:
-    return run.head_repo_id != run.repo_id
+def _is_for(run: Run, pull: PullRequest) -> bool:
+    """Whether it was pushed to that ref for the pull request's sake."""
+    return run.branch == pull.head_branch or pull_named_by(run) == pull.number or run.mirrored
 
 
 def _is_from(run: Run, pull: PullRequest) -> bool:
@@ -136,30 +150,10 @@ def _base_of(context: Context, run: Run, pulls: Sequence[PullRequest]) -> str:
     return context.store.observations.as_first_seen(f"base of run {run.id}", base, context.now)
 
 
-def _pulls_at(
-    context: Context, sha: str, runs: Sequence[Run], known: Sequence[PullRequest]
-) -> list[PullRequest]:
-    """A run's own list of pull requests is empty for forks, and wrong for superseded pushes."""
-    github, default = context.github, context.github.repo.default_branch
-    pushed_to = {run.branch for run in runs if run.event == "push" and not _is_forked(run)}
-    heads = {
-        (run.head_owner, run.branch, run.head_repo_id)
-        for run in runs
-        if run.event in PULL_EVENTS or (run.event == "push" and run.branch != default)
-    }
-    found = {pull.number: pull for pull in known}
-    for owner, branch, repo_id in sorted(heads, key=str):
-        found |= {
-            p.number: p for p in github.code.open_pulls(owner, branch) if p.head_repo_id == repo_id
-        }
-    if not any(pull.head_sha == sha for pull in found.values()) and default not in pushed_to:
-        found |= {pull.number: pull for pull in github.code.pulls_with(sha)}
-    # A commit that has landed or is queued is the branch's, whatever a fork opens on it.
-    landed = default in pushed_to or any(run.event == "merge_group" for run in runs)
-    pulls = [
-        pull
-        for pull in found.values()
-        if pull.head_sha == sha and pull.base_branch not in pushed_to
-        if not landed or (pull.head_repo_id == github.repo.id and pull.head_branch in pushed_to)
-    ]
-    return sorted(pulls, key=lambda pull: (not pull.is_open, pull.number))
+def _tip_of(context: Context, run: Run, branch: str) -> str:
+    if context.store is None:
+        return ""
+    observations, about = context.store.observations, f"tip for run {run.id}"
+    return observations.recall(about) or observations.as_first_seen(
+        about, "".join(context.branches.shas(branch, 1)), context.now
+    )

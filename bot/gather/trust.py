@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from bot.config.schema import SuiteConfig, is_of
@@ -13,13 +14,28 @@ BRANCH_EVENTS = ("push", "merge_group")
 # One commit can be measured many times by these, so each is reported by itself.
 STANDALONE_EVENTS = ("schedule", "workflow_dispatch", "repository_dispatch")
 _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-\d+-\w+")
+_NUMBERED_REF = re.compile(r"(?:^|[/_-])(?:pr)?(\d{1,9})(?:/head)?$", re.IGNORECASE)
 
 
 def is_trusted(run: Run, dispatched_by: Sequence[str], own_login: str) -> bool:
     """A fork's branch can be named `main`, and what we start runs anyone's code."""
-    if run.head_repo_id != run.repo_id or is_dispatched_by_us(run, own_login):
+    if run.forked or run.mirrored or is_dispatched_by_us(run, own_login):
         return False
-    return run.event in ("push", "schedule") or (run.manual and matches(dispatched_by, run.actor))
+    by_its_event = run.landed or run.event in ("push", "schedule")
+    return by_its_event or (run.manual and matches(dispatched_by, run.actor))
+
+
+def as_landed(run: Run) -> Run:
+    """A merge queue's run as its target branch's. Whether it did land is the caller's to check."""
+    if run.event != "merge_group" or target_branch(run) == run.branch:
+        return run
+    return replace(run, branch=target_branch(run), landed=True)
+
+
+def pull_named_by(run: Run) -> int | None:
+    """The number that its ref ends in, which is only where to look."""
+    found = _NUMBERED_REF.search(run.branch)
+    return int(found[1]) if found else None
 
 
 def is_dispatched_by_us(run: Run, own_login: str) -> bool:
@@ -49,6 +65,15 @@ def runs_of_commit(
     ran = [run for run in runs if run.conclusion != "skipped"]
     chosen = {run.workflow_id: run for run in sorted(ran, key=preference)}
     return sorted(chosen.values(), key=age_order)
+
+
+def with_other_refs(own: Sequence[Run], others: Iterable[Run]) -> list[Run]:
+    """A ref may choose what a workflow tests, so the newest run on each counts. Oldest first."""
+    ran = [*sorted((run for run in others if run.conclusion != "skipped"), key=age_order), *own]
+    whole = {run.workflow_id for run in ran if run.conclusion != "cancelled"}
+    kept = [run for run in ran if run.conclusion != "cancelled" or run.workflow_id not in whole]
+    newest = {(run.workflow_id, run.event, run.branch): run for run in kept}
+    return sorted(newest.values(), key=age_order)
 
 
 def manual_runs(runs: Iterable[Run]) -> list[Run]:

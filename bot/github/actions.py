@@ -2,8 +2,9 @@
 
 import io
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import IO
 from urllib.parse import quote
 
@@ -16,9 +17,11 @@ from bot.model.ci import Artifact, Job, Run
 class Actions:
     api: Transport
     path: str
+    # Without, a run keeps the name that it gives, which saves a call.
+    names_workflows: bool = True
 
     def run(self, run_id: int) -> Run:
-        return _run(self.api.get(f"{self.path}/actions/runs/{run_id}"))
+        return self._named(_run(self.api.get(f"{self.path}/actions/runs/{run_id}")))
 
     def runs(
         self,
@@ -27,46 +30,53 @@ class Actions:
         sha: str | None = None,
         branch: str | None = None,
         event: str | None = None,
-        until: datetime | None = None,
         most: int = 300,
     ) -> Iterator[Run]:
         """Newest first."""
         scope = "runs" if workflow is None else f"workflows/{quote(str(workflow), safe='')}/runs"
-        created = f"<={until.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if until else None
-        found = self.api.pages(
-            f"{self.path}/actions/{scope}",
-            "workflow_runs",
-            most,
-            head_sha=sha,
-            branch=branch,
-            event=event,
-            created=created,
+        path = f"{self.path}/actions/{scope}"
+        found = self.api.listed(
+            _run, path, "workflow_runs", most, head_sha=sha, branch=branch, event=event
         )
-        return (run for run in map(_run, found) if not until or run.created_at <= until)
+        return map(self._named, found)
 
     def workflow_files(self) -> list[str]:
-        found = self.api.pages(f"{self.path}/actions/workflows", "workflows")
-        return [_file_name(workflow["path"]) for workflow in found]
+        return [file for file, _ in self._workflows.values()]
+
+    @cached_property
+    def _workflows(self) -> dict[int, tuple[str, str]]:
+        """By id, the file and the name. One that a ruleset requires is not among them."""
+        try:
+            return dict(self.api.listed(_workflow, f"{self.path}/actions/workflows", "workflows"))
+        except RefusedError:
+            return {}
+
+    def _named(self, run: Run) -> Run:
+        """`run-name` replaces a run's name, and may make it anything."""
+        _, name = (
+            self._workflows.get(run.workflow_id, ("", "")) if self.names_workflows else ("", "")
+        )
+        return replace(run, name=name or run.name)
 
     def jobs(self, run_id: int) -> list[Job]:
         """Of every attempt."""
         path = f"{self.path}/actions/runs/{run_id}/jobs"
-        return [_job(job) for job in self.api.pages(path, "jobs", filter="all")]
+        return list(self.api.listed(_job, path, "jobs", filter="all"))
 
     def artifacts(self, run_id: int) -> list[Artifact]:
         path = f"{self.path}/actions/runs/{run_id}/artifacts"
-        return [_artifact(artifact) for artifact in self.api.pages(path, "artifacts")]
+        return list(self.api.listed(_artifact, path, "artifacts"))
 
     def download(self, artifact: Artifact, target: IO[bytes], most: int) -> None:
         self.api.download(f"{self.path}/actions/artifacts/{artifact.id}/zip", target, most)
 
-    def log(self, job_id: int, most: int) -> bytes:
-        """Its end, if it is longer than `most`, and nothing if it is gone or withheld."""
+    def log(self, job_id: int, most: int) -> bytes | None:
+        """At most its last `most` bytes. Empty if it is gone or withheld, None if it may come."""
         log = io.BytesIO()
         try:
             self.api.download(f"{self.path}/actions/jobs/{job_id}/logs", log, most, keep_end=True)
-        except RefusedError:
-            return b""
+        except RefusedError as error:
+            return None if error.status == 404 else b""
         return log.getvalue()
 
     def rerun_failed_jobs(self, run_id: int) -> None:
@@ -93,6 +103,10 @@ def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
+def _workflow(workflow: Json) -> tuple[int, tuple[str, str]]:
+    return workflow["id"], (_file_name(workflow["path"]), workflow.get("name") or "")
+
+
 def _run(run: Json) -> Run:
     head = run.get("head_repository") or {}
     return Run(
@@ -112,6 +126,7 @@ def _run(run: Json) -> Run:
         actor=(run.get("actor") or {}).get("login", ""),
         created_at=datetime.fromisoformat(run["created_at"]),
         url=run["html_url"],
+        updated_at=_time(run.get("updated_at")),
     )
 
 
@@ -129,6 +144,7 @@ def _job(job: Json) -> Job:
         runner=job.get("runner_name") or "",
         failed_step=failed.get("name", ""),
         failed_at=_time(failed.get("completed_at")),
+        bare=not (steps or job.get("runner_name") or job.get("labels")),
     )
 
 

@@ -3,11 +3,12 @@
 import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from urllib.parse import quote
 
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.transport import Json, Transport
-from bot.model.ci import PullRequest
+from bot.model.ci import Commit, PullRequest
 
 # The list is by date and holds merged branches too, so it is longer than the chain.
 _LISTED_COMMITS = 500
@@ -33,17 +34,21 @@ class Code:
             return []
 
     def first_parents(self, ref: str) -> Iterator[str]:
+        return (commit.sha for commit in self.chain(ref))
+
+    def chain(self, ref: str) -> Iterator[Commit]:
         """The commit that `ref` names, its first parent, and so on. Empty for an unknown ref."""
-        parents: dict[str, str | None] = {}
+        seen: dict[str, Commit] = {}
         wanted: str | None = None
+        path = f"{self.path}/commits"
         try:
-            for commit in self.api.pages(f"{self.path}/commits", most=_LISTED_COMMITS, sha=ref):
-                if not parents:
-                    wanted = commit["sha"]
-                parents[commit["sha"]] = next((p["sha"] for p in commit["parents"]), None)
-                while wanted in parents:
-                    yield wanted
-                    wanted = parents[wanted]
+            for commit in self.api.listed(_commit, path, most=_LISTED_COMMITS, sha=ref):
+                if not seen:
+                    wanted = commit.sha
+                seen[commit.sha] = commit
+                while wanted in seen:
+                    yield seen[wanted]
+                    wanted = seen[wanted].parent
         except RefusedError as error:
             if error.status not in (404, 422):
                 raise
@@ -86,6 +91,12 @@ class Code:
         except NotFoundError:
             return None
         return found if isinstance(found, dict) and found.get("type") == "file" else None
+
+
+def _commit(commit: Json) -> Commit:
+    date = (commit["commit"].get("committer") or {}).get("date")
+    parent = next((each["sha"] for each in commit["parents"]), None)
+    return Commit(commit["sha"], parent, datetime.fromisoformat(date) if date else None)
 
 
 def _pull(pull: Json) -> PullRequest:

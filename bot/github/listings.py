@@ -51,7 +51,9 @@ def installations(app: Transport) -> dict[int, bool]:
 
 
 def repositories(installation: Transport) -> list[Repository]:
-    return list(installation.listed(repository_from, "/installation/repositories", "repositories", _ALL))
+    return list(
+        installation.listed(repository_from, "/installation/repositories", "repositories", _ALL)
+    )
 
 
 def heads_since(installation: Transport, repo: Repository, since: datetime) -> dict[int, str]:

@@ -73,7 +73,7 @@ class Transport:
         self._authorization = authorization
         self._etags = ETags()
         # By list, the size of page that it last answered at, if that is not the largest.
-        self._page_sizes = TTLCache[str, int](1000, 3600)
+        self._page_sizes: TTLCache[str, int] = TTLCache(1000, 3600)
         self._lock = threading.Lock()
         self._per_thread = threading.local()
         self._blocked_until = 0.0
@@ -130,7 +130,8 @@ class Transport:
             url, repeated = following if items else None, 0
 
     def read(self, url: str, accept: str = _JSON) -> Response:
-        return _patiently(partial(self._conditional, url, accept, _as_it_is))
+        response: Response = _patiently(partial(self._conditional, url, accept, _as_it_is))
+        return response
 
     def _conditional(
         self, url: str, accept: str, digest: Callable[[Response], Result], kept_as: str = ""

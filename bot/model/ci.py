@@ -1,7 +1,11 @@
 """What GitHub tells us, reduced to what we use."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
+
+# Where NVIDIA's copy-pr-bot and PyTorch's bot push a pull request's head, to have it tested.
+_MIRROR = re.compile(r"(?:pull-request|ciflow/.+)/\d+")
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,45 @@ class PullRequest:
 
 
 @dataclass(frozen=True)
+class Commit:
+    sha: str
+    parent: str | None
+    # By its committer's clock. It reached its branch then or later.
+    committed_at: datetime | None
+
+
+def run_stage(attempt: int, ended: bool) -> int:
+    """It only rises, so of two views of a run it tells which is the later."""
+    return 2 * attempt + ended
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Word that a run exists. It only says which lists should have it."""
+
+    run_id: int
+    sha: str
+    event: str
+    branch: str
+    workflow_id: int
+    stage: int
+    # The API has shown it, and not just an event.
+    confirmed: bool = False
+
+    @property
+    def attempt(self) -> int:
+        return self.stage // 2
+
+    @property
+    def ended(self) -> bool:
+        return bool(self.stage % 2)
+
+
+@dataclass(frozen=True)
 class Run:
     id: int
     attempt: int
+    # The workflow's name, and not what `run-name` made of it.
     name: str
     # The workflow's file name, such as ci.yml.
     workflow: str
@@ -45,6 +85,22 @@ class Run:
     actor: str
     created_at: datetime
     url: str
+    updated_at: datetime | None = field(default=None, compare=False)
+    # A merge queue's run, taken as that of the branch that its commit has become.
+    landed: bool = False
+
+    @property
+    def sighting(self) -> Sighting:
+        stage = run_stage(self.attempt, self.finished)
+        return Sighting(self.id, self.sha, self.event, self.branch, self.workflow_id, stage, True)
+
+    @property
+    def forked(self) -> bool:
+        return self.head_repo_id != self.repo_id
+
+    @property
+    def mirrored(self) -> bool:
+        return bool(_MIRROR.fullmatch(self.branch))
 
     @property
     def awaits_approval(self) -> bool:
@@ -75,6 +131,8 @@ class Job:
     runner: str = ""
     failed_step: str = ""
     failed_at: datetime | None = None
+    # It has no steps and asked for no runner, like a check that a reporter action made.
+    bare: bool = False
 
     @property
     def failed(self) -> bool:

@@ -1,8 +1,10 @@
 """Work for the queue. A task only says where to look; the worker finds out what is there."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, get_args
+
+from bot.model.ci import Sighting
 
 Kind = Literal[
     "commit",  # ref: a SHA
@@ -12,6 +14,7 @@ Kind = Literal[
     "command",  # ref: the id of the comment or the click
     "history",  # ref: the id of a run that ended
     "backfill",  # ref: a branch, or "" for the default branch
+    "landed",  # ref: "". A merge queue may have moved a branch
     "poll",  # ref: ""
     "foreign",  # ref: SUITE:SHA, a commit of the repository that the suite watches
     "issue",  # ref: the suite whose tracking issue to bring up to date
@@ -68,6 +71,8 @@ class Task:
     request: Request | None = None
     # Not before this time. Equal tasks with an equal time are queued once.
     at: datetime | None = None
+    # The run whose event this is. It is stored as the task is queued, for any look to find.
+    sighting: Sighting | None = field(default=None, compare=False)
 
     @property
     def subject(self) -> SubjectKey:
@@ -80,7 +85,7 @@ class Task:
 
     def then(self, kind: Kind, ref: str | int = "", at: datetime | None = None) -> "Task":
         """Another task in the same repository."""
-        return replace(self, kind=kind, ref=str(ref), request=None, at=at)
+        return replace(self, kind=kind, ref=str(ref), request=None, at=at, sighting=None)
 
     def look_at(self, subject: SubjectKey, at: datetime | None = None) -> "Task":
         return self.then(subject.kind, subject.ref, at)

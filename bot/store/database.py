@@ -49,7 +49,11 @@ class Database:
                 Path(make_url(url).database or "").parent.mkdir(parents=True, exist_ok=True)
                 options: dict[str, Any] = {"connect_args": {"timeout": _BUSY_SECONDS}}
             else:
-                options = {"pool_pre_ping": True, "max_overflow": 0, "connect_args": _POSTGRES_TIMEOUTS}
+                options = {
+                    "pool_pre_ping": True,
+                    "max_overflow": 0,
+                    "connect_args": _POSTGRES_TIMEOUTS,
+                }
             self.engine = create_engine(url, hide_parameters=True, pool_size=pool_size, **options)
         except OSError as error:
             raise UserError(f"the database's folder cannot be made: {error}") from None

@@ -66,6 +66,11 @@ class PastRuns:
         if old:
             self.blobs.delete(old.folder)
 
+    def forget(self, run_id: int) -> None:
+        """Retention deletes its files."""
+        this = where(past_runs, repo_id=self.repo_id, run=str(run_id))
+        self.db.execute(past_runs.delete().where(*this))
+
     def benchmarks(
         self,
         suite: str,

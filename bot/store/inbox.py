@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from bot.model.report import State
 from bot.model.tasks import SubjectKey, Task
 from bot.store.database import Database, where
+from bot.store.sightings import Sightings
 from bot.store.tables.results import reports
 from bot.store.tables.runtime import looks, receipts
 
@@ -52,6 +53,8 @@ class Inbox:
 
     def ask(self, connection: Connection, task: Task, now: datetime) -> bool:
         """False for a command that has been asked for before."""
+        if task.sighting:
+            Sightings(self.db, task.repo_id).keep_in(connection, task.sighting, now)
         row = {**_key(task), **_NEW_STATE, "asked": 1, "asked_at": now}
         statement = self._asking_once if task.request else self._asking
         return connection.execute(statement, row).first() is not None

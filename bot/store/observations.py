@@ -44,6 +44,10 @@ class Observations:
         row = self.db.one(memos, repo_id=self.repo_id, about=about)
         return row.fact if row else ""
 
+    def recall_since(self, about: str, since: datetime) -> str:
+        row = self.db.one(memos, repo_id=self.repo_id, about=about)
+        return row.fact if row and row.written_at >= since else ""
+
     def note(self, about: str, fact: str, now: datetime) -> None:
         self.db.put(memos, repo_id=self.repo_id, about=about, fact=fact, written_at=now)
 

@@ -16,6 +16,7 @@ from bot.store.dispatches import Dispatches
 from bot.store.history import PastRuns
 from bot.store.observations import Observations
 from bot.store.reports import Reports
+from bot.store.sightings import Sightings
 from bot.store.tables.runtime import repositories
 
 
@@ -33,6 +34,7 @@ class RepoStore:
         self.history = PastRuns(db, blobs, repo_id)
         self.diagnoses = Diagnoses(db, repo_id)
         self.observations = Observations(db, repo_id)
+        self.sightings = Sightings(db, repo_id)
         self.commands = Commands(db, repo_id)
         self.dispatches = Dispatches(db, repo_id)
 

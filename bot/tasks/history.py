@@ -1,14 +1,15 @@
 """Remembering trusted runs: as each ends, and in the background for those before we came."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 from bot.compare.tests.flakes import failures_to_remember
 from bot.config.schema import SuiteConfig
 from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
-from bot.gather.trust import feeds, is_trusted
+from bot.gather.trust import as_landed, feeds, is_trusted
+from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run
 from bot.model.history import PastRun
 from bot.model.tasks import Task
@@ -16,6 +17,7 @@ from bot.store.history import BENCHMARK_RUNS
 from bot.tasks.context import TaskContext
 
 _LISTED_RUNS = 1000
+_LISTED_COMMITS = 500
 # One task takes this many runs, so that pull requests do not wait behind it.
 _RUNS_PER_TASK = 10
 # A workflow whose newest runs hold no results is not followed any further back.
@@ -26,36 +28,70 @@ _MOST_LOGS = 5
 
 
 def run_ended(context: TaskContext, task: Task) -> list[Task]:
-    run = context.github.actions.run(int(task.ref))
-    default = context.github.repo.default_branch
-    if run.finished and (run.branch == default or context.store.history.keeps(run.branch)):
+    run = as_landed(context.runs.get(int(task.ref)))
+    if run.finished and _is_kept(context, run.branch) and _has_landed(context, run):
         remember(context, run, own_suites(context))
     waiting = context.store.observations.waiting_for(run.id)
-    return [task.look_at(subject) for subject in waiting if subject.kind == "commit"]
+    looks = [task.look_at(subject) for subject in waiting if subject.kind == "commit"]
+    return [*looks, *_again(context, task, run)]
 
 
 def backfill(context: TaskContext, task: Task) -> list[Task]:
-    history, suites = context.store.history, own_suites(context)
     branch = task.ref or context.github.repo.default_branch
-    history.keep_branch(branch)
-    missing = _unvisited(context, branch, suites)
-    for run in missing[:_RUNS_PER_TASK]:
-        budget = context.github.api.budget
-        if budget and budget.remaining < _RESERVE * budget.limit:
-            return [
-                task.then("backfill", task.ref, datetime.fromtimestamp(budget.resets_at + 1, UTC))
-            ]
-        remember(context, run, suites)
-    if missing:
-        return [task.then("backfill", task.ref)]
+    context.store.history.keep_branch(branch)
+    if missing := _unvisited(context, branch, _LISTED_RUNS):
+        return _visit(context, task, missing)
     # The pull requests that were judged without this past deserve another look.
     recent = context.store.observations.pulls_seen_since(context.now - timedelta(days=1))
     return [task.then("pull", number) for number in recent]
 
 
+def queue_moved(context: TaskContext, task: Task) -> list[Task]:
+    """A merge queue's run ends before its commit lands, and so before it can be trusted."""
+    queued = context.runs.of_event("merge_group", None) if has_merge_queue(context) else []
+    branches = sorted({as_landed(run).branch for run in queued})
+    kept = [branch for branch in branches if _is_kept(context, branch)]
+    missing = [run for branch in kept for run in _unvisited(context, branch, PAGE_SIZE)]
+    return _visit(context, task, missing) if missing else []
+
+
+def has_merge_queue(context: TaskContext) -> bool:
+    return bool(context.store.sightings.matching(1, ["merge_group"]))
+
+
+def _visit(context: TaskContext, task: Task, missing: Sequence[Run]) -> list[Task]:
+    """The first few. The task then goes on."""
+    again: list[Task] = []
+    for run in missing[:_RUNS_PER_TASK]:
+        budget = context.github.api.budget
+        if budget and budget.remaining < _RESERVE * budget.limit:
+            return [
+                *again,
+                task.look_at(task.subject, datetime.fromtimestamp(budget.resets_at + 1, UTC)),
+            ]
+        remember(context, run, own_suites(context))
+        again += _again(context, task, run)
+    return [*again, task.look_at(task.subject)]
+
+
+def _again(context: TaskContext, task: Task, run: Run) -> list[Task]:
+    at = context.late.look_again(run.id)
+    return [task.then("history", run.id, at)] if at else []
+
+
 def remember(context: TaskContext, run: Run, suites: Mapping[str, SuiteConfig]) -> None:
     reader, had_results = RunReader(context), False
     trusting = _trusting(context, run, suites)
+    if trusting and not context.branches.vouch_for(run):
+        trusting = {}
+    if trusting and (run.landed or (run.event == "push" and has_merge_queue(context))):
+        # A commit counts once, so a merge queue's run gives way to its workflow's push run.
+        twins = [r for r in context.runs.of_commit(run.sha) if r.workflow_id == run.workflow_id]
+        if not run.landed:
+            for queued in (other for other in twins if other.event == "merge_group"):
+                context.store.history.forget(queued.id)
+        elif any(other.event == "push" and other.branch == run.branch for other in twins):
+            trusting = {}
     for name, suite in trusting.items():
         results = reader.artifacts_of([run], name, suite).results(suite)
         if results.has_results:
@@ -70,6 +106,14 @@ def remember(context: TaskContext, run: Run, suites: Mapping[str, SuiteConfig]) 
     context.store.history.visit(run.id, run.attempt, had_results, context.now)
 
 
+def _is_kept(context: TaskContext, branch: str) -> bool:
+    return branch == context.github.repo.default_branch or context.store.history.keeps(branch)
+
+
+def _has_landed(context: TaskContext, run: Run) -> bool:
+    return not run.landed or context.branches.has(run.branch, run.sha)
+
+
 def _trusting(
     context: TaskContext, run: Run, suites: Mapping[str, SuiteConfig]
 ) -> dict[str, SuiteConfig]:
@@ -80,9 +124,15 @@ def _trusting(
     }
 
 
-def _unvisited(context: TaskContext, branch: str, suites: Mapping[str, SuiteConfig]) -> list[Run]:
+def _unvisited(context: TaskContext, branch: str, most: int) -> list[Run]:
     """Newest first."""
-    listed = context.github.actions.runs(branch=branch, most=_LISTED_RUNS)
+    listed, suites = context.runs.of_branch(branch, None, most), own_suites(context)
+    if queued := [as_landed(run) for run in context.runs.of_event("merge_group", None, most)]:
+        shas = set(context.branches.shas(branch, min(most, _LISTED_COMMITS)))
+        pushed = {(run.workflow_id, run.sha) for run in listed if run.event == "push"}
+        landed = [run for run in queued if run.branch == branch and run.sha in shas]
+        listed += [run for run in landed if (run.workflow_id, run.sha) not in pushed]
+        listed.sort(key=lambda run: run.created_at, reverse=True)
     runs = [
         run
         for run in listed

@@ -29,5 +29,6 @@ KINDS: dict[Kind, TaskKind] = {
     "issue": TaskKind(issue.update_issue, priority=1, background=True),
     "poll": TaskKind(foreign.poll, priority=2, background=True),
     "foreign": TaskKind(foreign.look_at_foreign, background=True),
+    "landed": TaskKind(history.queue_moved, background=True),
     "backfill": TaskKind(history.backfill, priority=4, background=True),
 }

@@ -1,5 +1,6 @@
 """The runs and pull requests of which no event has reached us."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 
@@ -7,6 +8,7 @@ from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
 from bot.github.actions import Actions
 from bot.github.listings import heads_since
 from bot.github.transport import Transport
+from bot.model.ci import Sighting
 from bot.model.tasks import Task
 from bot.store.inbox import Inbox
 from bot.store.repositories import Installed, Store
@@ -18,19 +20,20 @@ _BEFORE_INSTALLATION = timedelta(hours=2)
 _LONGEST_WAIT = timedelta(days=14)
 
 
-def run_tasks(here: Task, run_id: int, event: str, sha: str, ended: bool) -> list[Task]:
-    if event in STANDALONE_EVENTS:
-        tasks = [here.then("run", run_id)]
-    elif event in (*PULL_EVENTS, *BRANCH_EVENTS):
-        tasks = [here.then("commit", sha)]
+def run_tasks(here: Task, run: Sighting) -> list[Task]:
+    if run.event in STANDALONE_EVENTS:
+        look = here.then("run", run.run_id)
+    elif run.event in (*PULL_EVENTS, *BRANCH_EVENTS):
+        look = here.then("commit", run.sha)
     else:
         return []
-    may_be_trusted = event in ("push", *STANDALONE_EVENTS)
-    return [here.then("history", run_id), *tasks] if ended and may_be_trusted else tasks
+    tasks = [replace(look, sighting=run)]
+    may_be_trusted = run.event not in PULL_EVENTS
+    return [here.then("history", run.run_id), *tasks] if run.ended and may_be_trusted else tasks
 
 
-def run_receipt(run_id: int, attempt: int, ended: bool) -> str:
-    return f"run:{run_id}:{attempt}:{'ended' if ended else 'going'}"
+def run_receipt(run: Sighting) -> str:
+    return f"run:{run.run_id}:{run.attempt}:{'ended' if run.ended else 'going'}"
 
 
 def first_sent_receipt(guid: str) -> str:
@@ -45,9 +48,9 @@ def missed(
     repo, inbox = installed.repo, Inbox(store.db)
     here = Task("poll", installed.installation_id, repo.id, repo.full_name)
     since = max(now - _WINDOW, store.known_since(repo.id, now) - _BEFORE_INSTALLATION)
-    runs = Actions(api, f"/repos/{repo.full_name}").runs()
+    runs = Actions(api, f"/repos/{repo.full_name}", names_workflows=False).runs()
     found = {
-        run_receipt(r.id, r.attempt, r.finished): run_tasks(here, r.id, r.event, r.sha, r.finished)
+        run_receipt(r.sighting): run_tasks(here, r.sighting)
         for r in takewhile(lambda run: run.created_at >= since, runs)
     }
     for number, sha in heads_since(api, repo, since).items():
@@ -56,6 +59,8 @@ def missed(
     received = inbox.received(list(found))
     new = [name for name, tasks in found.items() if tasks and name not in received]
     tasks = [task for name in new for task in found[name]]
+    # Equal tasks are queued once, and each may tell of another run.
+    store.of(repo.id).sightings.keep([task.sighting for task in tasks if task.sighting], now)
     waiting = inbox.waiting(repo.id, now - _LONGEST_WAIT, now - patience)
     tasks += [here.look_at(subject) for subject in waiting if subject.is_reported]
     return list(dict.fromkeys(tasks)), new

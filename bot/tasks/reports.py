@@ -15,6 +15,7 @@ from bot.render.checks import PendingAnnotation, checks_of, comment_body, config
 from bot.render.headline import headline
 from bot.store.reports import Rendering
 from bot.tasks.context import TaskContext
+from bot.tasks.history import has_merge_queue
 from bot.tasks.issue import track
 from bot.tasks.publish import close_checks, publish_checks, publish_comment
 
@@ -27,7 +28,9 @@ def look_at_pull(context: TaskContext, task: Task) -> list[Task]:
     # The heads that it has left may still have checks in progress.
     left = [sha for sha in context.store.observations.heads_of(pull.number) if sha != pull.head_sha]
     waiting = [sha for sha in left if _is_waiting(context, SubjectKey("commit", sha))]
-    return [task.then("commit", sha) for sha in (pull.head_sha, *waiting)]
+    # Nothing need have told us that the merge queue has moved its base.
+    landed = [task.then("landed")] if has_merge_queue(context) else []
+    return [*landed, *(task.then("commit", sha) for sha in (pull.head_sha, *waiting))]
 
 
 def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
@@ -58,22 +61,27 @@ def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
 
 
 def look_at_run(context: TaskContext, task: Task) -> list[Task]:
-    run = context.github.actions.run(int(task.ref))
+    run = context.runs.get(int(task.ref))
     if sha := commit_behind(context, run):
         return [task.then("commit", sha)]
     if run.event not in STANDALONE_EVENTS:
         return [task.then("commit", run.sha)]
     # What these ran need not be the commit that they sit on.
-    if is_dispatched_by_us(run, context.own_login) or run.head_repo_id != run.repo_id:
+    if is_dispatched_by_us(run, context.own_login) or run.forked:
         return []
     target = run_target(context, run)
-    report = evaluate(gather(context, target, own_suites(context)).evidence)
+    gathered = gather(context, target, own_suites(context))
+    report = evaluate(gathered.evidence)
+    again = [task.then("run", run.id, gathered.look_again)] if gathered.look_again else []
+    heads_pull = _heads_open_pull(context, run.sha)
+    # Started by hand on another ref, it speaks for the pull request as well.
+    again += [task.then("commit", run.sha)] if heads_pull and run.manual else []
     before = context.store.reports.find(target.key)
     # Most scheduled workflows have nothing to do with tests.
     if not report.suites and not before:
-        return []
+        return again
     checks = record(context, target, report)
-    if _heads_open_pull(context, run.sha):
+    if heads_pull:
         # Under the usual names these would take the place of the pull request's own.
         checks = [(replace(c, name=f"{c.name} (run {run.id})", buttons=()), f) for c, f in checks]
     publish_checks(context, run.sha, target.key, checks, on_top=False)
@@ -82,6 +90,7 @@ def look_at_run(context: TaskContext, task: Task) -> list[Task]:
     companions = [other for other in target.runs[1:] if changed and other.event != "push"]
     return [
         *track(context, task, target, report),
+        *again,
         *(task.then("run", other.id) for other in companions),
         *_backfills(context, task, report),
     ]
@@ -116,12 +125,14 @@ def record(
     )
     shown = [[c.name, c.conclusion, c.summary, [f.message for f in found]] for c, found in checks]
     actors = context.live.config.trusted_actors()
+    runs = target.runs
+    trusted = bool(runs) and all(is_trusted(run, actors, context.own_login) for run in runs)
     context.store.reports.record(
         target.key,
         report,
         Rendering(headline(report), comment, bool(has_news), digest([shown, comment], 64)),
-        trusted=bool(target.runs)
-        and all(is_trusted(r, actors, context.own_login) for r in target.runs),
+        trusted=trusted
+        and not (target.pull and target.pull.head_repo_id != context.github.repo.id),
         created_at=target.created_at or context.now,
         now=context.now,
     )

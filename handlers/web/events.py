@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from bot.model.ci import Sighting, run_stage
 from bot.model.tasks import Request, SubjectKey, Task, parse_subject
 from bot.render.checks import ROLL_UP
 from bot.tasks.commands.parse import find_command
@@ -31,8 +32,7 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
     here = _backfill(installation, payload["repository"])
     match event, action:
         case "workflow_run", _:
-            run = payload["workflow_run"]
-            return run_tasks(here, id_of(run), run["event"], _sha(run), ended=action == "completed")
+            return run_tasks(here, _sighting(payload))
         case "repository", _ if action in REPOSITORY_ACTIONS:
             # Any task reads the repository again, which mends what a late event has written.
             return [here.then("poll")]
@@ -41,6 +41,10 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
             return [] if retitled else [here.then("pull", int(payload["pull_request"]["number"]))]
         case "merge_group", "checks_requested":
             return [here.then("commit", _sha(payload["merge_group"]))]
+        case "merge_group", "destroyed" if payload.get("reason", "merged") == "merged":
+            return [here.then("landed")]
+        case "pull_request", "closed" if payload["pull_request"].get("merged"):
+            return [here.then("landed")]
         case "check_suite", "rerequested":
             subject = str(SubjectKey("commit", _sha(payload["check_suite"])))
             request = Request("", payload["sender"]["login"], now, subject=subject)
@@ -54,10 +58,22 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
 
 def receipts_for(event: str, payload: Payload) -> list[str]:
     """What the sweep need not ask for again."""
-    if event != "workflow_run":
-        return []
+    return [run_receipt(_sighting(payload))] if event == "workflow_run" else []
+
+
+def _sighting(payload: Payload) -> Sighting:
     run, ended = payload["workflow_run"], payload.get("action") == "completed"
-    return [run_receipt(id_of(run), int(run.get("run_attempt", 1)), ended)]
+    branch, attempt = str(run.get("head_branch") or ""), int(run.get("run_attempt", 1))
+    if not 0 <= attempt < 2**20:
+        raise ValueError("not an attempt")
+    return Sighting(
+        id_of(run),
+        _sha(run),
+        run["event"],
+        branch if branch.isprintable() else "",
+        id_of({"id": run.get("workflow_id") or 0}),
+        run_stage(attempt, ended and run.get("conclusion") != "action_required"),
+    )
 
 
 def _backfill(installation: int, repo: Payload) -> Task:

@@ -48,6 +48,7 @@ def test_order_and_duplication_do_not_matter(bot, hub, new_repo):
     def shuffled(random):
         hub.delivering, first = False, len(hub.deliveries)
         repo, delivered = new_repo(), set()
+        repo.stale_lists, repo.heaviest_page = True, 30
         for pull in scenario(repo):
             events = [d for d in hub.deliveries[first:] if is_about(repo, d)]
             chosen = random.choices(events, k=random.randint(0, 6))

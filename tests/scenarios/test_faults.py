@@ -18,6 +18,18 @@ RED = {"junit": {"junit.xml": suite(case("pay", "fail", file="cart.py"))}}
 
 
 @pytest.fixture
+def new_repo(new_repo):
+    """With the troubles that GitHub has on an ordinary day."""
+
+    def create(*arguments, **options):
+        repo = new_repo(*arguments, **options)
+        repo.stale_lists, repo.heaviest_page = True, 30
+        return repo
+
+    return create
+
+
+@pytest.fixture
 def store(bot):
     store = Store(*storage_urls(bot.environment))
     yield store

@@ -153,7 +153,7 @@ def _damaged_in_transit(run):
             "cut off",
         ),
         (lambda run: run.upload("test-results-rocm", {"a.xml": suite()}), "no tests"),
-        (lambda run: run.upload("test-results-rocm", {"notes.md": "hi"}), "no results on rocm"),
+        (lambda run: run.upload("test-results-rocm", {"notes.md": "hi"}), "holds no test"),
         (lambda run: None, "no results on rocm"),
     ],
 )

@@ -69,7 +69,8 @@ def fault_run(site, pulls, kills, seconds, seed, patience):
     serve, other = site.serve(), site.worker_on("other-0") if several_machines else None
     site.wait_for_workers(1 + several_machines)
     repos = [hub.create_repo(f"org-{n}/shop", {"cart.py": ""}) for n in range(_REPOSITORIES)]
-    for repo in repos:
+    for number, repo in enumerate(repos):
+        repo.stale_lists, repo.heaviest_page = number % 2 == 0, 30
         land(repo, _results(None))
     _drop_deliveries(hub, chance, counts)
     victims = ["serve", *["other machine"] * several_machines, "worker", "web"]

@@ -1,6 +1,6 @@
 """What GitHub cannot tell us later."""
 
-from sqlalchemy import BigInteger, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Index, Integer, Table, Text
 
 from bot.store.tables.columns import SubjectText, age, key, metadata, required
 
@@ -30,6 +30,22 @@ waits = Table(
     key("run_id", BigInteger),
     key("subject", SubjectText),
     age("since"),
+)
+
+# Runs that an event or the API has shown us, which GitHub's filtered lists may lack.
+sightings = Table(
+    "sightings",
+    metadata,
+    key("repo_id", BigInteger),
+    key("run_id", BigInteger),
+    required("sha", Text),
+    required("event", Text),
+    required("branch", Text),
+    required("workflow_id", BigInteger),
+    required("stage", Integer),
+    required("confirmed", Boolean),
+    age("seen_at"),
+    Index("sightings_by_commit", "repo_id", "sha"),
 )
 
 # Small facts that GitHub cannot tell us later, such as the base that a run was started against.

@@ -15,12 +15,14 @@ routes = Blueprint("actions", __name__)
 
 _MOST_LISTED = 1000
 _MOST_INPUTS = 25
+_FILTERS = {"actor", "branch", "check_suite_id", "created", "event", "head_sha", "status"}
 
 
 @routes.get("/actions/workflows")
 def workflows() -> ResponseReturnValue:
-    listed = list(repo_for("actions").workflows.items())
-    return paged(listed, lambda w: {"id": w[1], "path": f".github/workflows/{w[0]}"}, "workflows")
+    repo = repo_for("actions")
+    listed = [file for file in list(repo.workflows) if file not in repo.required_workflows]
+    return paged(listed, partial(hub().shapes.workflow, repo), "workflows")
 
 
 @routes.get("/actions/runs")
@@ -29,15 +31,17 @@ def runs(workflow: str | None = None) -> ResponseReturnValue:
     repo, query = repo_for("actions"), request.args
     file = _workflow_file(repo, workflow) if workflow else None
     until = query.get("created", "<=9").removeprefix("<=")
+    searched = bool(_FILTERS & query.keys())
     listed = [
         run
         for run in sorted(repo.runs, key=lambda run: run.created_at, reverse=True)
         if file in (None, run.workflow) and stamp(run.created_at) <= until
         if query.get("head_sha", run.sha) == run.sha and query.get("event", run.event) == run.event
+        if run.indexed or not searched
         if query.get("branch", run.branch) == run.branch
         if query.get("status", run.status) in (run.status, run.conclusion)
     ]
-    return paged(listed[:_MOST_LISTED], hub().shapes.run, "workflow_runs")
+    return paged(listed[:_MOST_LISTED] if searched else listed, hub().shapes.run, "workflow_runs")
 
 
 @routes.get("/actions/runs/<int:run_id>")
@@ -48,6 +52,7 @@ def run(run_id: int) -> ResponseReturnValue:
 @routes.get("/actions/runs/<int:run_id>/jobs")
 def jobs(run_id: int) -> ResponseReturnValue:
     run = _run(run_id)
+    _refuse_heavy_page(run.repo)
     every = request.args.get("filter") == "all"
     listed = [job for job in run.jobs if every or job.attempt == run.attempt]
     return paged(listed, partial(hub().shapes.job, run), "jobs")
@@ -56,6 +61,7 @@ def jobs(run_id: int) -> ResponseReturnValue:
 @routes.get("/actions/runs/<int:run_id>/artifacts")
 def artifacts(run_id: int) -> ResponseReturnValue:
     run = _run(run_id)
+    _refuse_heavy_page(run.repo)
     return paged(run.artifacts, partial(hub().shapes.artifact, run.repo), "artifacts")
 
 
@@ -65,13 +71,18 @@ def download(artifact_id: int) -> ResponseReturnValue:
     artifact = found(next((each for each in listed if each.id == artifact_id), None))
     if artifact.expired:
         refuse(410, "Artifact has expired")
+    if artifact.refusal:
+        refuse(artifact.refusal, "The artifact is not available")
     return _signed(artifact.data)
 
 
 @routes.get("/actions/jobs/<int:job_id>/logs")
 def log(job_id: int) -> ResponseReturnValue:
     listed = (job for run in repo_for("actions").runs for job in run.jobs)
-    text = found(next((job.log for job in listed if job.id == job_id), None) or None)
+    job = found(next((job for job in listed if job.id == job_id), None))
+    if job.refusal:
+        refuse(job.refusal, "The log is not available")
+    text = found(job.log or None)
     return _signed(text if isinstance(text, bytes) else text.encode("utf-8-sig"))
 
 
@@ -115,7 +126,12 @@ def _run(run_id: int, level: str = "read") -> Run:
 
 def _workflow_file(repo: Repo, given: str) -> str:
     known = (file for file, number in list(repo.workflows.items()) if given in (file, str(number)))
-    return str(found(next(known, None)))
+    return str(found(next((file for file in known if file not in repo.required_workflows), None)))
+
+
+def _refuse_heavy_page(repo: Repo) -> None:
+    if request.args.get("per_page", 30, int) > repo.heaviest_page:
+        refuse(502, "Server Error")
 
 
 def _signed(data: bytes) -> ResponseReturnValue:

@@ -38,6 +38,9 @@ class Installation:
     # API calls that count against the rate limit, and that limit.
     calls: int = 0
     limit: int = 5000
+    # When it created something, and how many creations an hour are allowed. 0 is any number.
+    creations: list[float] = field(default_factory=list)
+    creations_per_hour: int = 0
     id: int = field(default_factory=new_id)
 
 

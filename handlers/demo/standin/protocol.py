@@ -1,5 +1,6 @@
 """What every route shares: who is asking, what they may do, paging and errors."""
 
+import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NoReturn
@@ -8,7 +9,7 @@ from urllib.parse import urlencode
 import jwt
 from flask import Response, abort, current_app, g, jsonify, redirect, request
 
-from handlers.demo.standin.hub import Hub, Token
+from handlers.demo.standin.hub import Hub, Installation, Token
 from handlers.demo.standin.state import Repo
 
 _LONGEST_JWT_SECONDS = 660
@@ -70,7 +71,17 @@ def repo_for(permission: str = "metadata", level: str = "read") -> Repo:
     if held not in (level, "write"):
         needed = f"{permission}={level}"
         refuse(403, "Resource not accessible by integration", X_Accepted_GitHub_Permissions=needed)
+    if installation and request.method == "POST":
+        _count_creation(installation)
     return repo
+
+
+def _count_creation(installation: Installation) -> None:
+    now = time.time()
+    recent = [moment for moment in installation.creations if moment > now - 3600]
+    if 0 < installation.creations_per_hour <= len(recent):
+        refuse(403, "You have exceeded a secondary rate limit")
+    installation.creations = [*recent, now]
 
 
 def addressed_repo() -> Repo:

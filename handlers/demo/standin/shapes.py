@@ -40,6 +40,10 @@ def stamp(time: datetime) -> str:
     return f"{time:%Y-%m-%dT%H:%M:%SZ}"
 
 
+def workflow_name(file: str) -> str:
+    return file.partition(".")[0]
+
+
 def _links(url: str, names: str) -> Json:
     return {"url": url, **{f"{name}_url": f"{url}/{name}" for name in names.split()}}
 
@@ -158,7 +162,7 @@ class Shapes:
         return {
             **_node(run.id),
             **_links(f"{self._api(run.repo)}/actions/runs/{run.id}", links),
-            **dict.fromkeys(["name", "display_title"], run.workflow.partition(".")[0]),
+            **dict.fromkeys(["name", "display_title"], run.title or workflow_name(run.workflow)),
             **dict.fromkeys(["created_at", "updated_at"], stamp(run.created_at)),
             "html_url": f"{self._web(run.repo)}/actions/runs/{run.id}",
             "path": f".github/workflows/{run.workflow}",
@@ -178,8 +182,19 @@ class Shapes:
             "pull_requests": [],
         }
 
+    def workflow(self, repo: state.Repo, file: str) -> Json:
+        return {
+            **_node(repo.workflows[file]),
+            **_links(f"{self._api(repo)}/actions/workflows/{repo.workflows[file]}", "html badge"),
+            **dict.fromkeys(["created_at", "updated_at"], LONG_AGO),
+            "name": workflow_name(file),
+            "path": f".github/workflows/{file}",
+            "state": "active",
+        }
+
     def job(self, run: state.Run, job: state.Job) -> Json:
         status = "completed" if job.conclusion else "in_progress"
+        step = {"name": job.step, "number": 1, "status": status, "conclusion": job.conclusion}
         return {
             **_node(job.id),
             **_links(f"{self._api(run.repo)}/actions/jobs/{job.id}", "run check_run"),
@@ -194,11 +209,9 @@ class Shapes:
             "name": job.name,
             "status": status,
             "conclusion": job.conclusion,
-            "labels": [],
-            "runner_name": job.runner,
-            "steps": [
-                {"name": job.step, "number": 1, "status": status, "conclusion": job.conclusion}
-            ],
+            "labels": [] if job.is_check else ["ubuntu-latest"],
+            "runner_name": None if job.is_check else job.runner,
+            "steps": [] if job.is_check else [step],
         }
 
     def artifact(self, repo: state.Repo, artifact: state.Artifact) -> Json:
@@ -207,7 +220,7 @@ class Shapes:
             **_links(f"{self._api(repo)}/actions/artifacts/{artifact.id}", "archive_download"),
             **dict.fromkeys(["created_at", "updated_at"], stamp(artifact.created_at)),
             "name": artifact.name,
-            "size_in_bytes": len(artifact.data),
+            "size_in_bytes": artifact.size or len(artifact.data),
             "expired": artifact.expired,
             "expires_at": None,
             "digest": artifact.digest,

@@ -53,6 +53,10 @@ class Artifact:
     created_at: datetime
     digest: str
     expired: bool = False
+    # As listed, where that is to be more than `data`.
+    size: int | None = None
+    # While set, its download answers with this status, though it is listed.
+    refusal: int | None = None
     id: int = field(default_factory=new_id)
 
 
@@ -66,6 +70,10 @@ class Job:
     step: str = "Run tests"
     runner: str = "runner-1"
     annotations: Sequence[str] = ()
+    # While set, its log answers with this status.
+    refusal: int | None = None
+    # A check that a reporter action made, which GitHub lists among the jobs.
+    is_check: bool = False
     id: int = field(default_factory=new_id)
 
 
@@ -82,6 +90,10 @@ class Run:
     status: str = "in_progress"
     conclusion: str | None = None
     attempt: int = 1
+    # What the workflow's `run-name` gives.
+    title: str = ""
+    # Whether the search index has it. Filtered lists come from there.
+    indexed: bool = True
     inputs: Json = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)
@@ -186,7 +198,14 @@ class Repo:
     # A fork shares these with its parent.
     commits: dict[str, Commit] = field(default_factory=dict)
     branches: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
     workflows: dict[str, int] = field(default_factory=dict)
+    # The files that an organisation's ruleset requires. They run, and are not the repository's.
+    required_workflows: set[str] = field(default_factory=set)
+    # While set, new runs do not reach the search index.
+    stale_lists: bool = False
+    # A larger page of a run's jobs or artifacts answers 502.
+    heaviest_page: int = 100
     runs: list[Run] = field(default_factory=list)
     issues: dict[int, Issue] = field(default_factory=dict)
     checks: list[CheckRun] = field(default_factory=list)
@@ -203,8 +222,8 @@ class Repo:
         return self.clock
 
     def resolve(self, ref: str) -> Commit | None:
-        if ref in self.branches:
-            return self.commits[self.branches[ref]]
+        if sha := self.branches.get(ref) or self.tags.get(ref):
+            return self.commits[sha]
         return next(
             (c for sha, c in list(self.commits.items()) if len(ref) > 6 and sha.startswith(ref)),
             None,
@@ -257,12 +276,31 @@ class Repo:
     ) -> Run:
         self.workflows.setdefault(workflow, new_id())
         sha = sha or (head_repo or self).branches[branch]
+        details.setdefault("indexed", not self.stale_lists)
         run = Run(
             self, head_repo or self, sha, branch, workflow, event, actor, self.tick(), **details
         )
         self.runs.append(run)
         self.announce("workflow_run", "requested", self, {"workflow_run": run})
         return run
+
+    def push_tag(self, tag: str, sha: str, workflow: str = "ci.yml") -> Run:
+        self.tags[tag] = sha
+        return self.start_run(tag, workflow, sha=sha)
+
+    def enqueue(self, pull: Pull, workflow: str = "ci.yml", behind: Run | None = None) -> Run:
+        """The merge queue's run for it, on top of its base or of an earlier entry."""
+        parent = behind.sha if behind else self.branches[pull.base]
+        ref = f"gh-readonly-queue/{pull.base}/pr-{pull.number}-{parent}"
+        self.branches[ref] = parent
+        self.commit(ref, merge=pull.sha)
+        return self.start_run(ref, workflow, event="merge_group")
+
+    def merge_queued(self, pull: Pull, run: Run) -> None:
+        """The queue's commit becomes the branch's."""
+        self.branches[pull.base], pull.state = self.branches.pop(run.branch), "closed"
+        group = {"head_sha": run.sha, "base_ref": f"refs/heads/{pull.base}"}
+        self.announce("merge_group", "destroyed", self, {"merge_group": group})
 
     def pulls(self) -> Iterator[Pull]:
         return (issue for issue in list(self.issues.values()) if isinstance(issue, Pull))
