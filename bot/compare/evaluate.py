@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
-from bot.compare.jobs import breakdowns, judge_job
+from bot.compare.jobs import breakdowns, judge_jobs
 from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
+from bot.compare.tests.lost import nothing_ran
 from bot.model.diagnosis import FailedJob
 from bot.model.notices import Gap
 from bot.model.report import Report, SuiteReport
@@ -18,7 +19,7 @@ from bot.results.names import words
 
 def evaluate(evidence: Evidence) -> Report:
     uploaders = [uploader for suite in evidence.suites for uploader in suite.uploaders]
-    jobs = tuple(judge_job(job, uploaders) for job in evidence.jobs)
+    jobs = judge_jobs(evidence.jobs, uploaders)
     return Report(
         evidence.subject,
         tuple(_suite(suite, jobs) for suite in evidence.suites),
@@ -44,9 +45,21 @@ def _suite(evidence: SuiteEvidence, jobs: Sequence[FailedJob]) -> SuiteReport:
         advisory=suite.advisory,
         acceptances=tuple(evidence.acceptances),
     )
-    if reference is not None:
-        report = _across_platforms(report, head, reference, evidence)
-    return report if evidence.platforms_only else _across_commits(report, head, reference, evidence)
+    not_run: list[Gap] = []
+    if not evidence.platforms_only:
+        report, not_run = _across_commits(report, head, reference, evidence)
+    head = replace(head, gaps=[*head.gaps, *not_run])
+    not_run += [g for g in nothing_ran(head.tests, reference) if not _is_told(g, head.gaps)]
+    report = replace(report, gaps=(*report.gaps, *not_run))
+    if reference is None:
+        return report
+    return _across_platforms(report, head, reference, evidence, not_run)
+
+
+def _is_told(gap: Gap, known: Sequence[Gap]) -> bool:
+    return any(
+        other.platform in (None, gap.platform) and other.test_file is None for other in known
+    )
 
 
 def _reference_platform(evidence: SuiteEvidence) -> str | None:
@@ -63,7 +76,11 @@ def _reference_platform(evidence: SuiteEvidence) -> str | None:
 
 
 def _across_platforms(
-    report: SuiteReport, head: Results, reference: str, evidence: SuiteEvidence
+    report: SuiteReport,
+    head: Results,
+    reference: str,
+    evidence: SuiteEvidence,
+    not_run: Sequence[Gap],
 ) -> SuiteReport:
     report = replace(
         report,
@@ -78,7 +95,7 @@ def _across_platforms(
     if not others and not (evidence.platforms_only and tested):
         return report
     parity = compare_parity(
-        head, evidence.base, reference, others, evidence.config, evidence.remarks
+        head, evidence.base, reference, others, evidence.config, evidence.remarks, not_run
     )
     return replace(report, parity=parity)
 
@@ -94,7 +111,8 @@ def _benchmark_counts(results: Results) -> dict[str, dict[str, int]]:
 
 def _across_commits(
     report: SuiteReport, head: Results, reference: str | None, evidence: SuiteEvidence
-) -> SuiteReport:
+) -> tuple[SuiteReport, list[Gap]]:
+    """With the gaps for the baseline's tests that did not run."""
     suite, base = evidence.config, evidence.base
     platforms = head.platforms()
     baselined = base.platforms()
@@ -112,9 +130,9 @@ def _across_commits(
         earlier_attempts=head.earlier_attempts,
         partial=evidence.partial,
     )
-    tests = None
+    tests, not_run = None, list[Gap]()
     if head.tests.height or base.tests.height:
-        tests = compare_tests(head, base, without_baseline, evidence.past_failures, reference)
+        tests, not_run = compare_tests(head, evidence, without_baseline, reference)
     both_listed = base.versions and head.versions
     return replace(
         report,
@@ -125,4 +143,4 @@ def _across_commits(
         notes=(*report.notes, *benchmarks.notes),
         baselines=tuple(evidence.baselines or ()),
         without_baseline=() if suite.baseline == "none" else tuple(without_baseline),
-    )
+    ), not_run

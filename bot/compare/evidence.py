@@ -32,6 +32,8 @@ class SuiteEvidence:
     remarks: pl.DataFrame | None = None
     acceptances: Sequence[Acceptance] = ()
     uploaders: Sequence[UploadingJob] = ()
+    # What the change edited, added or deleted. None where that is not known.
+    changed_files: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,9 @@ class JobEvidence:
     # The fingerprints of its failures on the base.
     base_errors: frozenset[str] = frozenset()
     passes_on_base: bool = False
-    # How often it has lately failed just so on the base branch.
-    earlier_failures: int = 0
+    # Its workflow's latest runs on the base branch, in order: whether it failed just so in each,
+    # and whether the run ended green.
+    earlier_runs: Sequence[tuple[bool, bool]] = ()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bot.compare.evidence import JobEvidence
+from bot.compare.tests.flakes import fails_by_chance
 from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.model.notices import Gap
 from bot.results.names import names_results
@@ -12,18 +13,39 @@ from bot.results.uploading_jobs import UploadingJob
 
 # These end a test run, so that its report is short.
 _FATAL = ("crash", "timeout", "out of memory", "gpu fault")
+_NO_TEST = ("build", "lint", "merge conflict")
 # Beside a failing test these do not set the category, but the run still ended there.
 _DEATH = re.compile(r"Segmentation fault|core dumped|Fatal Python error|exit code (124|13[4-9])\b")
 
 
-def judge_job(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJob:
+def judge_jobs(
+    failed: Sequence[JobEvidence], uploaders: Sequence[UploadingJob]
+) -> tuple[FailedJob, ...]:
+    """A required job that only collects others' results hands its requirement on to them."""
+    jobs = [_judged(evidence, uploaders) for evidence in failed]
+    causes = {job.workflow for job in jobs if not _is_gate(job)}
+    gated = {job.workflow for job in jobs if job.required and _is_gate(job)} & causes
+    return tuple(
+        replace(job, required=not _is_gate(job), explained=job.explained or _is_gate(job))
+        if job.workflow in gated
+        else job
+        for job in jobs
+    )
+
+
+def _is_gate(job: FailedJob) -> bool:
+    return job.diagnosis.category == "gate"
+
+
+def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJob:
     job = evidence.job
     standing = bool(job.diagnosis.fingerprint) and job.diagnosis.fingerprint in evidence.base_errors
     return replace(
         job,
         also_on_base=standing,
-        flaky=not standing and evidence.passes_on_base and evidence.earlier_failures > 0,
-        explained=any(_explains(u, job.diagnosis) for u in uploaders if u.job.id == evidence.id),
+        flaky=not standing and evidence.passes_on_base and fails_by_chance(evidence.earlier_runs),
+        explained=not job.stopped
+        and any(_explains(u, job.diagnosis) for u in uploaders if u.job.id == evidence.id),
     )
 
 
@@ -34,7 +56,8 @@ def _explains(uploader: UploadingJob, diagnosis: Diagnosis) -> bool:
     if not uploader.failures or _broke_down(diagnosis):
         return False
     said = "\n".join(diagnosis.excerpt)
-    if not uploader.alone and not any(name and name in said for name in uploader.failures):
+    doubtful = not uploader.alone or diagnosis.category in _NO_TEST
+    if doubtful and not any(name and name in said for name in uploader.failures):
         return False
     step = uploader.job.failed_step
     if diagnosis.cause == "code":

@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from bot.config.schema import Config
+from bot.config.schema import PERCENT_KEYS, Config, doubt_about_percent
 from bot.model.limits import Limits, size
 from bot.model.notices import UserError
 from bot.model.text import decode
@@ -66,6 +66,17 @@ def load_config(data: bytes, file: str = CONFIG_PATH, limits: Limits = _DEFAULT_
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         mistakes = [Mistake(1, f"not readable as YAML ({str(error).splitlines()[0]})")]
     raise ConfigError(file, mistakes)
+
+
+def config_warnings(data: bytes) -> list[str]:
+    """For a config that is valid."""
+    suites = (yaml.load(decode(data), _Loader) or {}).get("suites") or {}
+    return [
+        f"suites.{name}.{key}: {doubt}"
+        for name, suite in suites.items()
+        for key in PERCENT_KEYS
+        if (doubt := doubt_about_percent((suite or {}).get(key)))
+    ]
 
 
 def _index(root: yaml.Node, lines: dict[Location, int], limits: Limits) -> None:

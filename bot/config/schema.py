@@ -20,6 +20,7 @@ from bot.model.globs import check_glob, matches
 from bot.model.measurements import Better
 
 DEFAULT_SUITES = ("tests", "benchmarks")
+PERCENT_KEYS = ("threshold", "max_lost")
 
 
 def parse_percent(value: Any) -> float:
@@ -31,6 +32,19 @@ def parse_percent(value: Any) -> float:
     if not 0 <= number < math.inf:
         raise ValueError(f"{value!r} is not a percentage; write it like 5%")
     return number / 100
+
+
+def doubt_about_percent(value: Any) -> str | None:
+    """A bare 0.05 is 0.05%, which is seldom what its writer meant."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return None
+    return (
+        f"{value} means {number:g}%; write {100 * number:g}% if you mean that"
+        if 0 < number < 1
+        else None
+    )
 
 
 def _check_regex(pattern: str) -> str:
@@ -175,6 +189,10 @@ class SuiteConfig(Section):
     """Accounts whose manual runs are trusted as baselines and history."""
     threshold: Percent | None = None
     """Without history, the change that fails a benchmark; with it, the smallest to report."""
+    max_lost: Percent = 0.1
+    """The share of the baseline's tests that may stop running. 100% turns this off."""
+    required: bool = False
+    """Its workflow must run for every pull request."""
     expect: Counts = {}
     """The groups that must be present, with or without the number of rows in each."""
     groups: Globs = ()
@@ -208,6 +226,10 @@ class SuiteConfig(Section):
     store: str | None = None
     """A bucket of artifacts that the operator defined."""
 
+    @property
+    def selects_tests(self) -> bool:
+        return self.max_lost >= 1
+
     def runs_group(self, platform: str, group: str) -> bool:
         own = self.platforms[platform].groups if platform in self.platforms else ()
         chosen = all(matches(globs, group) for globs in (self.groups, own) if globs)
@@ -231,6 +253,10 @@ class SuiteConfig(Section):
 class Config(Section):
     comment: Literal["always", "on-findings", "never"] = "always"
     """When to comment on a pull request."""
+    required_jobs: Globs = ()
+    """Jobs and other Apps' checks whose unexcused failure fails the roll-up."""
+    keep_acceptances: bool = False
+    """An accepted finding outlives a push."""
     suites: dict[SuiteName, SuiteConfig] = {}
     triage: Triage = Field(default_factory=Triage)
 

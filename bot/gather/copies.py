@@ -1,6 +1,6 @@
 """Which stored copy of an artifact will do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.formats.contents import ReadOptions
 from bot.gather.cache_keys import artifact_key, asks_the_same
@@ -23,11 +23,15 @@ class ParsedCopies:
     def older(self, artifact: Artifact) -> Contents | None:
         """For an artifact that cannot be read again: by other readers, or for another config."""
         keys = self.context.store.artifacts.keys_of(artifact) if self.context.store else []
+        unfiltered = replace(self.options, files=())
         for key in sorted(keys, key=lambda key: not asks_the_same(key, self.options)):
-            same, contents = asks_the_same(key, self.options), self._get(artifact, key)
-            if contents is None:
+            same, whole = asks_the_same(key, self.options), asks_the_same(key, unfiltered)
+            # One that may lack files that are asked for now would make their tests seem new.
+            if same is False and not whole:
                 continue
-            if same or (same is None and not self.options.files):
+            if (contents := self._get(artifact, key)) is None:
+                continue
+            if same or not self.options.files:
                 return contents
             if wanted := self._wanted_part(contents):
                 return wanted
@@ -44,11 +48,10 @@ class ParsedCopies:
         return store.artifacts.get(artifact, key, self.context.now) if store else None
 
     def _wanted_part(self, contents: Contents) -> Contents | None:
-        """None if the copy may lack files that are asked for now, whose tests would seem new."""
         matched = [
             {name for name in contents.files if file_captures([pattern], name) is not None}
             for pattern in self.options.files
         ]
-        if not matched or not all(matched):
+        if not all(matched):
             return None
         return only_files(contents, {None, *(name for names in matched for name in names)})

@@ -6,11 +6,12 @@ from datetime import datetime
 
 from bot.compare.evidence import Evidence
 from bot.config.schema import SuiteConfig
+from bot.gather.acceptances import with_acceptances
 from bot.gather.anchors import Anchors
 from bot.gather.context import Context
 from bot.gather.jobs import failed_jobs
 from bot.gather.runs import RunReader
-from bot.gather.suites import gather_suite
+from bot.gather.suites import awaited, gather_suite
 from bot.gather.target import Target
 
 
@@ -34,9 +35,11 @@ def gather(
     # Another repository's builds and lints are not ours to explain.
     jobs = [] if context.home else failed_jobs(reader, anchors, target)
     waiting = [what for each in found if not each.evidence for what in each.waiting]
+    if context.live.config.required_jobs and not context.home:
+        waiting += [awaited(run) for run in target.own_runs if not run.finished]
     evidence = Evidence(
         target.subject,
-        [each.evidence for each in found if each.evidence],
+        with_acceptances(context, target, [each.evidence for each in found if each.evidence]),
         jobs,
         list(dict.fromkeys([*waiting, *context.late.waiting])),
         list(filter(None, [context.live.problem, _base_warning(target)])),

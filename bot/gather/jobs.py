@@ -11,13 +11,20 @@ from bot.gather.anchors import Anchors
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.model.ci import Check, Job, Run
-from bot.model.diagnosis import Diagnosis, FailedJob
+from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob
 from bot.model.globs import matches
+from bot.model.masking import mask
 from bot.results.attempts import RunListing
 from bot.triage import diagnose, diagnose_check
 
 # Past this many, a job is listed with its failed step and its log is not fetched.
 _MOST_LOGS = 60
+_UNREAD = Diagnosis(
+    True,
+    "unknown",
+    NOT_READ,
+    next_step=f"Open the job: only the logs of {_MOST_LOGS} failed jobs are read.",
+)
 _ACTIONS_APP = "github-actions"
 _SHARD = re.compile(r"(?<=[(,]) ?\d+, \d+(?=[,)]).*")
 
@@ -37,15 +44,23 @@ def failed_jobs(reader: RunReader, anchors: Anchors, target: Target) -> list[Job
             continue
         jobs = [job for job in _failed(reader, run) if not matches(excluded, job.name)]
         found += _of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found))
-    return found + ([] if target.subject.run_id else _other_checks(reader, anchors, target, suite))
+    found += [] if target.subject.run_id else _other_checks(reader, anchors, target, suite)
+    required = reader.context.live.config.required_jobs
+    return [replace(e, job=replace(e.job, required=matches(required, e.job.name))) for e in found]
 
 
 def _failed(reader: RunReader, run: Run) -> list[Job]:
-    """A job that ran out of time is "cancelled", as are those of a run that someone stopped."""
-    jobs = RunListing(run, (), reader.jobs(run)).latest_jobs()
-    return [job for job in jobs if job.failed] or [
-        job for job in jobs if job.conclusion == "cancelled" and job.failed_step
-    ]
+    """A job that ran out of time is "cancelled", as are those that another's failure stopped."""
+    jobs, context = RunListing(run, (), reader.jobs(run)).latest_jobs(), reader.context
+    failed = [job for job in jobs if job.failed]
+
+    def counts(job: Job) -> bool:
+        if matches(context.live.config.required_jobs, job.name) or (job.failed_step and not failed):
+            return True
+        said = context.github.checks.failure_messages(job.id) if job.failed_step else ()
+        return bool(said) and diagnose(b"", annotations=said, failed=True).category == "timeout"
+
+    return failed + [job for job in jobs if job.conclusion == "cancelled" and counts(job)]
 
 
 def _of_run(
@@ -56,12 +71,13 @@ def _of_run(
     jobs: Sequence[Job],
     logs_left: int,
 ) -> Iterator[JobEvidence]:
+    def base_runs() -> Iterator[Run]:
+        runs = (candidate.run for candidate in anchors.candidates(run, suite))
+        return (other for other in runs if other.workflow_id == run.workflow_id and other.finished)
+
     @cache
     def base() -> RunListing:
-        same = (
-            c.run for c in anchors.candidates(run, suite) if c.run.workflow_id == run.workflow_id
-        )
-        nearest = next((other for other in same if other.finished), None)
+        nearest = next(base_runs(), None)
         return RunListing(nearest or run, (), reader.jobs(nearest) if nearest else [])
 
     def on_base(job: Job) -> list[Job]:
@@ -72,21 +88,24 @@ def _of_run(
         return max(green, key=lambda other: other.name == job.name, default=None)
 
     for number, job in enumerate(jobs):
-        diagnosis = diagnose(b"", step=job.failed_step, failed=True)
+        diagnosis = replace(_UNREAD, step=mask(job.failed_step))
         if number < logs_left:
             diagnosis = reader.logs.read(run, job, partial(passing, job)).diagnosis
-        evidence = JobEvidence(
-            FailedJob(job.name, job.url, diagnosis, job.runner, run.workflow), job.id
-        )
+        stopped = job.conclusion != "failure"
+        failed = FailedJob(job.name, job.url, diagnosis, job.runner, run.workflow, stopped=stopped)
+        evidence = JobEvidence(failed, job.id)
         if fingerprint := diagnosis.fingerprint:
             red = (reader.logs.read(base().run, other) for other in on_base(job) if other.failed)
             store, branch = reader.context.store, base().run.branch
             past = store.diagnoses.jobs_that_failed_so(fingerprint, branch, run) if store else []
+            alike = {run_id for run_id, name in past if _family(name) == _family(job.name)}
             evidence = replace(
                 evidence,
                 base_errors=frozenset(reading.diagnosis.fingerprint for reading in red),
                 passes_on_base=bool(passing(job)),
-                earlier_failures=[*map(_family, past)].count(_family(job.name)),
+                earlier_runs=[(r.id in alike, r.conclusion == "success") for r in base_runs()]
+                if alike
+                else (),
             )
         yield evidence
 
@@ -111,7 +130,13 @@ def _other_checks(
     on_base = failed(anchor)
     return [
         JobEvidence(
-            FailedJob(check.name, check.url, diagnosis, workflow=check.name),
+            FailedJob(
+                check.name,
+                check.url,
+                diagnosis,
+                workflow=check.name,
+                stopped=check.conclusion != "failure",
+            ),
             base_errors=frozenset(d.fingerprint for c, d in on_base if c.name == check.name),
         )
         for check, diagnosis in here

@@ -113,7 +113,7 @@ class RunReader:
                     uploaded.expected.append(label)
                     if job.failed and (log := self.logs.read(run, job).pytorch_log):
                         uploaded.logs.append(JobLog(job.name, label, log, job.url))
-        return uploaded
+        return uploaded.with_rivals_settled()
 
     def bucket(self, suite: SuiteConfig) -> Bucket | None:
         url = self.context.policy.stores.get((suite.store or "").lower().replace("_", "-"))

@@ -19,9 +19,18 @@ from bot.gather.target import Target
 from bot.gather.trust import PULL_EVENTS, feeds, is_trusted
 from bot.model.ci import Run
 from bot.model.notices import Note, UserError
+from bot.model.past import past_results
+from bot.model.report import Baseline
+from bot.model.results import Results
 from bot.model.tests import failing
 from bot.results.attempts import choose_artifacts
-from bot.results.completeness.runs import lapsed_platforms, rival_runs, setup_gaps, stopped_runs
+from bot.results.completeness.runs import (
+    lapsed_platforms,
+    rival_runs,
+    setup_gaps,
+    stopped_runs,
+    workflows_not_run,
+)
 from bot.results.uploading_jobs import uploading_jobs
 
 _LONGEST_BASELINE_WAIT = timedelta(hours=2)
@@ -42,11 +51,11 @@ def gather_suite(
     context = reader.context
     runs = [run for run in target.runs if feeds(run, suite)]
     if not runs or target.subject.run_id not in (None, runs[0].id):
-        return GatheredSuite(None, ())
+        return _without_results(target, name, suite, ())
     if target.subject.run_id:
         suite = _without_other_workflows(suite, runs[0])
     uploaded = reader.artifacts_of(runs, name, suite)
-    waiting = [_awaited(run) for run in runs if not reader.has_delivered(run, suite)]
+    waiting = [awaited(run) for run in runs if not reader.has_delivered(run, suite)]
     search = BaselineSearch(reader, anchors, name, suite)
     search.search([run for run in runs if run.finished or uploaded.platforms(run)], uploaded)
     arrived = {choice.label.platform for choice in uploaded.chosen}
@@ -62,15 +71,18 @@ def gather_suite(
         if suite.workflows() or uploaded.platforms(run) or search.usual.get(run.id)
     ]
     if not owing and not lapses:
-        return GatheredSuite(None, waiting)
+        return _without_results(target, name, suite, waiting)
 
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     waiting += context.late.waiting
-    head = uploaded.results(suite)
+    head, base = uploaded.results(suite), search.results()
+    not_run = list(workflows_not_run(runs, suite)) if _is_required(target, suite) else []
+    waiting += [awaited(run) for run in target.runs if not_run and not run.finished]
     remarks, notes = _remarks(context, suite)
     gaps = [
         *lapses,
+        *not_run,
         *(gap for run in runs for gap in stopped_runs(run, uploaded.platforms(run), suite)),
         *setup_gaps(context.live.lost, None if reader.bucket(suite) else suite.store),
         *rival_runs(owing, target.rivals),
@@ -79,15 +91,43 @@ def gather_suite(
         name,
         suite,
         replace(head, gaps=[*head.gaps, *gaps], notes=[*head.notes, *notes, *reader.notes(runs)]),
-        search.results(),
+        base,
         search.baselines,
         partial=bool(owing) and all(_may_cover_a_part(context, run, suite) for run in owing),
         waiting=waiting,
         remarks=remarks,
         uploaders=uploading_jobs(uploaded, head),
-        acceptances=context.store.commands.accepted(target.key, name) if context.store else (),
+        changed_files=_changed_files(context, target, search.baselines)
+        if base.tests.height
+        else None,
     )
-    return GatheredSuite(_with_past(context, evidence), waiting, look_again)
+    return GatheredSuite(_with_past(context, target, evidence), waiting, look_again)
+
+
+def _without_results(
+    target: Target, name: str, suite: SuiteConfig, waiting: Sequence[str]
+) -> GatheredSuite:
+    """A run that is still going may yet start a required suite's workflow."""
+    if not _is_required(target, suite):
+        return GatheredSuite(None, waiting)
+    going = [awaited(run) for run in target.runs if not run.finished]
+    head = Results(gaps=list(workflows_not_run((), suite)))
+    return GatheredSuite(SuiteEvidence(name, suite, head, baselines=(), waiting=going), going)
+
+
+def _is_required(target: Target, suite: SuiteConfig) -> bool:
+    """Only where it gates: a workflow for pull requests need not run on a push, or every night."""
+    pushed = bool(target.runs) and all(run.event != "merge_group" for run in target.runs)
+    return suite.required and not target.subject.run_id and (bool(target.pull) or not pushed)
+
+
+def _changed_files(
+    context: Context, target: Target, baselines: Sequence[Baseline]
+) -> list[str] | None:
+    if target.pull:
+        return context.github.code.files_of(target.pull.number)
+    oldest = min(baselines, key=lambda baseline: baseline.created_at, default=None)
+    return context.github.code.files_between(oldest.sha, target.subject.sha) if oldest else None
 
 
 def _always_uploaded(reader: RunReader, run: Run, suite: SuiteConfig) -> set[str]:
@@ -105,7 +145,7 @@ def _always_uploaded(reader: RunReader, run: Run, suite: SuiteConfig) -> set[str
     return set.intersection(*uploads) if uploads else set()
 
 
-def _awaited(run: Run) -> str:
+def awaited(run: Run) -> str:
     return f"approval of {run.name}" if run.awaits_approval else f"the {run.name} workflow"
 
 
@@ -125,12 +165,12 @@ def _may_cover_a_part(context: Context, run: Run, suite: SuiteConfig) -> bool:
     return run.manual and run.conclusion == "success" and not is_nightly
 
 
-def _wait_for_baseline(context: Context, target: Target, awaited: Sequence[Run]) -> datetime | None:
+def _wait_for_baseline(context: Context, target: Target, going: Sequence[Run]) -> datetime | None:
     """When to look again, should the event for its end be lost. None once we have waited enough."""
-    if not awaited or not context.store:
+    if not going or not context.store:
         return None
     since = max(
-        context.store.observations.waiting_since(target.key, r.id, context.now) for r in awaited
+        context.store.observations.waiting_since(target.key, r.id, context.now) for r in going
     )
     waited = context.now - since
     if waited >= _LONGEST_BASELINE_WAIT:
@@ -151,15 +191,21 @@ def _remarks(context: Context, suite: SuiteConfig) -> tuple[pl.DataFrame | None,
         return None, [Note(None, str(error))]
 
 
-def _with_past(context: Context, evidence: SuiteEvidence) -> SuiteEvidence:
+def _with_past(context: Context, target: Target, evidence: SuiteEvidence) -> SuiteEvidence:
     if not evidence.baselines or not context.store:
         return evidence
     history, branch = context.store.history, evidence.baselines[0].branch
     times = {baseline.platform: baseline.created_at for baseline in evidence.baselines}
     if evidence.head.measurements:
         evidence = replace(evidence, history=history.benchmarks(evidence.name, branch, times))
-    if evidence.head.tests.select(failing().any()).item():
+    if names := set(evidence.head.tests.filter(failing())["name"]):
         # Unlike the benchmarks' history, this one includes the baseline.
         through = {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
-        evidence = replace(evidence, past_failures=history.failures(evidence.name, branch, through))
+        past = history.failures(evidence.name, branch, through, names)
+        elsewhere = context.store.flakes.seen(
+            evidence.name, names, but_in=target.subject.pull_request
+        )
+        evidence = replace(
+            evidence, past_failures=replace(past, rows=past_results(past.rows, elsewhere))
+        )
     return evidence

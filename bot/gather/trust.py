@@ -13,8 +13,8 @@ PULL_EVENTS = ("pull_request", "pull_request_target")
 BRANCH_EVENTS = ("push", "merge_group")
 # One commit can be measured many times by these, so each is reported by itself.
 STANDALONE_EVENTS = ("schedule", "workflow_dispatch", "repository_dispatch")
-_QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-\d+-\w+")
 _NUMBERED_REF = re.compile(r"(?:^|[/_-])(?:pr)?(\d{1,9})(?:/head)?$", re.IGNORECASE)
+_QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-(\d+)-\w+")
 
 
 def is_trusted(run: Run, dispatched_by: Sequence[str], own_login: str) -> bool:
@@ -87,6 +87,11 @@ def target_branch(run: Run) -> str:
     """The branch that a push is to, or that a merge queue merges into."""
     queued = _QUEUE_BRANCH.fullmatch(run.branch) if run.event == "merge_group" else None
     return queued[1] if queued else run.branch
+
+
+def queued_pull(run: Run) -> int | None:
+    queued = _QUEUE_BRANCH.fullmatch(run.branch) if run.event == "merge_group" else None
+    return int(queued[2]) if queued else None
 
 
 def age_order(run: Run) -> tuple[datetime, int]:

@@ -12,6 +12,8 @@ from bot.model.ci import Commit, PullRequest
 
 # The list is by date and holds merged branches too, so it is longer than the chain.
 _LISTED_COMMITS = 500
+# GitHub lists no more files than these.
+_PULL_FILES, _COMPARED_FILES = 3000, 300
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,20 @@ class Code:
             return None
         return str(comparison["merge_base_commit"]["sha"])
 
+    def files_of(self, number: int) -> list[str] | None:
+        """What a pull request changes. None where GitHub does not give all of it."""
+        try:
+            return _paths(list(self.api.pages(f"{self.path}/pulls/{number}/files")), _PULL_FILES)
+        except RefusedError:
+            return None
+
+    def files_between(self, base: str, head: str) -> list[str] | None:
+        try:
+            comparison = self.api.get(f"{self.path}/compare/{base}...{head}", per_page=1)
+        except RefusedError:
+            return None
+        return _paths(comparison["files"], _COMPARED_FILES) if "files" in comparison else None
+
     def file(self, path: str, ref: str) -> bytes | None:
         """None only if there is no such file. Any other failure is raised."""
         found = self._contents(path, ref)
@@ -97,6 +113,11 @@ def _commit(commit: Json) -> Commit:
     date = (commit["commit"].get("committer") or {}).get("date")
     parent = next((each["sha"] for each in commit["parents"]), None)
     return Commit(commit["sha"], parent, datetime.fromisoformat(date) if date else None)
+
+
+def _paths(files: list[Json], most: int) -> list[str] | None:
+    names = [file.get(key) for file in files for key in ("filename", "previous_filename")]
+    return list(filter(None, names)) if len(files) < most else None
 
 
 def _pull(pull: Json) -> PullRequest:

@@ -7,6 +7,8 @@ from bot.model.log_failures import PytorchLog
 
 Cause = Literal["infrastructure", "code", "unknown"]
 Excuse = Literal["infrastructure", "also on base", "flaky"]
+# The category of a job whose log was not fetched.
+NOT_READ = "not read"
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,15 @@ class FailedJob:
     flaky: bool = False
     explained: bool = False
     """A test report already accounts for this failure."""
+    required: bool = False
+    stopped: bool = False
+    """It was cancelled, or ran out of time."""
+
+    @property
+    def is_unproven(self) -> bool:
+        """It never came to a result, or we could not read which."""
+        unread = self.diagnosis.category in ("timeout", "no output", NOT_READ)
+        return self.stopped or self.diagnosis.knock_on or unread
 
     @property
     def excuse(self) -> Excuse | None:

@@ -19,6 +19,8 @@ class Tally:
     """How many tests have each pair of statuses: the platform's, then the reference's."""
 
     pairs: Counter[tuple[str, str | None]]
+    # The reference did not run its tests, so there is little to disagree with and no figure.
+    reference_lost: bool = False
 
     def count(self, own: Collection[str] = (), reference: Collection[str] = ()) -> int:
         """A side that is left out may have any status."""
@@ -52,7 +54,12 @@ class Tally:
     @property
     def disagree_percent(self) -> float | None:
         compared = any(reference is not None for _, reference in self.pairs)
-        if not compared or not self.reference_total or self.unknown == self.count():
+        if (
+            self.reference_lost
+            or not compared
+            or not self.reference_total
+            or self.unknown == self.count()
+        ):
             return None
         return round(100 * self.disagree / self.reference_total, 2)
 
@@ -69,6 +76,8 @@ class PlatformParity:
     has_baseline: bool = False
     # Disagreements of the baseline that are gone.
     resolved: int = 0
+    # The groups in which the reference did not run its tests.
+    reference_lost: tuple[str, ...] = ()
 
     @cached_property
     def tallies(self) -> dict[str, Tally]:
@@ -76,12 +85,14 @@ class PlatformParity:
         counts = self.rows.group_by("group", "status", "reference_status").len().sort("group")
         tallies: dict[str, Tally] = {}
         for group, status, reference_status, tests in counts.iter_rows():
-            tallies.setdefault(group, Tally(Counter())).pairs[status, reference_status] = tests
+            tally = tallies.setdefault(group, Tally(Counter(), group in self.reference_lost))
+            tally.pairs[status, reference_status] = tests
         return tallies
 
     @property
     def overall(self) -> Tally:
-        return Tally(sum((tally.pairs for tally in self.tallies.values()), Counter()))
+        pairs = sum((tally.pairs for tally in self.tallies.values()), Counter())
+        return Tally(pairs, bool(self.reference_lost))
 
     def novel(self, novelty: str) -> pl.DataFrame:
         return self.rows.filter(pl.col("novelty") == novelty)

@@ -6,22 +6,23 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
+from statistics import median
 from typing import Literal
 
 import polars as pl
 
-from bot.model.changes import BenchmarkComparison, PlatformComparison, VersionChange
+from bot.model.changes import BenchmarkComparison, Change, PlatformComparison, VersionChange
 from bot.model.diagnosis import FailedJob
 from bot.model.frames import Frame
 from bot.model.notices import Gap, Note
 from bot.model.parity import FAILS_ONLY_HERE, Parity
 from bot.model.results import JobLog
-from bot.model.tests import IDENTITY, KEY
+from bot.model.tests import IDENTITY, KEY, STATUS, TESTS
 
 Verdict = Literal["clean", "findings", "incomplete"]
 TestChange = Literal[
     "new_failures",
-    # Failing, with no baseline to say whether that is new.
+    # Failing, with no evidence of whose fault that is.
     "unexcused",
     "still_failing",
     "known_flaky",
@@ -31,6 +32,33 @@ TestChange = Literal[
     "added",
     "removed",
 ]
+# What sets a failure apart from the others in its list.
+TestReason = Literal[
+    "fails_differently", "moved", "host_fault", "network", "not_reached_on_base", "skipped_on_base"
+]
+CHANGES = pl.Schema(
+    {
+        **TESTS,
+        "change": pl.String(),
+        "reason": pl.String(),
+        "reference_status": STATUS,
+        # Set where the name is made anew in each run.
+        "lasting_name": pl.String(),
+        # Set for a test that fails differently.
+        "base_message": pl.String(),
+        "base_text": pl.String(),
+        # The evidence for a known flake.
+        "past_failures": pl.UInt32(),
+        "past_retries": pl.UInt32(),
+        "past_runs": pl.UInt32(),
+        "past_pulls": pl.List(pl.Int64()),
+        "past_url": pl.String(),
+    }
+)
+# An accepted slowdown has grown once it is this many times its noise worse, and at least so much.
+_NOISES_OF_GROWTH, _LEAST_GROWTH = 3, 0.05
+# Where only a slowdown larger than this would fail the median benchmark, silence says nothing.
+_BLIND_ABOVE = 0.5
 
 
 class State(StrEnum):
@@ -73,20 +101,39 @@ class Acceptance:
     who: str
     reason: str
     concerns: frozenset[str]
+    # By concern, how many times its baseline a slowdown was.
+    slowdowns: dict[str, float] = field(default_factory=dict)
+    # It was given before a push, and a push may lose other data.
+    findings_only: bool = False
 
 
 @dataclass(frozen=True)
 class TestComparison:
-    # The columns of `TESTS`, then `change`, `reference_status`, `past_failures` and `past_runs`.
+    # The columns of `CHANGES`, some of which a report of version 1 lacks.
     changes: Frame
     # The head's tests, by status.
     totals: dict[str, int]
+    # Files that the change did not touch, and whose tests no longer run.
+    lost_files: tuple[str, ...] = ()
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        return pl.concat([CHANGES.to_frame(), self.changes], how="diagonal_relaxed")
 
     def having(self, change: TestChange) -> pl.DataFrame:
-        return self.changes.filter(pl.col("change") == change)
+        return self.rows.filter(pl.col("change") == change)
+
+    def because(self, reason: TestReason) -> pl.DataFrame:
+        return self.rows.filter(pl.col("reason") == reason)
 
     def count(self, change: TestChange) -> int:
         return int((self.changes["change"] == change).sum())
+
+    def names(self, change: TestChange) -> list[tuple[str, ...]]:
+        lasting = pl.coalesce("lasting_name", "name")
+        rows = self.having(change)
+        renamed = pl.when(pl.col("class") == pl.col("name")).then(lasting).otherwise("class")
+        return rows.with_columns(renamed.alias("class"), name=lasting).select(IDENTITY).rows()
 
 
 @dataclass(frozen=True)
@@ -112,6 +159,25 @@ class SuiteReport:
     def test_count(self, change: TestChange) -> int:
         return self.tests.count(change) if self.tests else 0
 
+    def count_because(self, reason: TestReason) -> int:
+        return self.tests.because(reason).height if self.tests else 0
+
+    @property
+    def lost_files(self) -> tuple[str, ...]:
+        return self.tests.lost_files if self.tests else ()
+
+    @property
+    def blind_below(self) -> float | None:
+        """The slowdown that would pass unseen, where the benchmarks are too noisy to tell."""
+        limits = [c.detectable for c in self.benchmarks.changes if c.detectable is not None]
+        return median(limits) if limits and median(limits) > _BLIND_ABOVE else None
+
+    @property
+    def slowdowns(self) -> dict[str, Change]:
+        """By their names among the findings."""
+        regressed = self.benchmarks.having("regressed")
+        return {_digest(("benchmark", c.outcome, *c.series)): c for c in regressed}
+
     @cached_property
     def findings(self) -> frozenset[str]:
         """A lasting name for each, so that accepting these does not accept the next."""
@@ -119,7 +185,7 @@ class SuiteReport:
             ("benchmark", c.outcome, *c.series) for c in self.benchmarks.findings
         ]
         if self.tests:
-            found += self.tests.having("new_failures").select(IDENTITY).rows()
+            found += self.tests.names("new_failures")
         for side in self.parity.platforms if self.parity else ():
             rows = (
                 side.novel("stopped_agreeing") if self.tests else side.rows.filter(FAILS_ONLY_HERE)
@@ -133,7 +199,7 @@ class SuiteReport:
         found: list[tuple[str, ...]] = [("gap", *gap.identity) for gap in self.gaps]
         found += [("benchmark", "broken", *change.series) for change in self.benchmarks.unexcused]
         if self.tests:
-            found += self.tests.having("unexcused").select(IDENTITY).rows()
+            found += self.tests.names("unexcused")
         return _digests(found)
 
     @property
@@ -148,13 +214,19 @@ class SuiteReport:
         return frozenset().union(*map(self.covered_by, self.acceptances))
 
     def covered_by(self, acceptance: Acceptance) -> frozenset[str]:
-        """Version 1 named a gap by its wording."""
-        by_wording = [
-            ("gap", *gap.identity)
-            for gap in self.gaps
-            if _digests([("gap", gap.file or "", gap.message)]) <= acceptance.concerns
-        ]
-        return (acceptance.concerns | _digests(by_wording)) & (self.findings | self.doubts)
+        concerns = acceptance.concerns
+        # Version 1 named a gap by its wording.
+        worded = [g for g in self.gaps if _digest(("gap", g.file or "", g.message)) in concerns]
+        concerns |= _digests(("gap", *gap.identity) for gap in worded)
+        grown = {
+            name
+            for name, change in (self.slowdowns if acceptance.slowdowns else {}).items()
+            if (accepted := acceptance.slowdowns.get(name))
+            if (change.cost_ratio or 0) / accepted - 1
+            > max(_NOISES_OF_GROWTH * (change.noise or 0), _LEAST_GROWTH)
+        }
+        shown = self.findings if acceptance.findings_only else self.findings | self.doubts
+        return (concerns & shown) - grown
 
     @property
     def verdict(self) -> Verdict:
@@ -170,9 +242,12 @@ class SuiteReport:
             return State.FAILURE
         if not self.advisory and self.doubts - self.accepted:
             return State.ACTION_REQUIRED
-        unsure = self.without_baseline or self.benchmarks.suspects or self.test_count("known_flaky")
-        unsure = unsure or self.unjudged_failures
-        return State.NEUTRAL if self.findings or self.doubts or unsure else State.SUCCESS
+        reservations = (
+            *(self.findings, self.doubts, self.without_baseline, self.unjudged_failures),
+            *(self.benchmarks.suspects, self.blind_below, self.lost_files),
+            *(self.test_count("known_flaky"), self.count_because("fails_differently")),
+        )
+        return State.NEUTRAL if any(reservations) else State.SUCCESS
 
 
 @dataclass(frozen=True)
@@ -188,6 +263,9 @@ class Report:
     def unexplained_jobs(self) -> list[FailedJob]:
         return [job for job in self.jobs if not job.explained]
 
+    def jobs_giving(self, state: State) -> list[FailedJob]:
+        return [job for job in self.jobs if _state_of(job) == state]
+
     @property
     def all_waiting(self) -> list[str]:
         return list(dict.fromkeys([*self.waiting, *(w for s in self.suites for w in s.waiting)]))
@@ -195,22 +273,33 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         verdicts = {suite.verdict for suite in self.suites}
-        if "findings" in verdicts:
+        if "findings" in verdicts or self.jobs_giving(State.FAILURE):
             return "findings"
-        return "incomplete" if "incomplete" in verdicts or self.waiting else "clean"
+        unsure = "incomplete" in verdicts or self.jobs_giving(State.ACTION_REQUIRED)
+        return "incomplete" if unsure or self.waiting else "clean"
 
     @property
     def state(self) -> State:
-        states = {suite.state for suite in self.suites}
+        states = {suite.state for suite in self.suites} | set(map(_state_of, self.jobs))
         if self.waiting:
             states.add(State.WAITING)
-        if self.unexplained_jobs or not self.suites:
+        if not self.suites:
             states.add(State.NEUTRAL)
         return next(state for state in State if state in states)
 
 
+def _state_of(job: FailedJob) -> State:
+    """A job whose failing tests are in a report leaves the verdict to that report."""
+    if job.explained:
+        return State.SUCCESS
+    if not job.required or job.excuse == "also on base":
+        return State.NEUTRAL
+    return State.ACTION_REQUIRED if job.excuse or job.is_unproven else State.FAILURE
+
+
+def _digest(concern: tuple[str, ...]) -> str:
+    return hashlib.sha256("\0".join(concern).encode(errors="replace")).hexdigest()[:20]
+
+
 def _digests(concerns: Iterable[tuple[str, ...]]) -> frozenset[str]:
-    return frozenset(
-        hashlib.sha256("\0".join(concern).encode(errors="replace")).hexdigest()[:20]
-        for concern in concerns
-    )
+    return frozenset(map(_digest, concerns))

@@ -106,6 +106,8 @@ class Results:
 
     tests: pl.DataFrame = field(default_factory=TESTS.to_frame)
     timings: pl.DataFrame = field(default_factory=TIMINGS.to_frame)
+    # The failing tests with which a report ends, where the run may have stopped.
+    last_failures: pl.DataFrame = field(default_factory=TESTS.to_frame)
     measurements: Sequence[Measurement] = ()
     # The measurements that re-runs replaced, oldest first.
     earlier_attempts: Sequence[Sequence[Measurement]] = ()
@@ -137,3 +139,7 @@ def on_platform(platform: str) -> str:
 
 def part_name(platform: str, group: str) -> str:
     return f"{group}{on_platform(platform)}" if group else platform or "the tests"
+
+
+def in_part(platform: str, group: str) -> str:
+    return f" in {group}{on_platform(platform)}" if group else on_platform(platform)

@@ -81,3 +81,7 @@ def absence(gaps: Iterable[Gap], platform: pl.Expr) -> pl.Expr:
         hidden.append(pl.all_horizontal(pl.lit(True), *within))
     unknown, missed = pl.lit("unknown", STATUS), pl.lit("missed", STATUS)
     return pl.when(pl.any_horizontal(hidden)).then(unknown).otherwise(missed)
+
+
+def in_place(platform: str, group: str) -> pl.Expr:
+    return (pl.col("platform") == platform) & (pl.col("group") == group)

@@ -91,7 +91,9 @@ def config_check(error: ConfigError | None) -> tuple[Check, list[PendingAnnotati
 
 def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
     state, full = report.state, name != ROLL_UP
-    blocking = state in (State.FAILURE, State.ACTION_REQUIRED)
+    blocking = state != State.WAITING and any(
+        s.state in (State.FAILURE, State.ACTION_REQUIRED) for s in report.suites
+    )
     blocks = report_blocks(report, full=full, url=url)
     return Check(
         name,

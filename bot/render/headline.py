@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from bot.model.diagnosis import NOT_READ
 from bot.model.parity import FAILS_ONLY_HERE
 from bot.model.report import Report, State, SuiteReport
 from bot.render.document import counted
@@ -13,6 +14,12 @@ _MARKS = {
     State.ACTION_REQUIRED: "⚠️",
     State.NEUTRAL: "⚪",
     State.SUCCESS: "✅",
+}
+# By the first word of what a gap is about.
+_NOT_RUN = {
+    "lost": "many tests did not run",
+    "idle": "no test ran",
+    "interrupted": "the run stopped early",
 }
 
 
@@ -27,6 +34,10 @@ def headline(report: Report) -> str:
     findings = _findings([s for s in gating if s.findings - s.accepted])
     doubts = _doubts([s for s in gating if s.doubts - s.accepted])
     jobs = [counted(count, "failed job")] if (count := _own_jobs(report)) else []
+    unproven = len(report.jobs_giving(State.ACTION_REQUIRED))
+    doubts += [
+        counted(unproven, "required job has no result", "required jobs have no result")
+    ] * bool(unproven)
     match report.state:
         case State.WAITING:
             so_far = ", ".join([*findings, *jobs])
@@ -60,7 +71,8 @@ def _awaited(report: Report) -> str:
 
 
 def _own_jobs(report: Report) -> int:
-    return sum(not job.excuse for job in report.unexplained_jobs)
+    jobs = [*report.jobs_giving(State.FAILURE), *report.jobs_giving(State.NEUTRAL)]
+    return sum(not job.excuse and job.diagnosis.category != NOT_READ for job in jobs)
 
 
 def _total(
@@ -96,11 +108,20 @@ def _findings(suites: Sequence[SuiteReport]) -> list[str]:
 def _doubts(suites: Sequence[SuiteReport]) -> list[str]:
     def unexcused(suite: SuiteReport) -> int:
         benchmarks = {change.benchmark for change in suite.benchmarks.unexcused}
-        return suite.test_count("unexcused") + len(benchmarks)
+        return suite.test_count("unexcused") - suite.count_because("host_fault") + len(benchmarks)
 
+    gaps = [gap for suite in suites for gap in suite.gaps]
+    other = sum(gap.about.partition(" ")[0] not in _NOT_RUN for gap in gaps)
     return [
-        *_total(suites, lambda suite: len(suite.gaps), "gap in the data", "gaps in the data"),
+        *dict.fromkeys(filter(None, (_NOT_RUN.get(gap.about.partition(" ")[0]) for gap in gaps))),
+        *([counted(other, "gap in the data", "gaps in the data")] if other else []),
         *_total(suites, unexcused, "failure with no baseline", "failures with no baseline"),
+        *_total(
+            suites,
+            lambda suite: suite.count_because("host_fault"),
+            "test failed on a fault of the machine",
+            "tests failed on a fault of the machine",
+        ),
     ]
 
 
@@ -119,10 +140,26 @@ def _reservations(report: Report) -> list[str]:
     )
     phrases += _total(suites, lambda suite: suite.test_count("known_flaky"), "known-flaky failure")
     phrases += _total(suites, lambda suite: suite.unjudged_failures, "failure")
-    if report.unexplained_jobs and not _own_jobs(report):
-        phrases.append(
-            f"{counted(len(report.unexplained_jobs), 'job')} failed for unrelated reasons"
-        )
+    phrases += _total(
+        suites,
+        lambda suite: suite.count_because("fails_differently"),
+        "test fails differently than on the base",
+        "tests fail differently than on the base",
+    )
+    phrases += _total(
+        suites,
+        lambda suite: len(suite.lost_files),
+        "untouched test file no longer runs",
+        "untouched test files no longer run",
+    )
+    if limits := [suite.blind_below for suite in suites if suite.blind_below]:
+        seen = f"only a slowdown of {max(limits):.0%} could be seen"
+        phrases.append(f"the benchmarks are too noisy to tell ({seen})")
+    excused = sum(bool(job.excuse) for job in report.unexplained_jobs)
+    if excused and not _own_jobs(report):
+        phrases.append(f"{counted(excused, 'job')} failed for unrelated reasons")
+    if unread := sum(job.diagnosis.category == NOT_READ for job in report.unexplained_jobs):
+        phrases.append(f"{counted(unread, 'more failed job')} not read")
     if any(suite.without_baseline for suite in suites):
         phrases.append("no baseline to compare with yet")
     return phrases

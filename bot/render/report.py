@@ -47,9 +47,12 @@ def report_blocks(report: Report, *, full: bool, url: str = "") -> list[Block]:
         if len(report.suites) > 1 and suite.name not in DEFAULT_SUITES:
             blocks.append(Heading(suite.name + " (advisory)" * suite.advisory, 4))
         blocks += _suite_blocks(suite, full)
-    if own := [group for group in groups if not group.excuse]:
+    folded = [
+        g for g in groups if g.excuse and g.jobs[0] not in report.jobs_giving(State.ACTION_REQUIRED)
+    ]
+    if own := [group for group in groups if group not in folded]:
         blocks += [Paragraph(Strong("Failed jobs")), *job_blocks(own, lines=12 if full else 5)]
-    blocks += _unrelated_blocks(report, [group for group in groups if group.excuse])
+    blocks += _unrelated_blocks(report, folded)
     return [*blocks, *_next_steps(report)]
 
 
@@ -91,7 +94,8 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
         blocks += platform_blocks(suite.platform_benchmarks)
     blocks += _baseline_caveats(suite)
     for acceptance in suite.acceptances:
-        covered = len(suite.covered_by(acceptance))
+        if not (covered := len(suite.covered_by(acceptance))):
+            continue
         of = f" {covered:,} of {len(suite.findings | suite.doubts):,} findings and gaps: "
         accepted: list[Span] = [Strong("Accepted"), " by ", Code(acceptance.who), ",", of]
         blocks.append(Paragraph([*accepted, Code(acceptance.reason, 400)]))
@@ -137,8 +141,8 @@ def _baseline_caveats(suite: SuiteReport) -> list[Block]:
 
 
 def _unrelated_count(report: Report) -> str:
-    count = sum(s.test_count("still_failing") + s.test_count("known_flaky") for s in report.suites)
-    count += sum(bool(job.excuse) for job in report.unexplained_jobs)
+    count = sum(tests.unrelated_count(suite.tests) for suite in report.suites if suite.tests)
+    count += sum(bool(job.excuse) for job in report.jobs_giving(State.NEUTRAL))
     return counted(count, "unrelated failure") if count else ""
 
 

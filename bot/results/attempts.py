@@ -1,7 +1,8 @@
 """Which of a commit's artifacts count for a suite, and what each is."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -42,6 +43,8 @@ class ChosenArtifact:
     stale: bool = False
     # The same shard in the other place, for when this copy cannot be read.
     spare: Artifact | None = None
+    # Later uploads that may have replaced it, where only their contents can tell.
+    rivals: frozenset[str] = frozenset()
 
     @property
     def url(self) -> str:
@@ -54,12 +57,13 @@ def is_excluded(job: Job, suite: SuiteConfig) -> bool:
 
 def choose_artifacts(listings: Sequence[RunListing], suite: SuiteConfig) -> list[ChosenArtifact]:
     slots: dict[object, list[ChosenArtifact]] = defaultdict(list)
+    names = {job.id: job.name for listing in listings for job in listing.jobs}
     for listing in listings:
         for choice in _candidates(listing, suite):
             by_job = choice.label.job and choice.jobs
             name = choice.jobs[0].name if by_job else lasting_name(choice.artifact.name)
             slots[listing.run.id, choice.label.slot, name].append(choice)
-    return [choice for chosen in slots.values() for choice in _aged(_one_copy_each(chosen))]
+    return [choice for chosen in slots.values() for choice in _aged(_one_copy_each(chosen), names)]
 
 
 def promised_shards(
@@ -153,7 +157,7 @@ def _one_copy_each(chosen: list[ChosenArtifact]) -> list[ChosenArtifact]:
     return [*rest, *(replace(choice, spare=spares.get(job)) for job, choice in in_bucket.items())]
 
 
-def _aged(chosen: list[ChosenArtifact]) -> Iterator[ChosenArtifact]:
+def _aged(chosen: list[ChosenArtifact], job_names: Mapping[int, str]) -> Iterator[ChosenArtifact]:
     """Ids are not in order, so time decides. Names that differ within one attempt are no re-run."""
 
     def time(choice: ChosenArtifact) -> tuple[datetime, datetime]:
@@ -162,15 +166,37 @@ def _aged(chosen: list[ChosenArtifact]) -> Iterator[ChosenArtifact]:
 
     newer: list[ChosenArtifact] = []
     for choice in sorted(chosen, key=time, reverse=True):
-        age = sum(_replaces(other, choice) for other in newer)
+        verdicts = {other.artifact.id: _replaces(other, choice, job_names) for other in newer}
+        age = sum(map(bool, verdicts.values()))
+        rivals = frozenset(other for other, verdict in verdicts.items() if verdict is None)
         newer.append(choice)
         gone = choice.artifact.unlisted and not age and choice.run.attempt > 1
-        yield replace(choice, age=age, stale=(choice.stale or gone) and not age)
+        yield replace(choice, age=age, stale=(choice.stale or gone) and not age, rivals=rivals)
 
 
-def _replaces(new: ChosenArtifact, old: ChosenArtifact) -> bool:
+def _replaces(
+    new: ChosenArtifact, old: ChosenArtifact, job_names: Mapping[int, str]
+) -> bool | None:
+    """Whether one job wrote both. None where that may be so."""
     if new.artifact.name == old.artifact.name:
         return True
     if new.label.job or new.label.attempt:
         return (new.label.job, new.label.attempt) != (old.label.job, old.label.attempt)
-    return new.run.attempt > 1
+    ours, theirs = (
+        {job_names.get(int(number)) for number in re.findall(r"\d{7,18}", each.artifact.name)}
+        - {None}
+        for each in (new, old)
+    )
+    if ours and theirs:
+        return ours == theirs
+    if new.run.attempt == 1:
+        return False
+    between = [
+        job.attempt > 1
+        and old.artifact.created_at <= job.started_at <= new.artifact.created_at + _CLOCK_SKEW
+        for job in old.jobs
+        if job.started_at
+    ]
+    if between and not any(between):
+        return False
+    return (len(between) == 1 and all(between)) or None

@@ -13,7 +13,7 @@ from bot.results.completeness.origins import origins_of
 from bot.results.measurements import labelled_measurements
 from bot.results.nested import split_up
 from bot.results.pytorch.logs import log_label, with_log_failures
-from bot.results.tests import merged_tests, report_timings
+from bot.results.tests import last_failures, merged_tests, report_timings
 
 
 def merge_results(
@@ -36,6 +36,7 @@ def merge_results(
     ages = sorted({artifact.age for artifact in artifacts} - {0}, reverse=True)
     results = Results(
         tests=merged_tests(artifacts, suite),
+        last_failures=last_failures(current, suite),
         timings=report_timings(current, suite),
         measurements=labelled_measurements(current, suite),
         earlier_attempts=[
@@ -69,6 +70,7 @@ def side_by_side(parts: Sequence[Results]) -> Results | None:
         return None
     return Results(
         tests=pl.concat(part.tests for part in parts),
+        last_failures=pl.concat(part.last_failures for part in parts),
         timings=pl.concat(part.timings for part in parts),
         measurements=[each for part in parts for each in part.measurements],
         versions={name: version for part in parts for name, version in part.versions.items()},

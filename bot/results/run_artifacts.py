@@ -7,6 +7,7 @@ from bot.config.schema import SuiteConfig
 from bot.model.ci import Run
 from bot.model.measurements import Measurement
 from bot.model.results import Contents, JobLog, Label, ParsedArtifact, Results
+from bot.model.tests import failing
 from bot.results.attempts import ChosenArtifact
 from bot.results.completeness.runs import stopped_jobs
 from bot.results.measurements import labelled_measurements
@@ -44,6 +45,23 @@ class RunArtifacts:
             expected=[label for label in self.expected if label.platform == platform],
         )
 
+    def with_rivals_settled(self) -> "RunArtifacts":
+        """A job that ran again uploads the same tests, under a name that need not tell."""
+        pairs = list(zip(self.chosen, self.parsed, strict=True))
+        for new, parsed in sorted(pairs, key=lambda pair: pair[0].artifact.created_at):
+            rivals = [i for i, (old, _) in enumerate(pairs) if new.artifact.id in old.rivals]
+            alike = [i for i in rivals if _names(pairs[i][1].contents) & _names(parsed.contents)]
+            current = [i for i in alike if not pairs[i][0].age]
+            # Of several with those tests, one that failed is a re-run job's if no job fails now.
+            if len(current) > 1 and not any(job.failed for job in new.jobs):
+                red = [
+                    i for i in current if pairs[i][1].contents.cases.select(failing().any()).item()
+                ]
+                current = (red or current)[:1]
+            for i in current if len(current) == 1 else ():
+                pairs[i] = replace(pairs[i][0], age=1), replace(pairs[i][1], age=1)
+        return replace(self, chosen=[c for c, _ in pairs], parsed=[p for _, p in pairs])
+
     def benchmarks(self) -> set[tuple[str, str, str]]:
         current = (artifact.contents for artifact in self.parsed if not artifact.age)
         return {(m.group, m.name, m.case) for each in current for m in each.measurements}
@@ -76,13 +94,15 @@ class RunArtifacts:
         return replace(results, measurements=current, earlier_attempts=earlier)
 
     def _names(self) -> set[str]:
-        contents = [artifact.contents for artifact in self.parsed]
-        tests = {name for each in contents for name in each.cases["name"].unique()}
-        return tests | {m.name for each in contents for m in each.measurements}
+        return set().union(*(_names(artifact.contents) for artifact in self.parsed))
 
     def _where(self, wanted: Callable[[ChosenArtifact, ParsedArtifact], bool]) -> "RunArtifacts":
         kept = [pair for pair in zip(self.chosen, self.parsed, strict=True) if wanted(*pair)]
         return RunArtifacts([choice for choice, _ in kept], [artifact for _, artifact in kept])
+
+
+def _names(contents: Contents) -> set[str]:
+    return {*contents.cases["name"].unique(), *(m.name for m in contents.measurements)}
 
 
 def _only_versions(contents: Contents) -> bool:

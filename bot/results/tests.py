@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -38,6 +39,16 @@ def merged_tests(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.
     passed = current.filter(pl.col("status") == "passed")
     earlier = earlier.join(passed, IDENTITY, "semi")
     return only_repeated(pl.concat([current, earlier]), IDENTITY, lambda r: retried(r, IDENTITY))
+
+
+def last_failures(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
+    """The failing tests with which a report ends."""
+    ends = []
+    for artifact in artifacts:
+        if (cases := artifact.contents.cases).select(failing().any()).item():
+            last = cases.filter(pl.col("source").is_last_distinct() & failing())
+            ends.append(replace(artifact, contents=replace(artifact.contents, cases=last)))
+    return _merged(ends, suite)
 
 
 def report_timings(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:

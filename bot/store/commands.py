@@ -1,5 +1,6 @@
 """What people asked for, and what came of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -61,12 +62,20 @@ class Commands:
             who=acceptance.who,
             reason=acceptance.reason,
             concerns=sorted(acceptance.concerns),
+            slowdowns=acceptance.slowdowns,
             accepted_at=now,
         )
 
-    def accepted(self, subject: SubjectKey, suite: str) -> list[Acceptance]:
-        rows = self.db.find(acceptances, repo_id=self.repo_id, subject=subject, suite=suite)
+    def any_accepted(self) -> bool:
+        return bool(
+            self.db.rows(select(acceptances.c.suite).filter_by(repo_id=self.repo_id).limit(1))
+        )
+
+    def accepted(self, subjects: Collection[SubjectKey], suite: str) -> list[Acceptance]:
+        """Oldest first."""
+        query = acceptances.select().filter_by(repo_id=self.repo_id, suite=suite)
+        query = query.where(acceptances.c.subject.in_(subjects)).order_by(acceptances.c.accepted_at)
         return [
-            Acceptance(row.who, row.reason, frozenset(row.concerns))
-            for row in sorted(rows, key=lambda row: row.accepted_at)
+            Acceptance(row.who, row.reason, frozenset(row.concerns), row.slowdowns or {})
+            for row in self.db.rows(query)
         ]

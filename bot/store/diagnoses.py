@@ -52,8 +52,10 @@ class Diagnoses:
             pytorch_log=_LOG.dump_python(reading.pytorch_log, mode="json"),
         )
 
-    def jobs_that_failed_so(self, fingerprint: str, branch: str, before: Run) -> list[str]:
-        """The names of this workflow's jobs in the branch's recent trusted runs."""
+    def jobs_that_failed_so(
+        self, fingerprint: str, branch: str, before: Run
+    ) -> list[tuple[int, str]]:
+        """The run and name of this workflow's jobs, in the branch's recent trusted runs."""
         same = where(
             diagnoses,
             repo_id=self.repo_id,
@@ -62,7 +64,7 @@ class Diagnoses:
             workflow=before.workflow,
         )
         when = diagnoses.c.created_at
-        query = select(diagnoses.c.job).where(
+        query = select(diagnoses.c.run_id, diagnoses.c.job).where(
             *same, when < before.created_at, when > before.created_at - _RECENT
         )
-        return [row.job for row in self.db.rows(query)]
+        return [(row.run_id, row.job) for row in self.db.rows(query)]

@@ -1,19 +1,20 @@
 """What trusted runs measured, and which of their tests failed."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import zip_longest
 from typing import Any
 
 import polars as pl
 from sqlalchemy import Row
 
 from bot.model.history import History, PastRun, history_of, history_points
-from bot.model.past import PAST_FAILURES, PastFailures
+from bot.model.past import PastFailures, past_results
 from bot.model.results import Results
-from bot.model.tests import KEY
+from bot.model.tests import IDENTITY, KEY
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
 from bot.store.tables.history import branches, past_runs, visited_runs
@@ -89,13 +90,34 @@ class PastRuns:
             ]
         )
 
-    def failures(self, suite: str, branch: str, before: Mapping[str, datetime]) -> PastFailures:
-        chosen = list(_latest(self.listed(suite, branch), "tested", before, TEST_RUNS))
-        red = [(row, platforms) for row, platforms in chosen if row.has_failures]
-        frames = zip(red, self._frames([row for row, _ in red], FAILURES), strict=True)
-        rows = [_only(f, platforms, row.tested) for (row, platforms), f in frames if f is not None]
-        runs = Counter(platform for _, platforms in chosen for platform in platforms)
-        return PastFailures(dict(runs), pl.concat([PAST_FAILURES.to_frame(), *rows]))
+    def failures(
+        self,
+        suite: str,
+        branch: str,
+        before: Mapping[str, datetime] | None = None,
+        names: Collection[str] | None = None,
+    ) -> PastFailures:
+        """How the tests that ever failed did in each run. `names` spares reading the others."""
+        chosen = list(_latest(self.listed(suite, branch), "tested", before, TEST_RUNS))[::-1]
+        red = [row for row, _ in chosen if row.has_failures]
+        wanted = pl.lit(True) if names is None else pl.col("name").is_in(list(names))
+        errors = dict(
+            zip((row.run for row in red), self._frames(red, FAILURES, wanted), strict=True)
+        )
+        ever_red = {name for f in errors.values() if f is not None for name in f["name"]}
+        rows = [row for row, _ in chosen] if ever_red else []
+        statuses = self._frames(rows, STATUSES, pl.col("name").is_in(list(ever_red)))
+        turns: Counter[str] = Counter()
+        parts = []
+        for (row, platforms), found in zip_longest(chosen, statuses):
+            turns.update(platforms)
+            if found is not None:
+                part = _only(found, platforms, row.tested)
+                if (own := errors.get(row.run)) is not None:
+                    part = part.join(own, IDENTITY, "left")
+                turn = pl.col("platform").replace_strict(turns, default=None, return_dtype=pl.Int32)
+                parts.append(part.with_columns(turn=turn, sha=pl.lit(row.sha), url=pl.lit(row.url)))
+        return PastFailures(dict(turns), past_results(*parts))
 
     def listed(self, suite: str, branch: str) -> Sequence[Row[Any]]:
         """Newest first."""
@@ -134,10 +156,13 @@ class PastRuns:
         )
         return {(row.run_id, row.attempt): row.had_results for row in self.db.rows(query)}
 
-    def _frames(self, rows: Sequence[Row[Any]], name: str) -> list[pl.DataFrame | None]:
+    def _frames(
+        self, rows: Sequence[Row[Any]], name: str, wanted: pl.Expr | None = None
+    ) -> list[pl.DataFrame | None]:
         def read(row: Row[Any]) -> pl.DataFrame | None:
             try:
-                return self.blobs.get_frame(f"{row.folder}/{name}")
+                frame = pl.scan_parquet(self.blobs.get(f"{row.folder}/{name}"))
+                return (frame if wanted is None else frame.filter(wanted)).collect()
             except (FileNotFoundError, pl.exceptions.PolarsError):
                 return None
 

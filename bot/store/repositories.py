@@ -13,6 +13,7 @@ from bot.store.commands import Commands
 from bot.store.database import Database
 from bot.store.diagnoses import Diagnoses
 from bot.store.dispatches import Dispatches
+from bot.store.flakes import PullFlakes
 from bot.store.history import PastRuns
 from bot.store.observations import Observations
 from bot.store.reports import Reports
@@ -32,6 +33,7 @@ class RepoStore:
         self.artifacts = ParsedArtifacts(db, blobs, repo_id)
         self.reports = Reports(db, blobs, repo_id)
         self.history = PastRuns(db, blobs, repo_id)
+        self.flakes = PullFlakes(db, repo_id)
         self.diagnoses = Diagnoses(db, repo_id)
         self.observations = Observations(db, repo_id)
         self.sightings = Sightings(db, repo_id)

@@ -13,8 +13,10 @@ from bot.model.report import Report, State
 from bot.model.tasks import SubjectKey, Task
 from bot.render.checks import PendingAnnotation, checks_of, comment_body, config_check
 from bot.render.headline import headline
+from bot.results.completeness.runs import NOT_RUN
 from bot.store.reports import Rendering
 from bot.tasks.context import TaskContext
+from bot.tasks.flakes import remember_flakes
 from bot.tasks.history import has_merge_queue
 from bot.tasks.issue import track
 from bot.tasks.publish import close_checks, publish_checks, publish_comment
@@ -44,12 +46,13 @@ def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
     gathered = gather(context, target, own_suites(context))
     report, again = evaluate(gathered.evidence), [gathered.look_again]
     settled = context.store.observations.first_seen(task.ref, context.now) + context.policy.grace
-    if context.now < settled and report.state in (State.NEUTRAL, State.SUCCESS):
+    if context.now < settled and _may_be_early(report):
         report = replace(report, waiting=(_GRACE_REASON,))
         again.append(settled)
 
     checks = record(context, target, report)
     if target.pull:
+        remember_flakes(context, target.pull, report)
         checks = [*_config_checks(context, target.pull), *checks]
     publish_checks(context, task.ref, target.key, checks, on_top=bool(target.pull))
     return [
@@ -137,6 +140,12 @@ def record(
         now=context.now,
     )
     return checks
+
+
+def _may_be_early(report: Report) -> bool:
+    """Runs appear one by one, so both a pass and a workflow that has not run may be premature."""
+    not_run = any(gap.about == NOT_RUN for suite in report.suites for gap in suite.gaps)
+    return not_run or report.state in (State.NEUTRAL, State.SUCCESS)
 
 
 def _heads_open_pull(context: TaskContext, sha: str) -> bool:

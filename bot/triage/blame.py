@@ -17,6 +17,11 @@ _LONGEST_AFTERMATH = 100
 _NEW_WORK = 4
 _LASTING = 2
 _ASSERTION = re.compile(r"assert|\bexpected\b", re.IGNORECASE)
+_DEATH = re.compile(r"(?i)\b(worker|rank|child)\b.{0,40}\b(died|crashed|killed|terminated)\b")
+_ABOUT_A_TRANSFER = re.compile(
+    r"(?i)connect|time[d ]*out|http|url|ssl|socket|resolv|retr[yi]|protocol|download|fetch|network"
+    r"|request|transfer|gaierror|\beof|remote|host"
+)
 _COMMAND = re.compile(r"(\++|\$) (?!exit|echo|return)")
 _RECOVERED = re.compile(
     r"(?i)^\W*(successfully|downloaded|fetched|installed|login succeeded|status: downloaded)\b"
@@ -50,6 +55,7 @@ def blame(clues: Sequence[Clue]) -> Blame:
         for index, rule in faults
         if clues[index].step == 0
         and (rule.breaks_anything if code else _ended_the_job(clues, index, rule))
+        and not (rule.category == "network" and _follows_a_failure(clues, index))
     ]
     if fatal:
         index, rule = max(fatal, key=lambda hit: (hit[1].breaks_anything, hit[1].depth))
@@ -59,8 +65,24 @@ def blame(clues: Sequence[Clue]) -> Blame:
             # A job that was cancelled after an error of its own is not just a knock-on.
             if rule.knock_on and any(c.weight > STRONG + 1 and not c.rules for c in clues):
                 break
+            # A GPU's fault aborts the process, and that is printed last.
+            on_gpu = [hit for hit in doubts if hit[1].category == "gpu fault"]
+            index, rule = on_gpu[0] if on_gpu and rule.category == "crash" else (index, rule)
             return Blame(rule, clues[index])
     return Blame(UNKNOWN)
+
+
+def _follows_a_failure(clues: Sequence[Clue], index: int) -> bool:
+    """A worker that dies takes its connections with it, and its peers then blame the network."""
+    for clue in clues[:index]:
+        text = clue.line.text
+        if clue.harmless or any(rule.cause == "infrastructure" for rule in clue.rules):
+            continue
+        if clue.signal.name == "crash" or _DEATH.search(text):
+            return True
+        if clue.signal.name == "exception" and not _ABOUT_A_TRANSFER.search(text):
+            return True
+    return False
 
 
 def _beside_a_fault(clues: Sequence[Clue], index: int, breaking: Set[int]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from bot.model.diagnosis import FailedJob, JobGroup
+from bot.model.diagnosis import NOT_READ, FailedJob, JobGroup
 
 
 def group_jobs(jobs: Sequence[FailedJob]) -> list[JobGroup]:
@@ -15,7 +15,7 @@ def group_jobs(jobs: Sequence[FailedJob]) -> list[JobGroup]:
     by_cause: dict[Hashable, list[FailedJob]] = {}
     knock_ons: dict[str, list[FailedJob]] = {}
     for index, job in enumerate(jobs):
-        if job.diagnosis.knock_on and job.workflow in workflows:
+        if job.diagnosis.knock_on and job.workflow in workflows and not job.required:
             knock_ons.setdefault(job.workflow, []).append(job)
         else:
             by_cause.setdefault(_key(job) or index, []).append(job)
@@ -29,9 +29,9 @@ def group_jobs(jobs: Sequence[FailedJob]) -> list[JobGroup]:
 
 def _key(job: FailedJob) -> Hashable:
     diagnosis = job.diagnosis
-    if diagnosis.cause == "infrastructure" or diagnosis.knock_on:
+    if diagnosis.cause == "infrastructure" or diagnosis.knock_on or diagnosis.category == NOT_READ:
         # These lines name the runner or the file that happened to be hit; the advice is the cause.
         same = diagnosis.next_step
     else:
         same = diagnosis.fingerprint
-    return (same, diagnosis.category, job.excuse, job.explained) if same else None
+    return (same, diagnosis.category, job.excuse, job.explained, job.required) if same else None

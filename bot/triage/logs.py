@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence, Set
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
@@ -12,9 +13,11 @@ from bot.model.diagnosis import Diagnosis
 from bot.model.masking import mask
 from bot.model.text import as_utf8
 from bot.triage.blame import UNKNOWN, Blame, blame, other_faults
+from bot.triage.crashes import own_frame
+from bot.triage.faults import names_a_server_fault
 from bot.triage.fingerprint import fingerprint
 from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, sample
-from bot.triage.ranking import STRONG, Clue, excerpt, shape, weigh
+from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes
 from bot.triage.steps import Step, jenkins_stage, outcome
 
@@ -33,6 +36,11 @@ _GATE_SCRIPT = r"^Run (exit 1|false|echo .*(job|check|dependenc|need).*(fail|can
 _SUCCESS = (
     r"(?i)^\W*(\d+ passed\b[^f]* in \d|build success|all (\w+ )?(tests|checks) passed|ok$|ok \(|"
     r"100% tests passed|test result: ok|passed\W+\d+ tests)|\b0 fail(ed|ures)"
+)
+_BEFORE_THE_FRAME = 2
+_MAY_BE_THE_NETWORK = ("test", "unrecognised")
+_NETWORK_NEXT_STEP = (
+    "A server refused or did not answer. Run the job again, and look closer if it repeats."
 )
 _CUSTOM_NEXT_STEPS = {
     "infrastructure": "Run the job again, and tell whoever keeps the runners if it repeats.",
@@ -85,17 +93,37 @@ def diagnose(
     best = lead or max(shown, key=lambda clue: clue.score, default=None)
     offset = best.line.offset if best else _NO_OFFSET
     step = step or steps[best.step if best else 0].name or jenkins_stage(log, max(offset, 0))
+    lines = _with_own_frame([clue.line.text for clue in shown], log, clues, steps[0])
+    if rule.category in _MAY_BE_THE_NETWORK and _only_the_network_failed(lines):
+        rule = replace(rule, next_step=_NETWORK_NEXT_STEP)
     return Diagnosis(
         failed=True,
         cause=rule.cause,
         category=mask(rule.category),
-        excerpt=tuple(_shown(clue.line.text) for clue in shown) or _last_words(log, steps[0]),
+        excerpt=tuple(map(_shown, lines)) or _last_words(log, steps[0]),
         next_step=mask(rule.next_step),
         step=_shown(step),
         fingerprint=_fingerprint(clues, Blame(rule, lead), complete),
         line=log.count(b"\n", 0, offset) + 1 if offset != _NO_OFFSET else None,
         notes=notes,
         knock_on=rule.knock_on,
+    )
+
+
+def _with_own_frame(shown: list[str], log: bytes, clues: Sequence[Clue], step: Step) -> list[str]:
+    crashes = (
+        c.line.offset for c in clues if c.signal.name == "crash" and c.step == 0 and not c.harmless
+    )
+    start = next((offset for offset in crashes if offset != _NO_OFFSET), None)
+    if start is None or not (frame := own_frame(log, start, step.end)):
+        return shown
+    rest = [line for line in shown if line != frame]
+    return [*rest[:_BEFORE_THE_FRAME], frame, *rest[_BEFORE_THE_FRAME:]][:EXCERPT_LINES]
+
+
+def _only_the_network_failed(lines: Sequence[str]) -> bool:
+    return any(map(names_a_server_fault, lines)) and not any(
+        "assert" in line.lower() for line in lines
     )
 
 

@@ -27,6 +27,12 @@ _PLAIN_LINES = 12
 _FEWEST_LETTERS = 8
 _TRAP_LINES = 300
 _EXIT = re.compile(r"\+ exit [1-9]")
+# A clock, a Compose service, a rank or a build step, any of which hides the start of a line.
+_PREFIXES = re.compile(
+    r"(?:(?:\[?(?:\d{4}[-/]\d\d[-/]\d\d[ T])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?|[A-Za-z][\w.-]* +\|"
+    r"|\[[\w.,: -]{1,30}\](?:<std\w+>)?:?|\d{1,4}:(?= )"
+    r"|#\d+ \d+\.\d+|\([\w.]+ pid=\d+[^)]*\)) *){1,3}"
+)
 _NUMBER = re.compile(r"\b[0-9a-f]{7,}\b|[1-9][\d.]*|0[\d.]+")
 
 
@@ -128,6 +134,9 @@ def _clue(line: Line, usual: Set[str], step: int) -> Clue | None:
     if len(text) < _FEWEST_LETTERS or any(signal.hidden for signal in found):
         return None
     rules = causes().matching(text)
+    if (prefix := _PREFIXES.match(text)) and (bare := text[prefix.end() :].strip()):
+        found += [signal for signal in signals().matching(bare) if signal.weight >= STRONG]
+        rules += [rule for rule in causes().matching(bare) if rule not in rules]
     caps = [signal.cap for signal in found if signal.cap is not None]
     if line.tag == "error":
         found.append(_TAGGED)

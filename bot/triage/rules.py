@@ -13,7 +13,7 @@ from bot.model.diagnosis import Cause
 from bot.model.digests import digest
 
 # Raise this when the code gives a log another diagnosis. A change to the rules needs nothing.
-_CODE_VERSION = 1
+_CODE_VERSION = 2
 
 
 @dataclass(frozen=True)

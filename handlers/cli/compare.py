@@ -1,10 +1,12 @@
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from handlers.cli.options import EXISTING_PATH, format_option, out_option, suite_options
+from handlers.cli.options import EXISTING_PATH, format_option, out_option, suite_options, warn
 
 if TYPE_CHECKING:
     from bot.compare.evidence import SuiteEvidence
@@ -31,6 +33,11 @@ def _counts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
     "--threshold",
     metavar="PERCENT",
     help="Without history, the change that fails; with it, the smallest to report.",
+)
+@click.option(
+    "--max-lost",
+    metavar="PERCENT",
+    help="The share of BASE's tests that may stop running.  [default: 10%]",
 )
 @click.option(
     "--expect",
@@ -68,6 +75,12 @@ def command(
     paths = [*history, base, head]
     suite = inputs.choose_suite(config_file, suite_name, [base, head], **flags)
     *before, after = inputs.read_artifacts(paths, suite)
+    for path, artifacts in zip(history, before, strict=False):
+        if _holds_several_runs(artifacts, before[-1]):
+            warn(
+                f"--history {path} seems to hold several runs, but is read as one. Give each its "
+                f"own --history, oldest first: --history {path}/RUN1 --history {path}/RUN2 ..."
+            )
     earlier = [merge_results(_on_platform_of(after, artifacts), suite) for artifacts in before]
     new = merge_results(after, suite)
     inputs.require_something([earlier[-1], new])
@@ -75,6 +88,21 @@ def command(
     evidence = SuiteEvidence(suite_name or "results", suite, new, old)
     report = evaluate(Evidence(Subject(), [_with_history(evidence, history, past)]))
     inputs.deliver(report, out, output_format, lambda: compare_json(report.suites[0]))
+
+
+def _holds_several_runs(run: list["ParsedArtifact"], base: list["ParsedArtifact"]) -> bool:
+    """It has the same tests or benchmarks in more of its files than the base has."""
+
+    def copies(side: list["ParsedArtifact"]) -> int:
+        measured = {(m.name, m.case, m.source) for a in side for m in a.contents.measurements}
+        tests = (
+            row for a in side for row in a.contents.cases.select("class", "name", "source").rows()
+        )
+        counts = Counter(row[:2] for row in (*measured, *tests))
+        return median_low(counts.values()) if counts else 0
+
+    files = [sum(len(artifact.contents.files) for artifact in side) for side in (run, base)]
+    return files[0] >= 2 * files[1] and copies(run) >= 2 * copies(base) > 0
 
 
 def _on_platform_of(

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from bot.artifacts.archives import entries
 from bot.artifacts.local import PYTORCH_URL, read_paths
 from bot.artifacts.read import Progress
-from bot.config.schema import SuiteConfig
+from bot.config.schema import PERCENT_KEYS, SuiteConfig, doubt_about_percent
 from bot.model.globs import file_captures
 from bot.model.notices import UserError
 from bot.model.report import Report
@@ -26,7 +26,7 @@ from bot.render.report import report_blocks
 from bot.render.writers.html_page import report_page
 from bot.render.writers.markdown import markdown
 from bot.results.names import artifact_captures
-from handlers.cli.options import read_config, show
+from handlers.cli.options import read_config, show, warn
 from handlers.settings import limits_from_environment
 
 EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}
@@ -54,6 +54,9 @@ def choose_suite(
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ")
         raise UserError(f"--{str(first['loc'][0]).replace('_', '-')}: {reason}") from None
+    for key in PERCENT_KEYS:
+        if doubt := doubt_about_percent(given.get(key)):
+            warn(f"--{key.replace('_', '-')} {doubt}")
     return suite.model_copy(update={key: getattr(checked, key) for key in given})
 
 

@@ -46,10 +46,20 @@ def read_config(path: Path | None) -> "Config":
 
     if path is None:
         return Config.model_construct()
-    from bot.config.load import load_config
+    from bot.config.load import config_warnings, load_config
     from handlers.settings import limits_from_environment
 
-    return load_config(read_bytes(path), str(path), limits_from_environment())
+    data = read_bytes(path)
+    config = load_config(data, str(path), limits_from_environment())
+    for warning in config_warnings(data):
+        warn(f"{path}: {warning}")
+    return config
+
+
+def warn(message: str) -> None:
+    from bot.render.writers.plain import printable
+
+    click.echo(f"Warning: {printable(message)}", err=True)
 
 
 def show(

@@ -8,7 +8,7 @@ import click
 
 from bot.model.notices import UserError
 from bot.render.writers.plain import printable
-from handlers.cli.options import read_bytes
+from handlers.cli.options import read_bytes, warn
 from handlers.settings import process_variables
 
 
@@ -52,7 +52,7 @@ def command(
     for path in sorted(path for path in folder.glob("*.json") if path.is_file()):
         records, warnings = upload.records_in(read_bytes(path))
         for warning in warnings:
-            _warn(f"{path}: {warning}")
+            warn(f"{path}: {warning}")
         if not records:
             continue
         is_any_found = True
@@ -67,11 +67,7 @@ def command(
         cause = "no *.json file holds v3 records" if folder.is_dir() else "no such folder"
         if if_no_files_found == "error":
             raise UserError(f"{folder}: {cause}")
-        _warn(f"{folder}: {cause}, so nothing was stored")
-
-
-def _warn(message: str) -> None:
-    click.echo(printable(f"Warning: {message}"), err=True)
+        warn(f"{folder}: {cause}, so nothing was stored")
 
 
 def _json_option(flag: str, written: str, kind: type) -> Any:

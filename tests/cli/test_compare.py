@@ -145,13 +145,19 @@ runs = st.dictionaries(
 @given(runs, runs)
 def test_every_failure_is_new_or_standing_and_nothing_is_listed_twice(base, head):
     with tempfile.TemporaryDirectory() as scratch:
-        lists = cli.data("compare", *sides(Path(scratch), junit(**base), junit(**head)))["tests"]
+        document = cli.data("compare", *sides(Path(scratch), junit(**base), junit(**head)))
+    lists = document["tests"]
     names = {key: {test["name"] for test in tests} for key, tests in lists.items()}
     red_before, red = (
         {n for n, o in run.items() if o in ("fail", "error")} for run in (base, head)
     )
-    assert (names["new_failures"], names["still_failing"]) == (red - red_before, red & red_before)
-    assert names["removed"] == base.keys() - head.keys()
+    unproven = names["failing_without_baseline"]
+    assert names["still_failing"] == red & red_before
+    assert names["new_failures"] == red - red_before - unproven
+    skipped = {name for name in red if base.get(name) == "skip"}
+    may_have_stopped = list(base)[-1] in red_before
+    assert skipped <= unproven <= skipped | (red - base.keys() if may_have_stopped else set())
+    assert names["removed"] == (set() if document["gaps"] else base.keys() - head.keys())
     assert sum(map(len, lists.values())) == len(set().union(*names.values()))
 
 

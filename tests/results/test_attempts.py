@@ -74,7 +74,7 @@ def test_time_and_not_the_id_says_which_upload_is_the_last():
 @pytest.mark.parametrize(("attempt", "expected"), [(1, [0, 0]), (2, [1, 0])])
 def test_names_that_differ_by_a_hash_replace_each_other_only_in_a_rerun(attempt, expected):
     uploads = [artifact("results-cuda-9f3c2ab41d07e2"), artifact("results-cuda-1b7e44c09a3f5d", 9)]
-    found = ages(choose(listing(uploads, attempt=attempt)))
+    found = ages(choose(listing(uploads, [job("test", 1, attempt, minute=5)], attempt=attempt)))
     assert [found[each.id] for each in uploads] == expected
 
 

@@ -50,13 +50,15 @@ def test_only_a_specific_error_on_the_base_is_an_excuse(bot, repo):
 
 def test_a_job_that_comes_and_goes_on_the_base_is_flaky(bot, repo):
     race = job_log("make test", "FAILED test_sync.py::test_drain - TimeoutError: queue not drained")
-    for log in (None, race, None):
-        repo.commit()
-        run_with(repo.start_run(), check=log)
-    bot.settle()
-    pull = pull_with(repo, check=race)
-    bot.settle()
-    assert "1 job (flaky)" in comment(pull)
+    pulls = []
+    for logs in ((None, race, None), (race, None)):
+        for log in logs:
+            repo.commit()
+            run_with(repo.start_run(), check=log)
+        bot.settle()
+        pulls.append(pull_with(repo, check=race))
+        bot.settle()
+    assert ["1 job (flaky)" in comment(pull) for pull in pulls] == [False, True]
 
 
 @pytest.mark.postgresql
@@ -128,7 +130,7 @@ def test_a_crash_that_wrote_no_xml_is_blamed_on_its_test_unless_the_base_has_it(
 
 def test_an_old_failure_does_not_cover_for_a_job_that_broke_down(bot, repo):
     old = "FAILED test_cart.py::old_one - AssertionError: totals differ in old_one"
-    land(repo, {"junit": junit(old_one="fail", b="pass")})
+    land(repo, {"junit": junit(b="pass", old_one="fail")})
     short = {"junit": junit(old_one="fail")}
     crashed = pull_with(
         repo, short, test=job_log("pytest", old, "Segmentation fault (core dumped)")

@@ -161,11 +161,7 @@ def test_an_older_copy_stands_in_only_if_the_artifact_is_gone(
     [
         ("[a.xml]", "[a.xml, b.xml]"),
         ("[a.xml]", "[]"),
-        pytest.param(
-            "[a.xml]",
-            "['*.xml']",
-            marks=pytest.mark.xfail(strict=True, reason="one match is taken for all of a glob's"),
-        ),
+        ("[a.xml]", "['*.xml']"),
     ],
 )
 def test_a_copy_that_may_lack_files_is_no_baseline(story, settle, before, after):

@@ -287,3 +287,65 @@ def test_any_bytes_give_a_diagnosis_that_can_be_stored(pieces):
     for found in (diagnose(log, passing=log[:9], failed=True), diagnose_check(text, text, text)):
         assert found.failed and found.cause and len(found.excerpt) <= 20
         assert adapter.validate_json(adapter.dump_json(found)) == found
+
+
+@pytest.mark.parametrize(
+    "prefix", ["09:12:05 ", "[09:12:05.120] ", "tests-1  | ", "[rank1]: ", "3: "]
+)
+def test_a_failed_test_behind_a_prefix_outweighs_a_network_error(prefix):
+    lines = ["RuntimeError: Connection reset by peer", "FAIL: test_gather (Collective)"]
+    assert failing(*(prefix + line for line in lines)).cause == "code"
+
+
+@pytest.mark.parametrize(
+    "death", ["KeyError: 'decoder'", "Fatal Python error: Aborted", "Worker 2 died unexpectedly"]
+)
+def test_a_network_error_after_a_workers_death_is_no_excuse(death):
+    reset = "ConnectionResetError: [Errno 104] Connection reset by peer"
+    assert failing(death, reset).cause != "infrastructure"
+    assert failing("urllib3.exceptions.ProtocolError: aborted", reset).cause == "infrastructure"
+
+
+def test_a_test_that_met_a_rate_limit_is_not_excused_but_worth_a_rerun():
+    found = failing("FAILED t.py::test_load - HTTPError: 429 Client Error: Too Many Requests")
+    assert found.cause != "infrastructure"
+    assert "Run the job again" in found.next_step
+
+
+@pytest.mark.parametrize(
+    ("stack", "frame"),
+    [
+        (
+            [
+                "Thread 0x00007f01 (most recent call first):",
+                '  File "/ci/shop/watch.py", line 3 in wait',
+                "Current thread 0x00007f02 (most recent call first):",
+                *(f'  File "/v/site-packages/torch/m{n}.py", line 9 in call' for n in range(30)),
+                '  File "/ci/shop/attention.py", line 88 in forward',
+                '  File "/ci/tests/test_attention.py", line 12 in test_long',
+            ],
+            "shop/attention.py",
+        ),
+        (
+            [
+                "    #0 0x7f01 in memcpy ../sysdeps/x86_64/memmove.S:317",
+                "    #1 0x55d0 in pack_tile /ci/src/gemm.cc:41:7",
+                "    #2 0x55d1 in main /ci/src/main.cc:9:3",
+            ],
+            "src/gemm.cc",
+        ),
+    ],
+)
+def test_a_crash_shows_the_innermost_frame_of_the_project(stack, frame):
+    found = failing(
+        "Fatal Python error: Segmentation fault", *stack, "Segmentation fault (core dumped)"
+    )
+    assert frame in "\n".join(found.excerpt[:3])
+
+
+def test_a_gpu_fault_is_named_before_the_abort_that_it_causes():
+    fault = "Memory access fault by GPU node-2 (Agent handle: 0x55d0) on address 0x7f00."
+    found = failing(
+        fault, "Fatal Python error: Aborted", "./ci.sh: line 4: 71 Aborted (core dumped)"
+    )
+    assert (found.category, found.excerpt[0]) == ("gpu fault", fault)

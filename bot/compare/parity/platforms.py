@@ -7,9 +7,10 @@ import polars as pl
 from bot.compare.join import joined
 from bot.compare.parity.skip_reasons import skip_reasons
 from bot.config.schema import SuiteConfig
+from bot.model.notices import Gap
 from bot.model.parity import DISAGREES, Parity, PlatformParity
 from bot.model.results import Results
-from bot.model.tests import ABSENT, KEY, STATUS, TESTS, shown_file
+from bot.model.tests import ABSENT, KEY, STATUS, TESTS, absence, shown_file
 
 _OWN_COLUMNS = [name for name in TESTS if name not in ("platform", "line", "framework", "repeats")]
 _RAN = ["passed", "failed", "error", "xfailed"]
@@ -22,8 +23,9 @@ def compare_parity(
     platforms: Sequence[str],
     suite: SuiteConfig,
     remarks: pl.DataFrame | None,
+    not_run: Sequence[Gap],
 ) -> Parity:
-    """With no `platforms`, the reference stands alone."""
+    """With no `platforms`, the reference stands alone. `not_run` is where tests were lost."""
     baselined = set(base.tests["platform"].unique())
     sides = []
     for platform in platforms or [reference]:
@@ -32,11 +34,15 @@ def compare_parity(
         resolved, has_baseline = 0, platform != reference and {platform, reference} <= baselined
         if has_baseline:
             before = _paired(base, platform, reference, suite, [*KEY, "status"])
-            rows, resolved = _with_novelty(rows, before)
+            rows, resolved = _with_novelty(
+                rows, before, absence(not_run, pl.lit(platform)) == "unknown"
+            )
         else:
             rows = rows.with_columns(novelty=pl.lit(None, pl.Categorical))
         files = _by_file(rows, head.timings, platform, reference)
-        sides.append(PlatformParity(platform, rows, files, has_baseline, resolved))
+        groups = sorted(rows["group"].unique()) if not_run else ()
+        lost = tuple(g for g in groups if any(gap.hides(reference, g) for gap in not_run))
+        sides.append(PlatformParity(platform, rows, files, has_baseline, resolved, lost))
     return Parity(reference, tuple(sides))
 
 
@@ -79,14 +85,16 @@ def _with_reasons(
     )
 
 
-def _with_novelty(rows: pl.DataFrame, before: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+def _with_novelty(
+    rows: pl.DataFrame, before: pl.DataFrame, lost: pl.Expr
+) -> tuple[pl.DataFrame, int]:
     """A skip that only came to light because the reference stopped failing is not new."""
     before = before.select(*KEY, was="status", reference_was="reference_status", did=DISAGREES)
     rows = rows.join(before, KEY, "left", maintain_order="left")
     was, reference_was = pl.col("was"), pl.col("reference_was")
     only_reference_enabled = (was == "skipped") & (reference_was == "skipped")
     novelty = (
-        pl.when(~DISAGREES | (was == "unknown") | (reference_was == "unknown"))
+        pl.when(~DISAGREES | lost | (was == "unknown") | (reference_was == "unknown"))
         .then(None)
         .when(was.is_in(_RAN) | only_reference_enabled)
         .then(pl.lit("stopped_agreeing"))

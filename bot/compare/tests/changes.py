@@ -4,22 +4,24 @@ from collections.abc import Collection
 
 import polars as pl
 
-from bot.compare.join import joined
-from bot.compare.tests.flakes import with_known_flakes
+from bot.compare.evidence import SuiteEvidence
+from bot.compare.join import joined, steady
+from bot.compare.tests.blame import judge_failures
+from bot.compare.tests.lost import lost_files, lost_tests, ran
+from bot.compare.tests.moves import with_moves_paired
+from bot.compare.tests.sources import source, within
+from bot.compare.tests.stops import head_stops, stands_for_a_file, unreached_on_base
 from bot.model.notices import Gap
-from bot.model.past import PastFailures
-from bot.model.report import TestComparison
+from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, KEY, TESTS, failing
+from bot.model.tests import IDENTITY, KEY, STATUS, TESTS, absence, failing, in_place
 
-_HEAD, _BASE = pl.col("status"), pl.col("base_status")
+_HEAD, _BASE, _PLATFORM = pl.col("status"), pl.col("base_status"), pl.col("platform")
+_UNKNOWN = pl.lit("unknown", STATUS)
 _NOT_RUN = ["skipped", "xfailed"]
 
-# The first that applies. A test that matches none is as it was.
+# For a test that does not fail, the first that applies. One that matches none is as it was.
 _CHANGES = {
-    "unexcused": failing() & ((_BASE == "unknown") | pl.col("new_group")),
-    "still_failing": failing() & failing("base_status"),
-    "new_failures": failing(),
     "flaky": pl.col("flaky"),
     "fixed": (_HEAD == "passed") & failing("base_status"),
     "newly_skipped": (_HEAD.is_in(_NOT_RUN) & ((_BASE == "passed") | failing("base_status"))),
@@ -29,33 +31,92 @@ _CHANGES = {
 
 
 def compare_tests(
-    head: Results,
-    base: Results,
-    without_baseline: Collection[str],
-    past: PastFailures,
-    reference: str | None,
-) -> TestComparison:
-    base_gaps = [*base.gaps, *(Gap(None, "no baseline", platform) for platform in without_baseline)]
-    platform = pl.col("platform")
-    rows = joined(
-        head.tests, base.tests, IDENTITY, "base_", (head.gaps, base_gaps), (platform, platform)
-    )
-    # A baseline that did not run a group at all cannot say that a failure in it is new.
-    new_groups = [
-        (platform == p) & (pl.col("group") == g) for p, g in head.test_groups() - base.test_groups()
-    ]
-    rows = rows.with_columns(new_group=pl.any_horizontal(pl.lit(False), *new_groups))
+    head: Results, evidence: SuiteEvidence, without_baseline: Collection[str], reference: str | None
+) -> tuple[TestComparison, list[Gap]]:
+    """With the gaps that only this comparison shows."""
+    rows = _both_sides(head, evidence, without_baseline)
+    gaps, files = [], []
+    if not evidence.partial:
+        gaps = list(head_stops(rows, head.last_failures))
+        gaps += lost_tests(_hidden_by(gaps, rows), evidence.config.max_lost)
+        rows = _hidden_by(gaps, rows)
+    if not (
+        evidence.partial or gaps or evidence.config.selects_tests or evidence.changed_files is None
+    ):
+        files = lost_files(rows)
+
     change = pl.coalesce(pl.when(test).then(pl.lit(name)) for name, test in _CHANGES.items())
-    rows = rows.with_columns(change=change).drop_nulls("change")
+    others = rows.filter(~failing(), change.is_not_null()).with_columns(change=change)
     as_it_was = [
         pl.when(_HEAD == "missed").then(f"base_{name}").otherwise(name).alias(name)
         for name in TESTS
         if name not in IDENTITY
     ]
-    changes = with_known_flakes(rows.with_columns(as_it_was), past)
-    on_reference = head.tests.filter(platform == pl.lit(reference, pl.String))
+    failures = judge_failures(rows.filter(failing()), evidence.past_failures)
+    changes = pl.concat([failures, others.with_columns(as_it_was)], how="diagonal_relaxed")
+    on_reference = head.tests.filter(pl.lit(reference, pl.String) == _PLATFORM)
     changes = changes.join(on_reference.select(*KEY, reference_status="status"), KEY, "left")
-    return TestComparison(
-        changes.sort(*KEY, "platform"),
-        dict(head.tests["status"].value_counts().sort("status").rows()),
+    differs = pl.col("reason") == "fails_differently"
+    changes = changes.with_columns(
+        pl.when(differs).then(pl.col("base_message", "base_text")).name.keep(),
+        lasting_name=pl.when(pl.col("name") != pl.col("base_title")).then(steady("name")),
     )
+    totals = dict(head.tests["status"].value_counts().sort("status").rows())
+    table = changes.select(CHANGES.names()).sort(*KEY, "platform")
+    return TestComparison(table, totals, tuple(files)), gaps
+
+
+def _both_sides(
+    head: Results, evidence: SuiteEvidence, without_baseline: Collection[str]
+) -> pl.DataFrame:
+    base = evidence.base
+    base_gaps = [*base.gaps, *(Gap(None, "no baseline", platform) for platform in without_baseline)]
+    position = pl.int_range(pl.len(), dtype=pl.Int32)
+    rows = joined(
+        head.tests.with_columns(position=position),
+        base.tests.with_columns(position=position, title=pl.col("name")),
+        IDENTITY,
+        "base_",
+        (head.gaps, base_gaps),
+        (_PLATFORM, _PLATFORM),
+    )
+    rows = with_moves_paired(_with_namesakes_failing(rows)).with_columns(
+        ran=ran(), base_ran=ran("base_")
+    )
+    rows = rows.with_columns(touched=_touched(rows, evidence.changed_files or ()))
+    unreached = unreached_on_base(rows, base.last_failures)
+    # A baseline that did not run a group at all cannot say that a failure in it is new.
+    unseen = [in_place(*place) for place in head.test_groups() - base.test_groups()]
+    if evidence.config.selects_tests and evidence.changed_files:
+        unseen.append(source().is_not_null() & ~pl.col("touched") & ~stands_for_a_file())
+    unknown = unreached | (failing() & (_BASE == "missed") & pl.any_horizontal(False, *unseen))
+    return rows.with_columns(
+        base_status=pl.when(unknown).then(_UNKNOWN).otherwise(_BASE), unreached=unreached
+    )
+
+
+def _with_namesakes_failing(rows: pl.DataFrame) -> pl.DataFrame:
+    """A name that the base has as often, with no failure to retry, is several tests."""
+    retried = pl.col("flaky") & pl.any_horizontal(pl.col("message", "text").is_not_null())
+    base_failed = pl.any_horizontal(pl.col("base_message", "base_text").is_not_null())
+    namesakes = retried & (pl.col("repeats") == pl.col("base_repeats")) & ~base_failed
+    return rows.with_columns(
+        status=pl.when(namesakes).then(pl.lit("failed", STATUS)).otherwise(_HEAD),
+        flaky=pl.when(namesakes).then(False).otherwise("flaky"),
+    )
+
+
+def _touched(rows: pl.DataFrame, changed_files: Collection[str]) -> pl.Series:
+    """Whether the change edited or deleted a test's own file. It matters only where they differ."""
+    touched = pl.repeat(False, rows.height, eager=True)
+    if not changed_files:
+        return touched
+    differing = rows.select((_HEAD != _BASE).arg_true()).to_series()
+    sources = rows[differing].select(pl.coalesce(source(), source("base_"))).to_series()
+    own = sources.is_in(within(sources.unique(), changed_files)).fill_null(False)
+    return touched.scatter(differing, own)
+
+
+def _hidden_by(gaps: Collection[Gap], rows: pl.DataFrame) -> pl.DataFrame:
+    hidden = (_HEAD == "missed") & ~pl.col("touched")
+    return rows.with_columns(status=pl.when(hidden).then(absence(gaps, _PLATFORM)).otherwise(_HEAD))

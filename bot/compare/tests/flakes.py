@@ -1,57 +1,146 @@
-"""What makes a test flaky."""
+"""What makes a test flaky. The verdict, the dashboard and the quarantine all go by this."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
-from bot.model.past import PAST_FAILURES, PastFailures
-from bot.model.tests import IDENTITY, TESTS, failing
+from bot.compare.tests.errors import error_lines, error_of, is_among
+from bot.model.past import FAILURES, PastFailures, past_results
+from bot.model.tests import IDENTITY, failing
 from bot.triage import error_fingerprint
+
+# One lone failure may be a bug that the next commit reverted.
+_LEAST_LONE_FAILURES = 2
+# One pull request may be flaky through its own change.
+_LEAST_PULL_REQUESTS = 2
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Flake:
+    """The evidence that a test fails by chance, with one error."""
+
+    # Runs of the base branch in which it failed and passed on one commit.
+    retried: int
+    # Those in which it failed alone, between two passes.
+    failed_once: int
+    # Those in which it failed and passed on one commit.
+    pull_requests: tuple[int, ...]
+    # Of the latest of those runs.
+    url: str = ""
+
+    @property
+    def is_proven(self) -> bool:
+        enough_pulls = len(self.pull_requests) >= _LEAST_PULL_REQUESTS
+        return self.retried > 0 or self.failed_once >= _LEAST_LONE_FAILURES or enough_pulls
 
 
 def failures_to_remember(tests: pl.DataFrame) -> pl.DataFrame:
-    """Of a trusted run, what later tells a known flake from a new failure."""
-    return _with_fingerprints(tests.filter(failing() | pl.col("flaky"))).select(
-        PAST_FAILURES.names()
+    red = tests.filter(failing() | pl.col("flaky"))
+    errors = red.select(pl.col("message").fill_null(""), pl.col("text").fill_null("")).rows()
+    known = {
+        (m, t): (error_fingerprint(m) or error_fingerprint(t), error_lines(m, t))
+        for m, t in set(errors)
+    }
+    described = pl.DataFrame(
+        [known[error] for error in errors], list(FAILURES.items())[-2:], orient="row"
     )
+    return red.select(IDENTITY).hstack(described)
 
 
 def past_failures_of(runs: Sequence[pl.DataFrame]) -> PastFailures:
-    platforms = Counter(platform for tests in runs for platform in tests["platform"].unique())
-    failures = [failures_to_remember(tests) for tests in runs if tests.height]
-    return PastFailures(dict(platforms), pl.concat([PAST_FAILURES.to_frame(), *failures]))
+    """From the whole results of the base branch's runs, oldest first."""
+    failures = [failures_to_remember(tests) for tests in runs]
+    ever_red = pl.concat([FAILURES.to_frame(), *failures]).select(IDENTITY)
+    turns: Counter[str] = Counter()
+    parts = []
+    for tests, red in zip(runs, failures, strict=True):
+        turns.update(tests["platform"].unique())
+        rows = tests.select(*IDENTITY, "status", "flaky").join(ever_red, IDENTITY, "semi")
+        turn = pl.col("platform").replace_strict(turns, default=None, return_dtype=pl.Int32)
+        parts.append(rows.join(red, IDENTITY, "left").with_columns(turn=turn))
+    return PastFailures(dict(turns), past_results(*parts))
 
 
-def _with_fingerprints(tests: pl.DataFrame) -> pl.DataFrame:
-    errors = tests.select(pl.col("message").fill_null(""), pl.col("text").fill_null("")).rows()
-    known = {
-        (message, text): error_fingerprint(message) or error_fingerprint(text)
-        for message, text in set(errors)
-    }
-    return tests.with_columns(pl.Series("fingerprint", [known[e] for e in errors], pl.String))
+def chance_failures(past: PastFailures) -> pl.DataFrame:
+    """The failures that were retried or lone, oldest first. A streak is a breakage, not chance."""
+    turn, passed = pl.col("turn"), pl.col("status") == "passed"
+
+    def passed_at(step: int) -> pl.Expr:
+        return pl.when(passed).then(turn).shift(-step).over(IDENTITY).eq_missing(turn + step)
+
+    passed_on_its_commit = pl.col("sha").is_not_null() & passed.any().over(*IDENTITY, "sha")
+    retried = pl.col("flaky") | (failing() & passed_on_its_commit)
+    lone = failing() & ~retried & turn.is_not_null() & passed_at(-1) & passed_at(1)
+    rows = past.rows.sort("turn", maintain_order=True).with_columns(retried=retried, lone=lone)
+    return rows.filter(pl.col("retried") | pl.col("lone"))
 
 
-def with_known_flakes(changes: pl.DataFrame, past: PastFailures) -> pl.DataFrame:
-    """A failure is a known flake if the test passes on the base and has failed there just so."""
-    candidates = changes.filter(
-        (pl.col("change") == "new_failures") & (pl.col("base_status") == "passed")
-    )
-    counts = past.rows.filter(pl.col("fingerprint") != "").group_by(PAST_FAILURES.names()).len()
-    flakes = (
-        _with_fingerprints(candidates.join(counts, IDENTITY, "semi"))
-        .join(counts, PAST_FAILURES.names())
-        .select(
-            *IDENTITY,
-            past_failures="len",
-            past_runs=pl.col("platform").replace_strict(
-                past.runs, default=0, return_dtype=pl.UInt32
-            ),
+def flaky_tests(past: PastFailures) -> pl.DataFrame:
+    """Each with its `retried`, `failed_once`, `flakes` and `runs`, the flakiest first."""
+    rows = [
+        (
+            *test,
+            flake.retried,
+            flake.failed_once,
+            flake.retried + flake.failed_once,
+            past.runs.get(test[0], 0),
         )
+        for test, failures in by_test(chance_failures(past)).items()
+        if (flake := _flake(failures)).is_proven
+    ]
+    counts = dict.fromkeys(["retried", "failed_once", "flakes", "runs"], pl.Int64)
+    table = pl.DataFrame(rows, {**dict.fromkeys(IDENTITY, pl.String), **counts}, orient="row")
+    return table.sort(-pl.col("flakes"), *IDENTITY)
+
+
+def fails_by_chance(runs: Sequence[tuple[bool, bool]]) -> bool:
+    """The same rule for a job. Each run has whether it failed just so, and whether it passed."""
+    failed = [failed for failed, _ in runs]
+    lone = sum(
+        window == (False, True, False)
+        for window in zip(failed, failed[1:], failed[2:], strict=False)
     )
-    known = pl.col("past_failures").is_not_null()
-    return (
-        changes.select(*TESTS.names(), "change")
-        .join(flakes, IDENTITY, "left")
-        .with_columns(change=pl.when(known).then(pl.lit("known_flaky")).otherwise("change"))
+    return Flake(runs.count((True, True)), lone, ()).is_proven
+
+
+def by_test(failures: pl.DataFrame) -> dict[tuple[str, ...], list[Row]]:
+    return failures.rows_by_key(IDENTITY, named=True)
+
+
+def known_flake(message: str | None, text: str | None, failures: Sequence[Row]) -> Flake | None:
+    """`failures` is one test's chance failures. None unless they prove this very error flaky."""
+    error = error_of(error_lines(message, text))
+    if error.says_nothing:
+        return None
+    seen = [(row, error_of(row["error"])) for row in failures if row["error"]]
+    same_words = [(row, other) for row, other in seen if other.words == error.words]
+    alike = [row for row, _ in same_words] if is_among(error, [e for _, e in same_words]) else []
+    # Version 1 kept only a fingerprint, which cannot tell how large an error was.
+    if alike or (
+        not same_words
+        and all(name == "value" for name, _ in error.sizes)
+        and "" not in error.whole_numbers
+    ):
+        fingerprint = error_fingerprint(message or "") or error_fingerprint(text or "")
+        alike += [
+            r
+            for r in failures
+            if r["error"] is None and fingerprint and r["fingerprint"] == fingerprint
+        ]
+    flake = _flake(alike)
+    return flake if flake.is_proven else None
+
+
+def _flake(failures: Sequence[Row]) -> Flake:
+    on_base = [row for row in failures if row["pull_request"] is None]
+    return Flake(
+        sum(row["retried"] for row in on_base),
+        sum(row["lone"] for row in on_base),
+        tuple(sorted({row["pull_request"] for row in failures} - {None})),
+        next((row["url"] for row in reversed(on_base) if row["url"]), ""),
     )

@@ -86,6 +86,7 @@ def report_json(report: Report) -> Json:
                 "url": job.url,
                 **diagnosis_json(job.diagnosis),
                 "excuse": job.excuse,
+                "required": job.required,
             }
             for job in report.jobs
         ],
@@ -96,6 +97,7 @@ def report_json(report: Report) -> Json:
 
 def tests_json(tests: pl.DataFrame) -> list[Json]:
     columns = ["platform", "group", shown_file(), "class", "name", "status", "flaky", "seconds"]
+    columns += ["reason"] if {"change", "reason"} <= set(tests.columns) else []
     rows = tests.select(columns).to_dicts()
     for row, (message, text) in zip(rows, tests.select("message", "text").iter_rows(), strict=True):
         row["message"] = full_message(message, text)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bot.model.diagnosis import Diagnosis, FailedJob, JobGroup
+from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob, JobGroup
 from bot.render.document import (
     Block,
     Code,
@@ -24,7 +24,10 @@ _GROUPS_IN_TABLE = 30
 _NAMED_JOBS = 4
 _NAME_WIDTH = 100
 _CAUSES = {"infrastructure": "Infrastructure", "code": "Code", "unknown": "Cause unknown"}
-_EXCUSES = {"also on base": "Also failing on the base branch", "flaky": "Flaky"}
+_EXCUSES = {
+    "also on base": "Also failing on the base branch, with this error",
+    "flaky": "Flaky: it has failed so by chance on the base branch",
+}
 
 
 def diagnosis_json(diagnosis: Diagnosis) -> dict[str, Any]:
@@ -51,7 +54,7 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> list[Block]:
     parts: list[Text] = [_step(diagnosis), line]
     if where := joined(parts):
         blocks.append(Paragraph(where))
-    return [*blocks, *_evidence(diagnosis, len(diagnosis.excerpt)), *notes]
+    return [*blocks, *_evidence(diagnosis, len(diagnosis.excerpt), "Next: "), *notes]
 
 
 def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
@@ -75,9 +78,9 @@ def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
     return blocks
 
 
-def _evidence(diagnosis: Diagnosis, lines: int) -> list[Block]:
+def _evidence(diagnosis: Diagnosis, lines: int, lead: str = "") -> list[Block]:
     blocks: list[Block] = [Listing(shown)] if (shown := diagnosis.excerpt[:lines]) else []
-    return [*blocks, Paragraph(f"Next: {diagnosis.next_step}")] if diagnosis.next_step else blocks
+    return [*blocks, Paragraph(lead + diagnosis.next_step)] if diagnosis.next_step else blocks
 
 
 def _notes(diagnosis: Diagnosis) -> list[Block]:
@@ -92,7 +95,10 @@ def _cause(diagnosis: Diagnosis) -> str:
 
 
 def _whose(group: JobGroup) -> str:
-    return _EXCUSES.get(group.excuse or "") or _cause(group.diagnosis)
+    if group.diagnosis.category == NOT_READ:
+        return "Log not read"
+    whose = _EXCUSES.get(group.excuse or "") or _cause(group.diagnosis)
+    return whose + " (required)" * group.jobs[0].required
 
 
 def _first_line(group: JobGroup) -> Text:

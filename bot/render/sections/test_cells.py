@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from bot.compare.tests.errors import error_lines
 from bot.model.masking import mask
 from bot.model.tests import shown_file
 from bot.render.document import Code, Link, Span, Table, Text, joined
@@ -15,8 +16,11 @@ Columns = Mapping[str, Callable[[Row], Text]]
 
 # More than any writer shows. The full lists are in the JSON, the CSV files and the dashboard.
 MOST_ROWS = 200
-_SAYS_NOTHING = re.compile(r"(failed|failure|error|test failed|collection failure|)\W*", re.I)
+_SAYS_NOTHING = re.compile(
+    r"(failed|failure|error|test failed( to run)?|collection failure|)\W*", re.I
+)
 _TELLING = re.compile(r"^(?:E +|(?=[\w.]+(?:Error|Exception)\b))(.+)", re.MULTILINE)
+_NAMES_A_CAUSE = re.compile(r"[\w.]+(?:Error|Exception): ")
 
 
 def rows_table(columns: Columns, rows: pl.DataFrame, most: int = MOST_ROWS) -> Table:
@@ -43,8 +47,12 @@ def platform(row: Row) -> Text:
 def error_line(message: str | None, text: str | None) -> str:
     line = (message or "").strip().partition("\n")[0]
     if _SAYS_NOTHING.fullmatch(line) and text:
-        telling = _TELLING.search(text)
-        line = telling[1] if telling else text.strip().partition("\n")[0]
+        # A file that could not be loaded names its cause last, after the way that led there.
+        found = _TELLING.findall(text)
+        causes = [each for each in found if _NAMES_A_CAUSE.match(each)]
+        is_chain = line.startswith("collection") or "Traceback" in text
+        line = causes[-1] if causes and is_chain else next(iter(found), "")
+        line = line or error_lines(None, text).partition("\n")[0]
     return mask(line[:1000])
 
 

@@ -1,14 +1,47 @@
 """Tests against their baseline."""
 
-from bot.model.report import TestChange, TestComparison
-from bot.render.document import Block, Code, Details, Paragraph, Strong, Text, counted, joined
+import polars as pl
+
+from bot.model.report import TestChange, TestComparison, TestReason
+from bot.render.document import (
+    Block,
+    Code,
+    Details,
+    Link,
+    Paragraph,
+    Strong,
+    Table,
+    Text,
+    counted,
+    joined,
+)
 from bot.render.sections import test_cells as cells
+from bot.render.sections.test_commands import command_blocks
 
 _ROUTINE: dict[TestChange, str] = {
     "fixed": "fixed",
     "newly_skipped": "newly skipped",
     "added": "added",
     "removed": "removed",
+}
+# For each, what would settle it.
+_UNEXCUSED: dict[TestReason | None, tuple[str, str]] = {
+    "host_fault": (
+        "Failed on a fault of the machine",
+        ". Run the job again, on another runner if you can.",
+    ),
+    None: (
+        "Failing tests",
+        " with no baseline to say whether they are new. A complete run of the base would tell.",
+    ),
+    "not_reached_on_base": (
+        "Failing tests",
+        " that the base never reached. Run them on the base to see whether they are new.",
+    ),
+    "skipped_on_base": (
+        "Failing tests",
+        " that the base skipped. Run them on the base to see whether they are new.",
+    ),
 }
 _ON_REFERENCE = {"passed": "passes on", "failed": "also fails on", "error": "also fails on"}
 
@@ -26,14 +59,55 @@ def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
     blocks: list[Block] = []
     if (rows := tests.having("new_failures")).height:
         blocks += [Paragraph(Strong("New failures")), cells.rows_table(columns, rows)]
-    if (rows := tests.having("unexcused")).height:
-        title: Text = [Strong("Failing tests"), " with no baseline to say whether they are new"]
-        blocks += [Paragraph(title), cells.rows_table(columns, rows)]
-    return blocks
+    if count := tests.because("network").height:
+        blocks.append(
+            Paragraph(
+                f"{counted(count, 'test')} failed on the network, so run the job again first."
+            )
+        )
+    for reason, (title, advice) in _UNEXCUSED.items():
+        if (rows := tests.having("unexcused").filter(pl.col("reason").eq_missing(reason))).height:
+            blocks += [Paragraph([Strong(title), advice]), cells.rows_table(columns, rows)]
+    if (rows := tests.because("fails_differently")).height:
+        both = {
+            "Test": cells.test_name,
+            "Platform": platform,
+            "On the base": _base_error,
+            "Now": cells.error,
+        }
+        blocks += [
+            Paragraph([Strong("Failing on the base too"), ", but with another error"]),
+            cells.rows_table(both, rows),
+        ]
+    failures = pl.concat([tests.having("new_failures"), tests.having("unexcused"), rows])
+    return [*blocks, *command_blocks(failures), *_lost_files(tests)]
+
+
+def _base_error(row: cells.Row) -> Text:
+    return Code(cells.error_line(row["base_message"], row["base_text"]), 160)
+
+
+def _lost_files(tests: TestComparison) -> list[Block]:
+    if not tests.lost_files:
+        return []
+    rows = [[Code(file)] for file in tests.lost_files]
+    title: Text = [
+        Strong("No test of these files runs any more"),
+        ", though the change leaves them alone",
+    ]
+    return [Paragraph(title), Table(["File"], rows)]
+
+
+def _unrelated(tests: TestComparison, change: TestChange) -> pl.DataFrame:
+    return tests.having(change).filter(pl.col("reason").ne_missing("fails_differently"))
+
+
+def unrelated_count(tests: TestComparison) -> int:
+    return _unrelated(tests, "still_failing").height + tests.count("known_flaky")
 
 
 def unrelated_phrases(tests: list[TestComparison], branch: str) -> list[str]:
-    standing = sum(t.count("still_failing") for t in tests)
+    standing = sum(_unrelated(t, "still_failing").height for t in tests)
     flaky = sum(t.count("flaky") + t.count("known_flaky") for t in tests)
     phrases = {f"{standing:,} also failing on {branch}": standing, f"{flaky:,} flaky": flaky}
     return [phrase for phrase, count in phrases.items() if count]
@@ -42,9 +116,11 @@ def unrelated_phrases(tests: list[TestComparison], branch: str) -> list[str]:
 def unrelated_blocks(tests: TestComparison, branch: str) -> list[Block]:
     def why(row: cells.Row) -> Text:
         if row["change"] == "known_flaky":
-            counts = f"{row['past_failures']} of the last {row['past_runs']}"
-            return f"known flaky: failed {counts} on {branch}"
-        return "failed, then passed" if row["change"] == "flaky" else f"also fails on {branch}"
+            return _flake_evidence(row, branch)
+        if row["change"] == "flaky":
+            return "failed, then passed"
+        moved = ", before it was moved" * (row["reason"] == "moved")
+        return f"also fails on {branch} with this error{moved}"
 
     changes: tuple[TestChange, ...] = ("known_flaky", "still_failing", "flaky")
     columns: cells.Columns = {
@@ -53,7 +129,30 @@ def unrelated_blocks(tests: TestComparison, branch: str) -> list[Block]:
         "Why": why,
         "Error": cells.error,
     }
-    return [cells.rows_table(columns, rows) for c in changes if (rows := tests.having(c)).height]
+    return [
+        cells.rows_table(columns, rows) for c in changes if (rows := _unrelated(tests, c)).height
+    ]
+
+
+def _flake_evidence(row: cells.Row, branch: str) -> Text:
+    evidence = []
+    if count := row["past_failures"]:
+        retries = row["past_retries"] or 0
+        how = (
+            f", and in {retries} passed on the same commit"
+            if retries
+            else ", each time between passes"
+        )
+        evidence.append(f"failed {count} of the last {row['past_runs']} on {branch}{how}")
+    if pulls := row["past_pulls"]:
+        evidence.append(f"failed, then passed, in {counted(len(pulls), 'other pull request')}")
+    return joined(
+        [
+            f"known flaky with this error: {'; '.join(evidence)}",
+            Link("last time", row["past_url"] or ""),
+        ],
+        " ",
+    )
 
 
 def totals_blocks(tests: TestComparison, *, full: bool) -> list[Block]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.config.schema import SuiteConfig
+from bot.model.digests import digest
 from bot.model.globs import file_captures
 from bot.model.notices import Gap, Note
 from bot.model.results import Label, ParsedArtifact, part_name
@@ -54,7 +55,9 @@ def missing_shards(artifacts: Sequence[ParsedArtifact], expected: Sequence[Label
         of = f" of {total}" if total else ""
         part = part_name(platform, group)
         if len(missing) > _MOST_NAMED_SHARDS or (missing and not shards):
-            told = {f"shards {len(missing)}": f"{len(missing):,}{of} shards are missing for {part}"}
+            told = {
+                f"shards {digest(missing)}": f"{len(missing):,}{of} shards are missing for {part}"
+            }
         else:
             told = {f"shard {n}": f"shard {n}{of} is missing for {part}" for n in missing}
         gaps += [Gap(None, text, platform, group or None, about=key) for key, text in told.items()]

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence, Set
 
 from bot.config.load import CONFIG_PATH
-from bot.config.schema import SuiteConfig
+from bot.config.schema import SuiteConfig, is_of
 from bot.model.ci import Run
 from bot.model.globs import matches
 from bot.model.notices import Gap
 from bot.model.results import on_platform
 from bot.results.attempts import ChosenArtifact
+
+NOT_RUN = "not run"
 
 
 def stopped_runs(run: Run, uploaded: Set[str], suite: SuiteConfig) -> Iterator[Gap]:
@@ -41,6 +43,24 @@ def lapsed_platforms(run: Run, absent: Set[str], suite: SuiteConfig) -> Iterator
         if not suite.is_optional(platform) and not matches(suite.exclude_platforms, platform):
             message = f"no results{on_platform(platform)}, though its last green runs had them"
             yield Gap(run.workflow, message, platform, about="absent")
+
+
+def workflows_not_run(runs: Sequence[Run], suite: SuiteConfig) -> Iterator[Gap]:
+    """For a required suite. `runs` is those that feed it."""
+    optional = {platform.workflow for platform in suite.platforms.values() if platform.optional}
+    workflows = [each for each in dict.fromkeys(suite.workflows()) if each not in optional]
+    for workflow in workflows:
+        if not any(is_of(run, [workflow]) for run in runs):
+            message = "the suite is required, but this workflow has not run: start it"
+            yield (
+                _hiding_nothing(workflow, message, NOT_RUN)
+                if runs
+                else Gap(workflow, message, about=NOT_RUN)
+            )
+    if not workflows and not runs:
+        yield Gap(
+            None, "the suite is required, but no workflow uploaded its results", about=NOT_RUN
+        )
 
 
 def rival_runs(runs: Sequence[Run], rivals: Sequence[Run]) -> Iterator[Gap]:

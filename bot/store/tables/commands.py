@@ -25,6 +25,7 @@ acceptances = Table(
     required("who", Text),
     required("reason", Text),
     required("concerns", JSON),
+    Column("slowdowns", JSON),
     age("accepted_at"),
 )
 

@@ -37,3 +37,16 @@ visited_runs = Table(
 
 # The branches whose history is kept.
 branches = Table("branches", metadata, key("repo_id", BigInteger), key("name", Text))
+
+# Tests that failed and passed on one commit of one of the repository's own pull requests.
+pull_flakes = Table(
+    "pull_flakes",
+    metadata,
+    key("repo_id", BigInteger),
+    key("suite", Text),
+    key("pull_request", Integer),
+    key("sha", Text),
+    # Rows of `FAILURES`.
+    required("failures", JSON),
+    age("seen_at"),
+)

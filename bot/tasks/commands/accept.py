@@ -31,9 +31,20 @@ def accept(invocation: Invocation) -> Answer:
     }
     if not shown:
         raise DeclinedError("There is no finding or gap to accept.")
+    slowdowns = {
+        suite.name: {
+            name: change.cost_ratio for name, change in suite.slowdowns.items() if change.cost_ratio
+        }
+        for suite in context.store.reports.load(stored).suites
+    }
     for suite, found in shown.items():
-        acceptance = Acceptance(invocation.request.actor, reason, frozenset(found))
+        acceptance = Acceptance(
+            invocation.request.actor, reason, frozenset(found), slowdowns.get(suite, {})
+        )
         context.store.commands.accept(invocation.task.ref, subject, suite, acceptance, context.now)
     count = counted(sum(map(len, shown.values())), "finding or gap", "findings and gaps")
     where: list[Span] = [f"Accepted {count} in {', '.join(shown)} on ", Code(stored.sha[:7])]
-    return Answer([Paragraph([*where, ". This covers no new finding, and a push ends it."])], True)
+    ending = (
+        "its findings outlive a push" if context.live.config.keep_acceptances else "a push ends it"
+    )
+    return Answer([Paragraph([*where, f". This covers no new finding, and {ending}."])], True)

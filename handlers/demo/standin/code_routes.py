@@ -6,6 +6,7 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from handlers.demo.standin.protocol import found, hub, paged, repo_for
+from handlers.demo.standin.state import Commit
 
 routes = Blueprint("code", __name__)
 
@@ -28,9 +29,18 @@ def commits() -> ResponseReturnValue:
 def compare(span: str) -> ResponseReturnValue:
     repo = repo_for("contents")
     base, head = (found(repo.resolve(ref)) for ref in span.split("..."))
-    shared = set(base.ancestry())
-    merge_base = found(next((commit for commit in head.ancestry() if commit in shared), None))
-    return hub().shapes.comparison(repo, base, merge_base)
+    merge_base, shapes = _merge_base(base, head), hub().shapes
+    files = [shapes.changed_file(repo, path, head) for path in _changed(merge_base, head)]
+    return {**shapes.comparison(repo, base, merge_base), "files": files}
+
+
+@routes.get("/pulls/<int:number>/files")
+def pull_files(number: int) -> ResponseReturnValue:
+    repo = repo_for("pull_requests")
+    pull = found(next((pull for pull in repo.pulls() if pull.number == number), None))
+    head = repo.commits[pull.sha]
+    paths = _changed(_merge_base(found(repo.resolve(pull.base)), head), head)
+    return paged(paths, lambda path: hub().shapes.changed_file(repo, path, head))
 
 
 @routes.get("/contents/<path:path>")
@@ -62,9 +72,13 @@ def pull(number: int) -> ResponseReturnValue:
 
 @routes.get("/commits/<sha>/pulls")
 def pulls_of_commit(sha: str) -> ResponseReturnValue:
-    """Like GitHub's, it misses a fork's."""
+    """Like GitHub's, it misses a fork's until that is merged."""
     repo = repo_for("pull_requests")
-    listed = [pull for pull in repo.pulls() if pull.sha == sha and pull.head_repo is repo]
+    listed = [
+        pull
+        for pull in repo.pulls()
+        if pull.merged_as == sha or (pull.sha == sha and pull.head_repo is repo)
+    ]
     return paged(listed, hub().shapes.pull)
 
 
@@ -73,3 +87,13 @@ def permission(login: str) -> ResponseReturnValue:
     repo = repo_for()
     role = repo.roles.get(login, "none" if repo.private else "read")
     return {"permission": role, "role_name": role, "user": None}
+
+
+def _merge_base(base: Commit, head: Commit) -> Commit:
+    shared = set(base.ancestry())
+    commit: Commit = found(next((commit for commit in head.ancestry() if commit in shared), None))
+    return commit
+
+
+def _changed(base: Commit, head: Commit) -> list[str]:
+    return sorted({path for path, _ in base.files.items() ^ head.files.items()})

@@ -143,6 +143,15 @@ class Shapes:
             "commits": [],
         }
 
+    def changed_file(self, repo: state.Repo, path: str, head: state.Commit) -> Json:
+        return {
+            **dict.fromkeys(["blob_url", "raw_url", "contents_url"], self._api(repo)),
+            **dict.fromkeys(["additions", "deletions", "changes"], 1),
+            "sha": head.sha,
+            "filename": path,
+            "status": "modified" if path in head.files else "removed",
+        }
+
     def file(self, repo: state.Repo, path: str, data: bytes, inline: bool) -> Json:
         url = f"{self._api(repo)}/contents/{quote(path)}"
         return {

@@ -162,6 +162,12 @@ class Pull(Issue):
     branch: str
     base: str
     sha: str
+    merged_as: str | None = None
+
+    def merge(self) -> str:
+        files = self.repo.commits[self.sha].files
+        self.merged_as, self.state = self.repo.commit(self.base, files, self.sha), "closed"
+        return self.merged_as
 
     def push(self, files: Files | None = None) -> str:
         self.sha = self.head_repo.commit(self.branch, files)

@@ -1,0 +1,63 @@
+"""Whose fault a failing test is. An excuse needs evidence, and so does blame."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from bot.compare.tests.errors import error_lines, same_error
+from bot.compare.tests.flakes import Flake, Row, by_test, chance_failures, known_flake
+from bot.model.past import PastFailures
+from bot.model.report import CHANGES, TestChange, TestReason
+from bot.model.tests import FAILING, IDENTITY
+from bot.triage import fault_in
+
+_NEEDED = (*IDENTITY, "message", "text", "kind", "base_status", "base_message", "base_text")
+
+
+class _Judgement(NamedTuple):
+    change: TestChange
+    reason: TestReason | None = None
+    flake: Flake | None = None
+
+
+def judge_failures(failures: pl.DataFrame, past: PastFailures) -> pl.DataFrame:
+    """The same rows, with the columns of `CHANGES` that say whose fault each is."""
+    chance = by_test(chance_failures(past))
+    judged: list[Row] = []
+    for row in failures.select(*_NEEDED, "moved", "touched", "unreached").iter_rows(named=True):
+        change, reason, flake = _judge(row, chance.get(tuple(row[part] for part in IDENTITY), ()))
+        judged.append({"change": change, "reason": reason})
+        if flake:
+            judged[-1] |= {
+                "past_failures": flake.retried + flake.failed_once,
+                "past_retries": flake.retried,
+                "past_runs": past.runs.get(row["platform"], 0),
+                "past_pulls": flake.pull_requests,
+                "past_url": flake.url,
+            }
+    columns = {
+        name: kind
+        for name, kind in CHANGES.items()
+        if name.startswith(("change", "reason", "past_"))
+    }
+    return failures.hstack(pl.DataFrame(judged, columns))
+
+
+def _judge(row: Row, chance: Sequence[Row]) -> _Judgement:
+    lines, base = error_lines(row["message"], row["text"]), row["base_status"]
+    fault = fault_in(lines, row["kind"] or "")
+    if fault == "host":
+        return _Judgement("unexcused", "host_fault")
+    if base in FAILING and same_error(lines, error_lines(row["base_message"], row["base_text"])):
+        return _Judgement("still_failing", "moved" if row["moved"] else None)
+    if flake := known_flake(row["message"], row["text"], chance) if chance else None:
+        return _Judgement("known_flaky", flake=flake)
+    if base in FAILING:
+        return _Judgement("still_failing", "fails_differently")
+    if base == "unknown":
+        return _Judgement("unexcused", "not_reached_on_base" if row["unreached"] else None)
+    # A change to the test's own file is what enabled it.
+    if base == "skipped" and not row["touched"]:
+        return _Judgement("unexcused", "skipped_on_base")
+    return _Judgement("new_failures", "network" if fault == "network" else None)

@@ -1,0 +1,119 @@
+"""Whether two failures of a test are the same one."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.triage import error_fingerprint
+
+# An error this many times the largest seen is another error, however alike the words.
+GROSSLY = 100
+_KEPT_LINES = 12
+_COMPARED_LINES = 5
+_LONGEST_LINE = 400
+_SAYS_NOTHING = re.compile(r"(failed|failure|error|test failed|collection failure|)\W*", re.I)
+_FRAME = re.compile(
+    r'at \S.*(\)|:\d+)$|File ".*", line \d|Traceback \('
+    r"|=== (RUN|CONT|PAUSE|NAME)|--- FAIL|[\W_]*$"
+)
+_DETAILS = re.compile(
+    r"""
+      (?:[A-Za-z]:)?(?<![\w.~@+-])(?!\d+/\d)[\w.~@+-]*(?:[/\\]+[\w.@+-]+)+(?::\d+)*
+    | \b[\w-]+\.[A-Za-z]{1,5}(?::\d+)+ | \btmp[a-z0-9_]{6,}
+    | \b0x[0-9a-fA-F]{6,}\b | @[0-9a-f]{4,16}\b | \b[0-9a-f]{8}-[0-9a-f.-]{4,}
+    | (?<![A-Za-z0-9.])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}(?![A-Za-z0-9-])
+    | \d{4}-\d\d-\d\d(?:[T\ ][\d:.,]+Z?)? | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?
+    | \b1\d{9}(?:\d{3})*(?:\.\d+)?\b
+    | \b\d+(?:\.\d+)?\ ?(?:[mnµu]?s|secs?|seconds?|min|minutes?|[kKMGT]i?B)\b
+    | \b\d+(?:\.\d+){3}(?::\d+)? | (?<=localhost):\d+ | \bgw\d+ | \bcuda:\d+ | ==\d+==
+    | (?i:\b(?:line|pid|process|port|rank|attempt|worker|thread|goroutine|seed|gpu|device)
+      [\ =:\#'"-]*\d+)
+    | \bat\ index\ (?:\([\d,\ ]*\)|\d+) | \(\d+(?:\.\d+)?%\)
+    | (?:-?\d[\d.e+-]*,\ *){3,}-?\d[\d.e+-]*
+    """,
+    re.VERBOSE,
+)
+_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)")
+_MEASURE = re.compile(
+    r"(?i)(mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err))[a-z_ ]{0,30}[:= ]+"
+    r"(\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
+)
+_EQUALITY = re.compile(r"(?i)[=!]=|expected|want|equal|close|approx|\bis\b")
+
+
+@dataclass(frozen=True)
+class Error:
+    # With every number and passing detail taken out.
+    words: str
+    # Those that are neither a measure of the error nor a detail.
+    whole_numbers: tuple[str, ...]
+    # How wrong the result was, by what is measured.
+    sizes: tuple[tuple[str, float], ...]
+
+    @property
+    def says_nothing(self) -> bool:
+        return bool(_SAYS_NOTHING.fullmatch(self.words))
+
+
+def error_lines(message: str | None, text: str | None) -> str:
+    """The part of a failure that tells which error it is. History keeps only this."""
+    lines = _telling(message or "")
+    if not error_fingerprint(message or ""):
+        marked = re.findall(r"^[E>] +(.+)", text or "", re.MULTILINE)
+        more = _telling("\n".join(marked) or _last_exception(text or ""))
+        lines = [line for line in lines if not (more and _SAYS_NOTHING.fullmatch(line))] + more
+    return "\n".join(list(dict.fromkeys(lines))[:_KEPT_LINES])
+
+
+def error_of(lines: str) -> Error:
+    steady = [_DETAILS.sub("#", line) for line in lines.splitlines()]
+    sizes = {f[1].lower(): _size(f[2]) for line in steady for f in _MEASURE.finditer(line)}
+    compared = steady[:_COMPARED_LINES]
+    plain = "\n".join(line for line in compared if not re.search(r"(?i)relative diff", line))
+    plain = _MEASURE.sub("", plain)
+    numbers = _NUMBER.findall(plain)
+    if numbers and not sizes:
+        first, *rest = map(float, numbers)
+        is_pair = rest and _EQUALITY.search(plain)
+        sizes["value"] = abs(first - rest[0]) if is_pair else max(map(abs, [first, *rest]))
+    words = " ".join(_NUMBER.sub("#", "\n".join(compared)).split())
+    whole = tuple(number if number.lstrip("-").isdecimal() else "" for number in numbers)
+    return Error(words, whole, tuple(sizes.items()))
+
+
+def is_among(error: Error, seen: Sequence[Error]) -> bool:
+    """A whole number may differ only where it differs among those that were seen."""
+    alike = [other for other in seen if other.words == error.words]
+    if not alike:
+        return False
+    for number, *others in zip(
+        error.whole_numbers, *(o.whole_numbers for o in alike), strict=False
+    ):
+        if number and len(set(others)) == 1 and others[0] not in (number, ""):
+            return False
+    for measure, size in error.sizes:
+        largest = max(dict(other.sizes).get(measure, 0) for other in alike)
+        if size > largest and size >= GROSSLY * largest:
+            return False
+    return True
+
+
+def same_error(lines: str, other: str) -> bool:
+    return lines == other or is_among(error_of(lines), [error_of(other)])
+
+
+def _telling(text: str) -> list[str]:
+    lines = (line.strip()[:_LONGEST_LINE] for line in text.splitlines()[:60])
+    return [line for line in lines if not _FRAME.match(line)]
+
+
+def _last_exception(text: str) -> str:
+    """Python's own tracebacks end with the error, where all others begin with it."""
+    if not text.startswith("Traceback"):
+        return text
+    return re.split(r"\n  File .*(?:\n    .*)*", text)[-1]
+
+
+def _size(number: str) -> float:
+    return math.inf if number.lower() == "nan" else float(number)

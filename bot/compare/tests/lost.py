@@ -1,0 +1,84 @@
+"""Tests that ran on the base, and now do not. Green needs tests that ran."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+
+from bot.compare.tests.sources import source
+from bot.compare.tests.stops import stands_for_a_file
+from bot.model.notices import Gap
+from bot.model.results import in_part, on_platform
+from bot.model.tests import failing, in_place
+
+# Fewer than this may be anyone's tidying up, whatever share of the suite they are.
+FEWEST_LOST = 5
+_NAMED_FILES = 3
+_LOST = pl.col("base_ran") & pl.col("status").is_in(["missed", "skipped"]) & ~pl.col("touched")
+_NEWLY_RUN = pl.col("ran") & ~pl.col("base_ran") & ~pl.col("touched")
+_SKIPPED_MODULE = re.compile(r"""\(.*, \d+, ["']Skipped: (.*)["']\)""", re.DOTALL)
+
+
+def ran(prefix: str = "") -> pl.Expr:
+    status = pl.col(f"{prefix}status")
+    return status.is_in(["passed", "xfailed"]) | (
+        failing(f"{prefix}status") & ~stands_for_a_file(prefix)
+    )
+
+
+def lost_tests(rows: pl.DataFrame, max_lost: float) -> Iterator[Gap]:
+    """Net of the tests that newly run, so that renames and new parameters cost nothing."""
+    counts = rows.group_by("platform", "group").agg(
+        lost=_LOST.sum().cast(pl.Int64) - _NEWLY_RUN.sum(), before=pl.col("base_ran").sum()
+    )
+    for platform, group, lost, before in sorted(counts.rows()):
+        if lost < FEWEST_LOST or lost <= max_lost * before:
+            continue
+        here = rows.filter(in_place(platform, group))
+        files = here.filter(_LOST).select(source("base_").fill_null(pl.col("class"))).to_series()
+        message = (
+            f"{lost:,} of the baseline's {before:,} tests{in_part(platform, group)} did not run"
+            f"{_most_in(files)}{_commonest_skip(here.filter(pl.col('base_status') != 'skipped'))}. "
+            "If this suite selects its tests for each change, set max_lost: 100%"
+        )
+        yield Gap(None, message, platform, group, about=f"lost {lost}")
+
+
+def lost_files(rows: pl.DataFrame) -> list[str]:
+    """Those that the change did not touch, of which a platform now runs no test."""
+    platforms = rows.filter(_LOST)["platform"].unique()
+    rows = rows.filter(pl.col("platform").is_in(platforms.implode()))
+    file = pl.coalesce(source("base_"), source()).alias("source")
+    files = rows.group_by("platform", file).agg(lost=_LOST.any() & ~pl.col("ran").any())
+    return sorted(files.filter("lost")["source"].drop_nulls().unique())
+
+
+def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
+    """Also where the base was the same. A platform may well skip the few tests that it has."""
+    worked = tests.filter(pl.col("status").is_in(["passed", "xfailed"]))["platform"].unique()
+    rest = tests.filter(~pl.col("platform").is_in(worked.implode()))
+    began = ran() & ~pl.col("message").fill_null("").str.starts_with("failed on setup")
+    counts = rest.group_by("platform").agg(pl.len(), began.any().alias("began")).sort("platform")
+    anything = len(worked) or counts["began"].any()
+    for platform, count, _ in counts.filter(~pl.col("began")).rows():
+        if not anything or count >= FEWEST_LOST or platform == reference:
+            why = _commonest_skip(rest.filter(pl.col("platform") == platform))
+            yield Gap(None, f"no test ran{on_platform(platform)}{why}", platform, about="idle")
+
+
+def _most_in(files: pl.Series) -> str:
+    counts = Counter(sorted(filter(None, files)))
+    named = ", ".join(name[-60:] for name, _ in counts.most_common(_NAMED_FILES))
+    more = f" and {len(counts) - _NAMED_FILES:,} more" * (len(counts) > _NAMED_FILES)
+    return f", in {named}{more}" if counts else ""
+
+
+def _commonest_skip(rows: pl.DataFrame) -> str:
+    skips = rows.filter(pl.col("status") == "skipped").group_by("message", "text").len()
+    reasons: Counter[str] = Counter()
+    for message, text, count in skips.sort("message", "text").rows():
+        of_module = _SKIPPED_MODULE.fullmatch(text or "")
+        reasons[(of_module[1] if of_module else message or text or "").partition("\n")[0]] += count
+    reason = next((reason for reason, _ in reasons.most_common() if reason), "")
+    return f" (skipped: {reason[:120]})" if reason else ""

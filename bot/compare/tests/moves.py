@@ -1,0 +1,35 @@
+"""Failing tests that have only changed their place."""
+
+from collections import defaultdict
+
+import polars as pl
+
+from bot.compare.join import paired, steady
+from bot.compare.tests.errors import error_lines, same_error
+from bot.model.tests import ABSENT, failing
+
+
+def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
+    """A failure vanished, and one of the same name and error appeared. These get `moved`."""
+    # A bare port or seed cannot be told from a parameter, but here the error vouches for it.
+    name = steady("name").str.replace_all(r"\d{4,}", "#")
+    numbered = rows.with_row_index()
+    gone = numbered.filter(pl.col("status") == "missed", failing("base_status"))
+    new = numbered.filter(pl.col("base_status").is_in(ABSENT), failing())
+    vanished = defaultdict(list)
+    for index, *test, message, text in gone.select(
+        "index", "platform", name, "base_message", "base_text"
+    ).rows():
+        vanished[*test].append((index, error_lines(message, text)))
+    pairs = []
+    for index, *test, message, text in new.select(
+        "index", "platform", name, "message", "text"
+    ).rows():
+        candidates = vanished.get(tuple(test), [])
+        lines = error_lines(message, text) if candidates else ""
+        if old := next((each for each in candidates if same_error(lines, each[1])), None):
+            candidates.remove(old)
+            pairs.append((index, old[0]))
+    table = pl.DataFrame(pairs, {"left": pl.UInt32, "right": pl.UInt32}, orient="row")
+    rows = numbered.with_columns(moved=pl.col("index").is_in(table["left"].implode())).drop("index")
+    return paired(rows, table, "base_")

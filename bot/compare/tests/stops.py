@@ -1,0 +1,80 @@
+"""Runs that ended before their last test. What they never reached is unknown."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from bot.compare.tests.sources import source, within
+from bot.model.notices import Gap
+from bot.model.results import in_part
+from bot.model.tests import IDENTITY, failing, in_place
+
+_NOT_LOADED = (
+    r"(?i)^(collection (failure|skipped)|test suite failed to run)|\[(build|setup) failed\]"
+    r"|forked VM terminated|failed to (import test module|load url|resolve import)"
+)
+_STANDS_FOR_A_FILE = (
+    r"^(initializationError|\(suite \w+\)|\(whole file\)|)$|_NOT_BUILT$|\.[cm]?[jt]sx?$"
+)
+_PLACE = ["platform", "group"]
+
+
+def stands_for_a_file(prefix: str = "") -> pl.Expr:
+    """No test, but the report's way to say that a file of them could not be loaded."""
+    message, text = pl.col(f"{prefix}message"), pl.col(f"{prefix}text").str.head(2000)
+    said = message.str.contains(_NOT_LOADED) | text.str.contains(_NOT_LOADED)
+    named = pl.col("name").str.contains(_STANDS_FOR_A_FILE) & failing(f"{prefix}status")
+    return said.fill_null(False) | named
+
+
+def head_stops(rows: pl.DataFrame, last: pl.DataFrame) -> Iterator[Gap]:
+    """`rows` is both sides, and `last` the failures with which one of the head's reports ends."""
+    unreached = rows.filter(pl.col("status") == "missed", "base_ran", ~pl.col("touched"))
+    if unreached.is_empty():
+        return
+    broken = rows.filter(failing(), ~failing("base_status")).filter(stands_for_a_file())
+    followed = unreached.select(*_PLACE, base_position=pl.col("base_position") - 1)
+    stopped = rows.join(last, IDENTITY, "semi").join(followed, [*_PLACE, "base_position"], "semi")
+    causes = pl.concat([broken, stopped]).unique(_PLACE, keep="first", maintain_order=True)
+    counts = causes.join(unreached.group_by(_PLACE).len(), _PLACE).sort(_PLACE)
+    for platform, group, name, count in counts.select(*_PLACE, "name", "len").rows():
+        message = (
+            f"the run stopped early at {name[:100] or 'an error'}, and never reached {count:,} "
+            f"of the baseline's tests{in_part(platform, group)}"
+        )
+        yield Gap(None, message, platform, group, about="interrupted")
+
+
+def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame) -> pl.Expr:
+    """The tests that the base lacks because it stopped, and not because they are new."""
+    absent = pl.col("base_status") == "missed"
+    new = rows.filter(absent)
+    hidden = [pl.lit(False)]
+    if new.is_empty():
+        return hidden[0]
+    unloaded = rows.filter(pl.col("status") == "missed").filter(stands_for_a_file("base_"))
+    for (platform, group), files in unloaded.group_by(_PLACE):
+        here = in_place(platform, group)
+        names = [
+            name
+            for row in files.select("name", "class", source("base_")).rows()
+            for name in row
+            if name
+        ]
+        own = within(new.filter(here).select(source()).to_series().unique(), names)
+        # pytest runs nothing at all after a collection error, unless it is told to go on.
+        went_on = rows.filter(here, "base_ran").height
+        hidden.append(here & source().is_in(own) if own and went_on else here)
+    follows = new.select(*_PLACE, position=pl.col("position") - 1)
+    ends = rows.join(last, IDENTITY, "semi").join(follows, [*_PLACE, "position"], "semi")
+    for platform, group, still_fails in ends.select(*_PLACE, failing()).rows():
+        here = in_place(platform, group)
+        if not still_fails or not _goes_on_after_failures(rows.filter(here)):
+            hidden.append(here)
+    return absent & pl.any_horizontal(hidden).fill_null(False) & ~stands_for_a_file()
+
+
+def _goes_on_after_failures(rows: pl.DataFrame) -> bool:
+    """Whether the head ran on after as many failures as the base has, so no limit stopped it."""
+    on_base = rows.filter(failing("base_status")).height
+    return rows.filter(failing(), pl.col("position") < pl.col("position").max()).height >= on_base

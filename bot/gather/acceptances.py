@@ -1,0 +1,66 @@
+"""The acceptances that hold for a commit. They follow a pull request onto the base branch."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from bot.compare.evidence import SuiteEvidence
+from bot.gather.context import Context
+from bot.gather.target import Target
+from bot.gather.trust import queued_pull
+from bot.model.ci import PullRequest
+from bot.model.tasks import SubjectKey
+
+# How far back towards the baseline other pull requests' acceptances are looked for.
+_MOST_COMMITS = 20
+
+
+def with_acceptances(
+    context: Context, target: Target, suites: Sequence[SuiteEvidence]
+) -> list[SuiteEvidence]:
+    store = context.store
+    if store is None or not store.commands.any_accepted():
+        return list(suites)
+    pulls = [target.pull] if target.pull else list(_merged_since_baseline(context, target, suites))
+    current = {target.key, *(SubjectKey("commit", pull.head_sha) for pull in pulls)}
+    heads = (sha for pull in pulls for sha in store.observations.heads_of(pull.number))
+    earlier = {SubjectKey("commit", sha) for sha in heads if context.live.config.keep_acceptances}
+    return [
+        replace(
+            suite,
+            acceptances=[
+                *(
+                    replace(a, findings_only=True)
+                    for a in store.commands.accepted(earlier - current, suite.name)
+                ),
+                *store.commands.accepted(current, suite.name),
+            ],
+        )
+        for suite in suites
+    ]
+
+
+def _merged_since_baseline(
+    context: Context, target: Target, suites: Sequence[SuiteEvidence]
+) -> Iterator[PullRequest]:
+    """A queued commit also holds those ahead of it, whose findings are as new to the baseline."""
+    github = context.github
+    baselines = {baseline.sha for suite in suites for baseline in suite.baselines or ()}
+    if context.home:
+        return
+    commits = [target.subject.sha]
+    if baselines:
+        commits = list(itertools.islice(github.code.first_parents(commits[0]), _MOST_COMMITS))
+        commits = commits[
+            : max((commits.index(s) for s in baselines if s in commits), default=None)
+        ]
+    for sha in commits:
+        runs = (
+            target.runs
+            if sha == target.subject.sha
+            else github.actions.runs(sha=sha, event="merge_group")
+        )
+        if queued := set(filter(None, map(queued_pull, runs))):
+            yield from map(github.code.pull, sorted(queued))
+        else:
+            yield from (pull for pull in github.code.pulls_with(sha) if not pull.is_open)

@@ -1,0 +1,100 @@
+"""The command that runs just one test, where its framework can be told."""
+
+import re
+import shlex
+from collections.abc import Callable
+
+import polars as pl
+
+from bot.compare.tests.stops import stands_for_a_file
+from bot.model.masking import mask
+from bot.render.document import Block, Details, Listing, Paragraph, counted
+from bot.render.sections.test_cells import Row
+
+_MOST_COMMANDS = 12
+_MOST_UNFOLDED = 3
+_LONGEST = 1000
+
+
+def command_blocks(failures: pl.DataFrame) -> list[Block]:
+    rows = failures.head(200).with_columns(whole_file=stands_for_a_file()).iter_rows(named=True)
+    commands = list(dict.fromkeys(filter(None, map(command_for, rows))))[:_MOST_COMMANDS]
+    if len(commands) > _MOST_UNFOLDED:
+        return [Details(f"{counted(len(commands), 'command')} to run them", [Listing(commands)])]
+    title = "To run just it:" if len(commands) == 1 else "To run just these:"
+    return [Paragraph(title), Listing(commands)] if commands else []
+
+
+def command_for(row: Row) -> str:
+    """People will paste it into a shell, so every word from a report is quoted."""
+    words = _FRAMEWORKS.get(row["framework"] or "", lambda _: [])(row)
+    command = shlex.join(filter(None, words))
+    return mask(command) if command.isprintable() and len(command) <= _LONGEST else ""
+
+
+def _pytest(row: Row) -> list[str]:
+    if row["whole_file"]:
+        return ["pytest", _path(row["path"] or row["name"].replace(".", "/") + ".py")]
+    parts = row["class"].split(".")
+    first_class = next((i for i, part in enumerate(parts) if part[:1].isupper()), len(parts))
+    file = row["path"] or "/".join(parts[:first_class]) + ".py"
+    if row["file"]:
+        file = f"test/{row['file'].partition('_dist-')[0].replace('.', '/')}.py"
+    return (
+        ["pytest", "::".join([_path(file), *parts[first_class:], row["name"]])]
+        if file != ".py"
+        else []
+    )
+
+
+def _go(row: Row) -> list[str]:
+    pattern = "/".join(map(_exactly, row["name"].split("/")))
+    return ["go", "test", *([] if row["whole_file"] else ["-run", pattern]), _path(row["class"])]
+
+
+def _ctest(row: Row) -> list[str]:
+    return ["ctest", "--output-on-failure", "-R", _exactly(row["name"])]
+
+
+def _gtest(row: Row) -> list[str]:
+    """A report does not name the program that wrote it."""
+    return ["./TEST_PROGRAM", f"--gtest_filter={row['class']}.{row['name']}"]
+
+
+def _cargo(row: Row) -> list[str]:
+    """nextest gives the package and its binary as the class."""
+    package = row["class"].partition("::")[0]
+    return ["cargo", "test", *(["-p", package] if package else []), "--", "--exact", row["name"]]
+
+
+def _jest(row: Row) -> list[str]:
+    return ["npx", "jest", _path(row["path"] or ""), "-t", _exactly(row["name"].strip())]
+
+
+def _vitest(row: Row) -> list[str]:
+    name = (
+        []
+        if row["whole_file"]
+        else ["-t", _exactly(row["name"]).removeprefix("^").replace(" > ", ".*")]
+    )
+    return ["npx", "vitest", "run", _path(row["path"] or row["class"]), *name]
+
+
+def _exactly(name: str) -> str:
+    return "^" + re.sub(r"[.+*?^$()\[\]{}|\\]", r"\\\g<0>", name) + "$"
+
+
+def _path(path: str) -> str:
+    """One that starts with a dash would be an option."""
+    return f"./{path}" if path.startswith("-") else path
+
+
+_FRAMEWORKS: dict[str, Callable[[Row], list[str]]] = {
+    "pytest": _pytest,
+    "go": _go,
+    "ctest": _ctest,
+    "gtest": _gtest,
+    "cargo": _cargo,
+    "jest": _jest,
+    "vitest": _vitest,
+}
