@@ -157,7 +157,8 @@ def test_every_failure_is_new_or_standing_and_nothing_is_listed_twice(base, head
     skipped = {name for name in red if base.get(name) == "skip"}
     may_have_stopped = list(base)[-1] in red_before
     assert skipped <= unproven <= skipped | (red - base.keys() if may_have_stopped else set())
-    assert names["removed"] == (set() if document["gaps"] else base.keys() - head.keys())
+    stopped = any("stopped early" in gap["message"] for gap in document["gaps"])
+    assert names["removed"] == (set() if stopped else base.keys() - head.keys())
     assert sum(map(len, lists.values())) == len(set().union(*names.values()))
 
 
