@@ -54,6 +54,7 @@ class Settings:
     # Connections to PostgreSQL: those of each process, and those of a worker's queue.
     db_pool_size: int
     queue_pool_size: int
+    runs_per_day: int
     keep_days: float
     keep_artifact_days: float
     log_level: str
@@ -112,6 +113,7 @@ def load_settings(env: Environment) -> Settings:
         creations_per_hour=per_hour,
         db_pool_size=max(int(number(env, "PARITYBOT_DB_POOL_SIZE", 6)), 2),
         queue_pool_size=max(int(number(env, "PARITYBOT_QUEUE_POOL_SIZE", 6)), 3),
+        runs_per_day=int(number(env, "PARITYBOT_RUNS_PER_DAY", 50)),
         keep_days=max(number(env, "PARITYBOT_KEEP_DAYS", 90), 1),
         keep_artifact_days=max(number(env, "PARITYBOT_KEEP_ARTIFACT_DAYS", 30), 1),
         log_level=_log_level(env),

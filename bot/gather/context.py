@@ -31,6 +31,8 @@ class Policy:
     grace: timedelta = timedelta(0)
     # Pairs of our repository and the other one whose runs it may read, in lower case.
     allowed_repos: frozenset[tuple[str, str]] = frozenset()
+    # How many jobs or workflows we may start unasked in one repository in 24 hours.
+    runs_per_day: int = 50
     # Artifact buckets by name.
     stores: Mapping[str, str] = field(default_factory=dict)
 

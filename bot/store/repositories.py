@@ -18,6 +18,7 @@ from bot.store.history import PastRuns
 from bot.store.observations import Observations
 from bot.store.reports import Reports
 from bot.store.sightings import Sightings
+from bot.store.spending import Spending
 from bot.store.tables.runtime import repositories
 
 
@@ -34,6 +35,7 @@ class RepoStore:
         self.reports = Reports(db, blobs, repo_id)
         self.history = PastRuns(db, blobs, repo_id)
         self.flakes = PullFlakes(db, repo_id)
+        self.spending = Spending(db, repo_id)
         self.diagnoses = Diagnoses(db, repo_id)
         self.observations = Observations(db, repo_id)
         self.sightings = Sightings(db, repo_id)

@@ -1,6 +1,6 @@
 """What people asked for, and what we started."""
 
-from sqlalchemy import JSON, BigInteger, Column, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Integer, Table, Text
 
 from bot.store.tables.columns import SubjectText, age, key, metadata, required
 
@@ -41,4 +41,32 @@ dispatches = Table(
     required("ref", Text),
     Column("run_id", BigInteger),
     age("requested_at"),
+)
+
+# The runs that we started unasked, which count against the day's budget.
+spending = Table(
+    "spending", metadata, key("repo_id", BigInteger), key("purpose", Text), age("spent_at")
+)
+
+# The row is written before GitHub is asked. `attempt` is the run's at that time.
+reruns = Table(
+    "reruns",
+    metadata,
+    key("repo_id", BigInteger),
+    key("run_id", BigInteger),
+    key("attempt", Integer),
+    key("job", Text),
+    required("why", Text),
+    required("state", Text),
+    age("asked_at"),
+)
+
+# `test` stands for the file, class and name.
+quarantines = Table(
+    "quarantines",
+    metadata,
+    key("repo_id", BigInteger),
+    key("test", Text),
+    required("quarantine", JSON),
+    age("until"),
 )
