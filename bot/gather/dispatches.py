@@ -14,7 +14,9 @@ def dispatched_for(context: Context, run: Run) -> str | None:
     if context.store is None:
         return None
     if not context.store.dispatches.sha_of(run.id):
-        claim_runs(context, run.workflow, run.branch, [run])
+        alike = context.runs.of_event(run.event, run.workflow_id)
+        known = [other for other in alike if other.branch == run.branch]
+        claim_runs(context, run.workflow, run.branch, [run, *known])
     return context.store.dispatches.sha_of(run.id)
 
 

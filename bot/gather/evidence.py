@@ -27,10 +27,14 @@ def own_suites(context: Context) -> dict[str, SuiteConfig]:
 
 
 def gather(
-    context: Context, target: Target, suites: Mapping[str, SuiteConfig], against: str | None = None
+    context: Context,
+    target: Target,
+    suites: Mapping[str, SuiteConfig],
+    against: str | None = None,
+    reader: RunReader | None = None,
 ) -> Gathered:
     """`against` overrules the baseline: a SHA, a branch, or "nightly"."""
-    reader, anchors = RunReader(context), Anchors(context, target, against)
+    reader, anchors = reader or RunReader(context), Anchors(context, target, against)
     found = [gather_suite(reader, anchors, target, name, suite) for name, suite in suites.items()]
     # Another repository's builds and lints are not ours to explain.
     jobs = [] if context.home else failed_jobs(reader, anchors, target)

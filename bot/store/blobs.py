@@ -25,7 +25,7 @@ _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=15)}
 _CLIENT: Any = {
     "allow_http": True,
     "timeout": timedelta(hours=1),
-    "read_timeout": timedelta(seconds=60),
+    "read_timeout": timedelta(seconds=30),
 }
 
 Value = TypeVar("Value")

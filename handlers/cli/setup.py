@@ -14,7 +14,7 @@ _LONGEST_NAME = 34
 @click.option("--org", help="The organisation that will own the App.  [default: you]")
 @click.option("--name", help="The App's name, which GitHub lets you change.")
 @click.option("--server-url", metavar="URL", help="Your Enterprise Server.")
-@click.option("--api-url", metavar="URL", help="Its API, if that is not at /api/v3.")
+@click.option("--api-url", metavar="URL", help="Its API, if that is not where such a host has it.")
 @click.option(
     "--actions-write", is_flag=True, help="Let /parity rerun and /parity bench start runs."
 )

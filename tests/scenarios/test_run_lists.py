@@ -7,11 +7,12 @@ from tests.scenarios.story import comment, finished, land, nightly, propose, rol
 from tests.scenarios.test_baselines import GREEN, RED, against, at
 
 
-def test_a_head_run_that_no_list_has_is_fetched_by_its_id(bot, repo):
+@pytest.mark.parametrize("staleness", [{"indexed": False}, {"indexed_as": "queued"}])
+def test_a_head_run_that_a_list_lacks_or_misstates_is_fetched_by_its_id(bot, repo, staleness):
     land(repo, GREEN)
     pull = repo.open_pull()
     finished(pull.start_run("lint.yml"))
-    finished(pull.start_run(indexed=False), RED)
+    finished(pull.start_run(**staleness), RED)
     bot.settle()
     assert roll_up(pull) == "failure"
 
@@ -43,7 +44,7 @@ def test_an_announced_run_that_cannot_be_found_is_waited_for(bot, repo):
     land(repo, GREEN)
     late, deleted = propose(repo, RED), propose(repo, RED)
     run, _ = repo.runs.pop(1), repo.runs.pop(1)
-    bot.advance(minutes=1)
+    bot.settle()
     assert [roll_up(late), roll_up(deleted)] == ["in_progress"] * 2
     run.indexed = False
     repo.runs.append(run)

@@ -1,6 +1,7 @@
 """A repository's runs, jobs, artifacts and logs."""
 
 import secrets
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
@@ -33,7 +34,7 @@ def runs(workflow: str | None = None) -> ResponseReturnValue:
     until = query.get("created", "<=9").removeprefix("<=")
     searched = bool(_FILTERS & query.keys())
     listed = [
-        run
+        _as_indexed(run) if searched else run
         for run in sorted(repo.runs, key=lambda run: run.created_at, reverse=True)
         if file in (None, run.workflow) and stamp(run.created_at) <= until
         if query.get("head_sha", run.sha) == run.sha and query.get("event", run.event) == run.event
@@ -117,6 +118,10 @@ def dispatch(workflow: str) -> ResponseReturnValue:
         return "", 204
     shape = hub().shapes.run(run)
     return {"workflow_run_id": run.id, "run_url": shape["url"], "html_url": shape["html_url"]}
+
+
+def _as_indexed(run: Run) -> Run:
+    return replace(run, status=run.indexed_as, conclusion=None) if run.indexed_as else run
 
 
 def _run(run_id: int, level: str = "read") -> Run:

@@ -94,6 +94,8 @@ class Run:
     title: str = ""
     # Whether the search index has it. Filtered lists come from there.
     indexed: bool = True
+    # The index has it as it was at this status.
+    indexed_as: str | None = None
     inputs: Json = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""`paritybot doctor --repo`: what the bot would find in a repository's latest runs."""
