@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from bot.gather.late import Late
 from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS, age_order
 from bot.github.actions import Actions
-from bot.github.errors import NotFoundError
+from bot.github.errors import NotFoundError, RefusedError, UnavailableError
 from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run, Sighting
 
@@ -47,6 +47,8 @@ class RunLists:
         self._actions, self._sightings, self._late, self._now = actions, sightings, late, now
         self._lists: dict[tuple[_Query, int], list[Run]] = {}
         self._fetched: dict[int, Run] = {}
+        # The workflows that have no list of their own.
+        self._unlisted: set[int] = set()
 
     def get(self, run_id: int) -> Run:
         if run_id not in self._fetched:
@@ -77,7 +79,8 @@ class RunLists:
         """Where other events crowd the list, those that can be trusted are asked for apart."""
         query = _Query(workflow, branch=branch)
         runs = self._matching(query, most)
-        if len(runs) >= most and sum(run.event == "push" for run in runs) < most / 2:
+        crowded = len(runs) >= most and sum(run.event == "push" for run in runs) < most / 2
+        if crowded or workflow in self._unlisted:
             for event in ("push", *STANDALONE_EVENTS):
                 runs += self._matching(replace(query, event=event), most)
         return _newest_first(runs)
@@ -98,10 +101,11 @@ class RunLists:
         if (query, most) not in self._lists:
             try:
                 runs = list(self._actions.runs(**vars(query), most=most))
-            except NotFoundError:
+            except (RefusedError, UnavailableError):
                 if query.workflow is None:
                     raise
                 # One that an organisation's ruleset requires has runs here, and no list of them.
+                self._unlisted.add(query.workflow)
                 every = self._listed(replace(query, workflow=None), max(most, 3 * PAGE_SIZE))
                 runs = list(filter(query.fits, every))
             self._lists[query, most] = runs

@@ -104,10 +104,13 @@ def test_a_commit_that_was_pushed_after_the_run_is_not_its_base(bot, repo):
     assert (against(repo, pull.sha), roll_up(pull)) == ([at(tested)], "failure")
 
 
-def test_a_workflow_that_a_ruleset_requires_has_a_baseline(bot, repo):
+def test_a_workflow_that_a_ruleset_requires_has_a_baseline(bot, hub, repo):
     repo.required_workflows.add("ci.yml")
+    hub.delivering = False
     tested = land(repo, GREEN)
     repo.commit()
+    pile_up(repo, 310, "main", "issue_comment")
+    hub.delivering = True
     pull = propose(repo, RED)
     bot.settle()
     assert (against(repo, pull.sha), roll_up(pull)) == ([at(tested)], "failure")

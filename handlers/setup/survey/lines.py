@@ -118,5 +118,6 @@ def _cost(context: Context, looks: Sequence[Look]) -> Iterator[str]:
             f"counted here, and an estimated {_CALLS_PER_EVENT} for each of its {events} events"
         )
         if budget := context.github.api.budget:
-            yield f"The limit of {budget.limit:,} an hour allows about {budget.limit // push:,} pushes"
+            pushes = budget.limit // push
+            yield f"The limit of {budget.limit:,} an hour allows about {pushes:,} pushes"
     yield f"This survey took {context.github.api.counted}"
