@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bot.artifacts.archives import ARCHIVE_SUFFIXES, Entry, open_entries
 from bot.artifacts.pool import PARALLEL_BYTES, TYPICAL_INFLATION, start_readers
-from bot.formats.contents import ReadOptions, combined, read_contents
+from bot.formats.contents import Part, ReadOptions, combined, read_part
 from bot.formats.files import File
 from bot.model.globs import file_captures
 from bot.model.limits import MIB
@@ -19,7 +19,7 @@ Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class _Part:
+class _Batch:
     artifact: int
     entries: list[Entry]
     budget: int
@@ -49,7 +49,7 @@ def read_artifacts(
         done += parts[index].work
         if progress:
             progress(done / max(total, 1))
-    by_artifact: list[list[Contents]] = [[] for _ in artifacts]
+    by_artifact: list[list[Part]] = [[] for _ in artifacts]
     for index, part in enumerate(parts):
         by_artifact[part.artifact].append(read[index])
     return [combined(contents) for contents in by_artifact]
@@ -59,7 +59,7 @@ def _work(entry: Entry) -> int:
     return entry.size * (TYPICAL_INFLATION if entry.name.endswith(ARCHIVE_SUFFIXES) else 1) + 1
 
 
-def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Iterator[_Part]:
+def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Iterator[_Batch]:
     """Only XML is split up: benchmark formats can span files."""
     entries = [e for e in entries if e.name.endswith(ARCHIVE_SUFFIXES) or _wanted(e.name, options)]
     batches: list[list[Entry]] = [[e for e in entries if not e.name.endswith(".xml")]]
@@ -75,7 +75,7 @@ def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Ite
     for batch, budget in zip(
         batches, _budgets(batches, options.limits.inflated_bytes), strict=True
     ):
-        yield _Part(artifact, batch, budget, options)
+        yield _Batch(artifact, batch, budget, options)
 
 
 def _budgets(batches: list[list[Entry]], total: int) -> list[int]:
@@ -92,7 +92,7 @@ def _wanted(name: str, options: ReadOptions) -> bool:
     return not options.files or file_captures(options.files, name) is not None
 
 
-def _read_all(parts: list[_Part], work: int, pool: Executor | None) -> Iterator[Contents]:
+def _read_all(parts: list[_Batch], work: int, pool: Executor | None) -> Iterator[Part]:
     worthwhile = len(parts) > 1 and work >= PARALLEL_BYTES
     pool = pool or (start_readers() if worthwhile else None)
     try:
@@ -102,7 +102,7 @@ def _read_all(parts: list[_Part], work: int, pool: Executor | None) -> Iterator[
             pool.shutdown(cancel_futures=True)
 
 
-def _read(part: _Part) -> Contents:
+def _read(part: _Batch) -> Part:
     files: Iterator[File | Gap] = open_entries(part.entries, part.options.limits, part.budget)
     wanted = (f for f in files if isinstance(f, Gap) or _wanted(f.name, part.options))
-    return read_contents(wanted, part.options)
+    return read_part(wanted, part.options)

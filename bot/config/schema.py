@@ -77,10 +77,12 @@ def _as_list(value: Any) -> Any:
 
 
 def _as_counts(value: Any) -> Any:
-    if isinstance(value, int):
+    if isinstance(value, int) or (isinstance(value, str) and value.strip().isdecimal()):
         return {"": value}
     if isinstance(value, list) and all(isinstance(group, str) for group in value):
         return dict.fromkeys(value)
+    if not isinstance(value, dict):
+        raise ValueError("write a whole number such as 1071, a list of groups, or 'group: number'")
     return value
 
 

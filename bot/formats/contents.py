@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from bot.formats import unread
-from bot.formats.benchmarks.criterion_json import join_folders
 from bot.formats.benchmarks.twins import count_once
+from bot.formats.fields import MalformedError
 from bot.formats.file_results import FileResults, Reading
 from bot.formats.files import File
 from bot.formats.json_text import BrokenJsonError
 from bot.formats.registry import FORMATS
 from bot.formats.source import Source
+from bot.formats.strangers import Stranger, stranger_in, with_strangers
 from bot.formats.tests.table import CasesTable
+from bot.formats.tests.twins import with_one_name
 from bot.model.limits import Limits, failure_of
 from bot.model.notices import Gap
 from bot.model.results import Contents
@@ -32,12 +34,27 @@ class ReadOptions:
     limits: Limits = field(default_factory=Limits)
 
 
+@dataclass(frozen=True)
+class Part:
+    """Some of an artifact's files, with what can only be settled once all are read."""
+
+    contents: Contents
+    # The name of each test report's format.
+    formats: dict[str, str]
+    strangers: list[Stranger]
+
+
 def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents:
+    return combined([read_part(files, options)])
+
+
+def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
     """Only one file's bytes are held at a time."""
     names: list[str] = []
     reports: dict[str, float | None] = {}
+    formats: dict[str, str] = {}
     read: list[FileResults] = []
-    reading, cases, taken = Reading(), CasesTable(), 0
+    reading, cases, strangers, taken = Reading(), CasesTable(), [], 0
     for file in files:
         if isinstance(file, Gap):
             reading.gaps.append(file)
@@ -45,18 +62,22 @@ def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents
         names.append(file.name)
         results = FileResults(file.name, options.limits, taken)
         try:
-            _read_file(Source(file, options.limits, options.table), results)
+            source = Source(file, options.limits, options.table)
+            format_name = _read_file(source, results)
+            if results.gave_nothing() and (stranger := stranger_in(source)):
+                strangers.append(stranger)
+                continue
         except Exception as error:
             reading.gaps.append(Gap(file.name, failure_of(error), group=results.group))
             continue
         if results.tests:
-            reports[file.name] = results.tests.seconds
+            reports[file.name], formats[file.name] = results.tests.seconds, format_name
             cases.add(file.name, results.tests)
             results.tests = None
         read.append(results)
         taken += len(results.rows)
     _finish(read, reading)
-    return Contents(
+    contents = Contents(
         cases=cases.finished(),
         reports=reports,
         measurements=reading.measurements,
@@ -66,25 +87,32 @@ def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents
         gaps=reading.gaps + cases.gaps,
         notes=reading.notes,
     )
+    return Part(contents, formats, strangers)
 
 
-def _read_file(source: Source, results: FileResults) -> None:
+def _read_file(source: Source, results: FileResults) -> str:
+    """The name of the first format that took it."""
+    taken = ""
     try:
         for entry in FORMATS:
             if entry.sign(source):
+                taken = taken or entry.name
                 entry.read(source, results)
                 if not entry.shares_files:
                     break
-    except BrokenJsonError as error:
+    except (BrokenJsonError, MalformedError) as error:
         results.gap(str(error))
     except RecursionError:
         results.gap("the JSON is nested too deeply")
     if results.is_untouched():
         unread.explain(source, results)
+    elif results.tests and not (results.tests.cases or results.rows or results.gaps):
+        results.note("the report holds no tests")
+    return taken
 
 
 def _finish(read: list[FileResults], reading: Reading) -> None:
-    for across_files in (join_folders, count_once):
+    for across_files in (*(entry.join for entry in FORMATS if entry.join), count_once):
         try:
             across_files(read)
         except Exception as error:
@@ -96,18 +124,28 @@ def _finish(read: list[FileResults], reading: Reading) -> None:
             reading.gaps.append(Gap(results.file, failure_of(error), group=results.group))
 
 
-def combined(parts: Sequence[Contents]) -> Contents:
+def combined(parts: Sequence[Part]) -> Contents:
     """The parts of one artifact, which were read side by side."""
     if not parts:
         return Contents()
-    return Contents(
-        cases=pl.concat([part.cases for part in parts]),
-        reports={name: seconds for part in parts for name, seconds in part.reports.items()},
-        measurements=[m for part in parts for m in part.measurements],
-        versions={name: version for part in parts for name, version in part.versions.items()},
-        logs={name: log for part in parts for name, log in part.logs.items()},
-        files=[name for part in parts for name in part.files],
-        # Each part that finds the artifact's budget spent says so.
-        gaps=list(dict.fromkeys(gap for part in parts for gap in part.gaps)),
-        notes=[note for part in parts for note in part.notes],
+    all_read = [part.contents for part in parts]
+    # JUnit's names win, since those are the ones that earlier runs were stored under.
+    by_format: dict[str, list[str]] = {"JUnit": []} | {entry.name: [] for entry in FORMATS}
+    for name, format_name in (pair for part in parts for pair in part.formats.items()):
+        by_format[format_name].append(name)
+    cases, twins = with_one_name(
+        pl.concat([one.cases for one in all_read]), list(filter(None, by_format.values()))
     )
+    contents = Contents(
+        cases=cases,
+        reports={name: seconds for one in all_read for name, seconds in one.reports.items()},
+        measurements=[m for one in all_read for m in one.measurements],
+        versions={name: version for one in all_read for name, version in one.versions.items()},
+        logs={name: log for one in all_read for name, log in one.logs.items()},
+        files=[name for one in all_read for name in one.files],
+        # Each part that finds the artifact's budget spent says so.
+        gaps=list(dict.fromkeys(gap for one in all_read for gap in one.gaps)),
+        notes=[*(note for one in all_read for note in one.notes), *twins],
+    )
+    strangers = [stranger for part in parts for stranger in part.strangers]
+    return with_strangers(contents, strangers) if strangers else contents

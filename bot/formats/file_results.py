@@ -43,6 +43,8 @@ class FileResults:
         self.stem = self.path.stem
         # Set by the formats that matter to other files of the same artifact.
         self.format = ""
+        # Set by the tools that can write one run to several files.
+        self.tool = ""
         # The only group that its gaps can hide, where that is known.
         self.group: str | None = None
         # The benchmark that was running when a log ended.
@@ -57,8 +59,17 @@ class FileResults:
         self.versions: dict[str, str] = {}
 
     def is_untouched(self) -> bool:
-        found = self.tests or self.log or self.rows or self.versions
-        return not (found or self.format or self.gaps or self.notes)
+        return self.gave_nothing() and not self.notes
+
+    def gave_nothing(self) -> bool:
+        return not (
+            self.tests or self.log or self.rows or self.versions or self.format or self.gaps
+        )
+
+    def new_tests(self, framework: str | None) -> FileTests:
+        """Where the reader puts its tests. A file's later documents add to its first."""
+        self.tests = self.tests or FileTests(framework=framework)
+        return self.tests
 
     def check_room(self, more: int) -> None:
         if len(self.rows) + more > self._room:

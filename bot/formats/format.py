@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from xml.etree.ElementTree import Element
 
 from bot.formats.fields import Json
 from bot.formats.file_results import FileResults
 from bot.formats.logs import Lines
 from bot.formats.source import SMALL_BYTES, Source
 from bot.formats.tables import Table
+from bot.formats.xml_tree import read_tree
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Format:
     read: Callable[[Source, FileResults], None]
     # One log may hold the output of several tools, so later formats are tried too.
     shares_files: bool = False
+    # For a format that spans files: it is given all of an artifact's, once they are read.
+    join: Callable[[list[FileResults]], None] | None = None
 
 
 def json_sign(keys: str, fits: Callable[[Source], bool]) -> Callable[[Source], bool]:
@@ -56,6 +60,7 @@ def json_object(
     keys: str,
     is_document: Callable[[Json], bool],
     read: Callable[[Json, FileResults], None],
+    join: Callable[[list[FileResults]], None] | None = None,
 ) -> Format:
     """One object, or those of several runs one after another."""
 
@@ -66,7 +71,29 @@ def json_object(
         for document in documents(source):
             read(document, results)
 
-    return Format(name, version, json_sign(keys, lambda source: bool(documents(source))), read_all)
+    sign = json_sign(keys, lambda source: bool(documents(source)))
+    return Format(name, version, sign, read_all, join=join)
+
+
+def xml_file(
+    name: str,
+    version: int,
+    roots: Sequence[str],
+    read: Callable[[Element, FileResults], None],
+    unless: str | None = None,
+) -> Format:
+    """`unless` is a pattern that tells another kind of file with the same root."""
+
+    def sign(source: Source) -> bool:
+        return source.xml_root in roots and not (unless and re.search(unless, source.head))
+
+    def read_root(source: Source, results: FileResults) -> None:
+        root, problem = read_tree(source.data, source.limits)
+        if problem:
+            results.gap(problem)
+        read(root, results)
+
+    return Format(name, version, sign, read_root)
 
 
 def csv_table(

@@ -1,8 +1,11 @@
 """The tests of one file, whichever tool wrote it."""
 
+import math
 import re
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from bot.formats.fields import storable
 
 # Of `classname`, `name`, `time` in seconds, `file`, `line` and `hostname`, what is known, as text.
 # A plain dict, since an XML parser makes 400,000 of them faster than Python makes anything else.
@@ -13,6 +16,8 @@ Repeats = Literal["retries", "namesakes", "unclear"]
 
 # Both ends are kept: a traceback's cause is at one or the other.
 _MAX_TEXT = 16_000
+# A class may be written once and stand in any number of tests.
+_LONGEST_NAME = 2000
 # pytest spells the escape character as "#x1B".
 _COLOUR = re.compile(r"(?:\x1b|#x1B)\[[0-9;]{0,40}m")
 
@@ -23,6 +28,13 @@ class Outcome(NamedTuple):
     kind: str | None = None
     message: str | None = None
     text: str | None = None
+
+    @property
+    def fails(self) -> bool:
+        return self.status in ("failed", "error")
+
+
+_PASSED = Outcome("passed")
 
 
 @dataclass
@@ -36,6 +48,62 @@ class FileTests:
     repeats: Repeats = "namesakes"
     # The positions in `cases` at which another suite begins.
     suite_starts: list[int] = field(default_factory=list)
+    # How many of the tests that came through `add` are failing.
+    failures: int = 0
+
+    def add(
+        self,
+        classname: str,
+        name: str,
+        found: Outcome,
+        seconds: float | None = None,
+        file: str = "",
+        line: str = "",
+    ) -> None:
+        case = {"classname": storable(classname[:_LONGEST_NAME]), "name": storable(name)}
+        if seconds is not None:
+            case["time"] = repr(seconds)
+        if file:
+            case |= {"file": storable(file[:_LONGEST_NAME]), "line": storable(line)}
+        self.cases.append(case)
+        self._set(len(self.cases) - 1, found)
+
+    def retry(self, position: int, found: Outcome) -> None:
+        """A later try decides, except that a skip hides no failure."""
+        before = self.outcomes.get(position, _PASSED)
+        if found.status == "passed" and (before.fails or before.flaky):
+            self._set(position, before._replace(status="passed", flaky=True))
+        elif found.fails or not before.fails:
+            self._set(position, found)
+
+    def _set(self, position: int, found: Outcome) -> None:
+        self.failures += found.fails - self.outcomes.pop(position, _PASSED).fails
+        if found != _PASSED:
+            self.outcomes[position] = found
+
+
+def outcome(
+    status: str,
+    message: str | None = None,
+    text: str | None = None,
+    *,
+    kind: str | None = None,
+    flaky: bool = False,
+) -> Outcome:
+    """With its texts made fit to store. A plain pass keeps none."""
+    if status == "passed" and not flaky:
+        return _PASSED
+    texts = (storable(clipped(part or "")).strip() or None for part in (kind, message, text))
+    return Outcome(status, flaky, *texts)
+
+
+def amount(value: Any, divisor: float = 1) -> float | None:
+    """A time or a count. None for anything else, since a bad time must not cost a result."""
+    try:
+        number = float(value.replace(",", ".") if isinstance(value, str) else value) / divisor
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) and number >= 0 else None
 
 
 def clipped(text: str) -> str:

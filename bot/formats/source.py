@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bot.formats import json_text, logs, tables
 from bot.formats.files import File
+from bot.formats.xml_tree import root_of
 from bot.model.limits import Limits, check_items
 from bot.model.text import as_utf8, decode
 
@@ -14,10 +15,12 @@ if TYPE_CHECKING:
     from bot.config.schema import CsvTable
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+XML_SUFFIXES = (".xml", ".trx")
 TABLE_SUFFIXES = (".csv", ".tsv")
 # A larger file is parsed only if its head shows what it is.
 SMALL_BYTES = 1_000_000
 _HEAD_BYTES = 65_536
+_PROLOG_BYTES = 8192
 _STARTS_AS_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}<(?:\?xml|testsuite|!--|!DOCTYPE)")
 _BINARY = re.compile(rb"\x7fELF|\x89PNG|\xff\xd8\xff|GIF8|%PDF|PAR1|PK\x03|\x93NUMPY|!<arch>")
 # Source code and documents quote the output of benchmarks without being it.
@@ -31,11 +34,15 @@ class Source:
         self.name, self.data = file.name, as_utf8(file.data)
         self.limits, self.table = limits, table
         self.suffix = PurePosixPath(file.name).suffix.lower()
-        self.is_xml = self.suffix == ".xml" or bool(_STARTS_AS_XML.match(self.data))
+        self.is_xml = self.suffix in XML_SUFFIXES or bool(_STARTS_AS_XML.match(self.data))
 
     @cached_property
     def head(self) -> str:
         return decode(self.data[:_HEAD_BYTES])
+
+    @cached_property
+    def xml_root(self) -> str:
+        return root_of(decode(self.data[:_PROLOG_BYTES]))
 
     @cached_property
     def text(self) -> str:

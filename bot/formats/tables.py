@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bot.formats import logs
-from bot.formats.fields import DECIMAL, NOT_FINITE, MalformedError, quoted
+from bot.formats.fields import DECIMAL, NOT_FINITE, MalformedError, quoted, storable
 from bot.formats.file_results import FileResults
 from bot.model.limits import check_items
 
@@ -32,6 +32,9 @@ class Header(NamedTuple):
     lines_above: int
     delimiter: str
     columns: list[str]
+    # The columns as they are written.
+    titles: list[str]
+    first_row: list[str]
 
 
 def column_name(cell: str) -> str:
@@ -44,11 +47,18 @@ def headers(head: str) -> Iterator[Header]:
     for position, line in enumerate(first_lines):
         for delimiter in ",;\t":
             if delimiter in line:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+                cells = _cells(line, delimiter)
                 columns = [column_name(cell) for cell in cells]
                 while columns and not columns[-1]:
                     columns.pop()
-                yield Header(position, delimiter, columns)
+                below = (_cells(one, delimiter) for one in first_lines[position + 1 :])
+                titles = [storable(cell) for cell in cells[: len(columns)]]
+                yield Header(position, delimiter, columns, titles, next(filter(any, below), []))
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
 
 
 class Table:
@@ -57,6 +67,7 @@ class Table:
     ) -> None:
         self.results = results
         self.columns = header.columns
+        self.titles = header.titles
         self.width = len(header.columns)
         results.group = results.stem
         self._header = header
@@ -92,6 +103,15 @@ class Table:
         if any(cells[self.width :]):
             raise MalformedError(f"the row has {counts}")
 
+    @cached_property
+    def whole_rows(self) -> list[list[str]]:
+        return [cells for _, cells in self._rows if len(cells) >= self.width]
+
+    def figure(self, cells: list[str], index: int) -> float:
+        if (value := self.number(cells[index])) is None:
+            raise MalformedError(f"{self.titles[index]} is {quoted(cells[index])}, not a number")
+        return value
+
     def number(self, cell: str) -> float | None:
         """None for text. May be NaN or infinite."""
         if self._is_plain and DECIMAL.fullmatch(cell):
@@ -120,8 +140,7 @@ class Table:
         """Whether a point can only be a decimal point."""
         if self._decimal or self._header.delimiter == ";":
             return self._decimal == "."
-        rows = (cells for _, cells in self._rows if len(cells) >= self.width)
-        return not any("," in cells[index] for cells in rows for index in self._numeric)
+        return not any("," in cells[index] for cells in self.whole_rows for index in self._numeric)
 
     @cached_property
     def _marks(self) -> set[str]:

@@ -8,7 +8,7 @@ from bot.formats.source import JSON_SUFFIXES, TABLE_SUFFIXES, Source
 
 def explain(source: Source, results: FileResults) -> None:
     json = source.json if source.is_small_json else None
-    if source.is_empty and source.suffix in JSON_SUFFIXES + TABLE_SUFFIXES:
+    if source.is_empty and source.suffix in (*JSON_SUFFIXES, *TABLE_SUFFIXES, ".tap"):
         results.format = "empty"
         results.gap("the file is empty")
     elif source.is_empty:

@@ -22,6 +22,7 @@ from bot.results.attempts import (
     job_label,
     promised_shards,
 )
+from bot.results.left_out import without_others_tables
 from bot.results.names import label_artifacts
 from bot.results.run_artifacts import RunArtifacts
 from bot.results.suites import is_by_product, share_of, why_unread
@@ -101,7 +102,8 @@ class RunReader:
                 barren.learn(choice, contents)
             if not suite.artifact and (why := why_unread(name, contents)):
                 self._unread.setdefault(choice.run.id, {})[name] = why
-            if (share := share_of(suite_name, suite, name, contents)) is not None:
+            own = without_others_tables(contents, name, suite, self.context.live.config)
+            if (share := share_of(suite_name, suite, name, own)) is not None:
                 share = unreadable(_STALE) if choice.stale else share
                 uploaded.chosen.append(choice)
                 uploaded.parsed.append(

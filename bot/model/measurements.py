@@ -45,6 +45,8 @@ class Measurement:
     context: bool = False
     # Equal for the same work in different tools, such as a gemm in BOO and in hipblaslt-bench.
     problem: str = ""
+    # Of the benchmark's own code, where the tool records it. Values of two versions do not compare.
+    version: str = ""
     # How many rows of a table this stands for, where a row was repeated.
     rows: int = 1
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# The `about` of a file that looks like results, in a form that no reader takes.
+NOT_UNDERSTOOD = "not understood"
+
 
 class UserError(Exception):
     """Something that the user can mend. The message names the file or value and the cause."""

@@ -86,6 +86,8 @@ def _simple(word: str) -> tuple[str, float]:
 @lru_cache(maxsize=1024)
 def _parse(unit: str) -> _Unit:
     spelled = re.sub("[µμ]", "u", unit).replace(" per ", "/").replace(" ", "")
+    # As in `ms.`, `(ms)` and `ops/sec.`
+    spelled = re.sub(r"\.(?=/)", "", spelled).strip(".,;:()[]")
     top, _, bottom = re.sub(r"(?<=[bB])ps$", "/s", spelled).partition("/")
     kind, scale = _simple(top)
     if kind == "flop" and not bottom:

@@ -10,6 +10,7 @@ from bot.model.globs import matches
 from bot.model.results import JobLog, Label, ParsedArtifact, Results
 from bot.results.completeness.artifacts import absent_files, missing_shards, notices_of
 from bot.results.completeness.origins import origins_of
+from bot.results.left_out import without_excluded_files
 from bot.results.measurements import labelled_measurements
 from bot.results.nested import split_up
 from bot.results.pytorch.logs import log_label, with_log_failures
@@ -25,6 +26,7 @@ def merge_results(
 ) -> Results:
     """`expected` is the shards that the run's jobs promise."""
     arrived = [artifact.label for artifact in artifacts if not artifact.age]
+    artifacts = [replace(a, contents=without_excluded_files(a.contents, suite)) for a in artifacts]
     if not suite.artifact:
         artifacts = [part for artifact in artifacts for part in split_up(artifact)]
     artifacts = [artifact for artifact in artifacts if _chosen(artifact.label, suite)]

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from bot.config.schema import SuiteConfig, sorts_by_content
-from bot.model.notices import Gap, Note
+from bot.model.notices import NOT_UNDERSTOOD, Gap, Note
 from bot.model.results import Contents
+from bot.results.left_out import without_excluded_files
 from bot.results.names import names_benchmarks, names_build_output, words
 
 _FORMAT = re.compile(r"[jxn]unit\d*|trx|ctrf|surefire|(?:test|bench(?:mark)?)(?:results?|reports?)")
@@ -30,12 +31,16 @@ _OPAQUE = re.compile(
 
 def share_of(name: str, suite: SuiteConfig, artifact: str, contents: Contents) -> Contents | None:
     """None where the artifact is nothing to this suite."""
+    contents = without_excluded_files(contents, suite)
     if not suite.artifact and not is_worth_reporting(artifact, contents):
         return None
     if not sorts_by_content(name, suite):
         return contents
 
     def is_ours(notice: Gap | Note) -> bool:
+        if isinstance(notice, Gap) and notice.about == NOT_UNDERSTOOD:
+            # Only what looks like benchmarks has a group.
+            return name == ("benchmarks" if notice.group else "tests")
         return _suite_of(notice.file, artifact, contents) == name
 
     share = replace(

@@ -149,6 +149,7 @@ def test_go_reads_past_what_a_benchmark_prints_and_follows_unit_lines():
 def test_go_json_events():
     pieces = [GO[start : start + 25] for start in range(0, len(GO), 25)]
     events = [json.dumps({"Action": "output", "Package": "p", "Output": p}) for p in pieces]
+    events.append(json.dumps({"Action": "pass", "Package": "p"}))
     assert read("\n".join(events)) == read(GO)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.compare.benchmarks import hardware
+from bot.compare.benchmarks.doubts import changed_units, unknown_directions
 from bot.compare.benchmarks.outcomes import Speeds, change_of, status_outcome
 from bot.compare.benchmarks.reference import against_yardsticks, with_reference
 from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, value_in
@@ -64,7 +65,7 @@ def compare_benchmarks(
 
     return BenchmarkComparison(
         changes=tuple(_explained(changes, base, head)),
-        gaps=tuple(gaps),
+        gaps=(*gaps, *unknown_directions(changes, suite.threshold), *changed_units(changes)),
         notes=(*_hardware_notes(pairs), *_reference_notes(suite.reference, [*head, *base])),
         unexcused=tuple(change_of(pair, "broken") for pair in no_baseline if fails(pair.head)),
         without_baseline=len({pair.series[:5] for pair in no_baseline if not fails(pair.head)}),

@@ -31,7 +31,12 @@ def status_outcome(pair: Pair) -> Outcome | None:
         return "removed" if had_value or fails(base) else "unchanged"
     if not had_value:
         return "fixed" if fails(base) else "added"
-    return "changed" if value_in(head.unit, base) is None else None
+    return "changed" if value_in(head.unit, base) is None or _is_rewritten(pair) else None
+
+
+def _is_rewritten(pair: Pair) -> bool:
+    versions = {row.version for row in (pair.base, pair.head) if row} - {""}
+    return len(versions) > 1
 
 
 def change_of(pair: Pair, outcome: Outcome, reason: Reason | None = None) -> Change:
@@ -43,6 +48,8 @@ def change_of(pair: Pair, outcome: Outcome, reason: Reason | None = None) -> Cha
     detail = head.detail if head and head.status != "ok" else ""
     if base and head and base.status == head.status == "ok" and before is None:
         detail = f"was in {base.unit or 'no unit'}, which does not convert to {unit or 'no unit'}"
+    elif outcome == "changed" and _is_rewritten(pair):
+        before, detail = None, "the benchmark's own code changed, so its values do not compare"
     return Change(
         *series,
         unit,

@@ -84,4 +84,4 @@ def _add(run: list[FileResults], folder: PurePosixPath) -> None:
     results.add(row)
 
 
-FORMAT = json_object("criterion", 1, _KEYS, is_document, read)
+FORMAT = json_object("criterion", 1, _KEYS, is_document, read, join_folders)

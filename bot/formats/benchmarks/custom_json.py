@@ -26,4 +26,4 @@ def read(records: list[Any], results: FileResults) -> None:
     results.each(records, read_one)
 
 
-FORMAT = json_records("custom JSON", 1, _KEYS, is_record, read)
+FORMAT = json_records("custom JSON", 2, _KEYS, is_record, read)

@@ -53,6 +53,9 @@ def read(source: Source, results: FileResults) -> None:
     values = {name: index for name in config.values if (index := table.index(name)) is not None}
     if absent := [name for name in config.values if name not in values]:
         results.gap(_no_columns(absent))
+    if blank := _blank_key(table, keys):
+        results.gap(f"the column {blank!r} is empty in every row, so `key` cannot tell them apart")
+        return
 
     def read_row(cells: list[str]) -> None:
         table.check_width(cells)
@@ -76,6 +79,14 @@ def read(source: Source, results: FileResults) -> None:
             results.add(row)
 
     table.each(list(values.values()), read_row)
+
+
+def _blank_key(table: Table, keys: list[tuple[str, int]]) -> str | None:
+    """A later key may be unused, as long as the others name each row."""
+    rows = table.whole_rows
+    names = {tuple(cells[index] for _, index in keys) for cells in rows}
+    needed = keys if len(names) < len(rows) else keys[:1]
+    return next((key for key, at in needed if rows and not any(row[at] for row in rows)), None)
 
 
 def _no_columns(names: list[str]) -> str:
@@ -103,4 +114,4 @@ def _fill(row: Measurement, cell: str, table: Table) -> None:
             raise MalformedError(f"{row.metric} is {quoted(cell)}, not {wanted}")
 
 
-FORMAT = Format("your own table", 1, lambda source: bool(_header(source)), read)
+FORMAT = Format("your own table", 2, lambda source: bool(_header(source)), read)

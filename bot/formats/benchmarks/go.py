@@ -3,14 +3,13 @@
 import re
 import shlex
 from dataclasses import dataclass, field
-from typing import Any
 
 import re2
 
 from bot.formats import logs
-from bot.formats.fields import MalformedError, exactly, mapping, number, quoted, text
+from bot.formats.fields import MalformedError, exactly, number, quoted
 from bot.formats.file_results import FileResults
-from bot.formats.format import json_records, log_text
+from bot.formats.format import log_text
 from bot.model.limits import check_items
 from bot.model.measurements import Measurement
 from bot.model.units import direction
@@ -38,22 +37,15 @@ class _Package:
     is_explained: bool = False
 
 
-def is_event(record: Any) -> bool:
-    return isinstance(record, dict) and "Action" in record and "Package" in record
-
-
-def read_events(records: list[Any], results: FileResults) -> None:
-    outputs: dict[str, list[str]] = {}
-    for record in map(mapping, records):
-        if isinstance(output := record.get("Output"), str):
-            outputs.setdefault(text(record.get("Package")), []).append(output)
-    data = "".join("".join(parts) for parts in outputs.values()).encode(errors="replace")
+def read_output(data: bytes, results: FileResults) -> None:
+    """What the events of `go test -json` say was printed."""
     if any(sign.search(data) for sign in _SIGNS):
         check_items(data, logs.LINE_ENDS, "lines", results.limits)
         read(logs.lines(data), results)
 
 
 def read(lines: logs.Lines, results: FileResults) -> None:
+    results.tool = "go"
     packages = [_Package()]
     declared: dict[str, list[str]] = {}
     troubles, held = [], 0
@@ -180,5 +172,4 @@ def _command(row: Measurement, package: str, shared_suffix: str) -> str:
     return shlex.join([*words, *(["-cpu", cpu[1:]] if cpu else []), package or "./..."])
 
 
-FORMAT = log_text("Go benchmarks", 1, _SIGNS, read)
-EVENTS = json_records("go test -json", 1, r'"Action"\s*:.{0,300}Benchmark', is_event, read_events)
+FORMAT = log_text("Go benchmarks", 2, _SIGNS, read)

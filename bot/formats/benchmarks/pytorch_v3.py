@@ -205,6 +205,7 @@ def _converted(record: Json) -> Measurement:
         exact=result.get("exact") == "true",
         context=result.get("context") == "true",
         problem=text(about.get("problem")),
+        version=text(about.get("version")),
     )
 
 

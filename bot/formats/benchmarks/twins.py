@@ -1,12 +1,20 @@
 """Tools that write the same results to two files."""
 
+import math
+
 from bot.formats.file_results import FileResults
+from bot.model.units import convert
+
+# A console rounds to about three digits.
+_ROUNDING = 0.01
+_MOST_COMPARED = 20
 
 
 def count_once(files: list[FileResults]) -> None:
     by_format: dict[str, list[FileResults]] = {}
     for results in files:
         by_format.setdefault(results.format, []).append(results)
+    _same_figures([results for results in files if results.tool and results.rows])
     _inductor(by_format.get("inductor", []), by_format.get("v3", []))
     _criterion(by_format.get("criterion", []), by_format.get("criterion text", []))
     empty = [one for one in by_format.get("empty", []) if one.path.suffix.lower() == ".csv"]
@@ -20,6 +28,25 @@ def _place(results: FileResults) -> tuple[str, str]:
 def _drop(twin: FileResults, kept: FileResults) -> None:
     twin.rows, twin.gaps = [], []
     twin.note(f"not counted, since it repeats {kept.path.name}")
+
+
+def _same_figures(files: list[FileResults]) -> None:
+    """One tool's files in one folder, with the same values. JSON and XML say more, so they stay."""
+    kept: dict[tuple[object, ...], list[tuple[list[float], FileResults]]] = {}
+    for results in sorted(files, key=lambda one: one.path.suffix not in (".json", ".xml")):
+        timed = (row for row in results.rows if row.value is not None and not row.context)
+        values = sorted(convert(row.value or 0, row.unit, "s") or row.value or 0 for row in timed)
+        others = kept.setdefault((results.tool, results.path.parent, len(values)), [])
+        for theirs, other in others[-_MOST_COMPARED:] if values and not results.gaps else ():
+            is_alike = results.path.suffix == other.path.suffix
+            tolerance = 0 if is_alike else _ROUNDING
+            pairs = zip(values, theirs, strict=True)
+            names_agree = not is_alike or results.rows[0].series == other.rows[0].series
+            if names_agree and all(math.isclose(a, b, rel_tol=tolerance) for a, b in pairs):
+                _drop(results, other)
+                break
+        else:
+            others.append((values, results))
 
 
 def _inductor(tables: list[FileResults], v3_files: list[FileResults]) -> None:

@@ -45,6 +45,6 @@ def read_remarks(file: File) -> pl.DataFrame:
         raise UserError(f"{file.name}: not readable as CSV: {str(error).splitlines()[0]}") from None
     table.columns = [_COLUMNS[names[index]] for index in wanted]
     # Our own files put an apostrophe before whatever a spreadsheet would take for a formula.
-    cleaned = pl.all().str.replace(r"^'([=+\-@])", "$1").str.strip_chars().replace("", None)
+    cleaned = pl.all().str.replace(r"^'(\s*[=+\-@])", "$1").str.strip_chars().replace("", None)
     table = pl.concat([REMARKS.to_frame(), table.select(cleaned)], how="diagonal")
     return table.with_columns(pl.col(KEY).fill_null("")).unique(KEY, keep="last")

@@ -179,7 +179,7 @@ def _blank(text: pl.Expr) -> pl.Expr:
 
 def _cell(text: pl.Expr) -> pl.Expr:
     """An apostrophe keeps a spreadsheet from running the text as a formula."""
-    return _blank(text).str.replace(r"^(?:[=+@\t\r]|-[\d .-]*[^\d .-])", "'$0")
+    return _blank(text).str.replace(r"^(?:[\t\r]|\s*[=+@]|\s*-[\d .-]*[^\d .-])", "'$0")
 
 
 def _yes(column: str) -> pl.Expr:

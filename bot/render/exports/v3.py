@@ -26,6 +26,7 @@ def _record(row: Measurement) -> dict[str, Any]:
                 shape=row.case,
                 command=row.command,
                 problem=row.problem,
+                version=row.version,
             ),
         },
         "model": {"name": row.name, **_filled(backend=row.variant)},

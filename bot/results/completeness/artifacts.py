@@ -28,11 +28,12 @@ def notices_of(
             for n in about_reports(artifact, contents.notes)
         ]
         found = about_reports(artifact, contents.gaps)
-        if contents.has_results or len(found) == 1:
+        files = {gap.file for gap in found}
+        if contents.has_results or len(files) == 1:
             gaps += [_bounded(artifact, gap, suite) for gap in found]
         elif found:
             first = f"{found[0].file}: {found[0].message}"
-            message = f"nothing could be read from its {len(found):,} files, such as {first}"
+            message = f"nothing could be read from its {len(files):,} files, such as {first}"
             gaps.append(_bounded(artifact, Gap(None, message), suite))
         # A variant of a PyTorch job may leave an empty twin of a shard that did arrive.
         elif not (contents.versions or contents.logs or artifact.label.slot in delivered):
@@ -91,6 +92,7 @@ def _bounded(artifact: ParsedArtifact, gap: Gap, suite: SuiteConfig) -> Gap:
         platform or None,
         group or None,
         module_hidden_by(gap, artifact),
+        gap.about,
     )
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from xml.parsers import expat
 
+from bot.formats.xml_tree import refuse_entities, too_deep
+
 RESULTS = frozenset({"failure", "error", "skipped"})
 RETRIES = frozenset({"rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError"})
 _CHILDREN = RESULTS | RETRIES
@@ -26,10 +28,6 @@ class Child(NamedTuple):
 
 class ForeignRootError(Exception):
     """Well-formed so far, but not a test report."""
-
-
-class RefusedError(Exception):
-    """Dangerous to read any further."""
 
 
 @dataclass
@@ -75,7 +73,7 @@ def parse(data: bytes, max_depth: int) -> Document:
             start_suite(tag, attributes)
         depth += 1
         if depth > max_depth:
-            raise RefusedError(f"its elements are nested more than {max_depth} deep")
+            raise too_deep(max_depth)
 
     def start_child(tag: str, attributes: Attributes) -> None:
         if not in_case:
@@ -107,13 +105,9 @@ def parse(data: bytes, max_depth: int) -> Document:
             if around:
                 suites.append((len(cases), around[-1][1]))
 
-    def start_doctype(name: str, system: str | None, public: str | None, declares: bool) -> None:
-        if declares:
-            raise RefusedError("its DOCTYPE declares entities, which are not expanded")
-
     parser.StartElementHandler = start_root
     parser.EndElementHandler = end
-    parser.StartDoctypeDeclHandler = start_doctype
+    parser.StartDoctypeDeclHandler = refuse_entities
     try:
         parser.Parse(data, True)
     except expat.ExpatError as error:

@@ -6,34 +6,23 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from xml.parsers import expat
 
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.pytorch.reports import habits_of, only_reruns_disabled
 from bot.formats.records import FileTests
-from bot.formats.source import Source
+from bot.formats.source import XML_SUFFIXES, Source
 from bot.formats.tests.junit import writers
 from bot.formats.tests.junit.outcomes import outcome_by_attribute, outcome_of
 from bot.formats.tests.junit.parser import (
     Attributes,
     Document,
     ForeignRootError,
-    RefusedError,
     parse,
 )
-from bot.formats.tests.junit.repair import repaired
-from bot.model.limits import check_count
-
-_ENDS_EARLY = {
-    expat.errors.codes[message]
-    for message in (
-        expat.errors.XML_ERROR_NO_ELEMENTS,
-        expat.errors.XML_ERROR_UNCLOSED_TOKEN,
-        expat.errors.XML_ERROR_PARTIAL_CHAR,
-        expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
-    )
-}
+from bot.formats.xml_repair import repaired
+from bot.formats.xml_tree import check_xml_items, syntax_problem
+from bot.model.limits import LimitError
 
 
 def read(source: Source, results: FileResults) -> None:
@@ -41,9 +30,8 @@ def read(source: Source, results: FileResults) -> None:
     if not data or data.isspace():
         return results.gap("the file is empty")
     # Coverage files can be larger still, and are passed over at their root element.
-    if len(data) > limits.file_items and b"<testsuite" in data:
-        attributes = data.count(b"=") - 2 * data.count(b"==")
-        check_count(data.count(b"<") + attributes, "tags and attributes", limits)
+    if b"<testsuite" in data:
+        check_xml_items(data, limits)
     try:
         document = parse(data, limits.xml_depth)
         if document.error:
@@ -53,11 +41,11 @@ def read(source: Source, results: FileResults) -> None:
         if str(root) == "Error":
             return results.gap(f"{message}, as in a failed download")
         return results.note(message)
-    except RefusedError as reason:
-        if b"<svg" in data[:4096]:
-            return results.note("not a JUnit report")
-        return results.gap(f"not read: {reason}")
-    if document.root is None and source.suffix != ".xml" and b"<testsuite" not in data:
+    except LimitError:
+        if source.xml_root != "svg":
+            raise
+        return results.note("not a JUnit report")
+    if document.root is None and source.suffix not in XML_SUFFIXES and b"<testsuite" not in data:
         return results.note("not a JUnit report")
     return _report(document, writers.framework_of(document, data), results)
 
@@ -71,6 +59,7 @@ def _report(document: Document, framework: str | None, results: FileResults) -> 
     report.suite_starts = [start for start, _ in document.suites]
     if only_reruns_disabled(report):
         results.note("passed over: it only re-runs disabled tests")
+        results.format = "junit"
         return
     if document.root is not None:
         results.tests = report
@@ -84,10 +73,10 @@ def _report(document: Document, framework: str | None, results: FileResults) -> 
     if _drop_nameless(report):
         message = "a testcase has neither name nor result, so the run may have been interrupted"
         (results.note if habits.resumes else results.gap)(message)
-    if problem := _syntax_problem(document) or _counter_problem(document, report):
+    if document.error:
+        results.gap(syntax_problem(document.error))
+    elif problem := _counter_problem(document, report):
         results.gap(problem)
-    elif not report.cases:
-        results.note("the report holds no tests")
 
 
 def _by_suite(document: Document) -> Iterator[tuple[Attributes, range]]:
@@ -150,15 +139,6 @@ def _drop_nameless(report: FileTests) -> bool:
         report.cases = [report.cases[i] for i in kept]
         report.suite_starts = [bisect_left(kept, start) for start in report.suite_starts]
     return bool(nameless)
-
-
-def _syntax_problem(document: Document) -> str | None:
-    error = document.error
-    if error is None:
-        return None
-    if error.code in _ENDS_EARLY:
-        return f"the XML is cut off: it ends early, at line {error.lineno}"
-    return f"the XML is broken at line {error.lineno}: {expat.ErrorString(error.code)}"
 
 
 def _counter_problem(document: Document, report: FileTests) -> str | None:

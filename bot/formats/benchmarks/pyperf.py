@@ -1,0 +1,50 @@
+"""pyperf and pyperformance: `-o FILE`."""
+
+from bot.formats.fields import Json, has_record_with, listed, mapping, name_in, numbers, text
+from bot.formats.file_results import FileResults
+from bot.formats.format import json_object
+from bot.model.measurements import Measurement
+from bot.model.units import dimension, direction
+
+_KEYS = (
+    r'"(?:warmups|calibrate_loops|perf_version)"\s*:'
+    r'|"benchmarks"\s*:\s*\[\s*\{\s*"(?:runs|metadata)"'
+)
+_UNITS = {"second": "s", "byte": "B", "integer": ""}
+
+
+def is_document(document: Json) -> bool:
+    records = document.get("benchmarks")
+    return isinstance(records, list) and any(
+        has_record_with(mapping(record).get("runs"), key)
+        for record in records
+        for key in ("values", "warmups", "samples")
+    )
+
+
+def read(document: Json, results: FileResults) -> None:
+    shared = mapping(document.get("metadata"))
+
+    def read_one(record: Json) -> None:
+        runs = [mapping(run) for run in listed(record.get("runs"), "runs")]
+        # What all runs or all benchmarks have in common is written once, further up.
+        levels = [*(mapping(one.get("metadata")) for one in (*runs[:1], record)), shared]
+        about = {
+            key: next((level[key] for level in levels if key in level), None)
+            for key in ("name", "unit", "cpu_model_name")
+        }
+        written = text(about["unit"]) or "second"
+        unit = _UNITS.get(written, written)
+        row = Measurement(name_in(about, "name"), dimension(unit), None, unit)
+        row.better = "lower" if unit == "B" else direction(unit)
+        row.hardware = text(about["cpu_model_name"])
+        values = [
+            v for run in runs for v in listed(run.get("values", run.get("samples")), "values")
+        ]
+        row.samples = numbers(values, "values") or ()
+        results.add(row)
+
+    results.each_in(document, "benchmarks", read_one)
+
+
+FORMAT = json_object("pyperf", 1, _KEYS, is_document, read)

@@ -1,0 +1,101 @@
+"""Telling a file that holds unread results from one that holds none, or none that are new."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import re2
+
+from bot.formats.lookalikes import LOOKALIKES, Lookalike, Shape
+from bot.formats.source import TABLE_SUFFIXES, Source
+from bot.model.notices import NOT_UNDERSTOOD, Gap, Note
+from bot.model.results import Contents
+from bot.model.tests import failing
+
+_GLANCED_BYTES = 1_000_000
+# These have the same words in them, and are no results of this run.
+_OTHER_KEYS = re.compile(
+    r'"(?:traceEvents|statementMap|covered_lines|lockfileVersion|devDependencies|bomFormat'
+    r'|spdxVersion|compilerOptions|sourcesContent|openapi)"|sarif|json-schema\.org'
+    # What paritybot itself writes.
+    r'|\A\{\s*"version": 1,\s*"(?:verdict|tests)"|test_file.{0,40}test_(?:class|name)'
+)
+_OTHER_ROOTS = (
+    *("coverage", "CoverageSession", "CoverageDSPriv", "checkstyle", "failsafe-summary"),
+    *("project", "Project", "doc", "doxygen", "svg", "html", "schema", "stylesheet"),
+)
+_NOT_RESULTS = re.compile(r"(?i)(?:^|/)(?:\.[^/]*$|node_modules/|\.pytest_cache/)|coverage|\.log$")
+
+
+@dataclass(frozen=True)
+class Stranger:
+    """A file that looks like results, until those of its artifact show whether it adds any."""
+
+    file: str
+    like: Lookalike
+    names: frozenset[str]
+
+
+def stranger_in(source: Source) -> Stranger | None:
+    shape = _shape(source)
+    if not shape or _NOT_RESULTS.search(source.name):
+        return None
+    if source.xml_root in _OTHER_ROOTS or _OTHER_KEYS.search(source.head, 0, 2000):
+        return None
+    data = (source.log if shape == "text" else source.data)[:_GLANCED_BYTES]
+    # The file's name counts as part of its first line.
+    named = source.name.rpartition("/")[2].encode(errors="replace") + b" " + data
+    for one in LOOKALIKES:
+        if one.shape == shape and all(_compiled(sign).search(named) for sign in one.signs):
+            found = _compiled(one.names).findall(data) if one.names else ()
+            names = frozenset(name.decode(errors="replace") for name in found if name)
+            return Stranger(source.name, one, names)
+    return None
+
+
+def with_strangers(contents: Contents, strangers: Sequence[Stranger]) -> Contents:
+    """Each is a gap, unless most of what it names was read from another file."""
+    cases, gaps, notes = contents.cases, list(contents.gaps), list(contents.notes)
+    tests = _spellings([*cases["name"].unique(), *cases["class"].drop_nulls().unique()])
+    benchmarks = _spellings({row.name for row in contents.measurements})
+    has_failure = cases.select(failing().any()).item()
+    for one in strangers:
+        known = tests if one.like.of_tests else benchmarks
+        shared = sum(not known.isdisjoint(_spellings([name])) for name in one.names)
+        if 2 * shared > len(one.names) or (one.like.names is None and has_failure):
+            notes.append(Note(one.file, "not read, but its results were read from another file"))
+            continue
+        message = (
+            f"looks like {one.like.what}, which paritybot does not read: {one.like.advice}. "
+            "To leave it out, add its name to this suite's `exclude_files`"
+        )
+        # A group of its own keeps a file of benchmarks from standing for tests that are absent.
+        group = None if one.like.of_tests else one.file.rpartition("/")[2]
+        gaps.append(Gap(one.file, message, group=group, about=NOT_UNDERSTOOD))
+    return replace(contents, gaps=gaps, notes=notes)
+
+
+def _shape(source: Source) -> Shape | None:
+    if source.xml_root and (source.is_xml or source.is_plain_text):
+        return "xml"
+    if source.may_be_json:
+        return "json"
+    if not source.is_plain_text:
+        return None
+    return "table" if source.suffix in TABLE_SUFFIXES else "text"
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    return re2.compile(pattern.encode())
+
+
+def _spellings(names: Iterable[str]) -> set[str]:
+    """Each name whole, and its last part, without what tools write in different ways."""
+    found = set()
+    for name in names:
+        last = re.split(r"::| \u203a | > |[#.]", re.split(r"[\[(]", name, maxsplit=1)[0])[-1]
+        found |= {re.sub(r"[\W_]", "", part).lower() for part in (name, last)}
+    return found - {""}

@@ -1,0 +1,161 @@
+"""`go test -json`. A test is its package and its full name, as in gotestsum's JUnit."""
+
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import re2
+
+from bot.formats.benchmarks import go
+from bot.formats.fields import Json, mapping, quoted, text
+from bot.formats.file_results import FileResults
+from bot.formats.format import Format
+from bot.formats.records import FileTests, Outcome, amount, outcome
+from bot.formats.source import Source
+from bot.model.limits import check_items
+from bot.model.text import decode
+
+_SIGN = re2.compile(
+    rb'\{\s*(?:"(?:Time|ImportPath|Package|Test|Elapsed)"\s*:\s*(?:"[^"\n]*"|[\d.]+)\s*,\s*)*'
+    rb'"Action"\s*:\s*"(?:start|run|output|pass|fail|skip|build-output|build-fail)"'
+)
+_STATUSES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_FRAMING = re.compile(r"\s*(?:=== (?:RUN|PAUSE|CONT|NAME) |--- (?:PASS|FAIL|SKIP): )")
+_LOGGED = re.compile(r"\s+([\w./-]{1,300}\.go):(\d{1,9}): ?")
+# Before Go 1.24 this is plain text among the events.
+_NOT_BUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")
+_LONGEST_PREFIX = 200
+
+
+@dataclass
+class _Run:
+    """One process of one package. gotestsum starts another for each retry."""
+
+    # Each test's output, and the package's own under "".
+    output: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    # The tests that have begun and not ended, and whether each is waiting for its turn.
+    paused: dict[str, bool] = field(default_factory=dict)
+    ended: dict[str, tuple[Outcome, float | None]] = field(default_factory=dict)
+    has_benchmarks: bool = False
+
+    def end(self, name: str, status: str, seconds: float | None) -> None:
+        self.paused.pop(name, None)
+        found = _outcome(status, self.output.pop(name, []))
+        # With -count, one failure fails the package whatever follows.
+        if name not in self.ended or self.ended[name][0].status != "failed":
+            self.ended[name] = found, seconds
+
+
+class _Reader:
+    def __init__(self, results: FileResults) -> None:
+        self.results, self.tests = results, FileTests(framework="go")
+        self.runs: defaultdict[str, _Run] = defaultdict(_Run)
+        self.printed: defaultdict[str, list[str]] = defaultdict(list)
+        self.builds: defaultdict[str, list[str]] = defaultdict(list)
+        self._positions: dict[tuple[str, str], int] = {}
+
+    def take(self, event: Json) -> None:
+        action, package, name = (text(event.get(key)) for key in ("Action", "Package", "Test"))
+        output = event["Output"] if isinstance(event.get("Output"), str) else ""
+        if action.startswith("build-"):
+            self.builds[text(event.get("ImportPath"))].append(output)
+            return
+        if action == "start" and package in self.runs:
+            self.close(package, None)
+        run = self.runs[package]
+        self.printed[package].append(output)
+        if name.startswith("Benchmark") or output.startswith("goarch: "):
+            run.has_benchmarks = True
+        elif action == "output":
+            run.output[name].append(output)
+        elif name and action in ("run", "pause", "cont"):
+            run.paused[name] = action == "pause"
+        elif name and action in _STATUSES:
+            run.end(name, _STATUSES[action], amount(event.get("Elapsed")))
+        elif action in _STATUSES:
+            run.output[""][:0] = self.builds.pop(text(event.get("FailedBuild")), [])
+            self.close(package, action)
+
+    def close(self, package: str, verdict: str | None) -> None:
+        run = self.runs.pop(package)
+        own = run.output[""]
+        if unfinished := list(run.paused):
+            self.results.gap(f"{quoted(unfinished[-1])} in {quoted(package)} began and never ended")
+        elif verdict is None:
+            self.results.gap(f"the output is cut off before the end of {quoted(package)}")
+        elif any(map(_NOT_BUILT.match, own)):
+            self.results.gap(f"{quoted(package)} did not build, so its tests did not run")
+        if verdict == "fail":
+            # The process died in these. Those that were waiting had no part in it.
+            for name in [name for name in unfinished if not run.paused[name]]:
+                run.output[name].append("the test began and never ended\n")
+                run.end(name, "failed", None)
+            has_failure = any(found.status == "failed" for found, _ in run.ended.values())
+            if not has_failure and not run.has_benchmarks:
+                run.ended["TestMain"] = _outcome("failed", own), None
+        for name, (found, seconds) in run.ended.items():
+            self._add(package, name, found, seconds)
+
+    def _add(self, package: str, name: str, found: Outcome, seconds: float | None) -> None:
+        if (package, name) in self._positions:
+            self.tests.retry(self._positions[package, name], found)
+            return
+        self._positions[package, name] = len(self.tests.cases)
+        logged = next(filter(None, map(_LOGGED.match, (found.text or "").splitlines())), None)
+        self.tests.add(package, name, found, seconds, *(logged.groups() if logged else ()))
+
+
+def _outcome(status: str, output: list[str]) -> Outcome:
+    if status == "passed":
+        return Outcome(status)
+    whole = "".join(output)
+    said = [line for line in whole.splitlines() if line.strip() and not _FRAMING.match(line)]
+    said = [line for line in said if not line.startswith(("# ", "PASS"))]
+    message = "\n".join(
+        _LOGGED.sub("", line, 1) if _LOGGED.match(line) else line for line in said[:1]
+    )
+    return outcome(status, message or "Failed" * (status == "failed"), whole)
+
+
+def _events(source: Source, results: FileResults) -> Iterator[Any]:
+    """Line by line, unless it is plainly JSON: standard error may be mixed in."""
+    if source.is_small_json and isinstance(source.json, list):
+        yield from source.records
+        return
+    check_items(source.data, (b"\n",), "lines", source.limits)
+    for number, raw in enumerate(io.BytesIO(source.data), 1):
+        check_items(raw, (b",", b"[", b"{"), "JSON values", source.limits)
+        line = decode(raw).rstrip("\0 \t\r\n")
+        start = line.find("{", 0, _LONGEST_PREFIX)
+        if start == 0 or (start > 0 and line.startswith('{"', start)):
+            try:
+                yield json.loads(line[start:])
+            except ValueError:
+                results.gap(f"line {number}: the event is cut off or mixed with other text")
+        elif failed := _NOT_BUILT.search(line, 0, 2 * _LONGEST_PREFIX):
+            yield {"Action": "output", "Package": failed[1], "Output": failed[0]}
+            yield {"Action": "fail", "Package": failed[1]}
+
+
+def read(source: Source, results: FileResults) -> None:
+    reader = _Reader(results)
+    for event in map(mapping, _events(source, results)):
+        if "Action" in event:
+            reader.take(event)
+    for package in list(reader.runs):
+        reader.close(package, None)
+    printed = "".join("".join(parts) for parts in reader.printed.values())
+    go.read_output(printed.encode(errors="replace"), results)
+    if reader.tests.cases or not results.rows:
+        results.tests = reader.tests
+
+
+def sign(source: Source) -> bool:
+    return bool(_SIGN.search(source.data if source.may_be_json else source.log))
+
+
+FORMAT = Format("go test -json", 2, sign, read)
