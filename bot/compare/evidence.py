@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from bot.config.schema import SuiteConfig
+from bot.model.ci import Run
 from bot.model.diagnosis import FailedJob
 from bot.model.history import NO_HISTORY, History
 from bot.model.past import PastFailures
+from bot.model.quarantine import Quarantine
 from bot.model.report import Acceptance, Baseline, Subject
 from bot.model.results import Results
-from bot.results.uploading_jobs import UploadingJob
+from bot.results.uploading_jobs import MeasuringJob, UploadingJob
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class SuiteEvidence:
     remarks: pl.DataFrame | None = None
     acceptances: Sequence[Acceptance] = ()
     uploaders: Sequence[UploadingJob] = ()
+    measuring_jobs: Sequence[MeasuringJob] = ()
+    quarantines: Sequence[Quarantine] = ()
+    # Known flakes are run again, so one that has failed twice is no longer excused.
+    reruns_flakes: bool = False
     # What the change edited, added or deleted. None where that is not known.
     changed_files: Sequence[str] | None = None
 
@@ -42,6 +48,7 @@ class JobEvidence:
 
     job: FailedJob
     id: int = 0
+    run: Run | None = None
     # The fingerprints of its failures on the base.
     base_errors: frozenset[str] = frozenset()
     passes_on_base: bool = False

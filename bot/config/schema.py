@@ -18,6 +18,7 @@ from pydantic import (
 from bot.model.ci import Run
 from bot.model.globs import check_glob, matches
 from bot.model.measurements import Better
+from bot.model.reruns import RerunReason
 
 DEFAULT_SUITES = ("tests", "benchmarks")
 PERCENT_KEYS = ("threshold", "max_lost")
@@ -259,6 +260,11 @@ class Config(Section):
     """Jobs and other Apps' checks whose unexcused failure fails the roll-up."""
     keep_acceptances: bool = False
     """An accepted finding outlives a push."""
+    rerun: Annotated[
+        tuple[RerunReason, ...],
+        BeforeValidator(_as_list, json_schema_input_type=RerunReason | list[RerunReason]),
+    ] = ()
+    """What the bot may run again unasked."""
     suites: dict[SuiteName, SuiteConfig] = {}
     triage: Triage = Field(default_factory=Triage)
 

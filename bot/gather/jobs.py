@@ -93,7 +93,7 @@ def _of_run(
             diagnosis = reader.logs.read(run, job, partial(passing, job)).diagnosis
         stopped = job.conclusion != "failure"
         failed = FailedJob(job.name, job.url, diagnosis, job.runner, run.workflow, stopped=stopped)
-        evidence = JobEvidence(failed, job.id)
+        evidence = JobEvidence(failed, job.id, run)
         if fingerprint := diagnosis.fingerprint:
             red = (reader.logs.read(base().run, other) for other in on_base(job) if other.failed)
             store, branch = reader.context.store, base().run.branch

@@ -62,7 +62,8 @@ class RunReader:
         artifacts = self._listed(run, suite)
         wanted = label_artifacts((a.name for a in artifacts), suite.artifact)
         by_job = any(platform.job for platform in suite.platforms.values()) or suite.exclude_jobs
-        troubled = run.attempt > 1 or run.conclusion != "success"
+        may_rerun = "suspects" in self.context.live.config.rerun
+        troubled = run.attempt > 1 or run.conclusion != "success" or may_rerun
         needs_jobs = by_job or (wanted and troubled) or any(label.job for label in wanted.values())
         return RunListing(run, artifacts, self.jobs(run) if needs_jobs else [])
 

@@ -31,7 +31,7 @@ from bot.results.completeness.runs import (
     stopped_runs,
     workflows_not_run,
 )
-from bot.results.uploading_jobs import uploading_jobs
+from bot.results.uploading_jobs import measuring_jobs, uploading_jobs
 
 _LONGEST_BASELINE_WAIT = timedelta(hours=2)
 _BASELINE_RECHECK = timedelta(minutes=10)
@@ -97,6 +97,11 @@ def gather_suite(
         waiting=waiting,
         remarks=remarks,
         uploaders=uploading_jobs(uploaded, head),
+        measuring_jobs=measuring_jobs(uploaded),
+        quarantines=context.store.quarantines.active(context.now)
+        if context.store and not context.home
+        else (),
+        reruns_flakes="flaky" in context.live.config.rerun,
         changed_files=_changed_files(context, target, search.baselines)
         if base.tests.height
         else None,

@@ -82,6 +82,10 @@ class Actions:
     def rerun_failed_jobs(self, run_id: int) -> None:
         self.api.write("POST", f"{self.path}/actions/runs/{run_id}/rerun-failed-jobs", {})
 
+    def rerun_job(self, job_id: int) -> None:
+        """With the jobs that depend on it."""
+        self.api.write("POST", f"{self.path}/actions/jobs/{job_id}/rerun", {})
+
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> int | None:
         """The new run's id, which older Enterprise Servers do not give."""
         path = f"{self.path}/actions/workflows/{quote(workflow, safe='')}/dispatches"

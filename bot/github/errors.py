@@ -25,6 +25,11 @@ class RefusedError(GitHubError):
         # What the App lacks, such as "actions=write".
         self.permission = permission
 
+    @property
+    def is_about_permission(self) -> bool:
+        """GitHub names the permission that a call needs even when it refuses for another reason."""
+        return self.status == 403 and "not accessible" in self.message.lower()
+
 
 class NotFoundError(RefusedError):
     """Absent, expired, or hidden from us."""

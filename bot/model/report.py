@@ -16,6 +16,8 @@ from bot.model.diagnosis import FailedJob
 from bot.model.frames import Frame
 from bot.model.notices import Gap, Note
 from bot.model.parity import FAILS_ONLY_HERE, Parity
+from bot.model.quarantine import Quarantine
+from bot.model.reruns import Rerun
 from bot.model.results import JobLog
 from bot.model.tests import IDENTITY, KEY, STATUS, TESTS
 
@@ -34,7 +36,14 @@ TestChange = Literal[
 ]
 # What sets a failure apart from the others in its list.
 TestReason = Literal[
-    "fails_differently", "moved", "host_fault", "network", "not_reached_on_base", "skipped_on_base"
+    "fails_differently",
+    "moved",
+    "host_fault",
+    "network",
+    "not_reached_on_base",
+    "skipped_on_base",
+    "quarantined",
+    "flake_failed_again",
 ]
 CHANGES = pl.Schema(
     {
@@ -115,6 +124,8 @@ class TestComparison:
     totals: dict[str, int]
     # Files that the change did not touch, and whose tests no longer run.
     lost_files: tuple[str, ...] = ()
+    # Of the tests that are here, failing or not.
+    quarantines: tuple[Quarantine, ...] = ()
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -246,6 +257,7 @@ class SuiteReport:
             *(self.findings, self.doubts, self.without_baseline, self.unjudged_failures),
             *(self.benchmarks.suspects, self.blind_below, self.lost_files),
             *(self.test_count("known_flaky"), self.count_because("fails_differently")),
+            self.count_because("quarantined"),
         )
         return State.NEUTRAL if any(reservations) else State.SUCCESS
 
@@ -258,6 +270,7 @@ class Report:
     # What may yet bring a suite that is not here.
     waiting: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    reruns: tuple[Rerun, ...] = ()
 
     @property
     def unexplained_jobs(self) -> list[FailedJob]:

@@ -108,6 +108,8 @@ class Results:
     timings: pl.DataFrame = field(default_factory=TIMINGS.to_frame)
     # The failing tests with which a report ends, where the run may have stopped.
     last_failures: pl.DataFrame = field(default_factory=TESTS.to_frame)
+    # What failed in the attempts that re-runs replaced.
+    earlier_failures: pl.DataFrame = field(default_factory=TESTS.to_frame)
     measurements: Sequence[Measurement] = ()
     # The measurements that re-runs replaced, oldest first.
     earlier_attempts: Sequence[Sequence[Measurement]] = ()

@@ -108,7 +108,8 @@ def _findings(suites: Sequence[SuiteReport]) -> list[str]:
 def _doubts(suites: Sequence[SuiteReport]) -> list[str]:
     def unexcused(suite: SuiteReport) -> int:
         benchmarks = {change.benchmark for change in suite.benchmarks.unexcused}
-        return suite.test_count("unexcused") - suite.count_because("host_fault") + len(benchmarks)
+        told = suite.count_because("host_fault") + suite.count_because("flake_failed_again")
+        return suite.test_count("unexcused") - told + len(benchmarks)
 
     gaps = [gap for suite in suites for gap in suite.gaps]
     other = sum(gap.about.partition(" ")[0] not in _NOT_RUN for gap in gaps)
@@ -116,6 +117,12 @@ def _doubts(suites: Sequence[SuiteReport]) -> list[str]:
         *dict.fromkeys(filter(None, (_NOT_RUN.get(gap.about.partition(" ")[0]) for gap in gaps))),
         *([counted(other, "gap in the data", "gaps in the data")] if other else []),
         *_total(suites, unexcused, "failure with no baseline", "failures with no baseline"),
+        *_total(
+            suites,
+            lambda suite: suite.count_because("flake_failed_again"),
+            "known flake failed twice",
+            "known flakes failed twice",
+        ),
         *_total(
             suites,
             lambda suite: suite.count_because("host_fault"),
@@ -138,7 +145,13 @@ def _reservations(report: Report) -> list[str]:
     phrases += _total(
         suites, suspects, "benchmark is worth a re-run", "benchmarks are worth a re-run"
     )
-    phrases += _total(suites, lambda suite: suite.test_count("known_flaky"), "known-flaky failure")
+    phrases += _total(suites, _known_flakes, "known-flaky failure")
+    phrases += _total(
+        suites,
+        lambda suite: suite.count_because("quarantined"),
+        "failure in quarantine",
+        "failures in quarantine",
+    )
     phrases += _total(suites, lambda suite: suite.unjudged_failures, "failure")
     phrases += _total(
         suites,
@@ -163,6 +176,10 @@ def _reservations(report: Report) -> list[str]:
     if any(suite.without_baseline for suite in suites):
         phrases.append("no baseline to compare with yet")
     return phrases
+
+
+def _known_flakes(suite: SuiteReport) -> int:
+    return suite.tests.having("known_flaky")["reason"].null_count() if suite.tests else 0
 
 
 def _all_clear(suites: Sequence[SuiteReport]) -> str:

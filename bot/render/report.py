@@ -27,6 +27,8 @@ from bot.render.sections import tests
 from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks
 from bot.render.sections.jobs import job_blocks
 from bot.render.sections.parity import parity_blocks
+from bot.render.sections.quarantines import quarantine_blocks, quarantine_commands
+from bot.render.sections.reruns import rerun_blocks
 from bot.triage import group_jobs
 
 _SHORT_SHA = 7
@@ -52,6 +54,7 @@ def report_blocks(report: Report, *, full: bool, url: str = "") -> list[Block]:
     ]
     if own := [group for group in groups if group not in folded]:
         blocks += [Paragraph(Strong("Failed jobs")), *job_blocks(own, lines=12 if full else 5)]
+    blocks += rerun_blocks(report.reruns)
     blocks += _unrelated_blocks(report, folded)
     return [*blocks, *_next_steps(report)]
 
@@ -83,6 +86,7 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
         blocks += tests.failure_blocks(
             suite.tests, suite.parity.reference if suite.parity else None
         )
+        blocks += quarantine_blocks(suite.tests)
         blocks += tests.totals_blocks(suite.tests, full=full)
     if suite.parity:
         blocks += parity_blocks(suite.parity, full=full, with_failures=not suite.tests)
@@ -166,7 +170,10 @@ def _next_steps(report: Report) -> list[Block]:
     blocking = [s for s in report.suites if s.state in (State.FAILURE, State.ACTION_REQUIRED)]
     commands = ["/parity why", "/parity rerun"] if report.jobs else []
     commands += [f"/parity accept {suite.name} <reason>" for suite in blocking]
+    commands += [each for s in report.suites if s.tests for each in quarantine_commands(s.tests)][
+        :2
+    ]
     if not commands:
         return []
-    *first, last = map(Code, commands)
+    *first, last = (Code(command, 400) for command in commands)
     return [Paragraph(["Next: ", *joined([joined(first, ", "), last], " or "), "."])]

@@ -30,12 +30,17 @@ _PLACES = pl.Schema(
 )
 
 
-def merged_tests(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
-    current = _merged([artifact for artifact in artifacts if not artifact.age], suite)
-    if not any(artifact.age for artifact in artifacts):
+def earlier_failures(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
+    return _merged([artifact for artifact in artifacts if artifact.age], suite).filter(failing())
+
+
+def merged_tests(
+    artifacts: Sequence[ParsedArtifact], earlier: pl.DataFrame, suite: SuiteConfig
+) -> pl.DataFrame:
+    """`earlier` is the failures of replaced attempts, which make a later pass flaky."""
+    current = _merged(artifacts, suite)
+    if earlier.is_empty():
         return current
-    # Only the failures of replaced attempts matter: they make a later pass flaky.
-    earlier = _merged([artifact for artifact in artifacts if artifact.age], suite).filter(failing())
     passed = current.filter(pl.col("status") == "passed")
     earlier = earlier.join(passed, IDENTITY, "semi")
     return only_repeated(pl.concat([current, earlier]), IDENTITY, lambda r: retried(r, IDENTITY))

@@ -14,7 +14,7 @@ from sqlalchemy import Row
 from bot.model.history import History, PastRun, history_of, history_points
 from bot.model.past import PastFailures, past_results
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, KEY
+from bot.model.tests import IDENTITY, KEY, TESTS
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
 from bot.store.tables.history import branches, past_runs, visited_runs
@@ -118,6 +118,29 @@ class PastRuns:
                 turn = pl.col("platform").replace_strict(turns, default=None, return_dtype=pl.Int32)
                 parts.append(part.with_columns(turn=turn, sha=pl.lit(row.sha), url=pl.lit(row.url)))
         return PastFailures(dict(turns), past_results(*parts))
+
+    def results_since(
+        self, suite: str, branch: str, since: datetime, names: Collection[str], fewest: int
+    ) -> pl.DataFrame:
+        """How these tests did in the latest runs. None are read unless there are `fewest` runs."""
+        chosen = _latest(self.listed(suite, branch), "tested", None, TEST_RUNS)
+        rows = [row for row, _ in chosen if row.created_at > since]
+        rows = rows if len(rows) >= fewest else []
+        frames = zip(
+            rows, self._frames(rows, STATUSES, pl.col("name").is_in(list(names))), strict=True
+        )
+        columns = pl.Schema(
+            {
+                **{c: TESTS[c] for c in (*IDENTITY, "status", "flaky")},
+                "created_at": pl.Datetime("us", "UTC"),
+            }
+        )
+        found = [
+            f.with_columns(created_at=pl.lit(row.created_at)).select(columns.names()).cast(columns)
+            for row, f in frames
+            if f is not None
+        ]
+        return pl.concat([columns.to_frame(), *found])
 
     def listed(self, suite: str, branch: str) -> Sequence[Row[Any]]:
         """Newest first."""

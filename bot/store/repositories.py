@@ -16,7 +16,9 @@ from bot.store.dispatches import Dispatches
 from bot.store.flakes import PullFlakes
 from bot.store.history import PastRuns
 from bot.store.observations import Observations
+from bot.store.quarantines import Quarantines
 from bot.store.reports import Reports
+from bot.store.reruns import Reruns
 from bot.store.sightings import Sightings
 from bot.store.spending import Spending
 from bot.store.tables.runtime import repositories
@@ -36,6 +38,8 @@ class RepoStore:
         self.history = PastRuns(db, blobs, repo_id)
         self.flakes = PullFlakes(db, repo_id)
         self.spending = Spending(db, repo_id)
+        self.reruns = Reruns(db, repo_id)
+        self.quarantines = Quarantines(db, repo_id)
         self.diagnoses = Diagnoses(db, repo_id)
         self.observations = Observations(db, repo_id)
         self.sightings = Sightings(db, repo_id)

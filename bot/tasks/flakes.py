@@ -1,9 +1,18 @@
-"""Learning flakes from pull requests."""
+"""Learning flakes from pull requests, and ending the quarantine of tests that have recovered."""
+
+from datetime import timedelta
+
+import polars as pl
 
 from bot.compare.tests.flakes import failures_to_remember
 from bot.model.ci import PullRequest
-from bot.model.report import Report
+from bot.model.quarantine import CLEAN_RUNS, Quarantine
+from bot.model.report import Report, State
+from bot.model.tasks import SubjectKey, Task
+from bot.model.tests import failing
 from bot.tasks.context import TaskContext
+
+_RECENT = timedelta(days=14)
 
 
 def remember_flakes(context: TaskContext, pull: PullRequest, report: Report) -> None:
@@ -14,3 +23,42 @@ def remember_flakes(context: TaskContext, pull: PullRequest, report: Report) -> 
             context.store.flakes.remember(
                 suite.name, pull.number, pull.head_sha, failures, context.now
             )
+
+
+def look_at_red_pulls(context: TaskContext, task: Task) -> list[Task]:
+    """The recent ones whose verdict a quarantine may change."""
+    observations, tasks = context.store.observations, []
+    for number in observations.pulls_seen_since(context.now - _RECENT):
+        heads = (SubjectKey("commit", sha) for sha in observations.heads_of(number))
+        reports = filter(None, map(context.store.reports.find, heads))
+        latest = max(reports, key=lambda report: report.created_at, default=None)
+        if latest and latest.state != State.SUCCESS:
+            tasks.append(task.look_at(latest.subject))
+    return tasks
+
+
+def end_quarantines(context: TaskContext) -> None:
+    history, branch = context.store.history, context.github.repo.default_branch
+    active = context.store.quarantines.active(context.now)
+    if not active:
+        return
+    names, since = {each.name for each in active}, min(each.since for each in active)
+    suites = [suite for suite, on in history.suites() if on == branch]
+    results = [history.results_since(suite, branch, since, names, CLEAN_RUNS) for suite in suites]
+    for each in active if results else ():
+        if _has_recovered(each, pl.concat(results)):
+            context.store.quarantines.end(each, context.now)
+
+
+def _has_recovered(quarantine: Quarantine, results: pl.DataFrame) -> bool:
+    """On every platform that runs it."""
+    rows = results.filter(
+        pl.col("created_at") > quarantine.since,
+        pl.col("status") != "skipped",
+        pl.col("class") == quarantine.class_name,
+        file=quarantine.file,
+        name=quarantine.name,
+    )
+    unclean = (failing() | pl.col("flaky")).sort_by("created_at").tail(CLEAN_RUNS).any()
+    places = rows.group_by("platform", "group").agg(clean=(pl.len() >= CLEAN_RUNS) & ~unclean)
+    return bool(places.height) and places["clean"].all()

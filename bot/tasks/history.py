@@ -15,6 +15,7 @@ from bot.model.history import PastRun
 from bot.model.tasks import Task
 from bot.store.history import BENCHMARK_RUNS
 from bot.tasks.context import TaskContext
+from bot.tasks.flakes import end_quarantines
 
 _LISTED_RUNS = 1000
 _LISTED_COMMITS = 500
@@ -31,6 +32,7 @@ def run_ended(context: TaskContext, task: Task) -> list[Task]:
     run = as_landed(context.runs.get(int(task.ref)))
     if run.finished and _is_kept(context, run.branch) and _has_landed(context, run):
         remember(context, run, own_suites(context))
+        end_quarantines(context)
     waiting = context.store.observations.waiting_for(run.id)
     looks = [task.look_at(subject) for subject in waiting if subject.kind == "commit"]
     return [*looks, *_again(context, task, run)]

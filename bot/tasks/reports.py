@@ -20,6 +20,7 @@ from bot.tasks.flakes import remember_flakes
 from bot.tasks.history import has_merge_queue
 from bot.tasks.issue import track
 from bot.tasks.publish import close_checks, publish_checks, publish_comment
+from bot.tasks.reruns import with_reruns
 
 _GRACE_REASON = "other workflows to start"
 
@@ -49,6 +50,8 @@ def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
     if context.now < settled and _may_be_early(report):
         report = replace(report, waiting=(_GRACE_REASON,))
         again.append(settled)
+    report, begun_by = with_reruns(context, target, gathered.evidence, report)
+    again.append(begun_by)
 
     checks = record(context, target, report)
     if target.pull:
@@ -75,7 +78,10 @@ def look_at_run(context: TaskContext, task: Task) -> list[Task]:
     target = run_target(context, run)
     gathered = gather(context, target, own_suites(context))
     report = evaluate(gathered.evidence)
-    again = [task.then("run", run.id, gathered.look_again)] if gathered.look_again else []
+    report, begun_by = (
+        with_reruns(context, target, gathered.evidence, report) if report.suites else (report, None)
+    )
+    again = [task.then("run", run.id, at) for at in (gathered.look_again, begun_by) if at]
     heads_pull = _heads_open_pull(context, run.sha)
     # Started by hand on another ref, it speaks for the pull request as well.
     again += [task.then("commit", run.sha)] if heads_pull and run.manual else []
@@ -119,12 +125,16 @@ def record(
     url = context.link_to(target.key)
     checks = checks_of(report, url)
     comment = comment_body(report, url)
-    has_news = report.unexplained_jobs or any(
-        suite.tests
-        or suite.benchmarks.changes
-        or suite.benchmarks.without_baseline
-        or (suite.doubts and not suite.waiting)
-        for suite in report.suites
+    has_news = (
+        report.unexplained_jobs
+        or report.reruns
+        or any(
+            suite.tests
+            or suite.benchmarks.changes
+            or suite.benchmarks.without_baseline
+            or (suite.doubts and not suite.waiting)
+            for suite in report.suites
+        )
     )
     shown = [[c.name, c.conclusion, c.summary, [f.message for f in found]] for c, found in checks]
     actors = context.live.config.trusted_actors()

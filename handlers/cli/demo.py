@@ -16,6 +16,7 @@ from handlers.cli.options import EXISTING_PATH
 def command(port: int | None, once: bool, base: Path | None, head: Path | None) -> None:
     """Run the real server against a GitHub stand-in, offline, and print the comment it posts."""
     from handlers.demo.bot_process import running_bot
+    from handlers.demo.doubts import doubtful_pull_request
     from handlers.demo.standin.server import running
     from handlers.demo.story import earlier_weeks, own_pull_request, sample_pull_request
 
@@ -46,6 +47,9 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
         }
         states = (f"{name}: {state or 'in progress'}" for name, state in sorted(checks.items()))
         click.echo(f"\nChecks: {', '.join(states)}", err=True)
+        if base is None:
+            click.echo("\nA second pull request, whose doubts are settled by re-runs:\n", err=True)
+            click.echo(doubtful_pull_request(hub, bot.settle).comments[0].body)
         if not once:
             click.echo(f"The dashboard is at {bot.url}/. Press Ctrl-C to stop.", err=True)
             with contextlib.suppress(KeyboardInterrupt):

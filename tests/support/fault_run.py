@@ -8,7 +8,8 @@ from contextlib import suppress
 
 import psutil
 
-from tests.scenarios.story import MARKER, land, propose
+from handlers.demo.samples import job_log
+from tests.scenarios.story import MARKER, finished, land, propose, replies, roll_up
 from tests.support.deployment import child_of
 from tests.support.faults import Fault, Wire
 from tests.support.reports import case, suite
@@ -18,8 +19,11 @@ SETTINGS = {
     "PARITYBOT_SWEEP_SECONDS": "3",
     "PARITYBOT_RETRY_SECONDS": "1,1,2,2,2,2,2,2",
     "PARITYBOT_TAKEOVER_SECONDS": "10",
+    "PARITYBOT_RUNS_PER_DAY": "1000",
 }
 _REPOSITORIES = 4
+_FILES = {"cart.py": "", ".github/paritybot.yml": "rerun: [infrastructure]"}
+_DISK = job_log("make docs", "OSError: [Errno 28] No space left on device")
 _EARLY = ("paritybot", "neutral")
 
 
@@ -54,12 +58,34 @@ def _drop_deliveries(hub, chance, counts):
         if (roll := chance.random()) < 0.05:
             counts["deliveries that GitHub lists as failed"] += 1
             hub.record(delivery, 0)
-        elif roll < 0.10 and not any(attempt.delivery is delivery for attempt in hub.attempts):
+        elif roll < 0.10 and _can_be_found_again(hub, delivery):
             counts["deliveries lost without a trace"] += 1
         elif not deliver(delivery):
             counts["deliveries that met no server"] += 1
 
     hub.deliver = badly
+
+
+def _can_be_found_again(hub, delivery):
+    """Nothing would tell of a command that left no trace."""
+    is_new = not any(attempt.delivery is delivery for attempt in hub.attempts)
+    return is_new and delivery.event != "issue_comment"
+
+
+def _propose(repo, failing, disk_is_full):
+    pull = repo.open_pull(f"change-{len(repo.issues)}")
+    run = pull.start_run()
+    if disk_is_full:
+        run.job("test")
+        run.job("docs", "failure", log=_DISK)
+    return pull, finished(run, _results(failing))
+
+
+def _end_reruns(runs):
+    for run in runs:
+        if run.status != "completed":
+            run.job("docs")
+            run.finish()
 
 
 def fault_run(site, pulls, kills, seconds, seed, patience):
@@ -68,18 +94,25 @@ def fault_run(site, pulls, kills, seconds, seed, patience):
     several_machines = not site.db.is_sqlite
     serve, other = site.serve(), site.worker_on("other-0") if several_machines else None
     site.wait_for_workers(1 + several_machines)
-    repos = [hub.create_repo(f"org-{n}/shop", {"cart.py": ""}) for n in range(_REPOSITORIES)]
+    repos = [hub.create_repo(f"org-{n}/shop", _FILES) for n in range(_REPOSITORIES)]
     for number, repo in enumerate(repos):
         repo.stale_lists, repo.heaviest_page = number % 2 == 0, 30
         land(repo, _results(None))
+    flaky = hub.create_repo("org-flaky/shop", _FILES)
+    land(flaky, _results(None))
     _drop_deliveries(hub, chance, counts)
+    quarantined, runs = propose(flaky, _results("pay")), {}
     victims = ["serve", *["other machine"] * several_machines, "worker", "web"]
     moments = {pulls * (n + 1) // (kills + 1): victims[n % len(victims)] for n in range(kills)}
     wanted, began = {}, time.monotonic()
     for number in range(pulls):
         time.sleep(max(began + seconds * number / pulls - time.monotonic(), 0))
         failing = chance.choice([None, "add", "pay"])
-        wanted[propose(chance.choice(repos), _results(failing))] = failing
+        pull, run = _propose(chance.choice(repos), failing, disk_is_full=number % 2 == 0)
+        wanted[pull], runs[pull] = failing, run
+        _end_reruns(runs.values())
+        if number == pulls // 2:
+            quarantined.comment("/parity quarantine pay racy", "maintainer")
         if victim := moments.get(number):
             time.sleep(chance.uniform(0, 0.5))
             whole = {"serve": serve, "other machine": other}
@@ -93,13 +126,21 @@ def fault_run(site, pulls, kills, seconds, seed, patience):
                 other = site.worker_on(f"other-{number}")
 
     def mistakes():
-        found = {pull: _mistake(pull, failing) for pull, failing in wanted.items()}
+        _end_reruns(runs.values())
+        found = {p: _wrong_reruns(runs[p], f) or _mistake(p, f) for p, f in wanted.items()}
+        if (roll_up(quarantined), len(replies(quarantined))) != ("neutral", 1):
+            found[quarantined] = f"not quarantined once: {replies(quarantined)}"
         return {f"{p.repo.full_name}#{p.number}": text for p, text in found.items() if text}
 
     deadline = time.monotonic() + patience
     while (mistakes() or site.queue.unfinished()) and time.monotonic() < deadline:
         time.sleep(0.5)
     return counts, mistakes()
+
+
+def _wrong_reruns(run, failing):
+    deserves_one = not failing and any(job.conclusion == "failure" for job in run.jobs)
+    return run.restarts != [["docs"]] * deserves_one and f"run again for {run.restarts}"
 
 
 def _mistake(pull, failing):

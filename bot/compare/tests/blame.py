@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from bot.compare.evidence import SuiteEvidence
 from bot.compare.tests.errors import error_lines, same_error
 from bot.compare.tests.flakes import Flake, Row, by_test, chance_failures, known_flake
-from bot.model.past import PastFailures
 from bot.model.report import CHANGES, TestChange, TestReason
 from bot.model.tests import FAILING, IDENTITY
 from bot.triage import fault_in
@@ -21,12 +21,23 @@ class _Judgement(NamedTuple):
     flake: Flake | None = None
 
 
-def judge_failures(failures: pl.DataFrame, past: PastFailures) -> pl.DataFrame:
+def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFrame:
     """The same rows, with the columns of `CHANGES` that say whose fault each is."""
+    past = evidence.past_failures
     chance = by_test(chance_failures(past))
+    quarantined = {quarantine.test for quarantine in evidence.quarantines}
+    failed_before = set(evidence.head.earlier_failures.select(IDENTITY).rows())
     judged: list[Row] = []
     for row in failures.select(*_NEEDED, "moved", "touched", "unreached").iter_rows(named=True):
-        change, reason, flake = _judge(row, chance.get(tuple(row[part] for part in IDENTITY), ()))
+        test = tuple(row[part] for part in IDENTITY)
+        change, reason, flake = _judge(row, chance.get(test, ()))
+        if (row["file"], row["class"], row["name"]) in quarantined:
+            change, reason = (
+                "still_failing" if row["base_status"] in FAILING else "known_flaky",
+                "quarantined",
+            )
+        elif flake and evidence.reruns_flakes and test in failed_before:
+            change, reason = "unexcused", "flake_failed_again"
         judged.append({"change": change, "reason": reason})
         if flake:
             judged[-1] |= {

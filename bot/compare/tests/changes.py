@@ -12,6 +12,7 @@ from bot.compare.tests.moves import with_moves_paired
 from bot.compare.tests.sources import source, within
 from bot.compare.tests.stops import head_stops, stands_for_a_file, unreached_on_base
 from bot.model.notices import Gap
+from bot.model.quarantine import Quarantine
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, STATUS, TESTS, absence, failing, in_place
@@ -52,7 +53,7 @@ def compare_tests(
         for name in TESTS
         if name not in IDENTITY
     ]
-    failures = judge_failures(rows.filter(failing()), evidence.past_failures)
+    failures = judge_failures(rows.filter(failing()), evidence)
     changes = pl.concat([failures, others.with_columns(as_it_was)], how="diagonal_relaxed")
     on_reference = head.tests.filter(pl.lit(reference, pl.String) == _PLATFORM)
     changes = changes.join(on_reference.select(*KEY, reference_status="status"), KEY, "left")
@@ -63,7 +64,15 @@ def compare_tests(
     )
     totals = dict(head.tests["status"].value_counts().sort("status").rows())
     table = changes.select(CHANGES.names()).sort(*KEY, "platform")
-    return TestComparison(table, totals, tuple(files)), gaps
+    return TestComparison(table, totals, tuple(files), _quarantined(head.tests, evidence)), gaps
+
+
+def _quarantined(tests: pl.DataFrame, evidence: SuiteEvidence) -> tuple[Quarantine, ...]:
+    if not evidence.quarantines:
+        return ()
+    named = tests.filter(pl.col("name").is_in([each.name for each in evidence.quarantines]))
+    here = set(named.select("file", "class", "name").rows())
+    return tuple(each for each in evidence.quarantines if each.test in here)
 
 
 def _both_sides(

@@ -90,6 +90,9 @@ def report_json(report: Report) -> Json:
             }
             for job in report.jobs
         ],
+        "reruns": [
+            {"job": each.job, "why": each.why, "state": each.state} for each in report.reruns
+        ],
         "waiting": report.all_waiting,
         "warnings": report.warnings,
     }

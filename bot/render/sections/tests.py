@@ -30,6 +30,10 @@ _UNEXCUSED: dict[TestReason | None, tuple[str, str]] = {
         "Failed on a fault of the machine",
         ". Run the job again, on another runner if you can.",
     ),
+    "flake_failed_again": (
+        "Known flakes that failed again",
+        " when their job was run again. Check whether this change makes them fail.",
+    ),
     None: (
         "Failing tests",
         " with no baseline to say whether they are new. A complete run of the base would tell.",
@@ -99,16 +103,18 @@ def _lost_files(tests: TestComparison) -> list[Block]:
 
 
 def _unrelated(tests: TestComparison, change: TestChange) -> pl.DataFrame:
-    return tests.having(change).filter(pl.col("reason").ne_missing("fails_differently"))
+    return tests.having(change).filter(
+        ~pl.col("reason").is_in(["fails_differently", "quarantined"]).fill_null(False)
+    )
 
 
 def unrelated_count(tests: TestComparison) -> int:
-    return _unrelated(tests, "still_failing").height + tests.count("known_flaky")
+    return _unrelated(tests, "still_failing").height + _unrelated(tests, "known_flaky").height
 
 
 def unrelated_phrases(tests: list[TestComparison], branch: str) -> list[str]:
     standing = sum(_unrelated(t, "still_failing").height for t in tests)
-    flaky = sum(t.count("flaky") + t.count("known_flaky") for t in tests)
+    flaky = sum(t.count("flaky") + _unrelated(t, "known_flaky").height for t in tests)
     phrases = {f"{standing:,} also failing on {branch}": standing, f"{flaky:,} flaky": flaky}
     return [phrase for phrase, count in phrases.items() if count]
 

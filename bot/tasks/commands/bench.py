@@ -9,7 +9,6 @@ from bot.tasks.commands.invocation import (
     Answer,
     DeclinedError,
     Invocation,
-    is_about_permission,
     lacks_permission,
     unknown,
     usage,
@@ -89,7 +88,7 @@ def _dispatch(invocation: Invocation, workflow: str, ref: str, inputs: dict[str,
     try:
         dispatch_once(invocation.context, purpose, workflow, sha=sha, ref=ref, inputs=inputs)
     except RefusedError as error:
-        if is_about_permission(error):
+        if error.is_about_permission:
             raise lacks_permission("start a workflow") from None
         raise DeclinedError(
             "GitHub would not start ", Code(workflow), ": ", Code(error.message), "."

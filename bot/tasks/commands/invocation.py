@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bot.gather.target import Target
-from bot.github.errors import RefusedError
 from bot.model.tasks import Request, Task
 from bot.render.document import Block, Code, Span, joined
 from bot.tasks.commands.parse import PREFIX, VERBS, Command, nearest
@@ -55,11 +54,6 @@ def unknown(kind: str, name: str, choices: Collection[str]) -> DeclinedError:
         return DeclinedError(*start, " Did you mean ", Code(close), "?")
     listed = joined([Code(choice, 80) for choice in sorted(choices)[:20]], ", ")
     return DeclinedError(*start, *([" Choose from ", *listed, "."] if listed else []))
-
-
-def is_about_permission(error: RefusedError) -> bool:
-    """GitHub names the permission that a call needs even when it refuses for another reason."""
-    return error.status == 403 and "not accessible" in error.message.lower()
 
 
 def lacks_permission(what: str) -> DeclinedError:

@@ -18,9 +18,11 @@ from bot.tasks.commands.help import look_again, show_help
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
 from bot.tasks.commands.parse import PREFIX, VERBS, nearest, parse_command
 from bot.tasks.commands.platforms import platforms
+from bot.tasks.commands.quarantine import quarantine, unquarantine
 from bot.tasks.commands.rerun import rerun
 from bot.tasks.commands.why import why
 from bot.tasks.context import TaskContext
+from bot.tasks.flakes import look_at_red_pulls
 from bot.tasks.publish import is_ours
 
 log = logging.getLogger(__name__)
@@ -35,6 +37,8 @@ _HANDLERS: dict[str, Callable[[Invocation], Answer]] = {
     "rerun": rerun,
     "bench": bench,
     "accept": accept,
+    "quarantine": quarantine,
+    "unquarantine": unquarantine,
 }
 
 
@@ -72,7 +76,9 @@ def obey(context: TaskContext, task: Task) -> list[Task]:
         clicks.answer_on_commit(context, target, reply)
     elif not (earlier and _was_posted(context, pull, reply)):
         context.github.issues.add_comment(pull.number, reply)
-    return [invocation.look_again()] if looks_again else []
+    verb = VERBS.get(invocation.command.verb)
+    others = look_at_red_pulls(context, task) if looks_again and verb and verb.affects_all else []
+    return list(dict.fromkeys([invocation.look_again(), *others])) if looks_again else []
 
 
 def _react(context: TaskContext, request: Request) -> None:

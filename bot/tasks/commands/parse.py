@@ -18,6 +18,8 @@ class Verb:
     usage: str
     job: str
     needs_write: bool = False
+    # It can change the verdict on other pull requests.
+    affects_all: bool = False
 
 
 VERBS = {
@@ -29,6 +31,15 @@ VERBS = {
     "rerun": Verb("rerun", "Re-run the failed jobs", needs_write=True),
     "bench": Verb("bench [SUITE] [input=value...]", "Run a suite's workflow", needs_write=True),
     "accept": Verb("accept SUITE REASON...", "Accept what is shown now", needs_write=True),
+    "quarantine": Verb(
+        "quarantine TEST [for DAYS] REASON...",
+        "Keep a test from blocking",
+        needs_write=True,
+        affects_all=True,
+    ),
+    "unquarantine": Verb(
+        "unquarantine TEST", "End a quarantine", needs_write=True, affects_all=True
+    ),
 }
 
 

@@ -7,7 +7,6 @@ from bot.tasks.commands.invocation import (
     Answer,
     DeclinedError,
     Invocation,
-    is_about_permission,
     lacks_permission,
 )
 
@@ -31,7 +30,7 @@ def rerun(invocation: Invocation) -> Answer:
             invocation.context.github.actions.rerun_failed_jobs(run.id)
             begun.append(run)
         except RefusedError as error:
-            if is_about_permission(error):
+            if error.is_about_permission:
                 raise lacks_permission("re-run jobs") from None
             problems += [
                 " GitHub would not re-run ",

@@ -92,7 +92,21 @@ def rerun(run_id: int) -> ResponseReturnValue:
     run = _run(run_id, "write")
     if run.status != "completed" or run.conclusion == "success":
         refuse(403, "This workflow run cannot be retried")
-    run.restart()
+    run.restart(
+        [job.name for job in run.latest_jobs() if job.conclusion in ("failure", "cancelled")]
+    )
+    return {}, 201
+
+
+@routes.post("/actions/jobs/<int:job_id>/rerun")
+def rerun_job(job_id: int) -> ResponseReturnValue:
+    runs = repo_for("actions", "write").runs
+    run, job = found(next(((r, j) for r in runs for j in r.jobs if j.id == job_id), None))
+    if run.status != "completed":
+        refuse(403, "The workflow run containing this job is already running")
+    if job not in run.latest_jobs():
+        refuse(403, "Only jobs from the current attempt can be re-run")
+    run.restart([job.name])
     return {}, 201
 
 

@@ -99,6 +99,8 @@ class Run:
     inputs: Json = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
     artifacts: list[Artifact] = field(default_factory=list)
+    # For each attempt after the first, the jobs that were asked for.
+    restarts: list[list[str]] = field(default_factory=list)
     id: int = field(default_factory=new_id)
 
     def upload(self, name: str, content: Files | bytes) -> Artifact:
@@ -122,7 +124,11 @@ class Run:
         self.repo.announce("workflow_run", "completed", self.repo, {"workflow_run": self})
         return self
 
-    def restart(self) -> "Run":
+    def latest_jobs(self) -> list[Job]:
+        return list({job.name: job for job in self.jobs}.values())
+
+    def restart(self, jobs: Sequence[str] = ()) -> "Run":
+        self.restarts.append(list(jobs))
         self.attempt += 1
         self.status, self.conclusion = "in_progress", None
         self.repo.announce("workflow_run", "in_progress", self.repo, {"workflow_run": self})

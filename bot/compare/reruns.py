@@ -1,0 +1,71 @@
+"""Which jobs are worth running again."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+import polars as pl
+
+from bot.compare.evidence import Evidence
+from bot.model.report import Report, State
+from bot.model.reruns import Rerun, RerunReason
+from bot.results.uploading_jobs import UploadingJob
+
+_MOST_TIMES: dict[RerunReason, int] = {"infrastructure": 1, "flaky": 1, "suspects": 2}
+# Faults that only a person can mend.
+_NO_USE = ("missing tool", "credentials")
+
+
+def worth_rerunning(
+    report: Report, evidence: Evidence, allowed: Collection[RerunReason], done: Sequence[Rerun]
+) -> list[Rerun]:
+    """None while something may yet fail the commit, or once something has."""
+    if report.state == State.WAITING or _fails_anyway(report):
+        return []
+    times = Counter((each.run_id, each.job, each.why == "suspects") for each in done)
+    wanted: dict[tuple[int, str], Rerun] = {}
+    for each in (*_failed_by_chance(report, evidence), *_measured_suspects(report, evidence)):
+        used = times[each.run_id, each.job, each.why == "suspects"]
+        if each.why in allowed and used < _MOST_TIMES[each.why]:
+            wanted.setdefault((each.run_id, each.job), each)
+    return list(wanted.values())
+
+
+def _fails_anyway(report: Report) -> bool:
+    own_jobs = [job for job in report.unexplained_jobs if not job.excuse and not job.is_unproven]
+    return report.state == State.FAILURE or bool(own_jobs)
+
+
+def _failed_by_chance(report: Report, evidence: Evidence) -> Iterator[Rerun]:
+    by_tests: dict[int, RerunReason] = {}
+    for suite, gathered in zip(report.suites, evidence.suites, strict=True):
+        if suite.tests:
+            flakes = suite.tests.having("known_flaky").filter(pl.col("reason").is_null())
+            by_tests |= dict.fromkeys(_jobs_of(flakes, gathered.uploaders), "flaky")
+            faults = suite.tests.because("host_fault")
+            by_tests |= dict.fromkeys(_jobs_of(faults, gathered.uploaders), "infrastructure")
+    for job, failed in zip(report.jobs, evidence.jobs, strict=True):
+        why = by_tests.get(failed.id) if job.explained else None
+        if job.excuse in ("infrastructure", "flaky") and not job.explained:
+            why = "flaky" if job.excuse == "flaky" else "infrastructure"
+        is_futile = job.diagnosis.category in _NO_USE
+        if why and failed.run and not is_futile:
+            yield Rerun(failed.run.id, failed.run.attempt, job.name, why, job_id=failed.id)
+
+
+def _jobs_of(tests: pl.DataFrame, uploaders: Sequence[UploadingJob]) -> Iterator[int]:
+    for uploader in uploaders:
+        for platform, name in tests.select("platform", "name").rows():
+            if uploader.label.platform in ("", platform) and name in uploader.failures:
+                yield uploader.job.id
+
+
+def _measured_suspects(report: Report, evidence: Evidence) -> Iterator[Rerun]:
+    for suite, gathered in zip(report.suites, evidence.suites, strict=True):
+        suspects = suite.benchmarks.suspects
+        for each in gathered.measuring_jobs:
+            if any(
+                each.platform in ("", s.platform) and s.name in each.benchmarks for s in suspects
+            ):
+                yield Rerun(
+                    each.run.id, each.run.attempt, each.job.name, "suspects", job_id=each.job.id
+                )

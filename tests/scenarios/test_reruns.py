@@ -1,0 +1,175 @@
+"""Doubts that the bot settles by running a job again."""
+
+import pytest
+
+from bot.github.errors import UnavailableError
+from handlers.demo.doubts import doubtful_pull_request
+from handlers.demo.samples import job_log
+from tests.scenarios.story import comment, finished, first_line, land, roll_up
+from tests.support.reports import case, junit, suite, timings
+
+ALL = "rerun: [infrastructure, flaky, suspects]"
+GREEN = {"junit": junit(add="pass", pay="pass")}
+RED = {"junit": junit(add="pass", pay="fail")}
+DISK = job_log("pip install .", "OSError: [Errno 28] No space left on device")
+COMPILE = job_log("make", "src/cart.cc:12:5: error: 'totl' was not declared")
+FAILED_TEST = job_log("pytest", "FAILED cart.py::pay - AssertionError: totals differ in pay")
+RERUN = r"POST .*/rerun"
+
+
+def attempt(run, artifacts=None, **logs):
+    for name, log in logs.items():
+        run.job(name, "failure" if log else "success", log=log)
+    return finished(
+        run,
+        artifacts,
+        "failure" if any(j.conclusion == "failure" for j in run.latest_jobs()) else None,
+    )
+
+
+def start(repo, artifacts, **logs):
+    pull = repo.open_pull(f"change-{len(repo.issues)}")
+    return pull, attempt(pull.start_run(), artifacts, **logs)
+
+
+@pytest.fixture
+def repo(new_repo, bot):
+    repo = new_repo(ALL)
+    land(repo, GREEN)
+    bot.settle()
+    return repo
+
+
+@pytest.mark.postgresql
+def test_a_fault_of_the_infrastructure_is_run_again_once(bot, repo):
+    pull, run = start(repo, GREEN, test="", docs=DISK)
+    bot.settle()
+    assert (run.restarts, roll_up(pull)) == ([["docs"]], "in_progress")
+    assert "**Run again** `docs`, for a fault of the infrastructure" in comment(pull)
+    attempt(run, docs=DISK)
+    bot.advance(minutes=15)
+    assert (run.restarts, roll_up(pull)) == ([["docs"]], "neutral")
+
+
+def test_nothing_is_run_again_unless_the_config_says_so(bot, new_repo):
+    runs = []
+    for config in (None, "rerun: [flaky, suspects]"):
+        repo = new_repo(config)
+        land(repo, GREEN)
+        runs.append(start(repo, GREEN, test="", docs=DISK)[1])
+    bot.settle()
+    assert [run.restarts for run in runs] == [[], []]
+
+
+def test_not_when_it_fails_anyway_or_is_superseded_or_still_going(bot, repo):
+    _, failing = start(repo, RED, test=FAILED_TEST, docs=DISK)
+    _, broken = start(repo, GREEN, test="", build=COMPILE, docs=DISK)
+    pull, superseded = start(repo, GREEN, test="", docs=DISK)
+    pull.push()
+    going = pull.start_run()
+    going.job("docs", "failure", log=DISK)
+    bot.settle()
+    assert [run.restarts for run in (failing, broken, superseded, going)] == [[]] * 4
+
+
+def test_jobs_go_one_at_a_time_where_another_failure_must_stay(bot, repo):
+    attempt(land(repo, {}).restart(), RED, test=FAILED_TEST)
+    pull, run = start(repo, RED, test=FAILED_TEST, docs=DISK, wheels=DISK)
+    bot.settle()
+    attempt(run, docs="")
+    bot.settle()
+    assert (run.restarts, roll_up(pull)) == ([["docs"], ["wheels"]], "in_progress")
+    attempt(run, wheels="")
+    bot.settle()
+    assert roll_up(pull) == "success"
+
+
+def test_a_host_fault_inside_a_test_is_run_again(bot, repo):
+    full = '<failure message="OSError: [Errno 28] No space left on device"/>'
+    pull, run = start(
+        repo, {"junit": {"junit.xml": suite(case("add"), case("pay", full))}}, test=FAILED_TEST
+    )
+    bot.settle()
+    attempt(run, GREEN, test="")
+    bot.settle()
+    assert (run.restarts, roll_up(pull)) == ([["test"]], "success")
+
+
+@pytest.mark.parametrize(("again", "state"), [(GREEN, "success"), (RED, "action_required")])
+def test_a_known_flake_is_cleared_or_no_longer_excused(bot, repo, again, state):
+    land(
+        repo,
+        {
+            "junit": {
+                "junit.xml": suite(
+                    case("add"),
+                    case("pay", '<flakyFailure message="AssertionError: totals differ in pay"/>'),
+                )
+            }
+        },
+    )
+    bot.settle()
+    pull, run = start(repo, RED, test=FAILED_TEST)
+    bot.settle()
+    assert roll_up(pull) == "in_progress"
+    attempt(run, again, test=FAILED_TEST * (again is RED))
+    bot.settle()
+    assert (run.restarts, roll_up(pull)) == ([["test"]], state)
+    assert ("1 known flake failed twice" in first_line(pull)) == (again is RED)
+
+
+def test_a_suspect_is_measured_at_most_twice_more_by_its_own_job(bot, repo):
+    land(repo, GREEN | {"bench-cuda": timings(sort=1.0), "bench-rocm": timings(sort=1.0)})
+    slow = {"bench-rocm": timings(sort=1.2)}
+    jobs = {"test": "", "bench (cuda)": "", "bench (rocm)": ""}
+    pull, run = start(repo, GREEN | {"bench-cuda": timings(sort=1.0)} | slow, **jobs)
+    bot.settle()
+    while run.status != "completed":
+        attempt(run, slow, **{"bench (rocm)": ""})
+        bot.settle()
+    assert run.restarts == [["bench (rocm)"]] * 2
+    assert roll_up(pull) == "neutral"
+
+
+def test_the_demo_confirms_a_suspect_and_clears_a_flake(bot, hub):
+    pull = doubtful_pull_request(hub, bot.settle)
+    assert first_line(pull).endswith("needs attention: 1 slower benchmark")
+    assert "`test`, for a known flake" in comment(pull)
+    assert ", for suspect benchmarks" in comment(pull)
+    assert "failed, then passed" in comment(pull)
+
+
+@pytest.mark.settings(PARITYBOT_RUNS_PER_DAY="2")
+def test_the_daily_budget_ends_a_storm(bot, repo):
+    started = [start(repo, GREEN, test="", docs=DISK) for _ in range(3)]
+    bot.settle()
+    assert [run.attempt for _, run in started] == [2, 2, 1]
+    assert "daily budget" in comment(started[2][0])
+    assert roll_up(started[2][0]) == "neutral"
+    bot.advance(hours=25)
+    _, later = start(repo, GREEN, test="", docs=DISK)
+    bot.settle()
+    assert later.attempt == 2
+
+
+@pytest.mark.parametrize("carried_out", [True, False])
+def test_a_lost_answer_neither_doubles_nor_loses_it(bot, wire, repo, carried_out):
+    wire.fail(RERUN, carried_out=carried_out)
+    pull, run = start(repo, GREEN, test="", docs=DISK)
+    with pytest.raises(UnavailableError):
+        bot.settle()
+    if carried_out:
+        attempt(run, docs=DISK)
+    bot.advance(minutes=1)
+    assert run.restarts == [["docs"]]
+    assert roll_up(pull) == ("neutral" if carried_out else "in_progress")
+
+
+def test_without_the_permission_it_is_said_and_tried_once(bot, hub, wire, repo):
+    hub.installations[repo.installation_id].permissions["actions"] = "read"
+    pull, _ = start(repo, GREEN, test="", docs=DISK, wheels=DISK)
+    bot.settle()
+    pull.comment("/parity", "maintainer")
+    bot.settle()
+    assert (roll_up(pull), comment(pull).count("`actions: write`")) == ("neutral", 1)
+    assert sum("rerun" in line for line in wire.lines(repo)) == 1
