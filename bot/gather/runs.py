@@ -15,6 +15,7 @@ from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
 from bot.model.notices import Note
 from bot.model.results import Contents, JobLog, ParsedArtifact
+from bot.model.tests import failing
 from bot.results.attempts import (
     ChosenArtifact,
     RunListing,
@@ -40,15 +41,20 @@ class RunReader:
         self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
         self._jobs: dict[int, list[Job]] = {}
         self._contents: dict[tuple[str, str], Contents] = {}
+        self._with_failing_tests: set[int] = set()
         # By run, the artifacts that could not be read and that nothing says held results.
         self._unread: dict[int, dict[str, str]] = {}
         # The runs with an artifact that may hold results, and whose download fails for now.
         self.undelivered: set[int] = set()
 
     def jobs(self, run: Run) -> list[Job]:
+        """Reporter actions' checks are listed too. They stay if nothing else says why it failed."""
         if run.id not in self._jobs:
-            self._jobs[run.id] = _without_checks(run, self.context.github.actions.jobs(run.id))
-        return self._jobs[run.id]
+            self._jobs[run.id] = self.context.github.actions.jobs(run.id)
+        real = [job for job in self._jobs[run.id] if not (job.bare and job.conclusion in _REPORTED)]
+        failed = any(job.failed for job in RunListing(run, (), real).latest_jobs())
+        explained = run.conclusion != "failure" or failed or run.id in self._with_failing_tests
+        return real if explained else self._jobs[run.id]
 
     def runs_like(self, run: Run) -> list[Run]:
         """The latest of its workflow and event, newest first."""
@@ -106,6 +112,8 @@ class RunReader:
             own = without_others_tables(contents, name, suite, self.context.live.config)
             if (share := share_of(suite_name, suite, name, own)) is not None:
                 share = unreadable(_STALE) if choice.stale else share
+                if not choice.age and share.cases.select(failing().any()).item():
+                    self._with_failing_tests.add(choice.run.id)
                 uploaded.chosen.append(choice)
                 uploaded.parsed.append(
                     ParsedArtifact(name, choice.label, share, f"{name}/", choice.url, choice.age)
@@ -161,11 +169,3 @@ class RunReader:
             if choice.spare and not found[number].has_results:
                 [found[number]] = read([(choice.run.id, choice.spare)])
         return found
-
-
-def _without_checks(run: Run, jobs: list[Job]) -> list[Job]:
-    """Reporter actions' checks are listed as jobs. They stay if nothing else says why it failed."""
-    real = [job for job in jobs if not (job.bare and job.conclusion in _REPORTED)]
-    latest = RunListing(run, (), real).latest_jobs()
-    unexplained = run.conclusion == "failure" and not any(job.failed for job in latest)
-    return jobs if unexplained else real

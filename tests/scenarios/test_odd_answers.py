@@ -83,17 +83,16 @@ def test_a_late_baseline_brings_no_blame(bot, repo):
 
 def test_a_reporters_check_is_no_job(bot, repo):
     land(repo, GREEN)
-    pull, unexplained = repo.open_pull(), repo.open_pull("unexplained")
-    run = pull.start_run()
-    run.job("build", "failure", step="Build", log=LOG)
-    run.job("JUnit Report", "failure", is_check=True)
-    finished(run, RED)
-    run = unexplained.start_run()
-    run.job("JUnit Report", "failure", is_check=True)
-    finished(run, GREEN)
+    pulls = []
+    for job, results in [("failure", GREEN), ("success", RED), ("success", GREEN)]:
+        pulls.append(repo.open_pull(f"change-{len(pulls)}"))
+        run = pulls[-1].start_run()
+        run.job("build", job, step="Build", log=LOG)
+        run.job("JUnit Report", "failure", is_check=True)
+        finished(run, results)
     bot.settle()
-    assert "JUnit Report" not in comment(pull)
-    assert "JUnit Report" in comment(unexplained)
+    # In the last, nothing else says why the run failed.
+    assert ["JUnit Report" in comment(pull) for pull in pulls] == [False, False, True]
 
 
 def test_what_nothing_says_held_results_is_a_note(bot, repo):
