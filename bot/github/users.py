@@ -19,6 +19,11 @@ class User:
     token: str = field(repr=False)
 
 
+def api_as(api_url: str, token: str) -> Transport:
+    """A token from a sign-in reaches only what both the person and the App may."""
+    return Transport(api_url, lambda refresh: f"Bearer {token}")
+
+
 @dataclass(frozen=True)
 class SignIn:
     server_url: str
@@ -58,11 +63,7 @@ class SignIn:
         # A refusal comes with status 200.
         if not (token := answer.get("access_token")):
             raise RefusedError(200, str(answer.get("error", "no token")))
-        return User(self.api(token).get("/user")["login"], token)
-
-    def api(self, token: str) -> Transport:
-        """It reaches only what both the person and the App may."""
-        return Transport(self.api_url, lambda refresh: f"Bearer {token}")
+        return User(api_as(self.api_url, token).get("/user")["login"], token)
 
     def revoke(self, user: User) -> None:
         pair = base64.b64encode(f"{self.client_id}:{self.client_secret}".encode()).decode()

@@ -133,6 +133,8 @@ class Job:
     failed_at: datetime | None = None
     # It has no steps and asked for no runner, like a check that a reporter action made.
     bare: bool = False
+    # Its `runs-on`.
+    runner_label: str = ""
 
     @property
     def failed(self) -> bool:

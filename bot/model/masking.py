@@ -1,6 +1,10 @@
 """Masking whatever looks like a credential, before a line is stored or posted."""
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MASK = "***"
 
@@ -56,6 +60,19 @@ _LONG_WORD = re.compile(r"[A-Za-z0-9+/]{32,}={0,2}")
 _READABLE = re.compile(r"[A-Z]?[a-z]{3,}")
 _MIXED = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)")
 _HEX = re.compile(r"[0-9a-f]{12,}")
+# A tokenizer's token, such as <|endoftext|>, [CLS] or ▁the, or a name in code, such as self.eos.
+_NO_CREDENTIAL = re.compile(r"<.*>|\[.*\]|[▁Ġ].*|[a-z_]+(?:\.[a-z_]+)+")
+# Whatever any pattern above changes holds one of these. A column is searched far faster for them.
+_SUSPECT = "|".join(
+    [
+        r"PRIVATE KEY|gh[pousr]_|github_pat_|gl(?:pat|rt|dt|cbt)-|AKIA|ASIA|ABIA|ACCA|AIza|ya29\.",
+        r"xox.-|xapp-|hf_|npm_|pypi-Ag|dckr_pat_|sk-|[sr]k_(?:live|test)_|hv[sb]\.|SG\.|eyJ",
+        r"[A-Za-z0-9+/]{32}|://.*@",
+        r"(?i:hooks|bearer |curl |login |sshpass|--(?:password|token|api-key) )",
+        r"(?i:(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|auth(?:orization)?|cookie"
+        r"""|key|_pat|sig(?:nature)?|jwt)["']?\s{0,3}[:=])""",
+    ]
+)
 
 
 def mask(text: str) -> str:
@@ -68,6 +85,18 @@ def mask(text: str) -> str:
     return _LONG_WORD.sub(lambda found: MASK if _is_random(found[0]) else found[0], text)
 
 
+def secrets_in(texts: "pl.Series") -> dict[str, str]:
+    """The texts that masking changes, and what they become."""
+    texts = texts.cast(str)
+    suspects = texts.filter(texts.str.contains(_SUSPECT)).unique()
+    return {text: masked for text in suspects if (masked := mask(text)) != text}
+
+
+def masked_column(texts: "pl.Series") -> "pl.Series":
+    found = secrets_in(texts)
+    return texts.cast(str).replace(found).cast(texts.dtype) if found else texts
+
+
 def _masked_value(found: re.Match[str]) -> str:
     """Prose such as `Unexpected token: identifier` has the shape of an assignment too."""
     value = found["value"]
@@ -77,10 +106,18 @@ def _masked_value(found: re.Match[str]) -> str:
     elif found["password"]:
         is_secret = found["sign"] == "=" or bool(found["quote"]) or not is_word
         is_secret = is_secret or (len(value) >= 8 and found.end() == len(found.string))
+    elif "token" in found["label"].lower() and _is_vocabulary(value):
+        is_secret = False
     else:
         is_variable = found["label"].isupper()
         is_secret = len(value) >= 8 and (is_variable or len(value) >= 20 or not is_word)
     return found["label"] + MASK if is_secret else found[0]
+
+
+def _is_vocabulary(value: str) -> bool:
+    words = value.split()
+    is_prose = len(words) > 1 and all(word.strip(".,!?").isalpha() for word in words)
+    return is_prose or _NO_CREDENTIAL.fullmatch(value.strip()) is not None
 
 
 def _is_random(word: str) -> bool:

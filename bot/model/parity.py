@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from bot.model.frames import Frame
+from bot.model.notices import Gap
 from bot.model.tests import ABSENT, FAILING, failing
 
 DISAGREES = pl.col("status").is_in(["skipped", "missed"]) & (pl.col("reference_status") == "passed")
@@ -102,6 +103,8 @@ class PlatformParity:
 class Parity:
     reference: str
     platforms: tuple[PlatformParity, ...]
+    # All that may hide a test, with the absences that were meant and are not reported.
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def alone(self) -> bool:

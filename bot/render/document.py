@@ -6,8 +6,8 @@ place. Anything from an artifact, a log or a user goes in `Code` or `Listing`.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,19 @@ class Table:
     """Rows come most important first: a writer drops the last ones and says how many.
 
     `total` is the true count where `rows` is only its start. `numeric` columns align right.
+    `longer` then makes the same table with up to so many rows.
     """
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Text]]
     total: int | None = None
     numeric: Sequence[str] = ()
+    longer: Callable[[int], Table] | None = field(default=None, compare=False)
+
+    def with_rows(self, most: int | None) -> Table:
+        """With at least `most` rows at hand, or with None, all."""
+        wanted = (self.total or 0) if most is None else min(most, self.total or 0)
+        return self.longer(wanted) if self.longer and wanted > len(self.rows) else self
 
 
 @dataclass(frozen=True)

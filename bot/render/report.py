@@ -32,7 +32,6 @@ from bot.render.sections.reruns import rerun_blocks
 from bot.triage import group_jobs
 
 _SHORT_SHA = 7
-_MOST_NOTES = 200
 
 
 def report_blocks(report: Report, *, full: bool, url: str = "") -> list[Block]:
@@ -76,8 +75,7 @@ def note_blocks(notes: Sequence[Note]) -> list[Block]:
         [joined([notice(first[message]), f"(and {count - 1:,} more files)" * (count > 1)], " ")]
         for message, count in counts.items()
     ]
-    table = Table(["Note"], rows[:_MOST_NOTES], len(rows))
-    return [Details(counted(len(rows), "note"), [table])] if notes else []
+    return [Details(counted(len(rows), "note"), [Table(["Note"], rows)])] if notes else []
 
 
 def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:

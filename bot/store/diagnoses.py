@@ -42,6 +42,7 @@ class Diagnoses:
             workflow=run.workflow,
             job=job.name,
             runner=job.runner,
+            runner_label=job.runner_label,
             url=job.url,
             branch=run.branch if trusted else None,
             created_at=run.created_at,

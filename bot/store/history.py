@@ -14,7 +14,7 @@ from sqlalchemy import Row
 from bot.model.history import History, PastRun, history_of, history_points
 from bot.model.past import PastFailures, past_results
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, KEY, TESTS
+from bot.model.tests import IDENTITY, KEY, TESTS, failing
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
 from bot.store.tables.history import branches, past_runs, visited_runs
@@ -23,6 +23,7 @@ from bot.store.tables.history import branches, past_runs, visited_runs
 BENCHMARK_RUNS = 100
 TEST_RUNS = 50
 POINTS, FAILURES, STATUSES = "points.parquet", "failures.parquet", "statuses.parquet"
+ERRORS = "errors.parquet"
 _LISTED_RUNS = 1000
 _READERS = 8
 
@@ -48,6 +49,8 @@ class PastRuns:
         points = history_points(results.measurements)
         statuses = results.tests.select("platform", *KEY, "status", "flaky", "seconds")
         frames = {POINTS: points, FAILURES: failures, STATUSES: statuses.sort(*KEY, "platform")}
+        red = results.tests.filter(failing() | pl.col("flaky"))
+        frames[ERRORS] = red.select("platform", *KEY, "message", "text", "job_url")
         for name, frame in frames.items():
             if frame.height:
                 self.blobs.put_frame(f"{folder}/{name}", frame)

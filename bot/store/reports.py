@@ -1,18 +1,22 @@
 """The latest report on each subject."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Row
+from sqlalchemy import Row, select
 
 from bot.model.report import Report, State
 from bot.model.tasks import SubjectKey
+from bot.store.backlogs import Backlogs, Line
 from bot.store.blobs import Blobs
 from bot.store.database import Database
 from bot.store.tables.results import reports, tracking_issues
 
 SUPERSEDED = "superseded"
+# The report's checks wait for this. A backlog that is further behind goes on the next time.
+_BACKLOG_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,21 @@ class Reports:
         )
         if old:
             self.blobs.delete(old.folder)
+        if trusted and not report.subject.pull_request:
+            self._keep_up_backlogs(report)
+
+    def settled(self) -> Sequence[Row[Any]]:
+        """The finished reports on trusted runs, oldest first: those that make the trends."""
+        c = reports.c
+        query = select(c.subject, c.sha, c.branch, c.parity, c.folder, c.created_at, c.updated_at)
+        query = query.where(
+            c.repo_id == self.repo_id,
+            c.trusted,
+            c.pull_request.is_(None),
+            c.state.not_in([State.WAITING.value, SUPERSEDED]),
+        )
+        # Not by the database, whose order of texts depends on its locale.
+        return sorted(self.db.rows(query), key=lambda row: (row.created_at, str(row.subject)))
 
     def abandon(self, subject: SubjectKey) -> None:
         """A report that is still waiting, when what it waits for no longer matters."""
@@ -129,6 +148,18 @@ class Reports:
                 where=tracking_issues.c.created_at <= created_at,
             )
         )
+
+    def _keep_up_backlogs(self, report: Report) -> None:
+        lines = [
+            Line(suite.name, report.subject.branch, side.platform)
+            for suite in report.suites
+            if suite.parity and not suite.parity.alone
+            for side in suite.parity.platforms
+        ]
+        backlogs = Backlogs(self.db, self.blobs, self.repo_id)
+        settled = self.settled() if lines else ()
+        for line in lines:
+            backlogs.caught_up(line, settled, _BACKLOG_SECONDS)
 
 
 def _parity_counts(report: Report) -> dict[str, dict[str, dict[str, Any]]]:

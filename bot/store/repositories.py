@@ -8,6 +8,7 @@ from sqlalchemy import func
 
 from bot.model.ci import Repository
 from bot.store.artifacts import ParsedArtifacts
+from bot.store.backlogs import Backlogs
 from bot.store.blobs import Blobs
 from bot.store.commands import Commands
 from bot.store.database import Database
@@ -22,6 +23,7 @@ from bot.store.reruns import Reruns
 from bot.store.sightings import Sightings
 from bot.store.spending import Spending
 from bot.store.tables.runtime import repositories
+from bot.store.watched import Watched
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class RepoStore:
         self.sightings = Sightings(db, repo_id)
         self.commands = Commands(db, repo_id)
         self.dispatches = Dispatches(db, repo_id)
+        self.backlogs = Backlogs(db, blobs, repo_id)
+        self.watched = Watched(db, repo_id)
 
     def last_good_config(self) -> bytes | None:
         row = self._db.one(repositories, repo_id=self._repo_id)
@@ -118,8 +122,12 @@ class Store:
         return self._installed()
 
     def named(self, full_name: str) -> Installed | None:
-        found = self._installed(func.lower(repositories.c.full_name) == full_name.lower())
-        return found[0] if found else None
+        """The newest that we know by this name."""
+        return max(self.all_named(full_name), key=lambda each: each.repo.id, default=None)
+
+    def all_named(self, full_name: str) -> list[Installed]:
+        """Several, if one has given up the name and we have not heard."""
+        return self._installed(func.lower(repositories.c.full_name) == full_name.lower())
 
     def _installed(self, *conditions: Any) -> list[Installed]:
         query = repositories.select().where(repositories.c.removed_at.is_(None), *conditions)

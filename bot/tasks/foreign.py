@@ -91,6 +91,7 @@ def _their_context(context: TaskContext, suite: SuiteConfig) -> TaskContext:
         theirs = RepoApi(context.app.installation(installation) if installation else ours.api, name)
     except NotFoundError:
         raise _NotReadableError(f"{name} does not exist, or the App may not read it") from None
+    context.store.watched.read(theirs.repo, context.now)
     return replace(context, github=theirs, home=ours)
 
 

@@ -1,23 +1,25 @@
 """The full reports and their history, in the browser."""
 
 import logging
+import re
 from urllib.parse import urlsplit
 
 import polars as pl
 from flask import Blueprint, Flask, Response, abort, g, render_template, request
 from obstore.exceptions import BaseError as StorageError
 from sqlalchemy.exc import OperationalError
-from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable
+from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable, Unauthorized
 
-from bot.github.users import SignIn
+from bot.github.users import SignIn, User
 from bot.store.blobs import NewerFormatError
+from bot.store.sessions import EndedSessions
 from bot.tasks.perform import Services
 from handlers.dashboard import wording
-from handlers.dashboard.access import Access
-from handlers.dashboard.addresses import PREFIX, SubjectConverter
+from handlers.dashboard.access import Access, BadTokenError, UnconfirmedError
+from handlers.dashboard.addresses import PREFIX, SubjectConverter, address, here
 from handlers.dashboard.assets import asset
 from handlers.dashboard.pages import Pages, json_response, wants_json
-from handlers.dashboard.sessions import Sessions
+from handlers.dashboard.sessions import SESSION, Sessions
 from handlers.dashboard.turnstile import Turnstile
 from handlers.dashboard.visit import Site
 from handlers.settings import Settings
@@ -35,6 +37,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _UNREADABLE = (FileNotFoundError, StorageError, OperationalError, pl.exceptions.ComputeError)
+_TOKEN = re.compile(r"[!-~]{1,4000}")
 
 
 def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
@@ -43,13 +46,14 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
         sign_in = SignIn(
             settings.server_url, settings.api_url, settings.client_id, settings.client_secret
         )
-    sessions = Sessions(sign_in, settings.public_url) if sign_in else None
-    site = Site(services.store, Access(services.app, sign_in), settings.server_url)
+    ended = EndedSessions(services.store.db)
+    sessions = Sessions(sign_in, settings.public_url, ended) if sign_in else None
+    site = Site(services.store, Access(services.app, settings.api_url), settings.server_url)
     routes, turnstile = Blueprint("dashboard", __name__, template_folder="templates"), Turnstile()
 
     @routes.before_request
     def prepare() -> None:
-        g.user = sessions.user() if sessions else None
+        g.user = (sessions.user() if sessions else None) or _bearer()
         # PostgreSQL has no way to store one, and refuses to look for it.
         if "\0" in request.path + "".join(request.args.values()):
             abort(400, "The address holds a NUL character.")
@@ -59,6 +63,8 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     for kind in _UNREADABLE:
         routes.register_error_handler(kind, _unreadable)
     routes.register_error_handler(NewerFormatError, _newer_format)
+    routes.register_error_handler(UnconfirmedError, _unconfirmed)
+    routes.register_error_handler(BadTokenError, _bad_token)
     routes.add_url_rule("/-/<file>", "asset", asset)
     Pages(site, turnstile).add_routes(routes)
     if sessions:
@@ -71,6 +77,16 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     app.jinja_env.globals.update(wording.GLOBALS, can_sign_in=bool(sessions))
     app.register_blueprint(routes)
     app.register_error_handler(404, _not_found)
+
+
+def _bearer() -> User | None:
+    """A GitHub token, with which a script asks the API."""
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() not in ("bearer", "token") or not wants_json():
+        return None
+    if not _TOKEN.fullmatch(token.strip()):
+        raise BadTokenError
+    return User("", token.strip())
 
 
 def _with_headers(response: Response) -> Response:
@@ -94,6 +110,22 @@ def _not_found(error: NotFound) -> Response:
     """Flask gives this our own pages' 404s too, which have their reasons."""
     known = error if request.endpoint else NotFound("There is no page at this address.")
     return _with_headers(_error_page(known))
+
+
+def _unconfirmed(error: UnconfirmedError) -> Response:
+    return _error_page(
+        ServiceUnavailable("GitHub cannot confirm just now what you may see.", retry_after=30)
+    )
+
+
+def _bad_token(error: BadTokenError) -> Response:
+    if wants_json():
+        response = _error_page(Unauthorized("GitHub does not accept this token, or no longer."))
+        response.headers["WWW-Authenticate"] = "Bearer"
+    else:
+        response = Response(status=302, headers={"Location": address("login", {"next": here()})})
+    response.delete_cookie(SESSION)
+    return response
 
 
 def _unreadable(error: Exception) -> Response:

@@ -1,72 +1,126 @@
 """Who may see which repository. GitHub decides, and without its answer nobody may."""
 
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
 
 from bot.github.app import GitHubApp
 from bot.github.errors import GitHubError, RefusedError, UninstalledError
 from bot.github.repository import RepoApi
 from bot.github.transport import Transport
-from bot.github.users import SignIn, User
+from bot.github.users import User, api_as
 from bot.model.ci import Repository
 from bot.store.repositories import Installed
 from handlers.dashboard.memo import Memo
+from handlers.dashboard.promptly import TooSlowError, promptly
 
 log = logging.getLogger(__name__)
 
 # How long access outlives its withdrawal.
 CONFIRMED_SECONDS = 30
 _ANSWERS = 5000
+_NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
+_NOBODYS_ID = 0
+
+Answer = TypeVar("Answer")
+
+
+class UnconfirmedError(Exception):
+    """GitHub failed, or limits us."""
+
+
+class BadTokenError(Exception):
+    """The person's token has expired, was revoked, or never was one."""
 
 
 class Access:
-    def __init__(self, app: GitHubApp, sign_in: SignIn | None) -> None:
-        self._app, self._sign_in = app, sign_in
-        self._answers = Memo(_ANSWERS, CONFIRMED_SECONDS)
+    """What all requests share."""
 
-    def may_read(self, user: User | None, home: Installed) -> bool | None:
-        """None where it was public when last seen, and GitHub cannot say whether it still is."""
-        repo, public = home.repo, None
-        if not repo.private:
-            public = self._as_app(home, repo.full_name, repo.id, lambda found: not found.private)
-        if public or self._as_user(user, repo.full_name, repo.id):
-            return True
-        return False if repo.private else public
+    def __init__(self, app: GitHubApp, api_url: str) -> None:
+        self.app, self.api_url = app, api_url
+        self.answers = Memo(_ANSWERS, CONFIRMED_SECONDS)
 
-    def may_read_watched(self, user: User | None, home: Installed, name: str) -> bool:
-        """For data that `home` holds of the repository `name`, which may be its own former one."""
+
+class Viewer:
+    """Whoever makes one request."""
+
+    def __init__(self, access: Access, user: User | None) -> None:
+        self._access, self._user = access, user
+        self._out_of_time = False
+
+    def find(self, name: str, known: Sequence[Installed]) -> Installed | None:
+        """Of those that we know by this name, the one that has it now, if they may read it."""
+        if not known and _NAME.fullmatch(name):
+            # The same questions as for a private one, so that it fails in the same ways.
+            self._as_user(name, _NOBODYS_ID)
+        readable = [(home, found) for home in known if (found := self.readable(home))]
+        readable.sort(key=lambda pair: pair[1].full_name.lower() != name.lower())
+        return readable[0][0] if readable else None
+
+    def readable(self, home: Installed) -> Repository | None:
+        name, repo_id = home.repo.full_name, home.repo.id
+        if home.repo.private:
+            return self._as_user(name, repo_id)
+        return self._either_way(home, name, repo_id, lambda found: not found.private)
+
+    def may_read_watched(self, home: Installed, name: str, ids: Sequence[int]) -> bool:
+        """For data that `home` holds under `name`. Without `ids`, it may be its own former name."""
 
         def is_open(found: Repository) -> bool:
             return found.id == home.repo.id or not found.private
 
-        if name.lower() == home.repo.full_name.lower():
+        if not ids and name.lower() == home.repo.full_name.lower():
             return True
-        return bool(self._as_app(home, name, None, is_open) or self._as_user(user, name, None))
+        wanted: Sequence[int | None] = [*ids] or [None]
+        return all(self._either_way(home, name, each, is_open) for each in wanted)
 
-    def _as_app(
-        self, home: Installed, name: str, repo_id: int | None, test: Callable[[Repository], bool]
-    ) -> bool | None:
-        api = self._app.installation(home.installation_id)
-        return self._answers.get(
-            (home.repo.id, name, repo_id), lambda: _ask(api, name, repo_id, test)
-        )
+    def ask(self, question: Callable[[], Answer]) -> Answer:
+        """A page waits for a silent GitHub once."""
+        if self._out_of_time:
+            raise UnconfirmedError
+        try:
+            return promptly(question)
+        except GitHubError as error:
+            self._out_of_time |= isinstance(error, TooSlowError)
+            log.warning("a page had no answer from GitHub: %s", error)
+            raise UnconfirmedError from None
 
-    def _as_user(self, user: User | None, name: str, repo_id: int | None) -> bool | None:
-        if user is None or self._sign_in is None:
-            return False
-        api = self._sign_in.api(user.token)
-        return self._answers.get(
-            (user, name, repo_id), lambda: _ask(api, name, repo_id, lambda found: True)
-        )
+    def _either_way(
+        self, home: Installed, name: str, repo_id: int | None, is_open: Callable[[Repository], bool]
+    ) -> Repository | None:
+        api = self._access.app.installation(home.installation_id)
+        try:
+            found = self._answer((home.repo.id, name, repo_id), lambda: _look(api, name, repo_id))
+        except UnconfirmedError:
+            if self._user is None:
+                raise
+            return self._as_user(name, repo_id)
+        return found if found and is_open(found) else self._as_user(name, repo_id)
+
+    def _as_user(self, name: str, repo_id: int | None) -> Repository | None:
+        if (user := self._user) is None:
+            return None
+
+        def look() -> Repository | None:
+            try:
+                return _look(api_as(self._access.api_url, user.token), name, repo_id)
+            except RefusedError:
+                raise BadTokenError from None
+
+        return self._answer((user, name, repo_id), look)
+
+    def _answer(self, key: Hashable, look: Callable[[], Repository | None]) -> Repository | None:
+        return self._access.answers.get(key, lambda: self.ask(look))
 
 
-def _ask(
-    api: Transport, name: str, repo_id: int | None, test: Callable[[Repository], bool]
-) -> bool | None:
+def _look(api: Transport, name: str, repo_id: int | None) -> Repository | None:
+    """None is GitHub's no. Credentials that it turns down are no answer, and are raised."""
     try:
-        return test(RepoApi(api, name, repo_id).repo)
-    except (RefusedError, UninstalledError):
-        return False
-    except GitHubError as error:
-        log.warning("access to a repository could not be confirmed: %s", error)
+        return RepoApi(api, name, repo_id).repo
+    except UninstalledError:
+        return None
+    except RefusedError as error:
+        if error.status == 401:
+            raise
         return None

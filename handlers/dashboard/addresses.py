@@ -39,6 +39,11 @@ def here(**changes: Any) -> str:
     return _with_query(path, {**request.args.to_dict(), **changes})
 
 
+def carried(*names: str) -> dict[str, str]:
+    """Those of this request's parameters that go on to the next page."""
+    return {name: request.args[name] for name in names if request.args.get(name)}
+
+
 def _with_query(path: str, query: dict[str, Any]) -> str:
     prefix = "" if request.script_root else current_app.config[PREFIX]
     given = urlencode({key: value for key, value in query.items() if value not in (None, "")})

@@ -3,7 +3,7 @@
 import json
 import mimetypes
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -12,8 +12,9 @@ from flask import Blueprint, Response, abort, g, render_template, request
 from werkzeug.wsgi import FileWrapper
 
 from bot.model.tasks import SubjectKey
+from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.turnstile import Turnstile
-from handlers.dashboard.views import benchmarks, report, repository, tables, tests
+from handlers.dashboard.views import backlog, benchmarks, report, repository, runners, tables, tests
 from handlers.dashboard.visit import Json, Site, Visit
 
 API = "/api/v1"
@@ -23,6 +24,8 @@ _REPORT = "/reports/<subject:subject>"
 _PAGES: dict[str, tuple[str, Callable[..., Json]]] = {
     "repository": ("", repository.overview),
     "reports": ("/reports", repository.every_report),
+    "backlog": ("/backlog", backlog.backlog),
+    "runners": ("/runners", runners.every_failed_job),
     "benchmarks": ("/benchmarks", benchmarks.every_benchmark),
     "benchmark": ("/benchmark", benchmarks.benchmark),
     "test": ("/test", tests.test),
@@ -47,27 +50,41 @@ class Pages:
 
         add("home", "/", self._home)
         add("download", f"{_REPO}{_REPORT}/files/<path:file>", self._download)
+        add("backlog_csv", f"{_REPO}/backlog.csv", self._backlog_csv)
         for name, (path, view) in _PAGES.items():
             add(name, _REPO + path, partial(self._page, name, view))
 
     def _home(self) -> Response:
-        return _answer("home", repository.repositories(self._site, g.user, datetime.now(UTC)))
+        viewer = Viewer(self._site.access, g.user)
+        confirmed, complete = repository.repositories(self._site, viewer, datetime.now(UTC))
+        if not complete and (wants_json() or not confirmed):
+            raise UnconfirmedError
+        response = _answer("home", {"repositories": confirmed, "complete": complete})
+        response.status_code = 200 if complete else 503
+        return response
 
     def _page(
         self, page: str, view: Callable[..., Json], owner: str, name: str, **parts: str
     ) -> Response:
         visit = self._enter(owner, name)
         with self._turnstile.working:
-            data = view(visit, request.args, **parts)
+            data = view(visit, request.args.to_dict(), **parts)
         return _answer(page, {"repository": repository.about(visit.home), **data})
 
     def _download(self, owner: str, name: str, subject: SubjectKey, file: str) -> Response:
         visit = self._enter(owner, name)
+        return self._file(file, lambda: report.download(visit, subject, file))
+
+    def _backlog_csv(self, owner: str, name: str) -> Response:
+        visit = self._enter(owner, name)
+        return self._file("backlog.csv", lambda: backlog.backlog_csv(visit, request.args.to_dict()))
+
+    def _file(self, file: str, chunks: Callable[[], Iterable[bytes]]) -> Response:
         # On disk, so that a slow reader does not keep the report in memory. The response closes it.
         spool = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             with self._turnstile.working:
-                spool.writelines(report.download(visit, subject, file))
+                spool.writelines(chunks())
         except BaseException:
             spool.close()
             raise
@@ -80,13 +97,10 @@ class Pages:
         return response
 
     def _enter(self, owner: str, name: str) -> Visit:
-        home = self._site.store.named(f"{owner}/{name}")
-        allowed = self._site.access.may_read(g.user, home) if home else False
-        if allowed is None:
-            abort(503, "GitHub cannot confirm just now that this repository is public.")
-        if not (home and allowed):
+        viewer, full_name = Viewer(self._site.access, g.user), f"{owner}/{name}"
+        if not (home := viewer.find(full_name, self._site.store.all_named(full_name))):
             abort(404, "This repository is unknown here, or it is private and you may not read it.")
-        return Visit(self._site, g.user, home, datetime.now(UTC))
+        return Visit(self._site, viewer, home, datetime.now(UTC))
 
 
 def wants_json() -> bool:

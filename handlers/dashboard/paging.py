@@ -1,7 +1,7 @@
 """Searching, filtering and paging a table, as the URL asks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
@@ -25,25 +25,33 @@ def paged(
     filters: Sequence[str] = (),
     rank: pl.Expr | None = None,
     also: pl.Expr | None = None,
+    size: int = _USUAL_SIZE,
 ) -> tuple[pl.DataFrame, Json]:
     """One page's rows, and the counts and choices that go with them.
 
     `filters` are columns that the query's parameters of the same names must equal. Rows of one
     `rank` keep the table's order.
     """
-    tests = [pl.col(name).cast(pl.String) == query[name] for name in filters if query.get(name)]
-    tests.append(pl.lit(True) if also is None else also)
-    words = query.get("q", "").lower().replace("::", " ").split()[:_MOST_WORDS]
-    numbered = table.with_row_index("position")
-    rows = _searched(numbered, search, words) if words and table.height else numbered.lazy()
-    found, *counts = pl.collect_all(
+    tests = {n: pl.col(n).cast(pl.String) == query[n] for n in filters if query.get(n)}
+    rows = searched(table.with_row_index("position"), query, search)
+    rows = rows.filter(pl.lit(True) if also is None else also)
+    found, combinations = pl.collect_all(
         [
-            rows.filter(tests).select("position", rank=pl.lit(0) if rank is None else rank),
-            *(table.lazy().group_by(value=name).len() for name in filters),
+            rows.filter(pl.lit(True), *tests.values()).select(
+                "position", rank=pl.lit(0) if rank is None else rank
+            ),
+            rows.group_by(filters).len() if filters else pl.LazyFrame(),
         ]
     )
-    size = min(_number(query, "per_page", _USUAL_SIZE), _LARGEST_SIZE)
-    page = _number(query, "page", 1)
+
+    def choices(name: str) -> dict[str, int]:
+        """Each count is what choosing that value would leave."""
+        others = (test for other, test in tests.items() if other != name)
+        left = combinations.filter(pl.lit(True), *others)
+        return commonest(left.group_by(value=name).agg(pl.col("len").sum()))
+
+    size = min(whole_number(query, "per_page", size), _LARGEST_SIZE)
+    page = whole_number(query, "page", 1)
     shown = found.sort("rank", maintain_order=True).slice((page - 1) * size, size)
     return table[shown["position"]], {
         "total": found.height,
@@ -51,7 +59,7 @@ def paged(
         "page": page,
         "pages": max(math.ceil(found.height / size), 1),
         "per_page": size,
-        "choices": dict(zip(filters, map(_choices, counts), strict=True)),
+        "choices": {name: choices(name) for name in filters},
     }
 
 
@@ -64,8 +72,18 @@ def paged_list(
     return {**about, "rows": [items[index] for index in rows["item"]]}
 
 
-def _searched(rows: pl.DataFrame, columns: Sequence[str], words: Sequence[str]) -> pl.LazyFrame:
+def chosen(options: Collection[str], query: Query, name: str) -> str:
+    """The first, unless the query names another."""
+    if (option := query.get(name) or next(iter(options))) not in options:
+        abort(400, f"{name} must be one of: {', '.join(options)}.")
+    return option
+
+
+def searched(rows: pl.DataFrame, query: Query, columns: Sequence[str]) -> pl.LazyFrame:
     """The last column tells rows apart. The others repeat, so a run of rows is searched once."""
+    words = query.get("q", "").lower().replace("::", " ").split()[:_MOST_WORDS]
+    if not (words and columns and rows.height):
+        return rows.lazy()
 
     def bit_for_each_word(column: str) -> pl.Expr:
         texts = pl.col(column).rle().struct.field("value").cast(pl.String).str.to_lowercase()
@@ -85,13 +103,13 @@ def _searched(rows: pl.DataFrame, columns: Sequence[str], words: Sequence[str]) 
     )
 
 
-def _choices(counts: pl.DataFrame) -> dict[str, int]:
-    """The commonest first."""
+def commonest(counts: pl.DataFrame) -> dict[str, int]:
+    """From the columns `value` and `len`."""
     counts = counts.cast({"value": pl.String}).filter(pl.col("value") != "")
     return dict(counts.sort("len", "value", descending=[True, False]).head(_MOST_CHOICES).rows())
 
 
-def _number(query: Query, name: str, default: int) -> int:
+def whole_number(query: Query, name: str, default: int) -> int:
     text = query.get(name) or str(default)
     if not (text.isdecimal() and len(text) < 7 and int(text) > 0):
         abort(400, f"{name} must be a whole number from 1 to 999999.")

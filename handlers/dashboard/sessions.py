@@ -7,15 +7,18 @@ import json
 import logging
 import re
 import secrets
+from datetime import UTC, datetime
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
-from flask import Blueprint, abort, redirect, request
+from flask import Blueprint, abort, g, redirect, request
 from werkzeug import Response
 
-from bot.github.errors import GitHubError
+from bot.github.errors import GitHubError, RefusedError
 from bot.github.users import SignIn, User
+from bot.store.sessions import EndedSessions
 from handlers.dashboard.addresses import address
+from handlers.dashboard.promptly import promptly
 from handlers.dashboard.turnstile import Turnstile
 
 log = logging.getLogger(__name__)
@@ -23,44 +26,50 @@ log = logging.getLogger(__name__)
 SESSION, ATTEMPT = "paritybot_session", "paritybot_sign_in"
 # A session ends with GitHub's token.
 _SECONDS = {SESSION: 8 * 3600, ATTEMPT: 600}
+_REVOCATION_SECONDS = 2
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,1500}")
 
 
 class Sessions:
-    def __init__(self, sign_in: SignIn, public_url: str) -> None:
-        self._sign_in, self._public_url = sign_in, public_url
+    def __init__(self, sign_in: SignIn, public_url: str, ended: EndedSessions) -> None:
+        self._sign_in, self._public_url, self._ended = sign_in, public_url, ended
 
     def user(self) -> User | None:
         session = self._read(SESSION)
-        return User(**session) if session else None
+        return User(**session) if session and session["token"] not in self._ended else None
 
     def add_routes(self, routes: Blueprint, turnstile: Turnstile) -> None:
         routes.add_url_rule("/auth/login", "login", self._login)
         routes.add_url_rule("/auth/callback", "callback", turnstile.admitting(self._callback))
-        routes.add_url_rule(
-            "/auth/logout", "logout", turnstile.admitting(self._logout), methods=["POST"]
-        )
+        # However busy the pages are.
+        routes.add_url_rule("/auth/logout", "logout", self._logout, methods=["POST"])
 
     def _login(self) -> Response:
-        state, verifier = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
-        wanted = request.args.get("next", "")
-        back = wanted if _OWN_PATH.fullmatch(wanted) else address("home")
+        # The way back travels in the state, which outlasts a cookie that is lost or replaced.
+        state = f"{secrets.token_urlsafe(24)}.{_own_path(request.args.get('next', ''))}"
+        verifier = secrets.token_urlsafe(48)
         response = redirect(self._sign_in.address(self._callback_url(), state, verifier))
-        self._write(response, ATTEMPT, {"state": state, "verifier": verifier, "back": back})
+        self._write(response, ATTEMPT, {"state": state, "verifier": verifier})
         return response
 
     def _callback(self) -> Response:
         attempt, given = self._read(ATTEMPT), request.args.get("state", "")
+        g.back = _own_path(given.partition(".")[2])
         if not attempt or not hmac.compare_digest(attempt["state"].encode(), given.encode()):
-            abort(400, "This sign-in has expired, or began in another browser. Sign in again.")
+            if g.user:
+                # Another tab has signed in meanwhile.
+                return redirect(g.back)
+            abort(400, "This sign-in has expired, or began in another browser.")
         if not (code := request.args.get("code")):
             abort(400, "The sign-in was cancelled.")
+        callback = self._callback_url()
         try:
-            user = self._sign_in.finish(self._callback_url(), code, attempt["verifier"])
+            user = promptly(lambda: self._sign_in.finish(callback, code, attempt["verifier"]))
         except GitHubError as error:
             log.warning("a sign-in failed: %s", error)
-            abort(400, "GitHub did not confirm the sign-in. Sign in again.")
-        response = redirect(attempt["back"])
+            status = 400 if isinstance(error, RefusedError) else 503
+            abort(status, "GitHub did not confirm the sign-in.")
+        response = redirect(g.back)
         response.delete_cookie(ATTEMPT)
         self._write(response, SESSION, vars(user))
         return response
@@ -70,9 +79,9 @@ class Sessions:
         response = redirect(address("home"), 303)
         if user := self.user():
             response.delete_cookie(SESSION)
-            # So that a copy of the cookie is worthless too.
+            self._ended.add(user.token, datetime.now(UTC))
             with contextlib.suppress(GitHubError):
-                self._sign_in.revoke(user)
+                promptly(lambda: self._sign_in.revoke(user), _REVOCATION_SECONDS)
         return response
 
     def _callback_url(self) -> str:
@@ -98,3 +107,7 @@ class Sessions:
             httponly=True,
             samesite="Lax",
         )
+
+
+def _own_path(wanted: str) -> str:
+    return wanted if _OWN_PATH.fullmatch(wanted) else address("home")

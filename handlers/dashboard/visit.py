@@ -1,7 +1,7 @@
 """One person's look at one repository, which leaves out whatever they may not see."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -11,25 +11,29 @@ from sqlalchemy import Row
 
 from bot.config.load import ConfigError, load_config
 from bot.config.schema import Config
-from bot.github.users import User
+from bot.model.report import Report
 from bot.model.tasks import SubjectKey
 from bot.store.report_files import ReportFiles
 from bot.store.reports import StoredReport
 from bot.store.repositories import Installed, RepoStore, Store
 from bot.store.trends import Trends, repository_in
-from handlers.dashboard.access import Access
+from handlers.dashboard.access import Access, Viewer
+from handlers.dashboard.masking import masked
 from handlers.dashboard.memo import Memo
+from handlers.dashboard.timeline import Timeline
 
 Json = dict[str, Any]
 
 
 class Site:
-    """What all requests share. The memos hold results, never a report's tables."""
+    """What all requests share. The memos hold results, and never a report's tables."""
 
     def __init__(self, store: Store, access: Access, server_url: str) -> None:
         self.store, self.access, self.server_url = store, access, server_url
         self.results = Memo(32, 600)
-        self.sources = Memo(5000, 86400)
+        # Small ones about a report's files, which never change.
+        self.facts = Memo(5000, 86400)
+        self.backlogs = Memo(6, 600)
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,10 @@ class Track:
 @dataclass(frozen=True)
 class Visit:
     site: Site
-    user: User | None
+    viewer: Viewer
     home: Installed
     now: datetime
+    _timelines: dict[tuple[str | None, str], Timeline] = field(default_factory=dict)
 
     @cached_property
     def store(self) -> RepoStore:
@@ -70,8 +75,20 @@ class Visit:
         except ConfigError:
             return Config()
 
-    def sees(self, source: str | None) -> bool:
-        return bool(source and self.site.access.may_read_watched(self.user, self.home, source))
+    @cached_property
+    def settled(self) -> Sequence[Row[Any]]:
+        return self.store.reports.settled()
+
+    def sees(self, source: str | None, since: datetime) -> bool:
+        """Whether they may see what we hold under this repository's name, from that time on."""
+        if not source:
+            return False
+        ids = self.store.watched.holders(source, since)
+        return self.viewer.may_read_watched(self.home, source, ids)
+
+    def sees_report(self, report: Row[Any] | StoredReport) -> bool:
+        is_own = report.subject.kind != "foreign"
+        return is_own or self.sees(self.source_of(report), report.updated_at)
 
     def github(self, source: str, *path: object) -> str:
         return "/".join(map(str, (self.site.server_url, source, *path)))
@@ -80,7 +97,7 @@ class Visit:
         if report.subject.kind != "foreign":
             return self.home.repo.full_name
         try:
-            return self.site.sources.get(
+            return self.site.facts.get(
                 report.folder, lambda: self.files(report).outline.subject.repo
             )
         except FileNotFoundError:
@@ -89,9 +106,13 @@ class Visit:
     def files(self, report: Row[Any] | StoredReport) -> ReportFiles:
         return ReportFiles(self.site.store.blobs, report.folder)
 
+    def outline(self, files: ReportFiles) -> Report:
+        """Masked. Its tables are still those that `files` can scan."""
+        return masked(files.outline)
+
     def report(self, subject: SubjectKey | None) -> StoredReport:
         stored = self.store.reports.find(subject) if subject else None
-        if stored is None or not self.sees(self.source_of(stored)):
+        if stored is None or not self.sees_report(stored):
             abort(404, "There is no such report. It may not be ready yet, or be too old to keep.")
         return stored
 
@@ -99,12 +120,40 @@ class Visit:
     def tracks(self) -> list[Track]:
         own, tracks = self.home.repo.full_name, []
         for suite, branch in self.store.history.suites():
-            runs = self.store.history.listed(suite, branch)
+            runs = self.trends.runs(suite, branch)
             # Imported history is the repository's own, and its addresses are not those of runs.
             sources = [repository_in(run.url) if run.run.isdecimal() else own for run in runs]
-            if runs and all(map(self.sees, set(sources))):
+            oldest = {source: run.created_at for source, run in zip(sources, runs, strict=True)}
+            if runs and all(self.sees(*each) for each in oldest.items()):
                 tracks.append(Track(suite, branch, sources[0] or own, runs))
         return tracks
+
+    def branch(self, query: Mapping[str, str]) -> str:
+        return query.get("branch") or self.home.repo.default_branch
+
+    @cached_property
+    def branches(self) -> list[str]:
+        """Our own that have a history."""
+        own = (t.branch for t in self.tracks if self.belongs(t.suite, t.branch, t.branch))
+        return sorted({self.home.repo.default_branch, *own})
+
+    def timeline(self, suite: str, branch: str) -> Timeline:
+        """Of the repository and branch that the suite's runs are on."""
+        watched = self._watched_by(suite)
+        if (watched, branch) not in self._timelines:
+            tracks = (t for t in self.tracks if t.branch == branch)
+            runs = [r for t in tracks if self._watched_by(t.suite) == watched for r in t.runs]
+            runs += (
+                report
+                for report in self.settled
+                if report.branch == branch and watched in map(self._watched_by, report.parity)
+            )
+            self._timelines[watched, branch] = Timeline((r.sha, r.created_at) for r in runs)
+        return self._timelines[watched, branch]
+
+    def _watched_by(self, suite_name: str) -> str | None:
+        suite = self.config.suites.get(suite_name)
+        return suite.repo if suite else None
 
     def track(self, suite: str, branch: str) -> Track | None:
         """Without a branch, the default one, or failing that any."""
@@ -114,10 +163,9 @@ class Visit:
     def tracks_on(self, branch: str) -> list[Track]:
         return [t for t in self.tracks if self.belongs(t.suite, t.branch, branch)]
 
-    def belongs(self, suite_name: str, branch: str, chosen: str) -> bool:
+    def belongs(self, suite: str, branch: str, chosen: str) -> bool:
         """A watched repository's default branch goes with ours, whatever its name."""
-        suite = self.config.suites.get(suite_name)
-        return chosen == (self.home.repo.default_branch if suite and suite.repo else branch)
+        return chosen == (self.home.repo.default_branch if self._watched_by(suite) else branch)
 
     def run_json(self, track: Track, run: Row[Any]) -> Json:
         return {

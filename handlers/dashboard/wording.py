@@ -9,7 +9,7 @@ from bot.render.document import counted
 from bot.render.sections.benchmark_cells import percent, sparkline
 from bot.render.writers.html import web_address
 from bot.render.writers.plain import one_line, printable
-from handlers.dashboard.addresses import address, here
+from handlers.dashboard.addresses import address, carried, here
 from handlers.dashboard.assets import asset_address
 from handlers.dashboard.visit import Json
 
@@ -31,7 +31,7 @@ _BADGES = {
     "absent": ("plain", "–", "no result"),
     "flaky": ("warn", "↻", "flaky"),
     "new_failures": ("bad", "✕", "new failure"),
-    "unexcused": ("warn", "!", "failing, no baseline"),
+    "unexcused": ("warn", "!", "failing, cause unknown"),
     "still_failing": ("plain", "✕", "still failing"),
     "known_flaky": ("warn", "↻", "known flaky"),
     "fixed": ("good", "✓", "fixed"),
@@ -47,11 +47,12 @@ _BADGES = {
     "changed": ("plain", "≠", "changed"),
     "infrastructure": ("warn", "!", "infrastructure"),
     "code": ("bad", "✕", "code"),
+    "not_on_reference": ("plain", "–", "not run on the reference"),
 }
 
 
 def _badge(name: str) -> tuple[str, str, str]:
-    return _BADGES.get(name, ("plain", "", name))
+    return _BADGES.get(name, ("plain", "", name.replace("_", " ")))
 
 
 def _outcome(result: Json | None) -> str:
@@ -91,6 +92,36 @@ def _parity_chart(lines: list[Json]) -> list[Json]:
     ]
 
 
+def _parity_trend(line: Json) -> str:
+    """Between reports that lacked nothing. The count can rise while parity does, as tests come."""
+    complete = [point for point in line["points"] if not point["unknown"]]
+    if len(complete) < 2 or line["points"][-1]["unknown"]:
+        return ""
+    first, last = (100 - complete[end]["disagree_percent"] for end in (0, -1))
+    day = _day(complete[0]["created_at"])
+    if first == last:
+        return f"as on {day}"
+    return f"{'▲ up' if last > first else '▼ down'} from {first:.2f}% on {day}"
+
+
+def _burn_down_chart(burn_down: Json) -> list[Json]:
+    return [
+        {
+            "name": one_line(line["reason"] or "other reasons", 40),
+            "points": [
+                {
+                    "at": point["created_at"].isoformat(),
+                    "value": tests,
+                    "text": point["sha"][:7] + " · some data missing" * (not point["complete"]),
+                    "url": address("report", subject=point["subject"]),
+                }
+                for point, tests in zip(burn_down["points"], line["tests"], strict=True)
+            ],
+        }
+        for line in burn_down["reasons"]
+    ]
+
+
 def _benchmark_chart(data: Json) -> Json:
     # The axis is in the unit that the figures beside it are shown in.
     unit = shown(data["points"][-1]["value"], data["unit"]).partition(" ")[2]
@@ -111,6 +142,7 @@ def _benchmark_chart(data: Json) -> Json:
             **point(p, p["value"], *(f"{v['package']} {v['head']}" for v in p["versions"][:3])),
             **{side: p[side] and p[side] * scale for side in ("low", "high")},
             "packages": bool(p["versions"]),
+            "elsewhere": one_line(p["hardware"], 60) if p["other_hardware"] else "",
         }
         for p in data["points"]
     ]
@@ -118,6 +150,7 @@ def _benchmark_chart(data: Json) -> Json:
     if (proposed := data["proposed"]) and proposed["value"] is not None:
         number = proposed["report"]["pull_request"]
         name = f"pull request #{number}" if number else "this report"
+        name += " (other hardware)" * proposed["other_hardware"]
         chart["proposed"] = {**point(proposed["report"], proposed["value"]), "name": name}
     return chart
 
@@ -125,7 +158,9 @@ def _benchmark_chart(data: Json) -> Json:
 FILTERS = {
     "badge": _badge,
     "outcome": _outcome,
-    "results_on": lambda runs, platform: [run["results"][platform] for run in runs],
+    "results_on": lambda rows, name: [r["results"][name] for r in rows if name in r["results"]],
+    "age": lambda row: "≥ " * row["age_is_minimum"] + counted(row["age_days"], "day"),
+    "issue_number": lambda url: "#" + url.rpartition("/")[2],
     "day": _day,
     "thousands": "{:,}".format,
     "counted": counted,
@@ -136,11 +171,14 @@ FILTERS = {
     "printable": printable,
     "web_address": web_address,
     "parity_chart": _parity_chart,
+    "parity_trend": _parity_trend,
+    "burn_down_chart": _burn_down_chart,
     "benchmark_chart": _benchmark_chart,
 }
 GLOBALS = {
     "address": address,
     "here": here,
+    "carried": carried,
     "asset": asset_address,
     "benchmark_address": _benchmark_address,
 }

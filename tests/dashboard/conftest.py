@@ -11,6 +11,7 @@ from handlers.demo import story
 from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
 from handlers.settings import load_settings
+from tests.dashboard import busy as busy_repository
 from tests.dashboard.browser import CHROMIUM, chromium
 from tests.support.bots import InProcessBot
 from tests.support.faults import Wire
@@ -104,3 +105,11 @@ def page(browser, bot):
         page.on("console", lambda m: "Security Policy" in m.text and problems.append(m.text))
         yield page
     assert problems == []
+
+
+@pytest.fixture(scope="package")
+def busy(hub, bot):
+    """Its path."""
+    repo = hub.create_repo("busy/shop", busy_repository.FILES)
+    busy_repository.build(bot.services.store, repo)
+    return f"/{repo.full_name}"

@@ -1,8 +1,9 @@
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.model.masking import mask
+from bot.model.masking import mask, masked_column
 
 RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
 
@@ -22,6 +23,9 @@ RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
         ("DB_PASSWORD={} ./run", "swordfish"),
         ("NPM_TOKEN: {}", "0123456789abcdef0123"),
         ('{{"client_secret": "{}"}}', "abc-123-def"),
+        ("pad_token='<{}>'", "ghp_" + RANDOM),
+        ("access_token='{}'", "abc-123-def"),
+        ("password='{}'", "<hunter2>"),
         ("docker login -u ci -p {} registry.example", "hunter2"),
         ("curl -u ci:{} https://x.example", "hunter2"),
         ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "short"),
@@ -30,6 +34,7 @@ RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
 )
 def test_a_secret_is_masked(template, secret):
     assert mask(template.format(secret)) == template.format("***")
+    assert masked_column(pl.Series([template.format(secret)]))[0] == template.format("***")
 
 
 @pytest.mark.parametrize(
@@ -44,6 +49,9 @@ def test_a_secret_is_masked(template, secret):
         "_ZN2at4_ops5zeros4callEN3c108ArrayRefINS2_6SymIntEEESt8optionalINS2_10ScalarTypeEE",
         "SyntaxError: Unexpected token: identifier",
         "git@github.com:org/repo.git ssh://git@host.example:22/repo",
+        "assert Config(pad_token='<|endoftext|>') == Config(pad_token='[PAD_0001]')",
+        '{"bos_token": "<|begin▁of▁text|>", "EOS_TOKEN": "</s_answer>", "token": "▁inter-op"}',
+        "encode(stop_token=tokenizer.eos_token, start_token='Once upon a time')",
         "max_token=512 GITHUB_TOKEN=$TOKEN",
     ],
 )
@@ -56,3 +64,18 @@ def test_a_token_is_masked_whatever_surrounds_it(before, after):
     masked = mask(f"first line\n{before} ghp_{RANDOM} {after}")
     assert not any(RANDOM[start : start + 8] in masked for start in range(0, len(RANDOM), 8))
     assert masked.startswith("first line\n")
+
+
+LABELS = "password _PASS _PWD secret token _auth cookie api_key _KEY _PAT sig jwt credentials"
+STARTS = "ghp_ ghs_1_ glpat- AKIA AIza ya29. xoxb- xapp-1- hf_ sk- rk_live_ hvs. dckr_pat_ bearer"
+
+
+@given(
+    st.sampled_from(["", "?", "--"]),
+    st.sampled_from([*LABELS.split(), *STARTS.split()]),
+    st.sampled_from(["", "=", ": ", " = ", "': '", " "]),
+    st.integers(4, 40),
+)
+def test_a_column_is_masked_as_its_texts_are(lead, label, sign, length):
+    text = lead + label + sign + RANDOM[:length]
+    assert masked_column(pl.Series([text, None])).to_list() == [mask(text), None]

@@ -43,7 +43,7 @@ def compare_parity(
         groups = sorted(rows["group"].unique()) if not_run else ()
         lost = tuple(g for g in groups if any(gap.hides(reference, g) for gap in not_run))
         sides.append(PlatformParity(platform, rows, files, has_baseline, resolved, lost))
-    return Parity(reference, tuple(sides))
+    return Parity(reference, tuple(sides), tuple(head.gaps))
 
 
 def _paired(

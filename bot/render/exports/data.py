@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from bot.model.changes import Change
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity, PlatformParity, Tally
@@ -69,9 +70,25 @@ def parity_json(suite: SuiteReport, reference: str | None = None) -> Json:
         "verdict": suite.verdict,
         "reference": parity.reference if parity else reference,
         "platforms": platforms,
-        "benchmarks": [change_json(change) for change in suite.platform_benchmarks.changes],
+        "benchmarks": platform_changes_json(suite),
         **_notices(suite.gaps, suite.notes),
     }
+
+
+def platform_changes_json(suite: SuiteReport) -> list[Json]:
+    return [
+        {**change_json(change), "outcome": platform_outcome(suite, change)}
+        for change in suite.platform_benchmarks.changes
+    ]
+
+
+def platform_outcome(suite: SuiteReport, change: Change) -> str:
+    """A benchmark that one side lacks is `unknown` where a gap may be why."""
+    lacking = {"removed": change.platform, "added": suite.platform_benchmarks.reference}
+    platform = lacking.get(change.outcome)
+    # The two sides' groups need not have one name, so any gap on that side counts.
+    hidden = platform is not None and any(gap.platform in (None, platform) for gap in suite.gaps)
+    return "unknown" if hidden else change.outcome
 
 
 def report_json(report: Report) -> Json:

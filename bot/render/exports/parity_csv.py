@@ -64,7 +64,17 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
 
 def running_time_csv(side: PlatformParity, reference: str) -> bytes:
     own, other = _labels(side, reference)
-    difference = pl.col("seconds") - pl.col("reference_seconds")
+    # A file that a gap may hide has no figures, and one that it may have cut short no difference.
+    whole = pl.col("unknown") == 0
+    difference = pl.when(whole).then(pl.col("seconds") - pl.col("reference_seconds"))
+    files = side.files.with_columns(
+        pl.when(whole | (pl.col("tests") > 0)).then(
+            pl.col("seconds", "tests", "shards", "passed", "skipped", "missed")
+        ),
+        pl.when(whole | (pl.col("reference_tests") > 0)).then(
+            pl.col("reference_seconds", "reference_tests", "reference_shards")
+        ),
+    )
     columns = {
         "test_file": _cell(pl.col("file")),
         "test_config": _cell(pl.col("group")),
@@ -80,7 +90,7 @@ def running_time_csv(side: PlatformParity, reference: str) -> bytes:
         f"{own}_skipped": pl.col("skipped"),
         f"{own}_missed": pl.col("missed"),
     }
-    return csv_bytes(side.files.select(**columns))
+    return csv_bytes(files.select(**columns))
 
 
 def log_failures_csv(logs: Sequence[JobLog]) -> bytes:

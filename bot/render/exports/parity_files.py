@@ -12,10 +12,10 @@ from bot.model.report import Report, SuiteReport
 from bot.model.tests import KEY
 from bot.render.document import Block, Code, Heading, Link, Paragraph, Table, joined
 from bot.render.exports import parity_csv
+from bot.render.exports.data import platform_changes_json
 from bot.render.headline import headline, mark
 from bot.render.report import gap_blocks, report_blocks
 from bot.render.sections import test_cells as cells
-from bot.render.sections.benchmarks import change_json
 from bot.render.sections.parity import failures_of, percent, reason_blocks, slow_file_blocks
 from bot.render.writers.markdown import fitted
 
@@ -53,7 +53,7 @@ def parity_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
 
 
 def _benchmark_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
-    changes = [change_json(change) for change in suite.platform_benchmarks.changes]
+    changes = platform_changes_json(suite)
     columns = [*Series._fields, "unit", "base", "head", "change", "outcome"]
     rows = [["" if c[key] is None else str(c[key]) for key in columns] for c in changes]
     text = fitted(report_blocks(report, full=True), _SUMMARY_ROWS, _SUMMARY_BYTES)

@@ -52,10 +52,14 @@ def counts_for_itself(change: Change) -> bool:
     return not change.yardstick or change.outcome not in ("improved", "unchanged", "changed")
 
 
-def tally(comparison: BenchmarkComparison) -> Paragraph:
+def benchmark_counts(comparison: BenchmarkComparison) -> Counter[Outcome]:
     own = [change for change in comparison.changes if counts_for_itself(change)]
     ranked = sorted(own, key=lambda change: _PRECEDENCE.index(change.outcome))
-    counts = Counter(change.outcome for change in once_each(ranked))
+    return Counter(change.outcome for change in once_each(ranked))
+
+
+def tally(comparison: BenchmarkComparison) -> Paragraph:
+    counts = benchmark_counts(comparison)
     words = {
         "regressed": worse_word(comparison.having("regressed")),
         "improved": better_word(comparison.having("improved")),

@@ -79,7 +79,7 @@ def reason_blocks(side: PlatformParity) -> list[Block]:
             f"{group['tests']:,}",
             f"{group['unclassified']:,}",
         ]
-        for group in groups.head(cells.MOST_ROWS).iter_rows(named=True)
+        for group in groups.iter_rows(named=True)
     ]
     named = 1 - rows["reason"].null_count() / rows.height
     numeric = ["Tests", "Unclassified"]
@@ -120,7 +120,7 @@ def slow_file_blocks(side: PlatformParity) -> list[Block]:
             f"{file['reference_seconds']:,.0f} s",
             f"{file['seconds'] / file['reference_seconds']:.1f}×",
         ]
-        for file in slow.head(cells.MOST_ROWS).iter_rows(named=True)
+        for file in slow.iter_rows(named=True)
     ]
     numeric = ["Here", "Reference", "Ratio"]
     summary: Text = [

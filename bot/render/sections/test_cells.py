@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,7 +15,7 @@ from bot.render.document import Code, Link, Span, Table, Text, joined
 Row = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Row], Text]]
 
-# More than any writer shows. The full lists are in the JSON, the CSV files and the dashboard.
+# More than a comment or a check shows. A writer that wants the rest asks the table for it.
 MOST_ROWS = 200
 _SAYS_NOTHING = re.compile(
     r"(failed|failure|error|test failed( to run)?|collection failure|)\W*", re.I
@@ -28,7 +29,8 @@ def rows_table(columns: Columns, rows: pl.DataFrame, most: int = MOST_ROWS) -> T
     shown = rows.head(most).with_columns(file=shown_file()).rows(named=True)
     cells = {title: [cell(row) for row in shown] for title, cell in columns.items()}
     cells = {title: values for title, values in cells.items() if joined(values)}
-    return Table(list(cells), list(zip(*cells.values(), strict=True)), total=rows.height)
+    longer = partial(rows_table, columns, rows)
+    return Table(list(cells), list(zip(*cells.values(), strict=True)), rows.height, longer=longer)
 
 
 def test_id(row: Row) -> str:

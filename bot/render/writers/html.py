@@ -1,6 +1,7 @@
 """Blocks as HTML."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
 
 from bot.render.document import (
@@ -23,9 +24,22 @@ from bot.render.writers.plain import one_line
 _LINE_WIDTH = 2000
 
 
-def html(blocks: Sequence[Block], rows: int | None = None) -> str:
+@dataclass
+class Unfolding:
+    """For a page that can show more of a table. It numbers them from 1, as they are written."""
+
+    # From a table's number and the rows that it shows, the address that has more.
+    address: Callable[[int, int], str]
+    # By number, the tables that are to be longer.
+    rows: Mapping[int, int]
+    tables: int = 0
+
+
+def html(
+    blocks: Sequence[Block], rows: int | None = None, unfolding: Unfolding | None = None
+) -> str:
     """`rows` is the most that any one table shows."""
-    return "\n".join(_block(block, rows) for block in blocks)
+    return "\n".join(_block(block, rows, unfolding) for block in blocks)
 
 
 def inline_html(text: Text) -> str:
@@ -37,7 +51,7 @@ def web_address(url: str | None) -> str:
     return url if url and url.lower().startswith(("https://", "http://")) else ""
 
 
-def _block(block: Block, rows: int | None) -> str:
+def _block(block: Block, rows: int | None, unfolding: Unfolding | None) -> str:
     match block:
         case Heading(text, level):
             # A comment's headings start at 3, and a page's own title is 1.
@@ -48,16 +62,24 @@ def _block(block: Block, rows: int | None) -> str:
         case Bullets(items):
             return f"<ul>{''.join(f'<li>{inline_html(item)}</li>' for item in items)}</ul>"
         case Table():
-            return _table(block, rows)
+            return _table(block, rows, unfolding)
         case Listing(lines):
             body = "\n".join(one_line(line, _LINE_WIDTH) for line in lines)
             return f"<pre>{escape(body)}</pre>"
         case Details(summary, blocks):
             title = f"<summary>{inline_html(summary)}</summary>"
-            return f"<details>{title}\n{html(blocks, rows)}</details>"
+            first = unfolding.tables if unfolding else 0
+            inside = html(blocks, rows, unfolding)
+            is_open = unfolding and any(first < n <= unfolding.tables for n in unfolding.rows)
+            return f"<details{' open' if is_open else ''}>{title}\n{inside}</details>"
 
 
-def _table(table: Table, rows: int | None) -> str:
+def _table(table: Table, rows: int | None, unfolding: Unfolding | None) -> str:
+    anchor = ""
+    if unfolding:
+        unfolding.tables += 1
+        rows, anchor = unfolding.rows.get(unfolding.tables, rows), f' id="table-{unfolding.tables}"'
+    table = table.with_rows(rows)
     # On a narrow screen, each cell shows its own label.
     kinds = [
         f' data-label="{_words(column)}"' + ' class="number"' * (column in table.numeric)
@@ -72,8 +94,11 @@ def _table(table: Table, rows: int | None) -> str:
     hidden = (table.total or len(table.rows)) - len(shown)
     body = "\n".join(row("td", cells) for cells in shown)
     whole = f"<table><thead>{row('th', table.columns)}</thead><tbody>{body}</tbody></table>"
-    scrolling = f'<div class="scroll" tabindex="0">{whole}</div>' if shown else ""
-    return scrolling + (f'<p class="muted">… and {hidden:,} more.</p>' if hidden else "")
+    scrolling = f'<div class="scroll" tabindex="0"{anchor}>{whole}</div>' if shown else ""
+    rest = f"… and {hidden:,} more."
+    if unfolding:
+        rest = f'<a href="{escape(unfolding.address(unfolding.tables, len(shown)))}">{rest}</a>'
+    return scrolling + (f'<p class="muted">{rest}</p>' if hidden else "")
 
 
 def _span(span: Span) -> str:

@@ -80,6 +80,7 @@ def _block(block: Block, rows: int | None) -> str:
 
 
 def _table(table: Table, rows: int | None) -> str:
+    table = table.with_rows(rows)
     shown = table.rows[:rows]
     hidden = (table.total or len(table.rows)) - len(shown)
     lines = [

@@ -31,6 +31,8 @@ diagnoses = Table(
     required("workflow", Text),
     required("job", Text),
     required("runner", Text),
+    # The job's `runs-on`.
+    Column("runner_label", Text),
     required("url", Text),
     # Set only for a trusted run.
     Column("branch", Text),

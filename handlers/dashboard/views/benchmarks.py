@@ -1,25 +1,23 @@
 """Benchmarks over a branch's history."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import asdict
 
 import numpy as np
-import polars as pl
 from flask import abort
-from sqlalchemy import Row
 
-from bot.compare.benchmarks.matrix import as_costs, cost_matrix, value_matrix
-from bot.compare.benchmarks.noise import MIN_RUNS, Floats, Shift, noise_band, shifts
-from bot.compare.benchmarks.rows import Rows, by_series
+from bot.compare.benchmarks.matrix import as_costs
+from bot.compare.benchmarks.noise import MIN_RUNS, noise_band
 from bot.compare.benchmarks.versions import compare_versions
 from bot.model.changes import Change
-from bot.model.measurements import Measurement, Series
+from bot.model.measurements import Series
 from bot.model.tasks import parse_subject
 from bot.model.units import convert
 from bot.render.sections.benchmark_cells import movement
-from bot.store.history import past_run
+from handlers.dashboard.masking import masked
 from handlers.dashboard.paging import Query, paged_list
+from handlers.dashboard.period import Period, period_of
+from handlers.dashboard.views.benchmark_past import MOST_RUNS, Past, Step, past_of
 from handlers.dashboard.views.report import listed
 from handlers.dashboard.visit import Json, Track, Visit
 
@@ -27,140 +25,165 @@ from handlers.dashboard.visit import Json, Track, Visit
 _BAND = 2
 
 
-@dataclass(frozen=True)
-class _Past:
-    # By row of `values`, oldest first.
-    runs: dict[int, Row[Any]]
-    # The latest point of each series, one for each column of `values`.
-    latest: Rows
-    values: Floats
-    shifts: list[tuple[Series, Shift]]
-
-
-def shifted(visit: Visit, track: Track) -> Iterator[Json]:
-    past = _past(visit, track)
-    return (_shift(visit, track, past, series, shift) for series, shift in past.shifts)
+def shifted(visit: Visit, track: Track, period: Period) -> Iterator[Json]:
+    past = past_of(visit, track)
+    steps = (step for step in past.steps if past.runs[step.after].created_at in period)
+    return (_shift(visit, track, past, step) for step in steps)
 
 
 def every_benchmark(visit: Visit, query: Query) -> Json:
-    branch, rows = query.get("branch") or visit.home.repo.default_branch, []
+    branch, rows = visit.branch(query), []
     for track in visit.tracks_on(branch):
-        past = _past(visit, track)
-        last_shift = dict(past.shifts)
-        for series, row in past.latest.items():
-            shift = last_shift.get(series)
+        past = past_of(visit, track)
+        last_step = {step.series: step for step in past.steps}
+        for (series, row), shown in zip(past.latest.items(), masked([*past.latest]), strict=True):
+            step = last_step.get(series)
             rows.append(
                 {
-                    **_named(track, series),
+                    **_named(track, shown),
+                    **_currency(past, series),
                     "value": row.value,
                     "unit": row.unit,
-                    "shift": shift and _shift(visit, track, past, series, shift),
+                    "shift": step and _shift(visit, track, past, step),
                 }
             )
-    rows.sort(key=lambda row: not row["shift"])
+    rows.sort(key=lambda row: (row["retired"], not row["shift"]))
     search = ("name", "case", "variant", "metric")
     page = paged_list(rows, query, search=search, filters=("suite", "platform", "group"))
-    return {"branch": branch, **page}
+    return {"branch": branch, "branches": visit.branches, **page}
 
 
 def benchmark(visit: Visit, query: Query) -> Json:
     if not query.get("name") or not query.get("suite"):
         abort(400, "A benchmark is named by its suite, name and the other parts of its series.")
-    series = Series(*(query.get(part, "") for part in Series._fields))
-    track = visit.track(query.get("suite", ""), query.get("branch", ""))
-    past = _past(visit, track) if track else None
-    row = past.latest.get(series) if past else None
-    proposed = _proposed(visit, query, series, row.unit if row else None)
-    if not (track and past and row):
+    asked = Series(*(query.get(part, "") for part in Series._fields))
+    track = visit.track(query["suite"], query.get("branch", ""))
+    past, period = past_of(visit, track) if track else Past(), period_of(query, visit.now)
+    # Our own links give a name as it is shown.
+    series = asked if asked in past.latest else _behind(asked, past)
+    if not (track and series):
+        proposed = _proposed(visit, query, masked(asked), None, [])
         nothing: Json = {"branch": "", "better": None, "noise": None, "points": [], "shifts": []}
-        named = {"suite": query["suite"], **series._asdict()}
+        named = {"suite": query["suite"], **masked(asked)._asdict(), **period.json(), "runs": 0}
         return {**named, **nothing, "unit": proposed and proposed["unit"], "proposed": proposed}
 
+    row, shown = past.latest[series], masked(series)
+    points, noise = _points(visit, track, past, series)
+    steps = (step for step in past.steps if step.series == series)
+    return {
+        **_named(track, shown),
+        **_currency(past, series),
+        **period.json(),
+        "unit": row.unit,
+        "better": row.better,
+        "hardware": masked(row.hardware),
+        "noise": noise,
+        "runs": len(points),
+        "most_runs": MOST_RUNS,
+        "latest": points[-1] if points else None,
+        "points": [point for point in points if point["created_at"] in period],
+        "shifts": [
+            _shift(visit, track, past, step)
+            for step in steps
+            if past.runs[step.after].created_at in period
+        ],
+        "proposed": _proposed(visit, query, shown, row.unit, points),
+    }
+
+
+def _behind(shown: Series, past: Past) -> Series | None:
+    pairs = zip(past.latest, masked([*past.latest]), strict=True)
+    return next((series for series, its_look in pairs if its_look == shown), None)
+
+
+def _points(
+    visit: Visit, track: Track, past: Past, series: Series
+) -> tuple[list[Json], float | None]:
+    """And the usual noise. The band is that of today's hardware, and of no other."""
+    row = past.latest[series]
     values, higher = past.values[:, list(past.latest).index(series)], row.better == "higher"
     levels, noise = noise_band(as_costs(values[:, None], [higher])[:, 0])
     if np.isfinite(noise).sum() < MIN_RUNS:
         noise = np.full_like(noise, np.nan)
-    levels = 1 / levels if higher else levels
+    levels, spread = 1 / levels if higher else levels, 1 + _BAND * noise
+    figures: dict[int, Json] = {}
+    for other in past.elsewhere.filter(**series._asdict()).iter_rows(named=True):
+        if (value := convert(other["value"], other["unit"], row.unit)) is not None:
+            where = {"hardware": other["hardware"], "other_hardware": True}
+            figures[other["run"]] = {"value": value, "low": None, "high": None, **where}
+    for index in np.flatnonzero(np.isfinite(values)).tolist():
+        figures[index] = {
+            "value": float(values[index]),
+            "low": _finite(levels[index] / spread[index]),
+            "high": _finite(levels[index] * spread[index]),
+            "hardware": row.hardware,
+            "other_hardware": False,
+        }
     points = []
     versions: dict[str, str] = {}
-    for index in np.flatnonzero(np.isfinite(values)).tolist():
-        run, spread = past.runs[index], 1 + _BAND * noise[index]
-        points.append(
-            {
-                **visit.run_json(track, run),
-                "value": float(values[index]),
-                "low": _finite(levels[index] / spread),
-                "high": _finite(levels[index] * spread),
-                "versions": [*map(asdict, compare_versions(versions, run.versions))],
-            }
-        )
+    for index, own in sorted(figures.items()):
+        run = past.runs[index]
+        points.append({**visit.run_json(track, run), **own, **_packages(versions, run.versions)})
+        points[-1]["hardware"] = masked(own["hardware"])
         versions = run.versions or versions
-    return {
-        **_named(track, series),
-        "unit": row.unit,
-        "better": row.better,
-        "noise": next((float(n) for n in noise if np.isfinite(n)), None),
-        "points": points,
-        "shifts": [_shift(visit, track, past, s, shift) for s, shift in past.shifts if s == series],
-        "proposed": proposed,
-    }
-
-
-def _past(visit: Visit, track: Track) -> _Past:
-    suite = visit.config.suites.get(track.suite)
-    better = suite.better if suite else {}
-
-    def read() -> _Past:
-        history = visit.store.history.benchmarks(track.suite, track.branch)
-        known = {past_run(run): run for run in track.runs}
-        runs = {index: known[run] for index, run in enumerate(history.runs) if run in known}
-        if not runs:
-            return _Past({}, {}, np.empty((0, 0)), [])
-        # A run may have arrived since the track was listed.
-        history = replace(history, points=history.points.filter(pl.col("run").is_in(list(runs))))
-        judged, costs = cost_matrix(history, better)
-        last = history.points.unique(Series._fields, keep="last").drop("run").sort(Series._fields)
-        rows = by_series((Measurement(**point) for point in last.iter_rows(named=True)), better)
-        # A series of unknown direction has a history too, though no shifts.
-        wanted = set(judged)
-        latest = {s: row for s, row in rows.items() if s in wanted or not row.better}
-        values = value_matrix(history, latest, list(latest)) if latest else costs
-        found = [(judged[shift.series], shift) for shift in shifts(costs)] if judged else []
-        return _Past(runs, latest, values, found)
-
-    return visit.site.results.get(("benchmarks", track.version, *better.items()), read)
+    return points, next((float(n) for n in noise if np.isfinite(n)), None)
 
 
 def _named(track: Track, series: Series) -> Json:
     return {"suite": track.suite, "branch": track.branch, **series._asdict()}
 
 
-def _shift(visit: Visit, track: Track, past: _Past, series: Series, shift: Shift) -> Json:
-    before, after, row = past.runs[shift.before], past.runs[shift.after], past.latest[series]
-    ratio = (1 + shift.change) ** (-1 if row.better == "higher" else 1)
+def _currency(past: Past, series: Series) -> Json:
+    last = past.runs[past.last_run[series]]
+    return {"last_run_at": last.created_at, "retired": series in past.retired}
+
+
+def _packages(before: dict[str, str], after: dict[str, str]) -> Json:
+    changed = masked(compare_versions(before, after))
+    return {"versions": [*map(asdict, changed)], "versions_known": bool(before and after)}
+
+
+def _shift(visit: Visit, track: Track, past: Past, step: Step) -> Json:
+    before, after, row = past.runs[step.before], past.runs[step.after], past.latest[step.series]
+    change = None if step.ratio is None else step.ratio - 1
+    rose = change is None or change > 0
+    if step.ratio:
+        as_change = Change(*step.series, row.unit, 1, step.ratio, change, "changed", row.better)
+        words = movement(as_change)
+    else:
+        words = "from zero" if rose else "to zero"
     return {
-        **_named(track, series),
-        "change": ratio - 1,
-        "worse": shift.change > 0,
-        "movement": movement(Change(*series, row.unit, 1, ratio, ratio - 1, "changed", row.better)),
+        **_named(track, masked(step.series)),
+        **_currency(past, step.series),
+        "change": change,
+        "worse": rose == (row.better == "lower"),
+        "movement": words,
         "before": visit.run_json(track, before),
         "after": visit.run_json(track, after),
         "compare_url": visit.github(track.source, "compare", f"{before.sha}...{after.sha}"),
-        "versions": [*map(asdict, compare_versions(before.versions, after.versions))],
+        **_packages(before.versions, after.versions),
     }
 
 
-def _proposed(visit: Visit, query: Query, series: Series, unit: str | None) -> Json | None:
+def _proposed(
+    visit: Visit, query: Query, series: Series, unit: str | None, points: list[Json]
+) -> Json | None:
     """The point of the report that the reader came from."""
     if not query.get("report"):
         return None
     stored = visit.report(parse_subject(query["report"]))
-    for suite in visit.files(stored).outline.suites:
+    elsewhere = {point["sha"] for point in points if point["other_hardware"]}
+    for suite in visit.outline(visit.files(stored)).suites:
         own = (*suite.benchmarks.changes, *suite.platform_benchmarks.changes)
         for change in own if suite.name == query.get("suite") else ():
             if change.series == series and change.head is not None:
                 unit = change.unit if unit is None else unit
                 judged = change in suite.benchmarks.changes
+                bases = {b.sha for b in suite.baselines if b.platform == series.platform}
+                # The branch may have moved to other hardware since the baseline.
+                other = change.other_hardware or bool(bases & elsewhere)
+                if any(point["sha"] == stored.sha for point in points):
+                    other = stored.sha in elsewhere
                 return {
                     "report": listed(visit, stored),
                     "value": convert(change.head, change.unit, unit),
@@ -168,6 +191,7 @@ def _proposed(visit: Visit, query: Query, series: Series, unit: str | None) -> J
                     "outcome": change.outcome if judged else None,
                     "movement": movement(change) if judged else "",
                     "versions": [*map(asdict, suite.versions)],
+                    "other_hardware": other,
                 }
     return None
 

@@ -1,41 +1,44 @@
 """The repositories, and how one of them is doing."""
 
-from collections import Counter, defaultdict
+import math
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
-from itertools import islice
-from typing import Any
+from datetime import datetime
 
-from sqlalchemy import Row
-
-from bot.github.users import User
-from bot.model.report import State
-from bot.store.reports import SUPERSEDED
 from bot.store.repositories import Installed
-from bot.store.trends import repositories_with_data, repository_in
+from bot.store.trends import repositories_with_data
+from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.paging import Query, paged_list
+from handlers.dashboard.period import period_of
 from handlers.dashboard.views.benchmarks import shifted
+from handlers.dashboard.views.parity import parity_lines
 from handlers.dashboard.views.report import listed
+from handlers.dashboard.views.runners import FAULT_DAYS, worst_runners
 from handlers.dashboard.views.tests import FLAKIEST, flakiest
 from handlers.dashboard.visit import Json, Site, Visit
 
-_RECENT_REPORTS, _PARITY_POINTS, _SHIFTS, _RUNNERS = 6, 100, 10, 10
-_FAULT_DAYS = 30
+_RECENT_REPORTS, _SHIFTS = 6, 10
 _ASKERS = 8
 
 
-def repositories(site: Site, user: User | None, now: datetime) -> Json:
+def repositories(site: Site, viewer: Viewer, now: datetime) -> tuple[list[Json], bool]:
+    """Those that they may see, and whether GitHub answered for every one."""
+    unconfirmed = []
+
     def entry(home: Installed) -> Json | None:
-        if not site.access.may_read(user, home):
+        try:
+            if not viewer.readable(home):
+                return None
+            latest = _reports(Visit(site, viewer, home, now), _RECENT_REPORTS)
+        except UnconfirmedError:
+            unconfirmed.append(home)
             return None
-        latest = _reports(Visit(site, user, home, now), _RECENT_REPORTS)
         return {**about(home), "latest": latest[0] if latest else None}
 
     # Each costs a question to GitHub, and an App may be installed on hundreds that have no CI.
     active = repositories_with_data(site.store.db)
     with ThreadPoolExecutor(_ASKERS) as pool:
         entries = pool.map(entry, [h for h in site.store.installed() if h.repo.id in active])
-    return {"repositories": [each for each in entries if each]}
+    return [each for each in entries if each], not unconfirmed
 
 
 def about(home: Installed) -> Json:
@@ -45,23 +48,22 @@ def about(home: Installed) -> Json:
 
 
 def overview(visit: Visit, query: Query) -> Json:
-    default = visit.home.repo.default_branch
-    branch = query.get("branch") or default
+    branch, period = visit.branch(query), period_of(query, visit.now)
     tracks = visit.tracks_on(branch)
-    shifts = [shift for track in tracks for shift in shifted(visit, track)]
-    shifts.sort(key=lambda s: (s["after"]["created_at"], abs(s["change"])), reverse=True)
+    shifts = [shift for track in tracks for shift in shifted(visit, track, period)]
+    shifts.sort(key=_latest_and_largest, reverse=True)
     flaky = [test for track in tracks for test in flakiest(visit, track)]
-    own = (t.branch for t in visit.tracks if visit.belongs(t.suite, t.branch, t.branch))
     return {
         "branch": branch,
-        "branches": sorted({default, *own}),
+        "branches": visit.branches,
+        **period.json(),
         "reports": _reports(visit, 10 * _RECENT_REPORTS)[:_RECENT_REPORTS],
-        "parity": _parity(visit, branch),
+        "parity": parity_lines(visit, branch, period),
         "shifts": shifts[:_SHIFTS],
         "shift_count": len(shifts),
         "flaky_tests": sorted(flaky, key=lambda test: -test["flakes"])[:FLAKIEST],
-        "runners": _runners(visit),
-        "runner_days": _FAULT_DAYS,
+        "runners": worst_runners(visit),
+        "runner_days": FAULT_DAYS,
     }
 
 
@@ -76,41 +78,9 @@ def every_report(visit: Visit, query: Query) -> Json:
 
 def _reports(visit: Visit, most: int) -> list[Json]:
     reports = visit.trends.reports(most=most)
-    return [listed(visit, report) for report in reports if visit.sees(visit.source_of(report))]
+    return [listed(visit, report) for report in reports if visit.sees_report(report)]
 
 
-def _parity(visit: Visit, branch: str) -> list[Json]:
-    settled = (
-        report
-        for report in visit.trends.reports(trusted_only=True)
-        if report.state not in (State.WAITING, SUPERSEDED)
-        and any(visit.belongs(suite, report.branch, branch) for suite in report.parity)
-        and visit.sees(visit.source_of(report))
-    )
-    lines = defaultdict(list)
-    for report in list(islice(settled, _PARITY_POINTS))[::-1]:
-        where = {"subject": str(report.subject), "sha": report.sha, "created_at": report.created_at}
-        for suite, platforms in report.parity.items():
-            for platform, counts in platforms.items():
-                if counts["disagree_percent"] is not None:
-                    lines[suite, platform].append({**where, **counts})
-    return [
-        {"suite": suite, "platform": platform, "points": points}
-        for (suite, platform), points in sorted(lines.items())
-    ]
-
-
-def _runners(visit: Visit) -> list[Json]:
-    by_runner: defaultdict[str, list[Row[Any]]] = defaultdict(list)
-    for fault in visit.trends.faults(visit.now - timedelta(days=_FAULT_DAYS)):
-        if visit.sees(repository_in(fault.url)):
-            by_runner[fault.runner].append(fault)
-    return [
-        {
-            "runner": runner,
-            "failures": len(faults),
-            "categories": dict(Counter(f.category or "unknown" for f in faults).most_common()),
-            "latest": {key: getattr(faults[0], key) for key in ("job", "url", "created_at")},
-        }
-        for runner, faults in sorted(by_runner.items(), key=lambda item: -len(item[1]))[:_RUNNERS]
-    ]
+def _latest_and_largest(shift: Json) -> tuple[datetime, float]:
+    size = math.inf if shift["change"] is None else abs(shift["change"])
+    return shift["after"]["created_at"], size

@@ -1,6 +1,7 @@
 """A report's tables in full: parity, test changes, benchmarks and failed jobs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar, get_args
 
 import polars as pl
@@ -12,12 +13,16 @@ from bot.model.report import SuiteReport, TestChange
 from bot.model.tasks import SubjectKey
 from bot.model.tests import failing
 from bot.render.document import joined
-from bot.render.sections.benchmark_cells import largest_first, movement, problem, remark
+from bot.render.exports.data import platform_outcome
+from bot.render.sections.benchmark_cells import largest_first, movement, once_each, problem, remark
+from bot.render.sections.benchmark_summary import benchmark_counts
 from bot.render.sections.benchmarks import change_json
 from bot.render.sections.jobs import diagnosis_json
-from handlers.dashboard.paging import Query, paged, paged_list
-from handlers.dashboard.views.masking import masked_text, test_rows
+from bot.store.reports import StoredReport
+from handlers.dashboard.masking import masked, secret_names, with_masked_names
+from handlers.dashboard.paging import Query, chosen, paged, paged_list
 from handlers.dashboard.views.report import heading
+from handlers.dashboard.views.test_rows import test_rows
 from handlers.dashboard.visit import Json, Visit
 
 Thing = TypeVar("Thing")
@@ -48,8 +53,19 @@ def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
     files = visit.files(stored)
     suites = {s.name: s.parity for s in files.outline.suites if s.parity and s.parity.platforms}
+    novel = {
+        (name, side.platform): files.scan(side.rows).select(pl.col("novelty").count())
+        for name, each in suites.items()
+        for side in each.platforms
+    }
+    trouble = visit.site.facts.get(("parity", stored.folder), lambda: _trouble(stored, novel))
+    worst = sorted(trouble, key=trouble.__getitem__, reverse=True)
+    # A platform's name alone is enough, whichever suite has it.
+    worst.sort(key=lambda line: line[1] != query.get("platform") or bool(query.get("suite")))
+    suites = {name: suites[name] for name, _ in worst}
     suite, compared = _pick(suites, query, "suite")
     sides = {side.platform: side for side in compared.platforms}
+    sides = {platform: sides[platform] for name, platform in worst if name == suite}
     platform, side = _pick(sides, query, "platform")
     disagrees = pl.when(_DISAGREES).then(pl.lit("unclassified", pl.Categorical))
     extra = ("reference_status", "reference_seconds", "reference_job_url", "reason", "novelty")
@@ -57,7 +73,7 @@ def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         path=pl.coalesce("path", "reference_path"), reason=pl.coalesce("reason", disagrees)
     )
     rows, about = paged(
-        table.select(*_TEST_COLUMNS, *extra).collect(),
+        _searchable(visit, table.select(*_TEST_COLUMNS, *extra), query, stored, suite, platform),
         query,
         search=_NAMES,
         filters=("status", "reference_status", "group", "reason"),
@@ -73,7 +89,8 @@ def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         "reference": compared.reference,
         "counts": stored.parity[suite][platform],
         "base_branch": _base_branch(files.outline.suites, suite),
-        **about,
+        "suite_platforms": {n: [s.platform for s in each.platforms] for n, each in suites.items()},
+        **masked(about),
         "rows": test_rows(rows.with_columns(platform=pl.lit(platform)), *extra),
     }
 
@@ -82,9 +99,16 @@ def tests(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
     files = visit.files(stored)
     suites = {s.name: s.tests for s in files.outline.suites if s.tests}
+    kinds = get_args(TestChange)
+    rank = _rank([pl.col("change") == change for change in kinds])
+    worst = {
+        name: files.scan(each.changes).select(rank.min().fill_null(len(kinds))).collect().item()
+        for name, each in suites.items()
+    }
+    suites = {name: suites[name] for name in sorted(worst, key=worst.__getitem__)}
     suite, compared = _pick(suites, query, "suite")
-    table = files.scan(compared.changes).collect()
-    rank = _rank([pl.col("change") == change for change in get_args(TestChange)])
+    table = _searchable(visit, files.scan(compared.changes), query, stored, suite)
+    table = replace(compared, changes=table).rows
     rows, about = paged(
         table, query, search=_NAMES, filters=("change", "platform", "group"), rank=rank
     )
@@ -94,32 +118,41 @@ def tests(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         "suites": list(suites),
         "totals": compared.totals,
         "base_branch": _base_branch(files.outline.suites, suite),
-        **about,
-        "rows": test_rows(rows, "change", "past_failures", "past_runs"),
+        **masked(about),
+        "rows": test_rows(rows, "change", "reason", "past_failures", "past_runs"),
     }
 
 
 def benchmarks(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
-    outline = visit.files(stored).outline
-    suites = {s.name: found for s in outline.suites if (found := dict(_comparisons(s)))}
-    suite, comparisons = _pick(suites, query, "suite")
+    outline = visit.outline(visit.files(stored))
+    suites = {s.name: s for s in sorted(outline.suites, key=_worst_outcome) if any(_comparisons(s))}
+    suite, own = _pick(suites, query, "suite")
+    comparisons = dict(_comparisons(own))
     against, changes = _pick(comparisons, query, "against")
     # These are `broken` too, but nothing says that this commit broke them.
-    unexcused = {id(change) for s in outline.suites for change in s.benchmarks.unexcused}
-    rows = [
-        {**c.series._asdict(), "outcome": "unexcused" if id(c) in unexcused else c.outcome, "of": c}
-        for c in largest_first(changes)
-    ]
+    unexcused = set(map(id, own.benchmarks.unexcused))
+
+    def outcome(change: Change) -> str:
+        if changes is own.platform_benchmarks.changes:
+            return platform_outcome(own, change)
+        return "unexcused" if id(change) in unexcused else change.outcome
+
+    rows = [{**c.series._asdict(), "outcome": outcome(c), "of": c} for c in largest_first(changes)]
     rows.sort(key=lambda row: _urgency(row["outcome"]))
     search = ("name", "case", "variant", "metric")
     page = paged_list(rows, query, search=search, filters=("outcome", "platform", "group"))
+    counts = [
+        *benchmark_counts(own.benchmarks).items(),
+        ("unexcused", len(once_each(own.benchmarks.unexcused))),
+    ]
     return {
         "report": heading(visit, stored, outline),
         "suite": suite,
         "suites": list(suites),
         "against": against,
         "comparisons": list(comparisons),
+        "counts": {name: count for name, count in counts if count},
         "base_branch": _base_branch(outline.suites, suite),
         **page,
         "rows": [{**_benchmark(row["of"]), "outcome": row["outcome"]} for row in page["rows"]],
@@ -128,7 +161,7 @@ def benchmarks(visit: Visit, query: Query, subject: SubjectKey) -> Json:
 
 def jobs(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
-    outline = visit.files(stored).outline
+    outline = visit.outline(visit.files(stored))
     rows = [
         {
             **{key: getattr(job, key) for key in ("name", "url", "runner", "excuse", "explained")},
@@ -144,9 +177,31 @@ def _pick(things: Mapping[str, Thing], query: Query, name: str) -> tuple[str, Th
     """The first, unless the query names another."""
     if not things:
         abort(404, "This report has no such table.")
-    if (chosen := query.get(name) or next(iter(things))) not in things:
-        abort(400, f"{name} must be one of: {', '.join(things)}.")
-    return chosen, things[chosen]
+    key = chosen(things, query, name)
+    return key, things[key]
+
+
+def _searchable(
+    visit: Visit, table: pl.LazyFrame, query: Query, stored: StoredReport, *which: str
+) -> pl.DataFrame:
+    """A search of the true names would spell out what masking hides."""
+    rows = table.collect()
+    if not query.get("q"):
+        return rows
+    secrets = visit.site.facts.get((stored.folder, *which), lambda: secret_names(rows))
+    return with_masked_names(rows, secrets)
+
+
+def _trouble(
+    stored: StoredReport, novel: Mapping[tuple[str, str], pl.LazyFrame]
+) -> dict[tuple[str, str], tuple[int, ...]]:
+    """By suite and platform, larger where there is more to look at."""
+    trouble: dict[tuple[str, str], tuple[int, ...]] = {}
+    for (suite, platform), new in zip(novel, pl.collect_all(novel.values()), strict=True):
+        counts = stored.parity[suite][platform]
+        worst = new.item() + counts["failures"]
+        trouble[suite, platform] = worst, counts["disagree"], counts["unknown"]
+    return trouble
 
 
 def _rank(tests: Sequence[pl.Expr]) -> pl.Expr:
@@ -166,6 +221,13 @@ def _comparisons(suite: SuiteReport) -> Iterator[tuple[str, Sequence[Change]]]:
     yield from ((f"variant {name}", rows) for name, rows in suite.benchmarks.against.items())
 
 
+def _worst_outcome(suite: SuiteReport) -> int:
+    outcomes = {change.outcome for change in suite.benchmarks.changes}
+    return min(
+        map(_urgency, [*outcomes, "unexcused" if suite.benchmarks.unexcused else "unchanged"])
+    )
+
+
 def _urgency(outcome: object) -> int:
     if outcome in _URGENT:
         return _URGENT.index(outcome)
@@ -178,8 +240,6 @@ def _benchmark(change: Change) -> Json:
     return {
         **change_json(change),
         "movement": movement(change),
-        "command": masked_text(change.command),
-        "detail": masked_text(change.detail),
-        "note": masked_text(words),
+        "note": words,
         "recent": change.recent,
     }

@@ -1,80 +1,116 @@
 """Tests over a branch's history."""
 
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
 import polars as pl
 from flask import abort
+from sqlalchemy import Row
 
-from bot.model.tests import KEY, failing
+from bot.compare.tests.flakes import flaky_tests
+from bot.model.tests import KEY
+from bot.render.sections.test_cells import error_line, full_message
 from bot.store.history import TEST_RUNS
+from handlers.dashboard.masking import masked, masked_rows
 from handlers.dashboard.paging import Query
-from handlers.dashboard.views.masking import identity
+from handlers.dashboard.views.test_rows import test_key, within_page
 from handlers.dashboard.visit import Json, Track, Visit
 
 FLAKIEST = 10
-_SHOWN_RUNS = 30
-# One lone failure may be a mistake that the next commit mended.
-_LEAST_LONE_FAILURES = 2
+_COUNTS = ("runs", "retried", "failed_once", "flakes")
 
 
 def test(visit: Visit, query: Query) -> Json:
     key = {part: query.get(part, "") for part in KEY}
     if not key["name"] or not query.get("suite"):
         abort(400, "A test is named by suite, group, file, class and name.")
-    named = {"suite": query["suite"], **key}
+    nothing: Json = {"branch": "", "platforms": [], "runs": [], "commits": [], "flaky": {}}
+    named = {"suite": query["suite"], **masked(key), **nothing}
     if (track := visit.track(query["suite"], query.get("branch", ""))) is None:
-        return {**named, "branch": "", "platforms": [], "runs": []}
-    runs = [run for run in track.runs if run.tested][:_SHOWN_RUNS]
+        return named
     wanted = pl.all_horizontal(pl.col(part) == value for part, value in key.items())
-    rows = visit.trends.statuses(runs, wanted)
-    results: list[Json] = [{} for _ in runs]
-    for row in rows.iter_rows(named=True):
-        results[row["run"]][row["platform"]] = {k: row[k] for k in ("status", "flaky", "seconds")}
-    platforms = sorted({platform for run in runs for platform in run.tested})
-    shown = [
-        {**visit.run_json(track, run), "results": {name: own.get(name) for name in platforms}}
-        for run, own in zip(runs, results, strict=True)
-    ]
-    found = (
-        {"platforms": platforms, "runs": shown} if rows.height else {"platforms": [], "runs": []}
-    )
-    return {**named, "branch": track.branch, **found}
+    runs = _results(visit, track, wanted)
+    if not any(result for run in runs for result in run["results"].values()):
+        return {**named, "branch": track.branch}
+    platforms = sorted({platform for run in runs for platform in run["results"]})
+    flaky = _flaky(visit, track).filter(wanted).select("platform", *_COUNTS)
+    return {
+        **named,
+        "branch": track.branch,
+        "platforms": platforms,
+        "runs": [{**run, "results": dict.fromkeys(platforms) | run["results"]} for run in runs],
+        "commits": _by_commit(runs),
+        "flaky": flaky.rows_by_key("platform", named=True, unique=True),
+    }
 
 
 def flakiest(visit: Visit, track: Track) -> list[Json]:
-    return visit.site.results.get(("flakiest", track.version), lambda: _flakiest(visit, track))
-
-
-def _flakiest(visit: Visit, track: Track) -> list[Json]:
-    """A failure counts only between two runs without it. A row of failures is a breakage."""
-    runs = [run for run in track.runs if run.tested][:TEST_RUNS]
-    red = [run for run in runs if run.has_failures]
-    rows = visit.trends.statuses(red, failing() | pl.col("flaky"))
-    if rows.is_empty():
-        return []
-    index = {run.folder: number for number, run in enumerate(red)}
-    turns = pl.DataFrame(
-        [(platform, index.get(run.folder)) for run in runs for platform in run.tested],
-        {"platform": pl.String, "run": pl.Int32},
-        orient="row",
-    ).with_columns(turn=pl.int_range(pl.len()).over("platform"), runs=pl.len().over("platform"))
-    test, turn = ["platform", *KEY], pl.col("turn")
-    failed = pl.when(failing()).then(turn)
-    lone = (
-        failing()
-        & turn.is_between(1, pl.col("runs") - 2)
-        & failed.shift(1).over(test).ne_missing(turn - 1)
-        & failed.shift(-1).over(test).ne_missing(turn + 1)
+    """Over all of a test's platforms. `platform` is the worst of them."""
+    tests = _flaky(visit, track).group_by(KEY, maintain_order=True)
+    totals = tests.agg(
+        pl.col(_COUNTS).sum(), pl.col("platform").first(), platforms=pl.struct("platform", *_COUNTS)
     )
-    counts = (
-        rows.join(turns, ["platform", "run"])
-        .sort("turn")
-        .with_columns(lone=lone)
-        .group_by(*test, "runs")
-        .agg(retried=(pl.col("flaky") & ~failing()).sum(), failed_once=pl.col("lone").sum())
-        .filter((pl.col("retried") > 0) | (pl.col("failed_once") >= _LEAST_LONE_FAILURES))
-        .with_columns(flakes=pl.col("retried") + pl.col("failed_once"))
-        .sort(-pl.col("flakes").cast(pl.Int64), *test)
-    )
+    worst = masked_rows(totals.sort("flakes", descending=True, maintain_order=True).head(FLAKIEST))
+    shown = (*KEY, *_COUNTS, "platform", "platforms")
     return [
-        {"suite": track.suite, "branch": track.branch, **row, **identity(row)}
-        for row in counts.head(FLAKIEST).iter_rows(named=True)
+        {"suite": track.suite, "branch": track.branch, "key": test_key(row)}
+        | {name: row[name] for name in shown}
+        for row in worst.iter_rows(named=True)
     ]
+
+
+def _flaky(visit: Visit, track: Track) -> pl.DataFrame:
+    def read() -> pl.DataFrame:
+        return flaky_tests(visit.store.history.failures(track.suite, track.branch))
+
+    return visit.site.results.get(("flaky", track.version), read)
+
+
+def _counted(track: Track) -> Iterator[tuple[Row[Any], list[str]]]:
+    """The runs that flakiness is counted over, each with the platforms that count of it."""
+    taken: Counter[str] = Counter()
+    for run in track.runs:
+        if platforms := [platform for platform in run.tested if taken[platform] < TEST_RUNS]:
+            taken.update(platforms)
+            yield run, platforms
+
+
+def _results(visit: Visit, track: Track, wanted: pl.Expr) -> list[Json]:
+    counted = list(_counted(track))
+    runs = [run for run, _ in counted]
+    statuses = visit.trends.statuses(runs, wanted).drop(KEY)
+    errors = masked_rows(visit.trends.errors(runs, wanted))
+    reports = {(r.sha, r.subject.kind == "run" and r.subject.ref): r for r in visit.settled}
+    shown = []
+    for run, platforms in counted:
+        report = reports.get((run.sha, run.run)) or reports.get((run.sha, False))
+        subject = str(report.subject) if report and visit.sees_report(report) else None
+        results = dict.fromkeys(platforms)
+        shown.append({**visit.run_json(track, run), "subject": subject, "results": results})
+    for row in statuses.join(errors, ["run", "platform"], "left").iter_rows(named=True):
+        run_json = shown[row["run"]]
+        if row["platform"] in run_json["results"]:
+            message = full_message(row["message"], row["text"])
+            run_json["results"][row["platform"]] = {
+                **{name: row[name] for name in ("status", "flaky", "seconds", "job_url")},
+                "message": within_page(message, max(errors.height, 1)),
+                "summary": error_line(row["message"], row["text"]),
+                "run_url": run_json["run_url"],
+            }
+    return shown
+
+
+def _by_commit(runs: list[Json]) -> list[Json]:
+    """Each platform's workflow is a run of its own. A commit that was run again has another row."""
+    rows: list[Json] = []
+    by_sha: dict[str, list[Json]] = {}
+    for run in runs:
+        found = {platform: result for platform, result in run["results"].items() if result}
+        same = by_sha.setdefault(run["sha"], [])
+        row = next((r for r in same if not any(map(r["results"].get, found))), None)
+        if row is None:
+            same.append(row := {**run, "results": {}})
+            rows.append(row)
+        row["results"] = dict.fromkeys(run["results"]) | row["results"] | found
+    return rows

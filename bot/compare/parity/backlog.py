@@ -1,0 +1,90 @@
+"""Carrying a backlog from report to report. Missing data resolves nothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from bot.compare.parity.skip_reasons import issue_link, skip_message
+from bot.model.backlog import RECLASSIFIED, SPELLS, STANDING, Backlog, Step
+from bot.model.notices import Gap
+from bot.model.parity import DISAGREES
+from bot.model.tests import KEY, absence, failing
+
+_ISSUE = r"https://[\w.-]+/[\w.-]+/[\w.-]+/issues/\d+"
+_SPELL = [*KEY, "reason"]
+_ORIGIN = ["first", "since", "since_sha"]
+
+
+def advanced(backlog: Backlog, step: Step, rows: pl.LazyFrame, gaps: Sequence[Gap]) -> Backlog:
+    """`rows` are the platform's parity in the next report. `gaps` are its and its reference's."""
+    number = max(backlog.steps, default=-1) + 1
+    standing, now = backlog.spells.filter(STANDING), _disagreements(rows)
+    left = _with_outcomes(standing.join(now, _SPELL, "anti"), rows, gaps).with_columns(
+        closed=pl.when(pl.col("outcome").is_not_null()).then(number)
+    )
+    current = (
+        now.join(standing.select(*_SPELL, "opened"), _SPELL, "left")
+        .join(standing.select(*KEY, *_ORIGIN), KEY, "left")
+        .with_columns(
+            pl.col("opened", "first").fill_null(number),
+            pl.col("since").fill_null(step.created_at),
+            pl.col("since_sha").fill_null(step.sha),
+            closed=None,
+            outcome=None,
+        )
+    )
+    parts = (backlog.spells.filter(~STANDING), left, current)
+    unconfirmed = left["outcome"].null_count()
+    step = replace(step, complete=not gaps, unconfirmed=unconfirmed)
+    spells = pl.concat(part.select(SPELLS.names()).cast(SPELLS) for part in parts)
+    return Backlog({**backlog.steps, number: step}, spells)
+
+
+def rewound(backlog: Backlog, number: int) -> Backlog:
+    """As it was before this step, for a report that came late or has changed."""
+    spells = backlog.spells.filter(pl.col("opened") < number).with_columns(
+        pl.when(pl.col("closed") < number).then(pl.col("closed", "outcome"))
+    )
+    return Backlog({n: step for n, step in backlog.steps.items() if n < number}, spells)
+
+
+def trimmed(backlog: Backlog, number: int) -> Backlog:
+    """Without what was over before this step. What still stands keeps its age."""
+    spells = backlog.spells.filter(STANDING | (pl.col("closed") >= number))
+    return Backlog({n: step for n, step in backlog.steps.items() if n >= number}, spells)
+
+
+def _disagreements(rows: pl.LazyFrame) -> pl.DataFrame:
+    comments = pl.col("comments").cast(pl.String)
+    found = rows.filter(DISAGREES).select(
+        *KEY,
+        pl.col("status", "assignee").cast(pl.String),
+        path=pl.coalesce("path", "reference_path").cast(pl.String),
+        reason=pl.col("reason").cast(pl.String).fill_null("unclassified"),
+        issue=pl.coalesce(issue_link(), comments.str.extract(_ISSUE, 0)),
+        message=skip_message(),
+    )
+    return found.collect()
+
+
+def _with_outcomes(spells: pl.DataFrame, rows: pl.LazyFrame, gaps: Sequence[Gap]) -> pl.DataFrame:
+    """None where the report cannot say. A reference that fails for a day has ported nothing."""
+    if spells.is_empty():
+        return spells
+    named = rows.filter(pl.col("name").is_in(spells["name"].implode()))
+    statuses = named.select(*KEY, now="status", reference_now="reference_status").collect()
+    now, reference = pl.col("now"), pl.col("reference_now")
+    hidden = absence([replace(gap, platform=None) for gap in gaps], pl.lit("")) == "unknown"
+    outcome = (
+        pl.when(now.is_null())
+        .then(pl.when(~hidden).then(pl.lit("removed")))
+        .when(~now.is_in(["skipped", "missed", "unknown"]))
+        .then(now.cast(pl.String))
+        .when((now == "unknown") | (reference == "unknown") | failing("reference_now"))
+        .then(None)
+        .when(reference == "passed")
+        .then(pl.lit(RECLASSIFIED))
+        .otherwise(pl.lit("not_on_reference"))
+    )
+    return spells.join(statuses, KEY, "left").with_columns(outcome=outcome)

@@ -1,0 +1,274 @@
+"""A platform's standing disagreements, and how they have come and gone."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import polars as pl
+from flask import abort
+from werkzeug.exceptions import ServiceUnavailable
+
+from bot.model.backlog import RECLASSIFIED, Backlog, Step
+from bot.model.codeowners import CodeOwners, source_path
+from bot.model.masking import masked_column
+from bot.model.tests import KEY
+from bot.render.exports.parity_csv import text_csv
+from bot.store.backlogs import Line
+from handlers.dashboard.masking import masked_rows
+from handlers.dashboard.paging import Query, chosen, commonest, paged, paged_list, searched
+from handlers.dashboard.period import Period, period_of
+from handlers.dashboard.views import burn_down
+from handlers.dashboard.views.owners import code_owners
+from handlers.dashboard.views.parity import is_retired, parity_reports
+from handlers.dashboard.views.test_rows import test_key
+from handlers.dashboard.visit import Json, Visit
+
+_BUILD_SECONDS = 10
+_GROUPINGS = ("reason", "file", "owner")
+_SHOWN = ("standing", "resolved", "added")
+_SEARCH = ("source", "class", "name")
+_FILTERS = ("reason", "file", "owner", "group")
+_GROUPS_A_PAGE, _MOST_ISSUES = 20, 3
+_COLUMNS = (
+    *("group", "file", "class", "name", "status", "reason", "owners", "issue", "message"),
+    *("since", "since_sha", "age_days", "age_is_minimum", "outcome", "resolved_at", "resolved_sha"),
+)
+_CSV_NAMES = {"group": "test_config", "reason": "skip_reason"}
+_CSV_NAMES |= {part: f"test_{part}" for part in ("file", "class", "name")}
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    line: Line
+    period: Period
+    # Up to the period's end.
+    steps: dict[int, Step]
+    # As they were then, masked, and with each one's `source` file and `owners`.
+    spells: pl.DataFrame
+    about: Json
+
+
+def backlog(visit: Visit, query: Query) -> Json:
+    found = _choose(visit, query)
+    by, show = chosen(_GROUPINGS, query, "by"), chosen(_SHOWN, query, "show")
+    about = {**found.about, "by": by, "show": show}
+    if not found.steps:
+        nothing = {"report": None, "groups": paged_list([], {}, search=()), "burn_down": None}
+        counts = dict.fromkeys([*_SHOWN, "unconfirmed"], 0)
+        return {**about, **nothing, **counts, "commits": [], **paged_list([], query, search=())}
+    spells, end = _matching(found.spells, query), found.steps[max(found.steps)]
+    tests = {name: _tests(found, spells, name) for name in _SHOWN}
+    rows, page = paged(_in_order(found, tests[show], show, query), query, search=())
+    return {
+        **about,
+        "report": burn_down.step_json(visit, end),
+        **{name: each.height for name, each in tests.items()},
+        "unconfirmed": end.unconfirmed,
+        "groups": _groups(found, tests, by, query),
+        "burn_down": burn_down.by_reason(found.steps, found.period, spells),
+        "commits": burn_down.commits(visit, found.steps, tests["resolved"], tests["added"]),
+        **page,
+        "choices": _choices(found, query, show),
+        "unfiltered": _tests(found, found.spells, show).height,
+        "rows": [
+            {**{name: row[name] for name in _COLUMNS}, "file": row["source"], "key": test_key(row)}
+            for row in _described(found, rows).iter_rows(named=True)
+        ],
+    }
+
+
+def backlog_csv(visit: Visit, query: Query) -> Iterable[bytes]:
+    found, show = _choose(visit, query), chosen(_SHOWN, query, "show")
+    header = ["suite", "platform", *(_CSV_NAMES.get(name, name) for name in _COLUMNS)]
+    if not found.steps:
+        return [text_csv(header, [])]
+    tests = _in_order(found, _tests(found, _matching(found.spells, query), show), show, query)
+    rows = _described(found, tests).with_columns(
+        pl.col("since", "resolved_at").dt.to_string("%Y-%m-%dT%H:%M:%SZ"),
+        pl.col("owners").list.join(" "),
+        file="source",
+    )
+    named = (pl.lit(found.line.suite).alias("suite"), pl.lit(found.line.platform).alias("platform"))
+    texts = rows.with_columns(named).select(pl.col("suite", "platform", *_COLUMNS).cast(pl.String))
+    return [text_csv(header, texts.rows())]
+
+
+def _choose(visit: Visit, query: Query) -> _Chosen:
+    """Without a choice, the platform that is still run and has the most to do."""
+    branch, period = visit.branch(query), period_of(query, visit.now)
+    platforms = [
+        {
+            "line": line,
+            "disagree": reports[-1].parity[line.suite][line.platform]["disagree"],
+            "retired": is_retired(visit, line, reports),
+        }
+        for line, reports in parity_reports(visit, branch).items()
+    ]
+    platforms.sort(key=lambda each: (each["retired"], -each["disagree"]))
+    about: Json = {"branch": branch, "branches": visit.branches, **period.json()}
+    if not platforms:
+        about |= {"suite": None, "suites": [], "platform": None, "platforms": [], "lines": []}
+        return _Chosen(Line("", branch, ""), period, {}, pl.DataFrame(), about)
+    # A platform's name alone is enough, whichever suite has it.
+    having = [each for each in platforms if each["line"].platform == query.get("platform")]
+    suites = list(dict.fromkeys(each["line"].suite for each in (*having, *platforms)))
+    suite = chosen(suites, query, "suite")
+    own = {e["line"].platform: e for e in platforms[::-1] if e["line"].suite == suite}
+    entry = own[chosen(list(own)[::-1], query, "platform")]
+    line = entry["line"]
+    whole = _load(visit, line)
+    steps = {n: s for n, s in whole.steps.items() if s.created_at in Period(None, period.last)}
+    latest = whole.steps[max(whole.steps)]
+    owners = code_owners(visit, latest.repo, line.branch, latest.sha)
+    key = ("backlog", line, *(step.folder for step in whole.steps.values()), owners)
+    spells = visit.site.backlogs.get(key, lambda: _prepared(whole, owners or CodeOwners()))
+    about |= {
+        "suite": suite,
+        "suites": suites,
+        "platform": line.platform,
+        "platforms": list(own)[::-1],
+        "lines": [{**e.pop("line")._asdict(), **e} for e in platforms],
+        "retired": entry["retired"],
+        "last_run_at": latest.created_at,
+        "source_branch": line.branch,
+        "owners_known": owners is not None,
+    }
+    if steps and max(steps) < max(whole.steps):
+        spells = spells.filter(pl.col("opened") <= max(steps)).with_columns(
+            pl.when(pl.col("closed") <= max(steps)).then(pl.col("closed", "outcome"))
+        )
+    return _Chosen(line, period, steps, spells, about)
+
+
+def _load(visit: Visit, line: Line) -> Backlog:
+    whole = visit.store.backlogs.caught_up(line, visit.settled, _BUILD_SECONDS)
+    if whole is None:
+        raise ServiceUnavailable("The backlog is being worked out from the reports.", retry_after=1)
+    oldest = {s.repo: s.updated_at for s in sorted(whole.steps.values(), key=_newest_first)}
+    if not all(visit.sees(repo, since) for repo, since in oldest.items() if repo):
+        abort(404, "This backlog holds results of a repository that you may not read.")
+    return whole
+
+
+def _newest_first(step: Step) -> float:
+    return -step.updated_at.timestamp()
+
+
+def _prepared(whole: Backlog, owners: CodeOwners) -> pl.DataFrame:
+    """An assignee from the status CSV comes before the file's owners."""
+    place = ["file", "path", "class"]
+    # With a path, the class adds nothing, and there are far fewer places to work out.
+    spells = whole.spells.with_columns(hint=pl.when(pl.col("path").is_null()).then("class"))
+    places = spells.select(*place[:2], "hint").unique()
+    paths = [source_path(file, path, hint or "") for file, path, hint in places.iter_rows()]
+    owned = {path: list(owners.of(path)) if path else [] for path in set(paths)}
+    places = places.with_columns(
+        source=masked_column(pl.Series(paths, dtype=pl.String)),
+        owners=pl.Series([owned[path] for path in paths], dtype=pl.List(pl.String)),
+    )
+    spells = masked_rows(spells.join(places, [*place[:2], "hint"], nulls_equal=True))
+    assignee, source = pl.col("assignee").fill_null(""), pl.col("source")
+    return spells.with_columns(
+        source=pl.when(source != "").then(source).otherwise("class"),
+        owners=pl.when(assignee != "").then(pl.concat_list(assignee)).otherwise("owners"),
+    ).sort("since", *KEY)
+
+
+def _filters(query: Query) -> dict[str, pl.Expr]:
+    tests: dict[str, Callable[[str], pl.Expr]] = {
+        "reason": pl.col("reason").eq,
+        "file": pl.col("source").eq,
+        "owner": lambda owner: _owner().list.contains(owner),
+        "group": pl.col("group").eq,
+    }
+    return {name: tests[name](query[name]) for name in _FILTERS if query.get(name)}
+
+
+def _owner() -> pl.Expr:
+    nobody = pl.lit(["unowned"], pl.List(pl.String))
+    return pl.when(pl.col("owners").list.len() > 0).then("owners").otherwise(nobody)
+
+
+def _matching(spells: pl.DataFrame, query: Query, but: str = "") -> pl.DataFrame:
+    tests = (test for name, test in _filters(query).items() if name != but)
+    return searched(spells, query, _SEARCH).filter(pl.lit(True), *tests).collect()
+
+
+def _tests(found: _Chosen, spells: pl.DataFrame, show: str) -> pl.DataFrame:
+    """What stood in the first report was not added by it, and a new reason is no new test."""
+    start = next((n for n, s in found.steps.items() if s.created_at in found.period), None)
+    start = max(found.steps) + 1 if start is None else start
+    return spells.filter(
+        {
+            "standing": pl.col("closed").is_null(),
+            "resolved": (pl.col("closed") >= start) & (pl.col("outcome") != RECLASSIFIED),
+            "added": (pl.col("opened") >= max(start, 1)) & (pl.col("opened") == pl.col("first")),
+        }[show]
+    )
+
+
+def _in_order(found: _Chosen, tests: pl.DataFrame, show: str, query: Query) -> pl.DataFrame:
+    """The oldest that stand, or the latest that came or went, perhaps with one commit."""
+    if show == "standing":
+        return tests
+    step = pl.col("closed" if show == "resolved" else "opened")
+    if sha := query.get("commit"):
+        tests = tests.filter(step.is_in([n for n, s in found.steps.items() if s.sha == sha]))
+    return tests.sort(step, descending=True, maintain_order=True)
+
+
+def _grouped(tests: pl.DataFrame, by: str) -> pl.LazyFrame:
+    """A test with several owners is each one's."""
+    if by == "owner":
+        return tests.lazy().with_columns(value=_owner()).explode("value")
+    return tests.lazy().with_columns(value="source" if by == "file" else by)
+
+
+def _choices(found: _Chosen, query: Query, show: str) -> Json:
+    tests = _tests(found, found.spells, show)
+    counts = pl.collect_all(
+        _grouped(_matching(tests, query, but=name), name).group_by("value").len()
+        for name in _FILTERS
+    )
+    return dict(zip(_FILTERS, map(commonest, counts), strict=True))
+
+
+def _groups(found: _Chosen, tests: dict[str, pl.DataFrame], by: str, query: Query) -> Json:
+    issue = pl.col("issue").drop_nulls()
+    groups = _grouped(tests["standing"], by).group_by("value")
+    table = groups.agg(
+        pl.col("since", "first").min(),
+        tests=pl.len(),
+        issues=issue.value_counts(sort=True).head(_MOST_ISSUES).struct.field("issue"),
+        issue_count=issue.n_unique(),
+    )
+    for name in ("resolved", "added"):
+        counts = _grouped(tests[name], by).group_by("value").len(name)
+        table = table.join(counts, "value", "full", coalesce=True)
+    ordered = table.with_columns(
+        pl.col("tests", "resolved", "added", "issue_count").fill_null(0),
+        pl.col("issues").fill_null([]),
+        **_age(found),
+    ).sort("tests", "resolved", "value", descending=[True, True, False])
+    paging = {"page": query.get("group_page", ""), "per_page": query.get("per_page", "")}
+    rows, page = paged(ordered.collect(), paging, search=(), size=_GROUPS_A_PAGE)
+    return {**page, "rows": rows.drop("first").rename({"value": "name"}).to_dicts()}
+
+
+def _age(found: _Chosen) -> dict[str, pl.Expr]:
+    end = found.steps[max(found.steps)].created_at
+    return {
+        "age_days": (pl.lit(end) - pl.col("since")).dt.total_days(),
+        "age_is_minimum": pl.col("first") == 0,
+    }
+
+
+def _described(found: _Chosen, tests: pl.DataFrame) -> pl.DataFrame:
+    closers = pl.DataFrame(
+        [(number, step.created_at, step.sha) for number, step in found.steps.items()],
+        {"closed": pl.Int32, "resolved_at": tests.schema["since"], "resolved_sha": pl.String},
+        orient="row",
+    )
+    resolved = pl.col("outcome") != RECLASSIFIED
+    return tests.join(closers, "closed", "left", maintain_order="left").with_columns(
+        pl.when(resolved).then(pl.col("outcome", "resolved_at", "resolved_sha")), **_age(found)
+    )

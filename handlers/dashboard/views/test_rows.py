@@ -1,0 +1,43 @@
+"""How tests appear in a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from bot.model.tests import KEY
+from bot.render.exports.data import tests_json
+from bot.render.sections.test_cells import error_line
+from handlers.dashboard.masking import masked_rows
+from handlers.dashboard.visit import Json
+
+# Of all the messages on one page.
+_MOST_CHARACTERS = 10_000_000
+
+
+def test_rows(rows: pl.DataFrame, *extra: str) -> list[Json]:
+    rows = masked_rows(rows)
+    return [
+        {
+            **test,
+            "key": test_key(row),
+            "message": within_page(test["message"], rows.height),
+            "summary": error_line(row["message"], row["text"]),
+            **{name: row[name] for name in ("job_url", *extra)},
+        }
+        for test, row in zip(tests_json(rows), rows.iter_rows(named=True), strict=True)
+    ]
+
+
+def test_key(row: Mapping[str, Any]) -> Json | None:
+    """It finds the test's history. A masked name would not."""
+    return None if row.get("renamed") else {part: row[part] for part in KEY}
+
+
+def within_page(message: str, rows: int) -> str:
+    """A traceback has its error at the end, so a cut is in the middle."""
+    side = _MOST_CHARACTERS // rows // 2
+    if (left_out := len(message) - 2 * side) <= 0:
+        return message
+    mark = f"[… {left_out:,} characters left out here. The report's downloads have them. …]"
+    return f"{message[:side]}\n{mark}\n{message[-side:]}"

@@ -1,0 +1,131 @@
+"""A busy repository, written straight into the store: five commits a day for three months.
+
+Each platform has a workflow, and so a run, of its own. What happened on which day is below.
+"""
+
+import hashlib
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import count
+
+import polars as pl
+
+from bot.compare.evaluate import evaluate
+from bot.compare.evidence import Evidence, SuiteEvidence
+from bot.compare.tests.flakes import failures_to_remember
+from bot.config.schema import SuiteConfig
+from bot.model.ci import Repository
+from bot.model.history import PastRun
+from bot.model.measurements import Measurement
+from bot.model.report import Subject
+from bot.model.results import Results
+from bot.model.tasks import SubjectKey
+from bot.model.tests import TESTS
+from bot.render.headline import headline
+from bot.store.reports import Rendering
+
+DAYS, A_DAY = 90, 5
+COMMITS = DAYS * A_DAY
+FILES = {
+    ".github/paritybot.yml": "suites: {unit: {reference: cuda}, kernels: {reference: cuda}}",
+    ".github/CODEOWNERS": "* @org/core\n/tests/test_fft.py @org/signal @ada\n",
+}
+ISSUE = "https://github.com/org/shop/issues/7"
+# On rocm, ten FFT tests are ported on each of these days, and on this one twenty others are lost.
+PORTED, LOST = (20, 50, 80), 70
+# The last day of mi200 and of the benchmark `legacy`, and the first of the new GPU.
+RETIRED, NEW_GPU = 5, 40
+# `copy` slows by a third, and `allocations` rises from 0.
+SLOWER, FROM_ZERO = 60, 75
+# The commits in which `test_pay` needs a retry. Most are more than 30 runs ago.
+FLAKES = {"rocm": range(COMMITS - 48, COMMITS - 30, 2), "cuda": [COMMITS - 3]}
+TRACEBACK = "\n".join([*(f"  frame {n}" for n in range(600)), "E   TimeoutError: slow start"])
+CONFIG = SuiteConfig(reference="cuda")
+
+
+def sha(number):
+    return hashlib.sha1(str(number).encode()).hexdigest()
+
+
+def moment(number):
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    return midnight + timedelta(days=number // A_DAY - DAYS, hours=8 + 2 * (number % A_DAY))
+
+
+def table(platform, rows):
+    usual = {"platform": platform, "group": "", "file": "", "class": "Cart", "flaky": False}
+    return pl.DataFrame([{**usual, "status": "passed", **row} for row in rows], TESTS)
+
+
+def report_of(**suites):
+    evidence = [SuiteEvidence(name, CONFIG, head, head) for name, head in suites.items()]
+    return evaluate(Evidence(Subject(), evidence))
+
+
+def install(store, repo):
+    known = Repository(repo.id, repo.full_name, "main", repo.private, "")
+    store.saw(known, repo.installation_id)
+    return store.of(repo.id)
+
+
+def record(store, repo, number, report, version=""):
+    report = replace(report, subject=Subject(repo.full_name, sha(number), "main"))
+    words, at = Rendering(headline(report), "", False, f"v{version}"), moment(number)
+    key = SubjectKey("commit", sha(number))
+    store.reports.record(key, report, words, trusted=True, created_at=at, now=at)
+
+
+@cache
+def _unit(platform, ported, lost, flaky):
+    skip = {"status": "skipped"} if platform != "cuda" else {}
+    fft = {"path": "tests/test_fft.py", "class": "TestFFT"}
+    ops = {"path": "tests/test_ops.py", "class": "TestOps"}
+    no_fft = skip and {**skip, "message": f"hipFFT lacks this: {ISSUE}"}
+    retry = {"flaky": True, "message": "TimeoutError: slow start", "text": TRACEBACK}
+    rows = [{**fft, "name": f"test_{n}", **(no_fft if n >= ported else {})} for n in range(40)]
+    rows += [{**ops, "name": f"test_{n}", **(skip if n < lost else {})} for n in range(59)]
+    job = {"job_url": "https://ci.example/job/1"}
+    return table(platform, [*rows, {**ops, **job, "name": "test_pay", **(retry if flaky else {})}])
+
+
+def _measurements(platform, number):
+    day, jitter = number // A_DAY, 1 + number * 7 % 5 / 500
+    values = {"copy": (4 if day >= SLOWER else 3 if day >= NEW_GPU else 9) * jitter}
+    values |= {"allocations": 2 * (day >= FROM_ZERO)} | ({"legacy": 1} if day <= RETIRED else {})
+    where = {"platform": platform, "hardware": "MI300X" if day >= NEW_GPU else "MI250"}
+    return [Measurement(n, "time", value, "ms", "lower", **where) for n, value in values.items()]
+
+
+@cache
+def _report(states):
+    unit = Results(pl.concat(_unit(*state) for state in states))
+    kernels = Results(measurements=_measurements("rocm", 0))
+    return report_of(kernels=kernels, unit=unit)
+
+
+def build(whole_store, repo):
+    store, run_ids = install(whole_store, repo), count(1)
+    store.keep_config(FILES[".github/paritybot.yml"].encode())
+
+    def remember(suite, number, results):
+        run_id = next(run_ids)
+        url = f"https://github.com/{repo.full_name}/actions/runs/{run_id}"
+        run = PastRun(sha(number), run_id, moment(number), url)
+        red = results.tests["flaky"].any()
+        failures = failures_to_remember(results.tests) if red else pl.DataFrame()
+        store.history.remember(suite, "main", run, results, failures)
+
+    for number in range(COMMITS):
+        day = number // A_DAY
+        ported, lost = 10 * sum(day >= each for each in PORTED), 20 * (day >= LOST)
+        platforms = ["cuda", "rocm", *["mi200"] * (day <= RETIRED)]
+        states = tuple((p, ported, lost, number in FLAKES.get(p, ())) for p in platforms)
+        record(store, repo, number, _report(states))
+        # No page reads a test's runs from further back.
+        for state in states if number >= COMMITS - 60 else ():
+            remember("unit", number, Results(_unit(*state)))
+        if number % A_DAY == 0 or number >= COMMITS - 60:
+            versions = {"torch": "2.9"}
+            measured = Results(measurements=_measurements("rocm", number), versions=versions)
+            remember("kernels", number, measured)

@@ -1,0 +1,82 @@
+"""The trends of a busy repository."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from bot.model.ci import Job, Run
+from bot.model.diagnosis import Diagnosis, JobReading
+from tests.dashboard import busy as story
+
+pytestmark = pytest.mark.xdist_group("dashboard")
+
+COPY = {"suite": "kernels", "platform": "rocm", "name": "copy", "metric": "time"}
+PAY = {"suite": "unit", "class": "TestOps", "name": "test_pay"}
+
+
+def day(number):
+    return str(story.moment(number * story.A_DAY).date())
+
+
+def test_parity_covers_every_report_or_the_chosen_days(api, bot, visitor, busy):
+    rocm, mi200 = api(busy)["parity"]
+    assert (len(rocm["points"]), rocm["retired"], mi200["retired"]) == (story.COMMITS, False, True)
+    [line] = api(busy, **{"from": day(60), "to": day(74)})["parity"]
+    assert [line["points"][end]["disagree"] for end in (0, -1)] == [20, 40]
+    assert len(line["points"]) == 15 * story.A_DAY
+    assert "up from 60.00%" in visitor.get(f"{bot.url}{busy}").text
+    assert "down from 80.00%" in visitor.get(f"{bot.url}{busy}?days=30").text
+    for query in ("from=yesterday", "days=0", f"from={day(9)}&to={day(8)}"):
+        assert visitor.get(f"{bot.url}{busy}?{query}").status_code == 400
+
+
+def test_the_flakiest_tests_page_shows_the_runs_that_were_counted(api, busy):
+    [test] = api(busy)["flaky_tests"]
+    assert (test["name"], test["flakes"], test["runs"]) == ("test_pay", 10, 100)
+    assert [(p["platform"], p["flakes"]) for p in test["platforms"]] == [("rocm", 9), ("cuda", 1)]
+    commits = api(f"{busy}/test", **PAY)["commits"]
+    assert len(commits) == 50
+    flakes = [r for commit in commits for r in commit["results"].values() if r["flaky"]]
+    assert len(flakes) == 10
+    assert (flakes[0]["message"], flakes[0]["job_url"]) == (
+        story.TRACEBACK,
+        "https://ci.example/job/1",
+    )
+    assert commits[0]["subject"] == f"commit:{story.sha(story.COMMITS - 1)}"
+
+
+def test_runs_on_earlier_hardware_are_shown_apart_from_the_band(api, bot, visitor, busy):
+    points = api(f"{busy}/benchmark", **COPY)["points"]
+    earlier = [point for point in points if point["other_hardware"]]
+    assert earlier == points[: story.NEW_GPU]
+    assert {(p["hardware"], p["low"]) for p in earlier} == {("MI250", None)}
+    assert "The hardware changed" in visitor.get(f"{bot.url}{busy}/benchmark", params=COPY).text
+    assert len(api(f"{busy}/benchmark", **COPY, to=day(9))["points"]) == 10
+
+
+def test_a_step_from_zero_is_a_shift_and_a_retired_benchmark_says_so(api, bot, visitor, busy):
+    shifts = [(s["name"], s["movement"], s["worse"]) for s in api(busy)["shifts"]]
+    assert shifts == [("allocations", "from zero", True), ("copy", "33% slower", True)]
+    assert "none changed" in visitor.get(f"{bot.url}{busy}").text
+    rows = api(f"{busy}/benchmarks")["rows"]
+    assert [row["name"] for row in rows if row["retired"]] == ["legacy"]
+
+
+def test_single_use_runners_pool_and_every_failed_job_has_its_link(api, bot, new_repo):
+    repo = new_repo()
+    store = story.install(bot.services.store, repo)
+    url = f"https://github.com/{repo.full_name}/actions/runs/1"
+    details = ("push", "completed", "failure", "a", "main", repo.id, repo.id, "", "")
+    run = Run(1, 1, "ci", "ci.yml", 1, *details, datetime.now(UTC), url)
+    runners = [(f"i-{n}", "linux.gpu") for n in range(4)] + [("node-7", "linux.gpu")] * 3
+    runners += [("arm-x7k2p-runner-bcdfg", ""), ("arm-x7k2p-runner-9qwzt", ""), ("node-8", "")]
+    job = Job(0, 1, "test", True, "failure", None, "")
+    reading = JobReading(Diagnosis(True, "infrastructure", "disk"))
+    for n, (name, label) in enumerate(runners):
+        own = replace(job, id=n, url=f"{url}/job/{n}", runner=name, runner_label=label)
+        store.diagnoses.put(run, own, "", reading, True)
+    rows = [(row["runner"], row["failures"]) for row in api(f"/{repo.full_name}")["runners"]]
+    assert rows == [("linux.gpu", 4), ("node-7", 3), ("arm-*", 2), ("node-8", 1)]
+    jobs = api(f"/{repo.full_name}/runners", runner="node-7")["rows"]
+    assert {job["url"] for job in jobs} == {f"{url}/job/{n}" for n in (4, 5, 6)}
