@@ -23,8 +23,8 @@ class Opened:
     kind: str
     last_good: int
     first_bad: int
-    held: bool  # by the values alone: the median of the sixth to tenth is nearer the new level
-    lasted: bool = True  # never called returned within ten runs
+    lasted: bool = True  # no return within ten runs that a second run confirmed
+    unbroken: bool = True  # nor one that the next run took back
 
 
 def replay(costs: Floats) -> list[Opened]:
@@ -40,19 +40,15 @@ def replay(costs: Floats) -> list[Opened]:
                 continue
             if key not in opened:
                 ends = int(runs[rise.last_good]), int(runs[rise.first_bad])
-                opened[key] = Opened(_kind(rise), *ends, _held(logs, rise))
+                opened[key] = Opened(_kind(rise), *ends)
             if rise.returned is not None and rise.returned < rise.first_bad + LASTING:
-                opened[key].lasted = False
+                opened[key].unbroken = False
+                opened[key].lasted &= rise.returned == count - 1
     return list(opened.values())
 
 
 def _kind(rise: Rise) -> str:
     return "creep" if rise.creep else "jump" if rise.confirmed == rise.first_bad + 1 else "step"
-
-
-def _held(logs: Floats, rise: Rise) -> bool:
-    later = logs[rise.first_bad + LASTING // 2 : rise.first_bad + LASTING]
-    return bool(np.median(later) > (rise.before + rise.after) / 2)
 
 
 def breakages(opened: list[Opened]) -> list[list[Opened]]:
@@ -68,14 +64,14 @@ def breakages(opened: list[Opened]) -> list[list[Opened]]:
 
 def print_row(label: str, runs: int, groups: list[list[Opened]]) -> None:
     lasted = sum(any(each.lasted for each in group) for group in groups)
-    held = sum(any(each.held for each in group) for group in groups)
-    shares = " | ".join(f"{n} ({n / max(len(groups), 1):.0%})" for n in (lasted, held))
+    unbroken = sum(any(each.unbroken for each in group) for group in groups)
+    shares = " | ".join(f"{n} ({n / max(len(groups), 1):.0%})" for n in (lasted, unbroken))
     print(f"| {label} | {len(groups)} | {100 * len(groups) / runs:.1f} | {shares} |", flush=True)
 
 
 def main() -> None:
     _, projects = load(__doc__)
-    print("| | Breakages | Per 100 runs | Open for ten runs | Level held |\n|---|--:|--:|--:|--:|")
+    print("| | Breakages | Per 100 runs | Lasted ten runs | Never closed |\n|---|--:|--:|--:|--:|")
     steps, creep = [], []
     for project in projects:
         opened = [each for series in project.costs.T for each in replay(series)]

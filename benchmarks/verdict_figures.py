@@ -22,7 +22,7 @@ from bot.compare.benchmarks.noise import Floats, backtest, judge
 from bot.compare.benchmarks.noise.arrays import highest, present
 
 STACKED_RUNS = 100
-COLUMNS = ("FA/PR", "any suspect/PR", "25% regressed", "or suspect", "100% regressed")
+COLUMNS = ("FA/PR", "any suspect/PR", "25% regressed", "or suspect", "100% regressed", "suite")
 
 
 def load(description: str | None) -> tuple[Any, list[Any]]:
@@ -60,6 +60,7 @@ def rates(trials: Iterable[Any]) -> Floats:
                 slowed.regressed[trial.victims].mean(),
                 (slowed.regressed | slowed.suspect)[trial.victims].mean(),
                 doubled.regressed[trial.victims].mean(),
+                judge(trial.history, trial.heads * 1.25).regressed[trial.steady].any(),
             ]
         )
     return np.asarray(np.mean(outcomes, axis=0))
@@ -90,13 +91,12 @@ def narrowed(series: int) -> Callable[[Any], Any]:
 
 def stacked(projects: list[Any]) -> Floats:
     """A large suite with real noise: every stretch of every history, side by side."""
-    return np.hstack(
-        [
-            project.costs[start : start + STACKED_RUNS]
-            for project in projects
-            for start in range(0, len(project.costs) - STACKED_RUNS + 1, STACKED_RUNS)
-        ]
-    )
+    stretches = [
+        project.costs[start : start + STACKED_RUNS]
+        for project in projects
+        for start in range(0, len(project.costs) - STACKED_RUNS + 1, STACKED_RUNS)
+    ]
+    return np.hstack([np.empty((STACKED_RUNS, 0)), *stretches])
 
 
 def lasting_slowdowns(costs: Floats) -> Iterable[tuple[bool, bool]]:
@@ -150,7 +150,6 @@ def main() -> None:
         print_row(label, np.mean([rates(map(change, group)) for group in trials], axis=0))
     large = scorer.Project("stacked", stacked(projects))
     print_row(f"{large.costs.shape[1]} series", rates(scorer.make_trials(large)))
-    print_row("the same, two attempts", rates(scorer.make_trials(large, 2)))
 
     caught = [run for project in projects for run in lasting_slowdowns(project.costs)]
     regressed, seen = (sum(run[column] for run in caught) for column in (0, 1))

@@ -1,74 +1,148 @@
-"""Fit the rules in bot/compare/noise/bars.py, and see how the fit holds on a project left out.
+"""Verdicts with up to three attempts, each project judged by a bar fitted without it.
 
     python -m benchmarks.verdict_tuning HISTORIES SCORER
 
-The arguments are those of verdict_figures.py.
+The arguments are those of verdict_figures.py. The bar is THRICE, in noise/bars.py.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from benchmarks.verdict_figures import load, print_row
-from bot.compare.benchmarks.noise import Floats
-from bot.compare.benchmarks.noise.bars import REGRESSED, Rule, learn_bars
+from benchmarks.verdict_figures import load, stacked
+from bot.compare.benchmarks.noise import Flags, Floats
+from bot.compare.benchmarks.noise.arrays import Counts, present
+from bot.compare.benchmarks.noise.attempts import decide
+from bot.compare.benchmarks.noise.bars import THRICE, Bars, Rule, learn_bars
 from bot.compare.benchmarks.noise.verdict import WINDOW, least_height
+from bot.compare.benchmarks.threshold import MOST_ATTEMPTS
 
-COLUMNS = ("FA/PR", "recall 10%", "recall 25%", "suite/PR", "family/bench")
-
-
-def grid(shares: Iterable[float], noises: Iterable[float], surprises: Iterable[float]) -> Floats:
-    return np.array(list(product(shares, noises, surprises)))
-
-
-def rates(trials: Iterable[Any], candidates: Floats) -> Floats:
-    """COLUMNS × candidates. A rule whose fields are columns gives one row of bars for each."""
-    rule, least = Rule(*candidates.T[:, :, None]), least_height(None)
-    outcomes: list[list[Any]] = [[] for _ in COLUMNS]
-    for trial in trials:
-        bars = learn_bars(np.log(trial.history[-WINDOW:]))
-        flags = []
-        for slowdown in (0, 0.1 * trial.victims, 0.25 * trial.victims, 0.25, 0.25 * trial.family):
-            over = []
-            for attempt in np.log(trial.heads * (1 + slowdown))[:, None]:
-                bar = bars.heights(attempt, rule, least)
-                if len(trial.heads) > 1:
-                    bar = np.minimum(bar, bars.heights(attempt, REGRESSED, least))
-                over.append(attempt - bars.series.level > bar)
-            flags.append(np.all(over, axis=0).T)
-        outcomes[0].append(flags[0][trial.steady].any(axis=0))
-        outcomes[1].extend(flags[1][trial.victims])
-        outcomes[2].extend(flags[2][trial.victims])
-        outcomes[3].append(flags[3][trial.steady].any(axis=0))
-        outcomes[4].extend(flags[4][trial.family & trial.steady])
-    return np.array([np.mean(column, axis=0) for column in outcomes])
+CANDIDATES = [Rule(*each) for each in product((0, 0.25, 0.5), (1, 1.5, 2, 2.5), (0.25, 0.5, 0.75))]
+MAX_FALSE_ALARMS, MAX_STACKED_FALSE_ALARMS = 0.02, 0.04
+MAX_ATTEMPTS = 1.35  # 1.3, to one decimal
+COLUMNS = ("False alarms", "10% slower", "25% slower", "Whole suite 25%", "Attempts")
 
 
-def best(by_project: Floats, max_false_alarms: float, weight_of_10: float) -> int:
-    false_alarms, recall_10, recall_25, *_ = by_project.mean(axis=0)
-    merit = recall_25 + weight_of_10 * recall_10
-    return int(np.argmax(np.where(false_alarms <= max_false_alarms, merit, -false_alarms)))
+@dataclass(frozen=True)
+class Pull:
+    bars: Bars
+    heads: Floats
+    steady: Flags
+    victims: Flags
+    owners: Counts  # the project that each series came from
+
+
+def pulls(scorer: Any, project: Any, owners: Counts) -> list[Pull]:
+    # The scorer drops columns without saying which, so they are known by their values.
+    owner_of = {
+        project.costs[run : run + MOST_ATTEMPTS, column].tobytes(): owner
+        for run in range(len(project.costs))
+        for column, owner in enumerate(owners)
+    }
+    return [
+        Pull(
+            learn_bars(np.log(trial.history[-WINDOW:])),
+            np.log(trial.heads),
+            trial.steady,
+            trial.victims,
+            np.array([owner_of[column.tobytes()] for column in trial.heads.T]),
+        )
+        for trial in scorer.make_trials(project, MOST_ATTEMPTS)
+    ]
+
+
+@dataclass(frozen=True)
+class Policy:
+    rule: Rule = THRICE
+    jobs: int = 1  # the suite is cut into so many, and only those in doubt run again
+    suspects_only: bool = False  # a slowdown that one attempt called regressed is not run again
+
+    def settle(self, pull: Pull, slowdown: Floats | float) -> tuple[Flags, int]:
+        """What ends up regressed, and after how many attempts."""
+        heads = pull.heads + np.log1p(slowdown)
+        job = np.arange(heads.shape[1]) * self.jobs // heads.shape[1]
+        for count in range(1, MOST_ATTEMPTS + 1):
+            found = decide(pull.bars, heads[:count], least_height(None), self.rule)
+            seen_once = found.regressed & (present(heads[:count]) == 1)
+            in_doubt = found.suspect if self.suspects_only else found.suspect | seen_once
+            if not in_doubt.any():
+                break
+            heads[count : count + 1, ~np.isin(job, job[in_doubt])] = np.nan
+        return found.regressed, count
+
+
+def rates(group: Sequence[Pull], policies: Sequence[Policy]) -> Floats:
+    """COLUMNS, where each series gets the verdict of its own project's policy."""
+    rows = []
+    for pull in group:
+        row = []
+        for slowdown in (0, 0.1 * pull.victims, 0.25 * pull.victims, 0.25):
+            settled = {p: p.settle(pull, slowdown) for p in {policies[o] for o in set(pull.owners)}}
+            flags = np.zeros_like(pull.steady)
+            for owner in set(pull.owners):
+                flags |= settled[policies[owner]][0] & (pull.owners == owner)
+            row.append((flags, max(count for _, count in settled.values())))
+        (clean, attempts), (small, _), (large, _), (whole, _) = row
+        caught = small[pull.victims].mean(), large[pull.victims].mean()
+        rows.append([clean[pull.steady].any(), *caught, whole[pull.steady].any(), attempts])
+    return np.asarray(np.mean(rows, axis=0))
+
+
+def recorded_scores(group: Sequence[Pull], policy: Policy) -> list[float]:
+    """False alarms, recall at 25% and attempts."""
+    clean = [(pull, *policy.settle(pull, 0)) for pull in group]
+    caught = [policy.settle(pull, 0.25 * pull.victims)[0][pull.victims].mean() for pull in group]
+    alarms = [flags[pull.steady].any() for pull, flags, _ in clean]
+    return [float(np.mean(each)) for each in (alarms, caught, [count for *_, count in clean])]
+
+
+def stacked_alarms(group: Sequence[Pull], policy: Policy, projects: int) -> Flags:
+    """Pull requests × projects: whose series raised a false alarm."""
+    blamed = [pull.owners[policy.settle(pull, 0)[0] & pull.steady] for pull in group]
+    return np.array([np.isin(np.arange(projects), owners) for owners in blamed])
+
+
+def fit(scores: Floats, alarms: Flags, seen: Flags) -> Rule:
+    """The best recall within the budgets, or else the least over them, on the projects `seen`."""
+    false_alarms, recall, attempts = scores[:, seen].mean(axis=1).T
+    in_stack = alarms[:, :, seen].any(axis=2).mean(axis=1)
+    shares = false_alarms / MAX_FALSE_ALARMS, in_stack / MAX_STACKED_FALSE_ALARMS
+    over = np.max([*shares, attempts / MAX_ATTEMPTS], axis=0)
+    return CANDIDATES[int(np.argmax(np.where(over <= 1, recall, -over)))]
+
+
+def print_row(label: str, row: Floats) -> None:
+    shares = " | ".join(f"{100 * share:.1f}" for share in row[:-1])
+    print(f"| {label} | {shares} | {row[-1]:.2f} |", flush=True)
 
 
 def main() -> None:
     scorer, projects = load(__doc__)
-    fits = (
-        ("REGRESSED", 1, 0.05, 1.0, grid([1], np.arange(0, 2, 0.25), np.arange(2, 6, 0.25))),
-        ("SUSPECT", 2, 0.025, 0.0, grid([0.5], np.arange(0.5, 2, 0.1), np.arange(1, 2, 0.1))),
-    )
-    for name, attempts, budget, weight, candidates in fits:
-        table = np.array([rates(scorer.make_trials(p, attempts), candidates) for p in projects])
-        print(f"\n| {name} | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
-        chosen = best(table, budget, weight)
-        print_row(f"fitted on all: {candidates[chosen].round(2)}", table[..., chosen].mean(axis=0))
-        held_out = []
-        for index, project in enumerate(projects):
-            chosen = best(np.delete(table, index, axis=0), budget, weight)
-            held_out.append(table[index, :, chosen])
-            print_row(f"{project.name}, left out: {candidates[chosen].round(2)}", held_out[-1])
-        print_row("mean of those left out", np.mean(held_out, axis=0))
+    count = len(projects)
+    groups = [pulls(scorer, p, np.full(p.costs.shape[1], i)) for i, p in enumerate(projects)]
+    owners = np.repeat(np.arange(count), [stacked([p]).shape[1] for p in projects])
+    stack = pulls(scorer, scorer.Project("stacked", stacked(projects)), owners)
+    print(f"{sum(map(len, groups))} recorded pull requests, and {len(stack)} stacked")
+
+    scores = np.array([[recorded_scores(g, Policy(rule)) for g in groups] for rule in CANDIDATES])
+    alarms = np.array([stacked_alarms(stack, Policy(rule), count) for rule in CANDIDATES])
+    print(f"Fitted on all: {fit(scores, alarms, np.ones(count, dtype=bool))}\n")
+    left_out = [Policy(fit(scores, alarms, np.arange(count) != i)) for i in range(count)]
+
+    print(f"| | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
+    for project, group, policy in zip(projects, groups, left_out, strict=True):
+        print_row(f"{project.name}, left out: {astuple(policy.rule)}", rates(group, left_out))
+    for label, policies in {
+        "left out": left_out,
+        "as shipped": [Policy()] * count,
+        "in four jobs": [Policy(jobs=4)] * count,
+        "only suspects re-run": [Policy(suspects_only=True)] * count,
+    }.items():
+        print_row(f"Recorded, {label}", np.mean([rates(g, policies) for g in groups], axis=0))
+        print_row(f"Stacked, {label}", rates(stack, policies))
 
 
 if __name__ == "__main__":

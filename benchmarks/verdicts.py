@@ -15,7 +15,7 @@ def detector(history: Floats, head: Floats) -> Flags:
 def rerun_detector(history: Floats, head: Floats) -> Flags:
     """Whether this attempt counts towards a confirmation.
 
-    The scorer asks about each of two attempts and takes those flagged in both. That equals
-    `judge(history, [first, second]).regressed`, because an attempt's bars depend on it alone.
+    The scorer asks about each of two attempts and takes those flagged in both. That is close to
+    `judge(history, [first, second]).regressed`, which asks that a whole suite slow in both.
     """
     return judge(history, np.stack([head, head])).regressed

@@ -12,11 +12,13 @@ from hypothesis import strategies as st
 
 from bot.compare.benchmarks import compare_benchmarks
 from bot.compare.benchmarks.matrix import cost_matrix
+from bot.compare.benchmarks.unsettled import unsettled
 from bot.config.schema import SuiteConfig
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
 from bot.model.measurements import Measurement
 from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, change_json
 from bot.render.writers.terminal import terminal
+from tests.support.measurements import row
 
 NOISE = {**{f"steady{i}": 0.005 for i in range(11)}, "jumpy": 0.2}
 
@@ -91,6 +93,53 @@ def test_another_attempt_clears_a_spike_and_confirms_a_slowdown():
     result = compare([*past, scaled(second, steady1=1.3)], **attempts)
     assert moved(result) == {"steady1": "regressed"}
     assert result.findings[0].reason == "confirmed"
+
+
+def test_a_slowdown_seen_once_is_unsettled_until_its_job_runs_again():
+    *past, first, second = suite_runs()
+    first = scaled(first, steady0=1.3, steady1=1.3)
+    assert [c.name for c in unsettled(compare([*past, first]))] == ["steady0", "steady1"]
+    head = scaled(second[:1], steady0=1.3) + first[1:]
+    result = compare([*past, head], earlier_attempts=[first[:1]])
+    assert moved(result) == {"steady0": "regressed", "steady1": "regressed"}
+    assert [c.name for c in unsettled(result)] == ["steady1"]
+
+
+def test_a_last_attempt_on_a_fast_machine_neither_clears_nor_shows_a_gain():
+    def on(run, machine):
+        return scaled(run, **dict.fromkeys(NOISE, machine))
+
+    *past, first, second, third = suite_runs(60)
+    past = [on(run, 0.7 if number % 4 == 1 else 1) for number, run in enumerate(past)]
+    *earlier, head = (scaled(run, steady0=1.2) for run in (first, second, on(third, 0.7)))
+    (finding,) = compare([*past, head], earlier_attempts=earlier).findings
+    assert (finding.name, finding.head) == ("steady0", earlier[1][0].value)
+    assert finding.change == pytest.approx(0.2, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("values", "outcome"),
+    [
+        ([101, 300, 310], "regressed"),
+        ([101, 102, 300], "unchanged"),
+        ([120, 121, 122], "regressed"),
+        ([120, 101, 122], "unchanged"),
+    ],
+)
+def test_three_attempts_leave_no_suspect_without_history_either(values, outcome):
+    *earlier, head = ([row("a", value)] for value in values)
+    assert compare([[row("a", 100)], head], earlier_attempts=earlier).changes[0].outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("earlier", "outcome"), [([1], "suspect"), ([1, 1], "regressed"), ([1, 0], "unchanged")]
+)
+def test_three_attempts_settle_a_count_that_flickers(earlier, outcome):
+    def runs(counts):
+        return [[row("a", count, exact=True)] for count in counts]
+
+    result = compare(runs([0, 0, 1, 0] * 5 + [1]), earlier_attempts=runs(earlier))
+    assert result.changes[0].outcome == outcome
 
 
 def test_a_whole_suite_slowdown_is_one_finding():

@@ -136,13 +136,14 @@ def test_another_attempt_confirms_or_clears_a_suspect():
     assert answer(head(50, np.nan), doubtful) == "suspect"
     assert answer(doubtful, doubtful) == "regressed"
     assert answer(doubtful, usual) == "none"
-    assert answer(doubtful, doubtful, usual) == "regressed"
+    assert answer(doubtful, doubtful, usual) == "none"
+    assert answer(doubtful, doubtful, usual, doubtful) == "regressed"
 
 
 def test_the_scorers_adapters_are_the_products_rule():
     for seed in range(20):
         costs = noisy(42, 20, 0.03, seed)
-        history, heads = costs[:40], costs[40:] * np.linspace(1, 1.2, 20)
+        history, heads = costs[:40], costs[40:] * np.linspace(1, 1.3, 20) ** (np.arange(20) > 13)
         both = rerun_detector(history, heads[0]) & rerun_detector(history, heads[1])
         assert which(both) == which(judge(history, heads).regressed) != []
         assert which(detector(history, heads[0])) == which(judge(history, heads[:1]).regressed)

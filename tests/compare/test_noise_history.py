@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,6 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from bot.compare.benchmarks.noise import backtest, noise_band, shifts
+from bot.render.backtest import Replay, backtest_blocks
+from bot.render.writers.terminal import terminal
 from tests.support.measurements import noisy
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -26,6 +30,13 @@ def test_backtest_counts_a_spike_as_a_false_alarm_but_not_a_real_shift():
     result = backtest(spiked)
     assert result.false_alarm_rate == pytest.approx(1 / result.trials)
     assert backtest(shifted).false_alarm_rate == 0
+    reruns = result.with_reruns
+    assert (reruns.false_alarm_rate, reruns.recall[25]) == (0, 1)
+    assert result.suspect_rate == pytest.approx(1 / result.trials)
+    assert reruns.mean_attempts == pytest.approx(1 + 2 / reruns.trials)  # the spike, the suspect
+    text = terminal(backtest_blocks([Replay("suite", 50, 10, result)]))
+    assert re.search(r"False alarms.* 2\.7% .* 0\.0%", text)
+    assert re.search(r"Mean attempts.* 1\.00 .* 1\.06", text)
 
 
 def test_backtest_obeys_the_threshold():

@@ -7,9 +7,10 @@ import numpy as np
 
 from bot.compare.benchmarks.matrix import as_costs, value_matrix
 from bot.compare.benchmarks.noise import Floats, Judgement, judge
+from bot.compare.benchmarks.noise.attempts import is_whole_suite
 from bot.compare.benchmarks.outcomes import Speeds
-from bot.compare.benchmarks.rows import Rows
-from bot.compare.benchmarks.threshold import plain_outcome
+from bot.compare.benchmarks.rows import Rows, relative_change
+from bot.compare.benchmarks.threshold import MOST_ATTEMPTS, plain_outcome
 from bot.model.changes import Change, Outcome
 from bot.model.history import History
 from bot.model.measurements import Series
@@ -43,16 +44,16 @@ def with_history(
     judgement = judge(costs, heads, min_effect=threshold, exact=exact)
     judgement = _with_slowed_platforms(judgement, costs, heads, series, threshold)
 
-    repeated = np.isfinite(heads).sum(axis=0) > 1
     result = []
     for column, change in enumerate(changes):
+        measured = [value for value in (*earlier[column], change.head) if value is not None]
         if judgement.judged[column]:
-            change = _judged(change, judgement, column, repeated[column], threshold)
+            change = _judged(change, judgement, column, measured, threshold)
         elif change.base == 0 and change.outcome == "regressed" and _flickers(values[:, column]):
-            change = replace(change, outcome="suspect")
+            change = _flickering(change, measured)
         if change.outcome != "unchanged":
             known = values[np.isfinite(values[:, column]), column].tolist()
-            known.append(float(attempts[-1, column]))
+            known.append(change.head)
             change = replace(change, recent=tuple(known[-_SPARKLINE_RUNS:]))
         result.append(change)
     return Speeds(result, len(past), judgement.whole_suite)
@@ -88,34 +89,56 @@ def _with_slowed_platforms(
     for name in names if len(names) > 1 and not judgement.whole_suite else ():
         own = platforms == name
         alone = judge(costs[:, own], heads[:, own], min_effect=threshold)
-        if alone.whole_suite:
-            regressed = judgement.regressed.copy()
+        if alone.whole_suite or is_whole_suite((alone.regressed | alone.suspect)[alone.judged]):
+            regressed, suspect = judgement.regressed.copy(), judgement.suspect.copy()
+            detectable = judgement.detectable.copy()
             regressed[own] |= alone.regressed
-            judgement = replace(judgement, regressed=regressed)
+            suspect[own] |= alone.suspect
+            detectable[own] = np.fmin(detectable[own], alone.detectable)
+            judgement = replace(
+                judgement, regressed=regressed, suspect=suspect & ~regressed, detectable=detectable
+            )
     return judgement
 
 
 def _judged(
-    change: Change, judgement: Judgement, column: int, repeated: bool, threshold: float | None
+    change: Change,
+    judgement: Judgement,
+    column: int,
+    measured: Sequence[float],
+    threshold: float | None,
 ) -> Change:
-    assert change.base is not None and change.head is not None
+    base, head = change.base, measured[-1]
+    assert base is not None
     outcome: Outcome = "unchanged"
     # Whatever history says, the head must differ from its own baseline, in the same direction.
-    plain = plain_outcome(change.base, change.head, change.better, threshold or 0.0, False)
-    if plain == "regressed" or change.other_hardware:
-        if judgement.regressed[column]:
-            outcome = "regressed"
-        elif judgement.suspect[column]:
-            outcome = "suspect"
-    if plain == "improved" and judgement.improved[column]:
+    plain = [plain_outcome(base, v, change.better, threshold or 0.0, False) for v in measured]
+    worse = [
+        value
+        for value, verdict in zip(measured, plain, strict=True)
+        if verdict == "regressed" or change.other_hardware
+    ]
+    if worse and (judgement.regressed[column] or judgement.suspect[column]):
+        outcome = "regressed" if judgement.regressed[column] else "suspect"
+        # The last attempt may have had a fast machine. A slowdown is never shown as a gain.
+        head = worse[-1]
+    elif plain[-1] == "improved" and judgement.improved[column]:
         outcome = "improved"
     return replace(
         change,
+        head=head,
+        change=relative_change(base, head),
         outcome=outcome,
-        reason="confirmed" if repeated and outcome == "regressed" else None,
+        reason="confirmed" if len(measured) > 1 and outcome == "regressed" else None,
         noise=_finite(judgement.noise[column]),
         detectable=_finite(judgement.detectable[column]),
     )
+
+
+def _flickering(change: Change, measured: Sequence[float]) -> Change:
+    if len(measured) < MOST_ATTEMPTS:
+        return replace(change, outcome="suspect")
+    return change if all(measured) else replace(change, outcome="unchanged", reason="not_repeated")
 
 
 def _finite(number: float) -> float | None:

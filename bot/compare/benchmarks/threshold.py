@@ -12,6 +12,8 @@ from bot.model.units import convert
 DEFAULT_THRESHOLD = 0.05
 # Double the time, or half the rate.
 _BEYOND_DOUBT = {"lower": 1.0, "higher": 0.5}
+# By this many attempts on one commit, a suspect is confirmed or cleared.
+MOST_ATTEMPTS = 3
 # Fewer repeats say nothing about spread.
 _FEWEST_SAMPLES = 3
 # So that 1.05 against 1.00 counts as 5%, whichever way the division rounds.
@@ -32,13 +34,22 @@ def by_threshold(pair: Pair, earlier: Sequence[float], threshold: float | None) 
         return outcome, None
     if not head.exact and _within_spread(base, head):
         doubled = plain_outcome(before, after, better, None, False) == "regressed"
-        return "suspect" if doubled else "unchanged", "within_spread"
+        if not doubled or len(earlier) + 1 < MOST_ATTEMPTS:
+            return "suspect" if doubled else "unchanged", "within_spread"
     if outcome not in ("regressed", "suspect") or not earlier:
         return outcome, None
-    again = {plain_outcome(before, value, better, threshold, head.exact) for value in earlier}
-    if again <= {"regressed", "suspect"}:
+    return _by_attempts(
+        [plain_outcome(before, value, better, threshold, head.exact) for value in (*earlier, after)]
+    )
+
+
+def _by_attempts(outcomes: Sequence[Outcome]) -> Verdict:
+    """The last attempt was worse."""
+    mostly_regressed = 2 * outcomes.count("regressed") > len(outcomes)
+    if mostly_regressed or set(outcomes) <= {"regressed", "suspect"}:
         return "regressed", "confirmed"
-    return "suspect" if outcome == "regressed" else "unchanged", "not_repeated"
+    in_doubt = outcomes[-1] == "regressed" and len(outcomes) < MOST_ATTEMPTS
+    return "suspect" if in_doubt else "unchanged", "not_repeated"
 
 
 def plain_outcome(

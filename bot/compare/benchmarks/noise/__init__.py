@@ -3,7 +3,7 @@
 from bot.compare.benchmarks.noise.arrays import Flags, Floats
 from bot.compare.benchmarks.noise.bars import MIN_RUNS
 from bot.compare.benchmarks.noise.level import noise_band
-from bot.compare.benchmarks.noise.replay import MIN_BACKTEST_RUNS, Backtest, backtest
+from bot.compare.benchmarks.noise.replay import MIN_BACKTEST_RUNS, Backtest, Rates, backtest
 from bot.compare.benchmarks.noise.steps import Shift, shifts
 from bot.compare.benchmarks.noise.verdict import Judgement, judge
 
@@ -14,6 +14,7 @@ __all__ = [
     "Flags",
     "Floats",
     "Judgement",
+    "Rates",
     "Shift",
     "backtest",
     "judge",

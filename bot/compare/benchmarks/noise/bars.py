@@ -10,7 +10,7 @@ from bot.compare.benchmarks.noise.profile import Profile, learn
 MIN_RUNS = 5  # fewer values say nothing about noise
 NOISES_ON_NEW_LEVEL = 2.0  # one value fixes a new level only to within about this
 SHORT_HISTORY = 5  # margins are doubled at this many values, and 6% wider at four times as many
-MIN_SUITE = 5  # fewer series say nothing about the suite as a whole
+MIN_SUITE = 2  # series whose median is judged as one more
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,10 @@ class Rule:
     surprises: float  # ...and so many more for each unit of the suite's usual surprise
 
 
-REGRESSED = Rule(ceiling_share=1.0, noises=0.5, surprises=4.0)
-SUSPECT = Rule(ceiling_share=0.5, noises=0.9, surprises=1.4)
-WHOLE_SUITE = Rule(ceiling_share=1.0, noises=3.0, surprises=0.0)
+ONCE = Rule(ceiling_share=1.0, noises=0.5, surprises=4.0)
+TWICE = Rule(ceiling_share=1.0, noises=0.5, surprises=2.0)  # a spike may last for two runs
+THRICE = Rule(ceiling_share=0.25, noises=1.5, surprises=0.5)
+WHOLE_SUITE = Rule(ceiling_share=1.0, noises=3.0, surprises=0.0)  # in place of ONCE and TWICE
 
 
 def bar(profile: Profile, rule: Rule) -> Floats:
@@ -48,20 +49,20 @@ class Bars:
     series: Profile
     suite: Profile | None  # the median series, as one more series
 
-    def heights(self, attempts: Floats, rule: Rule, least: float) -> Floats:
-        """The bar of each series in each attempt, above its level."""
-        changes = attempts - self.series.level
-        own = bar(self.series, rule) + self.series.drift(changes)
-        worth_reporting = np.maximum(self.series.last, 0) + least
-        return np.maximum(np.minimum(own, self._whole_suite(changes)), worth_reporting)
+    def heights(self, changes: Floats, thrice: Rule) -> Floats:
+        """3 × attempts × series: the bars for one, two and three attempts, above the level."""
+        drift, typical = self.series.drift(changes), _typical(_carried_over(changes))
+        bars = [
+            np.minimum(bar(self.series, own) + drift, self._whole(typical, whole))
+            for own, whole in ((ONCE, WHOLE_SUITE), (TWICE, WHOLE_SUITE), (thrice, thrice))
+        ]
+        return np.minimum.accumulate(bars)
 
-    def _whole_suite(self, changes: Floats) -> Floats:
-        """Where the suite as a whole slowed, half of that slowdown is enough for any series."""
-        if self.suite is None:
-            return np.full((len(changes), 1), np.inf)
-        typical = _typical(changes)
-        slowed = typical - self.suite.level > bar(self.suite, WHOLE_SUITE)
-        return np.where(slowed, typical / 2, np.inf)
+    def _whole(self, typical: Floats, rule: Rule) -> Floats:
+        """If the suite as a whole slowed in every attempt, half as much is enough for a series."""
+        if self.suite and (typical - self.suite.level > bar(self.suite, rule)).all():
+            return typical / 2
+        return np.full_like(typical, np.inf)
 
 
 def learn_bars(logs: Floats) -> Bars:
@@ -73,3 +74,11 @@ def learn_bars(logs: Floats) -> Bars:
 def _typical(changes: Floats) -> Floats:
     """Runs × 1: the median change, where the run measured enough series."""
     return np.where(present(changes.T) >= MIN_SUITE, median(changes.T), np.nan)[:, None]
+
+
+def _carried_over(attempts: Floats) -> Floats:
+    """The whole suite as it stood after each attempt, since one job's median is not the suite's."""
+    filled = attempts.copy()
+    for row in range(1, len(filled)):
+        filled[row] = np.where(np.isnan(filled[row]), filled[row - 1], filled[row])
+    return filled

@@ -8,16 +8,19 @@ from bot.compare.benchmarks.noise.arrays import (
     median,
     pack,
     packing,
+    present,
     quantile,
     relative,
     trailing,
     unpack,
 )
+from bot.compare.benchmarks.noise.steps import without_plain_steps
 
 LEVEL_RUNS = 5  # a median of five ignores two spikes and follows a shift after three runs
 HALF_LIFE = 25  # runs after which an error counts half as much towards the noise
 CLIP_QUANTILE = 0.9  # larger errors are clipped: they are spikes and shifts, not usual noise
 MEAN_TO_DEVIATION = 1.2  # from the clipped mean error to the standard deviation of a bell curve
+SHORT = 30  # with fewer values, clipping does not cover the three errors that one step causes
 
 
 def levels(packed: Floats) -> Floats:
@@ -26,8 +29,13 @@ def levels(packed: Floats) -> Floats:
 
 
 def forecast_errors(packed: Floats, level: Floats) -> Floats:
-    """How far each run landed from the level before it."""
-    return np.asarray(packed - trailing(level, 2)[0])
+    """How far each run landed from the level before it. A step is not an error."""
+    errors = packed - trailing(level, 2)[0]
+    short = (present(packed) >= LEVEL_RUNS) & (present(packed) < SHORT)
+    if short.any():
+        flat = without_plain_steps(packed[-SHORT:, short])
+        errors[-SHORT:, short] = flat - trailing(levels(flat), 2)[0]
+    return np.asarray(errors)
 
 
 def clip_outliers(errors: Floats) -> Floats:

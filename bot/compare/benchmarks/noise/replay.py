@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bot.compare.benchmarks.noise.arrays import Flags, Floats, log_costs, median, present
-from bot.compare.benchmarks.noise.bars import MIN_RUNS, learn_bars
-from bot.compare.benchmarks.noise.verdict import WINDOW, decide, least_height
+from bot.compare.benchmarks.noise.attempts import Decision, decide
+from bot.compare.benchmarks.noise.bars import MIN_RUNS, Bars, learn_bars
+from bot.compare.benchmarks.noise.verdict import WINDOW, least_height
+from bot.compare.benchmarks.threshold import MOST_ATTEMPTS
 
 SLOWDOWNS = (5, 10, 25, 50)  # percent
 SUITE_SLOWDOWN = 25
@@ -25,6 +27,15 @@ MEDIAN_STEP_TO_ERROR = 1.05 * 1.25 * np.sqrt(2)  # to a deviation, of a median, 
 
 
 @dataclass(frozen=True)
+class Rates:
+    trials: int
+    false_alarm_rate: float
+    recall: dict[int, float]
+    whole_suite_recall: float
+    mean_attempts: float  # of an untouched run
+
+
+@dataclass(frozen=True)
 class Backtest:
     """Shares from 0 to 1. With no trials the history is `too_short` and there are no rates."""
 
@@ -33,6 +44,7 @@ class Backtest:
     suspect_rate: float | None = None  # untouched runs with a suspect series
     recall: dict[int, float] = field(default_factory=dict)  # by slowdown in percent
     whole_suite_recall: float | None = None  # runs caught when every series is 25% slower
+    with_reruns: Rates | None = None  # up to three attempts, the next runs playing the re-runs
 
     @property
     def too_short(self) -> bool:
@@ -45,6 +57,7 @@ class _Trial:
     suspect: bool
     caught: dict[int, float]
     whole_suite_caught: bool
+    attempts: int
 
 
 def backtest(costs: Floats, *, min_effect: float | None = None) -> Backtest:
@@ -56,19 +69,35 @@ def backtest(costs: Floats, *, min_effect: float | None = None) -> Backtest:
     count = min(max(SERIES_BUDGET // logs.shape[1], MIN_TRIALS), MAX_TRIALS)
     runs = np.unique(np.linspace(RUNS_BEFORE, len(logs) - 1 - RUNS_AFTER, count).astype(int))
     rng, least = np.random.default_rng(0), least_height(min_effect)
-    trials = [trial for run in runs if (trial := _replay(logs, int(run), least, rng))]
-    if not trials:
+    replayed = [trials for run in runs if (trials := _replay(logs, int(run), least, rng))]
+    if not replayed:
         return Backtest()
+    once = _rates([first for first, _ in replayed])
+    settled = [trial for _, trial in replayed if trial]
     return Backtest(
-        trials=len(trials),
-        false_alarm_rate=float(np.mean([t.false_alarm for t in trials])),
-        suspect_rate=float(np.mean([t.suspect for t in trials])),
-        recall={size: float(np.mean([t.caught[size] for t in trials])) for size in SLOWDOWNS},
-        whole_suite_recall=float(np.mean([t.whole_suite_caught for t in trials])),
+        trials=once.trials,
+        false_alarm_rate=once.false_alarm_rate,
+        suspect_rate=float(np.mean([first.suspect for first, _ in replayed])),
+        recall=once.recall,
+        whole_suite_recall=once.whole_suite_recall,
+        with_reruns=_rates(settled) if settled else None,
     )
 
 
-def _replay(logs: Floats, run: int, least: float, rng: np.random.Generator) -> _Trial | None:
+def _rates(trials: list[_Trial]) -> Rates:
+    return Rates(
+        trials=len(trials),
+        false_alarm_rate=float(np.mean([t.false_alarm for t in trials])),
+        recall={size: float(np.mean([t.caught[size] for t in trials])) for size in SLOWDOWNS},
+        whole_suite_recall=float(np.mean([t.whole_suite_caught for t in trials])),
+        mean_attempts=float(np.mean([t.attempts for t in trials])),
+    )
+
+
+def _replay(
+    logs: Floats, run: int, least: float, rng: np.random.Generator
+) -> tuple[_Trial, _Trial | None] | None:
+    """With one attempt, and with up to three if enough runs follow."""
     before, head, after = logs[:run][-WINDOW:], logs[run], logs[run + 1 :][:NOISE_RUNS]
     usable = ~np.isnan(head) & (present(before) >= MIN_RUNS) & (present(after) >= RUNS_AFTER)
     before, head, after = before[:, usable], head[None, usable], after[:, usable]
@@ -81,17 +110,37 @@ def _replay(logs: Floats, run: int, least: float, rng: np.random.Generator) -> _
     victims[
         rng.permutation(np.flatnonzero(steady))[: np.clip(len(steady) // 5, 1, MAX_VICTIMS)]
     ] = True
+    once = _trial(bars, head, least, steady, victims)
 
+    heads, later = np.split(np.vstack([head, after]), [MOST_ATTEMPTS])
+    if len(later) < RUNS_AFTER:
+        return once, None
+    steady = (present(heads) == MOST_ATTEMPTS) & ~_really_shifted(before, later)
+    victims = victims & steady
+    return once, _trial(bars, heads, least, steady, victims) if victims.any() else None
+
+
+def _trial(bars: Bars, heads: Floats, least: float, steady: Flags, victims: Flags) -> _Trial:
     def regressed(slowed: Flags | bool, percent: int) -> Flags:
-        return decide(bars, head + slowed * np.log1p(percent / 100), least).regressed
+        return _settle(bars, heads + slowed * np.log1p(percent / 100), least)[0].regressed
 
-    untouched = decide(bars, head, least)
+    untouched, attempts = _settle(bars, heads, least)
     return _Trial(
         false_alarm=bool(untouched.regressed[steady].any()),
         suspect=bool(untouched.suspect[steady].any()),
         caught={size: float(regressed(victims, size)[victims].mean()) for size in SLOWDOWNS},
         whole_suite_caught=bool(regressed(True, SUITE_SLOWDOWN)[steady].any()),
+        attempts=attempts,
     )
+
+
+def _settle(bars: Bars, heads: Floats, least: float) -> tuple[Decision, int]:
+    """Takes another attempt while there is a suspect, or a slowdown that was seen only once."""
+    for count in range(1, len(heads) + 1):
+        found = decide(bars, heads[:count], least)
+        if not (found.suspect.any() or (count == 1 and found.regressed.any())):
+            break
+    return found, count
 
 
 def _really_shifted(before: Floats, after: Floats) -> Flags:

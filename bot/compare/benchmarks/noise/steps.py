@@ -6,6 +6,7 @@ import numpy as np
 
 from bot.compare.benchmarks.noise.arrays import (
     Floats,
+    highest,
     log_costs,
     median,
     pack,
@@ -21,6 +22,7 @@ MAX_STRAYS = 1  # one spike nearby does not hide a shift
 MIN_SHIFT = 0.03
 JITTER_QUANTILE = 0.8  # of run-to-run changes: high enough to see a second mode...
 JITTERS = 2.5  # ...and a shift is this many times as large
+PLAIN_GAP = 2  # a plain step leaves a gap this many times the range of either side
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,10 @@ def shifts(costs: Floats) -> list[Shift]:
 
 def lasting_steps(packed: Floats, least: Floats) -> Floats:
     """Row t is the step between values t and t + 1, or 0 where there is none over `least`."""
-    old = trailing(packed, SIDE)[:, :-1]
-    new = trailing(packed[::-1], SIDE)[:, ::-1][:, 1:]
+    old, new = _sides(packed)
     old_level, new_level = median(old), median(new)
     step, halfway = new_level - old_level, (old_level + new_level) / 2
-    # Positive for a value on its own side of halfway. Both windows end beside the boundary.
+    # Positive for a value on its own side of halfway.
     sides = np.concatenate([halfway - old, new - halfway]) * step
     is_step = (
         (np.abs(step) > least)
@@ -63,3 +64,23 @@ def lasting_steps(packed: Floats, least: Floats) -> Floats:
     )
     is_step[2:] &= ~is_step[:-2]  # a stray just after a step makes it look like two
     return np.where(is_step, step, 0)
+
+
+def without_plain_steps(packed: Floats) -> Floats:
+    """Takes out the steps that need no estimate of noise to be seen, as in a short history."""
+    old, new = _sides(packed)
+    old_low, new_low = -highest(-old), -highest(-new)
+    old_high, new_high = highest(old), highest(new)
+    gap = np.maximum(new_low - old_high, old_low - new_high)
+    plain = gap > np.maximum(
+        PLAIN_GAP * np.maximum(old_high - old_low, new_high - new_low), MIN_SHIFT
+    )
+    plain &= ~np.isnan(old[-2] + new[-2])  # one value alone may be a spike
+    flat = packed.copy()
+    flat[1:] -= np.cumsum(np.where(plain, median(new) - median(old), 0), axis=0)
+    return flat
+
+
+def _sides(packed: Floats) -> tuple[Floats, Floats]:
+    """The values before and after each boundary. Both windows end beside it."""
+    return trailing(packed, SIDE)[:, :-1], trailing(packed[::-1], SIDE)[:, ::-1][:, 1:]

@@ -7,21 +7,14 @@ import numpy as np
 from bot.compare.benchmarks.noise.arrays import (
     Flags,
     Floats,
-    highest,
     log_costs,
     pack,
     packing,
     present,
     relative,
 )
-from bot.compare.benchmarks.noise.bars import (
-    MIN_RUNS,
-    MIN_SUITE,
-    REGRESSED,
-    SUSPECT,
-    Bars,
-    learn_bars,
-)
+from bot.compare.benchmarks.noise.attempts import decide, mostly_over
+from bot.compare.benchmarks.noise.bars import MIN_RUNS, learn_bars
 
 WINDOW = 100  # older runs are not read
 DEFAULT_MIN_EFFECT = 0.03
@@ -69,8 +62,8 @@ def judge(
         least = least_height(min_effect, DEFAULT_EXACT_MIN_EFFECT)
         level[steady], noise[steady], needed[steady] = _latest(logs[:, steady]), 0, least
         changes = attempts[:, steady] - level[steady]
-        regressed[steady] = _mostly_over(changes, least)
-        improved[steady] = _mostly_over(-changes, least)
+        regressed[steady] = mostly_over(changes, least)
+        improved[steady] = mostly_over(-changes, least)
 
     if noisy.any():
         least = least_height(min_effect)
@@ -91,37 +84,6 @@ def judge(
         detectable=relative(needed),
         whole_suite=whole_suite,
     )
-
-
-@dataclass(frozen=True)
-class Decision:
-    regressed: Flags
-    suspect: Flags
-    needed: Floats  # the height that `regressed` asked for
-    whole_suite: bool
-
-
-def decide(bars: Bars, attempts: Floats, least: float) -> Decision:
-    """One measurement must pass the high bar; passing only the low one makes it suspect.
-
-    Of several, more than half must pass the low bar, so a second confirms or clears a suspect.
-    """
-    changes = attempts - bars.series.level
-    high = bars.heights(attempts, REGRESSED, least)
-    low = np.minimum(bars.heights(attempts, SUSPECT, least), high)
-    needed = np.where(present(attempts) > 1, low, high)
-    regressed, slowed = _mostly_over(changes, needed), _mostly_over(changes, low)
-    whole_suite = bool(len(regressed) >= MIN_SUITE and regressed.mean() > 0.5)
-    return Decision(
-        regressed=slowed if whole_suite else regressed,
-        suspect=slowed & ~regressed & (not whole_suite),
-        needed=highest(np.where(np.isnan(attempts), np.nan, needed)),
-        whole_suite=whole_suite,
-    )
-
-
-def _mostly_over(changes: Floats, bar: Floats | float) -> Flags:
-    return np.asarray(2 * np.count_nonzero(changes > bar, axis=0) > present(changes))
 
 
 def least_height(min_effect: float | None, default: float = DEFAULT_MIN_EFFECT) -> float:
