@@ -99,19 +99,26 @@ def recorded_scores(group: Sequence[Pull], policy: Policy) -> list[float]:
     return [float(np.mean(each)) for each in (alarms, caught, [count for *_, count in clean])]
 
 
-def stacked_alarms(group: Sequence[Pull], policy: Policy, projects: int) -> Flags:
-    """Pull requests × projects: whose series raised a false alarm."""
-    blamed = [pull.owners[policy.settle(pull, 0)[0] & pull.steady] for pull in group]
-    return np.array([np.isin(np.arange(projects), owners) for owners in blamed])
+def stacked_counts(group: Sequence[Pull], policy: Policy, projects: int) -> Counts:
+    """Pull requests × (false alarms, caught, slowed) × the projects whose series those were."""
+
+    def by_project(pull: Pull) -> list[Counts]:
+        alarms = policy.settle(pull, 0)[0] & pull.steady
+        caught = policy.settle(pull, 0.25 * pull.victims)[0] & pull.victims
+        chosen = (alarms, caught, pull.victims)
+        return [np.bincount(pull.owners[flags], minlength=projects) for flags in chosen]
+
+    return np.array([by_project(pull) for pull in group])
 
 
-def fit(scores: Floats, alarms: Flags, seen: Flags) -> Rule:
+def fit(scores: Floats, counts: Counts, seen: Flags) -> Rule:
     """The best recall within the budgets, or else the least over them, on the projects `seen`."""
     false_alarms, recall, attempts = scores[:, seen].mean(axis=1).T
-    in_stack = alarms[:, :, seen].any(axis=2).mean(axis=1)
-    shares = false_alarms / MAX_FALSE_ALARMS, in_stack / MAX_STACKED_FALSE_ALARMS
+    alarms, caught, slowed = counts[..., seen].sum(axis=-1).T
+    merit = recall + caught.sum(axis=0) / slowed.sum(axis=0)
+    shares = false_alarms / MAX_FALSE_ALARMS, (alarms > 0).mean(axis=0) / MAX_STACKED_FALSE_ALARMS
     over = np.max([*shares, attempts / MAX_ATTEMPTS], axis=0)
-    return CANDIDATES[int(np.argmax(np.where(over <= 1, recall, -over)))]
+    return CANDIDATES[int(np.argmax(np.where(over <= 1, merit, -over)))]
 
 
 def print_row(label: str, row: Floats) -> None:
@@ -128,9 +135,9 @@ def main() -> None:
     print(f"{sum(map(len, groups))} recorded pull requests, and {len(stack)} stacked")
 
     scores = np.array([[recorded_scores(g, Policy(rule)) for g in groups] for rule in CANDIDATES])
-    alarms = np.array([stacked_alarms(stack, Policy(rule), count) for rule in CANDIDATES])
-    print(f"Fitted on all: {fit(scores, alarms, np.ones(count, dtype=bool))}\n")
-    left_out = [Policy(fit(scores, alarms, np.arange(count) != i)) for i in range(count)]
+    counts = np.array([stacked_counts(stack, Policy(rule), count) for rule in CANDIDATES])
+    print(f"Fitted on all: {fit(scores, counts, np.ones(count, dtype=bool))}\n")
+    left_out = [Policy(fit(scores, counts, np.arange(count) != i)) for i in range(count)]
 
     print(f"| | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
     for project, group, policy in zip(projects, groups, left_out, strict=True):

@@ -63,6 +63,12 @@ def test_a_very_small_suite_that_slows_as_a_whole_is_not_put_down_to_the_machine
     assert answers(costs[:60], costs[60:] * [[1.25], [1], [1]]) == ["suspect", "none", "none"]
 
 
+def test_a_shift_that_has_landed_does_not_make_a_small_suite_look_slower():
+    costs = np.hstack([noisy(30, 2, 0.003), noisy(30, 1, 0.05)])
+    costs[-1] = 125, 100, 100
+    assert answers(costs, np.array([[125.0, 100, 108]] * 3), column=2) == ["none"] * 3
+
+
 @pytest.mark.parametrize(("before", "after"), [(3, 3), (6, 2), (6, 6), (4, 16)])
 @pytest.mark.parametrize("step", [0.7, 1.3])
 def test_one_step_in_a_short_history_is_not_noise(before, after, step):

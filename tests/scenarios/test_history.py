@@ -72,6 +72,11 @@ def test_another_attempt_confirms_or_clears_a_suspect(bot, hub, repo):
         run.restart().artifacts.clear()
         finished(run, measured(0, noisy=factor))
     bot.settle()
+    assert [roll_up(pull) for pull in pulls] == ["neutral", "success"]
+    doubtful = repo.runs[-2]
+    doubtful.restart().artifacts.clear()
+    finished(doubtful, measured(0, noisy=1.162))
+    bot.settle()
     assert [roll_up(pull) for pull in pulls] == ["failure", "success"]
 
 

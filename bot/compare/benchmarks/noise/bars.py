@@ -10,7 +10,7 @@ from bot.compare.benchmarks.noise.profile import Profile, learn
 MIN_RUNS = 5  # fewer values say nothing about noise
 NOISES_ON_NEW_LEVEL = 2.0  # one value fixes a new level only to within about this
 SHORT_HISTORY = 5  # margins are doubled at this many values, and 6% wider at four times as many
-MIN_SUITE = 2  # series whose median is judged as one more
+MIN_SUITE = 3  # the median of two would let one slow series accuse the other
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,23 @@ class Bars:
 
     def heights(self, changes: Floats, thrice: Rule) -> Floats:
         """3 × attempts × series: the bars for one, two and three attempts, above the level."""
-        drift, typical = self.series.drift(changes), _typical(_carried_over(changes))
+        drift, filled = self.series.drift(changes), _carried_over(changes)
+        typical, since_baseline = _typical(filled), _typical(filled - self.series.last)
+
+        def whole_suite(rule: Rule) -> Floats:
+            """If the suite slowed in every attempt, half as much is enough for any series."""
+            slowed = self.suite and np.all(
+                (typical - self.suite.level > bar(self.suite, rule))
+                # In a small suite, one shift that has already landed moves the median too.
+                & (since_baseline > self.suite.own_noise)
+            )
+            return typical / 2 if slowed else np.full_like(typical, np.inf)
+
         bars = [
-            np.minimum(bar(self.series, own) + drift, self._whole(typical, whole))
+            np.minimum(bar(self.series, own) + drift, whole_suite(whole))
             for own, whole in ((ONCE, WHOLE_SUITE), (TWICE, WHOLE_SUITE), (thrice, thrice))
         ]
         return np.minimum.accumulate(bars)
-
-    def _whole(self, typical: Floats, rule: Rule) -> Floats:
-        """If the suite as a whole slowed in every attempt, half as much is enough for a series."""
-        if self.suite and (typical - self.suite.level > bar(self.suite, rule)).all():
-            return typical / 2
-        return np.full_like(typical, np.inf)
 
 
 def learn_bars(logs: Floats) -> Bars:
