@@ -4,16 +4,20 @@ pip install --target /tmp/atheris atheris
 PYTHONPATH=/tmp/atheris:. python benchmarks/fuzz.py TARGET WORK_FOLDER [SECONDS] [SEED_FOLDER...]
 
 Each distinct fault is printed once and its input saved in WORK_FOLDER, and the run goes on.
+The target `readers` covers every format, and prints how many inputs reached each reader.
 """
 
 import gzip
 import io
 import json
+import random
 import sys
 import tarfile
 import tempfile
 import traceback
 import zipfile
+import zlib
+from collections import Counter
 from pathlib import Path
 
 import atheris
@@ -23,13 +27,13 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.config.load import load_config
     from bot.config.schema import SuiteConfig
     from bot.formats.action_history import read_action_history
-    from bot.formats.contents import ReadOptions, read_contents
+    from bot.formats.contents import ReadOptions, read_contents, read_file
     from bot.formats.file_results import FileResults
     from bot.formats.files import File
-    from bot.formats.pytorch.log import read_pytorch_log
     from bot.formats.pytorch.status_csv import read_remarks
+    from bot.formats.registry import FORMATS
     from bot.formats.source import Source
-    from bot.formats.tests.junit import reader as junit_reader
+    from bot.formats.strangers import stranger_in
     from bot.model import limits
     from bot.model.notices import UserError
     from bot.model.results import Label, ParsedArtifact
@@ -42,10 +46,11 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.triage import diagnose
 
 from tests.formats.benchmark_samples import SAMPLES, TABLE, as_bytes
+from tests.formats.sample_files import FILES
+from tests.formats.test_benchmark_bad_input import AWKWARD, places, replaced
 from tests.support.reports import junit
 
 LIMITS = limits.Limits(inflated_bytes=limits.MIB, file_bytes=limits.MIB // 4, files=50)
-NAMES = ["a.xml", "a.txt", "bench.json", "a.csv", "version.txt", "test/test-reports/p/t/t-1.xml"]
 REPORT = junit(a="pass", b="fail", c="error", d="skip", e="xfail", f="flaky")["junit.xml"].encode()
 LOG = b"""\
 2026-01-01T00:00:00.1Z ##[group]Run pytest
@@ -77,9 +82,39 @@ HISTORY = b"""window.BENCHMARK_DATA = {"entries": {"a": [{"commit": {"id": "abc"
 "BenchmarkA - ns/op", "value": 1, "unit": "ns/op\\t 3 B/op", "extra": "9 times\\n8 procs"}]}]}}"""
 
 
-def contents(data: bytes) -> None:
+FOLDER = {
+    **{name: as_bytes(data) for name, data in SAMPLES.items()},
+    **FILES,
+    "junit.xml": REPORT,
+    "test/test-reports/python-pytest/t/t-1.xml": REPORT,
+    "job.txt": LOG,
+}
+NAMES = list(FOLDER)
+# Tables and rendering cost a hundred times as much as reading.
+RENDERED_ONE_IN = 40
+REACHED: Counter[str] = Counter()
+
+
+def readers(data: bytes) -> None:
     """The first byte picks the file's name."""
     file = File(NAMES[sum(data[:1]) % len(NAMES)], data[1:])
+    source, results = Source(file, LIMITS, TABLE), FileResults(file.name, LIMITS)
+    try:
+        taken = read_file(source, results)
+        # The last format is tried on every small file.
+        is_taken = not results.gave_nothing() and (taken != FORMATS[-1].name or results.versions)
+        REACHED[taken if is_taken else "none"] += 1
+        stranger_in(source)
+    except limits.LimitError:
+        REACHED["a limit"] += 1
+    if not REACHED.total() % 5000:
+        print(f"REACHED of {REACHED.total():,}:", {e.name: REACHED[e.name] for e in FORMATS})
+        print(f"No reader took {REACHED['none']:,}", flush=True)
+    if not zlib.crc32(data) % RENDERED_ONE_IN:
+        rendered(file)
+
+
+def rendered(file: File) -> None:
     read = read_contents([file], ReadOptions(table=TABLE, limits=LIMITS))
     assert not [gap for gap in read.gaps if "reader failed" in gap.message], read.gaps[0].message
     if read.has_results or read.logs:
@@ -88,10 +123,35 @@ def contents(data: bytes) -> None:
         markdown(results_blocks(results), 50).encode()
 
 
-def parsers(data: bytes) -> None:
-    """Without the tables, which cost a hundred times as much."""
-    junit_reader.read(Source(File("a.xml", data), LIMITS), FileResults("a.xml"))
-    read_pytorch_log(data)
+def mutated(data: bytes, most: int, seed: int) -> bytes:
+    """Changes one value or one line, since a random change mostly ends at the syntax."""
+    pick = random.Random(seed)
+    if not data or pick.random() < 0.3:
+        name = pick.choice(NAMES)
+        data = bytes([NAMES.index(name)]) + FOLDER[name]
+    mark, body = data[:1], data[1:]
+    try:
+        document = json.loads(body)
+        value = pick.choice([*AWKWARD, atheris.Mutate(b"passed", 20).decode(errors="replace")])
+        if pick.random() < 0.9:
+            body = json.dumps(
+                replaced(document, pick.choice(list(places(document))), value)
+            ).encode()
+            return (mark + body)[:most]
+    except (ValueError, RecursionError):
+        pass
+    pieces = body.split(b'"') if body.lstrip()[:1] in b"<{" and pick.random() < 0.6 else None
+    separator = b'"' if pieces else b"\n"
+    pieces = pieces or body.split(b"\n")
+    at, chance = pick.randrange(len(pieces)), pick.random()
+    if chance < 0.7:
+        at = min(at | (separator == b'"'), len(pieces) - 1)
+        pieces[at] = atheris.Mutate(pieces[at], len(pieces[at]) + 30)
+    elif chance < 0.9:
+        pieces[at] = pick.choice([b"", *pieces[at % 2 :: 2]])
+    else:
+        del pieces[at + 1 :]
+    return (mark + separator.join(pieces))[:most]
 
 
 def archive(data: bytes) -> None:
@@ -130,14 +190,12 @@ def archives() -> list[bytes]:
 
 
 def named(name: str, data: bytes) -> bytes:
-    suffixes = [Path(each).suffix for each in NAMES]
-    return bytes([suffixes.index(Path(name).suffix) if Path(name).suffix in suffixes else 1]) + data
+    alike = (n for n, own in enumerate(NAMES) if Path(own).suffix == Path(name).suffix)
+    return bytes([NAMES.index(name) if name in NAMES else next(alike, len(NAMES) - 1)]) + data
 
 
 TARGETS = {
-    "benchmarks": (contents, [named(name, as_bytes(data)) for name, data in SAMPLES.items()]),
-    "tests": (contents, [b"\0" + REPORT, b"\5" + REPORT, b"\1" + LOG]),
-    "parsers": (parsers, [REPORT, LOG]),
+    "readers": (readers, [named(name, data) for name, data in FOLDER.items()]),
     "archives": (archive, archives()),
     "config": (load_config, [CONFIG]),
     "status": (
@@ -155,7 +213,7 @@ def main() -> None:
     target, seeds = TARGETS[name]
     for path in (path for folder in sys.argv[4:] for path in sorted(Path(folder).iterdir())):
         data = path.read_bytes()[:4000]
-        seeds.append(named(path.name, data) if target is contents else data)
+        seeds.append(named(path.name, data) if target is readers else data)
     (corpus := work / name).mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
@@ -176,8 +234,17 @@ def main() -> None:
                 (saved := work / f"fault-{name}-{len(seen)}").write_bytes(data)
                 print(f"FAULT {saved}: {fault}: {str(error)[:200]}", flush=True)
 
-    flags = [f"-max_total_time={seconds}", "-max_len=4096", "-timeout=10", "-print_final_stats=1"]
-    atheris.Setup([sys.argv[0], str(corpus), f"-artifact_prefix={work}/", *flags], one)
+    flags = [
+        f"-max_total_time={seconds}",
+        f"-max_len={12_000 if target is readers else 4096}",
+        "-timeout=10",
+        "-print_final_stats=1",
+    ]
+    atheris.Setup(
+        [sys.argv[0], str(corpus), f"-artifact_prefix={work}/", *flags],
+        one,
+        custom_mutator=mutated if target is readers else None,
+    )
     atheris.Fuzz()
 
 

@@ -94,6 +94,13 @@ def aliases() -> bytes:
 
 INDUCTOR = b"dev,name,batch_size,speedup,abs_latency\n"
 CUSTOM = b'{"name": "n%d", "unit": "ms", "value": 1}\n'
+TRX = b'<UnitTestResult testName="A.t%d" outcome="Passed" duration="00:00:01"/>'
+NUNIT = b'<test-case name="t%d" fullname="A.t" result="Passed"/>'
+EVENT = b'{"Action": "pass", "Package": "p", "Test": "Test%d", "Elapsed": 0}\n'
+CTRF = b'{"name": "t%d", "status": "passed"},'
+ASV = (
+    b'{"commit_hash": "a", "result_columns": ["result", "params"], "results": {"a": [null, [%s]]}}'
+)
 STARTED = b"Running test_%d 1/1 ... [2026-01-01]\n"
 # The file's name decides the command: .yml is checked as a config, and job.log is triaged.
 CASES: dict[str, tuple[str, Callable[[], bytes]]] = {
@@ -148,6 +155,32 @@ CASES: dict[str, tuple[str, Callable[[], bytes]]] = {
         "a.txt",
         lambda: STARTED % 0 + b"a Got exit code 1\n" * 1_000_000,
     ),
+    "TRX of 400,000 tests": ("a.trx", lambda: b"<TestRun><Results>" + numbered(TRX, 400_000)),
+    "NUnit of 400,000 tests, 190 deep": (
+        "a.xml",
+        lambda: b"<test-run>" + b'<test-suite result="Failed">' * 190 + numbered(NUNIT, 400_000),
+    ),
+    "TAP of 400,000 tests": ("a.tap", lambda: numbered(b"not ok %d - a\n# b\n", 400_000)),
+    "TAP of a million runs": ("a.tap", lambda: b"1..1\nok 1\n" * 1_000_000),
+    "TAP with long lines": ("a.tap", lambda: (b"ok" + b" " * 3900 + b"x\n") * 20_000),
+    "Go events of 400,000 tests": ("a.json", lambda: numbered(EVENT, 400_000)),
+    "CTRF of 400,000 tests": (
+        "a.json",
+        lambda: b'{"results": {"tool": {}, "tests": [%s{}]}}' % numbered(CTRF, 400_000),
+    ),
+    "asv with 10^30 sets of parameters": (
+        "a.json",
+        lambda: ASV % b",".join([b"[0,1,2,3,4,5,6,7,8,9]"] * 30),
+    ),
+    "Catch2 log of 2 million rules": (
+        "a.txt",
+        lambda: b"benchmark name samples iterations mean\n" + (b"-" * 20 + b"\n") * 2_000_000,
+    ),
+    "Triton table of 5,000 columns": (
+        "a.csv",
+        lambda: numbered(b"n_%d,", 5000) + b"Triton\n" + (b"1," * 5000 + b"1\n") * 300,
+    ),
+    "plain text of 200 MiB": ("a.txt", lambda: b"12:00:00 building, ok 1..2\n" * 7_500_000),
     "YAML aliases": ("a.yml", aliases),
     "YAML 100,000 deep": ("a.yml", lambda: b"[" * 100_000),
     "YAML of 100 MiB": ("a.yml", lambda: b"#" * 100 * MIB),

@@ -63,7 +63,7 @@ def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
         results = FileResults(file.name, options.limits, taken)
         try:
             source = Source(file, options.limits, options.table)
-            format_name = _read_file(source, results)
+            format_name = read_file(source, results)
             if results.gave_nothing() and (stranger := stranger_in(source)):
                 strangers.append(stranger)
                 continue
@@ -90,7 +90,7 @@ def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
     return Part(contents, formats, strangers)
 
 
-def _read_file(source: Source, results: FileResults) -> str:
+def read_file(source: Source, results: FileResults) -> str:
     """The name of the first format that took it."""
     taken = ""
     try:

@@ -270,7 +270,7 @@ LOOKALIKES = (
         "a table of measurements",
         "table",
         (
-            rf"(?i)\A.*(?:bench|perf|{_RATE}|[gm]b/s|ops/s|[_(\[ ](?:ms|ns|us|µs)\b)",
+            rf"(?i)\A.*(?:bench|perf|triton|{_RATE}|[gm]b/s|ops/s|[_(\[ ](?:ms|ns|us|µs)\b)",
             r'(?m)[,;\t][ "]*[\d.]+ ?\w{0,2}[ "]*(?:[,;\t]|\r?$)',
         ),
         "describe its columns under `csv:` in the config",

@@ -12,36 +12,39 @@ from bot.model.units import dimension, direction, is_known
 # Newer releases end each provider with the plot's label, which may have brackets of its own.
 _LABEL = re.compile(r" \(((?:[^()]|\([^()]*\))*)\)$")
 _WHOLE = re.compile(r"(-?\d+)(?:[.,]0*)?")
-_WHOLE_AS_FLOAT = re.compile(r"\d+\.0+")
-_FIXED_POINT = re.compile(r"-?\d+\.(\d+)|inf|")
+_WHOLE_AS_FLOAT = re.compile(r"\d+\.0{1,20}")
 _DIMENSION = re.compile(
     r"[A-Za-z]\d?|[A-Z]+(?:_[A-Z]+)+|[A-Z]{2}"
     r"|(?i:\w*(?:size|len|length|dim|batch|heads?|ctx|tokens|rows|cols)|(?:n|num)_\w+)"
 )
-_LONGEST_TITLE = 300
+_MOST_X_COLUMNS = 20
+_TITLE = re.compile(r"(?=.{1,300}$).*[^\W\d_]")
 
 
 def _header(source: Source) -> Header | None:
+    headers = source.headers if source.suffix in TABLE_SUFFIXES else ()
+    return next(filter(_is_ours, headers), None)
+
+
+def _is_ours(header: Header) -> bool:
     """Nothing names the tool. It writes every number, sizes too, with the same decimals."""
-    for header in source.headers if source.suffix in TABLE_SUFFIXES else ():
-        first, figures = [*header.first_row, ""][0], header.first_row[1:]
-        if not 1 < len(header.columns) >= len(header.first_row) or not all(header.columns):
-            continue
-        if any(len(title) > _LONGEST_TITLE or _WHOLE.fullmatch(title) for title in header.titles):
-            continue
-        if _WHOLE_AS_FLOAT.fullmatch(first) and figures:
-            decimals, found = len(first.partition(".")[2]), map(_FIXED_POINT.fullmatch, figures)
-            is_regular = all(one and len(one[1] or "x" * decimals) == decimals for one in found)
-            if is_regular and (decimals > 1 or _label(header.titles)[0]):
-                return header
-        names_triton = any("triton" in column for column in header.columns[1:])
-        has_six_decimals = any(re.fullmatch(r"\d+\.\d{6}", cell) for cell in figures)
-        providers, _ = _label(header.titles)
-        if (names_triton and (providers or first[:1].isdigit())) or (
-            providers > 1 and has_six_decimals
-        ):
-            return header
-    return None
+    titles = header.titles
+    if (
+        len(titles) < 2
+        or not all(map(_TITLE.match, titles))
+        or any(header.first_row[len(titles) :])
+    ):
+        return False
+    first, *figures = header.first_row[: len(titles)] or [""]
+    providers, _ = _label(titles)
+    if "triton" in " ".join(header.columns[1:]) and (providers or _WHOLE.fullmatch(first)):
+        return True
+    if providers > 1 and any(re.fullmatch(r"\d+\.\d{6}", cell) for cell in figures):
+        return True
+    decimals = len(first.partition(".")[2][:20])
+    alike = re.compile(rf"-?\d+\.\d{{{decimals}}}|inf|")
+    is_regular = _WHOLE_AS_FLOAT.fullmatch(first) and figures and all(map(alike.fullmatch, figures))
+    return bool(is_regular and (decimals > 1 or providers))
 
 
 def _label(titles: list[str]) -> tuple[int, str]:
@@ -62,7 +65,7 @@ def _unit(label: str) -> str:
 def _x_columns(table: Table) -> int:
     """Where no label marks the providers: the columns that hold text or are named like sizes."""
     rows, count = table.whole_rows, 1
-    while count < table.width - 1:
+    while count < min(table.width - 1, _MOST_X_COLUMNS):
         cells = [row[count] for row in rows]
         is_whole = all(map(_WHOLE.fullmatch, cells))
         repeats = len({tuple(row[:count]) for row in rows}) < len(rows)

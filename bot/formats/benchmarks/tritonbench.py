@@ -1,5 +1,6 @@
 """tritonbench: the CSV of `--output` and the JSON of `--output-json`."""
 
+import math
 import re
 from collections import defaultdict
 
@@ -20,7 +21,6 @@ _METRICS: dict[str, tuple[str, Better]] = {
 }
 _RATES = ("tflops", "gbps")
 _NOT_SHAPES = ("average", "hashes")
-_ERRORS = re.compile(r"(?i)error|oom|fail|exception|not implemented|timeout|out of")
 _COLUMN = re.compile(r"[^;\t]{1,300}-(\w+)")
 _RANDOM_ENDING = re.compile(r"op_(.+)_\w{8}")
 _KEY = re.compile(r"tritonbench_([^\[]+)\[x_(.*)-([^-\]]*)\]_([^\]]+)", re.DOTALL)
@@ -32,7 +32,9 @@ Cells = dict[str, float | str | None]
 def is_header(columns: list[str]) -> bool:
     """The first column's name may hold commas, so a split at those must not pass."""
     metrics = [found[1] for column in columns[1:] if (found := _COLUMN.fullmatch(column))]
-    return 2 * len(metrics) >= len(columns) and not {*_METRICS, "accuracy"}.isdisjoint(metrics)
+    known = {*_METRICS, "accuracy"}
+    has_shape = bool(columns) and columns[0].rpartition("-")[2] not in known
+    return has_shape and 2 * len(metrics) >= len(columns) and not known.isdisjoint(metrics)
 
 
 def read_table(table: Table) -> None:
@@ -73,7 +75,8 @@ def read(document: Json, results: FileResults) -> None:
                 DECIMAL.fullmatch(value) or NOT_FINITE.fullmatch(value)
             )
             cell = text(value) if is_text else number(value, quoted(key))
-            found[parts[1], parts[2], parts[3]][parts[4]] = cell
+            is_lost = cell is None and value is not None
+            found[parts[1], parts[2], parts[3]][parts[4]] = math.nan if is_lost else cell
         except MalformedError as error:
             results.gap(str(error))
     for (operator, shape, variant), figures in found.items():
@@ -82,26 +85,27 @@ def read(document: Json, results: FileResults) -> None:
 
 def _add(operator: str, shape: str, variant: str, cells: Cells, results: FileResults) -> None:
     """A failure puts its message in the implementation's first cell, and leaves the rest empty."""
-    (first, message), *rest = cells.items()
-    row = Measurement(operator, first, None, case=shape, variant=variant)
-    figures = {metric: value for metric, value in cells.items() if isinstance(value, float)}
-    is_numeric = first in (*_METRICS, "accuracy") or not any(value for _, value in rest)
-    if not figures:
-        has_failed = isinstance(message, str) and (is_numeric or bool(_ERRORS.search(message)))
-        row.status, row.detail = "failed" if has_failed else "untimed", text(message)[:300]
-        row.unit, row.better = _METRICS.get(first, ("", None))
-        results.add(row)
-        return
-    is_wrong = figures.get("accuracy") == 0
-    for metric, value in figures.items():
-        if metric == "accuracy" and len(figures) > 1:
-            continue
+    has_figures = any(isinstance(value, float) for value in cells.values())
+    for metric, value in cells.items():
         unit, better = _METRICS.get(metric) or ("", direction("", metric))
-        row = Measurement(operator, metric, value, unit, better, case=shape, variant=variant)
-        row.context = metric in _RATES and "latency" in figures
-        if is_wrong:
-            row.status, row.detail = "wrong", "it failed the accuracy check"
+        row = Measurement(operator, metric, None, unit, better, case=shape, variant=variant)
+        row.context = metric in _RATES and isinstance(cells.get("latency"), float)
+        if isinstance(value, float) and (metric != "accuracy" or len(cells) == 1):
+            row.value = value
+            if cells.get("accuracy") == 0:
+                row.status, row.detail = "wrong", "it failed the accuracy check"
+        # Some metrics are text, such as the best config.
+        elif isinstance(value, str) and (metric in _METRICS or not has_figures):
+            row.status, row.detail = "failed", value[:300]
+        elif value is None and metric == "latency" and not _has_message(cells):
+            row.status, row.detail = "untimed", "it has no latency"
+        else:
+            continue
         results.add(row)
+
+
+def _has_message(cells: Cells) -> bool:
+    return any(isinstance(cells.get(metric), str) for metric in (*_METRICS, "accuracy"))
 
 
 FORMAT = json_object("tritonbench JSON", 1, _KEYS, is_document, read)

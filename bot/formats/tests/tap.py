@@ -32,6 +32,8 @@ _KEY = re.compile(r"(\w+):(?: +(.*))?$")
 _PLACE = re.compile(r"([^\s('\"]{1,500}?):(\d{1,9})(?::\d+)?\)?$")
 _PLACE_IN_WORDS = re.compile(r"(?:\bat|in test file) (\S{1,500}?),? line (\d{1,9})")
 _LONGEST_CLASS = 500
+# One short line takes as much memory as this many XML tags or JSON values.
+_ITEMS_A_TEST = 5
 _LONGEST_PREAMBLE = 2000
 
 
@@ -74,7 +76,7 @@ class _Parser:
         self._yaml_indent: int | None = None
         self._heading = self._subtest = ""
         self._braced: _Point | None = None
-        self._braces = 0
+        self._braces = self._items = 0
 
     def take(self, number: int, raw: str) -> None:
         line = raw.strip()
@@ -115,7 +117,13 @@ class _Parser:
                 self._begin(number)
             self._add(point, indent, number)
 
+    def _count(self) -> None:
+        self._items += 1
+        if self._items > (most := self.results.limits.file_items // _ITEMS_A_TEST):
+            raise LimitError(f"not read: it holds more than the limit of {most:,} tests and plans")
+
     def _begin(self, number: int, title: str = "") -> None:
+        self._count()
         self.finish()
         last = self.streams[-1]
         if last.plan is None and not last.points and (title or last.title or last.line == 1):
@@ -150,6 +158,7 @@ class _Parser:
         return any(point.subtests is inner for point in self._open[-1].points[-1:])
 
     def _add(self, found: re.Match[str], indent: int, number: int) -> None:
+        self._count()
         subtests = None
         while self._open[-1].indent > indent and not subtests:
             inner = self._open.pop()
@@ -188,7 +197,10 @@ def read(source: Source, results: FileResults) -> None:
     parser.finish()
     # tape names each test in a comment, and then numbers only its assertions.
     by_heading = bool(
-        re.match(r"\s*TAP version 13\s+# (?!Subtest).*\s+(?:not )?ok 1 [^-]", source.head)
+        re.match(
+            r"\s*TAP version 13\s+# (?!Subtest).*\s+(?:not )?ok 1 [^-]",
+            source.head[:_LONGEST_CLASS],
+        )
     )
     for stream in parser.streams:
         if stream.plan == 0 and not stream.points:
