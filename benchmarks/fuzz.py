@@ -87,6 +87,7 @@ FOLDER = {
     **FILES,
     "junit.xml": REPORT,
     "test/test-reports/python-pytest/t/t-1.xml": REPORT,
+    "version.txt": b"torch==2.9.0\nshop @ git+https://example.test/shop.git@1a2b3c4\n",
     "job.txt": LOG,
 }
 NAMES = list(FOLDER)

@@ -61,10 +61,12 @@ def with_strangers(contents: Contents, strangers: Sequence[Stranger]) -> Content
     tests = _spellings([*cases["name"].unique(), *cases["class"].drop_nulls().unique()])
     benchmarks = _spellings({row.name for row in contents.measurements})
     has_failure = cases.select(failing().any()).item()
+    exported = {_export_of(row.source) for row in contents.measurements} - {None}
     for one in strangers:
         known = tests if one.like.of_tests else benchmarks
         shared = sum(not known.isdisjoint(_spellings([name])) for name in one.names)
-        if 2 * shared > len(one.names) or (one.like.names is None and has_failure):
+        is_told = (one.like.names is None and has_failure) or _export_of(one.file) in exported
+        if is_told or 2 * shared > len(one.names):
             notes.append(Note(one.file, "not read, but its results were read from another file"))
             continue
         message = (
@@ -75,6 +77,12 @@ def with_strangers(contents: Contents, strangers: Sequence[Stranger]) -> Content
         group = None if one.like.of_tests else one.file.rpartition("/")[2]
         gaps.append(Gap(one.file, message, group=group, about=NOT_UNDERSTOOD))
     return replace(contents, gaps=gaps, notes=notes)
+
+
+def _export_of(file: str) -> str | None:
+    """BenchmarkDotNet's exports of one run start alike, and its tables may use other titles."""
+    found = re.fullmatch(r"(.+)-(?:report|measurements)(?:-\w+){0,2}\.\w+", file[-300:])
+    return found[1] if found else None
 
 
 def _shape(source: Source) -> Shape | None:

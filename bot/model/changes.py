@@ -116,6 +116,12 @@ class BenchmarkComparison:
     def suspects(self) -> list[Change]:
         return self.having("suspect")
 
+    @property
+    def undirected(self) -> list[Change]:
+        """Moved, where nothing says which way is better."""
+        moved = (change for change in self.having("changed") if change.change is not None)
+        return [change for change in moved if change.better is None and not change.yardstick]
+
 
 @dataclass(frozen=True, slots=True)
 class PlatformComparison:

@@ -257,7 +257,7 @@ class SuiteReport:
             *(self.findings, self.doubts, self.without_baseline, self.unjudged_failures),
             *(self.benchmarks.suspects, self.blind_below, self.lost_files),
             *(self.test_count("known_flaky"), self.count_because("fails_differently")),
-            self.count_because("quarantined"),
+            *(self.count_because("quarantined"), self.benchmarks.undirected),
         )
         return State.NEUTRAL if any(reservations) else State.SUCCESS
 

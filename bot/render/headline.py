@@ -145,6 +145,12 @@ def _reservations(report: Report) -> list[str]:
     phrases += _total(
         suites, suspects, "benchmark is worth a re-run", "benchmarks are worth a re-run"
     )
+    phrases += _total(
+        suites,
+        lambda suite: len({change.benchmark for change in suite.benchmarks.undirected}),
+        "benchmark moved, for better or worse",
+        "benchmarks moved, for better or worse",
+    )
     phrases += _total(suites, _known_flakes, "known-flaky failure")
     phrases += _total(
         suites,

@@ -59,6 +59,7 @@ def test_a_valid_config_lists_its_suites(tmp_path):
         ("    artefact: results", "did you mean 'artifact'?"),
         ("    baseline: nighty", "did you mean 'nightly'?"),
         ("    threshold: much", "write it like 5%"),
+        ("    expect: 1,071", "a whole number such as 1071"),
         ("    files: *.csv", '"quotes"'),
         ("    artifact: results-{arch}", "{platform}"),
         ("    platforms: {cuda: {optionl: true}}", "did you mean 'optional'?"),

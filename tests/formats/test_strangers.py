@@ -52,6 +52,9 @@ def test_other_files_stay_notes():
 def test_a_file_is_no_gap_once_its_results_are_read_from_another():
     assert not read("jest.json", "jest.xml").gaps
     assert not read("benchmarkdotnet.json", a__csv="Method,Job,Mean\nMd5,Default,310 ns\n").gaps
+    titled = {"Hash-report.csv": "Method,Job,Mean\n'The old way',Default,310 ns\n"}
+    assert read_files(titled).gaps
+    assert not read_files(titled | {"Hash-report-full.json": FILES["benchmarkdotnet.json"]}).gaps
 
 
 def test_a_summary_is_a_gap_only_if_no_test_shows_its_failures():

@@ -14,6 +14,8 @@ from bot.model.units import convert, direction, is_time, shown
         (2, "ops/ms", "ops/sec", 2000),
         (1, "MiB", "bytes", 2**20),
         (3, "TFLOPS", "GFLOP/s", 3000),
+        (2, "ms.", "us", 2000),
+        (2, "(ms)", "us", 2000),
         (4, "widgets", "widgets", 4),
         (1, "ms", "MB", None),
         (1, "ms/op", "ops/ms", None),

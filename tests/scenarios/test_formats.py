@@ -1,7 +1,16 @@
 """Reports other than JUnit, from the upload to the comment."""
 
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from bot.formats import contents, registry
+from bot.formats.tests.junit import reader as junit_reader
+from handlers.demo.standin.server import running
 from tests.formats.sample_files import FILES
 from tests.scenarios.story import comment, first_line, land, propose, roll_up, states
+from tests.store.in_process import work
+from tests.store.upgrade_story import Story
 from tests.support.reports import junit
 
 GREEN = junit(add="pass")
@@ -53,3 +62,26 @@ def test_a_large_move_with_no_direction_cannot_be_told_until_the_config_gives_on
     bot.settle()
     assert [roll_up(pull) for pull in pulls] == ["action_required", "failure"]
     assert line in comment(pulls[0])
+
+
+@pytest.mark.parametrize(
+    ("expired", "state"), [(False, "success"), (True, "action_required")], ids=["kept", "expired"]
+)
+def test_what_an_earlier_release_passed_over_is_read_again_or_never_blamed(
+    tmp_path, monkeypatch, expired, state
+):
+    now, files = datetime(2026, 3, 2, tzinfo=UTC), {"results": GREEN | {"a.trx": FILES["run.trx"]}}
+    with running() as hub:
+        story = Story(hub, now - timedelta(hours=1), "suites: {unit: {artifact: results}}")
+        base = story.run(story.repo.branches["main"], files)
+        with monkeypatch.context() as earlier:
+            for module in (registry, contents):
+                earlier.setattr(module, "FORMATS", (junit_reader.FORMAT,))
+            earlier.setattr(contents, "stranger_in", lambda source: None)
+            work(hub, tmp_path, now)
+        base.artifacts[0].expired = expired
+        pull = story.propose(files)
+        work(hub, tmp_path, now)
+        assert roll_up(pull) == state
+        assert ("1 failure with no baseline" if expired else "1 also failing") in comment(pull)
+        assert "No baseline for" not in comment(pull)

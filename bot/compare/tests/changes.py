@@ -16,6 +16,7 @@ from bot.model.quarantine import Quarantine
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, STATUS, TESTS, absence, failing, in_place
+from bot.results.completeness.origins import unread_in_baseline
 
 _HEAD, _BASE, _PLATFORM = pl.col("status"), pl.col("base_status"), pl.col("platform")
 _UNKNOWN = pl.lit("unknown", STATUS)
@@ -80,6 +81,7 @@ def _both_sides(
 ) -> pl.DataFrame:
     base = evidence.base
     base_gaps = [*base.gaps, *(Gap(None, "no baseline", platform) for platform in without_baseline)]
+    base_gaps += unread_in_baseline(head, base)
     position = pl.int_range(pl.len(), dtype=pl.Int32)
     rows = joined(
         head.tests.with_columns(position=position),

@@ -24,7 +24,7 @@ from bot.formats.records import amount
 from bot.model.measurements import Measurement
 from bot.model.units import direction
 
-_KEYS = r'"(?:result_columns|env_name)"\s*:|\A\s*\{\s*"commit_hash"\s*:'
+_KEYS = r'"(?:result_columns|env_name|param_names)"\s*:|\A\s*\{\s*"commit_hash"\s*:'
 _KIND = re.compile(r"(timeraw|time|peakmem|mem)_|(Timeraw|Time|PeakMem|Mem)[A-Z_]")
 _METRICS = {
     **dict.fromkeys(["time", "timeraw"], ("time", "s")),

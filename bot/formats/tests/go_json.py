@@ -24,10 +24,13 @@ _SIGN = re2.compile(
     rb'"Action"\s*:\s*"(?:start|run|output|pass|fail|skip|build-output|build-fail)"'
 )
 _STATUSES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
-_FRAMING = re.compile(r"\s*(?:=== (?:RUN|PAUSE|CONT|NAME) |--- (?:PASS|FAIL|SKIP): )")
+_FRAMING = re.compile(
+    r"\s*(?:=== (?:RUN|PAUSE|CONT|NAME) |--- (?:PASS|FAIL|SKIP): |# \S|(?:PASS|FAIL)(?:$|\t))"
+)
 _LOGGED = re.compile(r"\s+([\w./-]{1,300}\.go):(\d{1,9}): ?")
 # Before Go 1.24 this is plain text among the events.
 _NOT_BUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")
+_MOST_MESSAGE_LINES = 30
 _LONGEST_PREFIX = 200
 
 
@@ -113,12 +116,15 @@ def _outcome(status: str, output: list[str]) -> Outcome:
     if status == "passed":
         return Outcome(status)
     whole = "".join(output)
-    said = [line for line in whole.splitlines() if line.strip() and not _FRAMING.match(line)]
-    said = [line for line in said if not line.startswith(("# ", "PASS"))]
-    message = "\n".join(
-        _LOGGED.sub("", line, 1) if _LOGGED.match(line) else line for line in said[:1]
-    )
+    # All that the test said, since its first line may only be a log. A stack differs on each run.
+    lines = whole.partition("\ngoroutine ")[0].splitlines()
+    said = [_message_in(line) for line in lines if line.strip() and not _FRAMING.match(line)]
+    message = "\n".join(said[-_MOST_MESSAGE_LINES:])
     return outcome(status, message or "Failed" * (status == "failed"), whole)
+
+
+def _message_in(line: str) -> str:
+    return line[logged.end() :] if (logged := _LOGGED.match(line)) else line.strip()
 
 
 def _events(source: Source, results: FileResults) -> Iterator[Any]:
@@ -158,4 +164,4 @@ def sign(source: Source) -> bool:
     return bool(_SIGN.search(source.data if source.may_be_json else source.log))
 
 
-FORMAT = Format("go test -json", 2, sign, read)
+FORMAT = Format("go test -json", 3, sign, read)

@@ -1,8 +1,10 @@
 """Enough about where results came from for a later commit to tell what it has lost."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
-from bot.model.results import Origin, ParsedArtifact
+from bot.model.notices import Gap
+from bot.model.results import Origin, ParsedArtifact, Results
 from bot.results.names import lasting_name
 
 _WITNESSES = 20
@@ -26,3 +28,21 @@ def _origin(artifact: ParsedArtifact) -> Origin:
         with_tests,
         frozenset(contents.files) - with_tests - {gap.file for gap in contents.gaps},
     )
+
+
+def unread_in_baseline(head: Results, base: Results) -> list[Gap]:
+    """A copy that an earlier release stored may have passed over a report that is read today."""
+    passed_over = {_kind(n.file) for n in base.notes if n.file and n.message.startswith("not a ")}
+    unread = {(o.label.slot, _kind(file)) for o in base.origins for file in o.other_files}
+    return [
+        Gap(file, "the baseline's was not read", origin.label.platform, origin.label.group or None)
+        for origin in head.origins
+        for file in origin.files_with_tests
+        if _kind(file) in passed_over and (origin.label.slot, _kind(file)) in unread
+    ]
+
+
+def _kind(file: str) -> str:
+    """A TRX file is named after the time of its run."""
+    path = PurePosixPath(file)
+    return path.suffix if path.suffix == ".trx" else path.name
