@@ -62,6 +62,9 @@ class Database:
             raise UserError("DATABASE_URL is not a valid URL") from None
         if self.is_sqlite:
             event.listen(self.engine, "connect", _use_wal)
+        else:
+            # Ahead of SQLAlchemy's own first questions, which it is that fail on SQL_ASCII.
+            event.listen(self.engine, "connect", _require_utf8, insert=True)
 
     def migrate(self) -> None:
         from alembic import command
@@ -173,6 +176,17 @@ class Database:
 
 def where(table: Table, **equal: Any) -> list[ColumnElement[bool]]:
     return [table.c[name] == value for name, value in equal.items()]
+
+
+def _require_utf8(connection: Any, record: Any) -> None:
+    """Reports hold any character, and only this encoding does too."""
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        name = connection.info.dbname
+        connection.close()
+        raise UserError(
+            f"the database {name} has the encoding {encoding}, and paritybot needs UTF8: "
+            "make one with `createdb --encoding=UTF8 --template=template0 NAME`"
+        )
 
 
 def _use_wal(connection: Any, record: Any) -> None:

@@ -32,6 +32,11 @@ def test_a_database_that_does_not_answer(deploy):
     assert "hunter2" not in line
 
 
+def test_a_database_that_is_not_in_utf8(deploy, postgres):
+    line = refusal(deploy(), "serve", DATABASE_URL=postgres.new_database("SQL_ASCII"))
+    assert "has the encoding SQL_ASCII, and paritybot needs UTF8" in line
+
+
 def test_a_bucket_that_does_not_exist(deploy, s3):  # noqa: F811
     line = refusal(deploy(**s3.environment), "serve", PARITYBOT_STORAGE_URL="s3://absent")
     assert "the store s3://absent cannot be used" in line

@@ -40,7 +40,7 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         name, server = f"bot_{uuid.uuid4().hex}", f"bot@127.0.0.1:{self.port}"
         engine = create_engine(
             f"postgresql+psycopg://{server}/postgres",
@@ -48,7 +48,9 @@ class Postgres:
             poolclass=NullPool,
         )
         with engine.connect() as connection:
-            connection.execute(text(f"CREATE DATABASE {name}"))
+            connection.execute(
+                text(f"CREATE DATABASE {name} ENCODING {encoding} TEMPLATE template0")
+            )
         return f"postgresql+psycopg://{server}/{name}"
 
     def _run(self, program, *arguments):
