@@ -20,6 +20,7 @@ class Attempt:
     id: int
     guid: str
     event: str
+    action: str | None
     # 0 where no answer came.
     status: int
     at: datetime
@@ -32,12 +33,17 @@ def attempts_since(app: Transport, since: datetime) -> Iterator[Attempt]:
             each["id"],
             each["guid"],
             each["event"],
+            each.get("action"),
             each["status_code"] or 0,
             datetime.fromisoformat(each["delivered_at"]),
         )
         for each in app.pages("/app/hook/deliveries", most=_ALL)
     )
     return takewhile(lambda attempt: attempt.at >= since, listed)
+
+
+def payload_of(app: Transport, attempt: Attempt) -> Json:
+    return app.get(f"/app/hook/deliveries/{attempt.id}")["request"]["payload"]
 
 
 def redeliver(app: Transport, attempt: Attempt) -> None:

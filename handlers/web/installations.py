@@ -6,7 +6,7 @@ from functools import partial
 
 from bot.github.repository import repository_from
 from bot.store.repositories import Store
-from handlers.web.events import REPOSITORY_ACTIONS, Payload, id_of
+from handlers.events import REPOSITORY_ACTIONS, Payload, id_of
 
 
 def changes_for(

@@ -17,8 +17,8 @@ from bot.model.tasks import Task
 from bot.store.repositories import Store
 from bot.tasks.missed import first_sent_receipt
 from handlers import logs
+from handlers.events import receipts_for, tasks_for
 from handlers.queue import Queue
-from handlers.web.events import receipts_for, tasks_for
 from handlers.web.installations import changes_for
 
 log = logging.getLogger(__name__)

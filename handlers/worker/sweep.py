@@ -1,35 +1,21 @@
 """GitHub never sends a failed delivery again, so we go and look for what we have missed."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from bot.github import listings
-from bot.github.errors import GitHubError, RefusedError, UnavailableError
-from bot.github.listings import Attempt
+from bot.github.errors import GitHubError
 from bot.model.tasks import Task
 from bot.store.repositories import Installed
-from bot.store.workers import Workers
-from bot.tasks.missed import first_sent_receipt, missed
+from bot.tasks.missed import missed
 from bot.tasks.perform import Services
 from handlers.queue import Queue
+from handlers.worker.redelivery import redeliver
 
 log = logging.getLogger(__name__)
 
-_REDELIVERABLE = timedelta(days=3)
-# A delivery is listed only when it has ended, and clocks differ.
-_OVERLAP = timedelta(minutes=10)
-_READ_UP_TO = "deliveries read up to"
-# Each costs 5 of the 900 points that a minute allows.
-_MOST_REDELIVERIES = 150
-# Sending these again would end the same way.
-_REFUSED_FOR_GOOD = (400, 413)
-# We read what holds now instead. An old one could make a private repository's pages public.
-_STATE_EVENTS = ("installation", "installation_repositories", "repository")
-# Nothing else would bring a command back, so these go first.
-_COMMAND_EVENTS = ("issue_comment", "check_run")
 # A list can be wrong, or another App's after a slip in the settings, so the data stays a while.
 _UNLISTED_DATA_STAYS = timedelta(days=7)
 # The share of the hour's API calls that the sweep leaves alone.
@@ -41,7 +27,7 @@ def sweep(services: Services, queue: Queue, interval: timedelta, now: datetime) 
     if revived := queue.revive():
         log.error("%d tasks had ended in an error of the queue, and are queued again", revived)
     with _passing_over("deliveries"):
-        _redeliver(services, queue, now)
+        redeliver(services, queue, now)
     with _passing_over("installations"):
         _learn_installations(services, queue, now)
     for installed in services.store.installed():
@@ -71,37 +57,6 @@ def _passing_over(what: str) -> Iterator[None]:
         yield
     except GitHubError as error:
         log.warning("%s: left for next time: %s", what, error)
-
-
-def _redeliver(services: Services, queue: Queue, now: datetime) -> None:
-    """A redelivery that fails is a new attempt, so the next sweep meets it again."""
-    workers, oldest = Workers(services.store.db), now - _REDELIVERABLE
-    since = max((workers.last_tick(_READ_UP_TO) or oldest) - _OVERLAP, oldest)
-    by_guid: dict[str, list[Attempt]] = defaultdict(list)
-    for attempt in listings.attempts_since(services.app.api, since):
-        by_guid[attempt.guid].append(attempt)
-    failed = {guid: attempts for guid, attempts in by_guid.items() if _needs_another(attempts)}
-    # Stored, though the answer never reached GitHub.
-    for guid in queue.inbox.received(list(failed)):
-        del failed[guid]
-    ordered = sorted(failed.values(), key=lambda a: (a[0].event not in _COMMAND_EVENTS, a[0].at))
-    left = [attempts[0].at for attempts in ordered[_MOST_REDELIVERIES:]]
-    for attempts in ordered[:_MOST_REDELIVERIES]:
-        first = attempts[-1]
-        with services.store.db.transaction() as connection:
-            queue.inbox.record(connection, [first_sent_receipt(first.guid)], first.at)
-        try:
-            listings.redeliver(services.app.api, attempts[0])
-            log.info("asked for redelivery", extra={"delivery": first.guid})
-        except (RefusedError, UnavailableError) as error:
-            log.warning("no redelivery: %s", error, extra={"delivery": first.guid})
-            left += [attempts[0].at] if isinstance(error, UnavailableError) else []
-    workers.tick(_READ_UP_TO, min([now, *left]))
-
-
-def _needs_another(attempts: list[Attempt]) -> bool:
-    settled = (200 <= each.status < 300 or each.status in _REFUSED_FOR_GOOD for each in attempts)
-    return attempts[0].event not in _STATE_EVENTS and not any(settled)
 
 
 def _learn_installations(services: Services, queue: Queue, now: datetime) -> None:

@@ -88,6 +88,33 @@ def test_only_deliveries_that_failed_and_could_succeed_are_sent_again(site, repo
     assert len(replies(pull)) == 2
 
 
+def test_deliveries_that_the_bot_ignores_are_not_asked_for_and_hold_no_command_up(site, repo):
+    hub, pull, earlier = site.hub, repo.open_pull(), len(site.hub.attempts)
+    about = {"installation": {"id": repo.installation_id}, "repository": hub.shapes.repo(repo)}
+
+    def failed_check(action, app):
+        check = {"name": "build", "head_sha": pull.sha, "app": {"slug": app}}
+        hub.record(hub.send("check_run", {"action": action, "check_run": check, **about}), 0)
+
+    for _ in range(200):
+        failed_check("created", "github-actions")
+    for _ in range(3):
+        failed_check("completed", "github-actions")
+    hub.record(hub.send("pull_request", {"action": "labeled", **about}), 0)
+    failed_check("completed", "jenkins")
+    foreign = hub.deliveries[-1]
+    for text in ("Looks good", "/parity help"):
+        pull.comment(text, "maintainer")
+        hub.record(hub.deliveries[-1], 0)
+    command = hub.deliveries[-1]
+    swept(site)
+    assert [a.delivery for a in hub.attempts[earlier:] if a.redelivery] == [command, foreign]
+    assert len(replies(pull)) == 1
+    seen = len(site.wire.calls)
+    swept(site)
+    assert not [call for call in site.wire.calls[seen:] if "/deliveries/" in call.line]
+
+
 def test_an_unannounced_removal_hides_at_once_and_deletes_a_week_later(site, repo):
     store, sha = site.services.store, finished(repo.start_run(), GREEN).sha
     swept(site)

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 from bot.tasks.perform import perform
 from handlers.app import create_services
+from handlers.events import tasks_for
 from handlers.settings import load_settings
-from handlers.web.events import tasks_for
 from tests.store.upgrade_story import ENVIRONMENT
 
 

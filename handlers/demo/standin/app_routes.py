@@ -72,12 +72,24 @@ def deliveries() -> ResponseReturnValue:
     return response
 
 
+@routes.get("/app/hook/deliveries/<int:attempt_id>")
+def delivery(attempt_id: int) -> ResponseReturnValue:
+    require_app()
+    attempt = _attempt(attempt_id)
+    sent = {"headers": {}, "payload": attempt.delivery.payload}
+    return {**_attempt_shape(attempt), "request": sent, "response": {"headers": {}, "payload": ""}}
+
+
 @routes.post("/app/hook/deliveries/<int:attempt_id>/attempts")
 def redeliver(attempt_id: int) -> ResponseReturnValue:
     require_app()
-    attempt = found(next((each for each in list(hub().attempts) if each.id == attempt_id), None))
-    hub().deliver(attempt.delivery)
+    hub().deliver(_attempt(attempt_id).delivery)
     return {}, 202
+
+
+def _attempt(attempt_id: int) -> Attempt:
+    attempt: Attempt = found(next((a for a in list(hub().attempts) if a.id == attempt_id), None))
+    return attempt
 
 
 def _attempt_shape(attempt: Attempt) -> Json:

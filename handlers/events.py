@@ -16,6 +16,19 @@ Payload = Mapping[str, Any]
 
 REPOSITORY_ACTIONS = ("renamed", "privatized", "publicized", "transferred", "edited")
 _PULL_ACTIONS = ("opened", "reopened", "synchronize", "ready_for_review", "edited")
+# With any action of `workflow_run`, all that can lead to a task about a repository's work.
+_HEEDED = {
+    "pull_request": (*_PULL_ACTIONS, "closed"),
+    "merge_group": ("checks_requested", "destroyed"),
+    "check_suite": ("rerequested",),
+    "check_run": ("completed", "requested_action", "rerequested"),
+    "issue_comment": ("created",),
+}
+
+
+def may_be_heeded(event: str, action: str | None) -> bool:
+    """As far as GitHub's list of deliveries tells, which has no payloads."""
+    return event == "workflow_run" or action in _HEEDED.get(event, ())
 
 
 def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> list[Task]:
