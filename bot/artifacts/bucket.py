@@ -6,6 +6,7 @@ import obstore
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 
 from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
+from bot.github.progress import StalledError, unless_stalled
 from bot.model.ci import Artifact
 from bot.store.blobs import open_store
 
@@ -33,12 +34,15 @@ class Bucket:
 
     def download(self, artifact: Artifact, target: IO[bytes], most: int) -> None:
         try:
-            for chunk in obstore.get(self._store, artifact.id).stream():
+            stream = obstore.get(self._store, artifact.id).stream(min_chunk_size=1)
+            for chunk in unless_stalled(stream):
                 target.write(chunk)
                 if target.tell() > most:
                     raise TooLargeError
         except FileNotFoundError:
             raise NotFoundError(404, "the file is gone") from None
+        except StalledError:
+            raise BucketError("the bucket cannot be read: it timed out") from None
         except BaseError as error:
             raise BucketError(f"the bucket cannot be read: {_cause(error)}") from None
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from bot.artifacts.archives import Entry, entries
 from bot.artifacts.bucket import Bucket, BucketError
@@ -32,7 +33,7 @@ _CUT_OFF = "the download is cut off or damaged: it does not match GitHub's diges
 _NOT_A_ZIP = "the download is damaged: it is not a zip"
 _LIKE_RESULTS = (b"<?xml", b"<test", b"{", b"[", b"TAP ", b"\x1f\x8b")
 # By run id, so that one process reads a run's artifacts once.
-_READING = [threading.Lock() for _ in range(61)]
+_READING: "WeakValueDictionary[int, threading.Lock]" = WeakValueDictionary()
 
 Wanted = tuple[int, Artifact]
 
@@ -67,7 +68,7 @@ def _read_and_keep(
     copies = ParsedCopies(context, options)
     too_large = _too_large(options.limits.artifact_bytes)
     not_received = (EXPIRED, NOT_GIVEN, _CUT_OFF, _NOT_A_ZIP, too_large)
-    with _READING[batch[0][0] % len(_READING)]:
+    with _READING.setdefault(batch[0][0], threading.Lock()):
         meanwhile = {artifact.id: copies.current(artifact) for _, artifact in batch}
         found = {name: contents for name, contents in meanwhile.items() if contents is not None}
         batch = [(run_id, artifact) for run_id, artifact in batch if artifact.id not in found]

@@ -10,10 +10,12 @@ from typing import IO, Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 import requests
+import urllib3
 from cachetools import TTLCache
 from github import Github
 from github.Requester import Requester
 
+from bot.github import progress
 from bot.github.errors import (
     NotFoundError,
     RateLimitedError,
@@ -274,19 +276,22 @@ def _rate_limit_wait(response: Response) -> float | None:
 def _fetch_blob(url: str, target: IO[bytes], most: int, keep_end: bool) -> None:
     """The address is signed, and its host turns down any credentials, even those of a .netrc."""
     try:
-        with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS, auth=lambda r: r) as blob:
+        with requests.get(
+            url, stream=True, timeout=progress.STALL_SECONDS, auth=lambda r: r
+        ) as blob:
             if blob.status_code in (404, 410):
                 raise NotFoundError(blob.status_code, "the file is gone")
             if blob.status_code not in (200, 206):
                 raise UnavailableError(f"the download answered {blob.status_code}")
             skip = max(int(blob.headers.get("content-length", 0)) - most, 0) if keep_end else 0
-            for chunk in blob.iter_content(_CHUNK_BYTES):
+            chunks = iter(partial(blob.raw.read1, _CHUNK_BYTES, decode_content=True), b"")
+            for chunk in progress.unless_stalled(chunks):
                 target.write(chunk[skip:])
                 skip = max(skip - len(chunk), 0)
                 if target.tell() > most:
                     if keep_end:
                         return
                     raise TooLargeError
-    except requests.RequestException as error:
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         # The error's text would hold the signed address.
         raise UnavailableError(f"the download failed: {type(error).__name__}") from None
