@@ -41,6 +41,6 @@ def create_app(settings: Settings) -> Flask:
     app.config["MAX_CONTENT_LENGTH"] = settings.limits.webhook_bytes
     queue = Queue(services.store.db)
     app.register_blueprint(webhook_routes(settings.webhook_secret, queue, services.store))
-    app.register_blueprint(monitoring_routes(queue, services.store.db, settings.takeover_seconds))
+    app.register_blueprint(monitoring_routes(queue, services.store, settings.takeover_seconds))
     add_dashboard(app, services, settings)
     return app

@@ -74,5 +74,5 @@ def about(**fields: str) -> Iterator[None]:
         _about.reset(token)
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     return str(error).partition("\n")[0]

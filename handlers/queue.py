@@ -58,10 +58,7 @@ class Queue:
         now = datetime.now(UTC)
         # In one order, so that two transactions cannot each wait for the other's rows.
         for task in sorted(tasks, key=lambda task: task.key):
-            queue = BACKGROUND if KINDS[task.kind].background else URGENT
-            lane = zlib.crc32(task.key.encode()) % _LANES[queue]
-            options = _options(queue, f"{task.installation_id}:{lane}")
-            options["priority"] = KINDS[task.kind].priority
+            options = _place_of(task)
             if task.at:
                 options["workflow_id"] = f"{task.key}@{task.at.timestamp()}"
                 options["delay_seconds"] = max((task.at - now).total_seconds(), 0)
@@ -69,6 +66,12 @@ class Queue:
                 continue
             payload = TASK.dump_json(task).decode()
             self.client.enqueue_in_transaction(connection, options, payload, delivery, is_retry)
+
+    def put_back(self, task: Task, delivery: str, is_retry: bool) -> None:
+        """One that was taken and not begun goes to the end of its lane."""
+        with self._db.transaction() as connection:
+            arguments = TASK.dump_json(task).decode(), delivery, is_retry
+            self.client.enqueue_in_transaction(connection, _place_of(task), *arguments)
 
     def backlog(self) -> int:
         """The tasks that are due or running."""
@@ -110,6 +113,17 @@ class Queue:
 
 def due_at(job: WorkflowStatus) -> float:
     return (job.delay_until_epoch_ms or job.created_at or 0) / 1000
+
+
+def queue_of(task: Task) -> str:
+    return BACKGROUND if KINDS[task.kind].background else URGENT
+
+
+def _place_of(task: Task) -> EnqueueOptions:
+    queue = queue_of(task)
+    lane = zlib.crc32(task.key.encode()) % _LANES[queue]
+    options = _options(queue, f"{task.installation_id}:{lane}")
+    return {**options, "priority": KINDS[task.kind].priority}
 
 
 def _options(queue: str, partition: str) -> EnqueueOptions:

@@ -18,6 +18,7 @@ from bot.model.notices import UserError
 
 # Raised only with a reader for the versions before it.
 FORMAT_VERSION = 1
+PROBE = bytes(16 * 1024)
 _DOCUMENT = "document.json"
 # The default of three minutes would hold a worker, where its task can be tried again later.
 _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=15)}
@@ -58,7 +59,8 @@ class Blobs:
     def probe(self) -> None:
         """Raises whatever a write raises."""
         path = f"probe-{uuid.uuid4().hex}"
-        obstore.put(self.store, path, b"")
+        # An empty file still fits on a full disk.
+        obstore.put(self.store, path, PROBE)
         obstore.delete(self.store, path)
 
     def folders(self, repo_id: int) -> dict[str, datetime]:
@@ -84,14 +86,16 @@ class Blobs:
 
     def save(self, folder: str, value: object) -> None:
         """As one JSON document, with a Parquet file beside it for each of its tables."""
-        names: list[str] = []
+        frames: dict[str, pl.DataFrame] = {}
 
-        def save_frame(frame: pl.DataFrame) -> str:
-            names.append(f"{len(names)}.parquet")
-            self.put_frame(f"{folder}/{names[-1]}", frame)
-            return names[-1]
+        def name_frame(frame: pl.DataFrame) -> str:
+            name = f"{len(frames)}.parquet"
+            frames[name] = frame
+            return name
 
-        data = _adapter(type(value)).dump_python(value, mode="json", context=save_frame)
+        data = _adapter(type(value)).dump_python(value, mode="json", context=name_frame)
+        for name, frame in frames.items():
+            self.put_frame(f"{folder}/{name}", frame)
         document = json.dumps({"version": FORMAT_VERSION, "data": data})
         obstore.put(self.store, f"{folder}/{_DOCUMENT}", document.encode())
 

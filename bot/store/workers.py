@@ -11,6 +11,8 @@ from bot.store.tables.runtime import budgets, task_times, ticks, workers
 
 # The upper ends of the buckets of task times. One more holds the rest.
 BUCKET_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 100, 300)
+# The tick that a worker sets for as long as it has no room for downloads.
+DISK_FULL = "a worker's disk is full"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from bot.tasks import reports
 from bot.tasks.commands.parse import PREFIX
 from bot.tasks.context import TaskContext
 from bot.tasks.publish import is_about, is_ours, publish_comment
+from bot.tasks.withdrawal import WITHDRAWN, has_standing_report
 
 _TITLE = "No verdict: paritybot could not finish its report"
 _WHERE = "Whoever runs the bot will find the cause in its log, under "
@@ -58,11 +59,15 @@ def look_at_run(context: TaskContext, task: Task) -> list[Task]:
 
 
 def update_comment(context: TaskContext, task: Task) -> list[Task]:
-    """An earlier verdict must not stand for a head that we have given up on."""
-    if references := context.inbox.given_up(task.repo_id):
+    """An earlier verdict must not stand for a head whose report we cannot make."""
+    if failing := context.inbox.failing(task.repo_id):
         pull = context.github.code.pull(int(task.ref))
-        if reference := references.get(SubjectKey("commit", pull.head_sha)):
+        head = SubjectKey("commit", pull.head_sha)
+        if reference := context.inbox.given_up(task.repo_id).get(head):
             _edit_comment(context, pull.number, reference)
+            return []
+        if head in failing and not has_standing_report(context, head):
+            publish_comment(context, pull.number, f"{WITHDRAWN}\n\n{MARKER}", False)
             return []
     return reports.update_comment(context, task)
 

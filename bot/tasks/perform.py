@@ -14,6 +14,7 @@ from bot.store.repositories import Store
 from bot.tasks.context import TaskContext
 from bot.tasks.giving_up import tell
 from bot.tasks.kinds import KINDS
+from bot.tasks.withdrawal import withdraw_unread
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Services:
 
 def perform(services: Services, task: Task, now: datetime) -> list[Task]:
     return KINDS[task.kind].perform(context_for(services, task, now), task)
+
+
+def falter(services: Services, task: Task, now: datetime) -> list[Task]:
+    """After a try that failed and will be repeated."""
+    if not task.subject.is_reported:
+        return []
+    return withdraw_unread(context_for(services, task, now, LiveConfig(Config())), task)
 
 
 def give_up(services: Services, task: Task, reference: str, now: datetime) -> list[Task]:

@@ -21,6 +21,7 @@ from bot.tasks.history import has_merge_queue
 from bot.tasks.issue import track
 from bot.tasks.publish import close_checks, publish_checks, publish_comment
 from bot.tasks.reruns import with_reruns
+from bot.tasks.withdrawal import withdraw_outdated
 
 _GRACE_REASON = "other workflows to start"
 
@@ -44,6 +45,7 @@ def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
         )
         context.store.reports.abandon(target.key)
         return []
+    withdraw_outdated(context, target)
     gathered = gather(context, target, own_suites(context))
     report, again = evaluate(gathered.evidence), [gathered.look_again]
     settled = context.store.observations.first_seen(task.ref, context.now) + context.policy.grace
@@ -76,6 +78,7 @@ def look_at_run(context: TaskContext, task: Task) -> list[Task]:
     if is_dispatched_by_us(run, context.own_login) or run.forked:
         return []
     target = run_target(context, run)
+    withdraw_outdated(context, target)
     gathered = gather(context, target, own_suites(context))
     report = evaluate(gathered.evidence)
     report, begun_by = (

@@ -14,21 +14,34 @@ from prometheus_client.registry import Collector
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.store.database import Database
+from bot.store.repositories import Store
 from bot.store.tables.runtime import budgets, task_times
 from bot.store.workers import BUCKET_SECONDS, Workers
 from handlers import logs
 from handlers.queue import QUEUES, Queue, due_at
+from handlers.web.health import Health
 
 log = logging.getLogger(__name__)
 
 
-def monitoring_routes(queue: Queue, db: Database, silence: float) -> Blueprint:
+def monitoring_routes(queue: Queue, store: Store, silence: float) -> Blueprint:
+    db, health = store.db, Health(store)
     routes, registry = Blueprint("monitoring", __name__), CollectorRegistry()
     registry.register(_Figures(queue, db, silence))
 
+    def answer(problem: str | None) -> tuple[dict[str, object], int]:
+        if problem:
+            return {"status": problem}, 503
+        return {"status": "ok", "workers": len(Workers(db).members(silence))}, 200
+
     @routes.get("/healthz")
-    def healthz() -> dict[str, object]:
-        return {"status": "ok", "workers": len(Workers(db).members(silence))}
+    def healthz() -> tuple[dict[str, object], int]:
+        return answer(health.of_all())
+
+    @routes.get("/healthz/webhook")
+    def healthz_webhook() -> tuple[dict[str, object], int]:
+        """For a load balancer. With a full store, events must still come and withdraw verdicts."""
+        return answer(health.of_webhook())
 
     @routes.get("/metrics")
     def metrics() -> Response:

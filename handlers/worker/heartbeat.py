@@ -17,7 +17,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bot.github.errors import UnavailableError
 from bot.github.transport import Budget
-from bot.store.workers import Workers
+from bot.store.blobs import PROBE
+from bot.store.workers import DISK_FULL, Workers
 from bot.tasks.perform import Services
 from handlers import logs
 from handlers.queue import Queue
@@ -68,6 +69,7 @@ class Heartbeat:
                 self._beat()
                 self._take_over()
                 self._share_budgets()
+                self._check_disk()
             except Exception as error:
                 log.warning("heartbeat: %s", logs.first_line(error))
             time.sleep(min(self._silence / 10, _LONGEST_BEAT_SECONDS))
@@ -92,6 +94,14 @@ class Heartbeat:
         owners = {job.executor_id for job in self._queue.running() if job.executor_id}
         if dead := sorted(owners - self._workers.members()):
             log.warning("took over %d tasks", len(DBOS.recover_workflows(dead)))
+
+    def _check_disk(self) -> None:
+        try:
+            with tempfile.TemporaryFile() as probe:
+                probe.write(PROBE)
+        except OSError:
+            self._workers.tick(DISK_FULL, datetime.now(UTC))
+            raise
 
     def _share_budgets(self) -> None:
         for installation, api in list(self._app.installations.items()):

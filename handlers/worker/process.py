@@ -14,6 +14,7 @@ from handlers.settings import Settings
 from handlers.worker.chores import start_chores
 from handlers.worker.heartbeat import Heartbeat
 from handlers.worker.runner import Runner
+from handlers.worker.shares import SPARE_THREADS, Shares
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ def run_worker(services: Services, settings: Settings) -> None:
     threads = {URGENT: settings.worker_threads, BACKGROUND: max(settings.worker_threads // 2, 1)}
     heartbeat = Heartbeat(services, queue, settings)
     services.app.before_write = heartbeat.require_standing
-    runner = Runner(services, queue, settings.retry_seconds, sum(threads.values()))
+    runner = Runner(services, queue, settings.retry_seconds, Shares(threads))
     _configure(settings, heartbeat.id, runner)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -37,7 +38,7 @@ def run_worker(services: Services, settings: Settings) -> None:
     for name in QUEUES:
         queue.client.register_queue(
             name,
-            worker_concurrency=threads[name],
+            worker_concurrency=threads[name] + SPARE_THREADS,
             partition_concurrency=1,
             polling_interval_sec=_POLL_SECONDS[name],
         )

@@ -17,9 +17,10 @@ from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, U
 from bot.model.tasks import Task
 from bot.store.inbox import TaskState
 from bot.store.workers import Workers
-from bot.tasks.perform import Services, give_up, perform
+from bot.tasks.perform import Services, falter, give_up, perform
 from handlers import logs
-from handlers.queue import Queue
+from handlers.queue import Queue, queue_of
+from handlers.worker.shares import Shares
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +42,11 @@ class Outcome:
 
 class Runner:
     def __init__(
-        self, services: Services, queue: Queue, pauses: Sequence[float], threads: int
+        self, services: Services, queue: Queue, pauses: Sequence[float], shares: Shares
     ) -> None:
         self._services, self._queue, self._pauses = services, queue, pauses
-        self._threads = threads
-        self._door, self._seats = threading.Lock(), threading.Semaphore(threads)
+        self._shares = shares
+        self._door, self._seats = threading.Lock(), threading.Semaphore(shares.threads)
 
     def run(self, task: Task, delivery: str, is_retry: bool) -> None:
         with logs.about(delivery=delivery, task=task.key):
@@ -57,11 +58,18 @@ class Runner:
                     time.sleep(_DATABASE_PAUSE)
 
     def _run(self, task: Task, delivery: str, is_retry: bool) -> None:
-        inbox, db = self._queue.inbox, self._services.store.db
-        state = inbox.state(task)
+        state = self._queue.inbox.state(task)
         if state and not _is_wanted(task, state, is_retry):
             return
-        with self._seated(alone=bool(state and state.unended >= _DEATHS_TO_SUSPECT)):
+        with self._shares.taken(queue_of(task), task.installation_id) as granted:
+            if granted:
+                self._carry_out(task, delivery, bool(state and state.unended >= _DEATHS_TO_SUSPECT))
+            else:
+                self._queue.put_back(task, delivery, is_retry)
+
+    def _carry_out(self, task: Task, delivery: str, alone: bool) -> None:
+        inbox, db = self._queue.inbox, self._services.store.db
+        with self._seated(alone):
             began, now = time.monotonic(), datetime.now(UTC)
             outcome = self._try(task, inbox.begin(task, now), now)
             seconds = time.monotonic() - began
@@ -102,7 +110,8 @@ class Runner:
         trace = None if isinstance(error, GitHubError) else error
         if state.failures <= len(self._pauses):
             log.warning("try %d failed: %s", state.failures, error, exc_info=trace)
-            return _retried("failed", state, self._pauses[max(state.failures - 1, 0)])
+            outcome = _retried("failed", state, self._pauses[max(state.failures - 1, 0)])
+            return replace(outcome, follow_ups=self._faltered(task))
 
         reference = state.reference or f"ref-{secrets.token_hex(5)}"
         log.error("gave up: %s", error, exc_info=error, extra={"reference": reference})
@@ -121,9 +130,16 @@ class Runner:
         pause = late[0] if late and not task.request else None
         return replace(_retried("gave_up", state, pause), follow_ups=follow_ups)
 
+    def _faltered(self, task: Task) -> list[Task]:
+        try:
+            return falter(self._services, task, datetime.now(UTC))
+        except Exception as error:
+            log.warning("an outdated verdict may still stand: %s", logs.first_line(error))
+            return []
+
     @contextmanager
     def _seated(self, alone: bool) -> Iterator[None]:
-        seats = self._threads if alone else 1
+        seats = self._shares.threads if alone else 1
         with self._door:
             for _ in range(seats):
                 self._seats.acquire()

@@ -1,0 +1,93 @@
+"""A verdict does not outlive its inputs, whatever keeps the bot from making the next."""
+
+import pytest
+from obstore.exceptions import GenericError
+
+from tests.scenarios.story import (
+    finished,
+    land,
+    nightly,
+    propose,
+    redeliver,
+    roll_up,
+    run_state,
+    states,
+)
+from tests.support.bots import in_process_bot
+from tests.support.reports import junit, timings
+from tests.support.stores import full_store
+
+GREEN, RED = {"junit": junit(pay="pass")}, {"junit": junit(pay="fail")}
+TWO_SUITES = """
+suites:
+  tests: {workflow: ci.yml}
+  speed: {workflow: bench.yml}
+"""
+
+
+@pytest.fixture
+def runner():
+    """The store is full only for this process."""
+    return in_process_bot
+
+
+def fails_on_a_full_store(bot):
+    with full_store(), pytest.raises(GenericError):
+        bot.settle()
+
+
+@pytest.mark.parametrize("again", ["a new run", "a new attempt"])
+def test_green_is_withdrawn_though_the_store_is_full(bot, repo, again):
+    land(repo, GREEN)
+    pull = propose(repo, GREEN)
+    bot.settle()
+    assert roll_up(pull) == "success"
+    run = pull.start_run() if again == "a new run" else repo.runs[-1].restart()
+    run.artifacts.clear()
+    finished(run, RED)
+    for _ in range(2):
+        fails_on_a_full_store(bot)
+        assert set(states(repo, pull.sha).values()) == {"in_progress"}
+    bot.settle()
+    assert set(states(repo, pull.sha).values()) == {"failure"}
+    assert len([check for check in repo.checks if check.sha == pull.sha]) == 4
+
+
+def test_a_nightlys_is_too(bot, repo):
+    land(repo, GREEN)
+    run = nightly(repo, GREEN)
+    bot.settle()
+    assert run_state(run) in ("success", "neutral")
+    run.restart().artifacts.clear()
+    finished(run, RED)
+    fails_on_a_full_store(bot)
+    assert run_state(run) == "in_progress"
+
+
+def test_only_the_suites_that_the_run_feeds_are_withdrawn(bot, new_repo):
+    repo, speed = new_repo(TWO_SUITES), {"bench": timings(sort=1.0)}
+    land(repo, GREEN)
+    finished(repo.start_run("main", "bench.yml"), speed)
+    pull = propose(repo, GREEN)
+    finished(pull.start_run("bench.yml"), speed)
+    bot.settle()
+    before = states(repo, pull.sha)
+    finished(pull.start_run(), GREEN)
+    fails_on_a_full_store(bot)
+    waiting = dict.fromkeys(["paritybot", "paritybot / tests"], "in_progress")
+    assert states(repo, pull.sha) == before | waiting
+    bot.settle()
+    assert states(repo, pull.sha) == before
+
+
+def test_a_duplicate_or_unrelated_event_writes_nothing(bot, hub, wire, new_repo):
+    repo = new_repo(TWO_SUITES)
+    land(repo, GREEN)
+    pull = propose(repo, GREEN)
+    bot.settle()
+    seen = len(wire.calls)
+    redeliver(hub, repo, "workflow_run", "pull_request")
+    bot.settle()
+    finished(pull.start_run("lint.yml"))
+    bot.settle()
+    assert [line for line in wire.lines(repo, seen) if not line.startswith("GET")] == []
