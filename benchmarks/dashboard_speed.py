@@ -23,6 +23,7 @@ from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import Platform, SuiteConfig
 from bot.model.ci import Repository
 from bot.model.report import Report, Subject
+from bot.model.tasks import SubjectKey
 from bot.render.report import report_blocks
 from bot.render.writers.html_page import report_page
 from bot.results.merge import merge_results
@@ -75,9 +76,10 @@ def measure(report: Report, folder: Path) -> float:
         store.db.migrate()
         store.saw(Repository(repo.id, NAME, "main", False, ""), repo.installation_id)
         reports, words = store.of(repo.id).reports, Rendering("A large report", "", False, "")
-        reports.record(f"commit:{SHA}", report, words, trusted=True, created_at=now, now=now)
+        subject = SubjectKey("commit", SHA)
+        reports.record(subject, report, words, trusted=True, created_at=now, now=now)
         results = folder / "results"
-        files = [str(path.relative_to(results)) for path in results.rglob("*.parquet")]
+        files = [str(path.relative_to(results)) for path in results.glob("*/reports/*/*.parquet")]
         client = create_app(settings).test_client()
 
         def read() -> None:

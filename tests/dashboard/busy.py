@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import count
+from unittest.mock import patch
 
 import polars as pl
 
@@ -23,7 +24,8 @@ from bot.model.results import Results
 from bot.model.tasks import SubjectKey
 from bot.model.tests import TESTS
 from bot.render.headline import headline
-from bot.store.reports import Rendering
+from bot.store.backlogs import Line
+from bot.store.reports import Rendering, Reports
 
 DAYS, A_DAY = 90, 5
 COMMITS = DAYS * A_DAY
@@ -104,6 +106,8 @@ def _report(states):
     return report_of(kernels=kernels, unit=unit)
 
 
+# The backlogs are worked out in one go at the end, which is several times as fast.
+@patch.object(Reports, "_keep_up_backlogs", lambda *_: None)
 def build(whole_store, repo):
     store, run_ids = install(whole_store, repo), count(1)
     store.keep_config(FILES[".github/paritybot.yml"].encode())
@@ -129,3 +133,5 @@ def build(whole_store, repo):
             versions = {"torch": "2.9"}
             measured = Results(measurements=_measurements("rocm", number), versions=versions)
             remember("kernels", number, measured)
+    for platform in ("rocm", "mi200"):
+        store.backlogs.caught_up(Line("unit", "main", platform), store.reports.settled(), 3600)

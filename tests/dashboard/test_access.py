@@ -12,7 +12,7 @@ import requests
 from bot.model.tasks import Task
 from bot.tasks.perform import perform
 from handlers.app import create_services
-from handlers.dashboard import access
+from handlers.dashboard import access, promptly
 from handlers.dashboard.sessions import SESSION
 from handlers.dashboard.turnstile import ADMITTED
 from handlers.demo.samples import job_log
@@ -112,8 +112,12 @@ def test_one_persons_access_is_not_remembered_for_another(private, other_process
     assert as_user(client, "not a session é").get(path).status_code == 404
 
 
-def test_signing_out_ends_copies_of_the_cookie_too(private, other_process, sign_in):
+@pytest.mark.parametrize("revocation_fails", [False, True])
+def test_signing_out_ends_copies_of_the_cookie_too(
+    private, wire, other_process, sign_in, revocation_fails
+):
     cookie = sign_in("maintainer")
+    wire.fail("DELETE /applications", times=revocation_fails)
     assert as_user(other_process(), cookie).post("/auth/logout").status_code == 303
     assert as_user(other_process(), cookie).get(f"/{private.full_name}").status_code == 404
 
@@ -140,7 +144,70 @@ def test_nothing_is_shown_while_github_cannot_confirm(public, wire, other_proces
     wire.fail(f"GET /repos/{public.full_name}$", 429)
     client = other_process()
     assert client.get(f"/{public.full_name}").status_code == 503
-    assert public.full_name not in client.get("/").text
+    home = client.get("/")
+    assert (home.status_code, client.get("/api/v1/repos").status_code) == (503, 503)
+    assert public.full_name not in home.text and "Install the App" not in home.text
+
+
+def test_a_failure_of_github_is_no_refusal_tells_no_names_and_is_not_kept(
+    private, wire, other_process, sign_in
+):
+    client = as_user(other_process(), sign_in("maintainer"))
+    wire.fail(f"GET /repos/{private.owner}/", 429, times=2)
+    known, unknown = (client.get(f"/{private.owner}/{name}") for name in ("shop", "none"))
+    assert (known.status_code, unknown.status_code) == (503, 503)
+    assert known.text.replace("shop", "none") == unknown.text
+    assert client.get(f"/{private.full_name}").status_code == 200
+
+
+def test_a_page_does_not_wait_for_a_silent_github(public, wire, other_process, monkeypatch):
+    monkeypatch.setattr(promptly, "PATIENCE_SECONDS", 0.1)
+    release = threading.Event()
+    wire.meanwhile(f"GET /repos/{public.full_name}$", lambda: release.wait(20))
+    assert other_process().get(f"/{public.full_name}").status_code == 503
+    release.set()
+
+
+def test_a_revoked_token_leads_to_sign_in_and_back(private, hub, other_process, sign_in):
+    client = as_user(other_process(), sign_in("maintainer"))
+    hub.tokens.popitem()
+    answer = client.get(f"/{private.full_name}/reports")
+    assert urlsplit(answer.location).path == "/auth/login"
+    assert parse_qs(urlsplit(answer.location).query)["next"] == [f"/{private.full_name}/reports"]
+    assert client.get_cookie(SESSION) is None
+
+
+def test_an_interrupted_sign_in_keeps_the_link(other_process):
+    at_github = other_process().get("/auth/login", query_string={"next": "/a/b?page=2"}).location
+    state = parse_qs(urlsplit(at_github).query)["state"]
+    answer = other_process().get("/auth/callback", query_string={"state": state})
+    assert answer.status_code == 400
+    assert 'href="/auth/login?next=%2Fa%2Fb%3Fpage%3D2">Sign in again' in answer.text
+
+
+def test_the_api_takes_a_github_token_even_without_sign_in(private, hub, other_process, sign_in):
+    def token_of(login):
+        sign_in(login)
+        return list(hub.tokens)[-1]
+
+    def status(token, root="/api/v1/repos"):
+        headers = {"Authorization": f"Bearer {token}"}
+        return client.get(f"{root}/{private.full_name}", headers=headers).status_code
+
+    client, member = other_process(GITHUB_CLIENT_SECRET=""), token_of("maintainer")
+    assert [*map(status, (member, token_of("stranger"), "made-up", "é"))] == [200, 404, 401, 401]
+    assert status(member, root="") == 404
+
+
+def test_a_recreated_repository_has_its_own_pages(hub, bot, new_repo, other_process):
+    old = new_repo()
+    land(old, RESULTS)
+    bot.settle()
+    del hub.repos[old.id]
+    run = land(hub.create_repo(old.full_name), RESULTS)
+    bot.settle()
+    listed = other_process().get(f"/api/v1/repos/{old.full_name}/reports").json["rows"]
+    assert [report["sha"] for report in listed] == [run.sha]
 
 
 def test_githubs_answer_is_used_for_a_while(public, wire, other_process):
@@ -180,7 +247,7 @@ def test_behind_https_and_a_path(public, other_process):
 
 
 def test_a_watched_repositorys_data_follows_its_own_visibility(
-    bot, new_repo, other_process, sign_in, no_memory
+    hub, bot, new_repo, other_process, sign_in, no_memory
 ):
     theirs = new_repo(name="upstream")
     ours = new_repo(f"suites: {{up: {{repo: {theirs.full_name}, reference: cuda}}}}")
@@ -194,7 +261,7 @@ def test_a_watched_repositorys_data_follows_its_own_visibility(
     perform(services, task, datetime.now(UTC))
 
     home, report = f"/{ours.full_name}", f"/{ours.full_name}/reports/foreign/up/{run.sha}"
-    lists = ["/", home, f"{home}/reports", f"{home}/benchmarks"]
+    lists = ["/", home, f"{home}/reports", f"{home}/benchmarks", f"{home}/backlog"]
     lists.append(f"{home}/test?suite=up&class=Cart&name=add")
 
     def shown(client):
@@ -208,10 +275,13 @@ def test_a_watched_repositorys_data_follows_its_own_visibility(
     theirs.private = True
     assert not any(shown(client))
     assert client.get(home).status_code == 200
+    name, theirs.full_name = theirs.full_name, f"{theirs.owner}/renamed"
+    hub.create_repo(name)
+    assert not any(shown(client))
     assert all(shown(as_user(client, sign_in("maintainer"))))
 
 
-def test_slow_pages_leave_threads_for_webhooks(hub, bot, wire, new_repo, monkeypatch):
+def test_slow_pages_leave_threads_for_webhooks(hub, bot, wire, new_repo, visitor, monkeypatch):
     repo, release, stuck = new_repo(), threading.Event(), threading.Semaphore(0)
     land(repo, RESULTS)
     bot.settle()
@@ -234,9 +304,10 @@ def test_slow_pages_leave_threads_for_webhooks(hub, bot, wire, new_repo, monkeyp
             assert all(stuck.acquire(timeout=20) for _ in range(ADMITTED))
             refused = visit()
             hub.send("ping", {})
+            signed_out = visitor.post(f"{bot.url}/auth/logout", allow_redirects=False)
         finally:
             release.set()
     assert (refused.status_code, refused.headers["Retry-After"]) == (503, "2")
-    assert hub.attempts[-1].status == 200
+    assert (hub.attempts[-1].status, signed_out.status_code) == (200, 303)
     assert {answer.status_code for answer in slow} == {200}
     assert visit().ok

@@ -137,3 +137,35 @@ def test_signing_in_and_out(page, hub, bot, new_repo):
         page.get_by_role("button", name="Sign out").click()
     assert repo.full_name not in page.content()
     assert page.goto(f"/{repo.full_name}").status == 404
+
+
+def test_on_a_phone_from_the_first_repository_to_a_failure(page, busy):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto("/")
+    page.locator("tbody a").first.click()
+    page.wait_for_url(f"**{busy}")
+    page.get_by_role("link", name="TestOps::test_pay").click()
+    page.locator(".said summary").first.click()
+    error = page.locator(".said pre").first
+    assert error.inner_text().endswith("TimeoutError: slow start")
+    run = page.locator("tr:has(+ .said)").first.bounding_box()
+    assert error.bounding_box()["y"] - run["y"] < 300
+    assert page.evaluate("document.querySelector('.scroll').scrollWidth") <= 360
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_from_the_backlog_to_an_owners_ported_tests(page, busy, width):
+    page.set_viewport_size({"width": width, "height": 740})
+    page.goto(f"{busy}/benchmarks?days=30")
+    page.get_by_role("link", name="Backlog").click()
+    page.wait_for_selector(".chart .js-fill")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.get_by_role("link", name="owner", exact=True).click()
+    page.locator("#groups tr", has_text="@ada").get_by_role("link", name="10").click()
+    page.wait_for_url("**show=resolved*")
+    assert [row.split()[0] for row in rows(page, "#tests")] == [
+        f"TestFFT::test_{n}" for n in range(20, 30)
+    ]
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download as CSV").click()
+    assert len(download.value.path().read_text().splitlines()) == 11

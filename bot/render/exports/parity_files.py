@@ -53,14 +53,17 @@ def parity_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
 
 
 def _benchmark_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
-    changes = platform_changes_json(suite)
-    columns = [*Series._fields, "unit", "base", "head", "change", "outcome"]
-    rows = [["" if c[key] is None else str(c[key]) for key in columns] for c in changes]
-    text = fitted(report_blocks(report, full=True), _SUMMARY_ROWS, _SUMMARY_BYTES)
-    return {
-        "summary.md": _whole(str.encode, text + "\n"),
-        "summary.csv": _whole(parity_csv.text_csv, columns, rows),
-    }
+    def text() -> bytes:
+        blocks = report_blocks(report, full=True)
+        return fitted(blocks, _SUMMARY_ROWS, _SUMMARY_BYTES).encode() + b"\n"
+
+    def table() -> bytes:
+        columns = [*Series._fields, "unit", "base", "head", "change", "outcome"]
+        changes = platform_changes_json(suite)
+        rows = [["" if c[key] is None else str(c[key]) for key in columns] for c in changes]
+        return parity_csv.text_csv(columns, rows)
+
+    return {"summary.md": _whole(text), "summary.csv": _whole(table)}
 
 
 def _whole(render: Callable[..., bytes], *arguments: object) -> Writer:

@@ -13,7 +13,7 @@ from handlers.dashboard.views.benchmarks import shifted
 from handlers.dashboard.views.parity import parity_lines
 from handlers.dashboard.views.report import listed
 from handlers.dashboard.views.runners import FAULT_DAYS, worst_runners
-from handlers.dashboard.views.tests import FLAKIEST, flakiest
+from handlers.dashboard.views.tests import flakiest
 from handlers.dashboard.visit import Json, Site, Visit
 
 _RECENT_REPORTS, _SHIFTS = 6, 10
@@ -52,7 +52,6 @@ def overview(visit: Visit, query: Query) -> Json:
     tracks = visit.tracks_on(branch)
     shifts = [shift for track in tracks for shift in shifted(visit, track, period)]
     shifts.sort(key=_latest_and_largest, reverse=True)
-    flaky = [test for track in tracks for test in flakiest(visit, track)]
     return {
         "branch": branch,
         "branches": visit.branches,
@@ -61,7 +60,7 @@ def overview(visit: Visit, query: Query) -> Json:
         "parity": parity_lines(visit, branch, period),
         "shifts": shifts[:_SHIFTS],
         "shift_count": len(shifts),
-        "flaky_tests": sorted(flaky, key=lambda test: -test["flakes"])[:FLAKIEST],
+        "flaky_tests": flakiest(visit, tracks),
         "runners": worst_runners(visit),
         "runner_days": FAULT_DAYS,
     }

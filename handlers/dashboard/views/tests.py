@@ -1,6 +1,6 @@
 """Tests over a branch's history."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +17,7 @@ from handlers.dashboard.paging import Query
 from handlers.dashboard.views.test_rows import test_key, within_page
 from handlers.dashboard.visit import Json, Track, Visit
 
-FLAKIEST = 10
+_FLAKIEST = 10
 _COUNTS = ("runs", "retried", "failed_once", "flakes")
 
 
@@ -25,7 +25,8 @@ def test(visit: Visit, query: Query) -> Json:
     key = {part: query.get(part, "") for part in KEY}
     if not key["name"] or not query.get("suite"):
         abort(400, "A test is named by suite, group, file, class and name.")
-    nothing: Json = {"branch": "", "platforms": [], "runs": [], "commits": [], "flaky": {}}
+    nothing: Json = {"branch": "", "platforms": [], "runs": [], "commits": []}
+    nothing |= {"flaky": {}, "currency": {}}
     named = {"suite": query["suite"], **masked(key), **nothing}
     if (track := visit.track(query["suite"], query.get("branch", ""))) is None:
         return named
@@ -41,23 +42,49 @@ def test(visit: Visit, query: Query) -> Json:
         "platforms": platforms,
         "runs": [{**run, "results": dict.fromkeys(platforms) | run["results"]} for run in runs],
         "commits": _by_commit(runs),
+        "currency": _currency(visit, track),
         "flaky": flaky.rows_by_key("platform", named=True, unique=True),
     }
 
 
-def flakiest(visit: Visit, track: Track) -> list[Json]:
-    """Over all of a test's platforms. `platform` is the worst of them."""
-    tests = _flaky(visit, track).group_by(KEY, maintain_order=True)
-    totals = tests.agg(
+def flakiest(visit: Visit, tracks: list[Track]) -> list[Json]:
+    """By the sum over a test's platforms, of which those that are no longer run count last."""
+
+    def rank(test: Json) -> tuple[int, int]:
+        return sum(p["flakes"] for p in test["platforms"] if not p["retired"]), test["flakes"]
+
+    tests = [test for track in tracks for test in _across_platforms(visit, track)]
+    return sorted(tests, key=rank, reverse=True)[:_FLAKIEST]
+
+
+def _across_platforms(visit: Visit, track: Track) -> Iterator[Json]:
+    """`platform` is the worst of a test's `platforms`."""
+    totals = _flaky(visit, track).group_by(KEY, maintain_order=True).agg(
         pl.col(_COUNTS).sum(), pl.col("platform").first(), platforms=pl.struct("platform", *_COUNTS)
     )
-    worst = masked_rows(totals.sort("flakes", descending=True, maintain_order=True).head(FLAKIEST))
-    shown = (*KEY, *_COUNTS, "platform", "platforms")
-    return [
-        {"suite": track.suite, "branch": track.branch, "key": test_key(row)}
-        | {name: row[name] for name in shown}
-        for row in worst.iter_rows(named=True)
-    ]
+    currency = _currency(visit, track) if totals.height else {}
+    for row in masked_rows(totals).iter_rows(named=True):
+        yield {
+            **{"suite": track.suite, "branch": track.branch, "key": test_key(row)},
+            **{name: row[name] for name in (*KEY, *_COUNTS, "platform")},
+            # A run may have arrived since the track was listed.
+            "platforms": [
+                {**each, "retired": False, **currency.get(each["platform"], {})}
+                for each in row["platforms"]
+            ],
+        }
+
+
+def _currency(visit: Visit, track: Track) -> dict[str, Json]:
+    """By platform, whether it is still run."""
+    timeline, times = visit.timeline(track.suite, track.branch), defaultdict(list)
+    for run in track.runs:
+        for platform in run.tested:
+            times[platform].append(run.created_at)
+    return {
+        platform: {"last_run_at": own[0], "retired": timeline.has_stopped(timeline.places(own))}
+        for platform, own in times.items()
+    }
 
 
 def _flaky(visit: Visit, track: Track) -> pl.DataFrame:
