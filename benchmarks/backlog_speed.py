@@ -21,7 +21,9 @@ from dashboard_speed import NAME, REPEATS, parity_report, seconds
 from parity_speed import generate
 
 from bot.model.ci import Repository
+from bot.model.history import PastRun
 from bot.model.report import Report, Subject
+from bot.model.results import Results
 from bot.model.tasks import SubjectKey
 from bot.model.tests import STATUS
 from bot.store.reports import Rendering
@@ -61,12 +63,20 @@ def measure(report: Report, commits: int, folder: Path) -> float:
         store.saw(Repository(repo.id, NAME, "main", False, ""), repo.installation_id)
         reports, client = store.of(repo.id).reports, create_app(settings).test_client()
 
+        # Each platform's run has a row in the history, which a page lists.
+        listed = Results(versions={f"package-{n}": "1.0" for n in range(100)})
+
         def record(number: int, whole: bool) -> None:
             sha, at = f"{number:040x}", now - timedelta(DAYS * (1 - number / commits))
+            for side in (0, 1):
+                run = PastRun(sha, 2 * number + side + 1, at, f"https://ci/{NAME}/actions/runs/1")
+                store.of(repo.id).history.remember("tests", "main", run, listed, pl.DataFrame())
             own = at_commit(report, number / commits, whole)
             own = replace(own, subject=Subject(NAME, sha, "main"))
             words = Rendering("A large report", "", False, "")
-            reports.record(SubjectKey("commit", sha), own, words, trusted=True, created_at=at, now=at)
+            reports.record(
+                SubjectKey("commit", sha), own, words, trusted=True, created_at=at, now=at
+            )
 
         def read() -> None:
             for file in files:

@@ -63,13 +63,16 @@ class Settings:
 def environment() -> Environment:
     """The process's variables, over those of a `.env` file in the current folder."""
     if Path(".env").is_file():
-        from dotenv import load_dotenv
+        from dotenv import dotenv_values
 
         try:
-            # Into the process, since the S3 client looks there for its credentials.
-            load_dotenv(".env", encoding="utf-8-sig", interpolate=False)
+            saved = dotenv_values(".env", encoding="utf-8-sig", interpolate=False)
         except (OSError, UnicodeError) as error:
             raise UserError(f".env cannot be read: {error}") from None
+        # Into the process, since the S3 client looks there for its credentials.
+        for name, value in saved.items():
+            if value and not os.environ.get(name, "").strip():
+                os.environ[name] = value
     return {name: value.strip() for name, value in os.environ.items() if value.strip()}
 
 

@@ -146,6 +146,7 @@ def _job(job: Json) -> Job:
         started_at=_time(job.get("started_at")),
         url=job.get("html_url") or "",
         runner=job.get("runner_name") or "",
+        runner_label=", ".join(sorted(job.get("labels") or ())),
         failed_step=failed.get("name", ""),
         failed_at=_time(failed.get("completed_at")),
         bare=not (steps or job.get("runner_name") or job.get("labels")),

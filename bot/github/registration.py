@@ -104,8 +104,18 @@ def exchange_code(api_url: str, server_url: str, code: str) -> NewApp:
     except requests.RequestException as error:
         # The error's text would hold the code.
         raise UnavailableError(f"{api_url} did not answer ({type(error).__name__})") from None
+    # The API's refusals are JSON. Any other server has a 404 too.
+    if answer.status_code < 500 and "json" not in answer.headers.get("content-type", ""):
+        raise UnavailableError(
+            f"{api_url} is not GitHub's API. Check --api-url, which on Enterprise Server ends in "
+            "/api/v3, and try again with the same code"
+        )
     if answer.status_code in (404, 422):
-        raise RefusedError(answer.status_code, "the code is unknown, used or over an hour old")
+        raise RefusedError(
+            answer.status_code,
+            f"either --api-url is wrong ({api_url}), or the code is unknown, used or over an "
+            "hour old",
+        )
     if answer.status_code != 201:
         raise UnavailableError(f"{api_url} answered {answer.status_code}")
     try:

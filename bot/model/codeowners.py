@@ -13,6 +13,7 @@ from bot.model.text import decode
 CODEOWNERS_PATHS = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 # It ignores a larger one.
 _MOST_BYTES = 3 * 1024 * 1024
+_PATTERN_BYTES = 256 * 1024 * 1024
 _WORD = re.compile(r"(?:\\.|\S)+")
 _OWNER = re.compile(r"@[\w-]+(?:/[\w.-]+)?|[^@\s]+@[^@\s]+")
 _WORKSPACE = re.compile(r"(?:/__w|/.*?/_?work|[A-Z]:/a)/([^/]+)/\1/")
@@ -21,11 +22,17 @@ _WORKSPACE = re.compile(r"(?:/__w|/.*?/_?work|[A-Z]:/a)/([^/]+)/\1/")
 class CodeOwners:
     def __init__(self, data: bytes = b"") -> None:
         text = decode(data) if len(data) <= _MOST_BYTES else ""
-        self._rules = [(re2.compile(regex).search, owners) for regex, owners in _rules(text)]
+        options = re2.Options()
+        options.max_mem = _PATTERN_BYTES
+        # All the patterns are tried in one pass.
+        self._patterns = re2.Set.SearchSet(options)
+        self._owners = {self._patterns.Add(regex): owners for regex, owners in _rules(text)}
+        self._patterns.Compile()
 
     def of(self, path: str) -> tuple[str, ...]:
         """The last rule that matches wins, even one that names nobody."""
-        return next((owners for matches, owners in reversed(self._rules) if matches(path)), ())
+        matches = self._patterns.Match(path)
+        return self._owners[max(matches)] if matches else ()
 
 
 def source_path(file: str, path: str | None, class_name: str) -> str:

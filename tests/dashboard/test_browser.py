@@ -148,7 +148,7 @@ def test_on_a_phone_from_the_first_repository_to_a_failure(page, busy):
     page.locator(".said summary").first.click()
     error = page.locator(".said pre").first
     assert error.inner_text().endswith("TimeoutError: slow start")
-    run = page.locator("tr:has(+ .said)").first.bounding_box()
+    run = page.locator("tr:has(.said)").first.bounding_box()
     assert error.bounding_box()["y"] - run["y"] < 300
     assert page.evaluate("document.querySelector('.scroll').scrollWidth") <= 360
 

@@ -59,7 +59,9 @@ def rows_of(data):
 
 def test_a_token_in_a_name_is_in_no_output_and_no_search_spells_it(api, shown, text):
     test = {"name": f"pay[{TOKEN}]", "class": f"Cart {TOKEN}", "path": f"{TOKEN}.py"}
-    timed = [Measurement(TOKEN, "time", 1, "s", platform=p, command=TOKEN) for p in ("cuda", "rocm")]
+    timed = [
+        Measurement(TOKEN, "time", 1, "s", platform=p, command=TOKEN) for p in ("cuda", "rocm")
+    ]
     head = results([Gap(TOKEN, "cut off")], timed, cuda=[test], rocm=[test | FAILED])
     report = story.report_of(unit=head)
     [suite] = report.suites
@@ -99,11 +101,16 @@ def test_a_cut_table_links_to_its_rest_and_the_markdown_is_whole(shown, text):
 def test_what_a_gap_hides_is_neither_removed_nor_zero(api, shown, text):
     timed = [Measurement(name, "time", 1, "s", platform="cuda") for name in ("sort", "copy")]
     timed.append(replace(timed[0], platform="rocm"))
-    tests = [{"name": "a", "path": "a.py", "seconds": 1}, {"name": "b", "path": "b.py", "seconds": 2}]
+    tests = [
+        {"name": "a", "path": "a.py", "seconds": 1},
+        {"name": "b", "path": "b.py", "seconds": 2},
+    ]
     head = results([Gap(None, "shard 2 is missing", "rocm")], timed, cuda=tests, rocm=tests[:1])
     report = story.report_of(unit=head, speed=Results(measurements=timed, gaps=head.gaps))
     speed = replace(report.suites[1], measured={"rocm": {"ok": 1}})
-    path = shown(replace(report, suites=(report.suites[0], speed), waiting=("ci",)), superseded=True)
+    path = shown(
+        replace(report, suites=(report.suites[0], speed), waiting=("ci",)), superseded=True
+    )
     times = rows_of(text(f"{path}/files/unit/running_time_rocm.csv"))
     figures = [(r["rocm_tests_run"], r["rocm_running_time"], r["abs_time_diff"]) for r in times]
     assert figures == [("1", "1.0", "0.0"), ("", "", "")]

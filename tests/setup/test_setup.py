@@ -16,6 +16,7 @@ from dotenv import dotenv_values
 
 from bot.github.registration import manifest
 from handlers.cli.main import main
+from handlers.settings import environment
 
 PUBLIC = "http://127.0.0.1:9/bot"
 ENV = Path(".env")
@@ -139,6 +140,23 @@ def test_a_refusal_leaves_the_file_and_the_code_as_they_were(hub, before, flags,
     assert ENV.read_bytes() == before
     ENV.unlink()
     assert finish(hub, code).exit_code == 0
+
+
+def test_a_wrong_api_address_is_not_blamed_on_the_code(hub):
+    code = new_code(hub)
+    refused = finish(hub, code, "--api-url", f"{hub.url}/api")
+    assert "Check --api-url" in refused.output and "over an hour old" not in refused.output
+    assert finish(hub, code).exit_code == 0
+
+
+def test_an_empty_variable_does_not_hide_the_saved_one(monkeypatch):
+    ENV.write_text("GITHUB_APP_ID=7\nGITHUB_CLIENT_ID=saved\n")
+    monkeypatch.setenv("GITHUB_APP_ID", "")
+    monkeypatch.setenv("GITHUB_CLIENT_ID", "exported")
+    assert [environment()[name] for name in ("GITHUB_APP_ID", "GITHUB_CLIENT_ID")] == [
+        "7",
+        "exported",
+    ]
 
 
 def test_a_secret_is_made_when_github_gives_none(hub):

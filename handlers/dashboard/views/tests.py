@@ -59,13 +59,21 @@ def flakiest(visit: Visit, tracks: list[Track]) -> list[Json]:
 
 def _across_platforms(visit: Visit, track: Track) -> Iterator[Json]:
     """`platform` is the worst of a test's `platforms`."""
-    totals = _flaky(visit, track).group_by(KEY, maintain_order=True).agg(
-        pl.col(_COUNTS).sum(), pl.col("platform").first(), platforms=pl.struct("platform", *_COUNTS)
+    totals = (
+        _flaky(visit, track)
+        .group_by(KEY, maintain_order=True)
+        .agg(
+            pl.col(_COUNTS).sum(),
+            pl.col("platform").first(),
+            platforms=pl.struct("platform", *_COUNTS),
+        )
     )
     currency = _currency(visit, track) if totals.height else {}
     for row in masked_rows(totals).iter_rows(named=True):
         yield {
-            **{"suite": track.suite, "branch": track.branch, "key": test_key(row)},
+            "suite": track.suite,
+            "branch": track.branch,
+            "key": test_key(row),
             **{name: row[name] for name in (*KEY, *_COUNTS, "platform")},
             # A run may have arrived since the track was listed.
             "platforms": [
