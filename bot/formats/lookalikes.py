@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 # Raise it with any change here, so that stored artifacts are read again.
-VERSION = 2
+VERSION = 3
 
 Shape = Literal["xml", "json", "table", "text"]
 _JUNIT = "have the tool write JUnit XML or CTRF"

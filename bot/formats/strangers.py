@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+import polars as pl
 import re2
 
 from bot.formats.lookalikes import LOOKALIKES, Lookalike, Shape
@@ -26,6 +27,11 @@ _OTHER_ROOTS = (
     *("coverage", "CoverageSession", "CoverageDSPriv", "checkstyle", "failsafe-summary"),
     *("project", "Project", "doc", "doxygen", "svg", "html", "schema", "stylesheet"),
 )
+_FAILURE = (
+    r"""(?i)(?:status|outcome|result|state|verdict|event|code)["']?\s*[:=>]\s*["']?fail"""
+    r'|"(?:numFailed\w+|failures|failed)"\s*:\s*[1-9]|<(?:failure|FailedTest)[\s>]'
+    r'|(?:passed|success)"?\s*[:=]\s*"?false|[,;\t]\s*"?fail(?:ed)?"?\s*(?:[,;\t\r\n]|$)'
+)
 _NOT_RESULTS = re.compile(r"(?i)(?:^|/)(?:\.[^/]*$|node_modules/|\.pytest_cache/)|coverage|\.log$")
 
 
@@ -36,6 +42,7 @@ class Stranger:
     file: str
     like: Lookalike
     names: frozenset[str]
+    shows_failure: bool
 
 
 def stranger_in(source: Source) -> Stranger | None:
@@ -44,14 +51,15 @@ def stranger_in(source: Source) -> Stranger | None:
         return None
     if source.xml_root in _OTHER_ROOTS or _OTHER_KEYS.search(source.head, 0, 2000):
         return None
-    data = (source.log if shape == "text" else source.data)[:_GLANCED_BYTES]
+    whole = source.log if shape == "text" else source.data
+    data = whole[:_GLANCED_BYTES]
     # The file's name counts as part of its first line.
     named = source.name.rpartition("/")[2].encode(errors="replace") + b" " + data
     for one in LOOKALIKES:
         if one.shape == shape and all(_compiled(sign).search(named) for sign in one.signs):
             found = _compiled(one.names).findall(data) if one.names else ()
             names = frozenset(name.decode(errors="replace") for name in found if name)
-            return Stranger(source.name, one, names)
+            return Stranger(source.name, one, names, bool(_compiled(_FAILURE).search(whole)))
     return None
 
 
@@ -60,13 +68,16 @@ def with_strangers(contents: Contents, strangers: Sequence[Stranger]) -> Content
     cases, gaps, notes = contents.cases, list(contents.gaps), list(contents.notes)
     tests = _spellings([*cases["name"].unique(), *cases["class"].drop_nulls().unique()])
     benchmarks = _spellings({row.name for row in contents.measurements})
-    has_failure = cases.select(failing().any()).item()
+    went_wrong = failing() | pl.col("flaky") | (pl.col("status") == "xfailed")
+    has_failure = cases.select(went_wrong.any()).item()
     exported = {_export_of(row.source) for row in contents.measurements} - {None}
     for one in strangers:
         known = tests if one.like.of_tests else benchmarks
         shared = sum(not known.isdisjoint(_spellings([name])) for name in one.names)
-        is_told = (one.like.names is None and has_failure) or _export_of(one.file) in exported
-        if is_told or 2 * shared > len(one.names):
+        is_told = one.like.names is None or 2 * shared > len(one.names)
+        # The same names with another verdict are another run.
+        is_worse = one.like.of_tests and one.shows_failure and not has_failure
+        if (is_told and not is_worse) or _export_of(one.file) in exported:
             notes.append(Note(one.file, "not read, but its results were read from another file"))
             continue
         message = (

@@ -61,3 +61,9 @@ def test_a_summary_is_a_gap_only_if_no_test_shows_its_failures():
     summary = {"passed": 4, "failed": 2}
     assert not read("pytest.xml", summary__json=summary).gaps
     assert "count of failed tests" in gaps(read("go-bench.json", summary__json=summary))
+
+
+@pytest.mark.parametrize(("status", "is_gap"), [("passed", False), ("failed", True)])
+def test_the_same_names_hide_no_failure(status, is_gap):
+    own = {"tests": [{"name": "TestAdd", "status": status}]}
+    assert bool(read("go-bench.json", own__json=own).gaps) == is_gap
