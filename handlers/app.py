@@ -5,6 +5,7 @@ from datetime import timedelta
 from flask import Flask
 
 from bot.gather.context import Policy
+from bot.gather.memory import MemoryBudget
 from bot.github.app import GitHubApp
 from bot.store.repositories import Store
 from bot.tasks.perform import Services
@@ -32,7 +33,7 @@ def create_services(settings: Settings) -> Services:
         settings.creations_per_hour,
     )
     store = Store(settings.database_url, settings.storage_url, settings.db_pool_size)
-    return Services(app, store, policy)
+    return Services(app, store, policy, MemoryBudget(settings.memory_budget))
 
 
 def create_app(settings: Settings) -> Flask:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
-from bot.model.limits import Limits
+from bot.model.limits import MIB, Limits
 from bot.model.notices import UserError
 
 Environment = Mapping[str, str]
@@ -55,6 +55,7 @@ class Settings:
     db_pool_size: int
     queue_pool_size: int
     runs_per_day: int
+    memory_budget: int
     keep_days: float
     keep_artifact_days: float
     log_level: str
@@ -116,6 +117,7 @@ def load_settings(env: Environment) -> Settings:
         creations_per_hour=per_hour,
         db_pool_size=max(int(number(env, "PARITYBOT_DB_POOL_SIZE", 6)), 2),
         queue_pool_size=max(int(number(env, "PARITYBOT_QUEUE_POOL_SIZE", 6)), 3),
+        memory_budget=int(number(env, "PARITYBOT_MEMORY_MIB", 1000) * MIB),
         runs_per_day=int(number(env, "PARITYBOT_RUNS_PER_DAY", 50)),
         keep_days=max(number(env, "PARITYBOT_KEEP_DAYS", 90), 1),
         keep_artifact_days=max(number(env, "PARITYBOT_KEEP_ARTIFACT_DAYS", 30), 1),

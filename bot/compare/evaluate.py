@@ -22,7 +22,14 @@ def evaluate(evidence: Evidence) -> Report:
     jobs = judge_jobs(evidence.jobs, uploaders)
     return Report(
         evidence.subject,
-        tuple(_suite(suite, jobs) for suite in evidence.suites),
+        tuple(
+            replace(
+                suite.evaluated or _suite(suite, jobs),
+                waiting=tuple(suite.waiting),
+                acceptances=tuple(suite.acceptances),
+            )
+            for suite in evidence.suites
+        ),
         jobs,
         tuple(evidence.waiting),
         tuple(evidence.warnings),
@@ -41,9 +48,8 @@ def _suite(evidence: SuiteEvidence, jobs: Sequence[FailedJob]) -> SuiteReport:
         logs=tuple(head.logs),
         gaps=(*gaps, *(gap for gap in base.gaps if evidence.baselines is None)),
         notes=(*head.notes, *(note for note in base.notes if evidence.baselines is None)),
-        waiting=tuple(evidence.waiting),
         advisory=suite.advisory,
-        acceptances=tuple(evidence.acceptances),
+        inputs=evidence.inputs,
     )
     not_run: list[Gap] = []
     if not evidence.platforms_only:

@@ -11,7 +11,7 @@ from bot.model.diagnosis import FailedJob
 from bot.model.history import NO_HISTORY, History
 from bot.model.past import PastFailures
 from bot.model.quarantine import Quarantine
-from bot.model.report import Acceptance, Baseline, Subject
+from bot.model.report import Acceptance, Baseline, Subject, SuiteReport
 from bot.model.results import Results
 from bot.results.uploading_jobs import MeasuringJob, UploadingJob
 
@@ -40,6 +40,10 @@ class SuiteEvidence:
     reruns_flakes: bool = False
     # What the change edited, added or deleted. None where that is not known.
     changed_files: Sequence[str] | None = None
+    # Stands for all of the above but `waiting` and `acceptances`. Empty where that is not known.
+    inputs: str = ""
+    # What those same inputs gave before. The results are then left out.
+    evaluated: SuiteReport | None = None
 
 
 @dataclass(frozen=True)

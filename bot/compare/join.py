@@ -4,24 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from bot.model.changing_names import MADE_ANEW, steady
 from bot.model.notices import Gap
 from bot.model.tests import absence, failing
-
-# What a run makes anew, and some frameworks put into a test's name.
-_MADE_ANEW = "|".join(
-    (
-        r"[0-9a-fA-F]{8}(?:[-_][0-9a-fA-F]{4}){3}[-_][0-9a-fA-F]{12}|[0-9a-f]{32}",
-        r"0x[0-9a-fA-F]{7,}|@[0-9a-f]{4,16}\b|\$\$Lambda\$\d+(?:/\d+)?",
-        r"<[0-9A-F]{2}(?:[- ](?:[0-9A-F]{2}|\.\.\.))+>",
-        r"(?i:(?:port|seed|pid)\W{0,3}_?\d+)|(?:localhost|\d\.\d{1,3}|\]):\d{4,5}",
-        r"\d{4}-\d\d-\d\d(?:[T _][\d:.,+-]+Z?)?|\d\d:\d\d:\d\d(?:\.\d+)?|1\d{9,18}(?:\.\d+)?",
-        r"(?i:[/\\](?:tmp|temp|var/folders)[/\\][^\s/\\\]),]+)|pytest-\d+|\btmp[a-z0-9_]{8}",
-    )
-)
-
-
-def steady(column: str) -> pl.Expr:
-    return pl.col(column).str.replace_all(_MADE_ANEW, "#")
 
 
 def joined(
@@ -60,9 +45,7 @@ def _with_changing_names_paired(
 
     def unmatched(side: str, status: str, other: str) -> pl.DataFrame:
         own = rows.select(*key, status, other).with_row_index(side).filter(pl.col(other).is_null())
-        changing = pl.col("name").str.contains(_MADE_ANEW) | pl.col("class").str.contains(
-            _MADE_ANEW
-        )
+        changing = pl.col("name").str.contains(MADE_ANEW) | pl.col("class").str.contains(MADE_ANEW)
         own = own.filter(changing).with_columns(steady("name"), steady("class"))
         # Where several share a name, failures are paired with failures.
         own = own.sort(~failing(status), maintain_order=True)

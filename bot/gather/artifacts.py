@@ -27,10 +27,13 @@ from bot.results.suites import promises_results
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
 _BATCH_BYTES = 512 * MIB
+# Of a zipped report, with the tables that are made of it. Measured on PyTorch-shaped reports.
+_MEMORY_PER_BYTE = 40
 EXPIRED = "the artifact has expired"
 NOT_GIVEN = "it is listed, but its download fails"
 _CUT_OFF = "the download is cut off or damaged: it does not match GitHub's digest"
 _NOT_A_ZIP = "the download is damaged: it is not a zip"
+DAMAGED = (NOT_GIVEN, _CUT_OFF, _NOT_A_ZIP)
 _LIKE_RESULTS = (b"<?xml", b"<test", b"{", b"[", b"TAP ", b"\x1f\x8b")
 # By run id, so that one process reads a run's artifacts once.
 _READING: "WeakValueDictionary[int, threading.Lock]" = WeakValueDictionary()
@@ -45,6 +48,7 @@ def contents_of(
     copies, limit = ParsedCopies(context, options), options.limits.artifact_bytes
     found: dict[str, Contents] = {}
     batches: list[list[Wanted]] = [[]]
+    context.memory.reserve(_MEMORY_PER_BYTE * sum(a.size for _, a in wanted if a.size <= limit))
     for run_id, artifact in wanted:
         if (contents := copies.current(artifact)) is not None:
             found[artifact.id] = contents
@@ -67,7 +71,7 @@ def _read_and_keep(
     """A run that ends is wanted at once by its commit, by history and by every pull request."""
     copies = ParsedCopies(context, options)
     too_large = _too_large(options.limits.artifact_bytes)
-    not_received = (EXPIRED, NOT_GIVEN, _CUT_OFF, _NOT_A_ZIP, too_large)
+    not_received = (EXPIRED, *DAMAGED, too_large)
     with _READING.setdefault(batch[0][0], threading.Lock()):
         meanwhile = {artifact.id: copies.current(artifact) for _, artifact in batch}
         found = {name: contents for name, contents in meanwhile.items() if contents is not None}

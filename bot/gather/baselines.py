@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors, Candidate
+from bot.gather.reuse import inputs_key
 from bot.gather.runs import RunReader
 from bot.model.ci import Run
 from bot.model.notices import Gap
@@ -39,6 +40,8 @@ class BaselineSearch:
     awaited: list[Run] = field(default_factory=list)
     # By the id of a head run, the platforms that its workflow has on the base branch.
     usual: dict[int, set[str]] = field(default_factory=dict)
+    # By the id of a head run, how many of its own workflow's and of all candidates were seen.
+    depths: dict[int, list[int]] = field(default_factory=dict)
     _gaps: list[Gap] = field(default_factory=list)
     _taken: dict[tuple[int, str], _Option] = field(default_factory=dict)
     _by_run: dict[tuple[int, str | None], RunArtifacts] = field(default_factory=dict)
@@ -62,10 +65,19 @@ class BaselineSearch:
         labels = {Label(platform) for platforms in self.usual.values() for platform in platforms}
         return replace(results, labels=results.labels | labels, gaps=[*results.gaps, *self._gaps])
 
+    def _candidates(self, run: Run, other_workflows: bool) -> Iterator[Candidate]:
+        """Finding that there is no more counts as one."""
+        depths = self.depths.setdefault(run.id, [0, 0])
+        candidates = self.anchors.candidates(run, self.suite, other_workflows)
+        for seen, candidate in enumerate(itertools.chain(candidates, [None]), 1):
+            depths[other_workflows] = max(depths[other_workflows], seen)
+            if candidate:
+                yield candidate
+
     def _usual_platforms(self, run: Run) -> set[str]:
         """A red run may have lost a platform, so only a green one settles it."""
         platforms: set[str] = set()
-        own = (c.run for c in self.anchors.candidates(run, self.suite, other_workflows=False))
+        own = (c.run for c in self._candidates(run, other_workflows=False))
         for other in itertools.islice((other for other in own if other.finished), RUNS_TO_SEE):
             parsed = self._held_by(other).parsed
             platforms |= {b.label.platform for b in parsed if b.contents.has_results}
@@ -101,10 +113,12 @@ class BaselineSearch:
     ) -> Iterator[_Option]:
         """Nearest first. The nearest runs that have not ended yet are added to `going`."""
         nearest = None
-        for tried, candidate in enumerate(self.anchors.candidates(run, self.suite)):
+        for tried, candidate in enumerate(self._candidates(run, other_workflows=True)):
             nearest = candidate.distance if nearest is None else nearest
             if not self.reader.has_delivered(candidate.run, self.suite):
                 going += [candidate] if candidate.distance == nearest else []
+                continue
+            if self._is_known_incomplete(candidate.run, platform):
                 continue
             found = self._held_by(candidate.run, platform if tried >= RUNS_TO_SEE else None)
             found = found.on(platform)
@@ -114,8 +128,27 @@ class BaselineSearch:
                 if is_complete(results, self.suite):
                     yield _Option(candidate, found, results)
                     continue
+                self._note_incomplete(candidate.run, platform)
             if candidate.distance == nearest and candidate.run.id in self.reader.undelivered:
                 going.append(candidate)
+
+    def _is_known_incomplete(self, run: Run, platform: str) -> bool:
+        store = self.reader.context.store
+        about = f"{self.suite_name} on {platform} in run {run.id}"
+        known = store.observations.recall(about) if store else ""
+        return bool(known) and known == self._incomplete(run)
+
+    def _note_incomplete(self, run: Run, platform: str) -> None:
+        """When main has long lacked a shard, every look would read all those runs again."""
+        context = self.reader.context
+        unsettled = self.reader.missed_a_download or context.late.look_again(run.id)
+        if context.store and run.finished and not unsettled:
+            about = f"{self.suite_name} on {platform} in run {run.id}"
+            context.store.observations.note(about, self._incomplete(run), context.now)
+
+    def _incomplete(self, run: Run) -> str:
+        artifacts = sorted(a.id for a in self.reader.listing(run, self.suite).artifacts)
+        return inputs_key(self.reader.context, self.suite, ["incomplete", run.attempt, artifacts])
 
     def _held_by(self, run: Run, platform: str | None = None) -> RunArtifacts:
         if (run.id, platform) not in self._by_run:

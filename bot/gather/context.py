@@ -11,6 +11,7 @@ from bot.config.load import CONFIG_PATH, ConfigError, load_config
 from bot.config.schema import Config
 from bot.gather.branches import Branches
 from bot.gather.late import Late
+from bot.gather.memory import MemoryShare
 from bot.gather.run_lists import RunLists
 from bot.github.repository import RepoApi
 from bot.model.limits import Limits
@@ -60,6 +61,7 @@ class Context:
     own_login: str = ""
     # Our own repository, where the runs are another's.
     home: RepoApi | None = None
+    memory: MemoryShare = field(default_factory=MemoryShare)
 
     @cached_property
     def late(self) -> Late:

@@ -1,7 +1,7 @@
 """Everything that a report needs, read from GitHub and the store."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bot.compare.evidence import Evidence
@@ -10,9 +10,12 @@ from bot.gather.acceptances import with_acceptances
 from bot.gather.anchors import Anchors
 from bot.gather.context import Context
 from bot.gather.jobs import failed_jobs
+from bot.gather.reuse import EarlierReport
 from bot.gather.runs import RunReader
 from bot.gather.suites import awaited, gather_suite
 from bot.gather.target import Target
+from bot.gather.trust import feeds
+from bot.model.report import FEW_AWAITED
 
 
 @dataclass(frozen=True)
@@ -32,24 +35,49 @@ def gather(
     suites: Mapping[str, SuiteConfig],
     against: str | None = None,
     reader: RunReader | None = None,
+    reuse: bool = False,
 ) -> Gathered:
-    """`against` overrules the baseline: a SHA, a branch, or "nightly"."""
+    """`against` overrules the baseline: a SHA, a branch, or "nightly".
+
+    With `reuse`, a suite whose inputs have not changed comes with its stored report and no results.
+    """
     reader, anchors = reader or RunReader(context), Anchors(context, target, against)
-    found = [gather_suite(reader, anchors, target, name, suite) for name, suite in suites.items()]
+    reader.unopened.update(_left_until_they_end(target, suites) if reuse else ())
+    earlier = EarlierReport(context, target) if reuse else None
+    found = [
+        gather_suite(reader, anchors, target, name, suite, earlier)
+        for name, suite in suites.items()
+    ]
     # Another repository's builds and lints are not ours to explain.
     jobs = [] if context.home else failed_jobs(reader, anchors, target)
     waiting = [what for each in found if not each.evidence for what in each.waiting]
     if context.live.config.required_jobs and not context.home:
         waiting += [awaited(run) for run in target.own_runs if not run.finished]
+    is_settled = not (context.late.look_again() or reader.missed_a_download)
+    gathered = []
+    for name, each in zip(suites, found, strict=True):
+        if each.trail and earlier and is_settled:
+            earlier.keep(name, *each.trail)
+        if each.evidence:
+            gathered.append(each.evidence if is_settled else replace(each.evidence, inputs=""))
     evidence = Evidence(
         target.subject,
-        with_acceptances(context, target, [each.evidence for each in found if each.evidence]),
+        with_acceptances(context, target, gathered),
         jobs,
         list(dict.fromkeys([*waiting, *context.late.waiting])),
         list(filter(None, [context.live.problem, _base_warning(target)])),
     )
     again = [context.late.look_again(), *(each.look_again for each in found)]
     return Gathered(evidence, min(filter(None, again), default=None))
+
+
+def _left_until_they_end(target: Target, suites: Mapping[str, SuiteConfig]) -> list[int]:
+    """With many runs to wait for, looking into each would cost calls and settle nothing."""
+    by_job = any(p.job for suite in suites.values() for p in suite.platforms.values())
+    going = [
+        r.id for r in target.runs if not r.finished and any(feeds(r, s) for s in suites.values())
+    ]
+    return going if len(going) > FEW_AWAITED and not by_job else []
 
 
 def _base_warning(target: Target) -> str:

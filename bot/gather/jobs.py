@@ -35,7 +35,7 @@ def failed_jobs(reader: RunReader, anchors: Anchors, target: Target) -> list[Job
     suite = SuiteConfig(dispatched_by=reader.context.live.config.trusted_actors())
     found: list[JobEvidence] = []
     for run in target.runs:
-        if run.conclusion == "success" or target.subject.run_id not in (None, run.id):
+        if run.conclusion == "success" or run not in target.own_runs or run.id in reader.unopened:
             continue
         if run.conclusion == "startup_failure":
             reason = ["The workflow could not start; its file is probably not valid."]
@@ -44,7 +44,11 @@ def failed_jobs(reader: RunReader, anchors: Anchors, target: Target) -> list[Job
             continue
         jobs = [job for job in _failed(reader, run) if not matches(excluded, job.name)]
         found += _of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found))
-    found += [] if target.subject.run_id else _other_checks(reader, anchors, target, suite)
+    found += (
+        []
+        if target.subject.run_id or reader.unopened
+        else _other_checks(reader, anchors, target, suite)
+    )
     required = reader.context.live.config.required_jobs
     return [replace(e, job=replace(e.job, required=matches(required, e.job.name))) for e in found]
 

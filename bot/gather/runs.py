@@ -6,7 +6,7 @@ from datetime import timedelta
 from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions
-from bot.gather.artifacts import NOT_GIVEN, contents_of, unreadable
+from bot.gather.artifacts import DAMAGED, NOT_GIVEN, contents_of, unreadable
 from bot.gather.barren import BarrenArtifacts
 from bot.gather.cache_keys import artifact_key
 from bot.gather.context import Context
@@ -41,11 +41,15 @@ class RunReader:
         self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
         self._jobs: dict[int, list[Job]] = {}
         self._contents: dict[tuple[str, str], Contents] = {}
-        self._with_failing_tests: set[int] = set()
+        self.with_failing_tests: set[int] = set()
         # By run, the artifacts that could not be read and that nothing says held results.
         self._unread: dict[int, dict[str, str]] = {}
         # The runs with an artifact that may hold results, and whose download fails for now.
         self.undelivered: set[int] = set()
+        # Runs that are going beside many others. Their jobs and artifacts can wait for their end.
+        self.unopened: set[int] = set()
+        # An artifact did not arrive whole, so the next look may find more.
+        self.missed_a_download = False
 
     def jobs(self, run: Run) -> list[Job]:
         """Reporter actions' checks are listed too. They stay if nothing else says why it failed."""
@@ -53,7 +57,7 @@ class RunReader:
             self._jobs[run.id] = self.context.github.actions.jobs(run.id)
         real = [job for job in self._jobs[run.id] if not (job.bare and job.conclusion in _REPORTED)]
         failed = any(job.failed for job in RunListing(run, (), real).latest_jobs())
-        explained = run.conclusion != "failure" or failed or run.id in self._with_failing_tests
+        explained = run.conclusion != "failure" or failed or run.id in self.with_failing_tests
         return real if explained else self._jobs[run.id]
 
     def runs_like(self, run: Run) -> list[Run]:
@@ -65,6 +69,8 @@ class RunReader:
         return [Note(name, f"passed over: {why}") for name, why in sorted(unread.items())]
 
     def listing(self, run: Run, suite: SuiteConfig) -> RunListing:
+        if run.id in self.unopened:
+            return RunListing(run, [], [])
         artifacts = self._listed(run, suite)
         wanted = label_artifacts((a.name for a in artifacts), suite.artifact)
         by_job = any(platform.job for platform in suite.platforms.values()) or suite.exclude_jobs
@@ -103,6 +109,7 @@ class RunReader:
         chosen = [choice for choice in chosen if suite.artifact or not barren.has(choice)]
         for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):
             name = choice.artifact.name
+            self.missed_a_download |= any(gap.message in DAMAGED for gap in contents.gaps)
             if any(gap.message == NOT_GIVEN for gap in contents.gaps):
                 self._ask_again(choice, matters=bool(suite.artifact) or not is_by_product(name))
             elif not suite.artifact:
@@ -113,7 +120,7 @@ class RunReader:
             if (share := share_of(suite_name, suite, name, own)) is not None:
                 share = unreadable(_STALE) if choice.stale else share
                 if not choice.age and share.cases.select(failing().any()).item():
-                    self._with_failing_tests.add(choice.run.id)
+                    self.with_failing_tests.add(choice.run.id)
                 uploaded.chosen.append(choice)
                 uploaded.parsed.append(
                     ParsedArtifact(name, choice.label, share, f"{name}/", choice.url, choice.age)

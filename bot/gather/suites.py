@@ -14,13 +14,14 @@ from bot.formats.pytorch.status_csv import read_remarks
 from bot.gather.anchors import Anchors
 from bot.gather.baselines import RUNS_TO_SEE, BaselineSearch
 from bot.gather.context import Context
+from bot.gather.reuse import EarlierReport, Trail, inputs_key, run_inputs
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.gather.trust import PULL_EVENTS, feeds, is_trusted
 from bot.model.ci import Run
 from bot.model.notices import Note, UserError
 from bot.model.past import past_results
-from bot.model.report import Baseline
+from bot.model.report import Baseline, SuiteReport
 from bot.model.results import Results
 from bot.model.tests import failing
 from bot.results.attempts import choose_artifacts
@@ -43,10 +44,17 @@ class GatheredSuite:
     evidence: SuiteEvidence | None
     waiting: Sequence[str]
     look_again: datetime | None = None
+    # With the inputs that it led to. Set where all was gathered anew, and may be used again.
+    trail: tuple[str, Trail] | None = None
 
 
 def gather_suite(
-    reader: RunReader, anchors: Anchors, target: Target, name: str, suite: SuiteConfig
+    reader: RunReader,
+    anchors: Anchors,
+    target: Target,
+    name: str,
+    suite: SuiteConfig,
+    earlier: EarlierReport | None = None,
 ) -> GatheredSuite:
     context = reader.context
     runs = [run for run in target.runs if feeds(run, suite)]
@@ -54,15 +62,39 @@ def gather_suite(
         return _without_results(target, name, suite, ())
     if target.subject.run_id:
         suite = _without_other_workflows(suite, runs[0])
-    uploaded = reader.artifacts_of(runs, name, suite)
     waiting = [awaited(run) for run in runs if not reader.has_delivered(run, suite)]
+    not_run = list(workflows_not_run(runs, suite)) if _is_required(target, suite) else []
+    waiting += [awaited(run) for run in target.runs if not_run and not run.finished]
+
+    def inputs_of(trail: Trail) -> str:
+        of_runs = run_inputs(reader, anchors, runs, suite, trail, bool(waiting))
+        return inputs_key(
+            context, suite, [of_runs, not_run, _other_inputs(context, target, name, suite, trail)]
+        )
+
+    if earlier and (kept := earlier.trail(name)):
+        inputs, trail = kept
+        is_unchanged = inputs == inputs_of(trail)
+        if is_unchanged and not trail.applies:
+            return _without_results(target, name, suite, waiting)
+        if is_unchanged and (report := earlier.suite(name, inputs)):
+            reader.with_failing_tests.update(trail.runs_with_failing_tests)
+            return GatheredSuite(
+                _reused(report, suite, trail, [*waiting, *context.late.waiting]), waiting
+            )
+
+    uploaded = reader.artifacts_of(runs, name, suite)
     search = BaselineSearch(reader, anchors, name, suite)
     search.search([run for run in runs if run.finished or uploaded.platforms(run)], uploaded)
     arrived = {choice.label.platform for choice in uploaded.chosen}
-    lapses = [
-        gap
+    unusual = [
+        run
         for run in runs
         if suite.artifact and run.finished and run.event in PULL_EVENTS and not search.usual[run.id]
+    ]
+    lapses = [
+        gap
+        for run in unusual
         for gap in lapsed_platforms(run, _always_uploaded(reader, run, suite) - arrived, suite)
     ]
     owing = [
@@ -70,15 +102,15 @@ def gather_suite(
         for run in runs
         if suite.workflows() or uploaded.platforms(run) or search.usual.get(run.id)
     ]
+    trail = Trail(search.depths, [run.id for run in unusual])
     if not owing and not lapses:
-        return _without_results(target, name, suite, waiting)
+        nothing = _without_results(target, name, suite, waiting)
+        return replace(nothing, trail=(inputs_of(trail), trail) if earlier else None)
 
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     waiting += context.late.waiting
     head, base = uploaded.results(suite), search.results()
-    not_run = list(workflows_not_run(runs, suite)) if _is_required(target, suite) else []
-    waiting += [awaited(run) for run in target.runs if not_run and not run.finished]
     remarks, notes = _remarks(context, suite)
     gaps = [
         *lapses,
@@ -106,7 +138,59 @@ def gather_suite(
         if base.tests.height
         else None,
     )
-    return GatheredSuite(_with_past(context, target, evidence), waiting, look_again)
+    if earlier is None or search.awaited:
+        return GatheredSuite(_with_past(context, target, evidence), waiting, look_again)
+    trail = replace(
+        trail,
+        applies=True,
+        baselines=search.baselines,
+        failing=sorted(set(head.tests.filter(failing())["name"])),
+        runs_with_failing_tests=sorted(reader.with_failing_tests),
+        has_tests=bool(base.tests.height),
+        uploaders=evidence.uploaders,
+        measuring_jobs=evidence.measuring_jobs,
+    )
+    # Before the past is read: should that change in between, the next look works it out again.
+    evidence = replace(evidence, inputs=inputs_of(trail))
+    return GatheredSuite(
+        _with_past(context, target, evidence), waiting, look_again, (evidence.inputs, trail)
+    )
+
+
+def _reused(
+    report: SuiteReport, suite: SuiteConfig, trail: Trail, waiting: Sequence[str]
+) -> SuiteEvidence:
+    return SuiteEvidence(
+        report.name,
+        suite,
+        Results(),
+        baselines=trail.baselines,
+        waiting=waiting,
+        uploaders=trail.uploaders,
+        measuring_jobs=trail.measuring_jobs,
+        evaluated=report,
+    )
+
+
+def _other_inputs(
+    context: Context, target: Target, name: str, suite: SuiteConfig, trail: Trail
+) -> list[object]:
+    """Whatever `gather_suite` reads beside the runs must be here too."""
+    home = context.home or context.github
+    inputs: list[object] = [
+        target.subject,
+        [(run.id, run.conclusion) for run in target.rivals],
+        trail.has_tests and _changed_files(context, target, trail.baselines),
+        suite.previous_status and home.code.file(suite.previous_status, home.repo.default_branch),
+    ]
+    if store := context.store:
+        flakes = store.flakes.seen(name, trail.failing, target.subject.pull_request)
+        inputs += [store.quarantines.active(context.now), sorted(flakes.rows())]
+    if store and trail.baselines:
+        latest = max(baseline.created_at for baseline in trail.baselines)
+        past = store.history.listed(name, trail.baselines[0].branch)
+        inputs.append([row.folder for row in past if row.created_at <= latest])
+    return inputs
 
 
 def _without_results(

@@ -1,6 +1,7 @@
 """Commits, files and pull requests."""
 
 import base64
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +13,7 @@ from bot.model.ci import Commit, PullRequest
 
 # The list is by date and holds merged branches too, so it is longer than the chain.
 _LISTED_COMMITS = 500
+_SHA = re.compile(r"[0-9a-f]{40}")
 # GitHub lists no more files than these.
 _PULL_FILES, _COMPARED_FILES = 3000, 300
 
@@ -99,12 +101,26 @@ class Code:
             return "none"
         return str(found["permission"])
 
+    def _tip(self, branch: str) -> str | None:
+        try:
+            newest = self.api.get(f"{self.path}/commits", sha=branch, per_page=1)
+        except RefusedError:
+            return None
+        return next((str(commit["sha"]) for commit in newest), None)
+
     def _contents(self, path: str, ref: str) -> Json:
         if {"", ".", ".."} & set(path.split("/")):
             return None
+        url = f"{self.path}/contents/{quote(path)}"
+        # A 404 has no ETag and always counts, but the tip of a branch can be confirmed for free.
+        if not _SHA.fullmatch(ref) and self.api.was_absent(url, ref):
+            ref = self._tip(ref) or ref
+        if _SHA.fullmatch(ref) and self.api.was_absent(url, ref):
+            return None
         try:
-            found = self.api.get(f"{self.path}/contents/{quote(path)}", ref=ref)
+            found = self.api.get(url, ref=ref)
         except NotFoundError:
+            self.api.note_absent(url, ref)
             return None
         return found if isinstance(found, dict) and found.get("type") == "file" else None
 

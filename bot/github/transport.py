@@ -33,6 +33,8 @@ _TIMEOUT_SECONDS = 30
 # Only reads are repeated here. A write is repeated by its task, which looks first.
 _READ_PAUSES = (0.2, 1.0)
 _LEAST_SECONDARY_WAIT = 60
+# A new commit can answer 404 at first, so a missing file is not believed for good.
+_ABSENT_SECONDS = 3600
 _CHUNK_BYTES = 1024 * 1024
 
 Json = Any
@@ -80,8 +82,17 @@ class Transport:
         self._per_thread = threading.local()
         self._blocked_until = 0.0
         self.budget: Budget | None = None
+        self._absent: TTLCache[tuple[str, str], bool] = TTLCache(10_000, _ABSENT_SECONDS)
         # The answers that counted against the rate limit.
         self.counted = 0
+
+    def was_absent(self, path: str, ref: str) -> bool:
+        with self._lock:
+            return (path, ref) in self._absent
+
+    def note_absent(self, path: str, ref: str) -> None:
+        with self._lock:
+            self._absent[path, ref] = True
 
     def get(self, path: str, **query: str | int | None) -> Json:
         return self.read(_url(path, query)).json()

@@ -68,6 +68,8 @@ CHANGES = pl.Schema(
 _NOISES_OF_GROWTH, _LEAST_GROWTH = 3, 0.05
 # Where only a slowdown larger than this would fail the median benchmark, silence says nothing.
 _BLIND_ABOVE = 0.5
+# While more than this is awaited, a report tells only what is wrong, and so seldom changes.
+FEW_AWAITED = 3
 
 
 class State(StrEnum):
@@ -166,6 +168,8 @@ class SuiteReport:
     waiting: tuple[str, ...] = ()
     advisory: bool = False
     acceptances: tuple[Acceptance, ...] = ()
+    # Stands for all that it was worked out from, but `waiting` and `acceptances`.
+    inputs: str = ""
 
     def test_count(self, change: TestChange) -> int:
         return self.tests.count(change) if self.tests else 0

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from bot.model.diagnosis import NOT_READ
 from bot.model.parity import FAILS_ONLY_HERE
-from bot.model.report import Report, State, SuiteReport
+from bot.model.report import FEW_AWAITED, Report, State, SuiteReport
 from bot.render.document import counted
 from bot.render.sections.benchmarks import benchmark_headline
 
@@ -67,6 +67,9 @@ def _needs_attention(report: Report) -> str:
 
 def _awaited(report: Report) -> str:
     first, *others = report.all_waiting
+    if len(others) >= FEW_AWAITED:
+        approvals = [what for what in report.all_waiting if what.startswith("approval of")]
+        return " and ".join([*approvals[:1], "several workflows"])
     return f"{first} and {len(others)} more" if others else first
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bot.config.schema import DEFAULT_SUITES
 from bot.model.diagnosis import JobGroup
 from bot.model.notices import Gap, Note
-from bot.model.report import Baseline, Report, State, SuiteReport
+from bot.model.report import FEW_AWAITED, Baseline, Report, State, SuiteReport
 from bot.render.document import (
     Block,
     Bullets,
@@ -37,14 +37,17 @@ _SHORT_SHA = 7
 def report_blocks(report: Report, *, full: bool, url: str = "") -> list[Block]:
     """Without `full`, only what this commit changed is unfolded."""
     groups = [group for group in group_jobs(report.jobs) if not group.explained]
+    is_early = len(report.all_waiting) > FEW_AWAITED
     blocks: list[Block] = [
         Heading(f"{mark(report)} {headline(report)}"),
-        Paragraph(joined([_compared(report), _unrelated_count(report), Link("full report", url)])),
+        Paragraph(joined([*_context(report, is_early), Link("full report", url)])),
         *(Paragraph([Strong("Warning"), " ", Code(text, 500)]) for text in report.warnings),
     ]
-    if len(report.all_waiting) > 1:
+    if len(report.all_waiting) > 1 and not is_early:
         blocks += [Paragraph(Strong("Waiting for")), Bullets(report.all_waiting)]
     for suite in sorted(report.suites, key=lambda suite: list(State).index(suite.state)):
+        if is_early and not suite.findings:
+            continue
         if len(report.suites) > 1 and suite.name not in DEFAULT_SUITES:
             blocks.append(Heading(suite.name + " (advisory)" * suite.advisory, 4))
         blocks += _suite_blocks(suite, full)
@@ -54,7 +57,7 @@ def report_blocks(report: Report, *, full: bool, url: str = "") -> list[Block]:
     if own := [group for group in groups if group not in folded]:
         blocks += [Paragraph(Strong("Failed jobs")), *job_blocks(own, lines=12 if full else 5)]
     blocks += rerun_blocks(report.reruns)
-    blocks += _unrelated_blocks(report, folded)
+    blocks += [] if is_early else _unrelated_blocks(report, folded)
     return [*blocks, *_next_steps(report)]
 
 
@@ -103,6 +106,12 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
         blocks.append(Paragraph([*accepted, Code(acceptance.reason, 400)]))
     # A note on the comparison itself bears on the verdict. One on a file does not.
     return blocks + note_blocks([note for note in suite.notes if full or note.file is None])
+
+
+def _context(report: Report, is_early: bool) -> list[Text]:
+    if is_early:
+        return [Code(report.subject.sha[:_SHORT_SHA])]
+    return [_compared(report), _unrelated_count(report)]
 
 
 def _compared(report: Report) -> Text:

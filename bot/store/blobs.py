@@ -3,7 +3,9 @@
 import io
 import json
 import uuid
+import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any, TypeVar
@@ -52,6 +54,8 @@ def open_store(url: str) -> ObjectStore:
 class Blobs:
     def __init__(self, url: str) -> None:
         self.store = open_store(url)
+        # By id, where each table that is still in use was loaded from.
+        self._origins: dict[int, str] = {}
 
     def new_folder(self, repo_id: int, kind: str) -> str:
         return f"{repo_id}/{kind}/{uuid.uuid4().hex}"
@@ -73,6 +77,10 @@ class Blobs:
         return found
 
     def put_frame(self, path: str, frame: pl.DataFrame) -> None:
+        """One that was loaded is copied, which is far cheaper than writing it again."""
+        with suppress(KeyError, FileNotFoundError):
+            obstore.put(self.store, path, self.get(self._origins[id(frame)]))
+            return
         buffer = io.BytesIO()
         frame.write_parquet(buffer, compression="zstd")
         obstore.put(self.store, path, buffer.getvalue())
@@ -82,7 +90,10 @@ class Blobs:
         return bytes(obstore.get(self.store, path).bytes())
 
     def get_frame(self, path: str) -> pl.DataFrame:
-        return pl.read_parquet(self.get(path))
+        frame = pl.read_parquet(self.get(path))
+        self._origins[id(frame)] = path
+        weakref.finalize(frame, self._origins.pop, id(frame))
+        return frame
 
     def save(self, folder: str, value: object) -> None:
         """As one JSON document, with a Parquet file beside it for each of its tables."""

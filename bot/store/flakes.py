@@ -6,6 +6,7 @@ from datetime import datetime
 
 import polars as pl
 
+from bot.model.changing_names import is_named
 from bot.model.past import FAILURES
 from bot.store.database import Database
 from bot.store.tables.history import pull_flakes
@@ -43,4 +44,4 @@ class PullFlakes:
         ]
         table = pl.DataFrame(found, {**FAILURES, "pull_request": pl.Int64}, orient="row")
         table = table.with_columns(flaky=True)
-        return table if names is None else table.filter(pl.col("name").is_in(list(names)))
+        return table if names is None else table.filter(is_named(names))

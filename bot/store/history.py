@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Row
 
+from bot.model.changing_names import is_named
 from bot.model.history import History, PastRun, history_of, history_points
 from bot.model.past import PastFailures, past_results
 from bot.model.results import Results
@@ -103,13 +104,13 @@ class PastRuns:
         """How the tests that ever failed did in each run. `names` spares reading the others."""
         chosen = list(_latest(self.listed(suite, branch), "tested", before, TEST_RUNS))[::-1]
         red = [row for row, _ in chosen if row.has_failures]
-        wanted = pl.lit(True) if names is None else pl.col("name").is_in(list(names))
+        wanted = pl.lit(True) if names is None else is_named(names)
         errors = dict(
             zip((row.run for row in red), self._frames(red, FAILURES, wanted), strict=True)
         )
         ever_red = {name for f in errors.values() if f is not None for name in f["name"]}
         rows = [row for row, _ in chosen] if ever_red else []
-        statuses = self._frames(rows, STATUSES, pl.col("name").is_in(list(ever_red)))
+        statuses = self._frames(rows, STATUSES, is_named(ever_red))
         turns: Counter[str] = Counter()
         parts = []
         for (row, platforms), found in zip_longest(chosen, statuses):

@@ -5,12 +5,13 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
+import polars as pl
 from sqlalchemy import Row, select
 
 from bot.model.report import Report, State
 from bot.model.tasks import SubjectKey
 from bot.store.backlogs import Backlogs, Line
-from bot.store.blobs import Blobs
+from bot.store.blobs import Blobs, NewerFormatError
 from bot.store.database import Database
 from bot.store.tables.results import reports, tracking_issues
 
@@ -67,6 +68,13 @@ class Reports:
 
     def load(self, stored: StoredReport) -> Report:
         return self.blobs.load(stored.folder, Report)
+
+    def load_if_whole(self, subject: SubjectKey) -> Report | None:
+        stored = self.find(subject)
+        try:
+            return self.load(stored) if stored else None
+        except (FileNotFoundError, ValueError, NewerFormatError, pl.exceptions.PolarsError):
+            return None
 
     def record(
         self,

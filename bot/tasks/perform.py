@@ -1,10 +1,11 @@
 """Carrying out a task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bot.config.schema import Config
 from bot.gather.context import LiveConfig, Policy, live_config
+from bot.gather.memory import MemoryBudget
 from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, UninstalledError
 from bot.github.repository import RepoApi
@@ -22,10 +23,13 @@ class Services:
     app: GitHubApp
     store: Store
     policy: Policy
+    memory: MemoryBudget
 
 
 def perform(services: Services, task: Task, now: datetime) -> list[Task]:
-    return KINDS[task.kind].perform(context_for(services, task, now), task)
+    with services.memory.share() as memory:
+        context = replace(context_for(services, task, now), memory=memory)
+        return KINDS[task.kind].perform(context, task)
 
 
 def falter(services: Services, task: Task, now: datetime) -> list[Task]:

@@ -46,7 +46,7 @@ def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
         context.store.reports.abandon(target.key)
         return []
     withdraw_outdated(context, target)
-    gathered = gather(context, target, own_suites(context))
+    gathered = gather(context, target, own_suites(context), reuse=True)
     report, again = evaluate(gathered.evidence), [gathered.look_again]
     settled = context.store.observations.first_seen(task.ref, context.now) + context.policy.grace
     if context.now < settled and _may_be_early(report):
@@ -79,7 +79,7 @@ def look_at_run(context: TaskContext, task: Task) -> list[Task]:
         return []
     target = run_target(context, run)
     withdraw_outdated(context, target)
-    gathered = gather(context, target, own_suites(context))
+    gathered = gather(context, target, own_suites(context), reuse=True)
     report = evaluate(gathered.evidence)
     report, begun_by = (
         with_reruns(context, target, gathered.evidence, report) if report.suites else (report, None)
@@ -146,7 +146,12 @@ def record(
     context.store.reports.record(
         target.key,
         report,
-        Rendering(headline(report), comment, bool(has_news), digest([shown, comment], 64)),
+        Rendering(
+            headline(report),
+            comment,
+            bool(has_news),
+            digest([shown, comment, [s.inputs for s in report.suites]], 64),
+        ),
         trusted=trusted
         and not (target.pull and target.pull.head_repo_id != context.github.repo.id),
         created_at=target.created_at or context.now,

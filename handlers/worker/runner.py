@@ -13,6 +13,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as NoConnectionError
 
+from bot.gather.memory import NoRoomError
 from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, UninstalledError
 from bot.model.tasks import Task
 from bot.store.inbox import TaskState
@@ -30,6 +31,7 @@ _DEATHS_TO_GIVE_UP = 4
 # After giving up, so that the end of a long outage mends the report without anyone's help.
 _LATE_PAUSES = (900, 1800, 3600, 3600, 7200, 14400, 28800)
 _DATABASE_PAUSE = 2
+_ROOM_PAUSE = (3, 6)
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,9 @@ class Runner:
         except UninstalledError as error:
             log.info("dropped: %s", error)
             return Outcome("dropped", done)
+        except NoRoomError as reason:
+            log.info("put off: %s", reason)
+            return _retried("no_room", ended, random.uniform(*_ROOM_PAUSE))
         except RateLimitedError as limit:
             log.info("put off: %s", limit)
             # Spread out, or all that waited would reach the limit again together.

@@ -352,6 +352,12 @@ def test_a_known_flake_shows_its_evidence_and_excuses_only_its_own_error(compare
     ]
 
 
+def test_a_flake_is_known_under_a_name_that_is_made_anew(compare):
+    outcomes = ["pass", fails(BUG)] * 3
+    *past, base, head = ([case(f"test_get[{uuid.UUID(int=n)}]", o)] for n, o in enumerate(outcomes))
+    assert compare(base, head, history=past).lists == {"flaky": 1}
+
+
 def test_a_count_may_vary_only_if_it_has_varied(compare):
     def status(first, second, now):
         runs = [

@@ -8,6 +8,7 @@ import polars as pl
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.tests.errors import error_lines, same_error
 from bot.compare.tests.flakes import Flake, Row, by_test, chance_failures, known_flake
+from bot.model.changing_names import steady
 from bot.model.report import CHANGES, TestChange, TestReason
 from bot.model.tests import FAILING, IDENTITY
 from bot.triage import fault_in
@@ -28,9 +29,14 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
     quarantined = {quarantine.test for quarantine in evidence.quarantines}
     failed_before = set(evidence.head.earlier_failures.select(IDENTITY).rows())
     judged: list[Row] = []
-    for row in failures.select(*_NEEDED, "moved", "touched", "unreached").iter_rows(named=True):
+    lasting = pl.concat_list("platform", "group", "file", steady("class"), steady("name"))
+    for row in failures.select(
+        *_NEEDED, "moved", "touched", "unreached", lasting=lasting
+    ).iter_rows(named=True):
         test = tuple(row[part] for part in IDENTITY)
-        change, reason, flake = _judge(row, chance.get(test, ()))
+        change, reason, flake = _judge(
+            row, chance.get(test) or chance.get(tuple(row["lasting"]), ())
+        )
         if (row["file"], row["class"], row["name"]) in quarantined:
             change, reason = (
                 "still_failing" if row["base_status"] in FAILING else "known_flaky",

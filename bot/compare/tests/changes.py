@@ -5,12 +5,13 @@ from collections.abc import Collection
 import polars as pl
 
 from bot.compare.evidence import SuiteEvidence
-from bot.compare.join import joined, steady
+from bot.compare.join import joined
 from bot.compare.tests.blame import judge_failures
 from bot.compare.tests.lost import lost_files, lost_tests, ran
 from bot.compare.tests.moves import with_moves_paired
 from bot.compare.tests.sources import source, within
 from bot.compare.tests.stops import head_stops, stands_for_a_file, unreached_on_base
+from bot.model.changing_names import steady
 from bot.model.notices import Gap
 from bot.model.quarantine import Quarantine
 from bot.model.report import CHANGES, TestComparison

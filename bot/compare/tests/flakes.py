@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from bot.compare.tests.errors import error_lines, error_of, is_among
+from bot.model.changing_names import is_named, steady
 from bot.model.past import FAILURES, PastFailures, past_results
 from bot.model.tests import IDENTITY, failing
 from bot.triage import error_fingerprint
@@ -55,12 +56,12 @@ def failures_to_remember(tests: pl.DataFrame) -> pl.DataFrame:
 def past_failures_of(runs: Sequence[pl.DataFrame]) -> PastFailures:
     """From the whole results of the base branch's runs, oldest first."""
     failures = [failures_to_remember(tests) for tests in runs]
-    ever_red = pl.concat([FAILURES.to_frame(), *failures]).select(IDENTITY)
+    ever_red = is_named({name for each in failures for name in each["name"]})
     turns: Counter[str] = Counter()
     parts = []
     for tests, red in zip(runs, failures, strict=True):
         turns.update(tests["platform"].unique())
-        rows = tests.select(*IDENTITY, "status", "flaky").join(ever_red, IDENTITY, "semi")
+        rows = tests.select(*IDENTITY, "status", "flaky").filter(ever_red)
         turn = pl.col("platform").replace_strict(turns, default=None, return_dtype=pl.Int32)
         parts.append(rows.join(red, IDENTITY, "left").with_columns(turn=turn))
     return PastFailures(dict(turns), past_results(*parts))
@@ -76,8 +77,22 @@ def chance_failures(past: PastFailures) -> pl.DataFrame:
     passed_on_its_commit = pl.col("sha").is_not_null() & passed.any().over(*IDENTITY, "sha")
     retried = pl.col("flaky") | (failing() & passed_on_its_commit)
     lone = failing() & ~retried & turn.is_not_null() & passed_at(-1) & passed_at(1)
-    rows = past.rows.sort("turn", maintain_order=True).with_columns(retried=retried, lone=lone)
+    rows = (
+        _under_lasting_names(past.rows)
+        .sort("turn", maintain_order=True)
+        .with_columns(retried=retried, lone=lone)
+    )
     return rows.filter(pl.col("retried") | pl.col("lone"))
+
+
+def _under_lasting_names(rows: pl.DataFrame) -> pl.DataFrame:
+    """A name that only one run has may be made anew. Of several that coincide, the worst counts."""
+    once = pl.len().over(IDENTITY) == 1
+    renamed = [
+        pl.when(once).then(steady(part)).otherwise(part).alias(part) for part in ("class", "name")
+    ]
+    rows = rows.with_columns(renamed).sort(~failing(), ~pl.col("flaky"), maintain_order=True)
+    return rows.unique([*IDENTITY, "turn", "pull_request"], keep="first", maintain_order=True)
 
 
 def flaky_tests(past: PastFailures) -> pl.DataFrame:

@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import polars as pl
 
-from bot.compare.join import paired, steady
+from bot.compare.join import paired
 from bot.compare.tests.errors import error_lines, same_error
+from bot.model.changing_names import steady
 from bot.model.tests import ABSENT, failing
 
 

@@ -1,0 +1,148 @@
+"""A suite is evaluated again only when its inputs have changed, and large work takes turns."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bot.compare.evaluate import evaluate
+from bot.gather.evidence import gather, own_suites
+from bot.gather.memory import NoRoomError
+from bot.gather.target import commit_target
+from bot.model.tasks import Task
+from bot.render.checks import checks_of
+from bot.render.exports.data import report_json
+from bot.store.artifacts import ParsedArtifacts
+from bot.tasks.perform import context_for
+from handlers.demo.samples import job_log
+from tests.scenarios.story import comment, finished, first_line, land, propose, roll_up
+from tests.support.reports import junit, timings
+
+GREEN = {"junit": junit(add="pass", pay="pass")}
+RED = {"junit": junit(add="pass", pay="fail")}
+FAILED_TEST = job_log("pytest", "FAILED cart.py::pay - AssertionError: totals differ in pay")
+
+
+def report_on(bot, pull, reuse):
+    repo = pull.repo
+    task = Task("commit", repo.installation_id, repo.id, repo.full_name, pull.sha)
+    context = context_for(bot.services, task, bot.clock.now())
+    evidence = gather(
+        context, commit_target(context, pull.sha), own_suites(context), reuse=reuse
+    ).evidence
+    report = evaluate(evidence)
+    shown = [(check.name, check.conclusion, check.summary) for check, _ in checks_of(report, "")]
+    return (report_json(report), shown), sum(bool(suite.evaluated) for suite in evidence.suites)
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The parsed artifacts that are loaded."""
+    names, get = [], ParsedArtifacts.get
+    monkeypatch.setattr(
+        ParsedArtifacts, "get", lambda *given: names.append(given[1].name) or get(*given)
+    )
+    return names
+
+
+def test_a_reused_report_equals_a_fresh_one(bot, hub, new_repo):
+    reused = []
+
+    @settings(max_examples=2)
+    @given(st.permutations(range(9)))
+    def check(order):
+        repo = new_repo()
+        older, base = land(repo, GREEN), land(repo, GREEN | {"bench": timings(sort=1.0)})
+        pull = repo.open_pull()
+        run = pull.start_run()
+        run.job("test", "failure", log=FAILED_TEST)
+        finished(run, RED | {"bench": timings(sort=1.2)})
+        changes = [
+            lambda: repo.other_check(
+                pull.sha, "license", "failure", {"title": "Bad", "summary": ""}
+            ),
+            lambda: finished(older.restart(), {"junit": junit(add="pass", pay="flaky")}),
+            lambda: finished(base.restart(), RED | {"bench": timings(sort=0.5)}),
+            lambda: finished(run.restart(), {"bench": timings(sort=1.0)}),
+            lambda: finished(pull.start_run("gpu.yml"), {"junit-rocm": junit(add="fail")}),
+            lambda: pull.comment("/parity quarantine pay racy", "maintainer"),
+            lambda: pull.comment("/parity accept * fine", "maintainer"),
+            lambda: repo.commit(
+                "main", {".github/paritybot.yml": "suites: {tests: {exclude_classes: Cart}}"}
+            ),
+            lambda: land(repo, RED),
+        ]
+        bot.settle()
+        for number in order:
+            changes[number]()
+            bot.settle()
+            kept, count = report_on(bot, pull, reuse=True)
+            assert kept == report_on(bot, pull, reuse=False)[0], number
+            reused.append(count)
+
+    check()
+    assert {0, 2} <= set(reused)
+
+
+def test_another_apps_check_opens_no_artifact(bot, repo, opened):
+    land(repo, GREEN)
+    pull = propose(repo, RED)
+    bot.settle()
+    opened.clear()
+    repo.other_check(pull.sha, "license", "failure", {"title": "Unknown licence", "summary": ""})
+    bot.settle()
+    assert opened == []
+    assert first_line(pull).endswith("1 new test failure, 1 failed job")
+
+
+def test_runs_that_were_no_baseline_are_not_read_again(bot, repo, opened):
+    whole = {"junit-1-2": junit(add="pass"), "junit-2-2": junit(pay="pass")}
+    land(repo, whole)
+    for _ in range(6):
+        land(repo, {"junit-1-2": junit(add="pass")})
+    propose(repo, whole)
+    bot.settle()
+    opened.clear()
+    pull = propose(repo, whole)
+    bot.settle()
+    assert "6 commits further back" in comment(pull)
+    # Twice for the head, then the nearest run and the baseline.
+    assert opened.count("junit-1-2") == 4
+
+
+def test_many_workflows_cost_few_calls_and_a_failure_shows_at_once(bot, hub, wire, repo):
+    def uploads(number, outcome="pass"):
+        return {f"junit-tool{number}": junit(add=outcome)}
+
+    for number in range(8):
+        finished(repo.start_run(workflow=f"{number}.yml"), uploads(number))
+    pull = repo.open_pull()
+    runs = [pull.start_run(f"{number}.yml") for number in range(8)]
+    finished(runs[0], uploads(0))
+    bot.settle()
+    seen = len(wire.calls)
+    for number in (1, 2):
+        finished(runs[number], uploads(number))
+        bot.settle()
+    counted = [call.line for call in wire.calls[seen:] if call.response.status_code != 304]
+    assert [line for line in counted if not line.startswith("GET") or "/contents/" in line] == []
+    finished(runs[3], uploads(3, "fail"))
+    bot.settle()
+    assert first_line(pull).endswith("Waiting for several workflows; so far 1 new test failure")
+
+
+def test_a_large_task_is_put_off_while_small_ones_pass(bot, repo):
+    padding = {"noise.bin": random.Random(0).randbytes(1_000_000)}
+    land(repo, GREEN)
+    bot.settle()
+    with bot.services.memory.share() as other:
+        other.reserve(2**40)
+        small = propose(repo, RED)
+        bot.settle()
+        large = propose(repo, {"junit": RED["junit"] | padding})
+        with pytest.raises(NoRoomError):
+            bot.settle()
+        assert (roll_up(small), comment(large)) == ("failure", None)
+    bot.settle()
+    assert roll_up(large) == "failure"
