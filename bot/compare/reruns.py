@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
+from bot.compare.benchmarks.unsettled import unsettled
 from bot.compare.evidence import Evidence
-from bot.model.report import Report, State
+from bot.model.report import Report, State, SuiteReport
 from bot.model.reruns import Rerun, RerunReason
 from bot.results.uploading_jobs import UploadingJob
 
@@ -23,7 +25,8 @@ def worth_rerunning(
         return []
     times = Counter((each.run_id, each.job, each.why == "suspects") for each in done)
     wanted: dict[tuple[int, str], Rerun] = {}
-    for each in (*_failed_by_chance(report, evidence), *_measured_suspects(report, evidence)):
+    by_chance = () if report.state == State.FAILURE else _failed_by_chance(report, evidence)
+    for each in (*by_chance, *_measured_suspects(report, evidence)):
         used = times[each.run_id, each.job, each.why == "suspects"]
         if each.why in allowed and used < _MOST_TIMES[each.why]:
             wanted.setdefault((each.run_id, each.job), each)
@@ -32,7 +35,14 @@ def worth_rerunning(
 
 def _fails_anyway(report: Report) -> bool:
     own_jobs = [job for job in report.unexplained_jobs if not job.excuse and not job.is_unproven]
-    return report.state == State.FAILURE or bool(own_jobs)
+    at_best = replace(report, suites=tuple(map(_if_cleared, report.suites)))
+    return at_best.state == State.FAILURE or bool(own_jobs)
+
+
+def _if_cleared(suite: SuiteReport) -> SuiteReport:
+    doubtful = {change.series for change in unsettled(suite.benchmarks)}
+    rest = tuple(change for change in suite.benchmarks.changes if change.series not in doubtful)
+    return replace(suite, benchmarks=replace(suite.benchmarks, changes=rest))
 
 
 def _failed_by_chance(report: Report, evidence: Evidence) -> Iterator[Rerun]:
@@ -61,7 +71,9 @@ def _jobs_of(tests: pl.DataFrame, uploaders: Sequence[UploadingJob]) -> Iterator
 
 def _measured_suspects(report: Report, evidence: Evidence) -> Iterator[Rerun]:
     for suite, gathered in zip(report.suites, evidence.suites, strict=True):
-        suspects = suite.benchmarks.suspects
+        names = suite.accepted
+        accepted = {change.series for name, change in suite.slowdowns.items() if name in names}
+        suspects = [c for c in unsettled(suite.benchmarks) if c.series not in accepted]
         for each in gathered.measuring_jobs:
             if any(
                 each.platform in ("", s.platform) and s.name in each.benchmarks for s in suspects

@@ -131,6 +131,22 @@ def test_a_suspect_is_measured_at_most_twice_more_by_its_own_job(bot, repo):
     assert roll_up(pull) == "neutral"
 
 
+@pytest.mark.parametrize(("again", "verdict"), [(1.0, "success"), (1.8, "failure")])
+def test_one_attempts_slowdown_of_a_noisy_benchmark_is_measured_again(bot, repo, again, verdict):
+    for run in range(14):
+        land(repo, GREEN | {"bench": timings(sort=1 + 0.02 * (run * 7 % 5 - 2))})
+    bot.settle()
+    jobs = {"test": "", "bench": ""}
+    pull, run = start(repo, GREEN | {"bench": timings(sort=1.81)}, **jobs)
+    _, failing = start(repo, RED | {"bench": timings(sort=1.81)}, **jobs)
+    bot.settle()
+    assert (run.restarts, failing.restarts, roll_up(pull)) == ([["bench"]], [], "in_progress")
+    while run.status != "completed":
+        attempt(run, {"bench": timings(sort=again + run.attempt / 1000)}, bench="")
+        bot.settle()
+    assert roll_up(pull) == verdict
+
+
 def test_the_demo_confirms_a_suspect_and_clears_a_flake(bot, hub):
     pull = doubtful_pull_request(hub, bot.settle)
     assert first_line(pull).endswith("needs attention: 1 slower benchmark")
