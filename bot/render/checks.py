@@ -16,7 +16,7 @@ from bot.render.headline import headline
 from bot.render.report import report_blocks
 from bot.render.sections import test_cells as cells
 from bot.render.writers.markdown import fitted
-from bot.render.writers.plain import one_line, printable
+from bot.render.writers.plain import both_ends, one_line, printable
 
 ROLL_UP = "paritybot"
 CONFIG_CHECK = f"{ROLL_UP} / config"
@@ -115,7 +115,8 @@ def _findings(suite: SuiteReport) -> Iterator[PendingAnnotation]:
         yield PendingAnnotation(
             tuple(_places(row)),
             one_line(title, _TITLE_WIDTH),
-            printable(mask(message[:_MESSAGE_WIDTH])).strip() or row["status"],
+            both_ends(printable(mask(message)).strip(), _MESSAGE_WIDTH, "the job's log")
+            or row["status"],
         )
 
 

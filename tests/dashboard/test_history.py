@@ -5,8 +5,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from bot.compare.tests.flakes import failures_to_remember
 from bot.model.ci import Job, Run
 from bot.model.diagnosis import Diagnosis, JobReading
+from bot.model.history import PastRun
+from bot.model.results import Results
 from tests.dashboard import busy as story
 
 pytestmark = pytest.mark.xdist_group("dashboard")
@@ -44,6 +47,20 @@ def test_the_flakiest_tests_page_shows_the_runs_that_were_counted(api, busy):
         "https://ci.example/job/1",
     )
     assert commits[0]["subject"] == f"commit:{story.sha(story.COMMITS - 1)}"
+
+
+def test_a_test_that_was_flaky_only_on_a_retired_platform_comes_last(api, bot, new_repo):
+    repo = new_repo()
+    history = story.install(bot.services.store, repo).history
+    runs = [("mi200", "old", True)] * 3 + [("rocm", "new", n == 0) for n in range(4)]
+    for number, (platform, name, flaky) in enumerate(runs):
+        tests = story.table(platform, [{"name": name, "flaky": flaky}])
+        url = f"https://github.com/{repo.full_name}/actions/runs/{number + 1}"
+        run = PastRun(story.sha(number), number + 1, story.moment(number), url)
+        history.remember("tests", "main", run, Results(tests), failures_to_remember(tests))
+    listed = api(f"/{repo.full_name}")["flaky_tests"]
+    ranked = [(test["name"], test["platforms"][0]["retired"]) for test in listed]
+    assert ranked == [("new", False), ("old", True)]
 
 
 def test_runs_on_earlier_hardware_are_shown_apart_from_the_band(api, bot, visitor, busy):

@@ -19,3 +19,11 @@ def one_line(text: str, width: int | None = None) -> str:
         return line
     tail = width // 3
     return f"{line[: width - tail - 1]}…{line[len(line) - tail :]}"
+
+
+def both_ends(text: str, width: int, rest: str) -> str:
+    """A traceback has its error at the end, so a cut is in the middle. `rest` has it whole."""
+    side = width // 2
+    if (left_out := len(text) - 2 * side) <= 0:
+        return text
+    return f"{text[:side]}\n[… {left_out:,} characters left out: see {rest} …]\n{text[-side:]}"

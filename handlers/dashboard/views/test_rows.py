@@ -8,6 +8,7 @@ import polars as pl
 from bot.model.tests import KEY
 from bot.render.exports.data import tests_json
 from bot.render.sections.test_cells import error_line
+from bot.render.writers.plain import both_ends
 from handlers.dashboard.masking import masked_rows
 from handlers.dashboard.visit import Json
 
@@ -35,9 +36,4 @@ def test_key(row: Mapping[str, Any]) -> Json | None:
 
 
 def within_page(message: str, rows: int) -> str:
-    """A traceback has its error at the end, so a cut is in the middle."""
-    side = _MOST_CHARACTERS // rows // 2
-    if (left_out := len(message) - 2 * side) <= 0:
-        return message
-    mark = f"[… {left_out:,} characters left out here. The report's downloads have them. …]"
-    return f"{message[:side]}\n{mark}\n{message[-side:]}"
+    return both_ends(message, _MOST_CHARACTERS // rows, "the report's downloads")
