@@ -15,6 +15,7 @@ from bot.model.tasks import SubjectKey
 from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.turnstile import Turnstile
 from handlers.dashboard.views import backlog, benchmarks, report, repository, runners, tables, tests
+from handlers.dashboard.views.quarantines import every_quarantine
 from handlers.dashboard.visit import Json, Site, Visit
 
 API = "/api/v1"
@@ -29,6 +30,7 @@ _PAGES: dict[str, tuple[str, Callable[..., Json]]] = {
     "benchmarks": ("/benchmarks", benchmarks.every_benchmark),
     "benchmark": ("/benchmark", benchmarks.benchmark),
     "test": ("/test", tests.test),
+    "quarantines": ("/quarantines", every_quarantine),
     "report": (_REPORT, report.summary),
     "report_parity": (f"{_REPORT}/parity", tables.parity),
     "report_tests": (f"{_REPORT}/tests", tables.tests),
