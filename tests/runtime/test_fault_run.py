@@ -9,13 +9,16 @@ pytestmark = pytest.mark.slow
 
 
 def short_run(site):
-    counts, mistakes = fault_run(site, pulls=6, kills=2, seconds=3, seed=1, patience=120)
+    counts, mistakes = fault_run(
+        site, pulls=6, kills=2, store_faults=3, seconds=3, seed=1, patience=120
+    )
     assert mistakes == {}
-    assert counts["kills: serve"] and counts["5xx answers"]
+    assert counts["kills: serve"] and counts["5xx answers"] and counts["locks on the database"]
+    return counts
 
 
 def test_on_sqlite(deploy):
-    short_run(deploy(BadWire(1), **SETTINGS))
+    assert short_run(deploy(BadWire(1), **SETTINGS))["outages of the store"]
 
 
 def test_on_postgresql_with_a_bucket(deploy, postgres, s3):  # noqa: F811

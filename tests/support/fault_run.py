@@ -2,17 +2,20 @@
 
 import random
 import re
+import threading
 import time
-from collections import Counter
-from contextlib import suppress
+from collections import Counter, deque
+from contextlib import ExitStack, suppress
+from functools import partial
 
 import psutil
 
 from handlers.demo.samples import job_log
 from tests.scenarios.story import MARKER, finished, land, propose, replies, roll_up
-from tests.support.deployment import child_of
+from tests.support.deployment import child_of, until
 from tests.support.faults import Fault, Wire
 from tests.support.reports import case, suite
+from tests.support.stores import blocked, results_of
 
 # Shorter than the defaults, so that the run takes minutes and not an hour.
 SETTINGS = {
@@ -21,16 +24,23 @@ SETTINGS = {
     "PARITYBOT_TAKEOVER_SECONDS": "10",
     "PARITYBOT_RUNS_PER_DAY": "1000",
 }
-_REPOSITORIES = 4
+_LEAST_REPOSITORIES, _PULLS_PER_REPOSITORY = 4, 25
+# No more are opened while this share has no comment, so that the faults meet all of the work.
+_UNANSWERED, _LEAST_UNANSWERED = 0.05, 8
+# Well within the retries.
+_OUTAGE_SECONDS = 2
 _FILES = {"cart.py": "", ".github/paritybot.yml": "rerun: [infrastructure]"}
 _DISK = job_log("make docs", "OSError: [Errno 28] No space left on device")
 _EARLY = ("paritybot", "neutral")
+_WITHDRAWN = ("paritybot / tests", "success")
 
 
 class BadWire(Wire):
     def __init__(self, seed):
         super().__init__()
         self.chance, self.counts = random.Random(seed), Counter()
+        # Those of a long run would fill the memory.
+        self.calls = deque(maxlen=1000)
 
     def _fault_for(self, line):
         roll, is_write = self.chance.random(), not line.startswith("GET")
@@ -72,6 +82,29 @@ def _can_be_found_again(hub, delivery):
     return is_new and delivery.event != "issue_comment"
 
 
+def _harm_store(site, how, chance):
+    """While the pull requests keep coming. A bucket is left alone."""
+    counts, folder = site.wire.counts, results_of(site)
+    is_folder = not site.environment.get("PARITYBOT_STORAGE_URL", "").startswith("s3:")
+    if how == "lock":
+        with site.db.engine.begin() as connection:
+            lock = "BEGIN IMMEDIATE" if site.db.is_sqlite else "LOCK TABLE reports, artifacts"
+            connection.exec_driver_sql(lock)
+            time.sleep(_OUTAGE_SECONDS)
+        counts["locks on the database"] += 1
+    elif how == "outage" and is_folder:
+        with ExitStack() as stack:
+            for repo_id in list(site.hub.repos):
+                stack.enter_context(blocked(folder / str(repo_id)))
+            time.sleep(_OUTAGE_SECONDS)
+        counts["outages of the store"] += 1
+    elif how == "loss" and is_folder:
+        for path in sorted(folder.glob("*/*/*/*.*")):
+            if "#" not in path.name and chance.random() < 0.2:
+                path.write_bytes(b"") if chance.random() < 0.5 else path.unlink()
+                counts["result files deleted or emptied"] += 1
+
+
 def _propose(repo, failing, disk_is_full):
     pull = repo.open_pull(f"change-{len(repo.issues)}")
     run = pull.start_run()
@@ -88,13 +121,19 @@ def _end_reruns(runs):
             run.finish()
 
 
-def fault_run(site, pulls, kills, seconds, seed, patience):
-    """The pull requests come over `seconds`. Returns what was done to the bot, and its mistakes."""
+def _spread(things, count, pulls, offset):
+    """By the number of a pull request, what happens after it."""
+    return {int(pulls * (n + offset) / (count + 1)): things[n % len(things)] for n in range(count)}
+
+
+def fault_run(site, pulls, kills, store_faults, seconds, seed, patience):
+    """Takes `seconds` at least. Returns what was done to the bot, and its mistakes."""
     chance, counts, hub = random.Random(seed), site.wire.counts, site.hub
     several_machines = not site.db.is_sqlite
     serve, other = site.serve(), site.worker_on("other-0") if several_machines else None
     site.wait_for_workers(1 + several_machines)
-    repos = [hub.create_repo(f"org-{n}/shop", _FILES) for n in range(_REPOSITORIES)]
+    repositories = max(_LEAST_REPOSITORIES, pulls // _PULLS_PER_REPOSITORY)
+    repos = [hub.create_repo(f"org-{n}/shop", _FILES) for n in range(repositories)]
     for number, repo in enumerate(repos):
         repo.stale_lists, repo.heaviest_page = number % 2 == 0, 30
         land(repo, _results(None))
@@ -103,37 +142,52 @@ def fault_run(site, pulls, kills, seconds, seed, patience):
     _drop_deliveries(hub, chance, counts)
     quarantined, runs = propose(flaky, _results("pay")), {}
     victims = ["serve", *["other machine"] * several_machines, "worker", "web"]
-    moments = {pulls * (n + 1) // (kills + 1): victims[n % len(victims)] for n in range(kills)}
+    moments = _spread(victims, kills, pulls, 1)
+    harms, harming = _spread(["outage", "lock", "loss"], store_faults, pulls, 1.5), None
+    window = max(_UNANSWERED * pulls, _LEAST_UNANSWERED)
     wanted, began = {}, time.monotonic()
     for number in range(pulls):
         time.sleep(max(began + seconds * number / pulls - time.monotonic(), 0))
+        deadline = time.monotonic() + patience
+        while sum(not pull.comments for pull in wanted) >= window:
+            assert time.monotonic() < deadline, "the bot has stopped answering"
+            _end_reruns(runs.values())
+            time.sleep(0.1)
         failing = chance.choice([None, "add", "pay"])
         pull, run = _propose(chance.choice(repos), failing, disk_is_full=number % 2 == 0)
         wanted[pull], runs[pull] = failing, run
         _end_reruns(runs.values())
         if number == pulls // 2:
             quarantined.comment("/parity quarantine pay racy", "maintainer")
+        if how := harms.get(number):
+            if harming:
+                harming.join()
+            harming = threading.Thread(target=_harm_store, args=(site, how, random.Random(number)))
+            harming.start()
         if victim := moments.get(number):
             time.sleep(chance.uniform(0, 0.5))
             whole = {"serve": serve, "other machine": other}
             with suppress(psutil.NoSuchProcess):
-                if process := whole.get(victim) or child_of(serve, victim == "worker"):
-                    process.kill()
-                    counts[f"kills: {victim}"] += 1
+                (whole.get(victim) or until(partial(child_of, serve, victim == "worker"))).kill()
+                counts[f"kills: {victim}"] += 1
             if victim == "serve":
                 serve = site.start("serve")
             elif victim == "other machine":
                 other = site.worker_on(f"other-{number}")
 
+    if harming:
+        harming.join()
+
     def mistakes():
         _end_reruns(runs.values())
-        found = {p: _wrong_reruns(runs[p], f) or _mistake(p, f) for p, f in wanted.items()}
+        found = {p: _wrong_reruns(runs[p], f) or _mistake(p, f, runs[p]) for p, f in wanted.items()}
         if (roll_up(quarantined), len(replies(quarantined))) != ("neutral", 1):
             found[quarantined] = f"not quarantined once: {replies(quarantined)}"
         return {f"{p.repo.full_name}#{p.number}": text for p, text in found.items() if text}
 
     deadline = time.monotonic() + patience
-    while (mistakes() or site.queue.unfinished()) and time.monotonic() < deadline:
+    while (site.queue.unfinished() or mistakes()) and time.monotonic() < deadline:
+        _end_reruns(runs.values())
         time.sleep(0.5)
     return counts, mistakes()
 
@@ -143,7 +197,7 @@ def _wrong_reruns(run, failing):
     return run.restarts != [["docs"]] * deserves_one and f"run again for {run.restarts}"
 
 
-def _mistake(pull, failing):
+def _mistake(pull, failing, run):
     comments = [comment.body for comment in pull.comments if MARKER in comment.body]
     if len(comments) != 1:
         return f"{len(comments)} comments"
@@ -158,7 +212,9 @@ def _mistake(pull, failing):
         return f"wrong checks: {newest}"
     # A pull request that is seen before its run gets a neutral roll-up, which cannot be reopened.
     hidden = [c for c in checks[:-1] if any(_hides(later, c) for later in checks)]
-    if [c for c in hidden if (c.fields["name"], c.fields.get("conclusion")) != _EARLY]:
+    doubled = [(c.fields["name"], c.fields.get("conclusion")) for c in hidden]
+    # Nor can the suite's, whose verdict a second attempt withdraws.
+    if [each for each in doubled if each != _EARLY] not in ([], [_WITHDRAWN] * len(run.restarts)):
         return f"doubled checks: {[(c.fields['name'], c.fields.get('conclusion')) for c in checks]}"
     annotations = sum(len(check.annotations) for check in checks)
     return None if annotations == bool(failing) else f"{annotations} annotations"
