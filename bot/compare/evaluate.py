@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.compare.jobs import breakdowns, judge_jobs
+from bot.compare.lost_history import loss_notes
 from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
 from bot.compare.tests.lost import nothing_ran
@@ -139,6 +140,7 @@ def _across_commits(
     tests, not_run = None, list[Gap]()
     if head.tests.height or base.tests.height:
         tests, not_run = compare_tests(head, evidence, without_baseline, reference)
+    lost = loss_notes([*evidence.past_failures.lost, *evidence.history.lost])
     both_listed = base.versions and head.versions
     return replace(
         report,
@@ -146,7 +148,7 @@ def _across_commits(
         benchmarks=benchmarks,
         versions=tuple(compare_versions(base.versions, head.versions) if both_listed else ()),
         gaps=(*report.gaps, *benchmarks.gaps),
-        notes=(*report.notes, *benchmarks.notes),
+        notes=(*report.notes, *benchmarks.notes, *lost),
         baselines=tuple(evidence.baselines or ()),
         without_baseline=() if suite.baseline == "none" else tuple(without_baseline),
     ), not_run

@@ -285,12 +285,14 @@ def _with_past(context: Context, target: Target, evidence: SuiteEvidence) -> Sui
         return evidence
     history, branch = context.store.history, evidence.baselines[0].branch
     times = {baseline.platform: baseline.created_at for baseline in evidence.baselines}
+    workflows = {run.workflow_id for run in target.runs}
     if evidence.head.measurements:
-        evidence = replace(evidence, history=history.benchmarks(evidence.name, branch, times))
+        measured = history.benchmarks(evidence.name, branch, times, workflows=workflows)
+        evidence = replace(evidence, history=measured)
     if names := set(evidence.head.tests.filter(failing())["name"]):
         # Unlike the benchmarks' history, this one includes the baseline.
         through = {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
-        past = history.failures(evidence.name, branch, through, names)
+        past = history.failures(evidence.name, branch, through, names, workflows)
         elsewhere = context.store.flakes.seen(
             evidence.name, names, but_in=target.subject.pull_request
         )

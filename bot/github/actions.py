@@ -40,6 +40,9 @@ class Actions:
         )
         return map(self._named, found)
 
+    def workflow_ids(self) -> list[int]:
+        return list(self._workflows)
+
     def workflow_files(self) -> list[str]:
         return [file for file, _ in self._workflows.values()]
 

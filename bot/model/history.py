@@ -23,6 +23,18 @@ class PastRun:
     run_id: int | None
     created_at: datetime | None
     url: str = ""
+    # 0 where it is not known.
+    workflow_id: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class LostRun:
+    """A run that was remembered, and whose files are gone."""
+
+    sha: str
+    platforms: tuple[str, ...]
+    # Tests failed in it, and nothing says any more which, or how.
+    hides_failures: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +46,7 @@ class History:
 
     runs: tuple[PastRun, ...]
     points: pl.DataFrame
+    lost: tuple[LostRun, ...] = ()
 
 
 def history_points(measurements: Iterable[Measurement]) -> pl.DataFrame:

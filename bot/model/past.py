@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from bot.model.history import LostRun
 from bot.model.tests import IDENTITY, KEY, STATUS
 
 # What is stored of a run: each test that failed, if only at first. Version 1 has no `error`.
@@ -30,6 +31,7 @@ class PastFailures:
     # By platform, how many of the base branch's runs were looked at.
     runs: dict[str, int] = field(default_factory=dict)
     rows: pl.DataFrame = field(default_factory=PAST_RESULTS.to_frame)
+    lost: tuple[LostRun, ...] = ()
 
 
 def past_results(*parts: pl.DataFrame) -> pl.DataFrame:

@@ -44,6 +44,7 @@ TestReason = Literal[
     "skipped_on_base",
     "quarantined",
     "flake_failed_again",
+    "history_lost",
 ]
 CHANGES = pl.Schema(
     {

@@ -13,6 +13,7 @@ Kind = Literal[
     "comment",  # ref: the number of the pull request whose comment to bring up to date
     "command",  # ref: the id of the comment or the click
     "history",  # ref: the id of a run that ended
+    "rebuild",  # ref: the id of a run whose stored history is lost
     "backfill",  # ref: a branch, or "" for the default branch
     "landed",  # ref: "". A merge queue may have moved a branch
     "poll",  # ref: ""

@@ -112,6 +112,7 @@ def _doubts(suites: Sequence[SuiteReport]) -> list[str]:
     def unexcused(suite: SuiteReport) -> int:
         benchmarks = {change.benchmark for change in suite.benchmarks.unexcused}
         told = suite.count_because("host_fault") + suite.count_because("flake_failed_again")
+        told += suite.count_because("history_lost")
         return suite.test_count("unexcused") - told + len(benchmarks)
 
     gaps = [gap for suite in suites for gap in suite.gaps]
@@ -125,6 +126,12 @@ def _doubts(suites: Sequence[SuiteReport]) -> list[str]:
             lambda suite: suite.count_because("flake_failed_again"),
             "known flake failed twice",
             "known flakes failed twice",
+        ),
+        *_total(
+            suites,
+            lambda suite: suite.count_because("history_lost"),
+            "failure whose history is lost",
+            "failures whose history is lost",
         ),
         *_total(
             suites,

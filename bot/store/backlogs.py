@@ -92,11 +92,9 @@ class Backlogs:
         updated_at = max(step.updated_at for step in backlog.steps.values())
         values: dict[str, Any] = {"folder": folder, "updated_at": updated_at}
         if old is None:
-            won = self.db.add(backlogs, **self._key(line), **values)
+            self.db.add(backlogs, **self._key(line), **values)
         else:
-            won = bool(self.db.change(backlogs, values, **self._key(line), folder=old))
-        if unused := old if won else folder:
-            self.blobs.delete(unused)
+            self.db.change(backlogs, values, **self._key(line), folder=old)
 
     def _key(self, line: Line) -> dict[str, Any]:
         return {"repo_id": self.repo_id, **line._asdict()}

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import uuid
 import weakref
 from collections.abc import Callable
@@ -21,6 +22,8 @@ from bot.model.notices import UserError
 # Raised only with a reader for the versions before it.
 FORMAT_VERSION = 1
 PROBE = bytes(16 * 1024)
+_PARQUET_END = b"PAR1"
+_TABLE_NAME = re.compile(r'": "(\d+\.parquet)"')
 _DOCUMENT = "document.json"
 # The default of three minutes would hold a worker, where its task can be tried again later.
 _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=15)}
@@ -85,6 +88,27 @@ class Blobs:
         frame.write_parquet(buffer, compression="zstd")
         obstore.put(self.store, path, buffer.getvalue())
 
+    def has_frame(self, path: str) -> bool:
+        """Files are not synced to disk, so a power cut can leave one without its end."""
+        try:
+            size = obstore.head(self.store, path)["size"]
+            start = size - len(_PARQUET_END)
+            end = obstore.get_range(self.store, path, start=start, end=size) if start > 0 else b""
+        except FileNotFoundError:
+            return False
+        return bytes(end) == _PARQUET_END
+
+    def is_whole(self, folder: str) -> bool:
+        """Whether all that `save` wrote is there. An early document does not list its tables."""
+        try:
+            document = json.loads(self.get(f"{folder}/{_DOCUMENT}"))
+        except (FileNotFoundError, ValueError):
+            return False
+        names = document.get("tables")
+        if names is None:
+            names = _TABLE_NAME.findall(json.dumps(document["data"]))
+        return all(self.has_frame(f"{folder}/{name}") for name in names)
+
     def get(self, path: str) -> bytes:
         """Raises FileNotFoundError."""
         return bytes(obstore.get(self.store, path).bytes())
@@ -107,7 +131,7 @@ class Blobs:
         data = _adapter(type(value)).dump_python(value, mode="json", context=name_frame)
         for name, frame in frames.items():
             self.put_frame(f"{folder}/{name}", frame)
-        document = json.dumps({"version": FORMAT_VERSION, "data": data})
+        document = json.dumps({"version": FORMAT_VERSION, "data": data, "tables": list(frames)})
         obstore.put(self.store, f"{folder}/{_DOCUMENT}", document.encode())
 
     def load(

@@ -1,9 +1,9 @@
 """What trusted runs measured, and which of their tests failed."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import zip_longest
 from typing import Any
@@ -12,20 +12,20 @@ import polars as pl
 from sqlalchemy import Row
 
 from bot.model.changing_names import is_named
-from bot.model.history import History, PastRun, history_of, history_points
+from bot.model.history import History, LostRun, PastRun, history_of, history_points
 from bot.model.past import PastFailures, past_results
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, TESTS, failing
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
 from bot.store.tables.history import branches, past_runs, visited_runs
+from bot.store.windows import in_own_turns, latest, newest_of_each_workflow
 
 # The detector learns nothing more from a longer past.
 BENCHMARK_RUNS = 100
 TEST_RUNS = 50
 POINTS, FAILURES, STATUSES = "points.parquet", "failures.parquet", "statuses.parquet"
 ERRORS = "errors.parquet"
-_LISTED_RUNS = 1000
 _READERS = 8
 
 
@@ -34,6 +34,8 @@ class PastRuns:
     db: Database
     blobs: Blobs
     repo_id: int
+    # The rows whose files a read has found to be gone.
+    lost: list[Row[Any]] = field(default_factory=list)
 
     def remember(
         self,
@@ -45,7 +47,6 @@ class PastRuns:
         imported_as: str = "",
     ) -> None:
         key = {"repo_id": self.repo_id, "suite": suite, "run": _name(run, imported_as)}
-        old = self.db.one(past_runs, **key)
         folder = self.blobs.new_folder(self.repo_id, "history")
         points = history_points(results.measurements)
         statuses = results.tests.select("platform", *KEY, "status", "flaky", "seconds")
@@ -61,6 +62,7 @@ class PastRuns:
             branch=branch,
             sha=run.sha,
             url=run.url,
+            workflow_id=run.workflow_id,
             created_at=run.created_at or datetime.fromtimestamp(0, UTC),
             measured=sorted(points["platform"].unique()),
             tested=sorted(statuses["platform"].unique()),
@@ -68,13 +70,14 @@ class PastRuns:
             versions=dict(results.versions),
             folder=folder,
         )
-        if old:
-            self.blobs.delete(old.folder)
 
     def forget(self, run_id: int) -> None:
         """Retention deletes its files."""
         this = where(past_runs, repo_id=self.repo_id, run=str(run_id))
         self.db.execute(past_runs.delete().where(*this))
+
+    def of_run(self, run_id: int) -> Sequence[Row[Any]]:
+        return self.db.find(past_runs, repo_id=self.repo_id, run=str(run_id))
 
     def benchmarks(
         self,
@@ -82,17 +85,21 @@ class PastRuns:
         branch: str,
         before: Mapping[str, datetime] | None = None,
         most: int = BENCHMARK_RUNS,
+        workflows: Collection[int] | None = None,
     ) -> History:
         """`before` gives each platform's baseline time. Without it, the latest runs are taken."""
-        chosen = list(_latest(self.listed(suite, branch), "measured", before, most))[::-1]
+        chosen = list(latest(self.listed(suite, branch), "measured", before, most, workflows))[::-1]
         frames = self._frames([row for row, _ in chosen], POINTS)
-        return history_of(
+        history = history_of(
             [
                 (past_run(row), _only(frame, platforms, row.measured))
                 for (row, platforms), frame in zip(chosen, frames, strict=True)
                 if frame is not None
             ]
         )
+        pairs = zip(chosen, frames, strict=True)
+        lost = (LostRun(row.sha, tuple(platforms)) for (row, platforms), f in pairs if f is None)
+        return replace(history, lost=tuple(lost))
 
     def failures(
         self,
@@ -100,9 +107,11 @@ class PastRuns:
         branch: str,
         before: Mapping[str, datetime] | None = None,
         names: Collection[str] | None = None,
+        workflows: Collection[int] | None = None,
     ) -> PastFailures:
         """How the tests that ever failed did in each run. `names` spares reading the others."""
-        chosen = list(_latest(self.listed(suite, branch), "tested", before, TEST_RUNS))[::-1]
+        listed = self.listed(suite, branch)
+        chosen = list(latest(listed, "tested", before, TEST_RUNS, workflows))[::-1]
         red = [row for row, _ in chosen if row.has_failures]
         wanted = pl.lit(True) if names is None else is_named(names)
         errors = dict(
@@ -121,13 +130,19 @@ class PastRuns:
                     part = part.join(own, IDENTITY, "left")
                 turn = pl.col("platform").replace_strict(turns, default=None, return_dtype=pl.Int32)
                 parts.append(part.with_columns(turn=turn, sha=pl.lit(row.sha), url=pl.lit(row.url)))
-        return PastFailures(dict(turns), past_results(*parts))
+        gone = {row.folder for row in self.lost}
+        lost = tuple(
+            LostRun(row.sha, tuple(platforms), _hides(errors.get(row.run)) and row.has_failures)
+            for row, platforms in chosen
+            if row.folder in gone
+        )
+        return PastFailures(dict(turns), in_own_turns(past_results(*parts), chosen), lost)
 
     def results_since(
         self, suite: str, branch: str, since: datetime, names: Collection[str], fewest: int
     ) -> pl.DataFrame:
         """How these tests did in the latest runs. None are read unless there are `fewest` runs."""
-        chosen = _latest(self.listed(suite, branch), "tested", None, TEST_RUNS)
+        chosen = latest(self.listed(suite, branch), "tested", None, TEST_RUNS)
         rows = [row for row, _ in chosen if row.created_at > since]
         rows = rows if len(rows) >= fewest else []
         frames = zip(
@@ -144,15 +159,13 @@ class PastRuns:
             for row, f in frames
             if f is not None
         ]
-        return pl.concat([columns.to_frame(), *found])
+        # A lost run may be the one in which they failed.
+        return pl.concat([columns.to_frame(), *(found if len(found) == len(rows) else ())])
 
     def listed(self, suite: str, branch: str) -> Sequence[Row[Any]]:
         """Newest first."""
-        query = past_runs.select().where(
-            *where(past_runs, repo_id=self.repo_id, suite=suite, branch=branch)
-        )
-        newest = past_runs.c.created_at.desc(), past_runs.c.run.desc()
-        return self.db.rows(query.order_by(*newest).limit(_LISTED_RUNS))
+        ours = where(past_runs, repo_id=self.repo_id, suite=suite, branch=branch)
+        return self.db.rows(newest_of_each_workflow(*ours))
 
     def suites(self) -> list[tuple[str, str]]:
         """Each suite and branch that has a past."""
@@ -191,6 +204,7 @@ class PastRuns:
                 frame = pl.scan_parquet(self.blobs.get(f"{row.folder}/{name}"))
                 return (frame if wanted is None else frame.filter(wanted)).collect()
             except (FileNotFoundError, pl.exceptions.PolarsError):
+                self.lost.append(row)
                 return None
 
         with ThreadPoolExecutor(_READERS) as pool:
@@ -198,31 +212,16 @@ class PastRuns:
 
 
 def past_run(row: Row[Any]) -> PastRun:
-    return PastRun(row.sha, int(row.run) if row.run.isdecimal() else None, row.created_at, row.url)
+    run_id = int(row.run) if row.run.isdecimal() else None
+    return PastRun(row.sha, run_id, row.created_at, row.url, row.workflow_id)
 
 
 def _name(run: PastRun, imported_as: str) -> str:
     return str(run.run_id) if run.run_id else f"import:{imported_as}:{run.sha}:{run.created_at}"
 
 
-def _latest(
-    rows: Sequence[Row[Any]], column: str, before: Mapping[str, datetime] | None, most: int
-) -> Iterator[tuple[Row[Any], list[str]]]:
-    """The runs to use, each with the platforms to take from it."""
-
-    def in_time(row: Row[Any], platform: str) -> bool:
-        if before is None:
-            return True
-        # Imported history names no platform.
-        limit = before.get(platform, None if row.run.isdecimal() else min(before.values()))
-        return limit is not None and row.created_at < limit
-
-    taken: Counter[str] = Counter()
-    for row in rows:
-        platforms = [p for p in getattr(row, column) if taken[p] < most and in_time(row, p)]
-        taken.update(platforms)
-        if platforms:
-            yield row, platforms
+def _hides(failures: pl.DataFrame | None) -> bool:
+    return failures is None or not failures.is_empty()
 
 
 def _only(frame: pl.DataFrame, platforms: list[str], held: list[str]) -> pl.DataFrame:

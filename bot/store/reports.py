@@ -88,7 +88,8 @@ class Reports:
     ) -> None:
         old = self.find(subject)
         concerns = {suite.name: sorted(suite.findings | suite.doubts) for suite in report.suites}
-        if old and (old.digest, old.concerns) == (rendering.digest, concerns):
+        is_same = old and (old.digest, old.concerns) == (rendering.digest, concerns)
+        if old and is_same and self.blobs.is_whole(old.folder):
             return
         folder = self.blobs.new_folder(self.repo_id, "reports")
         self.blobs.save(folder, report)
@@ -110,8 +111,6 @@ class Reports:
             updated_at=now,
             **vars(rendering),
         )
-        if old:
-            self.blobs.delete(old.folder)
         if trusted and not report.subject.pull_request:
             self._keep_up_backlogs(report)
 

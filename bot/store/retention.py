@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Row, func, select
 
 from bot.store.history import BENCHMARK_RUNS
+from bot.store.orphans import delete_orphans
 from bot.store.repositories import Store
 from bot.store.tables import metadata
 from bot.store.tables.history import past_runs
@@ -19,8 +20,6 @@ from bot.store.tables.runtime import budgets, looks, receipts, repositories
 _BASELINE_RUNS = 5
 # Longer than GitHub redelivers, which is 7 days on Enterprise Server.
 _RECEIPTS = timedelta(days=14)
-# A folder is written before its row.
-_ORPHAN_AGE = timedelta(days=1)
 # A task that was running when its repository was removed may store something afterwards.
 _SECOND_PURGE = timedelta(hours=1)
 
@@ -44,7 +43,7 @@ def expire(store: Store, keep: Keep, now: datetime) -> None:
         past = db.rows(query.order_by(past_runs.c.created_at.desc()))
         _expire_history(store, past, now - keep.results)
         _expire_artifacts(store, repo.repo_id, past, now - keep.artifacts)
-        _delete_orphans(store, repo.repo_id, now - _ORPHAN_AGE)
+        delete_orphans(store, repo.repo_id, now)
 
 
 def purge_removed(store: Store, now: datetime) -> list[int]:
@@ -67,11 +66,11 @@ def purge_removed(store: Store, now: datetime) -> list[int]:
 
 
 def _newest(past: Sequence[Row[Any]], most: int) -> Iterator[Row[Any]]:
-    """Those among the newest of some suite, branch and platform."""
-    seen: Counter[tuple[str, ...]] = Counter()
+    """Those among the newest of some suite, branch, workflow and platform."""
+    seen: Counter[tuple[object, ...]] = Counter()
     for row in past:
         lines = [
-            (row.suite, row.branch, column, platform)
+            (row.suite, row.branch, row.workflow_id, column, platform)
             for column in ("measured", "tested")
             for platform in getattr(row, column)
         ]
@@ -104,16 +103,3 @@ def _expire_artifacts(
     for row in store.db.rows(unused):
         if str(row.run_id) not in baselines:
             store.db.execute(artifacts.delete().where(ours, artifacts.c.run_id == row.run_id))
-
-
-def _delete_orphans(store: Store, repo_id: int, before: datetime) -> None:
-    folders = store.blobs.folders(repo_id)
-    referenced = {
-        row.folder
-        for table in metadata.tables.values()
-        if "folder" in table.c
-        for row in store.db.rows(select(table.c.folder).where(table.c.repo_id == repo_id))
-    }
-    for folder, written_at in folders.items():
-        if written_at < before and folder not in referenced:
-            store.blobs.delete(folder)

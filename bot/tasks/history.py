@@ -98,7 +98,7 @@ def remember(context: TaskContext, run: Run, suites: Mapping[str, SuiteConfig]) 
         results = reader.artifacts_of([run], name, suite).results(suite)
         if results.has_results:
             had_results = True
-            past = PastRun(run.sha, run.id, run.created_at, run.url)
+            past = PastRun(run.sha, run.id, run.created_at, run.url, run.workflow_id)
             failures = failures_to_remember(results.tests)
             context.store.history.remember(name, run.branch, past, results, failures)
     if trusting and (run.attempt > 1 or run.conclusion == "failure"):
@@ -126,9 +126,17 @@ def _trusting(
     }
 
 
+def _crowded_out(context: TaskContext, branch: str) -> list[Run]:
+    """Busy workflows can fill a branch's list, so each is asked for its own."""
+    workflows = context.github.actions.workflow_ids()
+    return [run for each in workflows for run in context.runs.of_branch(branch, each)]
+
+
 def _unvisited(context: TaskContext, branch: str, most: int) -> list[Run]:
     """Newest first."""
     listed, suites = context.runs.of_branch(branch, None, most), own_suites(context)
+    if len(listed) >= most >= _LISTED_RUNS:
+        listed = list({run.id: run for run in (*listed, *_crowded_out(context, branch))}.values())
     if queued := [as_landed(run) for run in context.runs.of_event("merge_group", None, most)]:
         shas = set(context.branches.shas(branch, min(most, _LISTED_COMMITS)))
         pushed = {(run.workflow_id, run.sha) for run in listed if run.event == "push"}

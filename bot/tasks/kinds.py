@@ -7,6 +7,7 @@ from bot.model.tasks import Kind, Task
 from bot.tasks import foreign, giving_up, history, issue, reports
 from bot.tasks.commands.obey import obey
 from bot.tasks.context import TaskContext
+from bot.tasks.rebuild import rebuild
 
 
 @dataclass(frozen=True)
@@ -30,5 +31,6 @@ KINDS: dict[Kind, TaskKind] = {
     "poll": TaskKind(foreign.poll, priority=2, background=True),
     "foreign": TaskKind(foreign.look_at_foreign, background=True),
     "landed": TaskKind(history.queue_moved, background=True),
+    "rebuild": TaskKind(rebuild, background=True),
     "backfill": TaskKind(history.backfill, priority=4, background=True),
 }

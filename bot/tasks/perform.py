@@ -15,6 +15,7 @@ from bot.store.repositories import Store
 from bot.tasks.context import TaskContext
 from bot.tasks.giving_up import tell
 from bot.tasks.kinds import KINDS
+from bot.tasks.rebuild import rebuilds
 from bot.tasks.withdrawal import withdraw_unread
 
 
@@ -29,7 +30,8 @@ class Services:
 def perform(services: Services, task: Task, now: datetime) -> list[Task]:
     with services.memory.share() as memory:
         context = replace(context_for(services, task, now), memory=memory)
-        return KINDS[task.kind].perform(context, task)
+        follow_ups = KINDS[task.kind].perform(context, task)
+    return [*follow_ups, *rebuilds(context, task)]
 
 
 def falter(services: Services, task: Task, now: datetime) -> list[Task]:

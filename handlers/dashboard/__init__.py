@@ -131,7 +131,7 @@ def _bad_token(error: BadTokenError) -> Response:
 def _unreadable(error: Exception) -> Response:
     log.warning("a page could not be read from the store: %s", error)
     return _error_page(
-        ServiceUnavailable("The results could not be read. They may just have been replaced.")
+        ServiceUnavailable("The results could not be read. If this lasts, re-run the check.")
     )
 
 

@@ -42,6 +42,7 @@ def examine(env: Environment) -> Iterator[tuple[str, Finding]]:
             yield topic, Finding("skipped", "it needs a key that GitHub accepts")
     yield from _guarded("database", storage_checks.database, env)
     yield from _guarded("storage", storage_checks.storage, env)
+    yield from _guarded("results", storage_checks.results, env)
 
 
 def _guarded(

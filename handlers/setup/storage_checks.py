@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 import obstore
@@ -13,12 +14,25 @@ from sqlalchemy import Connection, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 import bot.store
+from bot.model.notices import UserError
+from bot.render.document import counted
 from bot.store.blobs import open_store
 from bot.store.database import Database
+from bot.store.losses import count_losses
+from bot.store.repositories import Store
+from bot.store.trends import repositories_with_data
 from handlers.settings import Environment, storage_urls
 from handlers.setup.findings import Finding
 
 _MIGRATIONS = Path(bot.store.__file__).with_name("migrations")
+_UP_TO_DATE = ", up to date"
+# By table: how much a loss matters, what is lost, and what mends it short of a backup.
+_LOSSES: dict[str, tuple[Literal["warning", "FAILED"], str, str]] = {
+    "past_runs": ("FAILED", "the history of", "let the bot read again what GitHub still has"),
+    "reports": ("warning", "the files of", "re-run the check or comment /parity"),
+    "artifacts": ("warning", "the parsed copy of", "let the bot download what GitHub still has"),
+}
+_NOUNS = {"past_runs": "run", "reports": "report", "artifacts": "artifact"}
 _MAY_CREATE = text(
     "SELECT has_database_privilege(current_database(), 'CREATE')"
     " AND has_schema_privilege(current_schema(), 'CREATE')"
@@ -76,6 +90,41 @@ def storage(env: Environment) -> Iterator[Finding]:
         yield Finding("warning", message, f"before adding a machine, {mend}")
 
 
+def results(env: Environment) -> Iterator[Finding]:
+    """Whether the store has the files that the database names."""
+    try:
+        tables, place = next(database(env)), next(storage(env))
+    except UserError:
+        return
+    if place.level != "ok" or not tables.message.endswith(_UP_TO_DATE):
+        return
+    database_url, url = storage_urls(env)
+    if url.startswith("file://") and not (folder := Path(unquote(urlsplit(url).path))).exists():
+        mend = "restore it from a backup, or correct PARITYBOT_STORAGE_URL"
+        if _names_files(database_url):
+            yield Finding("FAILED", f"the database names files, but {folder} is gone", mend)
+        return
+    store = Store(database_url, url)
+    try:
+        lost = count_losses(store)
+    finally:
+        store.db.engine.dispose()
+    for table, (level, what, mend) in _LOSSES.items():
+        if lost[table]:
+            message = f"lost or damaged: {what} {counted(lost[table], _NOUNS[table])}"
+            yield Finding(level, message, f"restore the result files from a backup, or {mend}")
+    if not lost:
+        yield Finding("ok", "every file that the database names is there")
+
+
+def _names_files(url: str) -> bool:
+    db = Database(url)
+    try:
+        return bool(repositories_with_data(db))
+    finally:
+        db.engine.dispose()
+
+
 def _connected(url: str, name: str, mend: str) -> Finding:
     db = Database(url)
     try:
@@ -94,7 +143,7 @@ def _schema(connection: Connection, name: str) -> Finding:
     current = MigrationContext.configure(connection).get_current_revision()
     known = [script.revision for script in ScriptDirectory(_MIGRATIONS).walk_revisions()]
     if current == known[0]:
-        return Finding("ok", f"{name}, up to date")
+        return Finding("ok", name + _UP_TO_DATE)
     if current is None or current in known:
         return Finding("ok", f"{name}; `paritybot serve` will bring its tables up to date")
     mend = "upgrade paritybot here, or restore the backup from before the upgrade"

@@ -7,11 +7,11 @@ from bot.model.ci import Artifact, Repository
 from bot.model.results import Contents
 from bot.store import tables
 from bot.store.inbox import Inbox
+from bot.store.orphans import GRACE
 from bot.store.retention import Keep, expire
 
 KEEP, REPO = Keep(timedelta(days=90), timedelta(days=30)), 7
-# Ahead of the files' own times, so that any of them may count as an old orphan.
-NOW = datetime.now(UTC) + timedelta(days=2)
+NOW = datetime.now(UTC)
 
 
 def ago(days):
@@ -29,7 +29,7 @@ def folder_of(store, kind):
     return folder
 
 
-def remember(store, run, days, platform="cuda"):
+def remember(store, run, days, platform="cuda", workflow=0):
     blank = {"sha": "", "url": "", "measured": [], "has_failures": False, "versions": {}}
     key = {"repo_id": REPO, "suite": "tests", "run": str(run), "branch": "main"}
     folder = folder_of(store, "history")
@@ -39,6 +39,7 @@ def remember(store, run, days, platform="cuda"):
         **blank,
         created_at=ago(days),
         tested=[platform],
+        workflow_id=workflow,
         folder=folder,
     )
 
@@ -56,6 +57,7 @@ def test_a_baseline_stays_however_old_and_other_artifacts_go_when_unused(store):
     parse(store, 21, 31)
     parse(store, 21, 29, "bench")
     expire(store, KEEP, NOW)
+    expire(store, KEEP, NOW + GRACE)
     rows = store.db.find(tables.results.artifacts)
     assert sorted(row.run_id for row in rows) == [1, 4, 5, 6, 7, 8, 21, 21]
     folders = {folder for folder in store.blobs.folders(REPO) if "/artifacts/" in folder}
@@ -69,14 +71,27 @@ def test_history_keeps_what_the_detector_reads_and_what_was_imported(store):
     expire(store, KEEP, NOW)
     kept = {row.run for row in store.db.find(tables.history.past_runs)}
     assert kept == {*map(str, range(4, 104)), "import:data.js"}
+    # A backup may have copied their rows a moment ago.
+    assert len(store.blobs.folders(REPO)) == 104
+    expire(store, KEEP, NOW + GRACE)
     assert len(store.blobs.folders(REPO)) == 101
+
+
+def test_a_busy_workflow_does_not_use_up_what_is_kept_of_a_periodic_one(store):
+    remember(store, 1, 400, workflow=1)
+    for run in range(2, 104):
+        remember(store, run, 400 - run, workflow=2)
+    expire(store, KEEP, NOW)
+    kept = {int(row.run) for row in store.db.find(tables.history.past_runs)}
+    assert kept == {1, *range(4, 104)}
 
 
 def test_a_folder_that_may_yet_get_its_row_stays(store):
     folder = folder_of(store, "reports")
-    expire(store, KEEP, datetime.now(UTC))
-    assert list(store.blobs.folders(REPO)) == [folder]
-    expire(store, KEEP, NOW)
+    for now in (NOW, NOW + GRACE / 2):
+        expire(store, KEEP, now)
+        assert list(store.blobs.folders(REPO)) == [folder]
+    expire(store, KEEP, NOW + GRACE)
     assert not store.blobs.folders(REPO)
 
 

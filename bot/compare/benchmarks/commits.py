@@ -10,6 +10,7 @@ from bot.compare.benchmarks.outcomes import Speeds, change_of, status_outcome
 from bot.compare.benchmarks.reference import against_yardsticks, with_reference
 from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, value_in
 from bot.compare.benchmarks.threshold import by_threshold
+from bot.compare.lost_history import without_unproven
 from bot.config.schema import SuiteConfig
 from bot.model.changes import BenchmarkComparison, Change
 from bot.model.history import NO_HISTORY, History
@@ -62,6 +63,8 @@ def compare_benchmarks(
     ]
     if suite.reference:
         changes = with_reference(changes, head_rows, suite.reference)
+    changes, unproven = without_unproven(changes, history)
+    gaps = [*gaps, *unproven]
 
     return BenchmarkComparison(
         changes=tuple(_explained(changes, base, head)),

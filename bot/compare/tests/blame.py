@@ -6,11 +6,12 @@ from typing import NamedTuple
 import polars as pl
 
 from bot.compare.evidence import SuiteEvidence
+from bot.compare.lost_history import may_be_a_flake
 from bot.compare.tests.errors import error_lines, same_error
 from bot.compare.tests.flakes import Flake, Row, by_test, chance_failures, known_flake
 from bot.model.changing_names import steady
 from bot.model.report import CHANGES, TestChange, TestReason
-from bot.model.tests import FAILING, IDENTITY
+from bot.model.tests import FAILING, IDENTITY, failing
 from bot.triage import fault_in
 
 _NEEDED = (*IDENTITY, "message", "text", "kind", "base_status", "base_message", "base_text")
@@ -28,6 +29,7 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
     chance = by_test(chance_failures(past))
     quarantined = {quarantine.test for quarantine in evidence.quarantines}
     failed_before = set(evidence.head.earlier_failures.select(IDENTITY).rows())
+    ever_red = set(past.rows.filter(failing()).select(IDENTITY).rows()) if past.lost else set()
     judged: list[Row] = []
     lasting = pl.concat_list("platform", "group", "file", steady("class"), steady("name"))
     for row in failures.select(
@@ -44,6 +46,8 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
             )
         elif flake and evidence.reruns_flakes and test in failed_before:
             change, reason = "unexcused", "flake_failed_again"
+        elif change == "new_failures" and may_be_a_flake(past, row, test in ever_red):
+            change, reason = "unexcused", "history_lost"
         judged.append({"change": change, "reason": reason})
         if flake:
             judged[-1] |= {

@@ -42,6 +42,10 @@ _UNEXCUSED: dict[TestReason | None, tuple[str, str]] = {
         "Failing tests",
         " that the base never reached. Run them on the base to see whether they are new.",
     ),
+    "history_lost": (
+        "Failing tests",
+        " that may be known flakes, since the bot has lost history. Run the job again to see.",
+    ),
     "skipped_on_base": (
         "Failing tests",
         " that the base skipped. Run them on the base to see whether they are new.",

@@ -1,6 +1,6 @@
 """What is remembered of trusted runs."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Index, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text
 
 from bot.store.tables.columns import Moment, age, key, metadata, required
 
@@ -15,6 +15,8 @@ past_runs = Table(
     required("sha", Text),
     required("url", Text),
     required("created_at", Moment),
+    # 0 for what was imported, or stored before this was.
+    Column("workflow_id", BigInteger, nullable=False, server_default="0"),
     # The platforms that have benchmarks and those that have tests.
     required("measured", JSON),
     required("tested", JSON),

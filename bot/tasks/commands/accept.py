@@ -31,6 +31,8 @@ def accept(invocation: Invocation) -> Answer:
     }
     if not shown:
         raise DeclinedError("There is no finding or gap to accept.")
+    if not context.store.reports.blobs.is_whole(stored.folder):
+        raise DeclinedError("The stored report is lost. Ask for a new look, then accept again.")
     slowdowns = {
         suite.name: {
             name: change.cost_ratio for name, change in suite.slowdowns.items() if change.cost_ratio

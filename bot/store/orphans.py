@@ -1,0 +1,35 @@
+"""Files that no row names. They stay a while: a reader or a backup may have seen the row."""
+
+import json
+from datetime import datetime, timedelta
+
+from sqlalchemy import select
+
+from bot.store.repositories import Store
+from bot.store.tables import metadata
+
+# From when it is first found, which also covers a folder that is yet to get its row.
+GRACE = timedelta(hours=5)
+_NOTE = "orphans"
+
+
+def delete_orphans(store: Store, repo_id: int, now: datetime) -> None:
+    observations = store.of(repo_id).observations
+    known: dict[str, float] = json.loads(observations.recall(_NOTE) or "{}")
+    orphans = set(store.blobs.folders(repo_id)) - _named(store, repo_id)
+    since = {folder: known.get(folder, now.timestamp()) for folder in orphans}
+    for folder in orphans:
+        if since[folder] <= (now - GRACE).timestamp():
+            store.blobs.delete(folder)
+            del since[folder]
+    if since != known:
+        observations.note(_NOTE, json.dumps(since), now)
+
+
+def _named(store: Store, repo_id: int) -> set[str]:
+    return {
+        row.folder
+        for table in metadata.tables.values()
+        if "folder" in table.c
+        for row in store.db.rows(select(table.c.folder).where(table.c.repo_id == repo_id))
+    }
