@@ -1,0 +1,222 @@
+"""What may excuse a failure, and what may blame a change for it."""
+
+import uuid
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.compare.tests.errors import same_error
+from tests.compare.runs import BUG, GOTESTSUM, OTHER, close, fails, ran
+from tests.support.reports import case
+
+
+def test_a_name_that_the_base_repeats_as_often_is_no_retry(compare):
+    twice = [case("test_a", fails(BUG)), case("test_a")]
+    assert compare([case("test_a")], twice).lists == {"flaky": 1}
+    namesakes = compare(
+        {"junit.xml": gotestsum("pass", "pass")}, {"junit.xml": gotestsum(fails(BUG), "pass")}
+    )
+    assert namesakes.lists == {"new_failures": 1}
+
+
+def gotestsum(*outcomes):
+    cases = "".join(case("TestScan", outcome, classname="example.org/scan") for outcome in outcomes)
+    return GOTESTSUM.format(cases)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (f"test_get[{uuid.UUID(int=1)}]", f"test_get[{uuid.UUID(int=2**100)}]"),
+        ("[1] codec=org.shop.Rle@5c3bd550", "[1] codec=org.shop.Rle@e817b38"),
+        ("Aligns/0x55d0c41a72c0", "Aligns/0x5581e9b032c0"),
+        (
+            "Gemm/8-byte object <C0-72 1A-C4 D0-55 00-00>",
+            "Gemm/8-byte object <10-32 B0-E9 81-55 00-00>",
+        ),
+        ("connects to localhost:40123", "connects to localhost:51877"),
+        ("test_fuzz[seed=81]", "test_fuzz[seed=77012]"),
+        ("expires at 2026-01-05T10:00:03Z", "expires at 2026-02-11T23:41:59Z"),
+        ("test_save[/tmp/tmpq3k_9zzb/a.pt]", "test_save[/tmp/tmp0hx81mwe/a.pt]"),
+    ],
+)
+def test_names_that_are_made_anew_are_paired(compare, before, after):
+    def side(name, outcome):
+        return [case(name, outcome), case(f"other {name}")]
+
+    assert compare(side(before, fails(BUG)), side(after, fails(BUG))).lists == {"still_failing": 1}
+    assert compare(side(before, "pass"), side(after, fails(BUG))).lists == {"new_failures": 1}
+
+
+def test_names_that_both_sides_have_are_never_merged(compare):
+    low, high = "test_mask[0x7fffffff]", "test_mask[0xdeadbeef]"
+    done = compare([case(low), case(high, fails(BUG))], [case(low, fails(BUG)), case(high)])
+    assert done.lists == {"new_failures": 1, "fixed": 1}
+
+
+def test_a_failure_moves_only_with_its_error_and_only_once(compare):
+    def at(*places, error=BUG):
+        return [*ran(), *(case("test_scan", fails(error), classname=each) for each in places)]
+
+    moved = compare(at("Old"), at("New"))
+    assert (moved.status, moved.lists, moved.reasons("still_failing")) == (
+        0,
+        {"still_failing": 1},
+        ["moved"],
+    )
+    assert compare(at("Old"), at("New", error=OTHER)).lists["new_failures"] == 1
+    assert compare(at("Old"), at("Old", "New")).lists == {"new_failures": 1, "still_failing": 1}
+    assert compare(at("Old"), at("New", "Newer")).lists == {"new_failures": 1, "still_failing": 1}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "same"),
+    [
+        (
+            fails("OSError: /ci/w1/a.bin is empty at 0x7fa5a08c66a0"),
+            fails("OSError: /b/c.bin is empty at 0x7f2c88ac6530"),
+            True,
+        ),
+        (fails("TimeoutError: no reply in 31.2s"), fails("TimeoutError: no reply in 30.0s"), True),
+        (
+            fails("Failed", "scan_test.go:12: got 3, want 4"),
+            fails("Failed", "scan_test.go:19: got 3, want 4"),
+            True,
+        ),
+        (close(4, 0.0006), close(9, 0.002), True),
+        (close(4, 0.0006), close(9, 31250.5), False),
+        (close(4, 0.0006), close(9, "nan"), False),
+        (fails("assert 1.0006 == 1.0"), fails("assert 1.9 == 1.0"), False),
+        (fails("assert 503 == 200"), fails("assert 404 == 200"), False),
+        (
+            fails("Failed", "scan_test.go:12: got 3, want 4"),
+            fails("Failed", "panic: nil map"),
+            False,
+        ),
+        (
+            fails("assert False", ">  assert is_sorted(x)"),
+            fails("assert False", ">  assert x.is_cuda"),
+            False,
+        ),
+        (fails(BUG), fails(OTHER), False),
+    ],
+    ids=lambda value: "",
+)
+def test_failing_on_both_sides_is_green_only_with_the_same_error(compare, before, after, same):
+    done = compare(ran({3: before}), ran({3: after}))
+    assert (done.status, done.reasons("still_failing")) == (
+        0,
+        [None if same else "fails_differently"],
+    )
+    assert done.text.startswith("### ✅" if same else "### ⚪")
+
+
+def test_both_errors_of_a_test_that_fails_differently_are_unfolded(compare):
+    text = compare(ran({3: fails(BUG)}), ran({3: fails(OTHER)})).text
+    assert BUG in text and OTHER in text and "<details>" not in text
+
+
+def history_of(marks, error=None):
+    """F fails, R fails and passes on a retry, s is skipped."""
+    failure = error or fails(BUG)
+    outcomes = {
+        ".": "pass",
+        "F": failure,
+        "s": "skip",
+        "R": failure.replace("failure", "flakyFailure"),
+    }
+    return [ran({3: outcomes[mark]}, range(5)) for mark in marks]
+
+
+@pytest.mark.parametrize(
+    ("marks", "is_flake"),
+    [
+        (".F..F", True),
+        ("..R", True),
+        (".F.", False),
+        (".FFF.", False),
+        (".FF.FF", False),
+        ("F.F", False),
+        (".FsF.", False),
+    ],
+)
+def test_a_flake_needs_a_retry_or_two_lone_failures(compare, marks, is_flake):
+    base, head = history_of(".F")
+    done = compare(base, head, history=history_of(marks))
+    assert done.lists == {"flaky" if is_flake else "new_failures": 1}
+
+
+def test_a_known_flake_shows_its_evidence_and_excuses_only_its_own_error(compare):
+    past = history_of(".F", close(2, 0.0003)) + history_of(".F", close(7, 0.0006))
+
+    def verdict(error):
+        return compare(*history_of(".F", error), history=past)
+
+    assert (
+        "failed 2 of the last 5 on the base, each time between passes"
+        in verdict(close(5, 0.002)).text
+    )
+    assert [verdict(e).status for e in (close(5, 0.07), close(700, 0.0005), fails(BUG))] == [
+        1,
+        1,
+        1,
+    ]
+
+
+def test_a_flake_is_known_under_a_name_that_is_made_anew(compare):
+    outcomes = ["pass", fails(BUG)] * 3
+    *past, base, head = ([case(f"test_get[{uuid.UUID(int=n)}]", o)] for n, o in enumerate(outcomes))
+    assert compare(base, head, history=past).lists == {"flaky": 1}
+
+
+def test_a_count_may_vary_only_if_it_has_varied(compare):
+    def status(first, second, now):
+        runs = [
+            history_of(".F", fails(f"assert {count} == 1000")) for count in (first, second, now)
+        ]
+        return compare(*runs[2], history=runs[0] + runs[1]).status
+
+    assert [status(997, 995, 998), status(997, 997, 998), status(997, 995, 0)] == [0, 1, 1]
+
+
+def test_an_error_that_says_nothing_is_never_a_known_flake(compare):
+    bare = fails("Failed")
+    assert compare(*history_of(".F", bare), history=history_of(".F.F.", bare)).status == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        (fails("OSError: [Errno 28] No space left on device: 'a.bin'"), 3),
+        (fails("RuntimeError: CUDA error: uncorrectable ECC error encountered"), 3),
+        (fails("RuntimeError: No HIP GPUs are available"), 3),
+        (fails("Failed", "cache_test.go:9: write a.bin: no space left on device"), 3),
+        (fails("AssertionError: assert 'No space left on device' in 'ok'"), 1),
+        ('<failure type="java.lang.AssertionError" message="No space left on device"/>', 1),
+        (fails("RuntimeError: CUDA error: an illegal memory access was encountered"), 1),
+    ],
+    ids=lambda value: "",
+)
+def test_a_fault_of_the_host_proves_nothing(compare, error, status):
+    done = compare(ran(), ran({3: error}))
+    assert (done.status, "Run the job again" in done.text) == (status, status == 3)
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["HTTPError: 429 Client Error: Too Many Requests", "gaierror: Name or service not known"],
+)
+def test_a_network_error_is_not_excused_but_worth_a_rerun(compare, error):
+    done = compare(ran(), ran({3: fails(error)}))
+    assert (done.status, done.reasons("new_failures")) == (1, ["network"])
+    assert "run the job again" in done.text
+
+
+@given(st.text(max_size=300), st.integers(1, 10**6), st.integers(0x10**8, 0x10**12))
+def test_details_never_make_another_error_and_words_always_do(text, line, address):
+    def error(line, address, word="pool"):
+        return f"{word} at {address:#x} in /src/{line}/a.cc:{line} after {line} ms\n{text}"
+
+    assert same_error(error(line, address), error(7, 0x7FA5A08C66A0))
+    assert not same_error(error(line, address), error(line, address, "arena"))

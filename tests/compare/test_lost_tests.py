@@ -1,0 +1,127 @@
+"""Tests that did not run never give green."""
+
+import pytest
+
+from tests.compare.runs import BUG, NO_GPU, OTHER, UNCOLLECTED, fails, ran, report
+from tests.support import cli
+from tests.support.reports import case, write
+
+
+def test_many_lost_tests_are_a_gap_that_names_files_and_the_commonest_reason(compare):
+    skips = dict.fromkeys(range(10, 22), NO_GPU) | {0: "skip"}
+    done = compare(ran(), ran(skips))
+    [gap] = done.json["gaps"]
+    assert done.status == 3
+    assert "13 of the baseline's 40 tests did not run, in tests.test_1, tests" in gap["message"]
+    assert "No GPU available" in gap["message"] and "max_lost: 100%" in gap["message"]
+    assert "many tests did not run" in done.text.partition("\n")[0]
+
+
+def test_a_skipped_module_gives_its_own_reason(compare):
+    why = """('/ci/tests/test_3.py', 2, "Skipped: could not import 'fork'")"""
+    module = case("tests.test_3", f'<skipped message="collection skipped">{why}</skipped>')
+    done = compare(ran(), [module, *ran(numbers=range(30))])
+    assert "(skipped: could not import 'fork')" in done.json["gaps"][0]["message"]
+    assert "removed" not in done.lists
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "flags", "status"),
+    [
+        (range(40), range(36), [], 0),
+        (range(40), range(35), [], 3),
+        (range(12), range(8), [], 0),
+        (range(100), range(90), [], 0),
+        (range(100), range(89), [], 3),
+        (range(100), range(94), ["--max-lost", "5%"], 3),
+        (range(40), range(20, 60), [], 0),
+        (range(40), range(2), ["--max-lost", "100%"], 0),
+    ],
+)
+def test_lost_tests_count_net_of_new_ones_and_from_five(compare, before, after, flags, status):
+    assert compare(ran(numbers=before), ran(numbers=after), *flags).status == status
+
+
+def test_each_platform_is_counted_by_itself(compare):
+    def side(rocm):
+        cuda = report(ran(numbers=range(200)))["junit.xml"]
+        return {"junit-cuda/a.xml": cuda, "junit-rocm/a.xml": report(rocm)["junit.xml"]}
+
+    [gap] = compare(side(ran()), side(ran(numbers=range(30)))).json["gaps"]
+    assert "tests on rocm did not run" in gap["message"]
+
+
+@pytest.mark.parametrize(
+    "cases",
+    [
+        ran(rest=NO_GPU),
+        [case("tests.test_3", UNCOLLECTED, classname="")],
+        ran(rest="""<error message='failed on setup with "OSError: no license"'/>"""),
+    ],
+    ids=["skipped", "not collected", "not set up"],
+)
+def test_no_test_at_all_is_a_gap_though_the_base_was_the_same(compare, cases):
+    done = compare(cases, cases, "--max-lost", "100%")
+    assert (done.status, "new_failures" in done.lists) == (3, False)
+    assert "no test ran" in done.text.partition("\n")[0]
+
+
+@pytest.mark.parametrize("stop", [1, 37])
+def test_what_a_stopped_run_never_reached_is_unknown(compare, stop):
+    old = {stop: fails(BUG)}
+    done = compare(ran(old), ran(old, range(stop + 1)), "--max-lost", "100%")
+    assert (done.status, done.lists) == (3, {"still_failing": 1})
+    assert f"stopped early at test_{stop}" in done.json["gaps"][0]["message"]
+    new = compare(ran(), ran(old, range(stop + 1)))
+    assert (new.status, new.lists) == (1, {"new_failures": 1})
+
+
+def test_a_new_collection_error_shows_its_cause_and_removes_nothing(compare):
+    done = compare(ran(), [case("tests.test_3", UNCOLLECTED, classname="")])
+    assert (done.status, done.lists) == (1, {"new_failures": 1})
+    assert "`ModuleNotFoundError: No module named 'gone'`" in done.text
+    assert "pytest tests/test_3.py\n" in done.text
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        ran({1: fails(OTHER)}, range(2)),
+        [case("tests.test_3", UNCOLLECTED, classname="")],
+        [case("tests.test_3", UNCOLLECTED, classname=""), *ran(numbers=range(30))],
+        ran(rest=NO_GPU),
+    ],
+    ids=["-x", "nothing collected", "one file not collected", "skipped"],
+)
+def test_a_failure_that_the_base_never_ran_is_not_new(compare, base):
+    done = compare(base, ran({33: fails(BUG)}))
+    assert (done.status, done.lists.get("failing_without_baseline")) == (3, 1)
+    assert "Run them on the base" in done.text
+
+
+def test_a_test_that_the_change_added_is_blamed_though_the_base_is_red(compare):
+    old = {39: fails(OTHER)}
+    assert compare(ran(old), ran(old | {45: fails(BUG)}, range(60))).status == 1
+    uncollected = case("tests.test_3", UNCOLLECTED, classname="")
+    base = [uncollected, *ran(numbers=range(30))]
+    assert compare(base, ran({45: fails(BUG)}, range(50))).lists["new_failures"] == 1
+
+
+@pytest.mark.parametrize("lost", ["cuda", "rocm"])
+def test_lost_tests_give_no_parity_figure_and_no_disagreement(compare, tmp_path, lost):
+    def side(**platforms):
+        both = {"cuda": ran(), "rocm": ran()} | platforms
+        return {f"junit-{name}/a.xml": report(cases)["junit.xml"] for name, cases in both.items()}
+
+    skipped = ran(dict.fromkeys(range(30), NO_GPU))
+    done = compare(side(), side(**{lost: skipped}), "--reference", "cuda")
+    assert done.status == 3
+    assert ("`rocm` n/a" in done.text) == (lost == "cuda")
+    assert "100.00%" not in done.text
+
+
+def test_parity_has_no_figure_when_the_reference_ran_nothing(tmp_path):
+    cuda = write(tmp_path / "cuda", report(ran(rest=NO_GPU)))
+    rocm = write(tmp_path / "rocm", report(ran()))
+    done = cli.run("parity", f"cuda={cuda}", f"rocm={rocm}", "--format", "json")
+    assert (done.status, done.json["platforms"]["rocm"]["disagree_percent"]) == (3, None)
