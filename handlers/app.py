@@ -23,6 +23,7 @@ def create_services(settings: Settings) -> Services:
         grace=timedelta(seconds=settings.grace_seconds),
         allowed_repos=settings.allowed_repos,
         stores=settings.stores,
+        webhooks=settings.webhooks,
         runs_per_day=settings.runs_per_day,
     )
     app = GitHubApp(

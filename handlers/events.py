@@ -121,10 +121,11 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
         return [look] if foreign and action == "completed" else []
     if action not in ("requested_action", "rerequested"):
         return []
-    accept = f"accept {'*' if suite == ROLL_UP else suite} with the check's button"
+    suite = "*" if suite == ROLL_UP else suite
+    accept = f"accept {suite} with the check's button"
     button = payload["requested_action"]["identifier"] if action == "requested_action" else ""
     # With no text, it only asks for another look.
-    text = {"rerun": "rerun", "accept": accept}.get(button, "")
+    text = {"rerun": "rerun", "accept": accept, "bisect": f"bisect {suite}"}.get(button, "")
     sender = payload["sender"]["login"]
     request = Request(text, sender, now, subject=str(look.subject), check_id=id_of(check))
     return [replace(here.then("command", delivery), request=request)]

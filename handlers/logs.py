@@ -47,7 +47,8 @@ def configure(settings: Settings) -> None:
     except ValueError:
         password = ""
     handler = logging.StreamHandler()
-    handler.setFormatter(JsonLines([settings.webhook_secret, settings.client_secret, password]))
+    secrets = [settings.webhook_secret, settings.client_secret, password]
+    handler.setFormatter(JsonLines([*secrets, *settings.webhooks.values()]))
     # Libraries stay at warning: below it, some log whole requests.
     quiet = "ERROR" if settings.log_level == "ERROR" else "WARNING"
     logging.basicConfig(level=quiet, handlers=[handler], force=True)

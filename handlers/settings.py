@@ -17,6 +17,7 @@ _SIZE = re.compile(r"(\d+) ?(?:([KMG])i?B?)?", re.IGNORECASE)
 # Run by GitHub itself, unlike an Enterprise Server.
 _HOSTED = r"github\.com|[\w-]+\.ghe\.com"
 _STORE_PREFIX = "PARITYBOT_STORE_"
+_NOTIFY_PREFIX = "PARITYBOT_NOTIFY_"
 _LOG_LEVELS = ("debug", "info", "warning", "error")
 _GETTING_STARTED = "Run `paritybot setup` to create an App, or `paritybot demo` to try it without."
 
@@ -39,6 +40,7 @@ class Settings:
     allowed_repos: frozenset[tuple[str, str]]
     # Artifact buckets by name.
     stores: Mapping[str, str]
+    webhooks: Mapping[str, str] = field(repr=False)
     poll_seconds: float
     # For signing in to the dashboard. Without them, private repositories have no pages.
     client_id: str
@@ -105,6 +107,7 @@ def load_settings(env: Environment) -> Settings:
         limits=_limits(env),
         allowed_repos=_allowed_repos(env),
         stores=stores(env),
+        webhooks=_webhooks(env),
         client_id=env.get("GITHUB_CLIENT_ID", ""),
         client_secret=env.get("GITHUB_CLIENT_SECRET", ""),
         poll_seconds=number(env, "PARITYBOT_POLL_SECONDS", 600),
@@ -158,6 +161,14 @@ def stores(env: Environment) -> dict[str, str]:
         name.removeprefix(_STORE_PREFIX).lower().replace("_", "-"): url
         for name, url in env.items()
         if name.startswith(_STORE_PREFIX)
+    }
+
+
+def _webhooks(env: Environment) -> dict[str, str]:
+    return {
+        name.removeprefix(_NOTIFY_PREFIX).lower().replace("_", "-"): _url(env, name, "") and url
+        for name, url in env.items()
+        if name.startswith(_NOTIFY_PREFIX)
     }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
+from bot.compare.benchmarks.versions import compare_platform_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.compare.jobs import breakdowns, judge_jobs
 from bot.compare.lost_history import loss_notes
@@ -34,6 +35,7 @@ def evaluate(evidence: Evidence) -> Report:
         jobs,
         tuple(evidence.waiting),
         tuple(evidence.warnings),
+        breakages=tuple(evidence.breakages),
     )
 
 
@@ -141,12 +143,14 @@ def _across_commits(
     if head.tests.height or base.tests.height:
         tests, not_run = compare_tests(head, evidence, without_baseline, reference)
     lost = loss_notes([*evidence.past_failures.lost, *evidence.history.lost])
-    both_listed = base.versions and head.versions
+    versions = compare_versions(base.versions, head.versions)
+    if base.platform_versions.keys() & head.platform_versions.keys():
+        versions = compare_platform_versions(base.platform_versions, head.platform_versions)
     return replace(
         report,
         tests=tests,
         benchmarks=benchmarks,
-        versions=tuple(compare_versions(base.versions, head.versions) if both_listed else ()),
+        versions=tuple(versions),
         gaps=(*report.gaps, *benchmarks.gaps),
         notes=(*report.notes, *benchmarks.notes, *lost),
         baselines=tuple(evidence.baselines or ()),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from bot.config.schema import SuiteConfig
+from bot.model.breakages import Breakage
 from bot.model.ci import Run
 from bot.model.diagnosis import FailedJob
 from bot.model.history import NO_HISTORY, History
@@ -68,3 +69,4 @@ class Evidence:
     jobs: Sequence[JobEvidence] = ()
     waiting: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    breakages: Sequence[Breakage] = ()

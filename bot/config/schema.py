@@ -73,6 +73,12 @@ def _check_suite_name(name: str) -> str:
     return name
 
 
+def _check_webhook(name: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,60}", name, re.ASCII):
+        raise ValueError("give the NAME of the operator's PARITYBOT_NOTIFY_NAME, and never a URL")
+    return name
+
+
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -148,6 +154,19 @@ class Dispatch(Section):
     sha_input: str | None = None
     """The input that takes the pull request's SHA, which lets forks be measured."""
 
+    def inputs_for(self, sha: str) -> dict[str, str]:
+        given = {
+            k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in self.inputs.items()
+        }
+        return given | ({self.sha_input: sha} if self.sha_input else {})
+
+
+class Notify(Section):
+    culprit: bool = False
+    """Comment on the pull request that broke the base branch."""
+    webhook: Annotated[str, AfterValidator(_check_webhook)] | None = None
+    """The NAME of one of the operator's PARITYBOT_NOTIFY_NAME variables."""
+
 
 class SkipRule(Section):
     """Names a kind of disagreement. All the patterns given must match."""
@@ -222,12 +241,22 @@ class SuiteConfig(Section):
     """Report findings and gaps without failing the check."""
     dispatch: Dispatch | None = None
     """Lets `/parity bench` start this suite's workflow."""
+    bisect: bool = False
+    """Search for the commit behind a breakage. Needs dispatch.sha_input."""
+    archive: bool = False
+    """Keep its nightly reports and their files past retention."""
     tracking_issue: bool = False
     """Keep one issue up to date with the latest nightly or polled report."""
     repo: Annotated[str, AfterValidator(_check_repo)] | None = None
     """Another repository whose runs to report on. The operator must allow the pair."""
     store: str | None = None
     """A bucket of artifacts that the operator defined."""
+
+    @model_validator(mode="after")
+    def _can_bisect(self) -> "SuiteConfig":
+        if self.bisect and (self.repo or not (self.dispatch and self.dispatch.sha_input)):
+            raise ValueError("bisect needs dispatch.sha_input, and a suite of this repository")
+        return self
 
     @property
     def selects_tests(self) -> bool:
@@ -265,6 +294,8 @@ class Config(Section):
         BeforeValidator(_as_list, json_schema_input_type=RerunReason | list[RerunReason]),
     ] = ()
     """What the bot may run again unasked."""
+    notify: Notify = Field(default_factory=Notify)
+    """Whom to tell of a breakage."""
     suites: dict[SuiteName, SuiteConfig] = {}
     triage: Triage = Field(default_factory=Triage)
 

@@ -36,6 +36,8 @@ class Policy:
     runs_per_day: int = 50
     # Artifact buckets by name.
     stores: Mapping[str, str] = field(default_factory=dict)
+    # The URLs that take news of breakages, by name. They are secrets.
+    webhooks: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ def dispatched_for(context: Context, run: Run) -> str | None:
     """The commit that we asked this run to test."""
     if context.store is None:
         return None
-    if not context.store.dispatches.sha_of(run.id):
+    if not context.store.dispatches.purpose_of(run.id):
         alike = context.runs.of_event(run.event, run.workflow_id)
         known = [other for other in alike if other.branch == run.branch]
         claim_runs(context, run.workflow, run.branch, [run, *known])

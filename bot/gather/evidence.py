@@ -8,6 +8,7 @@ from bot.compare.evidence import Evidence
 from bot.config.schema import SuiteConfig
 from bot.gather.acceptances import with_acceptances
 from bot.gather.anchors import Anchors
+from bot.gather.breakages import breakages_for
 from bot.gather.context import Context
 from bot.gather.jobs import failed_jobs
 from bot.gather.reuse import EarlierReport
@@ -66,6 +67,7 @@ def gather(
         jobs,
         list(dict.fromkeys([*waiting, *context.late.waiting])),
         list(filter(None, [context.live.problem, _base_warning(target)])),
+        breakages_for(context, target, suites, gathered),
     )
     again = [context.late.look_again(), *(each.look_again for each in found)]
     return Gathered(evidence, min(filter(None, again), default=None))

@@ -86,6 +86,8 @@ class VersionChange:
     package: str
     base: str | None
     head: str | None
+    # Empty where it changed so on every platform.
+    platform: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from typing import Literal
 
 import polars as pl
 
+from bot.model.breakages import Breakage
 from bot.model.changes import BenchmarkComparison, Change, PlatformComparison, VersionChange
 from bot.model.diagnosis import FailedJob
 from bot.model.frames import Frame
@@ -192,7 +193,7 @@ class SuiteReport:
     def slowdowns(self) -> dict[str, Change]:
         """By their names among the findings."""
         regressed = self.benchmarks.having("regressed")
-        return {_digest(("benchmark", c.outcome, *c.series)): c for c in regressed}
+        return {concern_of(("benchmark", c.outcome, *c.series)): c for c in regressed}
 
     @cached_property
     def findings(self) -> frozenset[str]:
@@ -232,7 +233,7 @@ class SuiteReport:
     def covered_by(self, acceptance: Acceptance) -> frozenset[str]:
         concerns = acceptance.concerns
         # Version 1 named a gap by its wording.
-        worded = [g for g in self.gaps if _digest(("gap", g.file or "", g.message)) in concerns]
+        worded = [g for g in self.gaps if concern_of(("gap", g.file or "", g.message)) in concerns]
         concerns |= _digests(("gap", *gap.identity) for gap in worded)
         grown = {
             name
@@ -276,6 +277,12 @@ class Report:
     waiting: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     reruns: tuple[Rerun, ...] = ()
+    # Open on its branch, or for a pull request on its base.
+    breakages: tuple[Breakage, ...] = ()
+
+    @property
+    def still_broken(self) -> tuple[Breakage, ...]:
+        return () if self.subject.pull_request else self.breakages
 
     @property
     def unexplained_jobs(self) -> list[FailedJob]:
@@ -301,7 +308,7 @@ class Report:
         states = {suite.state for suite in self.suites} | set(map(_state_of, self.jobs))
         if self.waiting:
             states.add(State.WAITING)
-        if not self.suites:
+        if not self.suites or self.still_broken:
             states.add(State.NEUTRAL)
         return next(state for state in State if state in states)
 
@@ -315,9 +322,9 @@ def _state_of(job: FailedJob) -> State:
     return State.ACTION_REQUIRED if job.excuse or job.is_unproven else State.FAILURE
 
 
-def _digest(concern: tuple[str, ...]) -> str:
+def concern_of(concern: tuple[str, ...]) -> str:
     return hashlib.sha256("\0".join(concern).encode(errors="replace")).hexdigest()[:20]
 
 
 def _digests(concerns: Iterable[tuple[str, ...]]) -> frozenset[str]:
-    return frozenset(map(_digest, concerns))
+    return frozenset(map(concern_of, concerns))

@@ -113,7 +113,9 @@ class Results:
     measurements: Sequence[Measurement] = ()
     # The measurements that re-runs replaced, oldest first.
     earlier_attempts: Sequence[Sequence[Measurement]] = ()
+    # Of all platforms together, and of each. A list uploaded by itself is every platform's.
     versions: Mapping[str, str] = field(default_factory=dict)
+    platform_versions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     logs: Sequence[JobLog] = ()
     # Of every artifact that arrived, readable or not.
     labels: frozenset[Label] = frozenset()

@@ -19,6 +19,9 @@ Kind = Literal[
     "poll",  # ref: ""
     "foreign",  # ref: SUITE:SHA, a commit of the repository that the suite watches
     "issue",  # ref: the suite whose tracking issue to bring up to date
+    "breakages",  # ref: SUITE:BRANCH
+    "culprit",  # ref: the number of a pull request that broke its base branch
+    "notify",  # ref: "". There are messages for the operator's webhook
 ]
 
 

@@ -31,6 +31,9 @@ _TITLE_WIDTH = 250
 _MESSAGE_WIDTH = 3_000
 _RERUN = Button("rerun", "Re-run failed jobs", "Start the failed jobs again")
 _ACCEPT = Button("accept", "Accept", "Accept these findings on this commit")
+_ACCEPT_BREAKAGES = Button("accept", "Accept breakages", "Take what is broken as the new normal")
+_BISECT = Button("bisect", "Bisect", "Find the commit that broke it")
+_BREAKAGE_BYTES = 15_000
 _PLACE = re.compile(r'([\w./\\-]{1,200}\.[A-Za-z]{1,5})(?::|", line )(\d{1,7})')
 
 
@@ -50,8 +53,15 @@ def comment_body(report: Report, url: str, marker: str = MARKER) -> str:
     )
 
 
+def tracking_body(report: Report, url: str, marker: str) -> str:
+    """The issue lists the breakages itself, as they are by then."""
+    blocks = report_blocks(report, full=False, url=url, lists_breakages=False)
+    return f"{fitted(blocks, COMMENT_ROWS, MAX_BYTES - _BREAKAGE_BYTES)}\n\n{marker}"
+
+
 def suite_alone(report: Report, suite: SuiteReport) -> Report:
-    return replace(report, suites=(suite,), jobs=(), waiting=())
+    own = tuple(each for each in report.breakages if each.suite == suite.name)
+    return replace(report, suites=(suite,), jobs=(), waiting=(), breakages=own)
 
 
 def checks_of(report: Report, url: str) -> list[tuple[Check, list[PendingAnnotation]]]:
@@ -94,6 +104,9 @@ def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
     blocking = state != State.WAITING and any(
         s.state in (State.FAILURE, State.ACTION_REQUIRED) for s in report.suites
     )
+    only_broken = state == State.NEUTRAL and bool(report.still_broken)
+    accept = (_ACCEPT,) * blocking or (_ACCEPT_BREAKAGES,) * only_broken
+    can_bisect = any(each.offers_bisection for each in report.still_broken)
     blocks = report_blocks(report, full=full, url=url)
     return Check(
         name,
@@ -101,7 +114,7 @@ def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
         one_line(headline(report), _TITLE_WIDTH),
         fitted(blocks, _CHECK_ROWS if full else COMMENT_ROWS, MAX_BYTES),
         details_url=url,
-        buttons=(_RERUN,) * can_rerun + (_ACCEPT,) * blocking,
+        buttons=(_RERUN,) * can_rerun + accept + (_BISECT,) * can_bisect,
     )
 
 

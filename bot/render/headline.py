@@ -7,6 +7,7 @@ from bot.model.parity import FAILS_ONLY_HERE
 from bot.model.report import FEW_AWAITED, Report, State, SuiteReport
 from bot.render.document import counted
 from bot.render.sections.benchmarks import benchmark_headline
+from bot.render.sections.breakages import counts
 
 _MARKS = {
     State.WAITING: "⏳",
@@ -48,12 +49,23 @@ def headline(report: Report) -> str:
             return f"Cannot tell whether this is fine: {', '.join([*doubts, *jobs])}"
         case State.NEUTRAL if jobs:
             return f"{_needs_attention(report)}: {', '.join([*jobs, *_reservations(report)])}"
+        case State.NEUTRAL if report.still_broken:
+            return "; ".join([_still_broken(report), *_reservations(report)])
         case State.NEUTRAL if not report.suites and not report.jobs:
             return "Nothing to compare: no test or benchmark results"
         case State.NEUTRAL:
             return f"Nothing blocks this, but note: {', '.join(_reservations(report))}"
         case State.SUCCESS:
             return f"Nothing to do: {_all_clear(report.suites)}"
+
+
+def _still_broken(report: Report) -> str:
+    oldest, what = report.still_broken[0], counts(report.still_broken)
+    subject = report.subject
+    if oldest.first_bad.sha == subject.sha and subject.run_id in (None, oldest.first_bad.run_id):
+        return f"A breakage begins here: {what}"
+    earlier = "" if oldest.last_good else " or earlier"
+    return f"Nothing new, but still broken since {oldest.since[:7]}{earlier}: {what}"
 
 
 def _needs_attention(report: Report) -> str:

@@ -25,6 +25,7 @@ from bot.render.document import (
 from bot.render.headline import headline, mark
 from bot.render.sections import tests
 from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks
+from bot.render.sections.breakages import breakage_table
 from bot.render.sections.jobs import job_blocks
 from bot.render.sections.parity import parity_blocks
 from bot.render.sections.quarantines import quarantine_blocks, quarantine_commands
@@ -34,7 +35,9 @@ from bot.triage import group_jobs
 _SHORT_SHA = 7
 
 
-def report_blocks(report: Report, *, full: bool, url: str = "") -> list[Block]:
+def report_blocks(
+    report: Report, *, full: bool, url: str = "", lists_breakages: bool = True
+) -> list[Block]:
     """Without `full`, only what this commit changed is unfolded."""
     groups = [group for group in group_jobs(report.jobs) if not group.explained]
     is_early = len(report.all_waiting) > FEW_AWAITED
@@ -56,6 +59,9 @@ def report_blocks(report: Report, *, full: bool, url: str = "") -> list[Block]:
     ]
     if own := [group for group in groups if group not in folded]:
         blocks += [Paragraph(Strong("Failed jobs")), *job_blocks(own, lines=12 if full else 5)]
+    if report.still_broken and lists_breakages:
+        title = Paragraph([Strong("Broken on"), " ", Code(report.subject.branch, 60)])
+        blocks += [title, breakage_table(report.still_broken)]
     blocks += rerun_blocks(report.reruns)
     blocks += [] if is_early else _unrelated_blocks(report, folded)
     return [*blocks, *_next_steps(report)]
@@ -165,7 +171,14 @@ def _unrelated_blocks(report: Report, excused: Sequence[JobGroup]) -> list[Block
     phrases += [f"{counted(count, 'job')} ({excuse})" for excuse, count in jobs.items()]
     if not phrases:
         return []
-    blocks = [block for each in compared for block in tests.unrelated_blocks(each, branch)]
+    blocks = [
+        block
+        for suite in report.suites
+        if suite.tests
+        for block in tests.unrelated_blocks(
+            suite.tests, branch, [each for each in report.breakages if each.suite == suite.name]
+        )
+    ]
     what = "this pull request" if report.subject.pull_request else "this change"
     summary = f"Not caused by {what}: {', '.join(phrases)}"
     return [Details(summary, [*blocks, *job_blocks(excused, lines=3)])]

@@ -64,6 +64,7 @@ def merge_results(
         ],
         notes=notes,
     )
+    results = replace(results, platform_versions=_platform_versions(current, results.platforms()))
     return with_log_failures(results, suite)
 
 
@@ -78,12 +79,30 @@ def side_by_side(parts: Sequence[Results]) -> Results | None:
         timings=pl.concat(part.timings for part in parts),
         measurements=[each for part in parts for each in part.measurements],
         versions={name: version for part in parts for name, version in part.versions.items()},
+        platform_versions={p: own for part in parts for p, own in part.platform_versions.items()},
         logs=[log for part in parts for log in part.logs],
         labels=frozenset().union(*(part.labels for part in parts)),
         origins=[origin for part in parts for origin in part.origins],
         gaps=[gap for part in parts for gap in part.gaps],
         notes=[note for part in parts for note in part.notes],
     )
+
+
+def _platform_versions(
+    artifacts: Sequence[ParsedArtifact], platforms: set[str]
+) -> dict[str, dict[str, str]]:
+    """A platform's own list goes over one that names no platform with results."""
+    listing = [artifact for artifact in artifacts if artifact.contents.versions]
+    shared = [artifact for artifact in listing if artifact.label.platform not in platforms]
+    found = {
+        platform: {
+            package: version
+            for artifact in (*shared, *(own for own in listing if own.label.platform == platform))
+            for package, version in artifact.contents.versions.items()
+        }
+        for platform in sorted(platforms)
+    }
+    return {platform: versions for platform, versions in found.items() if versions}
 
 
 def _folded(label: Label, suite: SuiteConfig) -> Label:

@@ -71,6 +71,12 @@ class Commands:
             self.db.rows(select(acceptances.c.suite).filter_by(repo_id=self.repo_id).limit(1))
         )
 
+    def concerns_accepted(self, suite: str) -> dict[SubjectKey, frozenset[str]]:
+        found: dict[SubjectKey, frozenset[str]] = {}
+        for row in self.db.find(acceptances, repo_id=self.repo_id, suite=suite):
+            found[row.subject] = found.get(row.subject, frozenset()).union(row.concerns)
+        return found
+
     def accepted(self, subjects: Collection[SubjectKey], suite: str) -> list[Acceptance]:
         """Oldest first."""
         query = acceptances.select().filter_by(repo_id=self.repo_id, suite=suite)

@@ -9,6 +9,8 @@ from bot.model.ci import Run
 from bot.store.database import Database, where
 from bot.store.tables.commands import dispatches
 
+# What a bisection's purposes begin with. `SUITE:BRANCH:` follows.
+BISECTING = "bisect:"
 # Between our clock and GitHub's.
 _CLOCK_SKEW = timedelta(minutes=1)
 _RUN_APPEARS_WITHIN = timedelta(minutes=10)
@@ -49,18 +51,22 @@ class Dispatches:
                 for row in open_ones
                 if -_CLOCK_SKEW <= run.created_at - row.requested_at <= _RUN_APPEARS_WITHIN
             ]
-            if fitting and self.sha_of(run.id) is None:
+            if fitting and self.purpose_of(run.id) is None:
                 first = min(fitting, key=lambda row: row.requested_at)
                 self.tie(first.command_id, run.workflow, run.id)
 
-    def sha_of(self, run_id: int) -> str | None:
+    def purpose_of(self, run_id: int) -> str | None:
         row = self.db.one(dispatches, repo_id=self.repo_id, run_id=run_id)
-        return row.sha if row else None
+        return row.command_id if row else None
+
+    def sha_of(self, run_id: int) -> str | None:
+        """The commit whose report it joins. A bisection's runs join none."""
+        row = self.db.one(dispatches, repo_id=self.repo_id, run_id=run_id)
+        return row.sha if row and not row.command_id.startswith(BISECTING) else None
 
     def runs_for(self, sha: str) -> list[int]:
-        return [
-            r.run_id for r in self.db.find(dispatches, repo_id=self.repo_id, sha=sha) if r.run_id
-        ]
+        rows = self.db.find(dispatches, repo_id=self.repo_id, sha=sha)
+        return [r.run_id for r in rows if r.run_id and not r.command_id.startswith(BISECTING)]
 
     def _key(self, purpose: str, workflow: str) -> dict[str, Any]:
         return {"repo_id": self.repo_id, "command_id": purpose, "workflow": workflow}

@@ -68,6 +68,7 @@ class PastRuns:
             tested=sorted(statuses["platform"].unique()),
             has_failures=bool(failures.height),
             versions=dict(results.versions),
+            platform_versions={name: dict(own) for name, own in results.platform_versions.items()},
             folder=folder,
         )
 

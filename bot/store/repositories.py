@@ -10,12 +10,14 @@ from bot.model.ci import Repository
 from bot.store.artifacts import ParsedArtifacts
 from bot.store.backlogs import Backlogs
 from bot.store.blobs import Blobs
+from bot.store.breakages import Breakages
 from bot.store.commands import Commands
 from bot.store.database import Database
 from bot.store.diagnoses import Diagnoses
 from bot.store.dispatches import Dispatches
 from bot.store.flakes import PullFlakes
 from bot.store.history import PastRuns
+from bot.store.messages import Messages
 from bot.store.observations import Observations
 from bot.store.quarantines import Quarantines
 from bot.store.reports import Reports
@@ -38,6 +40,8 @@ class RepoStore:
         self.artifacts = ParsedArtifacts(db, blobs, repo_id)
         self.reports = Reports(db, blobs, repo_id)
         self.history = PastRuns(db, blobs, repo_id)
+        self.breakages = Breakages(db, blobs, repo_id)
+        self.messages = Messages(db, repo_id)
         self.flakes = PullFlakes(db, repo_id)
         self.spending = Spending(db, repo_id)
         self.reruns = Reruns(db, repo_id)

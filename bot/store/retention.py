@@ -4,16 +4,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache, partial
 from typing import Any
 
 from sqlalchemy import Row, func, select
 
+from bot.config.load import ConfigError, load_config
+from bot.store.breakages import DERIVED_RUNS
 from bot.store.history import BENCHMARK_RUNS
 from bot.store.orphans import delete_orphans
 from bot.store.repositories import Store
 from bot.store.tables import metadata
+from bot.store.tables.breakages import breakages, run_facts
 from bot.store.tables.history import past_runs
-from bot.store.tables.results import artifacts
+from bot.store.tables.results import artifacts, reports
 from bot.store.tables.runtime import budgets, looks, receipts, repositories
 
 # The newest run may be incomplete, so the ones before it may be the baseline.
@@ -34,14 +38,16 @@ class Keep:
 def expire(store: Store, keep: Keep, now: datetime) -> None:
     db = store.db
     for column in (c for table in metadata.tables.values() for c in table.c if c.info.get("age")):
-        db.execute(column.table.delete().where(column < now - keep.results))
+        if column.table is not reports:
+            db.execute(column.table.delete().where(column < now - keep.results))
     db.execute(receipts.delete().where(receipts.c.received_at < now - _RECEIPTS))
     db.execute(looks.delete().where(looks.c.asked_at < now - _RECEIPTS))
     db.execute(budgets.delete().where(budgets.c.resets_at < now - timedelta(days=1)))
+    _expire_reports(store, now - keep.results)
     for repo in db.rows(select(repositories.c.repo_id)):
         query = past_runs.select().where(past_runs.c.repo_id == repo.repo_id)
         past = db.rows(query.order_by(past_runs.c.created_at.desc()))
-        _expire_history(store, past, now - keep.results)
+        _expire_history(store, repo.repo_id, past, now - keep.results)
         _expire_artifacts(store, repo.repo_id, past, now - keep.artifacts)
         delete_orphans(store, repo.repo_id, now)
 
@@ -65,34 +71,72 @@ def purge_removed(store: Store, now: datetime) -> list[int]:
     return [repo.repo_id for repo in due]
 
 
-def _newest(past: Sequence[Row[Any]], most: int) -> Iterator[Row[Any]]:
+def _newest(past: Sequence[Row[Any]], measured: int, tested: int) -> Iterator[Row[Any]]:
     """Those among the newest of some suite, branch, workflow and platform."""
     seen: Counter[tuple[object, ...]] = Counter()
+    most = {"measured": measured, "tested": tested}
     for row in past:
         lines = [
             (row.suite, row.branch, row.workflow_id, column, platform)
-            for column in ("measured", "tested")
+            for column in most
             for platform in getattr(row, column)
         ]
         seen.update(lines)
-        if any(seen[line] <= most for line in lines):
+        if any(seen[line] <= most[line[3]] for line in lines):
             yield row
 
 
-def _expire_history(store: Store, past: Sequence[Row[Any]], before: datetime) -> None:
-    """What was imported is old by nature, and does not grow."""
-    needed = {row.folder for row in _newest(past, BENCHMARK_RUNS)}
+def _expire_reports(store: Store, before: datetime) -> None:
+    c = reports.c
+    query = select(c.repo_id, c.subject, c.trusted, c.concerns).where(c.updated_at < before)
+    archived = cache(partial(_archived_suites, store))
+    for row in store.db.rows(query):
+        if row.trusted and row.subject.kind in ("run", "foreign"):
+            suites = archived(row.repo_id)
+            if suites is None or not suites.isdisjoint(row.concerns):
+                continue
+        this = c.repo_id == row.repo_id, c.subject == row.subject, c.updated_at < before
+        store.db.execute(reports.delete().where(*this))
+
+
+def _archived_suites(store: Store, repo_id: int) -> set[str] | None:
+    """None where the config cannot be read, which is no reason to delete an archive."""
+    try:
+        config = load_config(store.of(repo_id).last_good_config() or b"")
+    except ConfigError:
+        return None
+    return {name for name, suite in config.suites.items() if suite.archive}
+
+
+def _expire_history(store: Store, repo_id: int, past: Sequence[Row[Any]], before: datetime) -> None:
+    """What was imported is old by nature, and does not grow. An open breakage keeps its runs."""
+    needed = {(row.suite, row.run) for row in _newest(past, DERIVED_RUNS, BENCHMARK_RUNS)}
+    standing = store.db.find(breakages, repo_id=repo_id, ended_at=None)
+    began = {
+        (b.suite, b.branch): b.began_at
+        for b in sorted(standing, key=lambda b: -b.began_at.timestamp())
+    }
+
+    def has_expired(row: Row[Any], run: str) -> bool:
+        is_old = row.created_at < min(before, began.get((row.suite, row.branch), before))
+        return is_old and (row.suite, run) not in needed
+
     for row in past:
-        if row.created_at < before and row.folder not in needed and row.run.isdecimal():
-            key = past_runs.c.repo_id == row.repo_id, past_runs.c.suite == row.suite
-            store.db.execute(past_runs.delete().where(*key, past_runs.c.run == row.run))
+        if row.run.isdecimal() and has_expired(row, row.run):
+            key = {"repo_id": repo_id, "suite": row.suite, "run": row.run}
+            store.db.execute(past_runs.delete().filter_by(**key))
+    old = run_facts.select().filter_by(repo_id=repo_id).where(run_facts.c.created_at < before)
+    for row in store.db.rows(old):
+        if has_expired(row, str(row.run_id)):
+            key = {"repo_id": repo_id, "suite": row.suite, "run_id": row.run_id}
+            store.db.execute(run_facts.delete().filter_by(**key))
 
 
 def _expire_artifacts(
     store: Store, repo_id: int, past: Sequence[Row[Any]], before: datetime
 ) -> None:
     """A run's go together: part of them would pass for a run that had fewer tests."""
-    baselines = {row.run for row in _newest(past, _BASELINE_RUNS)}
+    baselines = {row.run for row in _newest(past, _BASELINE_RUNS, _BASELINE_RUNS)}
     ours = artifacts.c.repo_id == repo_id
     unused = (
         select(artifacts.c.run_id)

@@ -29,7 +29,7 @@ _WINDOW = timedelta(hours=72)
 _COMMITS_PER_WORKFLOW = 10
 
 
-class _NotReadableError(Exception):
+class NotReadableError(Exception):
     pass
 
 
@@ -40,11 +40,17 @@ def poll(context: TaskContext, task: Task) -> list[Task]:
             continue
         try:
             changed, trouble = (
-                _commits_with_news(_their_context(context, suite), name, suite),
+                _commits_with_news(their_context(context, suite), name, suite),
                 "",
             )
-        except (_NotReadableError, BucketError, RefusedError) as reason:
+        except (NotReadableError, BucketError, RefusedError) as reason:
             changed, trouble = [], str(reason)
+        # The first poll finds what happened before we came.
+        if changed and not context.store.observations.recall(_past(name, "")):
+            for sha in changed:
+                context.store.observations.note(_past(name, sha), "yes", context.now)
+        if changed:
+            context.store.observations.note(_past(name, ""), "yes", context.now)
         tasks += set_trouble(context, task, name, trouble)
         tasks += [task.then("foreign", f"{name}:{sha}") for sha in changed]
     return tasks
@@ -56,8 +62,8 @@ def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
     if suite is None or not suite.repo:
         return []
     try:
-        theirs = _their_context(context, suite)
-    except _NotReadableError:
+        theirs = their_context(context, suite)
+    except NotReadableError:
         return []
     repo, reader = theirs.github.repo, RunReader(theirs)
     every_run = [run for run in theirs.github.actions.runs(sha=sha) if _counts(theirs, run, suite)]
@@ -72,8 +78,10 @@ def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
         if report.suites:
             record(theirs, target, report)
             tasks = track(theirs, task, target, report)
+        live = context.store.observations.recall(_past(name, sha)) == ""
         for run in (run for run in runs if run.finished):
-            remember(theirs, run, {name: suite})
+            derivations = remember(theirs, task, run, {name: suite}, live)
+            tasks += derivations if report.suites else []
         if gathered.look_again:
             # Its baseline is still running, so the next poll must come back to it.
             return tasks
@@ -82,15 +90,15 @@ def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
     return tasks
 
 
-def _their_context(context: TaskContext, suite: SuiteConfig) -> TaskContext:
+def their_context(context: TaskContext, suite: SuiteConfig) -> TaskContext:
     ours, name = context.github, suite.repo or ""
     if (ours.repo.full_name.lower(), name.lower()) not in context.policy.allowed_repos:
-        raise _NotReadableError(f"the operator has not allowed this repository to read {name}")
+        raise NotReadableError(f"the operator has not allowed this repository to read {name}")
     installation = context.app.installation_of(name)
     try:
         theirs = RepoApi(context.app.installation(installation) if installation else ours.api, name)
     except NotFoundError:
-        raise _NotReadableError(f"{name} does not exist, or the App may not read it") from None
+        raise NotReadableError(f"{name} does not exist, or the App may not read it") from None
     context.store.watched.read(theirs.repo, context.now)
     return replace(context, github=theirs, home=ours)
 
@@ -101,11 +109,11 @@ def _commits_with_news(theirs: TaskContext, name: str, suite: SuiteConfig) -> li
     runs = sorted(_recent_runs(theirs, suite), key=lambda run: run.created_at)
     if not runs:
         repo = theirs.github.repo
-        raise _NotReadableError(f"{repo.full_name} has no trusted run of this suite's workflows")
+        raise NotReadableError(f"{repo.full_name} has no trusted run of this suite's workflows")
     if bucket := reader.bucket(suite):
         bucket.artifacts(theirs.github.repo.full_name, runs[-1].id)
     elif suite.store:
-        raise _NotReadableError(f"the operator has defined no store named {suite.store}")
+        raise NotReadableError(f"the operator has defined no store named {suite.store}")
     seen = ((run, ("", observations.recall(_polled(name, run)))) for run in runs)
     return list(
         dict.fromkeys(run.sha for run, old in seen if _stage(reader, run, suite) not in old)
@@ -122,6 +130,10 @@ def _stage(reader: RunReader, run: Run, suite: SuiteConfig) -> str:
 
 def _polled(suite: str, run: Run) -> str:
     return f"run {run.id} as polled for {suite}"
+
+
+def _past(suite: str, sha: str) -> str:
+    return f"{sha or 'anything'} at the first poll for {suite}"
 
 
 def _counts(theirs: TaskContext, run: Run, suite: SuiteConfig) -> bool:

@@ -6,15 +6,18 @@ from datetime import UTC, datetime, timedelta
 
 from bot.compare.tests.flakes import failures_to_remember
 from bot.config.schema import SuiteConfig
+from bot.gather.dispatches import dispatched_for
 from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
-from bot.gather.trust import as_landed, feeds, is_trusted
+from bot.gather.trust import as_landed, feeds, is_dispatched_by_us, is_trusted
 from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run
 from bot.model.history import PastRun
 from bot.model.tasks import Task
+from bot.store.dispatches import BISECTING
 from bot.store.history import BENCHMARK_RUNS
 from bot.tasks.context import TaskContext
+from bot.tasks.facts import read_run
 from bot.tasks.flakes import end_quarantines
 
 _LISTED_RUNS = 1000
@@ -25,17 +28,17 @@ _RUNS_PER_TASK = 10
 _RUNS_TO_SEE = 3
 # The share of the hour's API calls that the backfill leaves alone.
 _RESERVE = 0.5
-_MOST_LOGS = 5
 
 
 def run_ended(context: TaskContext, task: Task) -> list[Task]:
     run = as_landed(context.runs.get(int(task.ref)))
+    derivations = _bisection_of(context, task, run)
     if run.finished and _is_kept(context, run.branch) and _has_landed(context, run):
-        remember(context, run, own_suites(context))
+        derivations += remember(context, task, run, own_suites(context), live=True)
         end_quarantines(context)
     waiting = context.store.observations.waiting_for(run.id)
     looks = [task.look_at(subject) for subject in waiting if subject.kind == "commit"]
-    return [*looks, *_again(context, task, run)]
+    return [*derivations, *looks, *_again(context, task, run)]
 
 
 def backfill(context: TaskContext, task: Task) -> list[Task]:
@@ -45,7 +48,11 @@ def backfill(context: TaskContext, task: Task) -> list[Task]:
         return _visit(context, task, missing)
     # The pull requests that were judged without this past deserve another look.
     recent = context.store.observations.pulls_seen_since(context.now - timedelta(days=1))
-    return [task.then("pull", number) for number in recent]
+    tracks = context.store.breakages.tracks()
+    return [
+        *(task.then("breakages", f"{suite}:{branch}") for suite, on in tracks if on == branch),
+        *(task.then("pull", number) for number in recent),
+    ]
 
 
 def queue_moved(context: TaskContext, task: Task) -> list[Task]:
@@ -71,7 +78,10 @@ def _visit(context: TaskContext, task: Task, missing: Sequence[Run]) -> list[Tas
                 *again,
                 task.look_at(task.subject, datetime.fromtimestamp(budget.resets_at + 1, UTC)),
             ]
-        remember(context, run, own_suites(context))
+        # The past is derived from once, when all of it is there.
+        live = task.kind != "backfill"
+        derivations = remember(context, task, run, own_suites(context), live)
+        again += derivations if live else []
         again += _again(context, task, run)
     return [*again, task.look_at(task.subject)]
 
@@ -81,7 +91,18 @@ def _again(context: TaskContext, task: Task, run: Run) -> list[Task]:
     return [task.then("history", run.id, at)] if at else []
 
 
-def remember(context: TaskContext, run: Run, suites: Mapping[str, SuiteConfig]) -> None:
+def _bisection_of(context: TaskContext, task: Task, run: Run) -> list[Task]:
+    if not is_dispatched_by_us(run, context.own_login) or dispatched_for(context, run):
+        return []
+    purpose = context.store.dispatches.purpose_of(run.id) or ""
+    track = ":".join(purpose.split(":")[1:3])
+    return [task.then("breakages", track)] if purpose.startswith(BISECTING) else []
+
+
+def remember(
+    context: TaskContext, task: Task, run: Run, suites: Mapping[str, SuiteConfig], live: bool
+) -> list[Task]:
+    """Returns the derivations of breakages that are due. Only a `live` run can make news."""
     reader, had_results = RunReader(context), False
     trusting = _trusting(context, run, suites)
     if trusting and not context.branches.vouch_for(run):
@@ -92,20 +113,22 @@ def remember(context: TaskContext, run: Run, suites: Mapping[str, SuiteConfig]) 
         if not run.landed:
             for queued in (other for other in twins if other.event == "merge_group"):
                 context.store.history.forget(queued.id)
+                context.store.breakages.forget(queued.id)
         elif any(other.event == "push" and other.branch == run.branch for other in twins):
             trusting = {}
-    for name, suite in trusting.items():
-        results = reader.artifacts_of([run], name, suite).results(suite)
+    tasks: list[Task] = []
+    for name, (results, facts) in read_run(reader, run, trusting, live).items():
         if results.has_results:
             had_results = True
             past = PastRun(run.sha, run.id, run.created_at, run.url, run.workflow_id)
             failures = failures_to_remember(results.tests)
             context.store.history.remember(name, run.branch, past, results, failures)
-    if trusting and (run.attempt > 1 or run.conclusion == "failure"):
-        jobs = reader.jobs(run)
-        for job in [job for job in jobs if job.failed][:_MOST_LOGS]:
-            reader.logs.read(run, job)
+        # The first suite has the jobs, even of a run with no results.
+        if results.has_results or not tasks:
+            context.store.breakages.remember(name, run.branch, facts)
+            tasks.append(task.then("breakages", f"{name}:{run.branch}"))
     context.store.history.visit(run.id, run.attempt, had_results, context.now)
+    return tasks
 
 
 def _is_kept(context: TaskContext, branch: str) -> bool:

@@ -1,6 +1,7 @@
 """The issue that shows a suite's latest report, or why there is none."""
 
 import logging
+from datetime import timedelta
 
 from bot.gather.target import Target
 from bot.gather.trust import is_trusted
@@ -8,8 +9,9 @@ from bot.github.errors import RefusedError
 from bot.model.ci import Check
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
-from bot.render.checks import MARKER, ROLL_UP, comment_body, suite_alone
+from bot.render.checks import MARKER, MAX_BYTES, ROLL_UP, suite_alone, tracking_body
 from bot.render.document import Block, Code, Heading, Paragraph
+from bot.render.notifications import issue_parts
 from bot.render.writers.markdown import fitted
 from bot.tasks.context import TaskContext
 from bot.tasks.publish import is_ours, publish_checks
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 
 # A report leaves this much room under GitHub's limit.
 _NOTICE_BYTES = 480
+_RECENT = timedelta(days=14)
 _NO_ISSUE = "The tracking issue needs issues turned on, and the App's issues: write permission"
 
 
@@ -31,7 +34,7 @@ def track(context: TaskContext, task: Task, target: Target, report: Report) -> l
         on_default = run.branch == context.github.repo.default_branch
         if on_default and is_trusted(run, suite.dispatched_by, context.own_login):
             url = context.link_to(target.key)
-            body = comment_body(suite_alone(report, shown), url, _marker(shown.name))
+            body = tracking_body(suite_alone(report, shown), url, _marker(shown.name))
             context.store.reports.track(shown.name, body, target.created_at or context.now)
             tasks.append(task.then("issue", shown.name))
     return tasks
@@ -52,6 +55,7 @@ def update_issue(context: TaskContext, task: Task) -> list[Task]:
     if suite is None:
         return []
     body = context.store.reports.tracked(name) or f"Nothing is reported yet.\n\n{_marker(name)}"
+    body = _with_breakages(context, name, body)
     if trouble := context.store.observations.recall(_trouble(name)):
         notice: list[Block] = [
             Heading("⚠️ This suite is not being watched"),
@@ -69,6 +73,17 @@ def update_issue(context: TaskContext, task: Task) -> list[Task]:
     else:
         _show_on_branch(context, name, "", body)
     return []
+
+
+def _with_breakages(context: TaskContext, suite: str, report: str) -> str:
+    watched = context.live.config.suites[suite].repo
+    listed = [
+        each
+        for each in context.store.breakages.listed(context.now - _RECENT, suite=suite)
+        if watched or each.branch == context.github.repo.default_branch
+    ]
+    lead, tail = issue_parts(listed, max(MAX_BYTES - len(report.encode()), _NOTICE_BYTES) - 20)
+    return "\n\n".join(filter(None, (lead, lead and "---", report, tail)))
 
 
 def _write_issue(context: TaskContext, suite: str, body: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bot.model.tasks import Kind, Task
-from bot.tasks import foreign, giving_up, history, issue, reports
+from bot.tasks import breakages, foreign, giving_up, history, issue, notify, reports
 from bot.tasks.commands.obey import obey
 from bot.tasks.context import TaskContext
 from bot.tasks.rebuild import rebuild
@@ -27,6 +27,9 @@ KINDS: dict[Kind, TaskKind] = {
     "run": TaskKind(giving_up.look_at_run),
     "pull": TaskKind(reports.look_at_pull),
     "history": TaskKind(history.run_ended),
+    "breakages": TaskKind(breakages.look_at_breakages, priority=2, background=True),
+    "culprit": TaskKind(notify.tell_culprit, priority=2, background=True),
+    "notify": TaskKind(notify.post_messages, background=True),
     "issue": TaskKind(issue.update_issue, priority=1, background=True),
     "poll": TaskKind(foreign.poll, priority=2, background=True),
     "foreign": TaskKind(foreign.look_at_foreign, background=True),

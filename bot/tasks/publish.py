@@ -57,10 +57,12 @@ def close_checks(
             context.github.checks.update(check.id, closed)
 
 
-def publish_comment(context: Context, number: int, body: str, create: bool) -> None:
+def publish_comment(
+    context: Context, number: int, body: str, create: bool, marker: str = MARKER
+) -> None:
     issues = context.github.issues
     ours = next(
-        (c for c in issues.comments(number) if is_ours(context, c) and MARKER in c.body), None
+        (c for c in issues.comments(number) if is_ours(context, c) and marker in c.body), None
     )
     if ours is None and create:
         issues.add_comment(number, body)

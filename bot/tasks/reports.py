@@ -157,6 +157,7 @@ def record(
         created_at=target.created_at or context.now,
         now=context.now,
     )
+    context.store.breakages.shown(target.key, context.now)
     return checks
 
 

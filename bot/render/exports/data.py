@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from bot.model.changes import Change
+from bot.model.changes import Change, VersionChange
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity, PlatformParity, Tally
@@ -54,9 +54,14 @@ def compare_json(suite: SuiteReport) -> Json:
             for key, changes in _TEST_LISTS.items()
         },
         "benchmarks": [change_json(change) for change in suite.benchmarks.changes],
-        "versions": [asdict(version) for version in suite.versions],
+        "versions": [version_json(version) for version in suite.versions],
         **_notices(suite.gaps, suite.notes),
     }
+
+
+def version_json(change: VersionChange) -> Json:
+    """`platform` is there only where the platforms differ."""
+    return {key: value for key, value in asdict(change).items() if key != "platform" or value}
 
 
 def parity_json(suite: SuiteReport, reference: str | None = None) -> Json:

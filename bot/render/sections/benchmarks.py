@@ -175,7 +175,10 @@ def _versions(versions: Sequence[VersionChange]) -> list[Block]:
     if len(versions) > _NAMED_PACKAGES:
         names.append("…")
     rows = [
-        [Code(v.package, 60), *(Code(side, 60) if side else "absent" for side in (v.base, v.head))]
+        [
+            joined([Code(v.package, 60), Code(v.platform, 40)], " on "),
+            *(Code(side, 60) if side else "absent" for side in (v.base, v.head)),
+        ]
         for v in versions
     ]
     summary = [f"{counted(len(versions), 'package')} changed: ", *joined(names, ", ")]

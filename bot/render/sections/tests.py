@@ -1,7 +1,10 @@
 """Tests against their baseline."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from bot.model.breakages import Breakage
 from bot.model.report import TestChange, TestComparison, TestReason
 from bot.render.document import (
     Block,
@@ -123,14 +126,28 @@ def unrelated_phrases(tests: list[TestComparison], branch: str) -> list[str]:
     return [phrase for phrase, count in phrases.items() if count]
 
 
-def unrelated_blocks(tests: TestComparison, branch: str) -> list[Block]:
+def unrelated_blocks(
+    tests: TestComparison, branch: str, breakages: Sequence[Breakage]
+) -> list[Block]:
+    broken = {part.key: each for each in breakages if each.kind == "test" for part in each.parts}
+
+    def since(row: cells.Row) -> Text:
+        # A row's `file` is the one to show, which may be a path that is no part of its identity.
+        keys = (
+            (row["platform"], row["group"], f, row["class"], row["name"]) for f in (row["file"], "")
+        )
+        if (found := next(filter(None, map(broken.get, keys)), None)) is None:
+            return ""
+        day = f" ({found.first_bad.created_at:%Y-%m-%d})"
+        return ["since ", Code(found.since[:7]), day, "" if found.last_good else " or earlier"]
+
     def why(row: cells.Row) -> Text:
         if row["change"] == "known_flaky":
             return _flake_evidence(row, branch)
         if row["change"] == "flaky":
             return "failed, then passed"
         moved = ", before it was moved" * (row["reason"] == "moved")
-        return f"also fails on {branch} with this error{moved}"
+        return joined([f"also fails on {branch} with this error{moved}", since(row)], ", ")
 
     changes: tuple[TestChange, ...] = ("known_flaky", "still_failing", "flaky")
     columns: cells.Columns = {

@@ -1,6 +1,15 @@
 """The tables. A change here needs a migration in `migrations/versions`."""
 
-from bot.store.tables import commands, dashboard, history, observations, results, runtime
+from bot.store.tables import breakages, commands, dashboard, history, observations, results, runtime
 from bot.store.tables.columns import metadata
 
-__all__ = ["commands", "dashboard", "history", "metadata", "observations", "results", "runtime"]
+__all__ = [
+    "breakages",
+    "commands",
+    "dashboard",
+    "history",
+    "metadata",
+    "observations",
+    "results",
+    "runtime",
+]

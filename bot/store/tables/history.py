@@ -22,6 +22,7 @@ past_runs = Table(
     required("tested", JSON),
     required("has_failures", Boolean),
     required("versions", JSON),
+    Column("platform_versions", JSON),
     required("folder", Text),
     Index("past_runs_by_time", "repo_id", "suite", "branch", "created_at"),
 )

@@ -2,6 +2,7 @@
 
 from bot.model.report import Acceptance
 from bot.render.document import Code, Paragraph, Span, counted
+from bot.tasks.commands.breakages import accept_breakages
 from bot.tasks.commands.invocation import (
     Answer,
     DeclinedError,
@@ -30,7 +31,7 @@ def accept(invocation: Invocation) -> Answer:
         if name in (suite, EVERY_SUITE) and found
     }
     if not shown:
-        raise DeclinedError("There is no finding or gap to accept.")
+        return accept_breakages(invocation, name, reason)
     if not context.store.reports.blobs.is_whole(stored.folder):
         raise DeclinedError("The stored report is lost. Ask for a new look, then accept again.")
     slowdowns = {

@@ -69,9 +69,7 @@ def _dispatchable(
 
 
 def _inputs(dispatch: Dispatch, words: list[str], pull: PullRequest) -> dict[str, str]:
-    inputs = {
-        k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in dispatch.inputs.items()
-    }
+    inputs = dispatch.inputs_for(pull.head_sha)
     allowed = {*inputs, *dispatch.allow} - {dispatch.sha_input}
     for word in words:
         key, equals, value = word.partition("=")
@@ -80,7 +78,7 @@ def _inputs(dispatch: Dispatch, words: list[str], pull: PullRequest) -> dict[str
         if key not in allowed:
             raise unknown("allowed input", key, allowed)
         inputs[key] = value
-    return inputs | ({dispatch.sha_input: pull.head_sha} if dispatch.sha_input else {})
+    return inputs
 
 
 def _dispatch(invocation: Invocation, workflow: str, ref: str, inputs: dict[str, str]) -> None:

@@ -17,5 +17,6 @@ def show_help(invocation: Invocation) -> Answer:
             "write access" if verb.needs_write else "author or write access",
         ]
         for verb in VERBS.values()
+        if not verb.button_only
     ]
     return Answer([Table(["Command", "What it does", "Who"], rows)])

@@ -13,6 +13,7 @@ from bot.render.writers.markdown import fitted
 from bot.tasks.commands import clicks
 from bot.tasks.commands.accept import accept
 from bot.tasks.commands.bench import bench
+from bot.tasks.commands.breakages import bisect, derivations
 from bot.tasks.commands.compare import compare
 from bot.tasks.commands.help import look_again, show_help
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
@@ -37,6 +38,7 @@ _HANDLERS: dict[str, Callable[[Invocation], Answer]] = {
     "rerun": rerun,
     "bench": bench,
     "accept": accept,
+    "bisect": bisect,
     "quarantine": quarantine,
     "unquarantine": unquarantine,
 }
@@ -78,7 +80,11 @@ def obey(context: TaskContext, task: Task) -> list[Task]:
         context.github.issues.add_comment(pull.number, reply)
     verb = VERBS.get(invocation.command.verb)
     others = look_at_red_pulls(context, task) if looks_again and verb and verb.affects_all else []
-    return list(dict.fromkeys([invocation.look_again(), *others])) if looks_again else []
+    return (
+        list(dict.fromkeys([*derivations(invocation), invocation.look_again(), *others]))
+        if looks_again
+        else []
+    )
 
 
 def _react(context: TaskContext, request: Request) -> None:

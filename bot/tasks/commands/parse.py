@@ -20,6 +20,8 @@ class Verb:
     needs_write: bool = False
     # It can change the verdict on other pull requests.
     affects_all: bool = False
+    # It is about a branch, which takes no comments.
+    button_only: bool = False
 
 
 VERBS = {
@@ -31,6 +33,9 @@ VERBS = {
     "rerun": Verb("rerun", "Re-run the failed jobs", needs_write=True),
     "bench": Verb("bench [SUITE] [input=value...]", "Run a suite's workflow", needs_write=True),
     "accept": Verb("accept SUITE REASON...", "Accept what is shown now", needs_write=True),
+    "bisect": Verb(
+        "bisect", "Find the commit behind a breakage", needs_write=True, button_only=True
+    ),
     "quarantine": Verb(
         "quarantine TEST [for DAYS] REASON...",
         "Keep a test from blocking",

@@ -1,0 +1,1 @@
+"""A branch's history to its breakages, and the search for the commit behind one."""

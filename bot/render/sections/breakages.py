@@ -1,0 +1,130 @@
+"""What is broken on a branch, since when, and who may have done it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bot.model.breakages import BranchRun, Breakage, Kind, Merged, Part
+from bot.model.masking import mask
+from bot.render.document import Block, Code, Link, Span, Table, Text, counted, joined
+
+_NOUNS: dict[Kind, tuple[str, str]] = {
+    "test": ("failing test", "failing tests"),
+    "parity": ("new disagreement", "new disagreements"),
+    "benchmark": ("broken benchmark", "broken benchmarks"),
+    "slowdown": ("slower benchmark", "slower benchmarks"),
+    "creep": ("creeping benchmark", "creeping benchmarks"),
+    "job": ("failing job", "failing jobs"),
+}
+_ENDINGS = {"mended": "mended by", "removed": "removed or skipped by", "accepted": "accepted at"}
+_NAMED_PARTS, _NAMED_PULLS, _NAMED_PACKAGES = 3, 8, 3
+
+
+def counts(breakages: Sequence[Breakage]) -> str:
+    kinds = Counter(part.kind for part in {part for each in breakages for part in each.parts})
+    return ", ".join(counted(kinds[kind], *_NOUNS[kind]) for kind in _NOUNS if kinds[kind])
+
+
+def part_name(part: Part) -> str:
+    if part.kind == "job":
+        return mask(part.key[1])
+    is_test = part.kind in ("test", "parity")
+    return mask(("::" if is_test else " ").join(dict.fromkeys(filter(None, part.key[2:5]))))
+
+
+def platforms_of(breakage: Breakage) -> list[str]:
+    return sorted({part.key[0] for part in breakage.parts if part.kind != "job"} - {""})
+
+
+def what_broke(breakage: Breakage) -> list[Span]:
+    names = list(dict.fromkeys(map(part_name, breakage.parts)))
+    listed = _some([Code(name, 120) for name in names], _NAMED_PARTS)
+    platforms = _some([Code(name, 40) for name in platforms_of(breakage)], _NAMED_PARTS)
+    return joined([listed, platforms], " on ")
+
+
+def symptom(breakage: Breakage) -> Text:
+    if (slowdown := breakage.slowdown) is None:
+        return Code(breakage.error.partition("\n")[0], 160)
+    ratio = max(slowdown.after / slowdown.before, slowdown.before / slowdown.after)
+    levels = f"{slowdown.before:.4g} to {slowdown.after:.4g} {slowdown.unit}".strip()
+    gradually = ", little by little" * (slowdown.kind == "creep")
+    return [f"{ratio - 1:.0%} worse{gradually}: ", Code(f"{slowdown.series.metric} {levels}", 80)]
+
+
+def run_of(run: BranchRun) -> list[Span]:
+    return joined([Code(run.sha[:7]), Link("run", run.url)], " ")
+
+
+def span_of(breakage: Breakage) -> list[Span]:
+    good, bad = breakage.last_good, breakage.first_bad
+    first: list[Span] = ["first bad ", *run_of(bad), f" on {bad.created_at:%Y-%m-%d}"]
+    doubt = "" if breakage.confirmed else "not confirmed yet"
+    return joined(
+        [first, ["last good ", *run_of(good)] if good else "never seen to pass", doubt], ", "
+    )
+
+
+def cause(breakage: Breakage, repo_url: str = "") -> list[Span]:
+    """Without `repo_url`, pull requests are plain text, and so get no link back to us."""
+    suspects, parts = breakage.suspects, list[Text]()
+    if culprit := breakage.culprit:
+        parts.append(
+            joined([["traced to ", Code(culprit.sha[:7])], _pull(culprit, repo_url)], ", ")
+        )
+    elif suspects:
+        pulls = {c.pull_request: _pull(c, repo_url) for c in suspects if c.pull_request}
+        among = f"{counted(len(suspects), 'commit')} in the range"
+        parts.append(joined([among, _some(list(pulls.values()), _NAMED_PULLS)], ": "))
+    parts.append(note(breakage))
+    versions = (
+        f"{v.package} {v.base or 'absent'} → {v.head or 'absent'}" for v in breakage.versions
+    )
+    if changed := [Code(mask(version), 80) for version in dict.fromkeys(versions)]:
+        parts.append(["packages changed: ", *_some(changed, _NAMED_PACKAGES)])
+    return joined(parts, "; ")
+
+
+def note(breakage: Breakage) -> str:
+    """Why no commit is blamed, or how far a bisection has got."""
+    if breakage.flaky:
+        return "a known flake that now fails every time, so no commit is blamed"
+    if breakage.commits == ():
+        return "the same commit passed before, so the cause is outside the code"
+    bisection = breakage.bisection
+    if bisection is None or (bisection.is_going and not breakage.can_bisect):
+        return ""
+    runs = counted(bisection.runs, "run")
+    return {
+        "running": f"bisecting: {runs} done, now testing {bisection.testing[:7]}",
+        "no budget": f"bisecting is paused after {runs}, since the day's budget of runs is spent",
+        "refused": "bisecting stopped, since GitHub would not start the workflow",
+        "found": f"bisected in {runs}",
+        "range": f"bisecting could not narrow it further in {runs}",
+        "not repeated": "the first bad commit passed when it was run again, so no commit is blamed",
+        "environment": "the last good commit fails now too, so the environment changed",
+    }[bisection.state]
+
+
+def ending_of(breakage: Breakage) -> list[Span]:
+    ending = breakage.ending
+    return [f"{_ENDINGS[ending.how]} ", *run_of(ending.run)] if ending else []
+
+
+def breakage_table(breakages: Sequence[Breakage], *, endings: bool = False) -> Block:
+    columns = {"Broken": what_broke, "How": symptom, "Since": span_of, "Cause": cause}
+    columns |= {"Now": ending_of} if endings else {}
+    cells = {title: [cell(each) for each in breakages] for title, cell in columns.items()}
+    cells = {title: values for title, values in cells.items() if joined(values)}
+    return Table(list(cells), list(zip(*cells.values(), strict=True)))
+
+
+def _pull(commit: Merged, repo_url: str) -> list[Span]:
+    if commit.pull_request is None:
+        return []
+    name, url = f"#{commit.pull_request}", f"{repo_url}/pull/{commit.pull_request}"
+    return joined([Link(name, url) if repo_url else Code(name), Code(commit.author, 40)], " by ")
+
+
+def _some(items: Sequence[Text], most: int) -> list[Span]:
+    more = f"{len(items) - most:,} more" if len(items) > most else ""
+    return joined([joined(items[:most], ", "), more], " and ")

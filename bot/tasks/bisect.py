@@ -1,0 +1,100 @@
+"""Taking a bisection as far as its runs allow. Each run has one purpose, so none starts twice."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from bot.compare.breakages.bisection import advance, with_answer, without_answer
+from bot.config.schema import Dispatch, SuiteConfig
+from bot.gather.runs import RunReader
+from bot.github.errors import NotFoundError, RefusedError
+from bot.model.breakages import Bisection, Breakage
+from bot.model.digests import digest
+from bot.store.dispatches import BISECTING
+from bot.tasks.budget import spend
+from bot.tasks.context import TaskContext
+from bot.tasks.dispatch import dispatch_once
+from bot.tasks.facts import job_statuses, read_run
+
+log = logging.getLogger(__name__)
+
+# For a lost event, and for the next day's budget.
+_RECHECK_SECONDS = 1800
+_LONGEST_RUN = timedelta(days=1)
+
+
+def bisect(
+    context: TaskContext, breakage: Breakage, suite: SuiteConfig, reference: str | None
+) -> Breakage:
+    good, commits, dispatch = breakage.last_good, breakage.commits or (), suite.dispatch
+    in_doubt = len(commits) > 1 or (commits and breakage.versions)
+    wanted = in_doubt and not (breakage.ending or breakage.flaky or suite.repo)
+    if not (wanted and good and dispatch and dispatch.sha_input and breakage.first_bad.workflow):
+        return breakage
+    breakage, bisection = replace(breakage, can_bisect=True), breakage.bisection
+    asked = context.store.breakages.bisection_asked(breakage.id)
+    name = digest([good.sha, breakage.first_bad.sha, asked], 12)
+    unasked = suite.bisect and breakage.first_bad.live and bisection is None
+    is_new = bisection is None or (not bisection.is_going and bisection.name != name)
+    if unasked or (asked and is_new):
+        bisection = Bisection(name)
+    while bisection and bisection.is_going:
+        bisection = advance(bisection, good.sha, [commit.sha for commit in commits])
+        if not bisection.testing:
+            break
+        answered = bisection.runs
+        bisection = _test(
+            context, replace(breakage, bisection=bisection), suite, dispatch, reference
+        )
+        if bisection.runs == answered:
+            break
+    return replace(breakage, bisection=bisection)
+
+
+def next_look(context: TaskContext, breakages: Sequence[Breakage]) -> datetime | None:
+    """On the half hour, so that equal looks are queued once."""
+    if not any(b.bisection and b.bisection.is_going for b in breakages if b.can_bisect):
+        return None
+    turn = context.now.timestamp() // _RECHECK_SECONDS + 1
+    return datetime.fromtimestamp(turn * _RECHECK_SECONDS, UTC)
+
+
+def _test(
+    context: TaskContext,
+    breakage: Breakage,
+    suite: SuiteConfig,
+    dispatch: Dispatch,
+    reference: str | None,
+) -> Bisection:
+    """With one more answer, if the run for `testing` has ended."""
+    bisection, dispatches = breakage.bisection, context.store.dispatches
+    assert bisection
+    sha, workflow = bisection.testing, breakage.first_bad.workflow
+    turn = len(bisection.answers.get(sha, ()))
+    purpose = f"{BISECTING}{breakage.suite}:{breakage.branch}:{bisection.name}:{sha}:{turn}"
+    if (run_id := dispatches.run_of(purpose, workflow)) is None:
+        if not spend(context, f"{purpose}:{workflow}"):
+            return replace(bisection, state="no budget")
+        inputs = dispatch.inputs_for(sha)
+        try:
+            dispatch_once(context, purpose, workflow, sha=sha, ref=breakage.branch, inputs=inputs)
+        except RefusedError as error:
+            log.warning("%s cannot be started for a bisection: %s", workflow, error)
+            return replace(bisection, state="refused", testing="")
+        return bisection
+    try:
+        run = context.runs.get(run_id)
+    except NotFoundError:
+        return without_answer(bisection)
+    if not run.finished:
+        waited = context.now - (dispatches.requested_at(purpose, workflow) or run.created_at)
+        return (
+            without_answer(bisection) if waited > _LONGEST_RUN else bisection
+        )
+    reader = RunReader(context)
+    results, facts = read_run(reader, run, {breakage.suite: suite})[breakage.suite]
+    if run.id in reader.undelivered:
+        return bisection
+    jobs = job_statuses(context, run.id) if breakage.kind == "job" else {}
+    return with_answer(breakage, facts, results, jobs, reference)

@@ -1,0 +1,167 @@
+"""Bringing one suite's breakages on one branch up to date, and doing what follows from them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache, partial
+from itertools import islice
+
+from bot.compare.breakages.derive import derive, reference_among
+from bot.compare.breakages.records import carried_over, shown_on, subject_of, with_acceptances
+from bot.compare.breakages.streaks import Statuses
+from bot.compare.tests.flakes import by_test, chance_failures
+from bot.config.schema import SuiteConfig
+from bot.github.transport import PAGE_SIZE
+from bot.model.breakages import BranchRun, Breakage, Merged, RunFacts
+from bot.model.past import PastFailures, past_results
+from bot.model.tasks import SubjectKey, Task
+from bot.store.breakages import DERIVED_RUNS
+from bot.store.statuses import PastStatuses
+from bot.tasks.bisect import bisect, next_look
+from bot.tasks.context import TaskContext
+from bot.tasks.facts import job_statuses
+from bot.tasks.foreign import NotReadableError, their_context
+from bot.tasks.notify import announce
+
+# So long after its end, a breakage still has its runs read, and so its range.
+_RECENT = timedelta(days=7)
+_LONGEST_RANGE = 500
+# Each costs a call.
+_NAMED_COMMITS = 30
+# The checks of older runs stay as they are.
+_CORRECTED_RUNS = 20
+
+
+def look_at_breakages(context: TaskContext, task: Task) -> list[Task]:
+    name, _, branch = task.ref.partition(":")
+    if (suite := context.live.config.all_suites().get(name)) is None:
+        return []
+    try:
+        context = their_context(context, suite) if suite.repo else context
+    except NotReadableError:
+        return []
+    store = context.store
+    recorded = store.breakages.listed(suite=name, branch=branch)
+    facts = _facts(context, name, branch, recorded)
+    runs = sorted((each.run for each in facts if each.run.workflow), key=lambda r: r.created_at)
+    accepted = store.commands.concerns_accepted(name)
+    brought_by = cache(partial(_merged, context, branch))
+    found = []
+    for each in carried_over(_derive(context, name, suite, branch, facts), recorded):
+        each = replace(each, suite=name, branch=branch, repo=context.github.repo.full_name)
+        if each.ending and each.ending.how != "accepted" and not each.confirmed:
+            continue
+        each = _with_range(context, each)
+        each = with_acceptances(_with_pulls(each, brought_by), runs, accepted)
+        each = bisect(context, each, suite, reference_among(facts, suite))
+        found.append(_with_pulls(each, brought_by))
+    # What is to follow is written down first, so that a crash loses none of it.
+    found, tasks = announce(context, task, found, recorded)
+    tasks += _corrections(context, task, name, runs[-_CORRECTED_RUNS:], recorded, found)
+    if found != recorded:
+        store.breakages.replace(name, branch, found)
+    if suite.tracking_issue and store.reports.tracked(name) is not None:
+        tasks.append(task.then("issue", name))
+    again = next_look(context, found)
+    return [*tasks, *([task.look_at(task.subject, again)] if again else [])]
+
+
+def _facts(
+    context: TaskContext, name: str, branch: str, recorded: Sequence[Breakage]
+) -> list[RunFacts]:
+    current = [
+        b for b in recorded if not b.ending or context.now - b.ending.run.created_at < _RECENT
+    ]
+    back_to = min(((b.last_good or b.first_bad).created_at for b in current), default=None)
+    facts = context.store.breakages.facts(name, branch, back_to)
+    known = {str(each.run.run_id) for each in facts}
+    # What an earlier release remembered can still be a last good run.
+    return facts + [
+        RunFacts(
+            BranchRun(row.sha, int(row.run), row.created_at, row.url),
+            platforms=tuple(sorted({*row.tested, *row.measured})),
+        )
+        for row in context.store.history.listed(name, branch)[:DERIVED_RUNS]
+        if row.run.isdecimal() and row.run not in known
+    ]
+
+
+def _derive(
+    context: TaskContext, name: str, suite: SuiteConfig, branch: str, facts: list[RunFacts]
+) -> list[Breakage]:
+    store = context.store
+    history = store.history.benchmarks(name, branch, most=max(len(facts), DERIVED_RUNS))
+    if not (len(history.runs) > 1 or suite.reference or any(each.faults for each in facts)):
+        return []
+    past = PastStatuses(store.history, name, branch, partial(job_statuses, context))
+    found = derive(
+        facts,
+        context.branches.shas(branch, PAGE_SIZE),
+        Statuses(past.of, past.dropped),
+        suite,
+        history,
+        by_test(chance_failures(PastFailures(rows=past_results(store.flakes.seen(name))))),
+    )
+    past.keep(context.now)
+    return found
+
+
+def _with_range(context: TaskContext, breakage: Breakage) -> Breakage:
+    good = breakage.last_good
+    is_history = breakage.ending and not breakage.ending.run.live
+    if breakage.commits is not None or not good or breakage.kind == "creep" or is_history:
+        return breakage
+    shas: list[str] = []
+    for commit in islice(context.branches.chain(breakage.first_bad.sha), _LONGEST_RANGE):
+        if commit.sha == good.sha:
+            return replace(breakage, commits=tuple(map(Merged, reversed(shas))))
+        shas.append(commit.sha)
+    return breakage
+
+
+def _with_pulls(breakage: Breakage, brought_by: Callable[[str], Merged]) -> Breakage:
+    wanted = {c.sha for c in breakage.suspects[:_NAMED_COMMITS] if not c.looked_up}
+    if not wanted:
+        return breakage
+    commits = (brought_by(c.sha) if c.sha in wanted else c for c in breakage.commits or ())
+    return replace(breakage, commits=tuple(commits))
+
+
+def _merged(context: TaskContext, branch: str, sha: str) -> Merged:
+    pulls = context.github.code.pulls_with(sha)
+    match [pull for pull in pulls if not pull.is_open and pull.base_branch == branch]:
+        case [pull]:
+            return Merged(sha, True, pull.number, pull.author, pull.head_sha)
+    return Merged(sha, True)
+
+
+def _corrections(
+    context: TaskContext,
+    task: Task,
+    name: str,
+    runs: Sequence[BranchRun],
+    old: Sequence[Breakage],
+    new: Sequence[Breakage],
+) -> Iterator[Task]:
+    """A report is made while its run is being remembered, so it may not know the latest."""
+    reports = context.store.reports
+    subjects = {
+        SubjectKey("foreign", f"{name}:{run.sha}") if context.home else subject_of(run): run
+        for run in runs
+    }
+    for subject, run in subjects.items():
+        in_detail = run is runs[-1] or any(each.first_bad == run for each in new)
+        before, after = (
+            _shown(shown_on(side, [run.run_id], run.created_at), in_detail) for side in (old, new)
+        )
+        if before != after and (run.live or reports.find(subject)):
+            context.store.breakages.outdate(subject, context.now)
+        if context.store.breakages.is_outdated(subject):
+            yield task.look_at(subject)
+
+
+def _shown(breakages: Sequence[Breakage], in_detail: bool) -> list[object]:
+    return [
+        (b.since, b.parts, b.confirmed, b.suspects, b.bisection) if in_detail else b.since
+        for b in breakages
+    ]
