@@ -48,7 +48,14 @@ def timed(store: RepoStore, label: str) -> None:
 
 
 def main(count: int = 400_000, runs: int = 150) -> None:
-    same = {"platform": "rocm", "group": "", "file": "", "class": "T", "flaky": False, "seconds": 0.0}
+    same = {
+        "platform": "rocm",
+        "group": "",
+        "file": "",
+        "class": "T",
+        "flaky": False,
+        "seconds": 0.0,
+    }
     tests = pl.DataFrame({"name": [f"test_{n}" for n in range(count)]})
     tests = tests.with_columns(pl.lit(value).alias(name) for name, value in same.items())
     with tempfile.TemporaryDirectory() as folder:

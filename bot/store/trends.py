@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Row, select
+from sqlalchemy import Row, Text, cast, select
 
 from bot.model.history import History, history_of
 from bot.model.tests import KEY, STATUS
@@ -64,6 +64,14 @@ class Trends:
             c.repo_id == self.repo_id, c.cause == "infrastructure", c.created_at >= since
         )
         return self.db.rows(query.order_by(c.created_at.desc()).limit(_MOST_FAULTS))
+
+    def nightlies(self) -> list[Row[Any]]:
+        """Every trusted report on a run by itself or on a watched commit, newest first."""
+        c = reports.c
+        query = select(*(column for column in c if column.name != "comment")).where(
+            c.repo_id == self.repo_id, c.trusted, cast(c.subject, Text).not_like("commit:%")
+        )
+        return list(self.db.rows(query.order_by(c.created_at.desc(), c.subject)))
 
     def runs(self, suite: str, branch: str) -> Sequence[Row[Any]]:
         """The trusted ones, newest first."""

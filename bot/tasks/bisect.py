@@ -89,9 +89,7 @@ def _test(
         return without_answer(bisection)
     if not run.finished:
         waited = context.now - (dispatches.requested_at(purpose, workflow) or run.created_at)
-        return (
-            without_answer(bisection) if waited > _LONGEST_RUN else bisection
-        )
+        return without_answer(bisection) if waited > _LONGEST_RUN else bisection
     reader = RunReader(context)
     results, facts = read_run(reader, run, {breakage.suite: suite})[breakage.suite]
     if run.id in reader.undelivered:

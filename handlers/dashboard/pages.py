@@ -14,8 +14,18 @@ from werkzeug.wsgi import FileWrapper
 from bot.model.tasks import SubjectKey
 from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.turnstile import Turnstile
-from handlers.dashboard.views import backlog, benchmarks, report, repository, runners, tables, tests
 from handlers.dashboard.views.quarantines import every_quarantine
+from handlers.dashboard.views import (
+    archive,
+    backlog,
+    benchmarks,
+    breakages,
+    report,
+    repository,
+    runners,
+    tables,
+    tests,
+)
 from handlers.dashboard.visit import Json, Site, Visit
 
 API = "/api/v1"
@@ -25,6 +35,8 @@ _REPORT = "/reports/<subject:subject>"
 _PAGES: dict[str, tuple[str, Callable[..., Json]]] = {
     "repository": ("", repository.overview),
     "reports": ("/reports", repository.every_report),
+    "breakages": ("/breakages", breakages.every_breakage),
+    "archive": ("/archive", archive.archive),
     "backlog": ("/backlog", backlog.backlog),
     "runners": ("/runners", runners.every_failed_job),
     "benchmarks": ("/benchmarks", benchmarks.every_benchmark),

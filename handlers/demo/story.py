@@ -46,7 +46,9 @@ def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
     repo.commits[repo.branches["main"]].date = today - timedelta(days=DAYS + 1)
     for day in range(DAYS):
         repo.clock = today - timedelta(days=DAYS - day)
-        repo.commit()
+        sha = repo.commit()
+        if day == _BREAKING_DAY:
+            _squashed(repo, sha, "cache-fft-plans", "ada")
     _run_days(repo, range(DAYS - _RECENT_DAYS, DAYS))
     settle()
 
@@ -78,6 +80,13 @@ def own_pull_request(hub: Hub, base: Path, head: Path) -> Pull:
     pull = repo.open_pull()
     upload_path(pull.start_run(), head).finish()
     return pull
+
+
+def _squashed(repo: Repo, sha: str, branch: str, author: str) -> None:
+    """The pull request that this commit of main came from, of which no event is left."""
+    number, head = len(repo.issues) + 1, repo.commit(branch)
+    pull = Pull(repo, number, author, head_repo=repo, branch=branch, base="main", sha=head)
+    pull.state, pull.merged_as, repo.issues[number] = "closed", sha, pull
 
 
 def _run_days(repo: Repo, days: range) -> None:

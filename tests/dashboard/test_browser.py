@@ -47,7 +47,7 @@ def test_from_the_comment_to_the_pull_requests_point(page, demo):
     page.get_by_label("Report", exact=True).get_by_role("link", name="Benchmarks").click()
     page.get_by_role("link", name="kl_div (8, 512, 4096)").click()
     page.wait_for_selector(".chart .point")
-    assert "pull request #1" in page.locator(".legendtext").all_text_contents()
+    assert "pull request #2" in page.locator(".legendtext").all_text_contents()
     assert "regressed" in page.inner_text("a.figure")
 
 

@@ -117,7 +117,7 @@ def test_the_other_tables(api, report):
     assert names(api(f"{report}/tests", change="still_failing")) == ["test_large_float16"]
     assert names(api(f"{report}/benchmarks", q="matmul", per_page=3, page=2)) == ["matmul"]
     assert names(api(f"{report}/jobs", cause="infrastructure")) == ["examples"]
-    assert [row["pull_request"] for row in api(f"{REPO}/reports", q="#1")["rows"]] == [1]
+    assert [row["pull_request"] for row in api(f"{REPO}/reports", q="#2")["rows"]] == [2]
 
 
 @pytest.mark.parametrize(

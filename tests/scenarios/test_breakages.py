@@ -165,7 +165,8 @@ def test_nightlies_keep_a_breakage_open_and_name_no_culprit_from_a_range(bot, ne
     [issue] = tracking_issues(repo)
     assert issue.body.startswith("### ❌ 2 breakages are open on `main`: 1 failing test, 1 slower")
     assert all(
-        fact in issue.body for fact in (f"`#{pulls[0].number}` by `ada`", "`bob`", "triton 3.5 → 3.6", "150%")
+        fact in issue.body
+        for fact in (f"`#{pulls[0].number}` by `ada`", "`bob`", "triton 3.5 → 3.6", "150%")
     )
     assert [blame(pull) for pull in pulls] == [[], []]
 

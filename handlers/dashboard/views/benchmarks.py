@@ -1,10 +1,11 @@
 """Benchmarks over a branch's history."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 from flask import abort
+from sqlalchemy import Row
 
 from bot.compare.benchmarks.matrix import as_costs
 from bot.compare.benchmarks.noise import MIN_RUNS, noise_band
@@ -13,6 +14,7 @@ from bot.model.changes import Change
 from bot.model.measurements import Series
 from bot.model.tasks import parse_subject
 from bot.model.units import convert
+from bot.render.exports.data import version_json
 from bot.render.sections.benchmark_cells import movement
 from handlers.dashboard.masking import masked
 from handlers.dashboard.paging import Query, paged_list
@@ -123,9 +125,10 @@ def _points(
     versions: dict[str, str] = {}
     for index, own in sorted(figures.items()):
         run = past.runs[index]
-        points.append({**visit.run_json(track, run), **own, **_packages(versions, run.versions)})
+        listed = _versions(run, series)
+        points.append({**visit.run_json(track, run), **own, **_packages(versions, listed)})
         points[-1]["hardware"] = masked(own["hardware"])
-        versions = run.versions or versions
+        versions = listed or versions
     return points, next((float(n) for n in noise if np.isfinite(n)), None)
 
 
@@ -138,9 +141,15 @@ def _currency(past: Past, series: Series) -> Json:
     return {"last_run_at": last.created_at, "retired": series in past.retired}
 
 
+def _versions(run: Row[Any], series: Series) -> dict[str, str]:
+    """An earlier release kept one list for all platforms."""
+    by_platform = run.platform_versions
+    return dict(run.versions if by_platform is None else by_platform.get(series.platform, {}))
+
+
 def _packages(before: dict[str, str], after: dict[str, str]) -> Json:
     changed = masked(compare_versions(before, after))
-    return {"versions": [*map(asdict, changed)], "versions_known": bool(before and after)}
+    return {"versions": [*map(version_json, changed)], "versions_known": bool(before and after)}
 
 
 def _shift(visit: Visit, track: Track, past: Past, step: Step) -> Json:
@@ -161,7 +170,7 @@ def _shift(visit: Visit, track: Track, past: Past, step: Step) -> Json:
         "before": visit.run_json(track, before),
         "after": visit.run_json(track, after),
         "compare_url": visit.github(track.source, "compare", f"{before.sha}...{after.sha}"),
-        **_packages(before.versions, after.versions),
+        **_packages(_versions(before, step.series), _versions(after, step.series)),
     }
 
 
@@ -190,7 +199,7 @@ def _proposed(
                     "unit": unit,
                     "outcome": change.outcome if judged else None,
                     "movement": movement(change) if judged else "",
-                    "versions": [*map(asdict, suite.versions)],
+                    "versions": [*map(version_json, suite.versions)],
                     "other_hardware": other,
                 }
     return None

@@ -10,6 +10,7 @@ from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.paging import Query, paged_list
 from handlers.dashboard.period import period_of
 from handlers.dashboard.views.benchmarks import shifted
+from handlers.dashboard.views.breakages import health
 from handlers.dashboard.views.parity import parity_lines
 from handlers.dashboard.views.report import listed
 from handlers.dashboard.views.runners import FAULT_DAYS, worst_runners
@@ -56,6 +57,7 @@ def overview(visit: Visit, query: Query) -> Json:
         "branch": branch,
         "branches": visit.branches,
         **period.json(),
+        "breakages": health(visit, branch),
         "reports": _reports(visit, 10 * _RECENT_REPORTS)[:_RECENT_REPORTS],
         "parity": parity_lines(visit, branch, period),
         "shifts": shifts[:_SHIFTS],

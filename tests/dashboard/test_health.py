@@ -1,0 +1,31 @@
+"""A branch's health, and the archive."""
+
+from tests.scenarios.story import nightly
+from tests.support.reports import junit
+
+
+def test_the_demo_has_a_breakage_traced_to_its_pull_request(demo, bot, api, visitor):
+    health = api("/demo/kernels")["breakages"]
+    [broken] = [each for each in health["open"] if each["kind"] == "test"]
+    assert (broken["culprit"]["pull_request"], broken["culprit"]["author"]) == (1, "ada")
+    assert broken["age_seconds"] // 86400 == 4
+    assert api("/demo/kernels/breakages")["open"][0]["id"] == health["open"][0]["id"]
+    page = visitor.get(f"{bot.url}/demo/kernels").text
+    assert page.index("Traced to") < page.index("Parity over time")
+
+
+def test_what_was_mended_and_the_archive_are_listed(bot, new_repo, api, visitor):
+    repo = new_repo("suites: {unit: {artifact: '*', archive: true}}")
+    for outcome in ("pass", '<failure message="KeyError: &lt;b&gt;"/>', "pass"):
+        repo.commit()
+        runs = [
+            nightly(repo, {"junit": junit(pay=outcome)}) for _ in range(1 + (outcome != "pass"))
+        ]
+        bot.settle()
+    listed = api(f"/{repo.full_name}/breakages")
+    [closed] = listed["closed"]
+    assert (listed["open"], closed["closed"]["sha"]) == ([], runs[0].sha)
+    assert "KeyError: &lt;b&gt;" in visitor.get(f"{bot.url}/{repo.full_name}/breakages").text
+    rows = api(f"/{repo.full_name}/archive")["rows"]
+    assert (len(rows), rows[0]["run_id"]) == (4, runs[0].id)
+    assert rows[0]["date"] in visitor.get(f"{bot.url}/{repo.full_name}/archive").text
