@@ -27,7 +27,8 @@ def breakages_for(
 
 def _at_baseline(context: Context, suite: SuiteEvidence) -> list[Breakage]:
     """Those with a test that fails here too."""
-    red = set(suite.head.tests.filter(failing())["name"])
+    reused = suite.evaluated.tests if suite.evaluated else None
+    red = set((reused.rows if reused else suite.head.tests).filter(failing())["name"])
     if not (red and suite.baselines and context.store):
         return []
     times = [baseline.created_at for baseline in suite.baselines]

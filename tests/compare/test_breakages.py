@@ -89,6 +89,12 @@ def test_one_range_and_one_error_are_one_breakage_until_all_of_it_ends():
     assert other.parts == (part("d"),)
 
 
+def test_renaming_a_broken_test_breaks_nothing():
+    [renamed] = derived(old=".FF--", new="---FF")
+    assert (renamed.parts, outline(renamed)) == ((part("new"),), (0, 1, True, None))
+    assert [each.last_good for each in derived(old=".FF??", new="---FF")[1:]] == [None]
+
+
 def test_only_the_runs_at_a_streaks_ends_are_read():
     asked = []
     derived(pay="." * 60 + "F" * 30 + "." * 60, asked=asked)

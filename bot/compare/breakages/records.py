@@ -19,7 +19,7 @@ def carried_over(derived: Sequence[Breakage], recorded: Sequence[Breakage]) -> I
             for old, parts in left.values()
             if old.first_bad.created_at <= new.last_bad.created_at
             if new.first_bad.created_at <= old.last_bad.created_at
-            if not parts.isdisjoint(new.parts)
+            if not parts.isdisjoint(new.parts) or _is_renamed(old, new)
         ]
         if not alike:
             yield replace(new, id=digest([new.kind, new.parts[0].key, new.first_bad.run_id], 12))
@@ -84,6 +84,12 @@ def concern(part: Part) -> str:
 
 def subject_of(run: BranchRun) -> SubjectKey:
     return SubjectKey("run", str(run.run_id)) if run.standalone else SubjectKey("commit", run.sha)
+
+
+def _is_renamed(old: Breakage, new: Breakage) -> bool:
+    return (old.kind, old.error, old.first_bad) == (new.kind, new.error, new.first_bad) and bool(
+        new.error
+    )
 
 
 def _ends(breakage: Breakage) -> tuple[str | None, str]:

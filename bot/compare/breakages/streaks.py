@@ -35,6 +35,12 @@ class _Streak:
     confirmed: int | None = None
     good: int | None = None
     ending: Ending | None = None
+    # What it was called when it began, if it has been moved or renamed since.
+    began_as: Part | None = None
+
+    @property
+    def origin(self) -> Part:
+        return self.began_as or self.part
 
 
 @dataclass
@@ -45,14 +51,16 @@ class Streaks:
     runs: list[RunFacts] = field(default_factory=list)
     open: dict[Part, _Streak] = field(default_factory=dict)
     _all: list[_Streak] = field(default_factory=list)
+    _may_have_moved: set[tuple[Part, int]] = field(default_factory=set)
     _floors: dict[Part, int] = field(default_factory=dict)
     _chance: dict[Part, list[Row]] = field(default_factory=lambda: defaultdict(list))
 
-    def add(self, facts: RunFacts, faults: Iterable[Fault], gone: Iterable[Part] = ()) -> None:
+    def add(self, facts: RunFacts, faults: Sequence[Fault], gone: Iterable[Part] = ()) -> None:
         """`gone` is parts that no longer count, whatever their own status."""
         at = len(self.runs)
         self.runs.append(facts)
         failed = set()
+        self._follow_moves(facts, [fault for fault in faults if not fault.flaky])
         for fault in faults:
             if fault.flaky:
                 self._chance[fault.part].append(_chance(fault.error, retried=True))
@@ -79,6 +87,27 @@ class Streaks:
                     self._chance[streak.part].append(_chance(streak.error, retried))
         found = (self._breakage(streak, elsewhere.get(streak.part.key, ())) for streak in self._all)
         return [breakage for breakage in found if breakage]
+
+    def _follow_moves(self, facts: RunFacts, faults: Sequence[Fault]) -> None:
+        """Whoever renames what is already broken did not break it."""
+        new = [fault for fault in faults if fault.part not in self.open]
+        red = {fault.part for fault in faults}
+        quiet = [part for part in self.open if part not in red and part.kind != "parity"]
+        vanished = defaultdict(list)
+        for part, status in statuses_in(facts, quiet if new else [], self.statuses).items():
+            if status in ("absent", "unknown"):
+                vanished[part.kind, part.key[0], words_of(self.open[part].error)].append(
+                    (part, status)
+                )
+        for fault in new:
+            if not (alike := vanished[fault.part.kind, fault.part.key[0], words_of(fault.error)]):
+                continue
+            old, status = alike.pop(0)
+            if status == "absent":
+                streak = self.open[fault.part] = self.open.pop(old)
+                streak.began_as, streak.part = streak.origin, fault.part
+            else:
+                self._may_have_moved.add((fault.part, len(self.runs) - 1))
 
     def _failed(self, fault: Fault, at: int) -> None:
         streak = self.open.get(fault.part)
@@ -109,10 +138,11 @@ class Streaks:
         seeking: list[_Streak] = []
         for at, facts in reversed(list(enumerate(self.runs))):
             seeking = [s for s in seeking if s.good is None and s.floor <= at]
-            found = statuses_in(facts, [streak.part for streak in seeking], self.statuses)
+            found = statuses_in(facts, [streak.origin for streak in seeking], self.statuses)
             for streak in seeking:
-                status = found.get(streak.part, "unknown")
+                status = found.get(streak.origin, "unknown")
                 added = status == "absent" and streak.part.kind != "parity"
+                added = added and (streak.origin, streak.bad[0]) not in self._may_have_moved
                 if _is_good(streak.part, status) or (added and self._is_alike(streak, facts)):
                     streak.good = at
             seeking += beginning[at]
