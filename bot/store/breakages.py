@@ -46,8 +46,6 @@ class Breakages:
             run=_RUN.dump_python(run, mode="json"),
             folder=folder,
         )
-        if old and old.folder:
-            self.blobs.delete(old.folder)
 
     def forget(self, run_id: int) -> None:
         self.db.execute(run_facts.delete().filter_by(repo_id=self.repo_id, run_id=run_id))
@@ -123,7 +121,8 @@ class Breakages:
         run = _RUN.validate_python(row.run)
         try:
             facts = self.blobs.load(row.folder, RunFacts) if row.folder else RunFacts(run)
-        except FileNotFoundError:
+        except (FileNotFoundError, ValueError):
+            # A lost run says nothing, which can only widen a range.
             facts = RunFacts(run)
         return replace(facts, run=run)
 

@@ -33,13 +33,13 @@ class PastStatuses:
         self._key = {"repo_id": past.repo_id, "suite": suite, "branch": branch}
         self._runs = {row.run: row for row in past.listed(suite, branch)}
         self._row = past.db.one(looked_up, **self._key)
-        self._old, self._new = _Kept(), _Kept()
-        with suppress(FileNotFoundError):
-            self._old = past.blobs.load(self._row.folder, _Kept) if self._row else _Kept()
+        self._kept, self._new = _Kept(), _Kept()
+        with suppress(FileNotFoundError, ValueError):
+            self._kept = past.blobs.load(self._row.folder, _Kept) if self._row else _Kept()
 
     def of(self, facts: RunFacts, parts: Sequence[Part]) -> dict[Part, str]:
         place = self._folder(facts) or f"{facts.run.run_id}/{facts.attempt}"
-        kept = self._new.statuses.setdefault(place, dict(self._old.statuses.get(place, {})))
+        kept = self._new.statuses.setdefault(place, dict(self._kept.statuses.get(place, {})))
         names = {part: json.dumps([part.kind, *part.key]) for part in parts}
         if missing := [part for part, name in names.items() if name not in kept]:
             found = self._read(facts, missing)
@@ -48,18 +48,20 @@ class PastStatuses:
 
     def dropped(self, before: RunFacts, after: RunFacts, platform: str) -> list[tuple[str, ...]]:
         name = json.dumps([self._folder(before), self._folder(after), platform])
-        if name not in self._old.dropped:
+        if name in self._kept.dropped:
+            self._new.dropped[name] = self._kept.dropped[name]
+        if name not in self._new.dropped:
             ran = (pl.col("platform") == platform) & pl.col("status").is_in(RAN)
             old, new = (self._rows(facts, STATUSES, ran, IDENTITY) for facts in (before, after))
             gone = None if old is None or new is None else old.join(new, IDENTITY, "anti")
-            self._old.dropped[name] = (
+            self._new.dropped[name] = (
                 [] if gone is None else gone.sort(IDENTITY)[:MOST_TESTS].rows()
             )
-        return self._new.dropped.setdefault(name, self._old.dropped[name])
+        return self._new.dropped[name]
 
     def keep(self, now: datetime) -> None:
         """Only what this derivation asked about, so that it does not grow."""
-        if self._new != _Kept():
+        if self._new not in (_Kept(), self._kept):
             folder = self._past.blobs.new_folder(self._past.repo_id, "statuses")
             self._past.blobs.save(folder, self._new)
             self._past.db.put(looked_up, **self._key, folder=folder, written_at=now)

@@ -14,7 +14,6 @@ from werkzeug.wsgi import FileWrapper
 from bot.model.tasks import SubjectKey
 from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.turnstile import Turnstile
-from handlers.dashboard.views.quarantines import every_quarantine
 from handlers.dashboard.views import (
     archive,
     backlog,
@@ -26,6 +25,7 @@ from handlers.dashboard.views import (
     tables,
     tests,
 )
+from handlers.dashboard.views.quarantines import every_quarantine
 from handlers.dashboard.visit import Json, Site, Visit
 
 API = "/api/v1"

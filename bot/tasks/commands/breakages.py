@@ -46,7 +46,7 @@ def derivations(invocation: Invocation) -> list[Task]:
 def _on_show(invocation: Invocation, suite: str) -> list[Breakage]:
     """As they are now, and not as the report has them."""
     store = invocation.context.store
-    stored = store.reports.find(invocation.target.key)
-    shown = {each.id for each in store.reports.load(stored).still_broken} if stored else set()
+    report = store.reports.load_if_whole(invocation.target.key)
+    shown = {each.id for each in report.still_broken} if report else set()
     listed = store.breakages.listed(invocation.context.now, branch=invocation.target.subject.branch)
     return [b for b in listed if b.id in shown and not b.ending and suite in ("*", "", b.suite)]
