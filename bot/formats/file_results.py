@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -39,8 +40,6 @@ class FileResults:
         self.file = file
         self.limits = limits or Limits()
         self._room = self.limits.measurements - taken
-        self.path = PurePosixPath(storable(file))
-        self.stem = self.path.stem
         # Set by the formats that matter to other files of the same artifact.
         self.format = ""
         # Set by the tools that can write one run to several files.
@@ -57,6 +56,14 @@ class FileResults:
         self.gaps: list[str] = []
         self.notes: list[str] = []
         self.versions: dict[str, str] = {}
+
+    @cached_property
+    def path(self) -> PurePosixPath:
+        return PurePosixPath(storable(self.file))
+
+    @cached_property
+    def stem(self) -> str:
+        return self.path.stem
 
     def is_untouched(self) -> bool:
         return self.gave_nothing() and not self.notes
