@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import polars as pl
@@ -47,6 +47,9 @@ def masked(value: Value) -> Value:
             return type(part)(map(walk, part)) if part else part
         if isinstance(part, dict):
             return {walk(key): walk(item) for key, item in part.items()}
+        if isinstance(part, partial):
+            # The way to a table's further rows.
+            return lambda *arguments: walk(part(*arguments))
         if not is_dataclass(part) or isinstance(part, type):
             return part
         own = {f.name: getattr(part, f.name) for f in fields(part)}

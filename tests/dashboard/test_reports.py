@@ -89,13 +89,13 @@ def test_a_message_is_whole_or_keeps_both_ends_and_says_so(api, shown, text):
 
 
 def test_a_cut_table_links_to_its_rest_and_the_markdown_is_whole(shown, text):
-    tests = [{"name": f"test_{n:03}", **FAILED} for n in range(260)]
+    tests = [{"name": f"test_{n:03}", "path": TOKEN, **FAILED} for n in range(260)]
     path = shown(story.report_of(unit=results(cuda=tests)))
     assert "test_259" in text(f"{path}/files/report.md")
     assert "test_259" not in text(path)
     link = re.search(r'href="([^"]+)">… and 60 more', text(path))[1]
     longer = text(html.unescape(link))
-    assert "test_259" in longer and "<details open>" in longer
+    assert "test_259" in longer and "<details open>" in longer and TOKEN not in longer
 
 
 def test_what_a_gap_hides_is_neither_removed_nor_zero(api, shown, text):

@@ -78,7 +78,8 @@ def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         return address("report", {"table": number, "rows": 20 * shown}) + f"#table-{number}"
 
     def body() -> str:
-        blocks = report_blocks(masked_report(visit.store.reports.load(stored)), full=True)
+        # The few rows on show are far cheaper to mask than the report's tables.
+        blocks = masked(report_blocks(visit.store.reports.load(stored), full=True))
         unfolding = Unfolding(more, {table: rows} if table else {})
         return "\n".join(
             html([block], _FOLDED_ROWS if isinstance(block, Details) else _ROWS, unfolding)
