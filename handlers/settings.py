@@ -104,7 +104,7 @@ def load_settings(env: Environment) -> Settings:
         public_url=_url(env, "PARITYBOT_PUBLIC_URL", ""),
         port=_port(env),
         grace_seconds=min(number(env, "PARITYBOT_GRACE_SECONDS", 10), 15),
-        limits=_limits(env),
+        limits=limits(env),
         allowed_repos=_allowed_repos(env),
         stores=stores(env),
         webhooks=_webhooks(env),
@@ -129,7 +129,7 @@ def load_settings(env: Environment) -> Settings:
 
 
 def limits_from_environment() -> Limits:
-    return _limits(environment())
+    return limits(environment())
 
 
 def api_url(env: Environment) -> str:
@@ -234,7 +234,7 @@ def _private_key(env: Environment) -> str:
     return pem
 
 
-def _limits(env: Environment) -> Limits:
+def limits(env: Environment) -> Limits:
     given = {}
     for limit in fields(Limits):
         if (name := f"PARITYBOT_MAX_{limit.name.upper()}") in env:

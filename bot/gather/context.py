@@ -19,6 +19,7 @@ from bot.model.tasks import SubjectKey
 from bot.render.links import report_url
 
 if TYPE_CHECKING:
+    from bot.store.copy_folder import CopyFolder
     from bot.store.repositories import RepoStore
 
 
@@ -64,6 +65,11 @@ class Context:
     # Our own repository, where the runs are another's.
     home: RepoApi | None = None
     memory: MemoryShare = field(default_factory=MemoryShare)
+    # What a CI job has in place of a store: a folder of parsed artifacts, so many earlier runs to
+    # read for noise and flakes, and the time until which it can wait for a baseline.
+    copies: "CopyFolder | None" = None
+    past_runs: int = 0
+    waits_until: datetime | None = None
 
     @cached_property
     def late(self) -> Late:

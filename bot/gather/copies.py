@@ -42,8 +42,12 @@ class ParsedCopies:
             store.artifacts.put(
                 run_id, artifact, artifact_key(self.options), contents, self.context.now
             )
+        elif copies := self.context.copies:
+            copies.put(artifact, artifact_key(self.options), contents)
 
     def _get(self, artifact: Artifact, key: str) -> Contents | None:
+        if copies := self.context.copies:
+            return copies.get(artifact, key)
         store = self.context.store
         return store.artifacts.get(artifact, key, self.context.now) if store else None
 

@@ -1,5 +1,6 @@
 """Runs as a suite sees them. Everything is fetched at most once for one look."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 
@@ -24,9 +25,9 @@ from bot.results.attempts import (
     promised_shards,
 )
 from bot.results.left_out import without_others_tables
-from bot.results.names import label_artifacts
+from bot.results.names import label_artifacts, lasting_name
 from bot.results.run_artifacts import RunArtifacts
-from bot.results.suites import is_by_product, share_of, why_unread
+from bot.results.suites import is_by_product, promises_results, share_of, why_unread
 
 _STALE = "it is from before its job was started again, and no newer one has arrived"
 _REPORTED = ("success", "failure", "neutral", "action_required")
@@ -99,12 +100,17 @@ class RunReader:
         suite_name: str,
         suite: SuiteConfig,
         only: Collection[str] | None = None,
+        named_like: Collection[str] | None = None,
     ) -> RunArtifacts:
-        """`only` spares the downloads of other platforms."""
+        """`only` spares the downloads of other platforms, and `named_like` those of by-products."""
         listings = [self.listing(run, suite) for run in runs]
         chosen = [
             p for p in choose_artifacts(listings, suite) if only is None or p.label.platform in only
         ]
+        if named_like is not None and not suite.artifact:
+            names = [lasting_name(choice.artifact.name) for choice in chosen]
+            wanted = [name in named_like or promises_results(name) for name in names]
+            chosen = list(itertools.compress(chosen, wanted))
         uploaded, barren = RunArtifacts(), BarrenArtifacts(self.context, self._options(suite))
         chosen = [choice for choice in chosen if suite.artifact or not barren.has(choice)]
         for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):

@@ -14,6 +14,7 @@ from bot.formats.pytorch.status_csv import read_remarks
 from bot.gather.anchors import Anchors
 from bot.gather.baselines import RUNS_TO_SEE, BaselineSearch
 from bot.gather.context import Context
+from bot.gather.past import with_listed_past
 from bot.gather.reuse import EarlierReport, Trail, inputs_key, run_inputs
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
@@ -138,6 +139,8 @@ def gather_suite(
         if base.tests.height
         else None,
     )
+    if context.past_runs:
+        evidence = with_listed_past(context, anchors, uploaded, evidence)
     if earlier is None or search.awaited:
         return GatheredSuite(_with_past(context, target, evidence), waiting, look_again)
     trail = replace(
@@ -256,8 +259,11 @@ def _may_cover_a_part(context: Context, run: Run, suite: SuiteConfig) -> bool:
 
 def _wait_for_baseline(context: Context, target: Target, going: Sequence[Run]) -> datetime | None:
     """When to look again, should the event for its end be lost. None once we have waited enough."""
-    if not going or not context.store:
+    if not going:
         return None
+    if not context.store:
+        until = context.waits_until
+        return until if until and context.now < until else None
     since = max(
         context.store.observations.waiting_since(target.key, r.id, context.now) for r in going
     )

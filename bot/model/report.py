@@ -283,6 +283,8 @@ class Report:
     @property
     def still_broken(self) -> tuple[Breakage, ...]:
         return () if self.subject.pull_request else self.breakages
+    # Only the App hears slash commands.
+    takes_commands: bool = True
 
     @property
     def unexplained_jobs(self) -> list[FailedJob]:

@@ -14,6 +14,7 @@ from bot.render.document import (
     Details,
     Heading,
     Link,
+    Listing,
     Paragraph,
     Span,
     Strong,
@@ -22,6 +23,7 @@ from bot.render.document import (
     counted,
     joined,
 )
+from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
 from bot.render.headline import headline, mark
 from bot.render.sections import tests
 from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks
@@ -185,6 +187,10 @@ def _unrelated_blocks(report: Report, excused: Sequence[JobGroup]) -> list[Block
 
 
 def _next_steps(report: Report) -> list[Block]:
+    if not report.suites and not report.jobs and not report.waiting:
+        return [Paragraph(FIRST_STEP), Listing(UPLOAD_STEP)]
+    if not report.takes_commands:
+        return []
     if not report.subject.pull_request or report.state in (State.WAITING, State.SUCCESS):
         return []
     blocking = [s for s in report.suites if s.state in (State.FAILURE, State.ACTION_REQUIRED)]

@@ -8,6 +8,7 @@ from typing import Literal
 from bot.gather.context import Context
 from bot.model.ci import Annotation, Check, Comment
 from bot.model.digests import digest
+from bot.model.report import Report
 from bot.model.tasks import SubjectKey
 from bot.render.checks import MARKER, PendingAnnotation
 
@@ -39,7 +40,7 @@ def publish_checks(
         if old and _shown(old) == _shown(check):
             continue
         annotated = old is not None and old.external_id == check.external_id
-        annotations = _annotations(context, sha, findings)
+        annotations = placed_annotations(context, sha, findings)
         reopens = old is not None and old.conclusion and not check.conclusion
         if old is None or reopens or (old.annotation_count and not annotated):
             checks.create(sha, check, annotations)
@@ -70,9 +71,25 @@ def publish_comment(
         issues.edit_comment(ours.id, body)
 
 
+def has_news(report: Report) -> bool:
+    """Whether it is worth a new comment."""
+    return bool(
+        report.unexplained_jobs
+        or report.reruns
+        or any(
+            suite.tests
+            or suite.benchmarks.changes
+            or suite.benchmarks.without_baseline
+            or (suite.doubts and not suite.waiting)
+            for suite in report.suites
+        )
+    )
+
+
 def is_ours(context: Context, comment: Comment) -> bool:
     """Anyone can paste our marker, and a person can post through an App."""
-    return comment.author == context.own_login and comment.app_id in (None, context.app_id)
+    same_app = None in (comment.app_id, context.app_id) or comment.app_id == context.app_id
+    return comment.author == context.own_login and same_app
 
 
 def is_about(check: Check, subject: SubjectKey | str) -> bool:
@@ -94,7 +111,7 @@ def _retire(context: Context, check: Check) -> None:
         context.github.checks.update(check.id, retired)
 
 
-def _annotations(
+def placed_annotations(
     context: Context, sha: str, findings: Sequence[PendingAnnotation]
 ) -> list[Annotation]:
     @cache

@@ -19,7 +19,7 @@ from bot.tasks.context import TaskContext
 from bot.tasks.flakes import remember_flakes
 from bot.tasks.history import has_merge_queue
 from bot.tasks.issue import track
-from bot.tasks.publish import close_checks, publish_checks, publish_comment
+from bot.tasks.publish import close_checks, has_news, publish_checks, publish_comment
 from bot.tasks.reruns import with_reruns
 from bot.tasks.withdrawal import withdraw_outdated
 
@@ -128,17 +128,6 @@ def record(
     url = context.link_to(target.key)
     checks = checks_of(report, url)
     comment = comment_body(report, url)
-    has_news = (
-        report.unexplained_jobs
-        or report.reruns
-        or any(
-            suite.tests
-            or suite.benchmarks.changes
-            or suite.benchmarks.without_baseline
-            or (suite.doubts and not suite.waiting)
-            for suite in report.suites
-        )
-    )
     shown = [[c.name, c.conclusion, c.summary, [f.message for f in found]] for c, found in checks]
     actors = context.live.config.trusted_actors()
     runs = target.runs
@@ -149,7 +138,7 @@ def record(
         Rendering(
             headline(report),
             comment,
-            bool(has_news),
+            has_news(report),
             digest([shown, comment, [s.inputs for s in report.suites]], 64),
         ),
         trusted=trusted

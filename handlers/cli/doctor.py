@@ -19,6 +19,7 @@ def command(repo: str | None) -> None:
     if repo is not None:
         return _survey(repo)
 
+    from bot.render.first_step import first_step_text
     from handlers.settings import environment
     from handlers.setup.doctor import examine
     from handlers.setup.findings import shown
@@ -27,6 +28,8 @@ def command(repo: str | None) -> None:
     for topic, finding in examine(env):
         click.echo(shown(topic, finding, env))
         failed |= finding.level == "FAILED"
+    if not failed:
+        click.echo(f"\nNo results yet? {first_step_text()}")
     raise SystemExit(int(failed))
 
 

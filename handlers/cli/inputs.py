@@ -1,6 +1,5 @@
 """From paths and flags to results, and from a report to files and an exit status."""
 
-import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -19,17 +18,12 @@ from bot.model.globs import file_captures
 from bot.model.notices import UserError
 from bot.model.report import Report
 from bot.model.results import ParsedArtifact, Results
-from bot.render.document import Block
-from bot.render.exports.data import compare_json
-from bot.render.exports.parity_files import Writer, parity_files
 from bot.render.report import report_blocks
-from bot.render.writers.html_page import report_page
-from bot.render.writers.markdown import markdown
 from bot.results.names import artifact_captures
 from handlers.cli.options import read_config, show, warn
+from handlers.report_files import EXIT_STATUS, suite_files, write_files
 from handlers.settings import limits_from_environment
 
-EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}
 _NAMED_REASONS = 10
 
 
@@ -100,33 +94,9 @@ def deliver(
     """Writes the files, prints the report, and exits with its verdict."""
     blocks = cache(partial(report_blocks, report, full=True))
     if out:
-        _write(out, _report_files(report, blocks()))
+        write_files(out, suite_files(report, blocks()))
     show(output_format, blocks, data)
     raise SystemExit(EXIT_STATUS[report.verdict])
-
-
-def _write(folder: Path, files: Mapping[str, Writer]) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, chunks in files.items():
-            with (folder / name).open("wb") as stream:
-                stream.writelines(chunks())
-    except OSError as error:
-        raise UserError(f"{error.filename or folder}: cannot write: {error.strerror}") from None
-    print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
-
-
-def _report_files(report: Report, blocks: list[Block]) -> dict[str, Writer]:
-    suite = report.suites[0]
-    texts = {"report.html": report_page(report, blocks)}
-    has_platforms = suite.parity or suite.platform_benchmarks.changes
-    if suite.tests or suite.benchmarks.changes or not has_platforms:
-        texts["report.md"] = markdown(blocks) + "\n"
-        texts["report.json"] = json.dumps({"version": 1, **compare_json(suite)}) + "\n"
-    whole: dict[str, Writer] = {
-        name: partial(list, [text.encode()]) for name, text in texts.items()
-    }
-    return {**parity_files(report, suite), **whole}
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from bot.model.notices import UserError
 # Each is the `command` of the module of that name in this package.
 _MODULES = {
     "backtest": "backtest",
+    "ci": "ci",
     "compare": "compare",
     "config": "config",
     "demo": "demo",

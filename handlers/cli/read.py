@@ -33,7 +33,8 @@ def command(
     from bot.render.results import results_blocks
     from bot.render.writers.terminal import terminal
     from bot.results.merge import merge_results
-    from handlers.cli.inputs import EXIT_STATUS, choose_suite, read_artifacts, require_something
+    from handlers.cli.inputs import choose_suite, read_artifacts, require_something
+    from handlers.report_files import EXIT_STATUS
 
     suite = choose_suite(config_file, suite_name, paths, **flags)
     results = merge_results(

@@ -1,11 +1,12 @@
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from bot.model.notices import UserError
-from handlers.cli.options import format_option, show
+from handlers.cli.options import config_option, format_option, out_option, read_config, show
 
 if TYPE_CHECKING:
     from bot.gather.context import Context
@@ -20,14 +21,19 @@ _URL = re.compile(
 @click.command("report")
 @click.argument("url")
 @click.option("--full", is_flag=True, help="As the checks show it, not as the comment does.")
+@config_option
+@out_option
 @format_option
-def command(url: str, full: bool, output_format: str) -> None:
-    """Print what the bot would post for a pull request, commit or run. Writes nothing.
+def command(
+    url: str, full: bool, config_file: Path | None, out: Path | None, output_format: str
+) -> None:
+    """Print what the bot would post for a pull request, commit or run. Posts nothing.
 
-    It needs a GITHUB_TOKEN that may read the repository and its Actions.
+    It needs a GITHUB_TOKEN that may read the repository and its Actions. --config takes the
+    place of the repository's own config.
     """
     from bot.compare.evaluate import evaluate
-    from bot.gather.context import Context, Policy, live_config
+    from bot.gather.context import Context, LiveConfig, Policy, live_config
     from bot.gather.evidence import gather, own_suites
     from bot.github.errors import GitHubError, NotFoundError
     from bot.github.repository import RepoApi
@@ -35,24 +41,27 @@ def command(url: str, full: bool, output_format: str) -> None:
     from bot.render.exports.data import report_json
     from bot.render.report import report_blocks
     from handlers import settings
-    from handlers.cli.inputs import EXIT_STATUS
+    from handlers.report_files import EXIT_STATUS, write_whole_report
 
     if not (found := _URL.fullmatch(url)):
         raise UserError(f"{url} is not the address of a pull request, a commit or a workflow run")
     env = settings.environment()
     if not (token := env.get("GITHUB_TOKEN")):
         raise UserError("set GITHUB_TOKEN; GitHub gives artifacts only to those who sign in")
+    given = LiveConfig(read_config(config_file)) if config_file else None
     api = Transport(settings.api_url(env), lambda refresh: f"Bearer {token}")
     try:
         github = RepoApi(api, found["repo"])
         policy = Policy(settings.limits_from_environment(), stores=settings.stores(env))
-        live = live_config(github, None, policy.limits)
+        live = given or live_config(github, None, policy.limits)
         context = Context(github, None, live, policy, datetime.now(UTC))
         report = evaluate(gather(context, _target(context, found), own_suites(context)).evidence)
     except NotFoundError:
         raise UserError(f"{url} does not exist, or GITHUB_TOKEN may not read it") from None
     except GitHubError as error:
         raise UserError(f"{url}: {error}") from None
+    if out:
+        write_whole_report(report, out)
     show(output_format, lambda: report_blocks(report, full=full), lambda: report_json(report))
     raise SystemExit(EXIT_STATUS[report.verdict])
 

@@ -14,6 +14,7 @@ from bot.github.users import SignIn, User
 from bot.store.blobs import NewerFormatError
 from bot.store.sessions import EndedSessions
 from bot.tasks.perform import Services
+from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
 from handlers.dashboard import wording
 from handlers.dashboard.access import Access, BadTokenError, UnconfirmedError
 from handlers.dashboard.addresses import PREFIX, SubjectConverter, address, here
@@ -75,6 +76,7 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters.update(wording.FILTERS)
     app.jinja_env.globals.update(wording.GLOBALS, can_sign_in=bool(sessions))
+    app.jinja_env.globals.update(FIRST_STEP=FIRST_STEP, UPLOAD_STEP=UPLOAD_STEP)
     app.register_blueprint(routes)
     app.register_error_handler(404, _not_found)
 

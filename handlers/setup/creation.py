@@ -15,6 +15,7 @@ import click
 from bot.github.errors import GitHubError
 from bot.github.registration import WEBHOOK_PATH, NewApp, apps_url, exchange_code
 from bot.model.notices import UserError
+from bot.render.first_step import first_step_text
 from handlers.settings import Environment, api_url, server_url
 from handlers.setup import env_file
 from handlers.setup.page import SetupPage
@@ -113,6 +114,7 @@ def _next_steps(plan: Plan, app: NewApp, file: Path) -> str:
         f"Start `paritybot serve` where GitHub can reach it as {plan.public_url}",
         f"Install the App on your repositories: {app.registration.install_url}",
         "Run `paritybot doctor`.",
+        first_step_text(),
     ]
     if not app.webhook_secret:
         page = app.registration.settings_url

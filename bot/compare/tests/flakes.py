@@ -61,7 +61,7 @@ def past_failures_of(runs: Sequence[pl.DataFrame]) -> PastFailures:
     parts = []
     for tests, red in zip(runs, failures, strict=True):
         turns.update(tests["platform"].unique())
-        rows = tests.select(*IDENTITY, "status", "flaky").filter(ever_red)
+        rows = tests.select(*IDENTITY, "status", "flaky", "^(sha|url)$").filter(ever_red)
         turn = pl.col("platform").replace_strict(turns, default=None, return_dtype=pl.Int32)
         parts.append(rows.join(red, IDENTITY, "left").with_columns(turn=turn))
     return PastFailures(dict(turns), past_results(*parts))

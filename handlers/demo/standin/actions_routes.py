@@ -26,6 +26,14 @@ def workflows() -> ResponseReturnValue:
     return paged(listed, partial(hub().shapes.workflow, repo), "workflows")
 
 
+@routes.get("/actions/caches")
+def caches() -> ResponseReturnValue:
+    prefix = request.args.get("key", "")
+    listed = [entry for entry in repo_for("actions").caches[::-1] if entry[0].startswith(prefix)]
+    listed = [entry for entry in listed if request.args.get("ref") in (None, entry[1])]
+    return paged(listed, lambda entry: {"key": entry[0], "ref": entry[1]}, "actions_caches")
+
+
 @routes.get("/actions/runs")
 @routes.get("/actions/workflows/<workflow>/runs")
 def runs(workflow: str | None = None) -> ResponseReturnValue:

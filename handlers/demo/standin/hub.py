@@ -7,7 +7,7 @@ import secrets
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import requests
@@ -49,6 +49,8 @@ class Token:
     # None for a person's token, which reads everything and writes nothing.
     installation: Installation | None
     expires_at: datetime
+    # A job's token acts as GitHub Actions, and in one repository.
+    job_in: Repo | None = None
 
 
 @dataclass(eq=False)
@@ -112,6 +114,13 @@ class Hub:
             "GITHUB_API_URL": self.url,
             "GITHUB_SERVER_URL": self.url,
         }
+
+    def job_token(self, repo: Repo, **permissions: str) -> str:
+        """What a workflow's job gets as GITHUB_TOKEN."""
+        held = Installation(repo.owner, {"metadata": "read", **permissions}, limit=1000)
+        token = f"ghs_{secrets.token_hex(18)}"
+        self.tokens[token] = Token(held, datetime.now(UTC) + timedelta(hours=1), repo)
+        return token
 
     def create_repo(
         self,

@@ -5,12 +5,13 @@ from functools import partial
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from handlers.demo.standin.protocol import found, hub, paged, refuse, repo_for
+from handlers.demo.standin.protocol import found, hub, paged, refuse, repo_for, require_token
 from handlers.demo.standin.state import Comment, Issue, Pull, Repo
 
 routes = Blueprint("issues", __name__)
 
 _MOST_CHARACTERS = 65_536
+_ACTIONS = ("github-actions[bot]", 15368)
 
 
 @routes.get("/issues")
@@ -50,7 +51,8 @@ def comments(number: int) -> ResponseReturnValue:
 def add_comment(number: int) -> ResponseReturnValue:
     issue = found(repo_for().issues.get(number))
     repo = repo_for("pull_requests" if isinstance(issue, Pull) else "issues", "write")
-    return hub().shapes.comment(repo, issue.comment(_body(), hub().login, hub().app_id)), 201
+    author = _ACTIONS if require_token().job_in else (hub().login, hub().app_id)
+    return hub().shapes.comment(repo, issue.comment(_body(), *author)), 201
 
 
 @routes.patch("/issues/comments/<int:comment_id>")

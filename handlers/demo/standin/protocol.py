@@ -54,7 +54,9 @@ def require_token() -> Token:
     token = hub().tokens.get(credential())
     if token is None or token.expires_at < datetime.now(UTC):
         refuse(401, "Bad credentials")
-    if installation := token.installation:
+    if token.job_in:
+        g.installation = token.installation
+    elif installation := token.installation:
         if installation.suspended or installation.id not in hub().installations:
             refuse(401, "Bad credentials")
         g.installation = installation
@@ -63,8 +65,9 @@ def require_token() -> Token:
 
 def repo_for(permission: str = "metadata", level: str = "read") -> Repo:
     """The repository in the address, once the caller has shown that it may do this there."""
-    installation, repo = require_token().installation, addressed_repo()
-    installed = installation is not None and installation.id == repo.installation_id
+    token, repo = require_token(), addressed_repo()
+    installation = token.installation
+    installed = installation and (installation.id == repo.installation_id or token.job_in is repo)
     if installation and repo.private and not installed:
         refuse(404, "Not Found")
     held = installation.permissions.get(permission) if installation and installed else "read"

@@ -223,6 +223,8 @@ class Repo:
     runs: list[Run] = field(default_factory=list)
     issues: dict[int, Issue] = field(default_factory=dict)
     checks: list[CheckRun] = field(default_factory=list)
+    # The entries of the Actions cache, oldest first: each one's key and the ref that wrote it.
+    caches: list[tuple[str, str]] = field(default_factory=list)
     former_names: list[str] = field(default_factory=list)
     id: int = field(default_factory=new_id)
 

@@ -1,0 +1,79 @@
+"""Runs as one of their own jobs sees them. Such a run cannot end while we look at it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from bot.github.actions import Actions
+from bot.model.ci import Job, Run
+
+# A job of this name is taken for one of ours in any workflow, so that two do not await each other.
+_OUR_NAME = "paritybot"
+# The first that a job has is the run's.
+_CONCLUSIONS = {"failure": "failure", "timed_out": "failure", "cancelled": "cancelled"}
+
+
+@dataclass(frozen=True)
+class OwnJob:
+    run_id: int
+    # Its key in the workflow file, which is its name unless `name:` gives another.
+    key: str
+    runner: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionsFromInside(Actions):
+    """Our jobs are left out, and a run in which only they are still going has ended."""
+
+    own: OwnJob
+    # The run to report on: our own, or the one whose end started ours.
+    subject: Run
+
+    def run(self, run_id: int) -> Run:
+        return self._without_us(super().run(run_id))
+
+    def runs(
+        self,
+        *,
+        workflow: int | str | None = None,
+        sha: str | None = None,
+        branch: str | None = None,
+        event: str | None = None,
+        most: int = 300,
+    ) -> Iterator[Run]:
+        listed = super().runs(workflow=workflow, sha=sha, branch=branch, event=event, most=most)
+        if sha != self.subject.sha or workflow or branch or event not in (None, self.subject.event):
+            return map(self._without_us, listed)
+        # The search index may lack it, or have it as an earlier attempt left it.
+        others = (self._without_us(run) for run in listed if run.id != self.subject.id)
+        return chain([self.run(self.subject.id)], others)
+
+    def jobs(self, run_id: int) -> list[Job]:
+        jobs = super().jobs(run_id)
+        ours = self._our_names(run_id, jobs)
+        return [job for job in jobs if job.name not in ours]
+
+    def _our_names(self, run_id: int, jobs: list[Job]) -> set[str]:
+        going = [job for job in jobs if run_id == self.own.run_id and not job.finished]
+        here = {job.name for job in going if job.runner and job.runner == self.own.runner}
+        here = here or {job.name for job in going if _last_part(job.name) == self.own.key.lower()}
+        return here | {job.name for job in jobs if _last_part(job.name) == _OUR_NAME}
+
+    def _without_us(self, run: Run) -> Run:
+        if run.sha != self.subject.sha or run.finished or run.awaits_approval:
+            return run
+        jobs = super().jobs(run.id)
+        ours = self._our_names(run.id, jobs)
+        at_us = run.id == self.own.run_id or any(j.name in ours and not j.finished for j in jobs)
+        others = [job for job in jobs if job.name not in ours]
+        if not at_us or not all(job.finished for job in others):
+            return run
+        last = {job.name: job.attempt for job in sorted(others, key=lambda job: job.attempt)}
+        endings = {job.conclusion for job in others if job.attempt == last[job.name]}
+        conclusion = next((c for ending, c in _CONCLUSIONS.items() if ending in endings), "success")
+        return replace(run, status="completed", conclusion=conclusion)
+
+
+def _last_part(name: str) -> str:
+    """A called workflow's jobs are named after their caller."""
+    return name.rpartition(" / ")[2].lower()

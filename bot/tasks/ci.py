@@ -1,0 +1,79 @@
+"""The one path, taken inside a CI job: gather, evaluate and comment, with nothing recorded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from time import sleep
+
+from bot.compare.evaluate import evaluate
+from bot.gather.context import Context
+from bot.gather.evidence import gather, own_suites
+from bot.gather.from_job import bystanders, job_target, without_waiting
+from bot.gather.runs import RunReader
+from bot.gather.target import Target
+from bot.model.ci import Run
+from bot.model.report import Report, State
+from bot.render.checks import MARKER, comment_body
+from bot.tasks.publish import has_news, publish_comment
+
+JOB_LOGIN = "github-actions[bot]"
+_FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 60.0
+# Waiting ends here too, to leave the rest of the hour's 1,000 calls to other jobs.
+_MOST_CALLS = 400
+
+
+@dataclass(frozen=True)
+class Outcome:
+    target: Target
+    report: Report
+    # The other workflows that were still going, and were not waited for.
+    left_out: list[Run]
+
+
+def look_from_job(
+    context: Context,
+    run_id: int,
+    pull: int | None,
+    merge_sha: str,
+    tell: Callable[[str], None],
+) -> Outcome | None:
+    """Looks until nothing is awaited, or until `context.waits_until`. None if it is superseded."""
+    pause, suites = _FIRST_PAUSE, own_suites(context)
+    while True:
+        # A context keeps its lists, so each look has a new one.
+        context = replace(context, now=datetime.now(UTC))
+        run, reader = context.runs.get(run_id), RunReader(context)
+        target = job_target(context, run, pull, merge_sha)
+        if target.superseded:
+            return None
+        left_out = bystanders(reader, target, run, suites)
+        target = replace(target, runs=[each for each in target.runs if each not in left_out])
+        evidence = gather(context, target, suites, reader=reader).evidence
+        awaited = [*evidence.waiting, *(what for s in evidence.suites for what in s.waiting)]
+        left = ((context.waits_until or context.now) - context.now).total_seconds()
+        if not awaited or left <= 0 or context.github.api.counted >= _MOST_CALLS:
+            report = replace(evaluate(without_waiting(evidence)), takes_commands=False)
+            return Outcome(target, report, left_out)
+        tell(f"Waiting for {', '.join(dict.fromkeys(awaited))}")
+        sleep(min(pause, left))
+        pause = min(2 * pause, _LONGEST_PAUSE)
+
+
+def comment_from_job(context: Context, outcome: Outcome, url: str) -> list[str]:
+    """Returns why a pull request got no comment, where that is not the config's wish."""
+    report, mode, reasons = outcome.report, context.live.config.comment, []
+    needs_action = report.state in (State.FAILURE, State.ACTION_REQUIRED)
+    create = has_news(report) and (mode == "always" or needs_action)
+    for pull in outcome.target.pulls if mode != "never" else ():
+        if context.github.code.pull(pull.number).head_sha != report.subject.sha:
+            reasons.append(f"pull request {pull.number} has a newer commit")
+            continue
+        # Anyone can paste the marker, but only an App has such a login.
+        by_app = any(
+            c.author.endswith("[bot]") and c.author != JOB_LOGIN and c.body.endswith(MARKER)
+            for c in context.github.issues.comments(pull.number)
+        )
+        reasons += [f"the App has a comment on pull request {pull.number}"] * by_app
+        as_job = replace(context, own_login=JOB_LOGIN)
+        publish_comment(as_job, pull.number, comment_body(report, url), create and not by_app)
+    return reasons

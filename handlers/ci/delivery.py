@@ -1,0 +1,89 @@
+"""A job's report, in each of the places where it shows."""
+
+from bot.gather.context import Context
+from bot.github.errors import GitHubError, RefusedError
+from bot.model.report import Report, State, Verdict
+from bot.render.checks import checks_of
+from bot.render.report import report_blocks
+from bot.render.writers.markdown import fitted
+from bot.render.writers.terminal import terminal
+from bot.tasks.ci import Outcome, comment_from_job
+from bot.tasks.publish import placed_annotations
+from handlers.ci import runner
+from handlers.ci.variables import Job
+
+# A step's summary holds 1 MiB, and GitHub shows ten of its errors.
+_SUMMARY_ROWS, _SUMMARY_BYTES = 200, 950_000
+_MOST_ANNOTATIONS = 10
+_LOG_ROWS = 50
+# Their comments would be a person's, which a later job could not tell from a pasted one.
+_PERSONAL_TOKENS = ("ghp_", "gho_", "ghu_", "github_pat_")
+_READ_ONLY = (
+    "the token may not write to pull requests. Give the job `pull-requests: write`. "
+    "A fork's token never may, so comment on those from a `workflow_run` workflow"
+)
+
+
+def verdict_of(report: Report) -> Verdict:
+    """The job is the check, so an advisory suite does not fail it. Silence does."""
+    if report.state == State.FAILURE:
+        return "findings"
+    sure = report.suites and report.state in (State.SUCCESS, State.NEUTRAL)
+    return "clean" if sure else "incomplete"
+
+
+def deliver(job: Job, context: Context, outcome: Outcome) -> None:
+    report = outcome.report
+    blocks = report_blocks(report, full=True)
+    runner.add_summary(job.env, fitted(blocks, _SUMMARY_ROWS, _SUMMARY_BYTES))
+    runner.set_outputs(job.env, _outputs(report))
+    runner.log(terminal(blocks, _LOG_ROWS))
+    for run in outcome.left_out:
+        runner.log(f"Not waiting for {run.workflow}, since it brings no results.")
+    _comment(job, context, outcome)
+    # Under `workflow_run` they would land on the default branch's commit.
+    if job.is_in_subject:
+        _annotate(context, report)
+
+
+def _outputs(report: Report) -> dict[str, str | int]:
+    suites = report.suites
+    return {
+        "verdict": verdict_of(report),
+        "new-failures": sum(suite.test_count("new_failures") for suite in suites),
+        "slower-benchmarks": len({c.benchmark for s in suites for c in s.slowdowns.values()}),
+        "findings": sum(len(suite.findings) for suite in suites),
+        "gaps": sum(len(suite.gaps) for suite in suites),
+        "failed-jobs": len(report.unexplained_jobs),
+    }
+
+
+def _comment(job: Job, context: Context, outcome: Outcome) -> None:
+    if outcome.target.pulls and job.token.startswith(_PERSONAL_TOKENS):
+        _not_posted(job, "GITHUB_TOKEN is a person's, and only a job's own token comments")
+        return
+    try:
+        for reason in comment_from_job(context, outcome, job.url):
+            runner.log(f"No comment was added: {reason}.")
+    except GitHubError as error:
+        lacks = isinstance(error, RefusedError) and error.is_about_permission
+        runner.log(str(error))
+        _not_posted(job, _READ_ONLY if lacks else "GitHub did not take it. The log says why")
+
+
+def _not_posted(job: Job, reason: str) -> None:
+    text = f"The comment could not be posted: {reason}."
+    runner.annotate("warning", text)
+    runner.add_summary(job.env, f"> {text}")
+
+
+def _annotate(context: Context, report: Report) -> None:
+    findings = [finding for _, found in checks_of(report, "") for finding in found]
+    level = "warning" if verdict_of(report) == "clean" else "error"
+    try:
+        placed = placed_annotations(context, report.subject.sha, findings[:_MOST_ANNOTATIONS])
+    except GitHubError as error:
+        runner.annotate("warning", f"The failures could not be annotated: {error}")
+        return
+    for each in placed:
+        runner.annotate(level, each.message, file=each.path, line=each.line, title=each.title)

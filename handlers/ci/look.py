@@ -1,0 +1,62 @@
+"""From a job to its report and exit status."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from bot.gather.context import Context, Policy, live_config
+from bot.github.caches import trusted_keys
+from bot.github.inside import ActionsFromInside, OwnJob
+from bot.model.notices import UserError
+from bot.store.copy_folder import CopyFolder
+from bot.tasks.ci import look_from_job
+from handlers import settings
+from handlers.ci import runner
+from handlers.ci.cache import key_to_save
+from handlers.ci.delivery import deliver, verdict_of
+from handlers.ci.variables import Job
+from handlers.report_files import EXIT_STATUS, write_whole_report
+
+
+def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float, past: int) -> int:
+    """Returns the exit status."""
+    github, env = job.open_repository(), job.env
+    subject = github.actions.run(job.subject_id)
+    own = OwnJob(job.run_id, env.get("GITHUB_JOB", ""), env.get("RUNNER_NAME", ""))
+    github.actions = ActionsFromInside(github.api, github.actions.path, own=own, subject=subject)
+    policy, now = Policy(settings.limits(env), stores=settings.stores(env)), datetime.now(UTC)
+    copies = _copies(cache, bool(cache_key) and cache_key in trusted_keys(github, job.ref))
+    context = Context(
+        github,
+        None,
+        live_config(github, None, policy.limits),
+        policy,
+        now,
+        copies=copies,
+        past_runs=past,
+        waits_until=now + timedelta(seconds=wait),
+    )
+    merge_sha = env.get("GITHUB_SHA", "") if job.is_in_subject else ""
+    outcome = look_from_job(context, subject.id, job.pull, merge_sha, runner.log)
+    if outcome is None:
+        text = "This commit is no longer a pull request's head, so it was not compared."
+        runner.add_summary(env, text)
+        runner.annotate("warning", text)
+        runner.set_outputs(env, {"verdict": "incomplete"})
+        return EXIT_STATUS["incomplete"]
+    deliver(job, context, outcome)
+    if out:
+        write_whole_report(outcome.report, out)
+    if key := key_to_save(job, github.repo, subject):
+        copies.trim()
+        runner.set_outputs(env, {"save-key": key})
+    verdict = verdict_of(outcome.report)
+    if not outcome.report.suites and verdict != "findings":
+        raise UserError("nothing to compare: no artifact holds test or benchmark results")
+    return EXIT_STATUS[verdict]
+
+
+def _copies(folder: Path, trusted: bool) -> CopyFolder:
+    try:
+        return CopyFolder(folder, trusted)
+    except OSError as error:
+        raise UserError(f"{folder}: cannot write: {error.strerror or error}") from None

@@ -1,0 +1,67 @@
+"""What a command leaves behind: a report's files, and its exit status."""
+
+import json
+import sys
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from bot.model.notices import UserError
+from bot.model.report import Report
+from bot.render.checks import suite_alone
+from bot.render.document import Block
+from bot.render.exports.data import compare_json, report_json
+from bot.render.exports.parity_files import Writer, parity_files
+from bot.render.report import report_blocks
+from bot.render.writers.html_page import report_page
+from bot.render.writers.markdown import markdown
+
+EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}
+
+
+def write_whole_report(report: Report, folder: Path) -> None:
+    """One suite's files are at the top. Several suites get a folder each, since names repeat."""
+    files: dict[str, Writer] = {}
+    data = report_json(report)
+    if len(report.suites) == 1:
+        files |= parity_files(report, report.suites[0])
+        data = compare_json(report.suites[0]) | data
+    else:
+        for suite in report.suites:
+            alone = suite_alone(report, suite)
+            own = suite_files(alone, report_blocks(alone, full=True))
+            files |= {f"{quote(suite.name, ' ')}/{name}": each for name, each in own.items()}
+    blocks = report_blocks(report, full=True)
+    texts = {
+        "report.html": report_page(report, blocks),
+        "report.md": markdown(blocks) + "\n",
+        "report.json": json.dumps({"version": 1, **data}) + "\n",
+    }
+    write_files(folder, files | _writers(texts))
+
+
+def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, chunks in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            with (folder / name).open("wb") as stream:
+                stream.writelines(chunks())
+    except OSError as error:
+        raise UserError(f"{error.filename or folder}: cannot write: {error.strerror}") from None
+    print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
+
+
+def suite_files(report: Report, blocks: list[Block]) -> dict[str, Writer]:
+    suite = report.suites[0]
+    texts = {"report.html": report_page(report, blocks)}
+    has_platforms = suite.parity or suite.platform_benchmarks.changes
+    if suite.tests or suite.benchmarks.changes or not has_platforms:
+        texts["report.md"] = markdown(blocks) + "\n"
+        texts["report.json"] = json.dumps({"version": 1, **compare_json(suite)}) + "\n"
+    return parity_files(report, suite) | _writers(texts)
+
+
+def _writers(texts: Mapping[str, str]) -> dict[str, Writer]:
+    return {name: partial(list, [text.encode()]) for name, text in texts.items()}
