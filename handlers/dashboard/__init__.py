@@ -11,10 +11,10 @@ from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable, Unauthorized
 
 from bot.github.users import SignIn, User
+from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
 from bot.store.blobs import NewerFormatError
 from bot.store.sessions import EndedSessions
 from bot.tasks.perform import Services
-from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
 from handlers.dashboard import wording
 from handlers.dashboard.access import Access, BadTokenError, UnconfirmedError
 from handlers.dashboard.addresses import PREFIX, SubjectConverter, address, here

@@ -1,0 +1,158 @@
+name: paritybot
+description: Compare tests and benchmarks with the base branch, and comment on the pull request
+
+inputs:
+  command:
+    description: "`ci` to report, or `upload` to store schema v3 records"
+    default: ci
+  wait:
+    description: Seconds to wait for results that other jobs or the base branch have yet to upload
+    default: "600"
+  history:
+    description: How many earlier runs to learn noise and flakes from, at most 50
+    default: "30"
+  cache:
+    description: Whether to keep parsed artifacts with actions/cache
+    default: "true"
+  benchmark-results-dir:
+    description: For `upload`, the folder of JSON files
+    default: ""
+  benchmark-metadata:
+    description: For `upload`, the run, job and commit as JSON
+    default: ""
+  runners-info:
+    description: For `upload`, the machines as a JSON list
+    default: "[]"
+  dependencies:
+    description: For `upload`, other repositories as a JSON object
+    default: "{}"
+  to:
+    description: For `upload`, s3://BUCKET or file:///FOLDER
+    default: ""
+  dry-run:
+    description: For `upload`, whether to list the files and store nothing
+    default: "false"
+  if-no-files-found:
+    description: For `upload`, `error`, `warn` or `ignore`
+    default: warn
+  instance-role:
+    description: For `upload`, whether to use the credentials of the EC2 machine
+    default: "false"
+
+outputs:
+  verdict:
+    description: "`clean`, `findings` or `incomplete`"
+    value: ${{ steps.report.outputs.verdict }}
+  new-failures:
+    description: Tests that this change made fail
+    value: ${{ steps.report.outputs.new-failures }}
+  slower-benchmarks:
+    description: Benchmarks that this change made worse
+    value: ${{ steps.report.outputs.slower-benchmarks }}
+  findings:
+    description: All that this change made worse
+    value: ${{ steps.report.outputs.findings }}
+  gaps:
+    description: Pieces of missing data
+    value: ${{ steps.report.outputs.gaps }}
+  failed-jobs:
+    description: Failed jobs that no failing test explains
+    value: ${{ steps.report.outputs.failed-jobs }}
+  report-dir:
+    description: The folder of the report's files, for actions/upload-artifact
+    value: ${{ runner.temp }}/paritybot/report
+
+# Values reach each script as variables, so none can become script text. Python runs with -I, so
+# that it imports nothing from the tested checkout.
+runs:
+  using: composite
+  steps:
+    # uv brings a Python to any Linux, where actions/setup-python has builds only for Ubuntu.
+    - id: uv
+      uses: astral-sh/setup-uv@v6
+      with:
+        version: 0.13.15
+        enable-cache: false
+        ignore-empty-workdir: true
+
+    - id: install
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      env:
+        UV: ${{ steps.uv.outputs.uv-path }}
+        COMMAND: ${{ inputs.command }}
+        SWITCHES: ${{ inputs.cache }},${{ inputs.dry-run }},${{ inputs.instance-role }}
+      run: |
+        if [[ $COMMAND != ci && $COMMAND != upload ]]; then
+          echo "::error::The input 'command' must be ci or upload"
+          exit 2
+        fi
+        if [[ ! $SWITCHES =~ ^(true|false),(true|false),(true|false)$ ]]; then
+          echo "::error::The inputs 'cache', 'dry-run' and 'instance-role' must be true or false"
+          exit 2
+        fi
+        venv=$RUNNER_TEMP/paritybot/venv
+        rm -rf "$RUNNER_TEMP/paritybot"
+        "$UV" venv --quiet --no-config --no-project --python 3.11 "$venv"
+        "$UV" pip install --quiet --no-config --python "$venv/bin/python" \
+          --constraint constraints.txt --group "$COMMAND"
+        pwd > "$venv/lib/python3.11/site-packages/paritybot.pth"
+
+    - id: find
+      if: inputs.command == 'ci' && inputs.cache == 'true'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ github.token }}
+      run: '"$RUNNER_TEMP/paritybot/venv/bin/python" -I -m handlers ci --find-cache'
+
+    - id: restore
+      if: steps.find.outputs.restore-key != ''
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/paritybot/cache
+        key: ${{ steps.find.outputs.restore-key }}
+
+    - id: report
+      if: inputs.command == 'ci'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ github.token }}
+        WAIT: ${{ inputs.wait }}
+        HISTORY: ${{ inputs.history }}
+        RESTORED: ${{ steps.restore.outputs.cache-matched-key }}
+      run: |
+        home=$RUNNER_TEMP/paritybot
+        "$home/venv/bin/python" -I -m handlers ci --wait="$WAIT" --history="$HISTORY" \
+          --out="$home/report" --cache="$home/cache" --cache-key="$RESTORED"
+
+    - if: ${{ !cancelled() && inputs.cache == 'true' && steps.report.outputs.save-key != '' }}
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/paritybot/cache
+        key: ${{ steps.report.outputs.save-key }}
+
+    - if: inputs.command == 'upload'
+      shell: bash
+      env:
+        FOLDER: ${{ inputs.benchmark-results-dir }}
+        METADATA: ${{ inputs.benchmark-metadata }}
+        RUNNERS: ${{ inputs.runners-info }}
+        DEPENDENCIES: ${{ inputs.dependencies }}
+        TO: ${{ inputs.to }}
+        DRY_RUN: ${{ inputs.dry-run }}
+        IF_NO_FILES_FOUND: ${{ inputs.if-no-files-found }}
+        INSTANCE_ROLE: ${{ inputs.instance-role }}
+      run: |
+        if [[ -z $FOLDER ]]; then
+          echo "::error::upload needs the input 'benchmark-results-dir'"
+          exit 2
+        fi
+        flags=(--metadata="$METADATA" --runners="$RUNNERS" --dependencies="$DEPENDENCIES")
+        flags+=(--to="$TO" --if-no-files-found="$IF_NO_FILES_FOUND")
+        [[ $DRY_RUN == false ]] || flags+=(--dry-run)
+        [[ $INSTANCE_ROLE == false ]] || flags+=(--instance-role)
+        # It prints files' names, which the runner must not take for commands.
+        word=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+        echo "::stop-commands::$word"
+        trap 'echo "::$word::"' EXIT
+        "$RUNNER_TEMP/paritybot/venv/bin/python" -I -m handlers upload "${flags[@]}" -- "$FOLDER" 2>&1

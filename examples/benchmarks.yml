@@ -1,0 +1,34 @@
+# Each benchmark's usual noise is learned from the earlier runs on main.
+name: Benchmarks
+
+on:
+  pull_request:
+  push:
+    branches: [main] # pull requests are compared with these runs
+
+permissions:
+  contents: read
+
+jobs:
+  bench:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install pytest pytest-benchmark
+      - run: pytest --benchmark-only --benchmark-json=bench.json
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: benchmarks
+          path: bench.json
+
+  paritybot:
+    needs: [bench]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    permissions: {actions: read, checks: read, contents: read, pull-requests: write}
+    steps:
+      - uses: OWNER/paritybot@main # your own copy

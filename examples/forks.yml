@@ -1,0 +1,16 @@
+# A fork's job may not comment, so this does it once the workflow named CI has ended.
+# It can write to the repository: never add a step that checks out or runs the fork's code.
+name: Comment on forks
+
+on:
+  workflow_run:
+    workflows: [CI]
+    types: [completed]
+
+jobs:
+  paritybot:
+    if: github.event.workflow_run.head_repository.full_name != github.repository
+    runs-on: ubuntu-latest
+    permissions: {actions: read, checks: read, contents: read, pull-requests: write}
+    steps:
+      - uses: OWNER/paritybot@main # your own copy

@@ -1,0 +1,40 @@
+# Each night is compared with the run before. The report is the job's summary, and an artifact.
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install pytest
+      - run: pytest --junitxml=junit.xml
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: junit
+          path: junit.xml
+
+  paritybot:
+    needs: [test]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    permissions: {actions: read, checks: read, contents: read, pull-requests: read}
+    steps:
+      - uses: OWNER/paritybot@main # your own copy
+        id: report
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: paritybot-report
+          path: ${{ steps.report.outputs.report-dir }}

@@ -1,0 +1,34 @@
+# Save as .github/workflows/ci.yml.
+name: CI
+
+on:
+  pull_request:
+  push:
+    branches: [main] # pull requests are compared with these runs
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install pytest
+      - run: pytest --junitxml=junit.xml
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: junit
+          path: junit.xml
+
+  paritybot:
+    needs: [test]
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    permissions: {actions: read, checks: read, contents: read, pull-requests: write}
+    steps:
+      - uses: OWNER/paritybot@main # your own copy
