@@ -54,8 +54,9 @@ def attempt(hub, status, delivery=None):
 
 
 def test_a_sound_app_passes_and_nothing_is_created(doctor):
-    said = doctor()
+    said, _, hint = doctor().partition("\n\n")
     assert len(topics(said, "ok")) == len(said.splitlines()) == 9
+    assert "actions/upload-artifact" in hint
     assert not list(Path().iterdir())
 
 
