@@ -28,7 +28,6 @@ from handlers.settings import Settings
 log = logging.getLogger(__name__)
 
 _HEADERS = {
-    # plotly writes style elements of its own.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; "
     "style-src 'self' 'unsafe-inline'; img-src 'self'; form-action 'self'; base-uri 'none'; "
     "frame-ancestors 'none'",

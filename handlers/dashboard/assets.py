@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from flask import Response, abort, request
@@ -15,7 +14,6 @@ _OWN = Path(__file__).with_name("static")
 _TYPES = {
     "style.css": "text/css",
     "charts.js": "text/javascript",
-    "plotly.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
 _YEAR = 365 * 86400
@@ -37,11 +35,6 @@ def asset_address(file: str) -> str:
 
 
 def _content(file: str) -> bytes:
-    if file == "plotly.js":
-        # Found without importing plotly, of which only the script is used.
-        spec = find_spec("plotly")
-        assert spec and spec.origin
-        return (Path(spec.origin).with_name("package_data") / "plotly.min.js").read_bytes()
     return STYLE.encode() * (file == "style.css") + (_OWN / file).read_bytes()
 
 

@@ -27,11 +27,11 @@ def test_from_the_home_page_to_a_shift_and_the_package_behind_it(page, demo):
     page.get_by_role("link", name="demo/kernels").click()
     page.wait_for_selector("#parity .point")
     assert page.locator("#parity .legendtext").all_text_contents() == ["mi300", "mi350"]
-    assert page.locator("#parity .scatterlayer .point").count() == 2 * 28
+    assert page.locator("#parity .point").count() == 2 * 28
     assert rows(page, "#runners")[0].startswith("gpu-runner-07 gpu host (5), disk (1)")
 
     page.get_by_role("link", name="cross_entropy (16, 2048, 16384)").click()
-    page.wait_for_selector(".chart .js-fill")
+    page.wait_for_selector(".chart .area")
     [step] = [row for row in rows(page) if "slower" in row]
     assert "triton 3.5.1 → 3.6.0" in step
 
@@ -49,6 +49,10 @@ def test_from_the_comment_to_the_pull_requests_point(page, demo):
     page.wait_for_selector(".chart .point")
     assert "pull request #2" in page.locator(".legendtext").all_text_contents()
     assert "regressed" in page.inner_text("a.figure")
+    page.locator(".chart .point").last.hover(force=True)
+    assert "µs" in page.inner_text(".chart .tip")
+    with page.expect_navigation():
+        page.locator(".chart .point").last.click(force=True)
 
 
 def test_the_parity_table_by_keyboard_with_its_filters_in_the_url(page, demo):
@@ -158,7 +162,7 @@ def test_from_the_backlog_to_an_owners_ported_tests(page, busy, width):
     page.set_viewport_size({"width": width, "height": 740})
     page.goto(f"{busy}/benchmarks?days=30")
     page.get_by_role("link", name="Backlog").click()
-    page.wait_for_selector(".chart .js-fill")
+    page.wait_for_selector(".chart .area")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.get_by_role("link", name="owner", exact=True).click()
     page.locator("#groups tr", has_text="@ada").get_by_role("link", name="10").click()

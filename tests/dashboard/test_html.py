@@ -79,4 +79,4 @@ def test_parity_writes_one_bounded_page_that_fetches_nothing(tmp_path):
     assert "test_199" in page.text and "and 100 more" in page.text
     assert [tag for tag, names in page.tags if {"src", "href"} & set(names)] == []
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "polars" in imported and not imported & {"flask", "plotly", "jinja2"}
+    assert "polars" in imported and not imported & {"flask", "jinja2"}

@@ -1,114 +1,197 @@
-// Draws each element that has data-chart. Lines differ in dash and marker as well as in colour.
+// Draws each element that has data-chart, as SVG. Lines differ in dash and marker as well as in
+// colour. Names reach the page only as text nodes.
 "use strict";
 
-const DASHES = ["solid", "dash", "dot", "dashdot", "longdash"];
-const MARKERS = ["circle", "square", "diamond", "triangle-up", "cross"];
+const COLOURS = ["var(--accent)", ...[1, 2, 3, 4, 5, 6, 7].map((n) => `var(--series-${n})`)];
+const DASHES = ["", "7 4", "2 3", "7 3 2 3", "13 4"];
+// Each spans -1 to 1.
+const MARKERS = {
+  circle: "M-1 0A1 1 0 1 0 1 0A1 1 0 1 0-1 0",
+  square: "M-.9-.9H.9V.9H-.9Z",
+  diamond: "M0-1.2 1.2 0 0 1.2-1.2 0Z",
+  triangle: "M0-1.2 1.1.9H-1.1Z",
+  wedge: "M0 1.2 1.1-.9H-1.1Z",
+};
 // With more points than this, their markers would hide the line.
 const CROWDED = 100;
-// By the time between two ticks, in milliseconds.
-const DATE_FORMATS = [
-  { dtickrange: [null, 59_999], value: "%H:%M:%S" },
-  { dtickrange: [60_000, 86_399_999], value: "%-d %b, %H:%M" },
-  { dtickrange: [86_400_000, null], value: "%-d %b" },
-];
-const dark = matchMedia("(prefers-color-scheme: dark)");
+const DAY = 86_400_000;
+const REACH = 30;
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const palette = () => [colour("accent"), ...(dark.matches
-  ? ["#f5a25d", "#4fd1c5", "#d6a4f5", "#c0c8d4", "#f58fb4", "#a6d96a", "#e9d149"]
-  : ["#c75b00", "#00807a", "#8c3fc2", "#4a5568", "#c2266d", "#4f7d14", "#9a7b00"])];
-// plotly reads a few HTML tags in any text, links among them.
-const literal = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+const time = (point) => Date.parse(`${point.at.slice(0, 19)}Z`);
+const date = (ms, parts) => new Date(ms).toLocaleString("en-GB", { timeZone: "UTC", ...parts });
+const [DAYS, MINUTES] = [{ day: "numeric", month: "short" }, { hour: "2-digit", minute: "2-digit" }];
+const figure = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 8 });
 
-function trace(name, points, style) {
-  return {
-    name: literal(name),
-    x: points.map((point) => point.at.slice(0, 19)),
-    y: points.map((point) => point.value),
-    text: points.map((point) => literal(point.text)),
-    customdata: points.map((point) => point.url),
-    hovertemplate: "%{text}<br>%{x|%-d %b, %H:%M}<extra></extra>",
-    mode: "lines+markers",
-    ...style,
-  };
-}
-
-function parity(lines) {
-  const colours = palette();
-  const traces = lines.map(({ name, points }, index) => {
-    const marker = MARKERS[index % MARKERS.length];
-    return trace(name, points, {
-      hovertemplate: "%{y:.2f}% · %{text}<br>%{x|%-d %b, %H:%M}<extra></extra>",
-      line: { color: colours[index % colours.length], dash: DASHES[index % DASHES.length], width: 2, shape: "hv" },
+// A series has a name, a colour and points. It may have a line, a marker, and a fill down to each
+// point's `floor`.
+const CHARTS = {
+  parity: (lines) => ({
+    suffix: "%",
+    series: lines.map(({ name, points }, index) => ({
+      name, colour: COLOURS[index % COLOURS.length], line: true, steps: true,
+      dash: DASHES[index % DASHES.length], marker: Object.keys(MARKERS)[index % DASHES.length],
       // An open marker is a figure that missing data may have flattered.
-      marker: {
-        symbol: points.map((point) => (point.partial ? `${marker}-open` : marker)),
-        size: points.map((point) => (point.partial || points.length <= CROWDED ? 6 : 2)),
-        line: { width: points.map((point) => (point.partial ? 1 : 0)) },
-        opacity: 1,
-      },
-    });
-  });
-  return [traces, { ticksuffix: "%" }];
+      points: points.map((p) => ({ ...p, open: p.partial, text: `${p.value?.toFixed(2)}% · ${p.text}` })),
+    })),
+  }),
+
+  burnDown(lines) {
+    const heights = new Map();
+    const stacked = (name) => (p) => {
+      const floor = heights.get(p.at) ?? 0;
+      heights.set(p.at, floor + p.value);
+      return { ...p, floor, value: floor + p.value, text: `${figure(p.value)} · ${name}\n${p.text}` };
+    };
+    const series = lines.map(({ name, points }, index) => ({
+      name, colour: COLOURS[index % COLOURS.length], line: true, steps: true, fill: 0.45,
+      marker: points.length > 1 ? null : "circle", points: points.map(stacked(name)),
+    }));
+    return { series, whole: true };
+  },
+
+  benchmark({ unit, branch, points, proposed }) {
+    const band = points.filter((p) => p.low !== null).map((p) => ({ at: p.at, value: p.high, floor: p.low }));
+    const others = [...new Set(points.map((p) => p.elsewhere).filter(Boolean))].map((hardware) => ({
+      name: `other hardware: ${hardware}`, colour: "var(--muted)", marker: "circle", open: true,
+      points: points.filter((p) => p.elsewhere === hardware),
+    }));
+    const series = [
+      { name: "noise band", colour: COLOURS[0], fill: 0.18, points: band },
+      { name: branch, colour: COLOURS[0], line: true, marker: "circle", points: points.filter((p) => !p.elsewhere) },
+      { name: "packages changed", colour: "var(--text)", marker: "square", open: true, size: 7, points: points.filter((p) => p.packages) },
+      ...others,
+      { name: proposed?.name, colour: COLOURS[1], marker: "diamond", size: 6, points: proposed ? [proposed] : [] },
+    ];
+    return { series, unit };
+  },
+};
+
+function add(parent, tag, attributes = {}, text = "") {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.textContent = text;
+  return parent.appendChild(node);
 }
 
-function burnDown(lines) {
-  const colours = palette();
-  const traces = lines.map(({ name, points }, index) => trace(name, points, {
-    hovertemplate: "%{y:,} · %{fullData.name}<br>%{text}<br>%{x|%-d %b, %H:%M}<extra></extra>",
-    mode: points.length > 1 ? "lines" : "markers",
-    stackgroup: "reasons",
-    line: { color: colours[index % colours.length], width: 1.5, shape: "hv" },
-  }));
-  return [traces, { rangemode: "tozero" }];
+function addBox(parent, className, text = "") {
+  return parent.appendChild(Object.assign(document.createElement("div"), { className, textContent: text }));
 }
 
-function benchmark({ unit, branch, points, proposed }) {
-  const banded = points.filter((point) => point.low !== null);
-  const edge = (side) => trace("noise band", banded.map((point) => ({ ...point, value: point[side] })), {
-    mode: "lines", line: { width: 0 }, hoverinfo: "skip", hovertemplate: null,
+const extent = (values) => values.reduce(([a, b], v) => [Math.min(a, v), Math.max(b, v)], [Infinity, -Infinity]);
+
+function valueTicks(values, whole) {
+  let [low, high] = extent(values);
+  if (high - low <= Math.abs(high) * 1e-9) {
+    const margin = Math.abs(high) / 100 || 1;
+    [low, high] = [low && low - margin, high + margin];
+  }
+  const rough = Math.max((high - low) / 5, whole ? 1 : 0);
+  const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
+  const first = Math.floor(low / step);
+  return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, n) => (first + n) * step);
+}
+
+function timeTicks(start, end, most) {
+  const rough = (end - start) / most;
+  const step = [1, 5, 15, 60, 180, 360, 720].map((n) => n * 60_000).find((n) => n >= rough) ?? Math.ceil(rough / DAY) * DAY;
+  const ticks = [];
+  for (let at = Math.ceil(start / step) * step; at <= end; at += step) {
+    ticks.push([at, date(at, step < DAY ? { ...DAYS, ...MINUTES } : DAYS)]);
+  }
+  return ticks;
+}
+
+function addMarker(svg, series, x, y, size, open) {
+  return add(svg, "path", {
+    d: MARKERS[series.marker], transform: `translate(${x} ${y}) scale(${size})`, "stroke-width": 1.3 / size,
+    stroke: series.colour, fill: open ? "none" : series.colour,
   });
-  const traces = [
-    { ...edge("low"), showlegend: false },
-    { ...edge("high"), fill: "tonexty", fillcolor: `${colour("accent")}2e` },
-    trace(branch, points.filter((point) => !point.elsewhere), { line: { color: colour("accent"), width: 1.5 }, marker: { size: 5 } }),
-    trace("packages changed", points.filter((point) => point.packages), {
-      mode: "markers", marker: { symbol: "square-open", size: 13, color: colour("text"), line: { width: 1.5 } },
-    }),
-  ];
-  for (const hardware of new Set(points.map((point) => point.elsewhere).filter(Boolean))) {
-    traces.push(trace(`other hardware: ${hardware}`, points.filter((point) => point.elsewhere === hardware), {
-      mode: "markers", marker: { symbol: "circle-open", size: 6, color: colour("muted") },
-    }));
+}
+
+function addLegend(element, { series, unit }) {
+  const legend = addBox(element, "legend");
+  if (unit) addBox(legend, "unit", unit);
+  for (const each of series) {
+    const entry = addBox(legend, "entry");
+    const sample = add(entry, "svg", { width: 28, height: 14 });
+    if (each.fill) add(sample, "rect", { width: 28, height: 14, fill: each.colour, opacity: each.fill });
+    else if (each.line) add(sample, "path", { d: "M0 7H28", stroke: each.colour, "stroke-width": 2, "stroke-dasharray": each.dash ?? "" });
+    if (each.marker) addMarker(sample, each, 14, 7, each.size ? 5 : 3, each.open);
+    addBox(entry, "legendtext", each.name);
   }
-  if (proposed) {
-    traces.push(trace(proposed.name, [proposed], {
-      mode: "markers", marker: { symbol: "diamond", size: 13, color: palette()[1] },
-    }));
+}
+
+// Returns where each point that has something to say was drawn.
+function plot(svg, { series, suffix = "", whole }) {
+  svg.replaceChildren();
+  const { width, height } = svg.getBoundingClientRect();
+  const all = series.flatMap((each) => each.points);
+  const ticks = valueTicks(all.flatMap((p) => [p.value, p.floor ?? p.value]), whole);
+  const labels = ticks.map((tick) => figure(tick) + suffix);
+  const left = 14 + 7 * Math.max(...labels.map((label) => label.length));
+  const [first, last] = extent(all.map(time));
+  const pad = (last - first) / 50 || 60_000;
+  const x = (at) => left + ((at - first + pad) / (last - first + 2 * pad)) * (width - left - 8);
+  const y = (value) => 10 + ((ticks.at(-1) - value) / (ticks.at(-1) - ticks[0])) * (height - 36);
+
+  ticks.forEach((tick, index) => {
+    add(svg, "path", { d: `M${left} ${y(tick)}H${width - 8}`, stroke: "var(--line)" });
+    add(svg, "text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, labels[index]);
+  });
+  for (const [at, label] of timeTicks(first - pad, last + pad, Math.max(width / 120, 2))) {
+    add(svg, "text", { x: Math.min(x(at), width - 3.5 * label.length), y: height - 6, "text-anchor": "middle" }, label);
   }
-  return [traces, { title: { text: literal(unit), standoff: 8 } }];
+  for (const each of series) {
+    const edge = (key) => each.points.flatMap((p, index) => [
+      ...(each.steps && index ? [`${x(time(p))},${y(each.points[index - 1][key])}`] : []),
+      `${x(time(p))},${y(p[key])}`,
+    ]);
+    if (each.fill) {
+      const outline = [...edge("value"), ...edge("floor").reverse()].join(" ");
+      add(svg, "polygon", { class: "area", points: outline, fill: each.colour, opacity: each.fill });
+    }
+    if (each.line) {
+      add(svg, "polyline", { points: edge("value").join(" "), fill: "none", stroke: each.colour, "stroke-width": 1.75, "stroke-dasharray": each.dash ?? "" });
+    }
+    for (const p of each.marker ? each.points : []) {
+      const open = each.open || p.open;
+      const size = each.size ?? (open || each.points.length <= CROWDED ? 2.6 : 0.8);
+      addMarker(svg, each, x(time(p)), y(p.value), size, open).classList.add("point");
+    }
+  }
+  return all.filter((p) => p.text).map((p) => ({ ...p, x: x(time(p)), y: y(p.value) }));
 }
 
 function draw(element) {
-  const [traces, yaxis] = { parity, burnDown, benchmark }[element.dataset.chart](JSON.parse(element.dataset.points));
-  const axis = { gridcolor: colour("line"), zeroline: false, fixedrange: true, automargin: true };
-  const layout = {
-    margin: { l: 8, r: 8, t: 28, b: 8 },
-    paper_bgcolor: "transparent",
-    plot_bgcolor: "transparent",
-    font: { family: getComputedStyle(element).fontFamily, size: 12, color: colour("muted") },
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") } },
-    showlegend: true,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
-    xaxis: { ...axis, type: "date", showgrid: false, tickformatstops: DATE_FORMATS, nticks: 8 },
-    yaxis: { ...axis, ...yaxis },
-  };
-  return Plotly.react(element, traces, layout, { displayModeBar: false, responsive: true });
+  const chart = CHARTS[element.dataset.chart](JSON.parse(element.dataset.points));
+  for (const each of chart.series) each.points = each.points.filter((p) => Number.isFinite(p.value));
+  chart.series = chart.series.filter((each) => each.points.length);
+  if (!chart.series.length) return;
+  addLegend(element, chart);
+  const frame = addBox(element, "plot");
+  const [svg, tip] = [add(frame, "svg"), Object.assign(addBox(frame, "tip"), { hidden: true })];
+  let placed = [];
+  new ResizeObserver(() => { placed = plot(svg, chart); }).observe(frame);
+
+  function nearest(event) {
+    const box = svg.getBoundingClientRect();
+    const distance = (p) => Math.hypot(box.x + p.x - event.clientX, box.y + p.y - event.clientY);
+    return placed.filter((p) => distance(p) < REACH).sort((a, b) => distance(a) - distance(b))[0];
+  }
+  svg.addEventListener("pointermove", (event) => {
+    const point = nearest(event);
+    tip.hidden = !point;
+    svg.style.cursor = point?.url ? "pointer" : "";
+    if (!point) return;
+    tip.textContent = `${point.text}\n${date(time(point), { ...DAYS, ...MINUTES })}`;
+    tip.style.left = `${Math.max(Math.min(point.x + 10, frame.clientWidth - tip.offsetWidth), 0)}px`;
+    tip.style.top = `${point.y > tip.offsetHeight + 10 ? point.y - tip.offsetHeight - 10 : point.y + 10}px`;
+  });
+  svg.addEventListener("pointerleave", () => { tip.hidden = true; });
+  svg.addEventListener("click", (event) => {
+    const url = nearest(event)?.url;
+    if (url) location.assign(url);
+  });
 }
 
-for (const element of document.querySelectorAll("[data-chart]")) {
-  draw(element).then(() => element.on("plotly_click", ({ points }) => {
-    if (points[0].customdata) location.assign(points[0].customdata);
-  }));
-  dark.addEventListener("change", () => draw(element));
-}
+document.querySelectorAll("[data-chart]").forEach(draw);
