@@ -279,12 +279,12 @@ class Report:
     reruns: tuple[Rerun, ...] = ()
     # Open on its branch, or for a pull request on its base.
     breakages: tuple[Breakage, ...] = ()
+    # Only the App hears slash commands.
+    takes_commands: bool = True
 
     @property
     def still_broken(self) -> tuple[Breakage, ...]:
         return () if self.subject.pull_request else self.breakages
-    # Only the App hears slash commands.
-    takes_commands: bool = True
 
     @property
     def unexplained_jobs(self) -> list[FailedJob]:
