@@ -51,8 +51,9 @@ def test_from_the_comment_to_the_pull_requests_point(page, demo):
     assert "regressed" in page.inner_text("a.figure")
     page.locator(".chart .point").last.hover(force=True)
     assert "µs" in page.inner_text(".chart .tip")
-    with page.expect_navigation():
-        page.locator(".chart .point").last.click(force=True)
+    page.route("**/commit/*", lambda route: route.fulfill(body="The commit"))
+    page.locator(".chart .point").last.click(force=True)
+    page.wait_for_url("**/kernels/commit/*")
 
 
 def test_the_parity_table_by_keyboard_with_its_filters_in_the_url(page, demo):
