@@ -56,6 +56,7 @@ def main(count: int = 400_000, runs: int = 150) -> None:
         "flaky": False,
         "seconds": 0.0,
     }
+    same |= dict.fromkeys(["message", "text", "job_url"], "")
     tests = pl.DataFrame({"name": [f"test_{n}" for n in range(count)]})
     tests = tests.with_columns(pl.lit(value).alias(name) for name, value in same.items())
     with tempfile.TemporaryDirectory() as folder:

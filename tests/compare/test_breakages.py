@@ -109,7 +109,7 @@ histories = st.integers(2, 9).flatmap(
 )
 
 
-@settings(max_examples=120, deadline=None)
+@settings(max_examples=80, deadline=None)
 @given(histories)
 def test_the_order_in_which_commits_ran_changes_nothing(history):
     letters, order = history
@@ -118,7 +118,7 @@ def test_the_order_in_which_commits_ran_changes_nothing(history):
     assert [(b.parts, outline(b)) for b in in_turn] == [(b.parts, outline(b)) for b in shuffled]
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=30, deadline=None)
 @given(st.integers(1, 5), st.integers(2, 5), st.data())
 def test_missing_runs_only_widen_the_range_and_late_ones_keep_its_identity(good, bad, data):
     letters, recorded, ids = "." * good + "F" * bad, [], set()

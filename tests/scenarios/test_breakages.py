@@ -4,10 +4,11 @@ import json
 import threading
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
 
 import pytest
 
-from bot.model.tasks import Task
+from bot.model.tasks import SubjectKey, Task
 from bot.store.repositories import Store
 from bot.store.retention import Keep, expire
 from handlers.settings import storage_urls
@@ -27,6 +28,7 @@ from tests.scenarios.story import (
     summary,
     tracking_issues,
 )
+from tests.support.bots import listening
 from tests.support.reports import junit, timings
 
 NOTIFY = "notify: {culprit: true, webhook: oncall}\n"
@@ -39,7 +41,9 @@ def unit(pay="pass", **others):
 
 
 def merged(repo, author="author"):
-    pull = repo.open_pull(f"change-{len(repo.issues)}", author=author)
+    # Unannounced, which spares a report on each.
+    with mock.patch.object(repo, "announce"):
+        pull = repo.open_pull(f"change-{len(repo.issues)}", author=author)
     pull.merge()
     return pull
 
@@ -83,13 +87,16 @@ def chat(chat_server):
 
 
 @pytest.fixture
-def bot(start_bot, chat):
+def bot(shared_bot, runner, database, hub, chat):
     variables = {
         "PARITYBOT_NOTIFY_ONCALL": f"http://127.0.0.1:{chat.server_port}/s3cret",
         "PARITYBOT_ALLOWED_REPOS": "fork/watcher=upstream/watched",
     }
-    with start_bot(variables) as bot:
+    with listening(hub, shared_bot(runner, database, **variables)) as bot:
         yield bot
+        hub.delivering = True
+        bot.settle()
+        bot.reset()
 
 
 @pytest.fixture
@@ -182,8 +189,8 @@ def test_nightlies_keep_a_breakage_open_and_name_no_culprit_from_a_range(bot, ne
     store = Store(*storage_urls(bot.environment))
     expire(store, Keep(timedelta(90), timedelta(30)), bot.clock.now() + timedelta(days=200))
     kept = store.of(repo.id).reports
-    assert kept.find(Task("commit", 0, 0, "", push.sha).subject) is None
-    assert kept.load(kept.find(Task("run", 0, 0, "", str(first.id)).subject)).suites[0].findings
+    assert kept.find(SubjectKey("commit", push.sha)) is None
+    assert kept.load(kept.find(SubjectKey("run", str(first.id)))).suites[0].findings
 
 
 def test_a_watched_repository_is_only_reported_on(bot, hub, chat):
@@ -224,7 +231,7 @@ def test_chance_blames_nobody(bot, new_repo, push, chat, outcomes):
     push(repo, unit())
     for outcome in outcomes:
         pulls.append(merged(repo))
-        push(repo, unit(outcome), commit=False)
+        finished(repo.start_run(), unit(outcome))
     assert (breakages(bot, repo), chat.texts) == ([], [])
     assert not any(map(blame, pulls))
 
