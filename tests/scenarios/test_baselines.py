@@ -183,7 +183,8 @@ def test_each_nightly_is_compared_with_the_trusted_run_before_it(bot, repo):
     chores = nightly(repo, {}, "stale.yml")
     bot.settle()
     shown = [run_state(run) for run in (first, trial, second, third, chores)]
-    assert shown == ["neutral", "failure", "failure", "success", None]
+    assert shown == ["neutral", "failure", "failure", "neutral", None]
+    assert "still broken since" in run_summary(third)
     assert f"/runs/{first.id})" in run_summary(second)
 
 
