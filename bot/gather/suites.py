@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-import polars as pl
-
 from bot.compare.evidence import SuiteEvidence
 from bot.config.schema import SuiteConfig
-from bot.formats.files import File
-from bot.formats.pytorch.status_csv import read_remarks
 from bot.gather.anchors import Anchors
+from bot.gather.background import background_inputs, changed_files, earlier_remarks, with_past
 from bot.gather.baselines import RUNS_TO_SEE, BaselineSearch
 from bot.gather.context import Context
 from bot.gather.past import with_listed_past
@@ -20,9 +17,7 @@ from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.gather.trust import PULL_EVENTS, feeds, is_trusted
 from bot.model.ci import Run
-from bot.model.notices import Note, UserError
-from bot.model.past import past_results
-from bot.model.report import Baseline, SuiteReport
+from bot.model.report import SuiteReport
 from bot.model.results import Results
 from bot.model.tests import failing
 from bot.results.attempts import choose_artifacts
@@ -70,7 +65,9 @@ def gather_suite(
     def inputs_of(trail: Trail) -> str:
         of_runs = run_inputs(reader, anchors, runs, suite, trail, bool(waiting))
         return inputs_key(
-            context, suite, [of_runs, not_run, _other_inputs(context, target, name, suite, trail)]
+            context,
+            suite,
+            [of_runs, not_run, background_inputs(context, target, name, suite, trail)],
         )
 
     if earlier and (kept := earlier.trail(name)):
@@ -112,7 +109,7 @@ def gather_suite(
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     waiting += context.late.waiting
     head, base = uploaded.results(suite), search.results()
-    remarks, notes = _remarks(context, suite)
+    remarks, notes = earlier_remarks(context, suite)
     gaps = [
         *lapses,
         *not_run,
@@ -135,14 +132,14 @@ def gather_suite(
         if context.store and not context.home
         else (),
         reruns_flakes="flaky" in context.live.config.rerun,
-        changed_files=_changed_files(context, target, search.baselines)
+        changed_files=changed_files(context, target, search.baselines)
         if base.tests.height
         else None,
     )
     if context.past_runs:
         evidence = with_listed_past(context, anchors, uploaded, evidence)
     if earlier is None or search.awaited:
-        return GatheredSuite(_with_past(context, target, evidence), waiting, look_again)
+        return GatheredSuite(with_past(context, target, evidence), waiting, look_again)
     trail = replace(
         trail,
         applies=True,
@@ -154,10 +151,12 @@ def gather_suite(
         measuring_jobs=evidence.measuring_jobs,
     )
     # Before the past is read: should that change in between, the next look works it out again.
-    evidence = replace(evidence, inputs=inputs_of(trail))
-    return GatheredSuite(
-        _with_past(context, target, evidence), waiting, look_again, (evidence.inputs, trail)
-    )
+    inputs = inputs_of(trail)
+    evidence = with_past(context, target, evidence)
+    # Files that are lost may be restored, with no trace in the inputs.
+    if evidence.history.lost or evidence.past_failures.lost:
+        return GatheredSuite(evidence, waiting, look_again)
+    return GatheredSuite(replace(evidence, inputs=inputs), waiting, look_again, (inputs, trail))
 
 
 def _reused(
@@ -175,27 +174,6 @@ def _reused(
     )
 
 
-def _other_inputs(
-    context: Context, target: Target, name: str, suite: SuiteConfig, trail: Trail
-) -> list[object]:
-    """Whatever `gather_suite` reads beside the runs must be here too."""
-    home = context.home or context.github
-    inputs: list[object] = [
-        target.subject,
-        [(run.id, run.conclusion) for run in target.rivals],
-        trail.has_tests and _changed_files(context, target, trail.baselines),
-        suite.previous_status and home.code.file(suite.previous_status, home.repo.default_branch),
-    ]
-    if store := context.store:
-        flakes = store.flakes.seen(name, trail.failing, target.subject.pull_request)
-        inputs += [store.quarantines.active(context.now), sorted(flakes.rows())]
-    if store and trail.baselines:
-        latest = max(baseline.created_at for baseline in trail.baselines)
-        past = store.history.listed(name, trail.baselines[0].branch)
-        inputs.append([row.folder for row in past if row.created_at <= latest])
-    return inputs
-
-
 def _without_results(
     target: Target, name: str, suite: SuiteConfig, waiting: Sequence[str]
 ) -> GatheredSuite:
@@ -211,15 +189,6 @@ def _is_required(target: Target, suite: SuiteConfig) -> bool:
     """Only where it gates: a workflow for pull requests need not run on a push, or every night."""
     pushed = bool(target.runs) and all(run.event != "merge_group" for run in target.runs)
     return suite.required and not target.subject.run_id and (bool(target.pull) or not pushed)
-
-
-def _changed_files(
-    context: Context, target: Target, baselines: Sequence[Baseline]
-) -> list[str] | None:
-    if target.pull:
-        return context.github.code.files_of(target.pull.number)
-    oldest = min(baselines, key=lambda baseline: baseline.created_at, default=None)
-    return context.github.code.files_between(oldest.sha, target.subject.sha) if oldest else None
 
 
 def _always_uploaded(reader: RunReader, run: Run, suite: SuiteConfig) -> set[str]:
@@ -271,38 +240,3 @@ def _wait_for_baseline(context: Context, target: Target, going: Sequence[Run]) -
     if waited >= _LONGEST_BASELINE_WAIT:
         return None
     return since + _BASELINE_RECHECK * (waited // _BASELINE_RECHECK + 1)
-
-
-def _remarks(context: Context, suite: SuiteConfig) -> tuple[pl.DataFrame | None, list[Note]]:
-    path, home = suite.previous_status, context.home or context.github
-    if path is None:
-        return None, []
-    data = home.code.file(path, home.repo.default_branch)
-    if data is None:
-        return None, [Note(path, "the default branch has no such file, so nothing carries over")]
-    try:
-        return read_remarks(File(path, data)), []
-    except UserError as error:
-        return None, [Note(None, str(error))]
-
-
-def _with_past(context: Context, target: Target, evidence: SuiteEvidence) -> SuiteEvidence:
-    if not evidence.baselines or not context.store:
-        return evidence
-    history, branch = context.store.history, evidence.baselines[0].branch
-    times = {baseline.platform: baseline.created_at for baseline in evidence.baselines}
-    workflows = {run.workflow_id for run in target.runs}
-    if evidence.head.measurements:
-        measured = history.benchmarks(evidence.name, branch, times, workflows=workflows)
-        evidence = replace(evidence, history=measured)
-    if names := set(evidence.head.tests.filter(failing())["name"]):
-        # Unlike the benchmarks' history, this one includes the baseline.
-        through = {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
-        past = history.failures(evidence.name, branch, through, names, workflows)
-        elsewhere = context.store.flakes.seen(
-            evidence.name, names, but_in=target.subject.pull_request
-        )
-        evidence = replace(
-            evidence, past_failures=replace(past, rows=past_results(past.rows, elsewhere))
-        )
-    return evidence

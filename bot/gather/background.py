@@ -1,0 +1,84 @@
+"""What a suite is judged by, beside its runs' artifacts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+import polars as pl
+
+from bot.compare.evidence import SuiteEvidence
+from bot.config.schema import SuiteConfig
+from bot.formats.files import File
+from bot.formats.pytorch.status_csv import read_remarks
+from bot.gather.context import Context
+from bot.gather.reuse import Trail
+from bot.gather.target import Target
+from bot.model.notices import Note, UserError
+from bot.model.past import past_results
+from bot.model.report import Baseline
+from bot.model.tests import failing
+
+
+def with_past(context: Context, target: Target, evidence: SuiteEvidence) -> SuiteEvidence:
+    if not evidence.baselines or not context.store:
+        return evidence
+    history, branch = context.store.history, evidence.baselines[0].branch
+    times = {baseline.platform: baseline.created_at for baseline in evidence.baselines}
+    workflows = {run.workflow_id for run in target.runs}
+    if evidence.head.measurements:
+        measured = history.benchmarks(evidence.name, branch, times, workflows=workflows)
+        evidence = replace(evidence, history=measured)
+    if names := set(evidence.head.tests.filter(failing())["name"]):
+        # Unlike the benchmarks' history, this one includes the baseline.
+        through = {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
+        past = history.failures(evidence.name, branch, through, names, workflows)
+        elsewhere = context.store.flakes.seen(
+            evidence.name, names, but_in=target.subject.pull_request
+        )
+        evidence = replace(
+            evidence, past_failures=replace(past, rows=past_results(past.rows, elsewhere))
+        )
+    return evidence
+
+
+def changed_files(
+    context: Context, target: Target, baselines: Sequence[Baseline]
+) -> list[str] | None:
+    if target.pull:
+        return context.github.code.files_of(target.pull.number)
+    oldest = min(baselines, key=lambda baseline: baseline.created_at, default=None)
+    return context.github.code.files_between(oldest.sha, target.subject.sha) if oldest else None
+
+
+def earlier_remarks(context: Context, suite: SuiteConfig) -> tuple[pl.DataFrame | None, list[Note]]:
+    path, home = suite.previous_status, context.home or context.github
+    if path is None:
+        return None, []
+    data = home.code.file(path, home.repo.default_branch)
+    if data is None:
+        return None, [Note(path, "the default branch has no such file, so nothing carries over")]
+    try:
+        return read_remarks(File(path, data)), []
+    except UserError as error:
+        return None, [Note(None, str(error))]
+
+
+def background_inputs(
+    context: Context, target: Target, name: str, suite: SuiteConfig, trail: Trail
+) -> list[object]:
+    """Whatever `gather_suite` reads beside the runs must be here too."""
+    home = context.home or context.github
+    inputs: list[object] = [
+        target.subject,
+        [(run.id, run.conclusion) for run in target.rivals],
+        trail.has_tests and changed_files(context, target, trail.baselines),
+        suite.previous_status and home.code.file(suite.previous_status, home.repo.default_branch),
+    ]
+    if store := context.store:
+        flakes = store.flakes.seen(name, trail.failing, target.subject.pull_request)
+        inputs += [store.quarantines.active(context.now), sorted(flakes.rows())]
+    if store and trail.baselines:
+        latest = max(baseline.created_at for baseline in trail.baselines)
+        past = store.history.listed(name, trail.baselines[0].branch)
+        inputs.append([row.folder for row in past if row.created_at <= latest])
+    return inputs
