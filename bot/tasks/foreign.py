@@ -66,7 +66,7 @@ def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
     except NotReadableError:
         return []
     repo, reader = theirs.github.repo, RunReader(theirs)
-    every_run = [run for run in theirs.github.actions.runs(sha=sha) if _counts(theirs, run, suite)]
+    every_run = [run for run in theirs.runs.of_commit(sha) if _counts(theirs, run, suite)]
     stages = {run.id: _stage(reader, run, suite) for run in every_run}
     # A platform that is optional holds nothing up: the commit is reported again when it arrives.
     runs = [r for r in runs_of_commit(every_run, repo) if stages[r.id] or _is_required(r, suite)]
