@@ -1,5 +1,6 @@
 """What became of each benchmark, between two commits or between two platforms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -131,3 +132,9 @@ class PlatformComparison:
 
     reference: str = ""
     changes: tuple[Change, ...] = ()
+
+    def may_be_hidden(self, change: Change, gaps: Sequence[Gap]) -> bool:
+        """Whether one side lacks this benchmark, and a gap may be why."""
+        platform = {"removed": change.platform, "added": self.reference}.get(change.outcome)
+        # The two sides' groups need not have one name, so any gap on that side counts.
+        return platform is not None and any(gap.platform in (None, platform) for gap in gaps)

@@ -48,15 +48,14 @@ class PendingAnnotation:
 
 def comment_body(report: Report, url: str, marker: str = MARKER) -> str:
     """The marker goes last, so that the first line is the verdict wherever it is quoted."""
-    return (
-        f"{fitted(report_blocks(report, full=False, url=url), COMMENT_ROWS, MAX_BYTES)}\n\n{marker}"
-    )
+    blocks = report_blocks(report, full=False, url=url)
+    return f"{fitted(blocks, COMMENT_ROWS, MAX_BYTES, url)}\n\n{marker}"
 
 
 def tracking_body(report: Report, url: str, marker: str) -> str:
     """The issue lists the breakages itself, as they are by then."""
     blocks = report_blocks(report, full=False, url=url, lists_breakages=False)
-    return f"{fitted(blocks, COMMENT_ROWS, MAX_BYTES - _BREAKAGE_BYTES)}\n\n{marker}"
+    return f"{fitted(blocks, COMMENT_ROWS, MAX_BYTES - _BREAKAGE_BYTES, url)}\n\n{marker}"
 
 
 def suite_alone(report: Report, suite: SuiteReport) -> Report:
@@ -112,7 +111,7 @@ def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
         name,
         None if state == State.WAITING else state.value,
         one_line(headline(report), _TITLE_WIDTH),
-        fitted(blocks, _CHECK_ROWS if full else COMMENT_ROWS, MAX_BYTES),
+        fitted(blocks, _CHECK_ROWS if full else COMMENT_ROWS, MAX_BYTES, url),
         details_url=url,
         buttons=(_RERUN,) * can_rerun + accept + (_BISECT,) * can_bisect,
     )

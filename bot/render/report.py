@@ -104,7 +104,7 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
         listed = ", ".join(f"{count:,} {status}" for status, count in counts.items())
         blocks.append(Paragraph([Strong("Benchmarks"), " on ", Code(platform, 40), f": {listed}"]))
     if full and suite.platform_benchmarks.changes:
-        blocks += platform_blocks(suite.platform_benchmarks)
+        blocks += platform_blocks(suite.platform_benchmarks, suite.gaps)
     blocks += _baseline_caveats(suite)
     for acceptance in suite.acceptances:
         if not (covered := len(suite.covered_by(acceptance))):

@@ -8,6 +8,7 @@ import pytest
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms
 from bot.config.schema import SuiteConfig
 from bot.model.changes import VersionChange
+from bot.model.notices import Gap
 from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, platform_blocks
 from bot.render.writers.markdown import markdown
 from tests.support.measurements import row
@@ -81,6 +82,8 @@ def test_a_platform_report_lists_the_unmatched_rows_of_both_sides():
     text = markdown(platform_blocks(compare_platforms(rows, "cuda")))
     assert "| `both` | 10 µs | 15 µs | 50% slower |" in split_up(text)
     assert re.search(r"1 only on <code>rocm.*`ours`.*1 only on <code>cuda.*`theirs`", text, re.S)
+    text = markdown(platform_blocks(compare_platforms(rows, "cuda"), [Gap(None, "lost", "rocm")]))
+    assert re.search(r"1 only on <code>rocm.*1 unknown on <code>rocm.*`theirs`", text, re.S)
 
 
 def test_text_from_an_artifact_stays_text():

@@ -204,7 +204,7 @@ def test_five_thousand_failures_fit(bot, new_repo):
     pull = propose(repo, {"junit": {"a.xml": suite(*cases)}})
     bot.settle()
     assert first_line(pull).endswith("5,000 new test failures")
-    assert "… and 4,988 more." in comment(pull)
+    assert "[… and 4,988 more.](http" in comment(pull)
     assert "more." in summary(repo, pull.sha, "paritybot / tests")
     assert len(checks(repo, pull.sha)["paritybot / tests"].annotations) == 50
 

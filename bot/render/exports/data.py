@@ -88,11 +88,7 @@ def platform_changes_json(suite: SuiteReport) -> list[Json]:
 
 
 def platform_outcome(suite: SuiteReport, change: Change) -> str:
-    """A benchmark that one side lacks is `unknown` where a gap may be why."""
-    lacking = {"removed": change.platform, "added": suite.platform_benchmarks.reference}
-    platform = lacking.get(change.outcome)
-    # The two sides' groups need not have one name, so any gap on that side counts.
-    hidden = platform is not None and any(gap.platform in (None, platform) for gap in suite.gaps)
+    hidden = suite.platform_benchmarks.may_be_hidden(change, suite.gaps)
     return "unknown" if hidden else change.outcome
 
 

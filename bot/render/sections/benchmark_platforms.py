@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.model.changes import Change, PlatformComparison
+from bot.model.notices import Gap
 from bot.render.document import (
     Block,
     Code,
@@ -28,14 +29,14 @@ from bot.render.sections.benchmark_cells import (
 from bot.render.sections.benchmark_means import main_means, means_table, with_ratio
 
 
-def platform_blocks(comparison: PlatformComparison) -> list[Block]:
+def platform_blocks(comparison: PlatformComparison, gaps: Sequence[Gap] = ()) -> list[Block]:
     platforms: defaultdict[str, list[Change]] = defaultdict(list)
     for change in comparison.changes:
         platforms[change.platform].append(change)
     return [
         block
         for platform, changes in platforms.items()
-        for block in _platform(Code(platform, 60), Code(comparison.reference, 60), changes)
+        for block in _platform(platform, comparison, changes, gaps)
     ]
 
 
@@ -51,7 +52,10 @@ def variant_details(changes: Sequence[Change], yardstick: str) -> Details:
     )
 
 
-def _platform(name: Code, reference: Code, changes: Sequence[Change]) -> list[Block]:
+def _platform(
+    platform: str, comparison: PlatformComparison, changes: Sequence[Change], gaps: Sequence[Gap]
+) -> list[Block]:
+    name, reference = Code(platform, 60), Code(comparison.reference, 60)
     ours = [change for change in changes if change.outcome != "removed"]
     labels = Labels.among(ours)
     matched = [change for change in ours if change.outcome != "added"]
@@ -72,10 +76,13 @@ def _platform(name: Code, reference: Code, changes: Sequence[Change]) -> list[Bl
         }
         summary = f"{counted(len(untimed), 'matched benchmark')} without a result on both sides"
         blocks.append(Details(summary, [table(columns, untimed)]))
-    for side, outcome in ((name, "added"), (reference, "removed")):
+    for side, other, outcome in ((name, reference, "added"), (reference, name, "removed")):
         if unmatched := list({c.series[:4]: c for c in changes if c.outcome == outcome}.values()):
             rows = table(Labels.among(unmatched).columns("variant", "metric"), unmatched)
-            blocks.append(Details([f"{len(unmatched):,} only on ", side], [rows]))
+            where: Text = [f"{len(unmatched):,} only on ", side]
+            if comparison.may_be_hidden(unmatched[0], gaps):
+                where = [f"{len(unmatched):,} unknown on ", other, ", where data is missing"]
+            blocks.append(Details(where, [rows]))
     return blocks
 
 

@@ -30,25 +30,26 @@ _JOINER = "\u2060"
 _LISTING_WIDTH = 300
 
 
-def markdown(blocks: Sequence[Block], rows: int | None = None) -> str:
-    """`rows` is the most that any one table shows."""
-    return "\n\n".join(text for block in blocks if (text := _block(block, rows)))
+def markdown(blocks: Sequence[Block], rows: int | None = None, url: str = "") -> str:
+    """`rows` is the most that any one table shows, and `url` is where the rest are."""
+    return "\n\n".join(text for block in blocks if (text := _block(block, rows, url)))
 
 
-def fitted(blocks: Sequence[Block], rows: int, max_bytes: int) -> str:
+def fitted(blocks: Sequence[Block], rows: int, max_bytes: int, url: str = "") -> str:
     """The fullest text that fits."""
-    return next(text for text in _ever_shorter(blocks, rows) if len(text.encode()) <= max_bytes)
+    texts = _ever_shorter(blocks, rows, url)
+    return next(text for text in texts if len(text.encode()) <= max_bytes)
 
 
-def _ever_shorter(blocks: Sequence[Block], rows: int) -> Iterator[str]:
+def _ever_shorter(blocks: Sequence[Block], rows: int, url: str) -> Iterator[str]:
     """Tables lose rows first, then the folded parts go. Lists, which hold the gaps, go last."""
     while rows:
-        yield markdown(blocks, rows)
+        yield markdown(blocks, rows, url)
         rows //= 2
     blocks = [Paragraph(b.summary) if isinstance(b, Details) else b for b in blocks]
     items = max((len(b.items) for b in blocks if isinstance(b, Bullets)), default=1)
     while items:
-        yield markdown([_first_items(block, items) for block in blocks], 0)
+        yield markdown([_first_items(block, items) for block in blocks], 0, url)
         items = items * 3 // 4
     yield markdown([*blocks[:1], Paragraph("The rest of the report is too long to show here.")])
 
@@ -60,7 +61,7 @@ def _first_items(block: Block, count: int) -> Block:
     return replace(block, items=[*block.items[:count], rest])
 
 
-def _block(block: Block, rows: int | None) -> str:
+def _block(block: Block, rows: int | None, url: str) -> str:
     match block:
         case Heading(text, level):
             return f"{'#' * level} {_text(text)}"
@@ -69,17 +70,18 @@ def _block(block: Block, rows: int | None) -> str:
         case Bullets(items):
             return "\n".join(f"- {_text(item)}" for item in items)
         case Table():
-            return _table(block, rows)
+            return _table(block, rows, url)
         case Listing(lines):
             body = _unmarked("\n".join(one_line(line, _LISTING_WIDTH) for line in lines))
             fence = _fence(body, 3)
             return f"{fence}text\n{body}\n{fence}"
         case Details(summary, blocks):
             title = "".join(map(_html_span, spans(summary)))
-            return f"<details><summary>{title}</summary>\n\n{markdown(blocks, rows)}\n\n</details>"
+            inside = markdown(blocks, rows, url)
+            return f"<details><summary>{title}</summary>\n\n{inside}\n\n</details>"
 
 
-def _table(table: Table, rows: int | None) -> str:
+def _table(table: Table, rows: int | None, url: str) -> str:
     table = table.with_rows(rows)
     shown = table.rows[:rows]
     hidden = (table.total or len(table.rows)) - len(shown)
@@ -89,7 +91,8 @@ def _table(table: Table, rows: int | None) -> str:
         *map(_row, shown),
     ]
     parts = ["\n".join(lines)] if shown else []
-    return "\n\n".join([*parts, f"… and {hidden:,} more."] if hidden else parts)
+    rest = f"… and {hidden:,} more."
+    return "\n\n".join([*parts, _text(Link(rest, url)) or rest] if hidden else parts)
 
 
 def _row(cells: Sequence[Text]) -> str:
