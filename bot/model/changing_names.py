@@ -10,7 +10,10 @@ MADE_ANEW = "|".join(
         r"[0-9a-fA-F]{8}(?:[-_][0-9a-fA-F]{4}){3}[-_][0-9a-fA-F]{12}|[0-9a-f]{32}",
         r"0x[0-9a-fA-F]{7,}|@[0-9a-f]{4,16}\b|\$\$Lambda\$\d+(?:/\d+)?",
         r"<[0-9A-F]{2}(?:[- ](?:[0-9A-F]{2}|\.\.\.))+>",
-        r"(?i:(?:port|seed|pid)\W{0,3}_?\d+)|(?:localhost|\d\.\d{1,3}|\]):\d{4,5}",
+        r"(?i:(?:port|seed|pid)\W{0,3}_?(?:0x[0-9a-f]+|\d+))|(?:localhost|\d\.\d{1,3}|\]):\d{4,5}",
+        r"\b0000[0-9A-F]{12}\b|20\d{6}[T_-]\d{6}|\d\d?/\d\d?/\d{4} \d\d?:\d\d:\d\d(?:\s[AP]M)?",
+        r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:[A-Z][a-z]{2} +\d\d?|\d\d? [A-Z][a-z]{2})",
+        r"/var/folders/[^/\s]+/[^/\s]+/T/[^\s/\]),]+|popen-gw\d+",
         r"\d{4}-\d\d-\d\d(?:[T _][\d:.,+-]+Z?)?|\d\d:\d\d:\d\d(?:\.\d+)?|1\d{9,18}(?:\.\d+)?",
         r"(?i:[/\\](?:tmp|temp|var/folders)[/\\][^\s/\\\]),]+)|pytest-\d+|\btmp[a-z0-9_]{8}",
     )

@@ -60,3 +60,13 @@ class Compared:
 
     def reasons(self, name):
         return [test["reason"] for test in self.json["tests"][name]]
+
+
+def go(**packages):
+    """Each package's outcomes, by test."""
+    cases = (
+        case(name, outcome, classname=f"example.org/{package}")
+        for package, tests in packages.items()
+        for name, outcome in tests.items()
+    )
+    return {"junit.xml": GOTESTSUM.format("".join(cases))}

@@ -65,8 +65,14 @@ class TestScan:
             {"name": "Cart adds", "classname": "Cart adds"},
             "npx jest -t '^Cart adds$'",
         ),
+        (GOTESTSUM, {"name": "TestMain", "classname": "example.org/a"}, "go test example.org/a"),
+        (
+            '<testsuites name="jest tests"><testsuite name="Cart">{}</testsuite></testsuites>',
+            {"name": "src/cart.test.js", "classname": "Test suite failed to run"},
+            "npx jest src/cart.test.js",
+        ),
     ],
-    ids=["go", "ctest", "gtest", "cargo", "jest"],
+    ids=["go", "ctest", "gtest", "cargo", "jest", "go package", "jest file"],
 )
 def test_each_framework_has_its_command(compare, wrapper, attributes, command):
     head = {"a.xml": wrapper.format(case(outcome=fails(BUG), **attributes))}

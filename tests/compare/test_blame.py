@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.compare.tests.errors import same_error
-from tests.compare.runs import BUG, GOTESTSUM, OTHER, close, fails, ran
+from bot.compare.tests.errors import error_lines, same_error
+from tests.compare.runs import BUG, GOTESTSUM, OTHER, close, fails, go, ran
 from tests.support.reports import case
 
 
@@ -35,6 +35,11 @@ def gotestsum(*outcomes):
             "Gemm/8-byte object <C0-72 1A-C4 D0-55 00-00>",
             "Gemm/8-byte object <10-32 B0-E9 81-55 00-00>",
         ),
+        ("on Mon Jan 05 10:00:00 UTC", "on Tue Feb 17 10:00:01 UTC"),
+        ("Due(at: 1/5/2026 10:00:00 AM)", "Due(at: 1/16/2026 9:00:01 PM)"),
+        ("test_log[20260105T100000-seed=0xab12]", "test_log[20260106T110000-seed=0xff99]"),
+        ("Aligns/000001F2A3B4C5D6", "Aligns/0000027700B4FFD0"),
+        ("test_save[/var/folders/ab/c1/T/x1]", "test_save[/var/folders/zz/q9/T/y2]"),
         ("connects to localhost:40123", "connects to localhost:51877"),
         ("test_fuzz[seed=81]", "test_fuzz[seed=77012]"),
         ("expires at 2026-01-05T10:00:03Z", "expires at 2026-02-11T23:41:59Z"),
@@ -220,3 +225,73 @@ def test_details_never_make_another_error_and_words_always_do(text, line, addres
 
     assert same_error(error(line, address), error(7, 0x7FA5A08C66A0))
     assert not same_error(error(line, address), error(line, address, "arena"))
+
+
+@pytest.mark.parametrize(
+    ("error", "before", "after"),
+    [
+        ("expected '{}' to equal 'application/json'", "text/html", "image/png"),
+        ("assert '{}' == ''", r"a\nb", r"c\nd"),
+        ("assert [{}] == [1, 2, 3, 5]", "1, 2, 3, 4", "0, 0, 0, 0"),
+        ("assert tensor([{}, 2.0, 3.0, 4.0]) == x", 1.0006, 31250.5),
+        ("case 1 of 3: got {}, want 1", 1.0006, 1.9),
+        ("fib({}): too slow", 30, 2),
+        ("error {} exceeds 0.0005 for size 4096", 0.0006, 3.5),
+        ("not equal\n- Expected\n+ Received\nObject\na: 1\n- b: 2\n+ b: {}", 3, "null"),
+    ],
+)
+def test_another_value_is_another_error(error, before, after):
+    assert not same_error(error.format(after), error.format(before))
+
+
+@pytest.mark.parametrize(
+    ("error", "before", "after"),
+    [
+        ("thread 'a' ({}) panicked at src/lib.rs:3:5:", 1234, 98765),
+        ("timed out after {}", "59.8s", "1m0.2s"),
+        ("took {} milliseconds", 1203, 1800),
+        ("listen tcp :{0}: from [::1]:{0}, ::1:{0} or ('127.0.0.1', {0})", 40123, 51234),
+        ("a.cpp({0}): from src/b.h({0},2): too long", 12, 19),
+        ("{} no peer", "2026/01/02 10:00:00", "2026/02/03 11:00:00"),
+        ("{} a.cc:3] no peer", "E0102 10:00:00.12 4412", "E0103 10:00:01.34 991"),
+        ("expired on {} 10:00:00", "Mon Jan 5", "Tue Feb 17"),
+        ("assert <Mock id='{}'> == 1", 140234567890123, 139934567890999),
+        ("/a/b.go:12 +{}", "0x1d", "0x2f"),
+        ("cannot read {}", "out/a/b.bin", r"C:\ci\out"),
+        ("{}no peer", "\x1b[31m", ""),
+        ("case 1 of 3: got {}, want 1", 1.0006, 1.002),
+    ],
+)
+def test_a_passing_detail_is_not_another_error(error, before, after):
+    assert same_error(*(error_lines(error.format(each), None) for each in (after, before)))
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["collection failure", "thread 'a' panicked at src/a.rs:1:2", "a.spec.ts:3:1 adds to the cart"],
+)
+def test_a_message_that_only_tells_the_place_leaves_the_error_to_the_text(message):
+    assert not same_error(error_lines(message, BUG), error_lines(message, OTHER))
+    assert same_error(*(error_lines(message, f"{BUG}\n  > {n} | pay()") for n in (3, 9)))
+
+
+def test_another_type_of_exception_is_another_error(compare):
+    sides = (ran({3: f'<error type="java.lang.{name}Error"/>'}) for name in ("Linkage", "Internal"))
+    assert compare(*sides).reasons("still_failing") == ["fails_differently"]
+
+
+def test_a_go_test_that_fails_only_through_its_subtests_has_their_answer(compare):
+    def side(first, second="pass", own="--- FAIL: TestScan (0.00s)"):
+        parent = "pass" if first == "pass" else fails("Failed", own)
+        return go(scan={"TestScan/a/b": first, "TestScan/c": second, "TestScan": parent})
+
+    good, flake = side("pass"), side(fails(BUG))
+    past = [good, flake] * 2
+    assert compare(good, flake, history=past).lists == {"flaky": 2}
+    for head, new in (side(fails(BUG), fails(OTHER)), 2), (side(fails(BUG), own=OTHER), 1):
+        assert compare(good, head, history=past).lists == {"flaky": 1, "new_failures": new}
+
+
+def test_a_package_that_stops_building_has_not_moved_from_one_that_was_mended(compare):
+    broken, built = {"TestMain": fails("[build failed]")}, {"TestScan": "pass"}
+    assert compare(go(a=broken, b=built), go(a=built, b=broken)).status == 1

@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.compare.runs import BUG, NO_GPU, OTHER, UNCOLLECTED, fails, ran, report
+from tests.compare.runs import BUG, NO_GPU, OTHER, UNCOLLECTED, fails, go, ran, report
 from tests.support import cli
 from tests.support.reports import case, write
+
+XFAIL = '<skipped type="pytest.xfail" message="{}"/>'
 
 
 def test_many_lost_tests_are_a_gap_that_names_files_and_the_commonest_reason(compare):
@@ -57,8 +59,10 @@ def test_each_platform_is_counted_by_itself(compare):
         ran(rest=NO_GPU),
         [case("tests.test_3", UNCOLLECTED, classname="")],
         ran(rest="""<error message='failed on setup with "OSError: no license"'/>"""),
+        ran(rest=fails("Not Run: Unable to find executable")),
+        ran(rest=XFAIL.format("[NOTRUN] crashes")),
     ],
-    ids=["skipped", "not collected", "not set up"],
+    ids=["skipped", "not collected", "not set up", "not built", "xfail without running"],
 )
 def test_no_test_at_all_is_a_gap_though_the_base_was_the_same(compare, cases):
     done = compare(cases, cases, "--max-lost", "100%")
@@ -90,8 +94,10 @@ def test_a_new_collection_error_shows_its_cause_and_removes_nothing(compare):
         [case("tests.test_3", UNCOLLECTED, classname="")],
         [case("tests.test_3", UNCOLLECTED, classname=""), *ran(numbers=range(30))],
         ran(rest=NO_GPU),
+        ran(rest=XFAIL.format("[NOTRUN] crashes"), outcomes={0: "pass"}),
+        ran({1: fails(OTHER)}, [0, 1, 20, 21]),
     ],
-    ids=["-x", "nothing collected", "one file not collected", "skipped"],
+    ids=["-x", "nothing collected", "one file not collected", "skipped", "xfail", "-x -n2"],
 )
 def test_a_failure_that_the_base_never_ran_is_not_new(compare, base):
     done = compare(base, ran({33: fails(BUG)}))
@@ -125,3 +131,26 @@ def test_parity_has_no_figure_when_the_reference_ran_nothing(tmp_path):
     rocm = write(tmp_path / "rocm", report(ran()))
     done = cli.run("parity", f"cuda={cuda}", f"rocm={rocm}", "--format", "json")
     assert (done.status, done.json["platforms"]["rocm"]["disagree_percent"]) == (3, None)
+
+
+def test_many_passes_that_become_expected_failures_are_a_gap(compare):
+    given_up = ran(dict.fromkeys(range(30), XFAIL.format("no GPU")))
+    assert "now expected to fail" in compare(ran(), given_up).json["gaps"][0]["message"]
+    assert compare(given_up, given_up).status == 0
+
+
+def test_a_go_panic_hides_the_rest_of_its_package_and_no_other(compare):
+    died = {"TestA": fails("Failed", "=== RUN TestA\npanic: nil map"), "TestB": "pass"}
+    whole, other = {"TestC": fails(BUG), "TestA": "pass", "TestB": "pass"}, {"TestZ": "pass"}
+    mended = compare(go(a=died, b=other), go(a=whole, b=other | {"TestNew": fails(BUG)}))
+    assert mended.lists == {"failing_without_baseline": 1, "new_failures": 1, "fixed": 1}
+    stopped = compare(go(a=whole | {"TestA": fails(OTHER)}, b=other), go(a=died, b=other))
+    assert (stopped.status, stopped.lists) == (3, {"still_failing": 1})
+
+
+@pytest.mark.parametrize("name", ["org.shop.CartTest", "classMethod", 'Cart "before all" hook'])
+def test_what_a_failed_set_up_hid_on_the_base_is_not_new(compare, name):
+    def side(name, error):
+        return report([case(name, fails(error), classname="org.shop.CartTest"), *ran()], "shop")
+
+    assert compare(side(name, OTHER), side("pays", BUG)).status == 3

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from bot.triage import error_fingerprint
 
@@ -13,27 +14,44 @@ _KEPT_LINES = 12
 _COMPARED_LINES = 5
 _LONGEST_LINE = 400
 _SAYS_NOTHING = re.compile(r"(failed|failure|error|test failed|collection failure|)\W*", re.I)
+# Some writers' messages tell only where a test failed, and leave the error to the text.
+_ONLY_A_PLACE = re.compile(
+    r"collection failure|thread '.*' (\(\d+\) )?panicked at \S+|\S+\.[cm]?[jt]sx?:\d+:\d+ .*"
+)
+_COLOUR = re.compile(r"(?:\x1b|#x1B)\[[\d;]*m")
 _FRAME = re.compile(
     r'at \S.*(\)|:\d+)$|File ".*", line \d|Traceback \('
-    r"|=== (RUN|CONT|PAUSE|NAME)|--- FAIL|[\W_]*$"
+    r"|=== (RUN|CONT|PAUSE|NAME)|--- FAIL|(> *)?\d+ \||[\W_]*$"
 )
 _DETAILS = re.compile(
     r"""
-      (?:[A-Za-z]:)?(?<![\w.~@+-])(?!\d+/\d)[\w.~@+-]*(?:[/\\]+[\w.@+-]+)+(?::\d+)*
+    # A path has a root or a suffix, which tells it from a value such as text/html.
+      (?<![\w.~@+/\\-])
+      (?: (?:[A-Za-z]:|~|\.\.?)? (?:[/\\]+[\w.@+-]+)+
+        | [\w.@+-]+ (?:[/\\]+[\w.@+-]+)+ \.[A-Za-z]\w{0,7}\b(?![/\\]) )
+      (?: :\d+ | \(\d+(?:,\d+)?\) )*
+    | \b[\w-]+\.(?:[ch](?:pp|c|u)?|cs|tsx?)\(\d+(?:,\d+)?\) | \ \+0x[0-9a-f]+\b
+    | \b[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}
+    | \b[IWEF]\d{4}\ [\d:.]+\ +\d+ | \b\d{4}/\d\d/\d\d | \b\d\d?/\d\d?/\d{4}
+    | \b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\ (?:[A-Z][a-z]{2}\ +\d\d?|\d\d?\ [A-Z][a-z]{2})\b
+    | \b(?:\d+[hm]){1,2}\d+(?:\.\d+)?s\b
+    | (?:(?<=[\]\ ])|::1):\d{4,5}\b | (?:\d+(?:\.\d+){3}|localhost|::1)',\ \d+
+    | \(node:\d+\) | \(\d+\)(?=\ panicked) | (?:\bid='|\bstarted\ (?:daemon\ )?)\d{9,}
     | \b[\w-]+\.[A-Za-z]{1,5}(?::\d+)+ | \btmp[a-z0-9_]{6,}
     | \b0x[0-9a-fA-F]{6,}\b | @[0-9a-f]{4,16}\b | \b[0-9a-f]{8}-[0-9a-f.-]{4,}
     | (?<![A-Za-z0-9.])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}(?![A-Za-z0-9-])
     | \d{4}-\d\d-\d\d(?:[T\ ][\d:.,]+Z?)? | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?
     | \b1\d{9}(?:\d{3})*(?:\.\d+)?\b
-    | \b\d+(?:\.\d+)?\ ?(?:[mnµu]?s|secs?|seconds?|min|minutes?|[kKMGT]i?B)\b
+    | \b\d+(?:\.\d+)?\ ?(?:[mnµu]?s|secs?|(?:milli|micro|nano)?seconds?|millis|min|minutes?|[kKMGT]i?B)\b
     | \b\d+(?:\.\d+){3}(?::\d+)? | (?<=localhost):\d+ | \bgw\d+ | \bcuda:\d+ | ==\d+==
-    | (?i:\b(?:line|pid|process|port|rank|attempt|worker|thread|goroutine|seed|gpu|device)
+    | (?i:\b(?:line|pid|process|port|rank|attempt|worker|thread|goroutine|seed(?:ed\ to)?|gpu|device)
       [\ =:\#'"-]*\d+)
     | \bat\ index\ (?:\([\d,\ ]*\)|\d+) | \(\d+(?:\.\d+)?%\)
-    | (?:-?\d[\d.e+-]*,\ *){3,}-?\d[\d.e+-]*
     """,
     re.VERBOSE,
 )
+# Its length and its digits vary with random inputs, so only its largest value counts.
+_DECIMALS = re.compile(r"(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)")
 _MEASURE = re.compile(
     r"(?i)(mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err))[a-z_ ]{0,30}[:= ]+"
@@ -59,7 +77,7 @@ class Error:
 def error_lines(message: str | None, text: str | None) -> str:
     """The part of a failure that tells which error it is. History keeps only this."""
     lines = _telling(message or "")
-    if not error_fingerprint(message or ""):
+    if not error_fingerprint(message or "") or _ONLY_A_PLACE.fullmatch(message or ""):
         marked = re.findall(r"^[E>] +(.+)", text or "", re.MULTILINE)
         more = _telling("\n".join(marked) or _last_exception(text or ""))
         lines = [line for line in lines if not (more and _SAYS_NOTHING.fullmatch(line))] + more
@@ -69,17 +87,34 @@ def error_lines(message: str | None, text: str | None) -> str:
 def error_of(lines: str) -> Error:
     steady = [_DETAILS.sub("#", line) for line in lines.splitlines()]
     sizes = {f[1].lower(): _size(f[2]) for line in steady for f in _MEASURE.finditer(line)}
-    compared = steady[:_COMPARED_LINES]
+    differences = [line for line in steady[_COMPARED_LINES:] if line.startswith(("+ ", "- "))]
+    compared = [*steady[:_COMPARED_LINES], *differences]
+    listed = _NUMBER.findall(" ".join(_DECIMALS.findall("\n".join(compared))))
+    compared = [_DECIMALS.sub("#", line) for line in compared]
     plain = "\n".join(line for line in compared if not re.search(r"(?i)relative diff", line))
     plain = _MEASURE.sub("", plain)
     numbers = _NUMBER.findall(plain)
-    if numbers and not sizes:
-        first, *rest = map(float, numbers)
-        is_pair = rest and _EQUALITY.search(plain)
-        sizes["value"] = abs(first - rest[0]) if is_pair else max(map(abs, [first, *rest]))
+    if not sizes:
+        sizes = _sizes_of(numbers, bool(_EQUALITY.search(plain)))
+        if listed:
+            sizes["listed"] = max(abs(float(number)) for number in listed)
     words = " ".join(_NUMBER.sub("#", "\n".join(compared)).split())
-    whole = tuple(number if number.lstrip("-").isdecimal() else "" for number in numbers)
+    whole = tuple(number if _is_whole(number) else "" for number in numbers)
     return Error(words, whole, tuple(sizes.items()))
+
+
+def _sizes_of(numbers: Sequence[str], is_equality: bool) -> dict[str, float]:
+    """Any of the numbers may be the result, so a batch's number or a size must not hide it."""
+    values = [float(number) for number in numbers]
+    if not is_equality or len(values) < 2:
+        decimals = [abs(float(number)) for number in numbers if not _is_whole(number)]
+        largest = {"value": max(map(abs, values))} if values else {}
+        return largest | ({"decimal": max(decimals)} if decimals else {})
+    return {f"value {place}": abs(a - b) for place, (a, b) in enumerate(pairwise(values))}
+
+
+def _is_whole(number: str) -> bool:
+    return number.lstrip("-").isdecimal()
 
 
 def is_among(error: Error, seen: Sequence[Error]) -> bool:
@@ -104,7 +139,7 @@ def same_error(lines: str, other: str) -> bool:
 
 
 def _telling(text: str) -> list[str]:
-    lines = (line.strip()[:_LONGEST_LINE] for line in text.splitlines()[:60])
+    lines = (_COLOUR.sub("", line).strip()[:_LONGEST_LINE] for line in text.splitlines()[:60])
     return [line for line in lines if not _FRAME.match(line)]
 
 

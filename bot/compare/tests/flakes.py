@@ -138,7 +138,7 @@ def known_flake(message: str | None, text: str | None, failures: Sequence[Row]) 
     # Version 1 kept only a fingerprint, which cannot tell how large an error was.
     if alike or (
         not same_words
-        and all(name == "value" for name, _ in error.sizes)
+        and all(name.startswith("value") for name, _ in error.sizes)
         and "" not in error.whole_numbers
     ):
         fingerprint = error_fingerprint(message or "") or error_fingerprint(text or "")

@@ -15,15 +15,22 @@ from bot.model.tests import failing, in_place
 # Fewer than this may be anyone's tidying up, whatever share of the suite they are.
 FEWEST_LOST = 5
 _NAMED_FILES = 3
-_LOST = pl.col("base_ran") & pl.col("status").is_in(["missed", "skipped"]) & ~pl.col("touched")
+_STATUS = pl.col("status")
+# `pytest.xfail()` in a fixture ends a test before it begins, and reports it like any other xfail.
+_GIVEN_UP = (_STATUS == "xfailed") & ((pl.col("base_status") == "passed") | ~pl.col("ran"))
+_LOST = pl.col("base_ran") & (_STATUS.is_in(["missed", "skipped"]) | _GIVEN_UP) & ~pl.col("touched")
+_NEVER_BEGAN = "^(failed on setup|Not Run: )"
 _NEWLY_RUN = pl.col("ran") & ~pl.col("base_ran") & ~pl.col("touched")
 _SKIPPED_MODULE = re.compile(r"""\(.*, \d+, ["']Skipped: (.*)["']\)""", re.DOTALL)
 
 
 def ran(prefix: str = "") -> pl.Expr:
     status = pl.col(f"{prefix}status")
-    return status.is_in(["passed", "xfailed"]) | (
-        failing(f"{prefix}status") & ~stands_for_a_file(prefix)
+    left_out = pl.col(f"{prefix}message").fill_null("").str.contains("[NOTRUN]", literal=True)
+    return (
+        (status == "passed")
+        | ((status == "xfailed") & ~left_out)
+        | (failing(f"{prefix}status") & ~stands_for_a_file(prefix))
     )
 
 
@@ -37,8 +44,10 @@ def lost_tests(rows: pl.DataFrame, max_lost: float) -> Iterator[Gap]:
             continue
         here = rows.filter(in_place(platform, group))
         files = here.filter(_LOST).select(source("base_").fill_null(pl.col("class"))).to_series()
+        given_up = " or are now expected to fail" * here.select((_LOST & _GIVEN_UP).any()).item()
         message = (
             f"{lost:,} of the baseline's {before:,} tests{in_part(platform, group)} did not run"
+            f"{given_up}"
             f"{_most_in(files)}{_commonest_skip(here.filter(pl.col('base_status') != 'skipped'))}. "
             "If this suite selects its tests for each change, set max_lost: 100%"
         )
@@ -56,9 +65,9 @@ def lost_files(rows: pl.DataFrame) -> list[str]:
 
 def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
     """Also where the base was the same. A platform may well skip the few tests that it has."""
-    worked = tests.filter(pl.col("status").is_in(["passed", "xfailed"]))["platform"].unique()
+    worked = tests.filter(_STATUS == "passed")["platform"].unique()
     rest = tests.filter(~pl.col("platform").is_in(worked.implode()))
-    began = ran() & ~pl.col("message").fill_null("").str.starts_with("failed on setup")
+    began = ran() & ~pl.col("message").fill_null("").str.contains(_NEVER_BEGAN)
     counts = rest.group_by("platform").agg(pl.len(), began.any().alias("began")).sort("platform")
     anything = len(worked) or counts["began"].any()
     for platform, count, _ in counts.filter(~pl.col("began")).rows():
@@ -75,7 +84,7 @@ def _most_in(files: pl.Series) -> str:
 
 
 def _commonest_skip(rows: pl.DataFrame) -> str:
-    skips = rows.filter(pl.col("status") == "skipped").group_by("message", "text").len()
+    skips = rows.filter(_STATUS == "skipped").group_by("message", "text").len()
     reasons: Counter[str] = Counter()
     for message, text, count in skips.sort("message", "text").rows():
         of_module = _SKIPPED_MODULE.fullmatch(text or "")

@@ -6,6 +6,7 @@ import polars as pl
 
 from bot.compare.join import paired
 from bot.compare.tests.errors import error_lines, same_error
+from bot.compare.tests.stops import stands_for_a_file
 from bot.model.changing_names import steady
 from bot.model.tests import ABSENT, failing
 
@@ -17,6 +18,11 @@ def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
     numbered = rows.with_row_index()
     gone = numbered.filter(pl.col("status") == "missed", failing("base_status"))
     new = numbered.filter(pl.col("base_status").is_in(ABSENT), failing())
+    # A package that used to load is broken anew, even if another that did not load is mended.
+    place = ["platform", "group", "class"]
+    unloaded = new.filter(stands_for_a_file())
+    loaded = rows.filter(pl.col("base_status") == "passed")
+    new = new.join(unloaded.join(loaded, place, "semi"), "index", "anti", maintain_order="left")
     vanished = defaultdict(list)
     for index, *test, message, text in gone.select(
         "index", "platform", name, "base_message", "base_text"

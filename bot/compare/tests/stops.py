@@ -14,8 +14,13 @@ _NOT_LOADED = (
     r"|forked VM terminated|failed to (import test module|load url|resolve import)"
 )
 _STANDS_FOR_A_FILE = (
-    r"^(initializationError|\(suite \w+\)|\(whole file\)|)$|_NOT_BUILT$|\.[cm]?[jt]sx?$"
+    r"^(initializationError|classMethod|\(suite \w+\)|\(whole file\)|)$|_NOT_BUILT$|\.[cm]?[jt]sx?$"
+    r'|"before (all|each)" hook'
 )
+_JAVA_CLASS = r"^([a-z_]\w*\.)+[A-Z][\w$]*$"
+# It ends the process, and so the tests of its package.
+_GO_PANIC = r"(?m)^(panic|fatal error): "
+_FEWEST_UNREACHED = 10
 _PLACE = ["platform", "group"]
 
 
@@ -23,8 +28,18 @@ def stands_for_a_file(prefix: str = "") -> pl.Expr:
     """No test, but the report's way to say that a file of them could not be loaded."""
     message, text = pl.col(f"{prefix}message"), pl.col(f"{prefix}text").str.head(2000)
     said = message.str.contains(_NOT_LOADED) | text.str.contains(_NOT_LOADED)
-    named = pl.col("name").str.contains(_STANDS_FOR_A_FILE) & failing(f"{prefix}status")
+    name = pl.col("name")
+    # Surefire gives a class's failed set-up the name of the class.
+    of_a_class = (name == pl.col("class")) & name.str.contains(_JAVA_CLASS)
+    of_a_class &= pl.col(f"{prefix}framework").is_null()
+    named = (name.str.contains(_STANDS_FOR_A_FILE) | of_a_class) & failing(f"{prefix}status")
     return said.fill_null(False) | named
+
+
+def _panics(rows: pl.DataFrame, prefix: str = "") -> pl.DataFrame:
+    of_go = rows.filter(failing(f"{prefix}status"), pl.col(f"{prefix}framework") == "go")
+    said = pl.col(f"{prefix}message", f"{prefix}text").str.contains(_GO_PANIC)
+    return of_go.filter(pl.any_horizontal(said))
 
 
 def head_stops(rows: pl.DataFrame, last: pl.DataFrame) -> Iterator[Gap]:
@@ -35,7 +50,9 @@ def head_stops(rows: pl.DataFrame, last: pl.DataFrame) -> Iterator[Gap]:
     broken = rows.filter(failing(), ~failing("base_status")).filter(stands_for_a_file())
     followed = unreached.select(*_PLACE, base_position=pl.col("base_position") - 1)
     stopped = rows.join(last, IDENTITY, "semi").join(followed, [*_PLACE, "base_position"], "semi")
-    causes = pl.concat([broken, stopped]).unique(_PLACE, keep="first", maintain_order=True)
+    panicked = _panics(rows).join(unreached, [*_PLACE, "class"], "semi")
+    causes = pl.concat([broken, stopped, panicked])
+    causes = causes.unique(_PLACE, keep="first", maintain_order=True)
     counts = causes.join(unreached.group_by(_PLACE).len(), _PLACE).sort(_PLACE)
     for platform, group, name, count in counts.select(*_PLACE, "name", "len").rows():
         message = (
@@ -65,6 +82,9 @@ def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame) -> pl.Expr:
         # pytest runs nothing at all after a collection error, unless it is told to go on.
         went_on = rows.filter(here, "base_ran").height
         hidden.append(here & source().is_in(own) if own and went_on else here)
+    for (platform, group), panics in _panics(rows, "base_").group_by(_PLACE):
+        hidden.append(in_place(platform, group) & pl.col("class").is_in(panics["class"].implode()))
+    hidden += [in_place(*place) for place in _mostly_unreached(rows)]
     follows = new.select(*_PLACE, position=pl.col("position") - 1)
     ends = rows.join(last, IDENTITY, "semi").join(follows, [*_PLACE, "position"], "semi")
     for platform, group, still_fails in ends.select(*_PLACE, failing()).rows():
@@ -72,6 +92,20 @@ def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame) -> pl.Expr:
         if not still_fails or not _goes_on_after_failures(rows.filter(here)):
             hidden.append(here)
     return absent & pl.any_horizontal(hidden).fill_null(False) & ~stands_for_a_file()
+
+
+def _mostly_unreached(rows: pl.DataFrame) -> list[tuple[str, str]]:
+    """The base failed, and lacks most of the tests. With workers, no order shows such a stop."""
+    status = pl.col("base_status")
+    new = (status == "missed") & ~pl.col("touched")
+    counts = rows.group_by(_PLACE).agg(
+        red=(failing("base_status") & pl.col("base_ran")).any(),
+        new=new.sum(),
+        classes=pl.col("class").filter(new).n_unique(),
+        before=(status != "missed").sum(),
+    )
+    most = (pl.col("new") >= _FEWEST_UNREACHED) & (pl.col("new") > pl.col("before"))
+    return counts.filter("red", most, pl.col("classes") > 1).select(_PLACE).rows()
 
 
 def _goes_on_after_failures(rows: pl.DataFrame) -> bool:

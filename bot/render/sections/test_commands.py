@@ -49,7 +49,8 @@ def _pytest(row: Row) -> list[str]:
 
 def _go(row: Row) -> list[str]:
     pattern = "/".join(map(_exactly, row["name"].split("/")))
-    return ["go", "test", *([] if row["whole_file"] else ["-run", pattern]), _path(row["class"])]
+    whole = row["whole_file"] or row["name"] == "TestMain"
+    return ["go", "test", *([] if whole else ["-run", pattern]), _path(row["class"])]
 
 
 def _ctest(row: Row) -> list[str]:
@@ -68,6 +69,11 @@ def _cargo(row: Row) -> list[str]:
 
 
 def _jest(row: Row) -> list[str]:
+    if row["whole_file"]:
+        # No name pattern matches in a file that did not load.
+        named = re.search(r"\S+\.[cm]?[jt]sx?$", row["name"])
+        file = row["path"] or (named[0] if named else "")
+        return ["npx", "jest", _path(file)] if file else []
     return ["npx", "jest", _path(row["path"] or ""), "-t", _exactly(row["name"].strip())]
 
 
