@@ -295,3 +295,19 @@ def test_a_go_test_that_fails_only_through_its_subtests_has_their_answer(compare
 def test_a_package_that_stops_building_has_not_moved_from_one_that_was_mended(compare):
     broken, built = {"TestMain": fails("[build failed]")}, {"TestScan": "pass"}
     assert compare(go(a=broken, b=built), go(a=built, b=broken)).status == 1
+
+
+@pytest.mark.parametrize("steps", [7, 20, 200])
+def test_an_error_is_told_apart_after_any_length_of_log(steps):
+    def lines(error, stack="main.scan()"):
+        log = "".join(f"  a_test.go:3: step {'x' * step}\n" for step in range(steps))
+        return error_lines("Failed", f"{log}{error}\n\ngoroutine 7 [running]:\n{stack}")
+
+    assert same_error(lines(BUG), lines(BUG, "runtime.park()"))
+    assert not same_error(lines(BUG), lines(OTHER))
+
+
+@pytest.mark.parametrize(("logged", "status"), [("saving", 3), ("want this error:", 1)])
+def test_a_host_fault_is_found_after_a_go_test_s_log(compare, logged, status):
+    text = f"opening\nreading\nsorting\n{logged}\nwrite a.bin: no space left on device"
+    assert compare(go(a={"T": "pass"}), go(a={"T": fails("Failed", text)})).status == status

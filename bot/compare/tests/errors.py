@@ -10,6 +10,7 @@ from bot.triage import error_fingerprint
 
 # An error this many times the largest seen is another error, however alike the words.
 GROSSLY = 100
+_READ_LINES = 60
 _KEPT_LINES = 12
 _COMPARED_LINES = 5
 _LONGEST_LINE = 400
@@ -18,10 +19,11 @@ _SAYS_NOTHING = re.compile(r"(failed|failure|error|test failed|collection failur
 _ONLY_A_PLACE = re.compile(
     r"collection failure|thread '.*' (\(\d+\) )?panicked at \S+|\S+\.[cm]?[jt]sx?:\d+:\d+ .*"
 )
+_GO_STACKS = re.compile(r"\n\s*goroutine \d+ ")
 _COLOUR = re.compile(r"(?:\x1b|#x1B)\[[\d;]*m")
 _FRAME = re.compile(
     r'at \S.*(\)|:\d+)$|File ".*", line \d|Traceback \('
-    r"|=== (RUN|CONT|PAUSE|NAME)|--- FAIL|(> *)?\d+ \||[\W_]*$"
+    r"|=== (RUN|CONT|PAUSE|NAME)|--- FAIL|\.\.\. \d+ more$|(> *)?\d+ \||[\W_]*$"
 )
 _DETAILS = re.compile(
     r"""
@@ -42,10 +44,11 @@ _DETAILS = re.compile(
     | (?<![A-Za-z0-9.])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}(?![A-Za-z0-9-])
     | \d{4}-\d\d-\d\d(?:[T\ ][\d:.,]+Z?)? | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?
     | \b1\d{9}(?:\d{3})*(?:\.\d+)?\b
-    | \b\d+(?:\.\d+)?\ ?(?:[mnµu]?s|secs?|(?:milli|micro|nano)?seconds?|millis|min|minutes?|[kKMGT]i?B)\b
+    | \b\d+(?:\.\d+)?\ ?(?:[mnµu]?s|secs?|(?:milli|micro|nano)?seconds?
+      |millis|min|minutes?|[kKMGT]i?B)\b
     | \b\d+(?:\.\d+){3}(?::\d+)? | (?<=localhost):\d+ | \bgw\d+ | \bcuda:\d+ | ==\d+==
-    | (?i:\b(?:line|pid|process|port|rank|attempt|worker|thread|goroutine|seed(?:ed\ to)?|gpu|device)
-      [\ =:\#'"-]*\d+)
+    | (?i:\b(?:line|pid|process|port|rank|attempt|worker|thread|goroutine|seed(?:ed\ to)?
+      |gpu|device)[\ =:\#'"-]*\d+)
     | \bat\ index\ (?:\([\d,\ ]*\)|\d+) | \(\d+(?:\.\d+)?%\)
     """,
     re.VERBOSE,
@@ -81,14 +84,17 @@ def error_lines(message: str | None, text: str | None) -> str:
         marked = re.findall(r"^[E>] +(.+)", text or "", re.MULTILINE)
         more = _telling("\n".join(marked) or _last_exception(text or ""))
         lines = [line for line in lines if not (more and _SAYS_NOTHING.fullmatch(line))] + more
-    return "\n".join(list(dict.fromkeys(lines))[:_KEPT_LINES])
+    lines = list(dict.fromkeys(lines))
+    return "\n".join(lines[:-1][: _KEPT_LINES - 1] + lines[-1:])
 
 
 def error_of(lines: str) -> Error:
     steady = [_DETAILS.sub("#", line) for line in lines.splitlines()]
     sizes = {f[1].lower(): _size(f[2]) for line in steady for f in _MEASURE.finditer(line)}
-    differences = [line for line in steady[_COMPARED_LINES:] if line.startswith(("+ ", "- "))]
-    compared = [*steady[:_COMPARED_LINES], *differences]
+    # After a test's log or a command's output, the error is the last line.
+    later = steady[_COMPARED_LINES:]
+    differences = [line for line in later[:-1] if line.startswith(("+ ", "- "))]
+    compared = [*steady[:_COMPARED_LINES], *differences, *later[-1:]]
     listed = _NUMBER.findall(" ".join(_DECIMALS.findall("\n".join(compared))))
     compared = [_DECIMALS.sub("#", line) for line in compared]
     plain = "\n".join(line for line in compared if not re.search(r"(?i)relative diff", line))
@@ -139,7 +145,9 @@ def same_error(lines: str, other: str) -> bool:
 
 
 def _telling(text: str) -> list[str]:
-    lines = (_COLOUR.sub("", line).strip()[:_LONGEST_LINE] for line in text.splitlines()[:60])
+    whole = _GO_STACKS.split(text, maxsplit=1)[0].splitlines()
+    ends = whole[:_READ_LINES] + whole[_READ_LINES:][-_READ_LINES:]
+    lines = (_COLOUR.sub("", line).strip()[:_LONGEST_LINE] for line in ends)
     return [line for line in lines if not _FRAME.match(line)]
 
 
