@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scenarios.story import comment, finished, first_line, land, propose, roll_up, say
+from tests.scenarios.story import checks, comment, finished, first_line, land, propose, roll_up, say
 from tests.support.reports import case, junit, suite
 
 GREEN = {"junit": junit(add="pass", pay="pass")}
@@ -80,3 +80,13 @@ def test_a_known_flake_offers_a_command_that_works(bot, repo):
     assert "`/parity quarantine Cart::pay <reason>`" in comment(pull)
     say(bot, pull, "/parity quarantine Cart::pay racy")
     assert "/parity quarantine" not in comment(pull)
+
+
+def test_one_that_fails_every_time_on_the_base_is_a_breakage(bot, repo):
+    land(repo, GREEN)
+    say(bot, propose(repo, RED), "/parity quarantine pay racy")
+    first, second = land(repo, RED), land(repo, RED)
+    bot.settle()
+    roll_up_on_main = checks(repo, second.sha)["paritybot"].fields
+    assert roll_up_on_main["conclusion"] == "neutral"
+    assert f"still broken since {first.sha[:7]}" in roll_up_on_main["output"]["title"]
