@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.compare.tests.errors import error_lines, same_error
-from tests.compare.runs import BUG, GOTESTSUM, OTHER, close, fails, go, ran
+from tests.compare.runs import BUG, GOTESTSUM, OTHER, close, fails, go, ran, report
 from tests.support.reports import case
 
 
@@ -311,3 +311,23 @@ def test_an_error_is_told_apart_after_any_length_of_log(steps):
 def test_a_host_fault_is_found_after_a_go_test_s_log(compare, logged, status):
     text = f"opening\nreading\nsorting\n{logged}\nwrite a.bin: no space left on device"
     assert compare(go(a={"T": "pass"}), go(a={"T": fails("Failed", text)})).status == status
+
+
+def ctest(output, ending="Failed"):
+    printed = f"[==========] Running 1 test.\n[ RUN      ] Scan.Sum\n{output}\n 1 FAILED TEST\n"
+    inside = f'<failure message="{ending}"/><properties/><system-out>{printed}</system-out>'
+    return report([case("Scan.Sum", inside, classname="Scan.Sum", status="fail")], "Linux")
+
+
+@pytest.mark.parametrize("ending", ["Failed", "Subprocess aborted"])
+def test_a_ctest_failure_is_told_by_its_output(compare, ending):
+    base = ctest(f"scan.cc:12: Failure\n{BUG}", ending)
+    same = compare(base, ctest(f"scan.cc:15: Failure\n{BUG}", ending))
+    other = compare(base, ctest(f"scan.cc:12: Failure\n{OTHER}", ending))
+    assert (same.reasons("still_failing"), other.reasons("still_failing")) == (
+        [None],
+        ["fails_differently"],
+    )
+    assert OTHER in other.text
+    full = compare(base, ctest("out.bin: No space left on device", ending))
+    assert full.reasons("failing_without_baseline") == ["host_fault"]

@@ -35,6 +35,8 @@ class Document:
     cases: list[Attributes] = field(default_factory=list)
     # By position in `cases`.
     children: dict[int, list[Child]] = field(default_factory=dict)
+    # Likewise, what a test printed. Only for those that CTest marks as failed.
+    outputs: dict[int, list[str]] = field(default_factory=dict)
     # From each position in `cases` onwards, the attributes of the suites around them.
     suites: list[tuple[int, Attributes]] = field(default_factory=list)
     # The suites that no other `testsuite` holds, whose counters and times may be added up.
@@ -71,6 +73,8 @@ def parse(data: bytes, max_depth: int) -> Document:
             start_child(tag, attributes)
         elif tag in _SUITES:
             start_suite(tag, attributes)
+        elif tag == "system-out" and in_case and cases and cases[-1].get("status") == "fail":
+            parser.CharacterDataHandler = document.outputs.setdefault(len(cases) - 1, []).append
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
@@ -98,7 +102,7 @@ def parse(data: bytes, max_depth: int) -> Document:
             in_case = False
             return
         depth -= 1
-        if tag in _CHILDREN:
+        if tag in _CHILDREN or tag == "system-out":
             parser.CharacterDataHandler = None
         elif tag in _SUITES:
             around.pop()

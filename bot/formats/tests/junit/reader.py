@@ -67,6 +67,7 @@ def _report(document: Document, framework: str | None, results: FileResults) -> 
     _complete(report, document, habits.suite_names_classes)
     if framework == "ctest":
         writers.fail_what_ctest_could_not_run(report)
+        writers.describe_ctest_failures(report, document.outputs)
     elif framework == "pytest":
         counted = sum(_number(suite.get("tests")) or 0 for suite in document.outer_suites)
         writers.mark_pytest_reruns(report, counted)

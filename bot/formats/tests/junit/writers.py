@@ -1,6 +1,8 @@
 """Which tool wrote a JUnit file, and what that tool means by it."""
 
-from bot.formats.records import FileTests, Outcome, Repeats
+import re
+
+from bot.formats.records import FileTests, Outcome, Repeats, clipped
 from bot.formats.tests.junit.parser import Document
 
 _BY_ROOT_NAME = {
@@ -14,6 +16,12 @@ _BY_ROOT_NAME = {
 _REPEAT_RETRIES = ("pytest", "go")
 _CTEST_STATUSES = ("run", "fail", "notrun", "disabled")
 _GLANCED_BYTES = 4096
+_ERROR_LINES = 6
+# What GoogleTest and Catch2 print around every failure.
+_BANNER = re.compile(
+    r"\[(?:[=-]+| *(?:RUN|OK|PASSED|FAILED|SKIPPED) *)\]|Running main\(\)|Note: Google Test"
+    r"|\S+:\d+: Failure$|\d+ FAILED TESTS?$|(?:test cases|assertions): +\d|\W*$"
+)
 
 
 def framework_of(document: Document, data: bytes) -> str | None:
@@ -50,6 +58,20 @@ def fail_what_ctest_could_not_run(tests: FileTests) -> None:
         is_chosen = reason.startswith(("SKIP_", "Disabled", "notrun")) or not reason
         if tests.cases[index].get("status") == "notrun" and not is_chosen:
             tests.outcomes[index] = Outcome("failed", message=f"Not Run: {reason}")
+
+
+def describe_ctest_failures(tests: FileTests, outputs: dict[int, list[str]]) -> None:
+    """CTest says only how a test ended. Its error is at the end of what it printed."""
+    for index, parts in outputs.items():
+        output, outcome = clipped("".join(parts).strip()), tests.outcomes.get(index)
+        if outcome is None or outcome.text or not output:
+            continue
+        ending = outcome.message or "Failed"
+        lines = [line for line in map(str.strip, output.splitlines()) if not _BANNER.match(line)]
+        # Where a time-out cut the output short is a matter of chance.
+        error = lines[-_ERROR_LINES:] if ending != "Timeout" else []
+        message = "\n".join(error if ending == "Failed" else [*error, ending]) or ending
+        tests.outcomes[index] = outcome._replace(message=message, text=output)
 
 
 def mark_pytest_reruns(tests: FileTests, counted: float) -> None:
