@@ -13,7 +13,7 @@ from bot.formats.lookalikes import LOOKALIKES, Lookalike, Shape
 from bot.formats.source import TABLE_SUFFIXES, Source
 from bot.model.notices import NOT_UNDERSTOOD, Gap, Note
 from bot.model.results import Contents
-from bot.model.tests import failing
+from bot.model.tests import ever_failed
 
 _GLANCED_BYTES = 1_000_000
 # These have the same words in them, and are no results of this run.
@@ -68,7 +68,7 @@ def with_strangers(contents: Contents, strangers: Sequence[Stranger]) -> Content
     cases, gaps, notes = contents.cases, list(contents.gaps), list(contents.notes)
     tests = _spellings([*cases["name"].unique(), *cases["class"].drop_nulls().unique()])
     benchmarks = _spellings({row.name for row in contents.measurements})
-    went_wrong = failing() | pl.col("flaky") | (pl.col("status") == "xfailed")
+    went_wrong = ever_failed() | (pl.col("status") == "xfailed")
     has_failure = cases.select(went_wrong.any()).item()
     exported = {_export_of(row.source) for row in contents.measurements} - {None}
     for one in strangers:

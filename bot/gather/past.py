@@ -74,7 +74,7 @@ def _read(
     api, suite = context.github.api, evidence.config
     names = {lasting_name(choice.artifact.name) for choice in uploaded.chosen}
     for run in runs:
-        scarce = api.budget and api.budget.remaining < _RESERVE * api.budget.limit
+        scarce = api.budget and api.budget.is_below(_RESERVE)
         if scarce or api.counted >= _MOST_CALLS:
             return
         # A reader keeps all that it has read.

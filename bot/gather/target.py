@@ -18,11 +18,11 @@ from bot.gather.trust import (
     target_branch,
     with_other_refs,
 )
-from bot.model.ci import PullRequest, Run
+from bot.model.ci import MANUAL_EVENTS, PullRequest, Run
 from bot.model.report import Subject
 from bot.model.tasks import SubjectKey
 
-_COMMIT_EVENTS = (*PULL_EVENTS, *BRANCH_EVENTS, "workflow_dispatch", "repository_dispatch")
+_COMMIT_EVENTS = (*PULL_EVENTS, *BRANCH_EVENTS, *MANUAL_EVENTS)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.config.schema import SuiteConfig, is_of
-from bot.model.ci import Repository, Run
+from bot.model.ci import MANUAL_EVENTS, Repository, Run
 from bot.model.globs import matches
 
 PULL_EVENTS = ("pull_request", "pull_request_target")
 BRANCH_EVENTS = ("push", "merge_group")
 # One commit can be measured many times by these, so each is reported by itself.
-STANDALONE_EVENTS = ("schedule", "workflow_dispatch", "repository_dispatch")
+STANDALONE_EVENTS = ("schedule", *MANUAL_EVENTS)
 _NUMBERED_REF = re.compile(r"(?:^|[/_-])(?:pr)?(\d{1,9})(?:/head)?$", re.IGNORECASE)
 _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-(\d+)-\w+")
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from typing import IO, Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
@@ -61,6 +62,13 @@ class Budget:
     remaining: int
     limit: int
     resets_at: float
+
+    def is_below(self, share: float) -> bool:
+        return self.remaining < share * self.limit
+
+    @property
+    def renewed_by(self) -> datetime:
+        return datetime.fromtimestamp(self.resets_at + 1, UTC)
 
 
 class Transport:

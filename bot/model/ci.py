@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 
+MANUAL_EVENTS = ("workflow_dispatch", "repository_dispatch")
 # Where NVIDIA's copy-pr-bot and PyTorch's bot push a pull request's head, to have it tested.
 _MIRROR = re.compile(r"(?:pull-request|ciflow/.+)/\d+")
 
@@ -116,7 +117,7 @@ class Run:
 
     @property
     def manual(self) -> bool:
-        return self.event in ("workflow_dispatch", "repository_dispatch")
+        return self.event in MANUAL_EVENTS
 
 
 @dataclass(frozen=True)

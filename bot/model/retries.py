@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from bot.model.tests import failing
+from bot.model.tests import ever_failed, failing
 
 _STATUS = pl.col("status")
 _PASSED = _STATUS == "passed"
@@ -67,7 +67,7 @@ def _settled(rows: pl.DataFrame, key: list[str], rank: pl.Expr) -> pl.DataFrame:
 
     merged = [name for name in ("kind", "message", "text", "job_url") if name in rows.columns]
     return (
-        rows.with_columns(_rank=rank, _red=failing() | pl.col("flaky"))
+        rows.with_columns(_rank=rank, _red=ever_failed())
         .sort("_rank", maintain_order=True)
         .group_by(key, maintain_order=True)
         .agg(

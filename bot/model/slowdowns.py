@@ -37,11 +37,11 @@ class Slowdown:
         return self.confirmed_at is not None
 
     @property
-    def return_confirmed(self) -> bool:
-        """Until a second good run, the next run may open it again."""
-        return self.returned_at is not None and self.returned_at < self.last_measured
-
-    @property
     def change(self) -> float:
         """As in `Change`: negative for a rate that fell."""
         return self.after / self.before - 1
+
+    @property
+    def factor(self) -> float:
+        """How many times worse, whichever way is better."""
+        return max(self.after / self.before, self.before / self.after)

@@ -10,6 +10,7 @@ from bot.model.notices import Gap
 # may be why.
 STATUS = pl.Enum(["failed", "error", "passed", "xfailed", "skipped", "missed", "unknown"])
 FAILING = ["failed", "error"]
+RAN = ["passed", "failed", "error", "xfailed"]
 ABSENT = ["missed", "unknown"]
 
 # A test's identity on one platform. `file` is PyTorch's launched module, and "" anywhere else.
@@ -62,6 +63,11 @@ def with_every_outcome(table: pl.DataFrame) -> pl.DataFrame:
 
 def failing(column: str = "status") -> pl.Expr:
     return pl.col(column).is_in(FAILING)
+
+
+def ever_failed() -> pl.Expr:
+    """Even if a retry then passed."""
+    return failing() | pl.col("flaky")
 
 
 def shown_file() -> pl.Expr:

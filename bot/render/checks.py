@@ -46,10 +46,10 @@ class PendingAnnotation:
     message: str
 
 
-def comment_body(report: Report, url: str, marker: str = MARKER) -> str:
+def comment_body(report: Report, url: str) -> str:
     """The marker goes last, so that the first line is the verdict wherever it is quoted."""
     blocks = report_blocks(report, full=False, url=url)
-    return f"{fitted(blocks, COMMENT_ROWS, MAX_BYTES, url)}\n\n{marker}"
+    return f"{fitted(blocks, COMMENT_ROWS, MAX_BYTES, url)}\n\n{MARKER}"
 
 
 def tracking_body(report: Report, url: str, marker: str) -> str:

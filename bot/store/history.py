@@ -15,7 +15,7 @@ from bot.model.changing_names import is_named
 from bot.model.history import History, LostRun, PastRun, history_of, history_points
 from bot.model.past import PastFailures, past_results
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, KEY, TESTS, failing
+from bot.model.tests import IDENTITY, KEY, TESTS, ever_failed
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
 from bot.store.tables.history import branches, past_runs, visited_runs
@@ -51,7 +51,7 @@ class PastRuns:
         points = history_points(results.measurements)
         statuses = results.tests.select("platform", *KEY, "status", "flaky", "seconds")
         frames = {POINTS: points, FAILURES: failures, STATUSES: statuses.sort(*KEY, "platform")}
-        red = results.tests.filter(failing() | pl.col("flaky"))
+        red = results.tests.filter(ever_failed())
         frames[ERRORS] = red.select("platform", *KEY, "message", "text", "job_url")
         for name, frame in frames.items():
             if frame.height:

@@ -9,10 +9,9 @@ from datetime import datetime
 import polars as pl
 
 from bot.compare.breakages.facts import MOST_TESTS
-from bot.compare.breakages.streaks import RAN
 from bot.model.breakages import Part, RunFacts
 from bot.model.measurements import Series
-from bot.model.tests import IDENTITY
+from bot.model.tests import IDENTITY, RAN
 from bot.store.history import POINTS, STATUSES, PastRuns
 from bot.store.tables.breakages import looked_up
 

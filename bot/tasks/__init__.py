@@ -1,1 +1,1 @@
-"""One file for each kind of task."""
+"""What the worker does. `kinds.py` says what carries out each kind of task."""

@@ -14,3 +14,6 @@ class TaskContext(Context):
     _: KW_ONLY
     app: GitHubApp
     inbox: Inbox
+
+    def keeps_history(self, branch: str) -> bool:
+        return branch == self.github.repo.default_branch or self.store.history.keeps(branch)

@@ -9,7 +9,7 @@ from bot.model.ci import PullRequest
 from bot.model.quarantine import CLEAN_RUNS, Quarantine
 from bot.model.report import Report, State
 from bot.model.tasks import SubjectKey, Task
-from bot.model.tests import failing
+from bot.model.tests import ever_failed
 from bot.tasks.context import TaskContext
 
 _RECENT = timedelta(days=14)
@@ -59,6 +59,6 @@ def _has_recovered(quarantine: Quarantine, results: pl.DataFrame) -> bool:
         file=quarantine.file,
         name=quarantine.name,
     )
-    unclean = (failing() | pl.col("flaky")).sort_by("created_at").tail(CLEAN_RUNS).any()
+    unclean = ever_failed().sort_by("created_at").tail(CLEAN_RUNS).any()
     places = rows.group_by("platform", "group").agg(clean=(pl.len() >= CLEAN_RUNS) & ~unclean)
     return bool(places.height) and places["clean"].all()

@@ -11,7 +11,7 @@ from bot.render.writers.markdown import fitted
 from bot.tasks import reports
 from bot.tasks.commands.parse import PREFIX
 from bot.tasks.context import TaskContext
-from bot.tasks.publish import is_about, is_ours, publish_comment
+from bot.tasks.publish import is_about, is_ours, publish_comment, retire_check
 from bot.tasks.withdrawal import WITHDRAWN, has_standing_report
 
 _TITLE = "No verdict: paritybot could not finish its report"
@@ -51,10 +51,7 @@ def look_at_run(context: TaskContext, task: Task) -> list[Task]:
         checks, sha = context.github.checks, context.github.actions.run(int(task.ref)).sha
         for check in checks.of_app(sha, context.app_id or 0):
             if is_about(check, task.subject) and check.title == _TITLE:
-                text = "This run has no report of its own"
-                checks.update(
-                    check.id, replace(check, conclusion="skipped", title=text, summary=text)
-                )
+                retire_check(context, check, "This run has no report of its own")
     return tasks
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from bot.compare.tests.flakes import failures_to_remember
 from bot.config.schema import SuiteConfig
@@ -33,7 +33,7 @@ _RESERVE = 0.5
 def run_ended(context: TaskContext, task: Task) -> list[Task]:
     run = as_landed(context.runs.get(int(task.ref)))
     derivations = _bisection_of(context, task, run)
-    if run.finished and _is_kept(context, run.branch) and _has_landed(context, run):
+    if run.finished and context.keeps_history(run.branch) and _has_landed(context, run):
         derivations += remember(context, task, run, own_suites(context), live=True)
         end_quarantines(context)
     waiting = context.store.observations.waiting_for(run.id)
@@ -59,7 +59,7 @@ def queue_moved(context: TaskContext, task: Task) -> list[Task]:
     """A merge queue's run ends before its commit lands, and so before it can be trusted."""
     queued = context.runs.of_event("merge_group", None) if has_merge_queue(context) else []
     branches = sorted({as_landed(run).branch for run in queued})
-    kept = [branch for branch in branches if _is_kept(context, branch)]
+    kept = [branch for branch in branches if context.keeps_history(branch)]
     missing = [run for branch in kept for run in _unvisited(context, branch, PAGE_SIZE)]
     return _visit(context, task, missing) if missing else []
 
@@ -73,11 +73,8 @@ def _visit(context: TaskContext, task: Task, missing: Sequence[Run]) -> list[Tas
     again: list[Task] = []
     for run in missing[:_RUNS_PER_TASK]:
         budget = context.github.api.budget
-        if budget and budget.remaining < _RESERVE * budget.limit:
-            return [
-                *again,
-                task.look_at(task.subject, datetime.fromtimestamp(budget.resets_at + 1, UTC)),
-            ]
+        if budget and budget.is_below(_RESERVE):
+            return [*again, task.look_at(task.subject, budget.renewed_by)]
         # The past is derived from once, when all of it is there.
         live = task.kind != "backfill"
         derivations = remember(context, task, run, own_suites(context), live)
@@ -129,10 +126,6 @@ def remember(
             tasks.append(task.then("breakages", f"{name}:{run.branch}"))
     context.store.history.visit(run.id, run.attempt, had_results, context.now)
     return tasks
-
-
-def _is_kept(context: TaskContext, branch: str) -> bool:
-    return branch == context.github.repo.default_branch or context.store.history.keeps(branch)
 
 
 def _has_landed(context: TaskContext, run: Run) -> bool:

@@ -29,7 +29,7 @@ def publish_checks(
     ours = {check.name: check for check in existing if is_about(check, subject)}
     newest = {check.name: check for check in existing}
     for name in ours.keys() - {check.name for check, _ in wanted}:
-        _retire(context, ours[name])
+        retire_check(context, ours[name], "This no longer applies to this commit")
     for check, findings in wanted:
         old = ours.get(check.name)
         if on_top and old is not newest.get(check.name):
@@ -104,8 +104,7 @@ def _digest(findings: Sequence[PendingAnnotation]) -> str:
     return digest([[each.places, each.title, each.message] for each in findings], 12)
 
 
-def _retire(context: Context, check: Check) -> None:
-    text = "This no longer applies to this commit"
+def retire_check(context: Context, check: Check, text: str) -> None:
     if check.title != text:
         retired = replace(check, conclusion="skipped", title=text, summary=text)
         context.github.checks.update(check.id, retired)

@@ -1,7 +1,5 @@
 """History whose files are lost is read again from its run, as long as GitHub has that."""
 
-from datetime import UTC, datetime
-
 from bot.compare.tests.flakes import failures_to_remember
 from bot.gather.artifacts import EXPIRED, NOT_GIVEN
 from bot.gather.evidence import own_suites
@@ -31,8 +29,8 @@ def rebuilds(context: TaskContext, task: Task) -> list[Task]:
 
 def rebuild(context: TaskContext, task: Task) -> list[Task]:
     store, run_id, budget = context.store, int(task.ref), context.github.api.budget
-    if budget and budget.remaining < _RESERVE * budget.limit:
-        return [task.look_at(task.subject, datetime.fromtimestamp(budget.resets_at + 1, UTC))]
+    if budget and budget.is_below(_RESERVE):
+        return [task.look_at(task.subject, budget.renewed_by)]
     rows = store.history.of_run(run_id)
     for row in rows:
         if store.observations.recall(_loss(row.folder)) != _FOUND:

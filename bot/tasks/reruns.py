@@ -63,8 +63,7 @@ def with_reruns(
 def _is_wanted(context: TaskContext, target: Target) -> bool:
     if target.pull:
         return target.pull.is_open
-    branch = target.subject.branch
-    return branch == context.github.repo.default_branch or context.store.history.keeps(branch)
+    return context.keeps_history(target.subject.branch)
 
 
 def _has_begun(rerun: Rerun, runs: dict[int, Run]) -> bool:

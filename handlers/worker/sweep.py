@@ -40,7 +40,7 @@ def _catch_up(
 ) -> None:
     api = services.app.installation(installed.installation_id)
     budget = api.budget
-    if budget and budget.resets_at > now.timestamp() and budget.remaining < _RESERVE * budget.limit:
+    if budget and budget.resets_at > now.timestamp() and budget.is_below(_RESERVE):
         return
     tasks, receipts = missed(api, services.store, installed, patience, now)
     # One by one, so that no webhook waits long for the database.

@@ -34,9 +34,7 @@ def test_a_jump_opens_at_once_is_confirmed_by_the_next_run_and_closes_when_mende
     assert runs_of(values[:21]) == [(19, 20, None, None)]
     assert runs_of(values[:22]) == runs_of(values[:26]) == [(19, 20, 21, None)]
     assert runs_of(values[:27]) == runs_of(values) == [(19, 20, 21, 26)]
-    assert not found(values[:27])[0].return_confirmed
     (step,) = found(values)
-    assert step.return_confirmed
     assert (step.series.name, step.kind, step.unit) == ("a", "step", "us")
     assert (step.before, step.after) == pytest.approx((100, 150), rel=0.02)
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from bot.compare.benchmarks.bisecting import side_of
 from bot.compare.breakages.disagreements import on_reference
-from bot.compare.breakages.streaks import RAN, Statuses, statuses_in, words_of
+from bot.compare.breakages.streaks import Statuses, statuses_in, words_of
 from bot.model.breakages import Answer, Bisection, BisectionState, Breakage, RunFacts
 from bot.model.results import Results
-from bot.model.tests import IDENTITY
+from bot.model.tests import IDENTITY, RAN
 from bot.model.units import convert
 
 _MEASUREMENTS = 3

@@ -99,7 +99,4 @@ def _joined(group: list[Breakage], runs: Sequence[RunFacts], places: dict[int, i
 
 
 def _size(breakage: Breakage) -> float:
-    slowdown = breakage.slowdown
-    return (
-        max(slowdown.after / slowdown.before, slowdown.before / slowdown.after) if slowdown else 0
-    )
+    return breakage.slowdown.factor if breakage.slowdown else 0

@@ -12,7 +12,7 @@ from bot.model.ci import Run
 from bot.model.diagnosis import FailedJob
 from bot.model.masking import mask
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, failing
+from bot.model.tests import IDENTITY, ever_failed, failing
 from bot.triage import fault_in
 
 # Of one platform in one run. More add nothing to where a breakage began.
@@ -57,7 +57,7 @@ def job_faults(jobs: Sequence[FailedJob], earlier: Sequence[FailedJob]) -> Itera
 
 
 def _of_tests(results: Results) -> Iterator[Fault]:
-    red = results.tests.filter(failing() | pl.col("flaky")).sort(IDENTITY)
+    red = results.tests.filter(ever_failed()).sort(IDENTITY)
     red = red.filter(pl.int_range(pl.len()).over("platform") < MOST_TESTS)
     earlier = set(results.earlier_failures.join(red, IDENTITY, "semi").select(IDENTITY).rows())
     errors = failures_to_remember(red)["error"]

@@ -8,8 +8,8 @@ from functools import lru_cache
 from bot.compare.tests.errors import error_of
 from bot.compare.tests.flakes import Row, known_flake
 from bot.model.breakages import Breakage, Ending, Fault, Part, RunFacts
+from bot.model.tests import RAN
 
-RAN = ("passed", "failed", "error", "xfailed")
 _GONE = ("absent", "skipped", "xfailed")
 # A known flake is broken once it has failed in this many runs in a row.
 _FLAKE_STREAK = 5

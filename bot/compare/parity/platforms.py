@@ -10,10 +10,9 @@ from bot.config.schema import SuiteConfig
 from bot.model.notices import Gap
 from bot.model.parity import DISAGREES, Parity, PlatformParity
 from bot.model.results import Results
-from bot.model.tests import ABSENT, KEY, STATUS, TESTS, absence, shown_file
+from bot.model.tests import ABSENT, KEY, RAN, STATUS, TESTS, absence, shown_file
 
 _OWN_COLUMNS = [name for name in TESTS if name not in ("platform", "line", "framework", "repeats")]
-_RAN = ["passed", "failed", "error", "xfailed"]
 
 
 def compare_parity(
@@ -96,7 +95,7 @@ def _with_novelty(
     novelty = (
         pl.when(~DISAGREES | lost | (was == "unknown") | (reference_was == "unknown"))
         .then(None)
-        .when(was.is_in(_RAN) | only_reference_enabled)
+        .when(was.is_in(RAN) | only_reference_enabled)
         .then(pl.lit("stopped_agreeing"))
         .when(was.is_null() | (reference_was == "missed"))
         .then(pl.lit("added"))

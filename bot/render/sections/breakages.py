@@ -45,7 +45,7 @@ def what_broke(breakage: Breakage) -> list[Span]:
 def symptom(breakage: Breakage) -> Text:
     if (slowdown := breakage.slowdown) is None:
         return Code(breakage.error.partition("\n")[0], 160)
-    ratio = max(slowdown.after / slowdown.before, slowdown.before / slowdown.after)
+    ratio = slowdown.factor
     levels = f"{slowdown.before:.4g} to {slowdown.after:.4g} {slowdown.unit}".strip()
     gradually = ", little by little" * (slowdown.kind == "creep")
     return [f"{ratio - 1:.0%} worse{gradually}: ", Code(f"{slowdown.series.metric} {levels}", 80)]

@@ -1,1 +1,1 @@
-"""All that is particular to PyTorch's CI: its names, its reports' layout and its logs."""
+"""Making sense of PyTorch's CI: its names, its reports' layout and its logs."""
