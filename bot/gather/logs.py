@@ -22,6 +22,8 @@ class LogReader:
         self._rules = context.live.config.triage.rules
         self._key = diagnosis_key(self._rules)
         self._read: dict[int, JobReading] = {}
+        # GitHub failed to give a log, so the next look may find more.
+        self.missed = False
 
     def read(
         self, run: Run, job: Job, passing: Callable[[], Job | None] = lambda: None
@@ -64,6 +66,7 @@ class LogReader:
             log = context.github.actions.log(job.id, context.policy.limits.log_bytes)
         except UnavailableError:
             context.late.note(what, run.id)
+            self.missed = True
             return None
         recent = context.now - (run.updated_at or run.created_at) < _RECENT
         if log is None and not (awaited and recent and context.late.note(what, run.id)):

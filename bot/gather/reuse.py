@@ -103,7 +103,7 @@ def run_inputs(
     for run in (listing.run for listing in listings):
         for other_workflows, depth in enumerate(trail.depths.get(run.id, ())):
             met = itertools.islice(anchors.candidates(run, suite, bool(other_workflows)), depth)
-            inputs.append([(candidate.distance, _stage(candidate.run)) for candidate in met])
+            inputs.append([(each.distance, _offered(reader, each.run, suite)) for each in met])
         if run.id in trail.unusual:
             inputs.append(
                 [
@@ -129,6 +129,13 @@ def rules_key(context: Context, suite: SuiteConfig) -> str:
 def _listed(listing: RunListing) -> object:
     artifacts = sorted((a.id, a.name, a.expired, a.unlisted) for a in listing.artifacts)
     return _stage(listing.run), artifacts, listing.jobs
+
+
+def _offered(reader: RunReader, run: Run, suite: SuiteConfig) -> object:
+    """A run may deliver before it ends, and an artifact may be listed after that."""
+    if not reader.has_delivered(run, suite):
+        return _stage(run)
+    return _stage(run), sorted(artifact.id for artifact in reader.listing(run, suite).artifacts)
 
 
 def _stage(run: Run) -> object:

@@ -49,8 +49,12 @@ class RunReader:
         self.undelivered: set[int] = set()
         # Runs that are going beside many others. Their jobs and artifacts can wait for their end.
         self.unopened: set[int] = set()
-        # An artifact did not arrive whole, so the next look may find more.
-        self.missed_a_download = False
+        self._missed_an_artifact = False
+
+    @property
+    def missed_a_download(self) -> bool:
+        """An artifact or a log did not arrive whole, so the next look may find more."""
+        return self._missed_an_artifact or self.logs.missed
 
     def jobs(self, run: Run) -> list[Job]:
         """Reporter actions' checks are listed too. They stay if nothing else says why it failed."""
@@ -115,7 +119,7 @@ class RunReader:
         chosen = [choice for choice in chosen if suite.artifact or not barren.has(choice)]
         for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):
             name = choice.artifact.name
-            self.missed_a_download |= any(gap.message in DAMAGED for gap in contents.gaps)
+            self._missed_an_artifact |= any(gap.message in DAMAGED for gap in contents.gaps)
             if any(gap.message == NOT_GIVEN for gap in contents.gaps):
                 self._ask_again(choice, matters=bool(suite.artifact) or not is_by_product(name))
             elif not suite.artifact:

@@ -109,6 +109,21 @@ def gather_suite(
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     waiting += context.late.waiting
     head, base = uploaded.results(suite), search.results()
+    uploaders, measuring = uploading_jobs(uploaded, head), measuring_jobs(uploaded)
+    inputs = ""
+    if earlier and not search.awaited:
+        trail = replace(
+            trail,
+            applies=True,
+            baselines=search.baselines,
+            failing=sorted(set(head.tests.filter(failing())["name"])),
+            runs_with_failing_tests=sorted(reader.with_failing_tests),
+            has_tests=bool(base.tests.height),
+            uploaders=uploaders,
+            measuring_jobs=measuring,
+        )
+        # Before any background is read: should that change in between, the next look sees it.
+        inputs = inputs_of(trail)
     remarks, notes = earlier_remarks(context, suite)
     gaps = [
         *lapses,
@@ -126,8 +141,8 @@ def gather_suite(
         partial=bool(owing) and all(_may_cover_a_part(context, run, suite) for run in owing),
         waiting=waiting,
         remarks=remarks,
-        uploaders=uploading_jobs(uploaded, head),
-        measuring_jobs=measuring_jobs(uploaded),
+        uploaders=uploaders,
+        measuring_jobs=measuring,
         quarantines=context.store.quarantines.active(context.now)
         if context.store and not context.home
         else (),
@@ -138,23 +153,9 @@ def gather_suite(
     )
     if context.past_runs:
         evidence = with_listed_past(context, anchors, uploaded, evidence)
-    if earlier is None or search.awaited:
-        return GatheredSuite(with_past(context, target, evidence), waiting, look_again)
-    trail = replace(
-        trail,
-        applies=True,
-        baselines=search.baselines,
-        failing=sorted(set(head.tests.filter(failing())["name"])),
-        runs_with_failing_tests=sorted(reader.with_failing_tests),
-        has_tests=bool(base.tests.height),
-        uploaders=evidence.uploaders,
-        measuring_jobs=evidence.measuring_jobs,
-    )
-    # Before the past is read: should that change in between, the next look works it out again.
-    inputs = inputs_of(trail)
     evidence = with_past(context, target, evidence)
     # Files that are lost may be restored, with no trace in the inputs.
-    if evidence.history.lost or evidence.past_failures.lost:
+    if not inputs or evidence.history.lost or evidence.past_failures.lost:
         return GatheredSuite(evidence, waiting, look_again)
     return GatheredSuite(replace(evidence, inputs=inputs), waiting, look_again, (inputs, trail))
 

@@ -127,13 +127,9 @@ class Reports:
         # Not by the database, whose order of texts depends on its locale.
         return sorted(self.db.rows(query), key=lambda row: (row.created_at, str(row.subject)))
 
-    def abandon(self, subject: SubjectKey) -> None:
+    def abandon(self, subject: SubjectKey, headline: str) -> None:
         """A report that is still waiting, when what it waits for no longer matters."""
-        abandoned = {
-            "state": SUPERSEDED,
-            "headline": "A newer push replaced this commit",
-            "digest": "",
-        }
+        abandoned = {"state": SUPERSEDED, "headline": headline, "digest": ""}
         self.db.change(
             reports, abandoned, repo_id=self.repo_id, subject=subject, state=State.WAITING.value
         )

@@ -24,6 +24,8 @@ from bot.tasks.reruns import with_reruns
 from bot.tasks.withdrawal import withdraw_outdated
 
 _GRACE_REASON = "other workflows to start"
+_REPLACED = "A newer push replaced this commit"
+_TAKEN_OVER = "This run is now part of its pull request's report"
 
 
 def look_at_pull(context: TaskContext, task: Task) -> list[Task]:
@@ -40,10 +42,8 @@ def look_at_pull(context: TaskContext, task: Task) -> list[Task]:
 def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
     target = commit_target(context, task.ref)
     if target.superseded:
-        close_checks(
-            context, task.ref, target.key, "cancelled", "A newer push replaced this commit"
-        )
-        context.store.reports.abandon(target.key)
+        close_checks(context, task.ref, target.key, "cancelled", _REPLACED)
+        context.store.reports.abandon(target.key, _REPLACED)
         return []
     withdraw_outdated(context, target)
     gathered = gather(context, target, own_suites(context), reuse=True)
@@ -71,6 +71,10 @@ def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
 def look_at_run(context: TaskContext, task: Task) -> list[Task]:
     run = context.runs.get(int(task.ref))
     if sha := commit_behind(context, run):
+        # It had a report of its own if it began before its pull request was opened.
+        if _is_waiting(context, task.subject):
+            close_checks(context, run.sha, task.subject, "cancelled", _TAKEN_OVER)
+            context.store.reports.abandon(task.subject, _TAKEN_OVER)
         return [task.then("commit", sha)]
     if run.event not in STANDALONE_EVENTS:
         return [task.then("commit", run.sha)]

@@ -32,7 +32,9 @@ def shown(bot, new_repo):
     def show(report, superseded=False):
         story.record(store, repo, 0, report)
         if superseded:
-            store.reports.abandon(SubjectKey("commit", story.sha(0)))
+            store.reports.abandon(
+                SubjectKey("commit", story.sha(0)), "A newer push replaced this commit"
+            )
         return f"/{repo.full_name}/reports/commit/{story.sha(0)}"
 
     return show

@@ -291,3 +291,25 @@ def test_a_kept_acceptance_covers_no_grown_slowdown_and_no_gap(bot, new_repo):
     assert after_push(3.05, GREEN) == "neutral"
     assert after_push(4.0, GREEN) == "failure"
     assert after_push(3.0, {}) == "action_required"
+
+
+@pytest.mark.parametrize(
+    ("required", "ending", "state"),
+    [
+        ("*", "cancelled", "action_required"),
+        ("compile", "cancelled", "action_required"),
+        ("compile", "startup_failure", "failure"),
+        ("other", "cancelled", "success"),
+        ("other", "startup_failure", "neutral"),
+    ],
+)
+def test_a_run_that_ends_before_its_required_jobs_begin(bot, new_repo, required, ending, state):
+    repo = new_repo(f'required_jobs: ["{required}"]')
+    land(repo, GREEN)
+    on_base = repo.start_run(workflow="build.yml")
+    on_base.job("compile")
+    on_base.finish()
+    pull = propose(repo, GREEN)
+    pull.start_run("build.yml").finish(ending)
+    bot.settle()
+    assert roll_up(pull) == state

@@ -1,6 +1,7 @@
 """A suite is evaluated again only when its inputs have changed, and large work takes turns."""
 
 import random
+from datetime import timedelta
 
 import pytest
 from hypothesis import given, settings
@@ -10,10 +11,12 @@ from bot.compare.evaluate import evaluate
 from bot.gather.evidence import gather, own_suites
 from bot.gather.memory import NoRoomError
 from bot.gather.target import commit_target
+from bot.model.quarantine import Quarantine
 from bot.model.tasks import Task
 from bot.render.checks import checks_of
 from bot.render.exports.data import report_json
 from bot.store.artifacts import ParsedArtifacts
+from bot.store.quarantines import Quarantines
 from bot.tasks.perform import context_for
 from handlers.demo.samples import job_log
 from tests.scenarios.story import comment, finished, first_line, land, propose, roll_up
@@ -146,3 +149,50 @@ def test_a_large_task_is_put_off_while_small_ones_pass(bot, repo):
         assert (roll_up(small), comment(large)) == ("failure", None)
     bot.settle()
     assert roll_up(large) == "failure"
+
+
+def test_a_quarantine_that_begins_during_a_look_is_not_missed(bot, repo, monkeypatch):
+    land(repo, GREEN)
+    bot.settle()
+    now, active = bot.clock.now(), Quarantines.active
+    racy = Quarantine("", "Cart", "pay", "maintainer", "racy", now, now + timedelta(days=1))
+
+    def read_and_overtaken(quarantines, at):
+        found = active(quarantines, at)
+        quarantines.put(racy)
+        return found
+
+    pull = propose(repo, RED)
+    with monkeypatch.context() as patch:
+        patch.setattr(Quarantines, "active", read_and_overtaken)
+        bot.settle()
+    pull.comment("/parity", "maintainer")
+    bot.settle()
+    assert roll_up(pull) == "neutral"
+
+
+def test_a_log_that_comes_after_a_long_outage_still_counts(bot, repo):
+    reached = {"add": "fail"} | {f"pay{number}": "pass" for number in range(10)}
+    land(repo, {"junit": junit(**reached, ship="pass")})
+    pull = repo.open_pull()
+    run = pull.start_run()
+    log = job_log("pytest", "Fatal Python error: Segmentation fault")
+    job = run.job("test", "failure", step="Run tests", log=log, refusal=503)
+    finished(run, {"junit": junit(**reached)})
+    bot.settle()
+    bot.advance(hours=7)
+    job.refusal = None
+    pull.comment("/parity", "maintainer")
+    bot.settle()
+    assert roll_up(pull) == "action_required"
+
+
+def test_a_baselines_artifact_that_is_listed_late_is_found(bot, repo):
+    base = land(repo, {})
+    pull = propose(repo, RED)
+    bot.settle()
+    assert roll_up(pull) == "action_required"
+    base.upload("junit", GREEN["junit"])
+    pull.comment("/parity", "maintainer")
+    bot.settle()
+    assert roll_up(pull) == "failure"

@@ -167,3 +167,17 @@ def test_the_tracking_issue_shows_the_latest_trusted_run(bot, hub, new_repo):
     assert issue.body.startswith("### ❌ This run needs attention: 1 new test failure")
     assert [run_state(first), run_state(red)] == ["neutral", "failure"]
     assert stand_in.fields["conclusion"] == "skipped"
+
+
+def test_a_manual_run_that_a_pull_request_takes_over_stops_waiting(bot, new_repo):
+    repo = new_repo("suites: {tests: {workflow: ci.yml}}")
+    land(repo, GREEN)
+    repo.commit("trial")
+    run = repo.start_run("trial", event="workflow_dispatch")
+    bot.settle()
+    assert run_state(run) == "in_progress"
+    pull = repo.open_pull("trial")
+    pull.sha = repo.branches["trial"] = run.sha
+    finished(run, GREEN)
+    bot.settle()
+    assert (run_state(run), roll_up(pull)) == ("cancelled", "success")
