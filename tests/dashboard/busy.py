@@ -130,8 +130,8 @@ def build(whole_store, repo):
         for state in states if number >= COMMITS - 60 else ():
             remember("unit", number, Results(_unit(*state)))
         if number % A_DAY == 0 or number >= COMMITS - 60:
-            versions = {"torch": "2.9"}
-            measured = Results(measurements=_measurements("rocm", number), versions=versions)
+            versions, timed = {"rocm": {"torch": "2.9"}}, _measurements("rocm", number)
+            measured = Results(measurements=timed, platform_versions=versions)
             remember("kernels", number, measured)
     for platform in ("rocm", "mi200"):
         store.backlogs.caught_up(Line("unit", "main", platform), store.reports.settled(), 3600)

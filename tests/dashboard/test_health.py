@@ -1,7 +1,11 @@
 """A branch's health, and the archive."""
 
+import pytest
+
 from tests.scenarios.story import nightly
 from tests.support.reports import junit
+
+pytestmark = pytest.mark.xdist_group("dashboard")
 
 
 def test_the_demo_has_a_breakage_traced_to_its_pull_request(demo, bot, api, visitor):

@@ -27,7 +27,7 @@ def site(tmp_path_factory):
 
 
 def green_pull(site):
-    repo = site.hub.create_repo(f"org-{len(site.hub.repos)}/shop")
+    repo = site.hub.create_repo(f"org-{len(site.hub.repos)}/shop", {".github/paritybot.yml": "{}"})
     land(repo, GREEN)
     pull = propose(repo, GREEN)
     site.settle()

@@ -248,7 +248,6 @@ def test_a_rerun_replaces_only_its_own_jobs_artifact(bot, repo, again):
     assert roll_up(pull) == ("success" if again == "test (1)" else "failure")
 
 
-@pytest.mark.postgresql
 def test_an_acceptance_follows_into_the_queue_and_onto_main(bot, repo):
     land(repo, GREEN)
     pull, behind = propose(repo, RED), propose(repo, GREEN)

@@ -3,7 +3,16 @@
 import pytest
 
 from handlers.demo.standin.state import Run
-from tests.scenarios.story import comment, finished, land, nightly, propose, roll_up, run_state
+from tests.scenarios.story import (
+    comment,
+    finished,
+    land,
+    nightly,
+    propose,
+    roll_up,
+    run_state,
+    run_summary,
+)
 from tests.scenarios.test_baselines import GREEN, RED, against, at
 
 
@@ -37,7 +46,7 @@ def test_a_nightly_that_no_list_has_is_the_next_ones_baseline(bot, repo):
     pile_up(repo, 110, "main", "issue_comment")
     last = nightly(repo, RED, indexed=False)
     bot.settle()
-    assert run_state(last) == "success"
+    assert (run_state(last), "still broken" in run_summary(last)) == ("neutral", True)
 
 
 def test_an_announced_run_that_cannot_be_found_is_waited_for(bot, repo):

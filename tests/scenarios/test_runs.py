@@ -164,7 +164,8 @@ def test_the_tracking_issue_shows_the_latest_trusted_run(bot, hub, new_repo):
     nightly(repo, GREEN, event="workflow_dispatch")
     bot.settle()
     [issue] = tracking_issues(repo)
-    assert issue.body.startswith("### ❌ This run needs attention: 1 new test failure")
+    assert issue.body.startswith("### ❌ 1 breakage is open on `main`")
+    assert "This run needs attention: 1 new test failure" in issue.body
     assert [run_state(first), run_state(red)] == ["neutral", "failure"]
     assert stand_in.fields["conclusion"] == "skipped"
 
