@@ -66,13 +66,18 @@ def _explains(uploader: UploadingJob, diagnosis: Diagnosis) -> bool:
 
 
 def breakdowns(uploaders: Sequence[UploadingJob], jobs: Sequence[FailedJob]) -> Iterator[Gap]:
-    """The tests that such a job never reached are not removed."""
-    unexplained = {job.url: job.diagnosis for job in jobs if not job.explained}
+    """The tests that such a job never reached are not removed. One with no log may be such."""
+    unexplained = {
+        job.url: job.diagnosis
+        for job in jobs
+        if not job.explained or job.diagnosis.category == "no output"
+    }
     for uploader in uploaders:
         diagnosis, job = unexplained.get(uploader.job.url), uploader.job
         in_tests = names_results(job.failed_step or job.name)
         if diagnosis and (_broke_down(diagnosis) or in_tests):
-            message = "the job broke down, and some of the baseline's tests have no result"
+            how = "left no log" if diagnosis.category == "no output" else "broke down"
+            message = f"the job {how}, and some of the baseline's tests have no result"
             platform, group = uploader.label.platform or None, uploader.label.group or None
             yield Gap(job.name, message, platform, group, about="broke down")
 

@@ -180,11 +180,12 @@ def test_a_log_that_comes_after_a_long_outage_still_counts(bot, repo):
     job = run.job("test", "failure", step="Run tests", log=log, refusal=503)
     finished(run, {"junit": junit(**reached)})
     bot.settle()
+    assert (roll_up(pull), "left no log" in comment(pull)) == ("action_required", True)
     bot.advance(hours=7)
     job.refusal = None
     pull.comment("/parity", "maintainer")
     bot.settle()
-    assert roll_up(pull) == "action_required"
+    assert (roll_up(pull), "broke down" in comment(pull)) == ("action_required", True)
 
 
 def test_a_baselines_artifact_that_is_listed_late_is_found(bot, repo):
