@@ -181,7 +181,8 @@ def test_a_log_that_comes_after_a_long_outage_still_counts(bot, repo):
     finished(run, {"junit": junit(**reached)})
     bot.settle()
     assert (roll_up(pull), "left no log" in comment(pull)) == ("action_required", True)
-    bot.advance(hours=7)
+    bot.clock.skipped += timedelta(hours=7)
+    bot.settle()
     job.refusal = None
     pull.comment("/parity", "maintainer")
     bot.settle()
