@@ -167,7 +167,10 @@ def measure(tree, folder, options):
             with measured(bot) as usage:
                 pulls = [repo.open_pull(f"change-{number}") for number in range(4)]
                 play(bot, [push(each.start_run, tree) for each in pulls])
-            assert [roll_up(each) for each in pulls] == [roll_up(pull)] * 4
+                # `settle` does not wait for the tasks that were put off for lack of memory.
+                bot.wait_for(lambda: "in_progress" not in map(roll_up, pulls), 120)
+            states = [roll_up(each) for each in pulls]
+            assert states == [roll_up(pull)] * 4, (states, figures)
             figures.append(usage.mib)
     return figures
 

@@ -27,7 +27,7 @@ from bot.results.suites import promises_results
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
 _BATCH_BYTES = 512 * MIB
-# Of a zipped report, with the tables that are made of it. Measured on PyTorch-shaped reports.
+# Of a zipped report, with the tables that are made of it. A rough estimate.
 _MEMORY_PER_BYTE = 40
 EXPIRED = "the artifact has expired"
 NOT_GIVEN = "it is listed, but its download fails"
