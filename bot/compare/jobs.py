@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.compare.evidence import JobEvidence
 from bot.compare.tests.flakes import fails_by_chance
-from bot.model.diagnosis import Diagnosis, FailedJob
+from bot.model.diagnosis import NO_OUTPUT, Diagnosis, FailedJob
 from bot.model.notices import Gap
 from bot.results.names import names_results
 from bot.results.uploading_jobs import UploadingJob
@@ -70,13 +70,13 @@ def breakdowns(uploaders: Sequence[UploadingJob], jobs: Sequence[FailedJob]) -> 
     unexplained = {
         job.url: job.diagnosis
         for job in jobs
-        if not job.explained or job.diagnosis.category == "no output"
+        if not job.explained or job.diagnosis.category == NO_OUTPUT
     }
     for uploader in uploaders:
         diagnosis, job = unexplained.get(uploader.job.url), uploader.job
         in_tests = names_results(job.failed_step or job.name)
         if diagnosis and (_broke_down(diagnosis) or in_tests):
-            how = "left no log" if diagnosis.category == "no output" else "broke down"
+            how = "left no log" if diagnosis.category == NO_OUTPUT else "broke down"
             message = f"the job {how}, and some of the baseline's tests have no result"
             platform, group = uploader.label.platform or None, uploader.label.group or None
             yield Gap(job.name, message, platform, group, about="broke down")

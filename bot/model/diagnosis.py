@@ -9,6 +9,8 @@ Cause = Literal["infrastructure", "code", "unknown"]
 Excuse = Literal["infrastructure", "also on base", "flaky"]
 # The category of a job whose log was not fetched.
 NOT_READ = "not read"
+# That of one whose log is empty or missing.
+NO_OUTPUT = "no output"
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class FailedJob:
     @property
     def is_unproven(self) -> bool:
         """It never came to a result, or we could not read which."""
-        unread = self.diagnosis.category in ("timeout", "no output", NOT_READ)
+        unread = self.diagnosis.category in ("timeout", NO_OUTPUT, NOT_READ)
         return self.stopped or self.diagnosis.knock_on or unread
 
     @property

@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
-from bot.model.diagnosis import Diagnosis
+from bot.model.diagnosis import NO_OUTPUT, Diagnosis
 from bot.model.masking import mask
 from bot.model.text import as_utf8
 from bot.triage.blame import UNKNOWN, Blame, blame, other_faults
@@ -30,7 +30,7 @@ _SILENT_STEP_BYTES = 10_000
 _CLOSING_LINES = 3
 _ANCHORS = re.compile(r"^(\(\?\w+\))?\^|(?<!\\)\$$")
 _NO_OFFSET = -1
-_NO_LOG = Rule("unknown", "no output", "Open the job: it left no output that says why it failed.")
+_NO_LOG = Rule("unknown", NO_OUTPUT, "Open the job: it left no output that says why it failed.")
 _GATE = Rule("unknown", "gate", "Look at the jobs that this one waits for.", knock_on=True)
 _GATE_SCRIPT = r"^Run (exit 1|false|echo .*(job|check|dependenc|need).*(fail|cancel).*)$|alls-green"
 _SUCCESS = (

@@ -10,7 +10,7 @@ import polars as pl
 from bot.compare.tests.errors import error_lines, error_of, is_among
 from bot.model.changing_names import is_named, steady
 from bot.model.past import FAILURES, PastFailures, past_results
-from bot.model.tests import IDENTITY, failing
+from bot.model.tests import IDENTITY, ever_failed, failing
 from bot.triage import error_fingerprint
 
 # One lone failure may be a bug that the next commit reverted.
@@ -41,7 +41,7 @@ class Flake:
 
 
 def failures_to_remember(tests: pl.DataFrame) -> pl.DataFrame:
-    red = tests.filter(failing() | pl.col("flaky"))
+    red = tests.filter(ever_failed())
     errors = red.select(pl.col("message").fill_null(""), pl.col("text").fill_null("")).rows()
     known = {
         (m, t): (error_fingerprint(m) or error_fingerprint(t), error_lines(m, t))
