@@ -1,6 +1,5 @@
 """The commit's failed jobs and checks, each with its cause and what the base says of it."""
 
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,6 +8,7 @@ from functools import cache, partial
 from bot.compare.evidence import JobEvidence
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
+from bot.gather.jobs_not_run import jobs_not_run
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.model.ci import Check, Job, Run
@@ -26,8 +26,6 @@ _UNREAD = Diagnosis(
     NOT_READ,
     next_step=f"Open the job: only the logs of {_MOST_LOGS} failed jobs are read.",
 )
-_NOT_STARTED = "The workflow could not start; its file is probably not valid."
-_STOPPED_EARLY = "The run was stopped before any of its jobs began."
 _ACTIONS_APP = "github-actions"
 _SHARD = re.compile(r"(?<=[(,]) ?\d+, \d+(?=[,)]).*")
 
@@ -40,45 +38,17 @@ def failed_jobs(reader: RunReader, anchors: Anchors, target: Target) -> list[Job
     for run in target.runs:
         if run.conclusion == "success" or run not in target.own_runs or run.id in reader.unopened:
             continue
-        if run.conclusion == "startup_failure" or (run.cut_short and not reader.jobs(run)):
-            found += _never_begun(reader, anchors, run, suite)
-            continue
         jobs = [job for job in _failed(reader, run) if not matches(excluded, job.name)]
         found += _of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found))
-    found += (
-        []
-        if target.subject.run_id or reader.unopened
-        else _other_checks(reader, anchors, target, suite)
-    )
+        not_run = jobs_not_run(reader, anchors, target, run, suite)
+        found += [each for each in not_run if not matches(excluded, each.job.name)]
+    if not (target.subject.run_id or reader.unopened):
+        found += _other_checks(reader, anchors, target, suite)
     required = reader.context.live.config.required_jobs
     return [
         replace(e, job=replace(e.job, required=True)) if matches(required, e.job.name) else e
         for e in found
     ]
-
-
-def _never_begun(
-    reader: RunReader, anchors: Anchors, run: Run, suite: SuiteConfig
-) -> Iterator[JobEvidence]:
-    """The run stands in for its jobs. One that was stopped matters only if they are required."""
-    stopped = run.conclusion != "startup_failure"
-    required = _holds_required_jobs(reader, anchors, run, suite)
-    if required or not stopped:
-        reason = _STOPPED_EARLY if stopped else _NOT_STARTED
-        diagnosis = diagnose(b"", annotations=[reason], failed=True)
-        job = FailedJob(run.name, run.url, diagnosis, required=required, stopped=stopped)
-        yield JobEvidence(job)
-
-
-def _holds_required_jobs(reader: RunReader, anchors: Anchors, run: Run, suite: SuiteConfig) -> bool:
-    """By its workflow's latest green run, on the base or else for the same event."""
-    required = reader.context.live.config.required_jobs
-    if not required or matches(required, run.name):
-        return bool(required)
-    on_base = (each.run for each in anchors.candidates(run, suite, other_workflows=False))
-    others = itertools.chain(on_base, reader.runs_like(run))
-    green = next((r for r in others if r.conclusion == "success" and not r.forked), None)
-    return green is not None and any(matches(required, job.name) for job in reader.jobs(green))
 
 
 def _failed(reader: RunReader, run: Run) -> list[Job]:

@@ -298,6 +298,7 @@ def test_a_kept_acceptance_covers_no_grown_slowdown_and_no_gap(bot, new_repo):
         ("*", "cancelled", "action_required"),
         ("compile", "cancelled", "action_required"),
         ("compile", "startup_failure", "failure"),
+        ("compile", "failure", "failure"),
         ("other", "cancelled", "success"),
         ("other", "startup_failure", "neutral"),
     ],
@@ -312,3 +313,34 @@ def test_a_run_that_ends_before_its_required_jobs_begin(bot, new_repo, required,
     pull.start_run("build.yml").finish(ending)
     bot.settle()
     assert roll_up(pull) == state
+
+
+def test_a_workflow_that_cannot_start_is_blamed_only_on_evidence(bot, new_repo):
+    def broken(workflow, **details):
+        pull = propose(repo, GREEN, **details)
+        pull.start_run(workflow).finish("startup_failure")
+        return pull
+
+    repo = new_repo(REQUIRED)
+    land(repo, GREEN)
+    repo.start_run(workflow="build.yml").finish("startup_failure")
+    edit = {".github/workflows/build.yml": "", ".github/workflows/lint.yml": ""}
+    pulls = broken("build.yml", files=edit), broken("lint.yml"), broken("lint.yml", files=edit)
+    bot.settle()
+    assert [roll_up(pull) for pull in pulls] == ["action_required", "action_required", "failure"]
+    assert "here or on the base branch" in comment(pulls[0])
+
+
+def test_a_required_job_that_a_failure_kept_from_running_has_no_result(bot, new_repo):
+    repo = new_repo("required_jobs: ['test (*)', deploy]")
+    land(repo, GREEN)
+    green = repo.open_pull().start_run()
+    green.job("test (gpu)")
+    green.job("deploy", "skipped")
+    finished(green, GREEN)
+    build, deploy = ("build", "failure", {"log": COMPILE}), ("deploy", "skipped", {})
+    kept_back = with_jobs(repo, GREEN, build, deploy, ("test", "skipped", {}))
+    by_its_condition = with_jobs(repo, GREEN, build, deploy, ("test (gpu)", "success", {}))
+    bot.settle()
+    assert (roll_up(kept_back), roll_up(by_its_condition)) == ("action_required", "neutral")
+    assert first_line(kept_back).endswith("1 required job has no result, 1 failed job")

@@ -1,0 +1,116 @@
+"""Jobs that never began, and so have no failure of their own to show."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from bot.compare.evidence import JobEvidence
+from bot.config.schema import SuiteConfig
+from bot.gather.anchors import Anchors
+from bot.gather.runs import RunReader
+from bot.gather.target import Target
+from bot.gather.trust import BRANCH_EVENTS, STANDALONE_EVENTS
+from bot.model.ci import Job, Run
+from bot.model.diagnosis import Diagnosis, FailedJob
+from bot.model.globs import matches
+from bot.results.attempts import RunListing
+from bot.triage import diagnose
+
+_INVALID = "The workflow could not start; its file is probably not valid."
+_INVALID_ON_BASE = "The workflow could not start, here or on the base branch."
+_STOPPED = "The run was stopped before its required jobs began."
+_SKIPPED = Diagnosis(
+    True,
+    "unknown",
+    "skipped",
+    next_step="It never ran. Mend the job that it needs, or run that again.",
+    knock_on=True,
+)
+# A job may have a condition that holds for only some changes.
+_GREEN_RUNS = 3
+_EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
+
+
+def jobs_not_run(
+    reader: RunReader, anchors: Anchors, target: Target, run: Run, suite: SuiteConfig
+) -> Iterator[JobEvidence]:
+    """For a run that did not end green. It stands in for the jobs that GitHub does not list."""
+    if _could_not_start(reader, run, suite):
+        yield _invalid_workflow(reader, anchors, target, run, suite)
+        return
+    required = reader.context.live.config.required_jobs
+    jobs = RunListing(run, (), reader.jobs(run)).latest_jobs()
+    if not required or not (run.finished or any(job.failed for job in jobs)):
+        return
+    kept_back = [j for j in jobs if j.conclusion == "skipped" and _was_due(reader, run, j, jobs)]
+    for job in kept_back:
+        skipped = FailedJob(job.name, job.url, _SKIPPED, "", run.workflow, required=True)
+        yield JobEvidence(skipped)
+    listed = kept_back or any(matches(required, job.name) for job in jobs)
+    if run.cut_short and not listed and _holds_required_jobs(reader, anchors, run, suite):
+        yield JobEvidence(
+            FailedJob(run.name, run.url, _said(_STOPPED), required=True, stopped=True)
+        )
+
+
+def _could_not_start(reader: RunReader, run: Run, suite: SuiteConfig) -> bool:
+    """A file that is not even YAML gives a plain failure, with nothing in it."""
+    if run.conclusion != "failure":
+        return run.conclusion == "startup_failure"
+    return not (reader.jobs(run) or reader.listing(run, suite).artifacts)
+
+
+def _invalid_workflow(
+    reader: RunReader, anchors: Anchors, target: Target, run: Run, suite: SuiteConfig
+) -> JobEvidence:
+    """The change is to blame if it started on the base. With no run there, if it edits the file."""
+    context, anchor = reader.context, anchors.anchor(run, suite)
+    runs = context.runs.of_commit(anchor, (*BRANCH_EVENTS, *STANDALONE_EVENTS)) if anchor else []
+    on_base = [each for each in runs if each.workflow_id == run.workflow_id and not each.forked]
+    standing = any(_could_not_start(reader, each, suite) for each in on_base)
+    if on_base:
+        blamed = not standing
+    else:
+        edited = context.github.code.files_of(target.pull.number) if target.pull else None
+        blamed = f".github/workflows/{run.workflow}" in (edited or ())
+    required = _holds_required_jobs(reader, anchors, run, suite)
+    diagnosis = _said(_INVALID_ON_BASE if standing else _INVALID)
+    job = FailedJob(run.name, run.url, diagnosis, required=required, stopped=not blamed)
+    # The base excuses no required job that never ran.
+    excused = standing and not required
+    return JobEvidence(job, base_errors=frozenset([diagnosis.fingerprint] if excused else ()))
+
+
+def _said(reason: str) -> Diagnosis:
+    return diagnose(b"", annotations=[reason], failed=True)
+
+
+def _was_due(reader: RunReader, run: Run, skipped: Job, jobs: Sequence[Job]) -> bool:
+    """Whether it is a required job that green runs do not skip. GitHub does not give the reason."""
+    required = reader.context.live.config.required_jobs
+    # A skipped matrix or reusable workflow is listed once, under the name that its file gives.
+    name = _EXPRESSION.sub("*", skipped.name)
+    globs, others = [name, f"{name} (*", f"{name} / *"], {j.name for j in jobs} - {skipped.name}
+    usual = [
+        job
+        for green in islice(filter(_is_green, reader.runs_like(run)), _GREEN_RUNS)
+        for job in reader.jobs(green)
+        if matches(globs, job.name) and job.name not in others
+    ]
+    if not usual:
+        return matches(required, skipped.name)
+    return any(job.conclusion != "skipped" and matches(required, job.name) for job in usual)
+
+
+def _holds_required_jobs(reader: RunReader, anchors: Anchors, run: Run, suite: SuiteConfig) -> bool:
+    """By its workflow's latest green run, on the base or else for the same event."""
+    required = reader.context.live.config.required_jobs
+    if not required or matches(required, run.name):
+        return bool(required)
+    on_base = (each.run for each in anchors.candidates(run, suite, other_workflows=False))
+    green = next(filter(_is_green, chain(on_base, reader.runs_like(run))), None)
+    return green is not None and any(matches(required, job.name) for job in reader.jobs(green))
+
+
+def _is_green(run: Run) -> bool:
+    return run.conclusion == "success" and not run.forked
