@@ -80,6 +80,27 @@ def test_what_a_stopped_run_never_reached_is_unknown(compare, stop):
     assert (new.status, new.lists) == (1, {"new_failures": 1})
 
 
+@pytest.mark.parametrize(
+    ("numbers", "stopped"),
+    [
+        ([*range(38)], True),
+        ([*range(36), 37, 39], True),
+        ([*range(34), 35, 34, 36, 39], True),
+        ([*range(20), *range(22, 40)], False),
+        ([*range(34), 35, 34, 36, 39, 70], True),
+    ],
+)
+def test_a_run_that_stopped_among_workers_does_not_end_with_its_failure(compare, numbers, stopped):
+    old = {35: fails(BUG)}
+    assert compare(ran(old), ran(old, numbers)).status == 3 * stopped
+
+
+def test_what_a_base_with_workers_never_reached_is_not_new(compare):
+    old = {35: fails(OTHER)}
+    done = compare(ran(old, [*range(34), 35, 34, 36, 39]), ran(old | {38: fails(BUG)}))
+    assert done.reasons("failing_without_baseline") == ["not_reached_on_base"]
+
+
 def test_a_new_collection_error_shows_its_cause_and_removes_nothing(compare):
     done = compare(ran(), [case("tests.test_3", UNCOLLECTED, classname="")])
     assert (done.status, done.lists) == (1, {"new_failures": 1})

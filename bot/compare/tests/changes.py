@@ -40,7 +40,7 @@ def compare_tests(
     rows = _both_sides(head, evidence, without_baseline)
     gaps, files = [], []
     if not evidence.partial:
-        gaps = list(head_stops(rows, head.last_failures))
+        gaps = list(head_stops(rows, head.last_failures, evidence.config.selects_tests))
         gaps += lost_tests(_hidden_by(gaps, rows), evidence.config.max_lost)
         rows = _hidden_by(gaps, rows)
     if not (
@@ -96,7 +96,7 @@ def _both_sides(
         ran=ran(), base_ran=ran("base_")
     )
     rows = rows.with_columns(touched=_touched(rows, evidence.changed_files or ()))
-    unreached = unreached_on_base(rows, base.last_failures)
+    unreached = unreached_on_base(rows, base.last_failures, evidence.config.selects_tests)
     # A baseline that did not run a group at all cannot say that a failure in it is new.
     unseen = [in_place(*place) for place in head.test_groups() - base.test_groups()]
     if evidence.config.selects_tests and evidence.changed_files:

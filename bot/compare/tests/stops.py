@@ -21,6 +21,8 @@ _JAVA_CLASS = r"^([a-z_]\w*\.)+[A-Z][\w$]*$"
 # It ends the process, and so the tests of its package.
 _GO_PANIC = r"(?m)^(panic|fatal error): "
 _FEWEST_UNREACHED = 10
+# What 64 workers may have been handed already when their run stops.
+_IN_FLIGHT = 128
 _PLACE = ["platform", "group"]
 
 
@@ -42,7 +44,7 @@ def _panics(rows: pl.DataFrame, prefix: str = "") -> pl.DataFrame:
     return of_go.filter(pl.any_horizontal(said))
 
 
-def head_stops(rows: pl.DataFrame, last: pl.DataFrame) -> Iterator[Gap]:
+def head_stops(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> Iterator[Gap]:
     """`rows` is both sides, and `last` the failures with which one of the head's reports ends."""
     unreached = rows.filter(pl.col("status") == "missed", "base_ran", ~pl.col("touched"))
     if unreached.is_empty():
@@ -52,6 +54,8 @@ def head_stops(rows: pl.DataFrame, last: pl.DataFrame) -> Iterator[Gap]:
     stopped = rows.join(last, IDENTITY, "semi").join(followed, [*_PLACE, "base_position"], "semi")
     panicked = _panics(rows).join(unreached, [*_PLACE, "class"], "semi")
     causes = pl.concat([broken, stopped, panicked])
+    if not selects_tests:
+        causes = pl.concat([causes, *_stops_among_workers(rows, unreached, "", "base_")])
     causes = causes.unique(_PLACE, keep="first", maintain_order=True)
     counts = causes.join(unreached.group_by(_PLACE).len(), _PLACE).sort(_PLACE)
     for platform, group, name, count in counts.select(*_PLACE, "name", "len").rows():
@@ -62,7 +66,7 @@ def head_stops(rows: pl.DataFrame, last: pl.DataFrame) -> Iterator[Gap]:
         yield Gap(None, message, platform, group, about="interrupted")
 
 
-def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame) -> pl.Expr:
+def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> pl.Expr:
     """The tests that the base lacks because it stopped, and not because they are new."""
     absent = pl.col("base_status") == "missed"
     new = rows.filter(absent)
@@ -85,6 +89,9 @@ def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame) -> pl.Expr:
     for (platform, group), panics in _panics(rows, "base_").group_by(_PLACE):
         hidden.append(in_place(platform, group) & pl.col("class").is_in(panics["class"].implode()))
     hidden += [in_place(*place) for place in _mostly_unreached(rows)]
+    unseen = new.filter(~pl.col("touched"))
+    for stop in () if selects_tests else _stops_among_workers(rows, unseen, "base_", ""):
+        hidden.append(in_place(*stop.select(_PLACE).row(0)) & ~pl.col("touched"))
     follows = new.select(*_PLACE, position=pl.col("position") - 1)
     ends = rows.join(last, IDENTITY, "semi").join(follows, [*_PLACE, "position"], "semi")
     for platform, group, still_fails in ends.select(*_PLACE, failing()).rows():
@@ -92,6 +99,41 @@ def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame) -> pl.Expr:
         if not still_fails or not _goes_on_after_failures(rows.filter(here)):
             hidden.append(here)
     return absent & pl.any_horizontal(hidden).fill_null(False) & ~stands_for_a_file()
+
+
+def _stops_among_workers(
+    rows: pl.DataFrame, absent: pl.DataFrame, side: str, other: str
+) -> Iterator[pl.DataFrame]:
+    """For each place, the failure at which `side` may have stopped before it reached `absent`.
+
+    The other workers finish what they hold, so that failure is only near the report's end. With a
+    file to each worker, it is in the class of what is absent.
+    """
+    position, there = pl.col(f"{side}position"), pl.col(f"{other}position")
+    red = rows.filter(failing(f"{side}status")).select(_PLACE)
+    for (platform, group), lacking in absent.join(red, _PLACE, "semi").group_by(_PLACE):
+        here = rows.filter(in_place(platform, group))
+        own = here.filter(position.is_not_null())
+        lacking = _not_renamed(lacking, own.filter(there.is_null()))
+        later = (position.rank(descending=True) - 1).over(f"{side}shard")
+        near = (later <= lacking.height + _IN_FLIGHT) | pl.col("class").is_in(
+            lacking["class"].implode()
+        )
+        stops = own.filter(failing(f"{side}status") & near).sort(position)
+        if lacking.is_empty() or stops.is_empty():
+            continue
+        in_order = own.sort(position).select(there.drop_nulls()).to_series().is_sorted()
+        # New tests may stand anywhere, so only the head's can show a stop by where they are absent.
+        next_or_last = [*stops.select(there + 1).to_series(), here.select(there.max()).item()]
+        if not in_order or (not side and lacking.select(there.is_in(next_or_last).any()).item()):
+            yield stops.tail(1)
+
+
+def _not_renamed(absent: pl.DataFrame, instead: pl.DataFrame) -> pl.DataFrame:
+    """Without those whose name is now elsewhere, or whose class gained as many as it lost."""
+    gained = instead.group_by("class").len("gained")
+    counted = absent.join(instead, "name", "anti").join(gained, "class", "left")
+    return counted.filter(pl.len().over("class") > pl.col("gained").fill_null(0))
 
 
 def _mostly_unreached(rows: pl.DataFrame) -> list[tuple[str, str]]:
