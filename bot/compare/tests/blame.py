@@ -16,7 +16,7 @@ from bot.model.tests import FAILING, IDENTITY, failing
 from bot.triage import fault_in
 
 _OUTCOME = ("status", "message", "text", "kind")
-_NEEDED = (*IDENTITY, *_OUTCOME, *(f"base_{name}" for name in (*_OUTCOME, "ran")), "framework")
+_NEEDED = (*IDENTITY, *_OUTCOME, *(f"base_{name}" for name in (*_OUTCOME, "executed")), "framework")
 _QUOTES_AN_ERROR = re.compile(r"(?i)assert|expect|\bwant|Error Trace")
 _GRAVEST_FIRST = ("new_failures", "unexcused", "known_flaky", "still_failing")
 
@@ -107,6 +107,6 @@ def _judge(row: Row, chance: Sequence[Row]) -> _Judgement:
     if base == "unknown":
         return _Judgement("unexcused", "not_reached_on_base" if row["unreached"] else None)
     # A change to the test's own file is what enabled it.
-    if base in ("skipped", "xfailed") and not row["base_ran"] and not row["touched"]:
+    if base in ("skipped", "xfailed") and not row["base_executed"] and not row["touched"]:
         return _Judgement("unexcused", "skipped_on_base")
     return _Judgement("new_failures", "network" if fault == "network" else None)

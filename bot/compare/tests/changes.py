@@ -7,7 +7,7 @@ import polars as pl
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.join import joined
 from bot.compare.tests.blame import judge_failures
-from bot.compare.tests.lost import lost_files, lost_tests, ran
+from bot.compare.tests.lost import executed, lost_files, lost_tests
 from bot.compare.tests.moves import with_moves_paired
 from bot.compare.tests.sources import source, within
 from bot.compare.tests.stops import head_stops, stands_for_a_file, unreached_on_base
@@ -93,7 +93,7 @@ def _both_sides(
         (_PLATFORM, _PLATFORM),
     )
     rows = with_moves_paired(_with_namesakes_failing(rows)).with_columns(
-        ran=ran(), base_ran=ran("base_")
+        executed=executed(), base_executed=executed("base_")
     )
     rows = rows.with_columns(touched=_touched(rows, evidence.changed_files or ()))
     unreached = unreached_on_base(rows, base.last_failures, evidence.config.selects_tests)

@@ -10,37 +10,41 @@ from bot.compare.tests.sources import source
 from bot.compare.tests.stops import stands_for_a_file
 from bot.model.notices import Gap
 from bot.model.results import in_part, on_platform
-from bot.model.tests import failing, in_place
+from bot.model.tests import RAN, failing, in_place
 
 # Fewer than this may be anyone's tidying up, whatever share of the suite they are.
-FEWEST_LOST = 5
+_FEWEST_LOST = 5
 _NAMED_FILES = 3
 _STATUS = pl.col("status")
 # `pytest.xfail()` in a fixture ends a test before it begins, and reports it like any other xfail.
-_GIVEN_UP = (_STATUS == "xfailed") & ((pl.col("base_status") == "passed") | ~pl.col("ran"))
-_LOST = pl.col("base_ran") & (_STATUS.is_in(["missed", "skipped"]) | _GIVEN_UP) & ~pl.col("touched")
+_GIVEN_UP = (_STATUS == "xfailed") & ((pl.col("base_status") == "passed") | ~pl.col("executed"))
+_LOST = (
+    pl.col("base_executed")
+    & (_STATUS.is_in(["missed", "skipped"]) | _GIVEN_UP)
+    & ~pl.col("touched")
+)
 _NEVER_BEGAN = "^(failed on setup|Not Run: )"
-_NEWLY_RUN = pl.col("ran") & ~pl.col("base_ran") & ~pl.col("touched")
+_NEWLY_RUN = pl.col("executed") & ~pl.col("base_executed") & ~pl.col("touched")
 _SKIPPED_MODULE = re.compile(r"""\(.*, \d+, ["']Skipped: (.*)["']\)""", re.DOTALL)
 
 
-def ran(prefix: str = "") -> pl.Expr:
+def executed(prefix: str = "") -> pl.Expr:
+    """Of the rows whose status is in `RAN`, those that stand for a test that was really called."""
     status = pl.col(f"{prefix}status")
-    left_out = pl.col(f"{prefix}message").fill_null("").str.contains("[NOTRUN]", literal=True)
-    return (
-        (status == "passed")
-        | ((status == "xfailed") & ~left_out)
-        | (failing(f"{prefix}status") & ~stands_for_a_file(prefix))
+    said = pl.col(f"{prefix}message").fill_null("").str.contains("[NOTRUN]", literal=True)
+    left_out = ((status == "xfailed") & said) | (
+        failing(f"{prefix}status") & stands_for_a_file(prefix)
     )
+    return status.is_in(RAN) & ~left_out
 
 
 def lost_tests(rows: pl.DataFrame, max_lost: float) -> Iterator[Gap]:
     """Net of the tests that newly run, so that renames and new parameters cost nothing."""
     counts = rows.group_by("platform", "group").agg(
-        lost=_LOST.sum().cast(pl.Int64) - _NEWLY_RUN.sum(), before=pl.col("base_ran").sum()
+        lost=_LOST.sum().cast(pl.Int64) - _NEWLY_RUN.sum(), before=pl.col("base_executed").sum()
     )
     for platform, group, lost, before in sorted(counts.rows()):
-        if lost < FEWEST_LOST or lost <= max_lost * before:
+        if lost < _FEWEST_LOST or lost <= max_lost * before:
             continue
         here = rows.filter(in_place(platform, group))
         files = here.filter(_LOST).select(source("base_").fill_null(pl.col("class"))).to_series()
@@ -59,7 +63,7 @@ def lost_files(rows: pl.DataFrame) -> list[str]:
     platforms = rows.filter(_LOST)["platform"].unique()
     rows = rows.filter(pl.col("platform").is_in(platforms.implode()))
     file = pl.coalesce(source("base_"), source()).alias("source")
-    files = rows.group_by("platform", file).agg(lost=_LOST.any() & ~pl.col("ran").any())
+    files = rows.group_by("platform", file).agg(lost=_LOST.any() & ~pl.col("executed").any())
     return sorted(files.filter("lost")["source"].drop_nulls().unique())
 
 
@@ -67,11 +71,11 @@ def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
     """Also where the base was the same. A platform may well skip the few tests that it has."""
     worked = tests.filter(_STATUS == "passed")["platform"].unique()
     rest = tests.filter(~pl.col("platform").is_in(worked.implode()))
-    began = ran() & ~pl.col("message").fill_null("").str.contains(_NEVER_BEGAN)
+    began = executed() & ~pl.col("message").fill_null("").str.contains(_NEVER_BEGAN)
     counts = rest.group_by("platform").agg(pl.len(), began.any().alias("began")).sort("platform")
     anything = len(worked) or counts["began"].any()
     for platform, count, _ in counts.filter(~pl.col("began")).rows():
-        if not anything or count >= FEWEST_LOST or platform == reference:
+        if not anything or count >= _FEWEST_LOST or platform == reference:
             why = _commonest_skip(rest.filter(pl.col("platform") == platform))
             yield Gap(None, f"no test ran{on_platform(platform)}{why}", platform, about="idle")
 

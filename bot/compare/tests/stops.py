@@ -46,7 +46,7 @@ def _panics(rows: pl.DataFrame, prefix: str = "") -> pl.DataFrame:
 
 def head_stops(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> Iterator[Gap]:
     """`rows` is both sides, and `last` the failures with which one of the head's reports ends."""
-    unreached = rows.filter(pl.col("status") == "missed", "base_ran", ~pl.col("touched"))
+    unreached = rows.filter(pl.col("status") == "missed", "base_executed", ~pl.col("touched"))
     if unreached.is_empty():
         return
     broken = rows.filter(failing(), ~failing("base_status")).filter(stands_for_a_file())
@@ -84,7 +84,7 @@ def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: boo
         ]
         own = within(new.filter(here).select(source()).to_series().unique(), names)
         # pytest runs nothing at all after a collection error, unless it is told to go on.
-        went_on = rows.filter(here, "base_ran").height
+        went_on = rows.filter(here, "base_executed").height
         hidden.append(here & source().is_in(own) if own and went_on else here)
     for (platform, group), panics in _panics(rows, "base_").group_by(_PLACE):
         hidden.append(in_place(platform, group) & pl.col("class").is_in(panics["class"].implode()))
@@ -141,7 +141,7 @@ def _mostly_unreached(rows: pl.DataFrame) -> list[tuple[str, str]]:
     status = pl.col("base_status")
     new = (status == "missed") & ~pl.col("touched")
     counts = rows.group_by(_PLACE).agg(
-        red=(failing("base_status") & pl.col("base_ran")).any(),
+        red=(failing("base_status") & pl.col("base_executed")).any(),
         new=new.sum(),
         classes=pl.col("class").filter(new).n_unique(),
         before=(status != "missed").sum(),
