@@ -9,7 +9,7 @@ from itertools import pairwise
 from bot.triage import error_fingerprint
 
 # An error this many times the largest seen is another error, however alike the words.
-GROSSLY = 100
+_GROSSLY = 100
 _READ_LINES = 60
 _KEPT_LINES = 12
 _COMPARED_LINES = 5
@@ -62,13 +62,24 @@ _MEASURE = re.compile(
 )
 _EQUALITY = re.compile(r"(?i)[=!]=|expected|want|equal|close|approx|\bis\b")
 
+# A date, a checksum or a size is a passing detail, except where it is what a test compares.
+_COMPARES = re.compile(
+    r"(?i)assert|[=!]=\s|expect|\b(?:want|got|actual|received|which is)\b|equal|match|^[-+] "
+)
+_BYTES = re.compile(r"\b(\d+(?:\.\d+)?) ?([kKMGT])i?B\b")
+# A date with a time is a timing, and 9 to 12 digits after 0x are an address.
+_VALUE = re.compile(
+    r"(?:\d{4}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{4})(?![\dT]|,? \d\d?:)|\d+ ?[kKMGT]i?B"
+    r"|(?<!at )0x0*+(?:[0-9a-fA-F]{1,8}|[0-9a-fA-F]{13,})\b|(?=\d*[a-f])[0-9a-f]{7,}(?![\w-])"
+)
+
 
 @dataclass(frozen=True)
 class Error:
     # With every number and passing detail taken out.
     words: str
-    # Those that are neither a measure of the error nor a detail.
-    whole_numbers: tuple[str, ...]
+    # Its numbers, with "" for a decimal, and then the dates, checksums and sizes that it compares.
+    exact_values: tuple[str, ...]
     # How wrong the result was, by what is measured.
     sizes: tuple[tuple[str, float], ...]
 
@@ -90,11 +101,9 @@ def error_lines(message: str | None, text: str | None) -> str:
 
 def error_of(lines: str) -> Error:
     steady = [_DETAILS.sub("#", line) for line in lines.splitlines()]
+    written = _compared(lines.splitlines())
     sizes = {f[1].lower(): _size(f[2]) for line in steady for f in _MEASURE.finditer(line)}
-    # After a test's log or a command's output, the error is the last line.
-    later = steady[_COMPARED_LINES:]
-    differences = [line for line in later[:-1] if line.startswith(("+ ", "- "))]
-    compared = [*steady[:_COMPARED_LINES], *differences, *later[-1:]]
+    compared = _compared(steady)
     listed = _NUMBER.findall(" ".join(_DECIMALS.findall("\n".join(compared))))
     compared = [_DECIMALS.sub("#", line) for line in compared]
     plain = "\n".join(line for line in compared if not re.search(r"(?i)relative diff", line))
@@ -104,9 +113,27 @@ def error_of(lines: str) -> Error:
         sizes = _sizes_of(numbers, bool(_EQUALITY.search(plain)))
         if listed:
             sizes["listed"] = max(abs(float(number)) for number in listed)
+    if size := _BYTES.search("\n".join(written)):
+        sizes["bytes"] = float(size[1]) * 1000 ** "KMGT".index(size[2].upper())
     words = " ".join(_NUMBER.sub("#", "\n".join(compared)).split())
     whole = tuple(number if _is_whole(number) else "" for number in numbers)
-    return Error(words, whole, tuple(sizes.items()))
+    return Error(words, (*whole, *_values_compared(written)), tuple(sizes.items()))
+
+
+def _compared(lines: Sequence[str]) -> list[str]:
+    """After a test's log or a command's output, the error is the last line."""
+    later = lines[_COMPARED_LINES:]
+    differences = [line for line in later[:-1] if line.startswith(("+ ", "- "))]
+    return [*lines[:_COMPARED_LINES], *differences, *later[-1:]]
+
+
+def _values_compared(lines: Sequence[str]) -> list[str]:
+    return [
+        value[0]
+        for line in filter(_COMPARES.search, lines)
+        for detail in _DETAILS.finditer(line)
+        if (value := _VALUE.match(line, detail.start()))
+    ]
 
 
 def _sizes_of(numbers: Sequence[str], is_equality: bool) -> dict[str, float]:
@@ -124,18 +151,16 @@ def _is_whole(number: str) -> bool:
 
 
 def is_among(error: Error, seen: Sequence[Error]) -> bool:
-    """A whole number may differ only where it differs among those that were seen."""
+    """An exact value may differ only where it differs among those that were seen."""
     alike = [other for other in seen if other.words == error.words]
     if not alike:
         return False
-    for number, *others in zip(
-        error.whole_numbers, *(o.whole_numbers for o in alike), strict=False
-    ):
-        if number and len(set(others)) == 1 and others[0] not in (number, ""):
+    for value, *others in zip(error.exact_values, *(o.exact_values for o in alike), strict=False):
+        if value and len(set(others)) == 1 and others[0] not in (value, ""):
             return False
     for measure, size in error.sizes:
         largest = max(dict(other.sizes).get(measure, 0) for other in alike)
-        if size > largest and size >= GROSSLY * largest:
+        if size > largest and size >= _GROSSLY * largest:
             return False
     return True
 

@@ -139,7 +139,7 @@ def known_flake(message: str | None, text: str | None, failures: Sequence[Row]) 
     if alike or (
         not same_words
         and all(name.startswith("value") for name, _ in error.sizes)
-        and "" not in error.whole_numbers
+        and "" not in error.exact_values
     ):
         fingerprint = error_fingerprint(message or "") or error_fingerprint(text or "")
         alike += [
