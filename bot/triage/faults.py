@@ -16,20 +16,26 @@ _OF_THE_NETWORK = re.compile(
 _ON_THIS_MACHINE = re.compile(r"localhost|127\.0\.0\.1|\[::1\]|mock", re.IGNORECASE)
 # An assertion may quote any error that it expected, or did not.
 _ASSERTION = re.compile(
-    r"assert|\bexpect(ed|s)?\b|\bwant\b|did not raise|does not match", re.IGNORECASE
+    r"assert|\bexpect(ed|s)?\b|\bwant\b|did not raise|does not match|Error Trace", re.IGNORECASE
 )
 _OWN_LINES = 3
 
 
-def fault_in(error: str, kind: str = "") -> Literal["host", "network"] | None:
+def fault_in(
+    error: str, kind: str | None = None, framework: str | None = None
+) -> Literal["host", "network"] | None:
     """`kind` is the exception's type, where the report gives it apart."""
-    lines = error.splitlines()[:_OWN_LINES]
-    if any(map(_ASSERTION.search, [kind, *lines])):
+    lines = error.splitlines()
+    if any(map(_ASSERTION.search, [kind or "", *lines[:_OWN_LINES]])):
         return None
-    categories = {rule.category for line in lines for rule in causes().matching(line)}
+    own = lines[:_OWN_LINES]
+    # A Go test's own error follows its log. CTest gives only output, where it may be on any line.
+    if framework in ("go", "ctest") and not _ASSERTION.search(error):
+        own = lines if framework == "ctest" else own + lines[-1:]
+    categories = {rule.category for line in own for rule in causes().matching(line)}
     if not categories.isdisjoint(_OF_THE_HOST):
         return "host"
-    return "network" if any(map(names_a_server_fault, lines)) else None
+    return "network" if any(map(names_a_server_fault, own)) else None
 
 
 def names_a_server_fault(line: str) -> bool:

@@ -339,5 +339,5 @@ def test_a_ctest_failure_is_told_by_its_output(compare, ending):
         ["fails_differently"],
     )
     assert OTHER in other.text
-    full = compare(base, ctest("out.bin: No space left on device", ending))
+    full = compare(base, ctest("one\ntwo\nthree\nout.bin: No space left on device\nbye", ending))
     assert full.reasons("failing_without_baseline") == ["host_fault"]

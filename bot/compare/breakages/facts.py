@@ -61,9 +61,9 @@ def _of_tests(results: Results) -> Iterator[Fault]:
     red = red.filter(pl.int_range(pl.len()).over("platform") < MOST_TESTS)
     earlier = set(results.earlier_failures.join(red, IDENTITY, "semi").select(IDENTITY).rows())
     errors = failures_to_remember(red)["error"]
-    rows = red.select(*IDENTITY, "kind", failed=failing()).rows()
-    for (*key, kind, failed), error in zip(rows, errors, strict=True):
-        if not fault_in(error, kind or ""):
+    rows = red.select(*IDENTITY, "kind", "framework", failed=failing()).rows()
+    for (*key, kind, framework, failed), error in zip(rows, errors, strict=True):
+        if not fault_in(error, kind, framework):
             repeated = failed and tuple(key) in earlier
             yield Fault(Part("test", tuple(key)), mask(error), repeated, not failed)
 

@@ -1,6 +1,5 @@
 """Whose fault a failing test is. An excuse needs evidence, and so does blame."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ from bot.triage import fault_in
 
 _OUTCOME = ("status", "message", "text", "kind")
 _NEEDED = (*IDENTITY, *_OUTCOME, *(f"base_{name}" for name in (*_OUTCOME, "executed")), "framework")
-_QUOTES_AN_ERROR = re.compile(r"(?i)assert|expect|\bwant|Error Trace")
 _GRAVEST_FIRST = ("new_failures", "unexcused", "known_flaky", "still_failing")
 
 
@@ -91,11 +89,7 @@ def _fails_just_so_on_base(row: Row, lines: str) -> bool:
 
 def _judge(row: Row, chance: Sequence[Row]) -> _Judgement:
     lines, base = error_lines(row["message"], row["text"]), row["base_status"]
-    fault = fault_in(lines, row["kind"] or "")
-    if fault is None and row["framework"] == "go":
-        # A Go test's own error follows its log.
-        last = lines.rpartition("\n")[2]
-        fault = None if _QUOTES_AN_ERROR.search(lines) else fault_in(last)
+    fault = fault_in(lines, row["kind"], row["framework"])
     if fault == "host":
         return _Judgement("unexcused", "host_fault")
     if base in FAILING and _fails_just_so_on_base(row, lines):
