@@ -83,6 +83,13 @@ def test_one_test(letters, expected):
     assert list(map(outline, derived(pay=letters))) == expected
 
 
+@pytest.mark.parametrize(
+    ("before", "is_flake"), [(".F.F.", True), (".F?.F.", False), ("-F.F.", False)]
+)
+def test_a_flake_is_one_by_the_verdicts_rule(before, is_flake):
+    assert any(each.confirmed for each in derived(pay=before + "FF")) != is_flake
+
+
 def test_one_range_and_one_error_are_one_breakage_until_all_of_it_ends():
     together, other = derived(a=".FF.", b=".FFF", c=".FFF", d=".GGG")
     assert (together.parts, together.ending) == ((part("b"), part("c")), None)

@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import accumulate
+
+import polars as pl
 
 from bot.compare.tests.errors import error_of
-from bot.compare.tests.flakes import Row, known_flake
+from bot.compare.tests.flakes import Row, chance_failures, known_flake
 from bot.model.breakages import Breakage, Ending, Fault, Part, RunFacts
+from bot.model.past import PAST_RESULTS, PastFailures, past_results
 from bot.model.tests import RAN
 
 _GONE = ("absent", "skipped", "xfailed")
@@ -35,6 +39,9 @@ class _Streak:
     confirmed: int | None = None
     good: int | None = None
     ending: Ending | None = None
+    mended: int | None = None
+    # Its last good run lacks it.
+    is_new: bool = False
     # What it was called when it began, if it has been moved or renamed since.
     began_as: Part | None = None
 
@@ -53,7 +60,7 @@ class Streaks:
     _all: list[_Streak] = field(default_factory=list)
     _may_have_moved: set[tuple[Part, int]] = field(default_factory=set)
     _floors: dict[Part, int] = field(default_factory=dict)
-    _chance: dict[Part, list[Row]] = field(default_factory=lambda: defaultdict(list))
+    _retried: list[tuple[Fault, int]] = field(default_factory=list)
 
     def add(self, facts: RunFacts, faults: Sequence[Fault], gone: Iterable[Part] = ()) -> None:
         """`gone` is parts that no longer count, whatever their own status."""
@@ -63,7 +70,7 @@ class Streaks:
         self._follow_moves(facts, [fault for fault in faults if not fault.flaky])
         for fault in faults:
             if fault.flaky:
-                self._chance[fault.part].append(_chance(fault.error, retried=True))
+                self._retried.append((fault, at))
             else:
                 failed.add(fault.part)
                 self._failed(fault, at)
@@ -73,6 +80,7 @@ class Streaks:
         for part, status in statuses_in(facts, others, self.statuses).items():
             alike = self._is_alike(self.open[part], facts)
             if _is_good(part, status):
+                self.open[part].mended = at
                 self._end(part, Ending("mended", facts.run))
             elif part.kind != "parity" and alike and status in _GONE:
                 self._end(part, Ending("removed", facts.run))
@@ -80,12 +88,11 @@ class Streaks:
     def breakages(self, elsewhere: Mapping[tuple[str, ...], Sequence[Row]]) -> list[Breakage]:
         """One for each streak. `elsewhere` is the chance failures that pull requests have shown."""
         self._find_last_good()
-        for streak in self._all:
-            if streak.ending and streak.ending.how == "mended" and streak.confirmed is None:
-                retried = streak.ending.run.sha == self.runs[streak.bad[-1]].run.sha
-                if retried or streak.good is not None:
-                    self._chance[streak.part].append(_chance(streak.error, retried))
-        found = (self._breakage(streak, elsewhere.get(streak.part.key, ())) for streak in self._all)
+        own = self._chance_failures() if self._all else {}
+        found = (
+            self._breakage(each, [*own.get(each.part, ()), *elsewhere.get(each.part.key, ())])
+            for each in self._all
+        )
         return [breakage for breakage in found if breakage]
 
     def _follow_moves(self, facts: RunFacts, faults: Sequence[Fault]) -> None:
@@ -144,11 +151,33 @@ class Streaks:
                 added = status == "absent" and streak.part.kind != "parity"
                 added = added and (streak.origin, streak.bad[0]) not in self._may_have_moved
                 if _is_good(streak.part, status) or (added and self._is_alike(streak, facts)):
-                    streak.good = at
+                    streak.good, streak.is_new = at, added
             seeking += beginning[at]
 
-    def _breakage(self, streak: _Streak, elsewhere: Sequence[Row]) -> Breakage | None:
-        chance = [*self._chance.get(streak.part, ()), *elsewhere]
+    def _chance_failures(self) -> dict[Part, list[Row]]:
+        """By the verdict's own rule. Only the results around the end of a streak bear on it."""
+        seen = [(fault.part, at, "passed", True, fault.error) for fault, at in self._retried]
+        for each in self._all:
+            if each.mended is not None:
+                seen.append((each.part, each.bad[-1], "failed", False, each.error))
+                passes = (each.mended, None if each.is_new else each.good)
+                seen += [(each.part, at, "passed", False, "") for at in passes if at is not None]
+
+        @cache
+        def turns(is_job: bool, place: str) -> list[int]:
+            return list(accumulate(_speaks_for(facts, is_job, place) for facts in self.runs))
+
+        names = {part: str(number) for number, (part, *_) in enumerate(seen)}
+        rows = [
+            (names[part], self.runs[at].run.sha, turns(part.kind == "job", part.key[0])[at], *rest)
+            for part, at, *rest in seen
+        ]
+        columns = {c: PAST_RESULTS[c] for c in ("name", "sha", "turn", "status", "flaky", "error")}
+        table = past_results(pl.DataFrame(rows, columns, orient="row"))
+        found = chance_failures(PastFailures(rows=table)).rows_by_key("name", named=True)
+        return {part: found[name] for part, name in names.items() if name in found}
+
+    def _breakage(self, streak: _Streak, chance: Sequence[Row]) -> Breakage | None:
         flaky = bool(chance and known_flake(streak.error, None, chance))
         if flaky and len(streak.bad) < _FLAKE_STREAK:
             return None
@@ -164,18 +193,16 @@ class Streaks:
 
 def statuses_in(facts: RunFacts, parts: Sequence[Part], statuses: Statuses) -> dict[Part, str]:
     """Of those that the run speaks for. One is `absent` only where nothing may hide it."""
-
-    def is_asked(part: Part) -> bool:
-        if part.kind == "job":
-            return part.key[0] == facts.run.workflow
-        return part.key[0] in facts.platforms
-
-    asked = [part for part in parts if is_asked(part)]
+    asked = [part for part in parts if _speaks_for(facts, part.kind == "job", part.key[0])]
     found = statuses.of(facts, asked) if asked else {}
     return {
         part: found.get(part, "absent" if part.key[:2] in facts.whole else "unknown")
         for part in asked
     }
+
+
+def _speaks_for(facts: RunFacts, is_job: bool, place: str) -> bool:
+    return place == facts.run.workflow if is_job else place in facts.platforms
 
 
 @lru_cache(4096)
@@ -185,13 +212,3 @@ def words_of(error: str) -> str:
 
 def _is_good(part: Part, status: str) -> bool:
     return status in RAN if part.kind == "parity" else status == "passed"
-
-
-def _chance(error: str, retried: bool) -> Row:
-    return {
-        "error": error,
-        "retried": retried,
-        "lone": not retried,
-        "pull_request": None,
-        "url": "",
-    }
