@@ -23,18 +23,14 @@ def judge_jobs(
 ) -> tuple[FailedJob, ...]:
     """A required job that only collects others' results hands its requirement on to them."""
     jobs = [_judged(evidence, uploaders) for evidence in failed]
-    causes = {job.workflow for job in jobs if not _is_gate(job)}
-    gated = {job.workflow for job in jobs if job.required and _is_gate(job)} & causes
+    causes = {job.workflow for job in jobs if not job.is_gate}
+    gated = {job.workflow for job in jobs if job.required and job.is_gate} & causes
     return tuple(
-        replace(job, required=not _is_gate(job), explained=job.explained or _is_gate(job))
+        replace(job, required=not job.is_gate, explained=job.explained or job.is_gate)
         if job.workflow in gated
         else job
         for job in jobs
     )
-
-
-def _is_gate(job: FailedJob) -> bool:
-    return job.diagnosis.category == "gate"
 
 
 def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJob:

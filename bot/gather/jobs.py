@@ -39,9 +39,9 @@ def failed_jobs(reader: RunReader, anchors: Anchors, target: Target) -> list[Job
         if run.conclusion == "success" or run not in target.own_runs or run.id in reader.unopened:
             continue
         jobs = [job for job in _failed(reader, run) if not matches(excluded, job.name)]
-        found += _of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found))
-        not_run = jobs_not_run(reader, anchors, target, run, suite)
-        found += [each for each in not_run if not matches(excluded, each.job.name)]
+        failed = list(_of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found)))
+        not_run = jobs_not_run(reader, anchors, target, run, suite, failed)
+        found += failed + [each for each in not_run if not matches(excluded, each.job.name)]
     if not (target.subject.run_id or reader.unopened):
         found += _other_checks(reader, anchors, target, suite)
     required = reader.context.live.config.required_jobs

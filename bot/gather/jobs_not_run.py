@@ -32,7 +32,12 @@ _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 
 
 def jobs_not_run(
-    reader: RunReader, anchors: Anchors, target: Target, run: Run, suite: SuiteConfig
+    reader: RunReader,
+    anchors: Anchors,
+    target: Target,
+    run: Run,
+    suite: SuiteConfig,
+    failed: Sequence[JobEvidence],
 ) -> Iterator[JobEvidence]:
     """For a run that did not end green. It stands in for the jobs that GitHub does not list."""
     if _could_not_start(reader, run, suite):
@@ -42,7 +47,12 @@ def jobs_not_run(
     jobs = RunListing(run, (), reader.jobs(run)).latest_jobs()
     if not required or not (run.finished or any(job.failed for job in jobs)):
         return
-    kept_back = [j for j in jobs if j.conclusion == "skipped" and _was_due(reader, run, j, jobs)]
+    # A required job that only collects others' results stands for all of them.
+    gates = (each.job.name for each in failed if each.job.is_gate)
+    due = ["*"] if any(matches(required, name) for name in gates) else required
+    kept_back = [
+        j for j in jobs if j.conclusion == "skipped" and _was_due(reader, run, j, jobs, due)
+    ]
     for job in kept_back:
         skipped = FailedJob(job.name, job.url, _SKIPPED, "", run.workflow, required=True)
         yield JobEvidence(skipped)
@@ -85,9 +95,10 @@ def _said(reason: str) -> Diagnosis:
     return diagnose(b"", annotations=[reason], failed=True)
 
 
-def _was_due(reader: RunReader, run: Run, skipped: Job, jobs: Sequence[Job]) -> bool:
+def _was_due(
+    reader: RunReader, run: Run, skipped: Job, jobs: Sequence[Job], required: Sequence[str]
+) -> bool:
     """Whether it is a required job that green runs do not skip. GitHub does not give the reason."""
-    required = reader.context.live.config.required_jobs
     # A skipped matrix or reusable workflow is listed once, under the name that its file gives.
     name = _EXPRESSION.sub("*", skipped.name)
     globs, others = [name, f"{name} (*", f"{name} / *"], {j.name for j in jobs} - {skipped.name}

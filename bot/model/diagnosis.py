@@ -56,6 +56,11 @@ class FailedJob:
     """It was cancelled, or ran out of time."""
 
     @property
+    def is_gate(self) -> bool:
+        """It only collects the results of other jobs."""
+        return self.diagnosis.category == "gate"
+
+    @property
     def is_unproven(self) -> bool:
         """It never came to a result, or we could not read which."""
         unread = self.diagnosis.category in ("timeout", NO_OUTPUT, NOT_READ)

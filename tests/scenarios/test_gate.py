@@ -152,7 +152,7 @@ def test_a_required_job_decides_the_roll_up(bot, new_repo, conclusion, details, 
 
 
 def test_a_required_job_is_excused_by_its_tests_or_by_the_base(bot, new_repo):
-    repo = new_repo(REQUIRED)
+    repo = new_repo("required_jobs: [test, lint, all-green]")
     base = repo.start_run()
     base.job("test", "failure", log=FAILED_TEST)
     base.job("lint", "failure", log=COMPILE, step="Build")
@@ -167,9 +167,11 @@ def test_a_required_job_is_excused_by_its_tests_or_by_the_base(bot, new_repo):
         {"log": job_log("./gate.sh", "Some jobs failed"), "step": "Gate"},
     )
     excused = with_jobs(repo, RED, test, lint, gate)
+    kept_back = with_jobs(repo, RED, lint, ("gpu", "skipped", {}), gate)
     broken = with_jobs(repo, RED, ("test", "failure", {"log": COMPILE}))
     bot.settle()
     assert (roll_up(excused), roll_up(broken)) == ("neutral", "failure")
+    assert roll_up(kept_back) == "action_required"
 
 
 def test_required_jobs_are_waited_for_in_every_workflow(bot, new_repo):

@@ -122,7 +122,7 @@ def _stops_among_workers(
         stops = own.filter(failing(f"{side}status") & near).sort(position)
         if lacking.is_empty() or stops.is_empty():
             continue
-        in_order = own.sort(position).select(there.drop_nulls()).to_series().is_sorted()
+        in_order = own.select(there.sort_by(position).drop_nulls()).to_series().is_sorted()
         # New tests may stand anywhere, so only the head's can show a stop by where they are absent.
         next_or_last = [*stops.select(there + 1).to_series(), here.select(there.max()).item()]
         if not in_order or (not side and lacking.select(there.is_in(next_or_last).any()).item()):
