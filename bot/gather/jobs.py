@@ -1,7 +1,7 @@
 """The commit's failed jobs and checks, each with its cause and what the base says of it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -51,6 +51,20 @@ def failed_jobs(reader: RunReader, anchors: Anchors, target: Target) -> list[Job
     ]
 
 
+def failed_job(
+    reader: RunReader,
+    run: Run,
+    job: Job,
+    reads_log: bool,
+    passing: Callable[[], Job | None] = lambda: None,
+) -> FailedJob:
+    diagnosis = replace(_UNREAD, step=mask(job.failed_step))
+    if reads_log:
+        diagnosis = reader.logs.read(run, job, passing).diagnosis
+    stopped = job.conclusion != "failure"
+    return FailedJob(job.name, job.url, diagnosis, job.runner, run.workflow, stopped=stopped)
+
+
 def _failed(reader: RunReader, run: Run) -> list[Job]:
     """A job that ran out of time is "cancelled", as are those that another's failure stopped."""
     jobs, context = RunListing(run, (), reader.jobs(run)).latest_jobs(), reader.context
@@ -90,13 +104,9 @@ def _of_run(
         return max(green, key=lambda other: other.name == job.name, default=None)
 
     for number, job in enumerate(jobs):
-        diagnosis = replace(_UNREAD, step=mask(job.failed_step))
-        if number < logs_left:
-            diagnosis = reader.logs.read(run, job, partial(passing, job)).diagnosis
-        stopped = job.conclusion != "failure"
-        failed = FailedJob(job.name, job.url, diagnosis, job.runner, run.workflow, stopped=stopped)
+        failed = failed_job(reader, run, job, number < logs_left, partial(passing, job))
         evidence = JobEvidence(failed, job.id, run)
-        if fingerprint := diagnosis.fingerprint:
+        if fingerprint := failed.diagnosis.fingerprint:
             red = (reader.logs.read(base().run, other) for other in on_base(job) if other.failed)
             store, branch = reader.context.store, base().run.branch
             past = store.diagnoses.jobs_that_failed_so(fingerprint, branch, run) if store else []

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from bot.compare.breakages.bisection import advance, with_answer, without_answer
 from bot.config.schema import Dispatch, SuiteConfig
@@ -16,11 +16,12 @@ from bot.tasks.budget import spend
 from bot.tasks.context import TaskContext
 from bot.tasks.dispatch import dispatch_once
 from bot.tasks.facts import job_statuses, read_run
+from bot.tasks.turns import next_turn
 
 log = logging.getLogger(__name__)
 
 # For a lost event, and for the next day's budget.
-_RECHECK_SECONDS = 1800
+_RECHECK = timedelta(minutes=30)
 _LONGEST_RUN = timedelta(days=1)
 
 
@@ -53,11 +54,8 @@ def bisect(
 
 
 def next_look(context: TaskContext, breakages: Sequence[Breakage]) -> datetime | None:
-    """On the half hour, so that equal looks are queued once."""
-    if not any(b.bisection and b.bisection.is_going for b in breakages if b.can_bisect):
-        return None
-    turn = context.now.timestamp() // _RECHECK_SECONDS + 1
-    return datetime.fromtimestamp(turn * _RECHECK_SECONDS, UTC)
+    is_going = any(b.bisection and b.bisection.is_going for b in breakages if b.can_bisect)
+    return next_turn(context.now, _RECHECK) if is_going else None
 
 
 def _test(

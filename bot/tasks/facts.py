@@ -7,12 +7,12 @@ from bot.compare.breakages.facts import facts_of, job_faults
 from bot.compare.evidence import JobEvidence
 from bot.compare.jobs import judge_jobs
 from bot.config.schema import SuiteConfig
+from bot.gather.jobs import failed_job
 from bot.gather.runs import RunReader
 from bot.gather.trust import STANDALONE_EVENTS
 from bot.github.errors import RefusedError
 from bot.model.breakages import BranchRun, RunFacts
-from bot.model.ci import Job, Run
-from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob
+from bot.model.ci import Run
 from bot.model.globs import matches
 from bot.model.results import Results
 from bot.results.attempts import RunListing
@@ -34,7 +34,7 @@ def read_run(
     every = [job for job in reader.jobs(run) if not matches(excluded, job.name)] if troubled else []
     latest = RunListing(run, (), every).latest_jobs()
     failed = sorted((job for job in every if job.failed), key=lambda job: job not in latest)
-    read = {job: _failed(reader, run, job, n < _MOST_LOGS) for n, job in enumerate(failed)}
+    read = {job: failed_job(reader, run, job, n < _MOST_LOGS) for n, job in enumerate(failed)}
     jobs = judge_jobs(
         [JobEvidence(read[job], job.id) for job in failed if job in latest], uploaders
     )
@@ -58,10 +58,3 @@ def job_statuses(context: TaskContext, run_id: int) -> dict[str, str]:
         return {}
     found = {job.name: "passed" if job.conclusion == "success" else "unknown" for job in jobs}
     return found | {"": "absent" if set(found.values()) == {"passed"} else "unknown"}
-
-
-def _failed(reader: RunReader, run: Run, job: Job, reads_log: bool) -> FailedJob:
-    unread = Diagnosis(True, "unknown", NOT_READ)
-    diagnosis = reader.logs.read(run, job).diagnosis if reads_log else unread
-    stopped = job.conclusion != "failure"
-    return FailedJob(job.name, job.url, diagnosis, workflow=run.workflow, stopped=stopped)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import requests
 
@@ -14,6 +14,7 @@ from bot.model.tasks import Task
 from bot.render.notifications import CULPRIT_MARKER, News, chat_text, culprit_comment
 from bot.tasks.context import TaskContext
 from bot.tasks.publish import publish_comment
+from bot.tasks.turns import next_turn
 
 log = logging.getLogger(__name__)
 
@@ -84,9 +85,8 @@ def post_messages(context: TaskContext, task: Task) -> list[Task]:
         elif waited > _LAST_TRY:
             log.warning("webhook %s did not take a message for a day, so it is dropped", name)
         elif not _post(name, url, message.text):
-            pause = 60 if waited < _FIRST_TRIES else 900
-            turn = context.now.timestamp() // pause + 1
-            return [task.then("notify", at=datetime.fromtimestamp(turn * pause, UTC))]
+            pause = timedelta(minutes=1 if waited < _FIRST_TRIES else 15)
+            return [task.then("notify", at=next_turn(context.now, pause))]
         messages.done(message.id)
     return []
 

@@ -14,6 +14,7 @@ from bot.model.reruns import Rerun, RerunState
 from bot.results.attempts import RunListing
 from bot.tasks.budget import spend
 from bot.tasks.context import TaskContext
+from bot.tasks.turns import next_turn
 
 # A request whose answer was lost has shown its effect by now, if it had any.
 _SHOWS_WITHIN = timedelta(seconds=10)
@@ -57,7 +58,7 @@ def with_reruns(
     waiting = ("jobs that were started again",) * bool(coming)
     report = replace(report, reruns=tuple(done), waiting=(*waiting, *report.waiting))
     unseen = any(each.run_id in seen for each in coming)
-    return report, _next_look(context.now) if unseen else None
+    return report, next_turn(context.now + _SHOWS_WITHIN, _SHOWS_WITHIN) if unseen else None
 
 
 def _is_wanted(context: TaskContext, target: Target) -> bool:
@@ -72,12 +73,6 @@ def _has_begun(rerun: Rerun, runs: dict[int, Run]) -> bool:
 
 def _is_coming(rerun: Rerun, runs: dict[int, Run]) -> bool:
     return rerun.state in ("asked", "started") and not _has_begun(rerun, runs)
-
-
-def _next_look(now: datetime) -> datetime:
-    """On a grid, so that several looks ask for the same one."""
-    step = _SHOWS_WITHIN.total_seconds()
-    return datetime.fromtimestamp((now.timestamp() // step + 2) * step, now.tzinfo)
 
 
 def _start(context: TaskContext, run: Run, wanted: Sequence[Rerun]) -> list[Rerun]:

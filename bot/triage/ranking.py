@@ -9,7 +9,7 @@ from bot.triage.lines import Line
 from bot.triage.rules import Rule, Signal, causes, signals
 
 EXCERPT_LINES = 20
-LEADING_LINES = 5
+_LEADING_LINES = 5
 STRONG = 6
 _PLAIN = Signal("plain", ())
 _TAGGED = Signal("tagged", (), weight=7)
@@ -105,7 +105,7 @@ def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
         for index in _passage(clues, best):
             chosen.setdefault(shape(clues[index].line.text), index)
     order = list(chosen.values())[:EXCERPT_LINES]
-    return [clues[i] for i in order[:LEADING_LINES] + sorted(order[LEADING_LINES:])]
+    return [clues[i] for i in order[:_LEADING_LINES] + sorted(order[_LEADING_LINES:])]
 
 
 def _passage(clues: Sequence[Clue], index: int) -> list[int]:

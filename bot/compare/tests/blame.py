@@ -52,7 +52,7 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
         judged.append({"change": change, "reason": reason})
         if flake:
             judged[-1] |= {
-                "past_failures": flake.retried + flake.failed_once,
+                "past_failures": flake.failures,
                 "past_retries": flake.retried,
                 "past_runs": past.runs.get(row["platform"], 0),
                 "past_pulls": flake.pull_requests,

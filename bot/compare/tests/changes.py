@@ -43,10 +43,8 @@ def compare_tests(
         gaps = list(head_stops(rows, head.last_failures, evidence.config.selects_tests))
         gaps += lost_tests(_hidden_by(gaps, rows), evidence.config.max_lost)
         rows = _hidden_by(gaps, rows)
-    if not (
-        evidence.partial or gaps or evidence.config.selects_tests or evidence.changed_files is None
-    ):
-        files = lost_files(rows)
+        if not (gaps or evidence.config.selects_tests or evidence.changed_files is None):
+            files = lost_files(rows)
 
     change = pl.coalesce(pl.when(test).then(pl.lit(name)) for name, test in _CHANGES.items())
     others = rows.filter(~failing(), change.is_not_null()).with_columns(change=change)

@@ -35,6 +35,10 @@ class Flake:
     url: str = ""
 
     @property
+    def failures(self) -> int:
+        return self.retried + self.failed_once
+
+    @property
     def is_proven(self) -> bool:
         enough_pulls = len(self.pull_requests) >= _LEAST_PULL_REQUESTS
         return self.retried > 0 or self.failed_once >= _LEAST_LONE_FAILURES or enough_pulls
@@ -97,16 +101,11 @@ def _under_lasting_names(rows: pl.DataFrame) -> pl.DataFrame:
 
 def flaky_tests(past: PastFailures) -> pl.DataFrame:
     """Each with its `retried`, `failed_once`, `flakes` and `runs`, the flakiest first."""
+    flakes = {test: _flake(failures) for test, failures in by_test(chance_failures(past)).items()}
     rows = [
-        (
-            *test,
-            flake.retried,
-            flake.failed_once,
-            flake.retried + flake.failed_once,
-            past.runs.get(test[0], 0),
-        )
-        for test, failures in by_test(chance_failures(past)).items()
-        if (flake := _flake(failures)).is_proven
+        (*test, flake.retried, flake.failed_once, flake.failures, past.runs.get(test[0], 0))
+        for test, flake in flakes.items()
+        if flake.is_proven
     ]
     counts = dict.fromkeys(["retried", "failed_once", "flakes", "runs"], pl.Int64)
     table = pl.DataFrame(rows, {**dict.fromkeys(IDENTITY, pl.String), **counts}, orient="row")

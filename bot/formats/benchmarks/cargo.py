@@ -36,26 +36,26 @@ def read(lines: Lines, results: FileResults) -> None:
     # A test that fails prints the same line, so these count only once the run proves a benchmark's.
     failures: list[tuple[str, Measurement]] = []
     target = name = ""
-    opened_at, is_dispatched_by_us, is_explained = 0, False, False
+    opened_at, is_of_benchmarks, is_explained = 0, False, False
     for line_number, raw, _ in lines:
         results.check_room(len(rows) + len(failures))
         line = raw.strip()
         if found := target_in(line):
             target = found
         if re.fullmatch(r"running \d+ tests?", line):
-            if opened_at and is_dispatched_by_us:
+            if opened_at and is_of_benchmarks:
                 results.gap(f"line {opened_at}: this run of benchmarks stopped before its end")
-            opened_at, is_dispatched_by_us, failures = line_number, False, []
+            opened_at, is_of_benchmarks, failures = line_number, False, []
         elif line.startswith("test result:"):
             opened_at = 0
         elif line.startswith("error: bench failed"):
-            is_dispatched_by_us, opened_at = True, 0
+            is_of_benchmarks, opened_at = True, 0
             if not is_explained and not failures and not results.gaps:
                 results.gap(f"line {line_number}: cargo bench failed, so results may be missing")
         elif match := _TEST.fullmatch(line):
             name, line = match[1].strip(), match[2] or ""
         if name and line.startswith("bench:"):
-            is_dispatched_by_us = True
+            is_of_benchmarks = True
             if result := _RESULT.match(line):
                 value, unit = number(result[1].replace(",", ""), "bench"), result[2]
                 rows.append(
@@ -68,10 +68,10 @@ def read(lines: Lines, results: FileResults) -> None:
             failed = Measurement(name, "time", None, "ns/iter", "lower", "failed", detail="FAILED")
             failures.append((target, failed))
             name = ""
-        if is_dispatched_by_us and failures:
+        if is_of_benchmarks and failures:
             rows += failures
             failures, is_explained = [], True
-    if opened_at and is_dispatched_by_us:
+    if opened_at and is_of_benchmarks:
         results.gap(f"line {opened_at}: this run of benchmarks stopped before its end")
     add_by_target(rows, results)
 

@@ -2,16 +2,8 @@
 
 from bot.model.report import Acceptance
 from bot.render.document import Code, Paragraph, Span, counted
-from bot.tasks.commands.breakages import accept_breakages
-from bot.tasks.commands.invocation import (
-    Answer,
-    DeclinedError,
-    Invocation,
-    unknown,
-    usage,
-)
-
-EVERY_SUITE = "*"
+from bot.tasks.commands.breakages import EVERY_SUITE, accept_breakages
+from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
 
 
 def accept(invocation: Invocation) -> Answer:

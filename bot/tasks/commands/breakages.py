@@ -7,6 +7,8 @@ from bot.model.tasks import Task
 from bot.render.document import Paragraph, counted
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
 
+EVERY_SUITE = "*"
+
 
 def bisect(invocation: Invocation) -> Answer:
     wanted = [
@@ -49,4 +51,6 @@ def _on_show(invocation: Invocation, suite: str) -> list[Breakage]:
     report = store.reports.load_if_whole(invocation.target.key)
     shown = {each.id for each in report.still_broken} if report else set()
     listed = store.breakages.listed(invocation.context.now, branch=invocation.target.subject.branch)
-    return [b for b in listed if b.id in shown and not b.ending and suite in ("*", "", b.suite)]
+    return [
+        b for b in listed if b.id in shown and not b.ending and suite in (EVERY_SUITE, "", b.suite)
+    ]

@@ -78,13 +78,11 @@ def obey(context: TaskContext, task: Task) -> list[Task]:
         clicks.answer_on_commit(context, target, reply)
     elif not (earlier and _was_posted(context, pull, reply)):
         context.github.issues.add_comment(pull.number, reply)
+    if not looks_again:
+        return []
     verb = VERBS.get(invocation.command.verb)
-    others = look_at_red_pulls(context, task) if looks_again and verb and verb.affects_all else []
-    return (
-        list(dict.fromkeys([*derivations(invocation), invocation.look_again(), *others]))
-        if looks_again
-        else []
-    )
+    others = look_at_red_pulls(context, task) if verb and verb.affects_all else []
+    return list(dict.fromkeys([*derivations(invocation), invocation.look_again(), *others]))
 
 
 def _react(context: TaskContext, request: Request) -> None:

@@ -3,12 +3,7 @@
 from bot.github.errors import RefusedError
 from bot.model.ci import Run
 from bot.render.document import Code, Link, Paragraph, Span, joined
-from bot.tasks.commands.invocation import (
-    Answer,
-    DeclinedError,
-    Invocation,
-    lacks_permission,
-)
+from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, lacks_permission
 
 
 def rerun(invocation: Invocation) -> Answer:
