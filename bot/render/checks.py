@@ -11,7 +11,7 @@ from bot.model.ci import Button, Check
 from bot.model.masking import mask
 from bot.model.report import Report, State, SuiteReport
 from bot.model.results import on_platform
-from bot.render.document import Bullets, Code, Heading, Paragraph, counted
+from bot.render.document import Block, Bullets, Code, Heading, Paragraph, counted
 from bot.render.headline import headline
 from bot.render.report import report_blocks
 from bot.render.sections import test_cells as cells
@@ -66,36 +66,27 @@ def suite_alone(report: Report, suite: SuiteReport) -> Report:
 def checks_of(report: Report, url: str) -> list[tuple[Check, list[PendingAnnotation]]]:
     """The roll-up is last, so that it never turns green before the suites."""
     can_rerun = bool(report.jobs)
-    return [
-        *(
-            (
-                _check(f"{ROLL_UP} / {s.name}", suite_alone(report, s), url, can_rerun),
-                list(_findings(s)),
-            )
-            for s in report.suites
-        ),
-        (_check(ROLL_UP, report, url, can_rerun), []),
+    of_suites = [
+        (_check(f"{ROLL_UP} / {s.name}", suite_alone(report, s), url, can_rerun), annotations_of(s))
+        for s in report.suites
     ]
+    return [*of_suites, (_check(ROLL_UP, report, url, can_rerun), [])]
 
 
 def config_check(error: ConfigError | None) -> tuple[Check, list[PendingAnnotation]]:
-    note = Paragraph("It takes effect once it is on the default branch.")
-    if error is None:
-        title = f"{CONFIG_PATH} is valid"
-        return Check(
-            CONFIG_CHECK, "success", title, fitted([Heading(title), note], 1, MAX_BYTES)
-        ), []
-    title = f"{CONFIG_PATH} has {counted(len(error.mistakes), 'mistake')}"
-    lines = Bullets([[f"Line {m.line}: ", Code(m.message, 400)] for m in error.mistakes])
-    findings = [
+    mistakes = error.mistakes if error else []
+    title = f"{CONFIG_PATH} is valid"
+    body: Block = Paragraph("It takes effect once it is on the default branch.")
+    if error:
+        title = f"{CONFIG_PATH} has {counted(len(mistakes), 'mistake')}"
+        body = Bullets([[f"Line {m.line}: ", Code(m.message, 400)] for m in mistakes])
+    summary = fitted([Heading(title), body], 1, MAX_BYTES)
+    return Check(CONFIG_CHECK, "failure" if error else "success", title, summary), [
         PendingAnnotation(
             ((CONFIG_PATH, m.line),), "Not valid", printable(m.message)[:_MESSAGE_WIDTH]
         )
-        for m in error.mistakes[:MOST_ANNOTATIONS]
+        for m in mistakes[:MOST_ANNOTATIONS]
     ]
-    return Check(
-        CONFIG_CHECK, "failure", title, fitted([Heading(title), lines], 1, MAX_BYTES)
-    ), findings
 
 
 def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
@@ -117,19 +108,21 @@ def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
     )
 
 
-def _findings(suite: SuiteReport) -> Iterator[PendingAnnotation]:
+def annotations_of(suite: SuiteReport) -> list[PendingAnnotation]:
     if suite.tests is None:
-        return
+        return []
     rows = pl.concat([suite.tests.having("new_failures"), suite.tests.having("unexcused")])
-    for row in rows.head(MOST_ANNOTATIONS).iter_rows(named=True):
-        message = cells.full_message(row["message"], row["text"])
-        title = mask(cells.test_id(row)[:1000]) + on_platform(row["platform"])
-        yield PendingAnnotation(
-            tuple(_places(row)),
-            one_line(title, _TITLE_WIDTH),
-            both_ends(printable(mask(message)).strip(), _MESSAGE_WIDTH, "the job's log")
-            or row["status"],
-        )
+    return [_annotation(row) for row in rows.head(MOST_ANNOTATIONS).iter_rows(named=True)]
+
+
+def _annotation(row: cells.Row) -> PendingAnnotation:
+    title = mask(cells.test_id(row)[:1000]) + on_platform(row["platform"])
+    message = printable(mask(cells.full_message(row["message"], row["text"]))).strip()
+    return PendingAnnotation(
+        tuple(_places(row)),
+        one_line(title, _TITLE_WIDTH),
+        both_ends(message, _MESSAGE_WIDTH, "the job's log") or row["status"],
+    )
 
 
 def _places(row: cells.Row) -> Iterator[tuple[str, int]]:

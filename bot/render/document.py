@@ -6,8 +6,9 @@ place. Anything from an artifact, a log or a user goes in `Code` or `Listing`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,13 @@ class Table:
     numeric: Sequence[str] = ()
     longer: Callable[[int], Table] | None = field(default=None, compare=False)
 
-    def with_rows(self, most: int | None) -> Table:
-        """With at least `most` rows at hand, or with None, all."""
-        wanted = (self.total or 0) if most is None else min(most, self.total or 0)
-        return self.longer(wanted) if self.longer and wanted > len(self.rows) else self
+    def first_rows(self, most: int | None) -> tuple[Table, int]:
+        """The table with up to `most` rows, or with None all, and how many it leaves out."""
+        total = self.total or len(self.rows)
+        wanted = total if most is None else min(most, total)
+        table = self.longer(wanted) if self.longer and wanted > len(self.rows) else self
+        rows = table.rows[:most]
+        return replace(table, rows=rows), total - len(rows)
 
 
 @dataclass(frozen=True)
@@ -90,10 +94,16 @@ class Details:
 
 
 Block = Heading | Paragraph | Bullets | Table | Listing | Details
+Item = TypeVar("Item")
 
 
 def spans(text: Text) -> Sequence[Span]:
     return [text] if isinstance(text, str | Code | Strong | Link) else text
+
+
+def unformatted(text: Text) -> str:
+    """Neither clipped nor escaped."""
+    return "".join(span if isinstance(span, str) else span.text for span in spans(text))
 
 
 def joined(parts: Sequence[Text], separator: str = " · ") -> list[Span]:
@@ -109,6 +119,13 @@ def _shows(span: Span) -> bool:
     if isinstance(span, Link):
         return bool(span.url)
     return bool(span if isinstance(span, str) else span.text)
+
+
+def table_of(columns: Mapping[str, Callable[[Item], Text]], items: Sequence[Item]) -> Table:
+    """A row for each item. Leaves out the columns that would be empty."""
+    cells = {title: [cell(item) for item in items] for title, cell in columns.items()}
+    kept = {title: column for title, column in cells.items() if any(joined([c]) for c in column)}
+    return Table(list(kept), list(zip(*kept.values(), strict=True)))
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

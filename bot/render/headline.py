@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from bot.model.diagnosis import NOT_READ
 from bot.model.parity import FAILS_ONLY_HERE
-from bot.model.report import FEW_AWAITED, Report, State, SuiteReport
+from bot.model.report import FEW_AWAITED, Report, State, SuiteReport, TestReason
 from bot.render.document import counted
 from bot.render.sections.benchmarks import benchmark_headline
 from bot.render.sections.breakages import counts
@@ -22,6 +22,21 @@ _NOT_RUN = {
     "idle": "no test ran",
     "interrupted": "the run stopped early",
 }
+# The singular and the plural.
+_REASONS: dict[TestReason, tuple[str, str]] = {
+    "flake_failed_again": ("known flake failed twice", "known flakes failed twice"),
+    "history_lost": ("failure whose history is lost", "failures whose history is lost"),
+    "host_fault": (
+        "test failed on a fault of the machine",
+        "tests failed on a fault of the machine",
+    ),
+    "quarantined": ("failure in quarantine", "failures in quarantine"),
+    "fails_differently": (
+        "test fails differently than on the base",
+        "tests fail differently than on the base",
+    ),
+}
+_DOUBTFUL: tuple[TestReason, ...] = ("flake_failed_again", "history_lost", "host_fault")
 
 
 def mark(report: Report) -> str:
@@ -35,10 +50,10 @@ def headline(report: Report) -> str:
     findings = _findings([s for s in gating if s.findings - s.accepted])
     doubts = _doubts([s for s in gating if s.doubts - s.accepted])
     jobs = [counted(count, "failed job")] if (count := _own_jobs(report)) else []
-    unproven = len(report.jobs_giving(State.ACTION_REQUIRED))
-    doubts += [
-        counted(unproven, "required job has no result", "required jobs have no result")
-    ] * bool(unproven)
+    if unproven := len(report.jobs_giving(State.ACTION_REQUIRED)):
+        doubts.append(
+            counted(unproven, "required job has no result", "required jobs have no result")
+        )
     match report.state:
         case State.WAITING:
             so_far = ", ".join([*findings, *jobs])
@@ -120,37 +135,23 @@ def _findings(suites: Sequence[SuiteReport]) -> list[str]:
     ]
 
 
+def _because(suites: Sequence[SuiteReport], reason: TestReason) -> list[str]:
+    return _total(suites, lambda suite: suite.count_because(reason), *_REASONS[reason])
+
+
 def _doubts(suites: Sequence[SuiteReport]) -> list[str]:
     def unexcused(suite: SuiteReport) -> int:
         benchmarks = {change.benchmark for change in suite.benchmarks.unexcused}
-        told = suite.count_because("host_fault") + suite.count_because("flake_failed_again")
-        told += suite.count_because("history_lost")
-        return suite.test_count("unexcused") - told + len(benchmarks)
+        with_reason = sum(map(suite.count_because, _DOUBTFUL))
+        return suite.test_count("unexcused") - with_reason + len(benchmarks)
 
-    gaps = [gap for suite in suites for gap in suite.gaps]
-    other = sum(gap.about.partition(" ")[0] not in _NOT_RUN for gap in gaps)
+    not_run = [_NOT_RUN.get(gap.about.partition(" ")[0]) for s in suites for gap in s.gaps]
+    other = not_run.count(None)
     return [
-        *dict.fromkeys(filter(None, (_NOT_RUN.get(gap.about.partition(" ")[0]) for gap in gaps))),
+        *dict.fromkeys(filter(None, not_run)),
         *([counted(other, "gap in the data", "gaps in the data")] if other else []),
         *_total(suites, unexcused, "failure with no baseline", "failures with no baseline"),
-        *_total(
-            suites,
-            lambda suite: suite.count_because("flake_failed_again"),
-            "known flake failed twice",
-            "known flakes failed twice",
-        ),
-        *_total(
-            suites,
-            lambda suite: suite.count_because("history_lost"),
-            "failure whose history is lost",
-            "failures whose history is lost",
-        ),
-        *_total(
-            suites,
-            lambda suite: suite.count_because("host_fault"),
-            "test failed on a fault of the machine",
-            "tests failed on a fault of the machine",
-        ),
+        *(phrase for reason in _DOUBTFUL for phrase in _because(suites, reason)),
     ]
 
 
@@ -174,19 +175,9 @@ def _reservations(report: Report) -> list[str]:
         "benchmarks moved, for better or worse",
     )
     phrases += _total(suites, _known_flakes, "known-flaky failure")
-    phrases += _total(
-        suites,
-        lambda suite: suite.count_because("quarantined"),
-        "failure in quarantine",
-        "failures in quarantine",
-    )
+    phrases += _because(suites, "quarantined")
     phrases += _total(suites, lambda suite: suite.unjudged_failures, "failure")
-    phrases += _total(
-        suites,
-        lambda suite: suite.count_because("fails_differently"),
-        "test fails differently than on the base",
-        "tests fail differently than on the base",
-    )
+    phrases += _because(suites, "fails_differently")
     phrases += _total(
         suites,
         lambda suite: len(suite.lost_files),

@@ -189,16 +189,14 @@ def _unrelated_blocks(report: Report, excused: Sequence[JobGroup]) -> list[Block
 def _next_steps(report: Report) -> list[Block]:
     if not report.suites and not report.jobs and not report.waiting:
         return [Paragraph(FIRST_STEP), Listing(UPLOAD_STEP)]
-    if not report.takes_commands:
-        return []
-    if not report.subject.pull_request or report.state in (State.WAITING, State.SUCCESS):
+    can_act = report.takes_commands and report.subject.pull_request
+    if not can_act or report.state in (State.WAITING, State.SUCCESS):
         return []
     blocking = [s for s in report.suites if s.state in (State.FAILURE, State.ACTION_REQUIRED)]
     commands = ["/parity why", "/parity rerun"] if report.jobs else []
     commands += [f"/parity accept {suite.name} <reason>" for suite in blocking]
-    commands += [each for s in report.suites if s.tests for each in quarantine_commands(s.tests)][
-        :2
-    ]
+    quarantines = [c for s in report.suites if s.tests for c in quarantine_commands(s.tests)]
+    commands += quarantines[:2]
     if not commands:
         return []
     *first, last = (Code(command, 400) for command in commands)

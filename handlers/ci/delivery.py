@@ -3,7 +3,7 @@
 from bot.gather.context import Context
 from bot.github.errors import GitHubError, RefusedError
 from bot.model.report import Report, State, Verdict
-from bot.render.checks import checks_of
+from bot.render.checks import annotations_of
 from bot.render.report import report_blocks
 from bot.render.writers.markdown import fitted
 from bot.render.writers.terminal import terminal
@@ -78,10 +78,10 @@ def _not_posted(job: Job, reason: str) -> None:
 
 
 def _annotate(context: Context, report: Report) -> None:
-    findings = [finding for _, found in checks_of(report, "") for finding in found]
+    pending = [each for suite in report.suites for each in annotations_of(suite)]
     level = "warning" if verdict_of(report) == "clean" else "error"
     try:
-        placed = placed_annotations(context, report.subject.sha, findings[:_MOST_ANNOTATIONS])
+        placed = placed_annotations(context, report.subject.sha, pending[:_MOST_ANNOTATIONS])
     except GitHubError as error:
         runner.annotate("warning", f"The failures could not be annotated: {error}")
         return

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.model.changes import Change
 from bot.model.units import direction, is_time, shown
-from bot.render.document import Code, Table, Text, joined
+from bot.render.document import Code, Table, Text, joined, table_of
 
 Column = Callable[[Change], Text]
 _BARS = "▁▂▃▄▅▆▇█"
@@ -55,12 +55,9 @@ class Labels:
 def table(
     columns: Mapping[str, Column], changes: Sequence[Change], numeric: Sequence[str] = ()
 ) -> Table:
-    """Leaves out the columns that have nothing to say."""
-    cells = {title: [cell(change) for change in changes] for title, cell in columns.items()}
-    kept = {title: column for title, column in cells.items() if any(joined([c]) for c in column)}
-    if "Benchmark" in kept and any(len(c.name) + len(c.case) > _LONG_NAME for c in changes):
-        kept["Benchmark"] = kept.pop("Benchmark")
-    return Table(list(kept), list(zip(*kept.values(), strict=True)), numeric=(*_NUMERIC, *numeric))
+    if "Benchmark" in columns and any(len(c.name) + len(c.case) > _LONG_NAME for c in changes):
+        columns = dict(sorted(columns.items(), key=lambda column: column[0] == "Benchmark"))
+    return replace(table_of(columns, changes), numeric=(*_NUMERIC, *numeric))
 
 
 def once_each(changes: Iterable[Change]) -> list[Change]:
@@ -96,7 +93,7 @@ def remark(change: Change) -> Text:
     return joined([hardware, reason, Code(change.detail, _NAME_WIDTH)], "; ")
 
 
-def value(amount: float | None, unit: str) -> Text:
+def value(amount: float | None, unit: str) -> str:
     """The writers escape plain words too, so a unit from a file is safe here."""
     return "" if amount is None else shown(amount, unit[:40])
 

@@ -16,7 +16,7 @@ def with_ratio(changes: Iterable[Change]) -> list[Change]:
     return [c for c in changes if c.change is not None and c.change > -1 and (c.base or 0) > 0]
 
 
-def mean_of(changes: Sequence[Change]) -> Change:
+def _mean_of(changes: Sequence[Change]) -> Change:
     """The mean as a change from 1. The rows all have a ratio, and share a direction."""
     ratio = geometric_mean(1 + (change.change or 0) for change in changes)
     return replace(changes[0], base=1.0, head=ratio, change=ratio - 1)
@@ -39,7 +39,7 @@ def main_means(changes: Sequence[Change]) -> Text:
     if not main or not 0 < len(means) <= _MOST_VARIANTS_IN_A_LINE:
         return ""
     parts = [
-        joined([Code(variant, 60) if len(variants) > 1 else "", movement(mean_of(rows))], " ")
+        joined([Code(variant, 60) if len(variants) > 1 else "", movement(_mean_of(rows))], " ")
         for variant, rows in means.items()
     ]
     metric: list[Span] = [" of ", Code(main[0], 60)] if len(kinds) > 1 else []
@@ -57,7 +57,7 @@ def means_table(changes: Sequence[Change], labels: Labels, title: str) -> Table:
         name = c.name if per_kernel else ""
         sets[name, c.platform, c.group, c.variant, c.metric, c.better or ""].append(c)
     counts = {
-        replace(mean_of(rows), name=key[0], case=""): len(rows)
+        replace(_mean_of(rows), name=key[0], case=""): len(rows)
         for key, rows in sorted(sets.items())
     }
     columns: dict[str, Column] = labels.columns() | {

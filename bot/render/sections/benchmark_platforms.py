@@ -10,12 +10,12 @@ from bot.render.document import (
     Code,
     Details,
     Paragraph,
+    Span,
     Strong,
     Table,
     Text,
     counted,
     joined,
-    spans,
 )
 from bot.render.sections.benchmark_cells import (
     Labels,
@@ -40,11 +40,13 @@ def platform_blocks(comparison: PlatformComparison, gaps: Sequence[Gap] = ()) ->
     ]
 
 
-def variant_details(changes: Sequence[Change], yardstick: str) -> Details:
+def variant_details(changes: Sequence[Change], reference: str) -> Details:
     labels = Labels.among(changes)
     variants = {change.variant for change in changes}
-    who: Text = [Code(variants.pop(), 60), " against "] if len(variants) == 1 else ["Against "]
-    title = [*spans(who), Code(yardstick, 60), " in this run"]
+    who: list[Span] = (
+        [Code(variants.pop(), 60), " against "] if len(variants) == 1 else ["Against "]
+    )
+    title = [*who, Code(reference, 60), " in this run"]
     means = means_table(changes, labels, "Geometric mean")
     return Details(
         joined([title, main_means(changes)]),

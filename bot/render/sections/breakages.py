@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bot.model.breakages import BranchRun, Breakage, Kind, Merged, Part
 from bot.model.masking import mask
-from bot.render.document import Block, Code, Link, Span, Table, Text, counted, joined
+from bot.render.document import Code, Link, Span, Table, Text, counted, joined, table_of
 
 _NOUNS: dict[Kind, tuple[str, str]] = {
     "test": ("failing test", "failing tests"),
@@ -24,11 +24,15 @@ def counts(breakages: Sequence[Breakage]) -> str:
     return ", ".join(counted(kinds[kind], *_NOUNS[kind]) for kind in _NOUNS if kinds[kind])
 
 
-def part_name(part: Part) -> str:
+def _part_name(part: Part) -> str:
     if part.kind == "job":
         return mask(part.key[1])
     is_test = part.kind in ("test", "parity")
     return mask(("::" if is_test else " ").join(dict.fromkeys(filter(None, part.key[2:5]))))
+
+
+def part_names(breakage: Breakage) -> list[str]:
+    return list(dict.fromkeys(map(_part_name, breakage.parts)))
 
 
 def platforms_of(breakage: Breakage) -> list[str]:
@@ -36,8 +40,7 @@ def platforms_of(breakage: Breakage) -> list[str]:
 
 
 def what_broke(breakage: Breakage) -> list[Span]:
-    names = list(dict.fromkeys(map(part_name, breakage.parts)))
-    listed = _some([Code(name, 120) for name in names], _NAMED_PARTS)
+    listed = _some([Code(name, 120) for name in part_names(breakage)], _NAMED_PARTS)
     platforms = _some([Code(name, 40) for name in platforms_of(breakage)], _NAMED_PARTS)
     return joined([listed, platforms], " on ")
 
@@ -110,12 +113,9 @@ def ending_of(breakage: Breakage) -> list[Span]:
     return [f"{_ENDINGS[ending.how]} ", *run_of(ending.run)] if ending else []
 
 
-def breakage_table(breakages: Sequence[Breakage], *, endings: bool = False) -> Block:
+def breakage_table(breakages: Sequence[Breakage], *, endings: bool = False) -> Table:
     columns = {"Broken": what_broke, "How": symptom, "Since": span_of, "Cause": cause}
-    columns |= {"Now": ending_of} if endings else {}
-    cells = {title: [cell(each) for each in breakages] for title, cell in columns.items()}
-    cells = {title: values for title, values in cells.items() if joined(values)}
-    return Table(list(cells), list(zip(*cells.values(), strict=True)))
+    return table_of(columns | ({"Now": ending_of} if endings else {}), breakages)
 
 
 def _pull(commit: Merged, repo_url: str) -> list[Span]:

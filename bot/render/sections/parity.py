@@ -85,7 +85,7 @@ def reason_blocks(side: PlatformParity) -> list[Block]:
     numeric = ["Tests", "Unclassified"]
     blocks: list[Block] = [
         Table(["Category", "Tests"], categories, numeric=numeric),
-        Table(["Skip message", *numeric], messages, groups.height, numeric),
+        Table(["Skip message", *numeric], messages, numeric=numeric),
     ]
     if (disabled := rows.filter(issue_link().is_not_null()).sort(KEY)).height:
         columns: cells.Columns = {
@@ -127,18 +127,15 @@ def slow_file_blocks(side: PlatformParity) -> list[Block]:
         f"{counted(slow.height, 'test file')} much slower on ",
         Code(side.platform, 40),
     ]
-    return [Details(summary, [Table(["Test file", "Group", *numeric], rows, slow.height, numeric)])]
+    return [Details(summary, [Table(["Test file", "Group", *numeric], rows, numeric=numeric)])]
 
 
 def _figure(side: PlatformParity) -> Text:
     tally = side.overall
     remarks = [counted(tally.disagree, "disagreement")]
     if side.has_baseline:
-        new = side.rows["novelty"].count()
-        changes = [f"{new:,} new"] * bool(new) + [f"{side.resolved:,} resolved"] * bool(
-            side.resolved
-        )
-        remarks += changes or ["no change"]
+        changes = {"new": side.rows["novelty"].count(), "resolved": side.resolved}
+        remarks += [f"{n:,} {word}" for word, n in changes.items() if n] or ["no change"]
     if tally.unknown:
         remarks.append(f"{counted(tally.unknown, 'test')} unknown")
     bound = "at most " if tally.unknown and tally.disagree_percent is not None else ""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import polars as pl
 from bot.compare.tests.errors import error_lines
 from bot.model.masking import mask
 from bot.model.tests import shown_file
-from bot.render.document import Code, Link, Span, Table, Text, joined
+from bot.render.document import Code, Link, Span, Table, Text, joined, table_of
 
 Row = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Row], Text]]
@@ -25,12 +26,9 @@ _NAMES_A_CAUSE = re.compile(r"[\w.]+(?:Error|Exception): ")
 
 
 def rows_table(columns: Columns, rows: pl.DataFrame, most: int = MOST_ROWS) -> Table:
-    """Leaves out the columns that would be empty."""
     shown = rows.head(most).with_columns(file=shown_file()).rows(named=True)
-    cells = {title: [cell(row) for row in shown] for title, cell in columns.items()}
-    cells = {title: values for title, values in cells.items() if joined(values)}
     longer = partial(rows_table, columns, rows)
-    return Table(list(cells), list(zip(*cells.values(), strict=True)), rows.height, longer=longer)
+    return replace(table_of(columns, shown), total=rows.height, longer=longer)
 
 
 def test_id(row: Row) -> str:

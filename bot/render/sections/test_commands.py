@@ -18,14 +18,14 @@ _LONGEST = 1000
 
 def command_blocks(failures: pl.DataFrame) -> list[Block]:
     rows = failures.head(200).with_columns(whole_file=stands_for_a_file()).iter_rows(named=True)
-    commands = list(dict.fromkeys(filter(None, map(command_for, rows))))[:_MOST_COMMANDS]
+    commands = list(dict.fromkeys(filter(None, map(_command, rows))))[:_MOST_COMMANDS]
     if len(commands) > _MOST_UNFOLDED:
         return [Details(f"{counted(len(commands), 'command')} to run them", [Listing(commands)])]
     title = "To run just it:" if len(commands) == 1 else "To run just these:"
     return [Paragraph(title), Listing(commands)] if commands else []
 
 
-def command_for(row: Row) -> str:
+def _command(row: Row) -> str:
     """People will paste it into a shell, so every word from a report is quoted."""
     words = _FRAMEWORKS.get(row["framework"] or "", lambda _: [])(row)
     command = shlex.join(filter(None, words))

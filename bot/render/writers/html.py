@@ -79,7 +79,7 @@ def _table(table: Table, rows: int | None, unfolding: Unfolding | None) -> str:
     if unfolding:
         unfolding.tables += 1
         rows, anchor = unfolding.rows.get(unfolding.tables, rows), f' id="table-{unfolding.tables}"'
-    table = table.with_rows(rows)
+    table, hidden = table.first_rows(rows)
     # On a narrow screen, each cell shows its own label.
     kinds = [
         f' data-label="{_words(column)}"' + ' class="number"' * (column in table.numeric)
@@ -90,14 +90,14 @@ def _table(table: Table, rows: int | None, unfolding: Unfolding | None) -> str:
         pairs = zip(kinds, cells, strict=True)
         return f"<tr>{''.join(f'<{tag}{kind}>{inline_html(c)}</{tag}>' for kind, c in pairs)}</tr>"
 
-    shown = table.rows[:rows]
-    hidden = (table.total or len(table.rows)) - len(shown)
-    body = "\n".join(row("td", cells) for cells in shown)
+    body = "\n".join(row("td", cells) for cells in table.rows)
     whole = f"<table><thead>{row('th', table.columns)}</thead><tbody>{body}</tbody></table>"
-    scrolling = f'<div class="scroll" tabindex="0"{anchor}>{whole}</div>' if shown else ""
+    scrolling = f'<div class="scroll" tabindex="0"{anchor}>{whole}</div>' if table.rows else ""
     rest = f"… and {hidden:,} more."
     if unfolding:
-        rest = f'<a href="{escape(unfolding.address(unfolding.tables, len(shown)))}">{rest}</a>'
+        rest = (
+            f'<a href="{escape(unfolding.address(unfolding.tables, len(table.rows)))}">{rest}</a>'
+        )
     return scrolling + (f'<p class="muted">{rest}</p>' if hidden else "")
 
 

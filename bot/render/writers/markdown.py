@@ -20,6 +20,7 @@ from bot.render.document import (
     Table,
     Text,
     spans,
+    unformatted,
 )
 from bot.render.writers.plain import one_line
 
@@ -82,15 +83,13 @@ def _block(block: Block, rows: int | None, url: str) -> str:
 
 
 def _table(table: Table, rows: int | None, url: str) -> str:
-    table = table.with_rows(rows)
-    shown = table.rows[:rows]
-    hidden = (table.total or len(table.rows)) - len(shown)
+    table, hidden = table.first_rows(rows)
     lines = [
         _row(table.columns),
         "|" + "|".join("--:" if c in table.numeric else "---" for c in table.columns) + "|",
-        *map(_row, shown),
+        *map(_row, table.rows),
     ]
-    parts = ["\n".join(lines)] if shown else []
+    parts = ["\n".join(lines)] if table.rows else []
     rest = f"… and {hidden:,} more."
     return "\n\n".join([*parts, _text(Link(rest, url)) or rest] if hidden else parts)
 
@@ -150,4 +149,4 @@ def _html_span(span: Span) -> str:
         return f"<code>{html.escape(one_line(span.text, span.width))}</code>"
     if isinstance(span, Strong):
         return f"<b>{html.escape(_inert(span.text))}</b>"
-    return html.escape(_inert(span if isinstance(span, str) else span.text), quote=False)
+    return html.escape(_inert(unformatted(span)), quote=False)

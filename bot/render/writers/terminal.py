@@ -29,16 +29,16 @@ def terminal(blocks: Sequence[Block], rows: int | None = None) -> str:
     return "\n\n".join(text for block in blocks if (text := "\n".join(_lines(block, rows))))
 
 
-def plain_text(text: Text) -> str:
+def _text(text: Text) -> str:
     return "".join(map(_span, spans(text)))
 
 
 def _lines(block: Block, rows: int | None) -> Iterator[str]:
     match block:
         case Heading(text) | Paragraph(text):
-            yield plain_text(text)
+            yield _text(text)
         case Bullets(items):
-            yield from (f"  - {plain_text(item)}" for item in items)
+            yield from (f"  - {_text(item)}" for item in items)
         case Table():
             yield from _table(block, rows)
         case Listing(lines):
@@ -48,8 +48,8 @@ def _lines(block: Block, rows: int | None) -> Iterator[str]:
 
 
 def _table(table: Table, rows: int | None) -> Iterator[str]:
-    shown = [[plain_text(cell) for cell in row] for row in table.rows[:rows]]
-    if shown:
+    table, hidden = table.first_rows(rows)
+    if shown := [[_text(cell) for cell in row] for row in table.rows]:
         grid = [list(map(one_line, table.columns)), *shown]
         widths = [min(max(map(cell_len, c)), _WIDEST_PADDING) for c in zip(*grid, strict=True)]
         for row in grid:
@@ -58,7 +58,7 @@ def _table(table: Table, rows: int | None) -> Iterator[str]:
                 padding = " " * (width - cell_len(cell))
                 cells.append(padding + cell if column in table.numeric else cell + padding)
             yield ("  " + "  ".join(cells)).rstrip()
-    if hidden := (table.total or len(table.rows)) - len(shown):
+    if hidden:
         yield f"  … and {hidden:,} more."
 
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from bot.model.breakages import BranchRun, Breakage, Merged
-from bot.render.document import Code, spans
+from bot.render.document import unformatted
 from bot.render.exports.data import version_json
 from bot.render.sections import breakages as words
 from handlers.dashboard.masking import masked
@@ -68,15 +68,14 @@ def _json(visit: Visit, breakage: Breakage) -> Json:
 
     ending, bisection = breakage.ending, breakage.bisection
     lasted = (ending.run.created_at if ending else visit.now) - breakage.first_bad.created_at
-    names = list(dict.fromkeys(map(words.part_name, breakage.parts)))
-    symptom = spans(words.symptom(breakage))
+    names = words.part_names(breakage)
     return {
         **{key: getattr(breakage, key) for key in ("id", "suite", "branch", "repo", "kind")},
         "summary": words.counts([breakage]),
         "names": names[:_PARTS],
         "name_count": len(names),
         "platforms": words.platforms_of(breakage),
-        "error": masked("".join(s.text if isinstance(s, Code) else str(s) for s in symptom)),
+        "error": masked(unformatted(words.symptom(breakage))),
         "confirmed": breakage.confirmed,
         "flaky": breakage.flaky,
         "age_seconds": max(round(lasted.total_seconds()), 0),

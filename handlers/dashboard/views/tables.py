@@ -12,7 +12,7 @@ from bot.model.parity import DISAGREES, FAILS_ONLY_HERE
 from bot.model.report import SuiteReport, TestChange
 from bot.model.tasks import SubjectKey
 from bot.model.tests import failing
-from bot.render.document import joined
+from bot.render.document import unformatted
 from bot.render.exports.data import platform_outcome
 from bot.render.sections.benchmark_cells import largest_first, movement, once_each, problem, remark
 from bot.render.sections.benchmark_summary import benchmark_counts
@@ -236,10 +236,9 @@ def _urgency(outcome: object) -> int:
 
 def _benchmark(change: Change) -> Json:
     note = problem(change) if change.status not in ("ok", None) else remark(change)
-    words = "".join(span if isinstance(span, str) else span.text for span in joined([note]))
     return {
         **change_json(change),
         "movement": movement(change),
-        "note": words,
+        "note": unformatted(note),
         "recent": change.recent,
     }
