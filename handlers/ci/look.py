@@ -1,20 +1,20 @@
 """From a job to its report and exit status."""
 
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
-from bot.gather.context import Context, Policy, live_config
 from bot.github.caches import trusted_keys
 from bot.github.inside import ActionsFromInside, OwnJob
 from bot.model.notices import UserError
 from bot.store.copy_folder import CopyFolder
 from bot.tasks.ci import look_from_job
-from handlers import settings
 from handlers.ci import runner
 from handlers.ci.cache import key_to_save
 from handlers.ci.delivery import deliver, verdict_of
 from handlers.ci.variables import Job
 from handlers.report_files import EXIT_STATUS, write_whole_report
+from handlers.storeless import storeless_context
 
 
 def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float, past: int) -> int:
@@ -23,18 +23,10 @@ def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float,
     subject = github.actions.run(job.subject_id)
     own = OwnJob(job.run_id, env.get("GITHUB_JOB", ""), env.get("RUNNER_NAME", ""))
     github.actions = ActionsFromInside(github.api, github.actions.path, own=own, subject=subject)
-    policy, now = Policy(settings.limits(env), stores=settings.stores(env)), datetime.now(UTC)
     copies = _copies(cache, bool(cache_key) and cache_key in trusted_keys(github, job.ref))
-    context = Context(
-        github,
-        None,
-        live_config(github, None, policy.limits),
-        policy,
-        now,
-        copies=copies,
-        past_runs=past,
-        waits_until=now + timedelta(seconds=wait),
-    )
+    context = storeless_context(github, env)
+    waits_until = context.now + timedelta(seconds=wait)
+    context = replace(context, copies=copies, past_runs=past, waits_until=waits_until)
     merge_sha = env.get("GITHUB_SHA", "") if job.is_in_subject else ""
     outcome = look_from_job(context, subject.id, job.pull, merge_sha, runner.log)
     if outcome is None:

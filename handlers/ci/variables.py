@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.github.repository import RepoApi
-from bot.github.transport import Transport
+from bot.github.users import api_as
 from bot.model.notices import UserError
 from handlers import settings
 
@@ -37,8 +37,7 @@ class Job:
         return f"{settings.server_url(self.env)}/{self.repo}/actions/runs/{self.run_id}"
 
     def open_repository(self) -> RepoApi:
-        api = Transport(settings.api_url(self.env), lambda refresh: f"Bearer {self.token}")
-        return RepoApi(api, self.repo)
+        return RepoApi(api_as(settings.api_url(self.env), self.token), self.repo)
 
 
 def load_job() -> Job:

@@ -1,5 +1,4 @@
 import re
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,15 +32,16 @@ def command(
     place of the repository's own config.
     """
     from bot.compare.evaluate import evaluate
-    from bot.gather.context import Context, LiveConfig, Policy, live_config
+    from bot.gather.context import LiveConfig
     from bot.gather.evidence import gather, own_suites
     from bot.github.errors import GitHubError, NotFoundError
     from bot.github.repository import RepoApi
-    from bot.github.transport import Transport
+    from bot.github.users import api_as
     from bot.render.exports.data import report_json
     from bot.render.report import report_blocks
     from handlers import settings
     from handlers.report_files import EXIT_STATUS, write_whole_report
+    from handlers.storeless import storeless_context
 
     if not (found := _URL.fullmatch(url)):
         raise UserError(f"{url} is not the address of a pull request, a commit or a workflow run")
@@ -49,12 +49,9 @@ def command(
     if not (token := env.get("GITHUB_TOKEN")):
         raise UserError("set GITHUB_TOKEN; GitHub gives artifacts only to those who sign in")
     given = LiveConfig(read_config(config_file)) if config_file else None
-    api = Transport(settings.api_url(env), lambda refresh: f"Bearer {token}")
     try:
-        github = RepoApi(api, found["repo"])
-        policy = Policy(settings.limits_from_environment(), stores=settings.stores(env))
-        live = given or live_config(github, None, policy.limits)
-        context = Context(github, None, live, policy, datetime.now(UTC))
+        github = RepoApi(api_as(settings.api_url(env), token), found["repo"])
+        context = storeless_context(github, env, given)
         report = evaluate(gather(context, _target(context, found), own_suites(context)).evidence)
     except NotFoundError:
         raise UserError(f"{url} does not exist, or GITHUB_TOKEN may not read it") from None

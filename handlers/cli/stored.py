@@ -11,7 +11,6 @@ from bot.model.ci import Repository
 from bot.model.notices import UserError
 from bot.store.repositories import RepoStore, Store
 from handlers import settings
-from handlers.settings import limits_from_environment
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def open_repo(full_name: str, ask_github: bool) -> StoredRepo:
             "and run this with the server's variables."
         )
     own = store.of(known.repo.id)
-    config = load_config(own.last_good_config() or b"", limits=limits_from_environment())
+    config = load_config(own.last_good_config() or b"", limits=settings.limits(env))
     return StoredRepo(known.repo, own, config)
 
 

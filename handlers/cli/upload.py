@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from bot.model.notices import UserError
+from bot.render.document import counted
 from bot.render.writers.plain import printable
 from handlers.cli.options import read_bytes, warn
 from handlers.settings import process_variables
@@ -60,9 +61,10 @@ def command(
         if not dry_run:
             store = store or destination.open(env, instance_role=instance_role)
             upload.put(store, key, [job.merged(record) for record in records])
-        count = "1 record" if len(records) == 1 else f"{len(records)} records"
         verb = "Would store" if dry_run else "Stored"
-        click.echo(printable(f"{verb} {count} at {destination.url}/{key}"))
+        click.echo(
+            printable(f"{verb} {counted(len(records), 'record')} at {destination.url}/{key}")
+        )
     if not is_any_found and if_no_files_found != "ignore":
         cause = "no *.json file holds v3 records" if folder.is_dir() else "no such folder"
         if if_no_files_found == "error":

@@ -18,7 +18,7 @@ from bot.model.notices import UserError
 from bot.render.first_step import first_step_text
 from handlers.settings import Environment, api_url, server_url
 from handlers.setup import env_file
-from handlers.setup.page import SetupPage
+from handlers.setup.page import LOOPBACK, SetupPage
 
 _GITHUB = "https://github.com"
 _CODE_SECONDS = 3600
@@ -38,11 +38,7 @@ def make_plan(file: Path, env: Environment) -> Plan:
     if not re.fullmatch(r"https?://(\[[\da-fA-F:]+\]|[\w.-]+)(:\d+)?(/[\w./~%-]*)?", public):
         raise UserError("the public URL must be like https://paritybot.example.org")
     plan = Plan(file, public, server_url(env), api_url(env))
-    if plan.server_url == _GITHUB and urlsplit(public).hostname in (
-        "localhost",
-        "127.0.0.1",
-        "::1",
-    ):
+    if plan.server_url == _GITHUB and urlsplit(public).hostname in LOOPBACK:
         raise UserError(f"GitHub cannot reach {public}: give a public address, or a tunnel's")
     env_file.rehearse(file)
     return plan

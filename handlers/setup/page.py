@@ -32,7 +32,7 @@ _PAGE = """<!doctype html>
 </form>
 {% endif %}
 """
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 class _Quiet(WSGIRequestHandler):
@@ -85,7 +85,7 @@ class SetupPage:
     def _turn_away_strangers(self) -> Response | None:
         state = request.args.get("state", "").encode()
         ours = hmac.compare_digest(state, self._state.encode())
-        if ours and urlsplit(request.host_url).hostname in _LOOPBACK:
+        if ours and urlsplit(request.host_url).hostname in LOOPBACK:
             return None
         return _page(403, "Not this set-up", message="Open the address that the terminal shows.")
 

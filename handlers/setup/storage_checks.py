@@ -26,13 +26,18 @@ from handlers.setup.findings import Finding
 
 _MIGRATIONS = Path(bot.store.__file__).with_name("migrations")
 _UP_TO_DATE = ", up to date"
-# By table: how much a loss matters, what is lost, and what mends it short of a backup.
-_LOSSES: dict[str, tuple[Literal["warning", "FAILED"], str, str]] = {
-    "past_runs": ("FAILED", "the history of", "let the bot read again what GitHub still has"),
-    "reports": ("warning", "the files of", "re-run the check or comment /parity"),
-    "artifacts": ("warning", "the parsed copy of", "let the bot download what GitHub still has"),
+_THROWAWAY = "this host's disk is not shared, and is lost at a restart"
+# By table: how much a loss matters, what is lost of what, and what mends it short of a backup.
+_LOSSES: dict[str, tuple[Literal["warning", "FAILED"], str, str, str]] = {
+    "past_runs": ("FAILED", "history", "run", "let the bot read again what GitHub still has"),
+    "reports": ("warning", "files", "report", "re-run the check or comment /parity"),
+    "artifacts": (
+        "warning",
+        "parsed copy",
+        "artifact",
+        "let the bot download what GitHub still has",
+    ),
 }
-_NOUNS = {"past_runs": "run", "reports": "report", "artifacts": "artifact"}
 _MAY_CREATE = text(
     "SELECT has_database_privilege(current_database(), 'CREATE')"
     " AND has_schema_privilege(current_schema(), 'CREATE')"
@@ -63,7 +68,7 @@ def database(env: Environment) -> Iterator[Finding]:
         yield Finding("ok", f"SQLite; `paritybot serve` will create {path}")
     if _has_throwaway_disk(env):
         mend = "set DATABASE_URL to a PostgreSQL database"
-        yield Finding("FAILED", "this host's disk is not shared, and is lost at a restart", mend)
+        yield Finding("FAILED", _THROWAWAY, mend)
 
 
 def storage(env: Environment) -> Iterator[Finding]:
@@ -84,7 +89,7 @@ def storage(env: Environment) -> Iterator[Finding]:
         yield Finding("ok", f"`paritybot serve` will create {folder}")
     mend = "set PARITYBOT_STORAGE_URL to an s3:// bucket"
     if _has_throwaway_disk(env):
-        yield Finding("FAILED", "this host's disk is not shared, and is lost at a restart", mend)
+        yield Finding("FAILED", _THROWAWAY, mend)
     elif env.get("DATABASE_URL", "").startswith("postgres"):
         message = "results are in a folder, which other machines on this database do not see"
         yield Finding("warning", message, f"before adding a machine, {mend}")
@@ -109,9 +114,9 @@ def results(env: Environment) -> Iterator[Finding]:
         lost = count_losses(store)
     finally:
         store.db.engine.dispose()
-    for table, (level, what, mend) in _LOSSES.items():
+    for table, (level, what, noun, mend) in _LOSSES.items():
         if lost[table]:
-            message = f"lost or damaged: {what} {counted(lost[table], _NOUNS[table])}"
+            message = f"lost or damaged: the {what} of {counted(lost[table], noun)}"
             yield Finding(level, message, f"restore the result files from a backup, or {mend}")
     if not lost:
         yield Finding("ok", "every file that the database names is there")

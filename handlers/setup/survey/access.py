@@ -1,18 +1,18 @@
 """Reading a repository as the App, or else with a token. Nothing is stored."""
 
-from datetime import UTC, datetime
+from dataclasses import replace
 
-from bot.gather.context import Context, Policy, live_config
+from bot.gather.context import Context
 from bot.github.app import GitHubApp
 from bot.github.repository import RepoApi
-from bot.github.transport import Transport
+from bot.github.users import api_as
 from bot.model.notices import UserError
 from handlers import settings
-from handlers.settings import Environment
+from handlers.storeless import storeless_context
 
 
-def open_repository(env: Environment, name: str) -> tuple[Context, str]:
-    """And whose eyes it is seen through."""
+def open_repository(env: settings.Environment, name: str) -> tuple[Context, str]:
+    """Also says with which credentials."""
     app, installation = None, None
     if "GITHUB_APP_ID" in env and {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"} & env.keys():
         given = settings.load_settings({"GITHUB_WEBHOOK_SECRET": "unused", **env})
@@ -22,14 +22,13 @@ def open_repository(env: Environment, name: str) -> tuple[Context, str]:
     if app and installation:
         api, who = app.installation(installation), f"as the App {app.identity.slug}"
     elif token := env.get("GITHUB_TOKEN"):
-        api = Transport(settings.api_url(env), lambda refresh: f"Bearer {token}")
+        api = api_as(settings.api_url(env), token)
         who = "with GITHUB_TOKEN" + (", since the App is not installed there" if app else "")
     elif app:
         raise UserError(f"the App is not installed on {name}: install it, or set GITHUB_TOKEN")
     else:
         raise UserError("set GITHUB_TOKEN, or the App's GITHUB_APP_ID and GITHUB_PRIVATE_KEY")
-    github = RepoApi(api, name)
-    policy = Policy(settings.limits_from_environment(), stores=settings.stores(env))
-    live = live_config(github, None, policy.limits)
-    app_id, login = (app.identity.id, app.identity.login) if app else (None, "")
-    return Context(github, None, live, policy, datetime.now(UTC), app_id, login), who
+    context = storeless_context(RepoApi(api, name), env)
+    if app:
+        context = replace(context, app_id=app.identity.id, own_login=app.identity.login)
+    return context, who

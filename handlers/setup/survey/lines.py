@@ -8,6 +8,7 @@ from bot.gather.context import Context
 from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS, feeds, is_trusted
 from bot.github.errors import RefusedError, UnavailableError
 from bot.model.ci import Run
+from bot.render.document import counted
 from bot.render.headline import headline
 from handlers.setup.survey.looks import Found, Look, latest_runs, look_at, targets
 from handlers.setup.survey.starter import starter_config
@@ -87,7 +88,7 @@ def _artifact(found: Found) -> str:
     parts = {"suite": found.suite, "platform": label.platform, "group": label.group}
     said = [f"{what} {name}" for what, name in {**parts, "shard": label.slice}.items() if name]
     counts = {"test": contents.cases.height, "measurement": len(contents.measurements)}
-    held = [f"{n:,} {what}{'s' * (n > 1)}" for what, n in counts.items() if n] or ["no results"]
+    held = [counted(n, what) for what, n in counts.items() if n] or ["no results"]
     return f"{found.parsed.name}: {', '.join([*said, *held])}"
 
 
@@ -105,8 +106,8 @@ def _passed_over(context: Context, runs: Sequence[Run]) -> Iterator[str]:
             return f"no baseline, since {run.actor} started it and is not in `dispatched_by`"
         return f"no baseline, since it ended as {run.conclusion}" if run.cut_short else ""
 
-    counted = Counter((run.workflow, why(run)) for run in runs)
-    return (f"{n} of {file}: {reason}" for (file, reason), n in sorted(counted.items()) if reason)
+    reasons = Counter((run.workflow, why(run)) for run in runs)
+    return (f"{n} of {file}: {reason}" for (file, reason), n in sorted(reasons.items()) if reason)
 
 
 def _cost(context: Context, looks: Sequence[Look]) -> Iterator[str]:
