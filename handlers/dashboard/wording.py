@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bot.model.measurements import Series
-from bot.model.units import convert, shown
 from bot.render.document import counted
-from bot.render.sections.benchmark_cells import percent, sparkline
+from bot.render.sections.benchmark_cells import percent, sparkline, value
 from bot.render.writers.html import web_address
 from bot.render.writers.plain import one_line, printable
+from handlers.dashboard import charts
 from handlers.dashboard.addresses import address, carried, here
 from handlers.dashboard.assets import asset_address
 from handlers.dashboard.visit import Json
@@ -71,27 +71,6 @@ def _benchmark_address(row: Json, **query: Any) -> str:
     return address("benchmark", {**named, **query})
 
 
-def _parity_chart(lines: list[Json]) -> list[Json]:
-    several = len({line["suite"] for line in lines}) > 1
-    return [
-        {
-            "name": f"{line['suite']} / " * several + line["platform"],
-            "points": [
-                {
-                    "at": point["created_at"].isoformat(),
-                    "value": round(100 - point["disagree_percent"], 2),
-                    "partial": bool(point["unknown"]),
-                    "text": f"{point['sha'][:7]} · {counted(point['disagree'], 'disagreement')}"
-                    + f" · {point['unknown']:,} unknown" * bool(point["unknown"]),
-                    "url": address("report", subject=point["subject"]),
-                }
-                for point in line["points"]
-            ],
-        }
-        for line in lines
-    ]
-
-
 def _parity_trend(line: Json) -> str:
     """Between reports that lacked nothing. The count can rise while parity does, as tests come."""
     complete = [point for point in line["points"] if not point["unknown"]]
@@ -104,57 +83,6 @@ def _parity_trend(line: Json) -> str:
     return f"{'▲ up' if last > first else '▼ down'} from {first:.2f}% on {day}"
 
 
-def _burn_down_chart(burn_down: Json) -> list[Json]:
-    return [
-        {
-            "name": one_line(line["reason"] or "other reasons", 40),
-            "points": [
-                {
-                    "at": point["created_at"].isoformat(),
-                    "value": tests,
-                    "text": point["sha"][:7] + " · some data missing" * (not point["complete"]),
-                    "url": address("report", subject=point["subject"]),
-                }
-                for point, tests in zip(burn_down["points"], line["tests"], strict=True)
-            ],
-        }
-        for line in burn_down["reasons"]
-    ]
-
-
-def _benchmark_chart(data: Json) -> Json:
-    # The axis is in the unit that the figures beside it are shown in.
-    unit = shown(data["points"][-1]["value"], data["unit"]).partition(" ")[2]
-    scale = convert(1.0, data["unit"], unit) or 0.0
-    if not scale:
-        unit, scale = data["unit"], 1.0
-
-    def point(about: Json, value: float, *notes: str) -> Json:
-        return {
-            "at": about["created_at"].isoformat(),
-            "value": value * scale,
-            "text": " · ".join([shown(value, data["unit"]), about["sha"][:7], *notes]),
-            "url": web_address(about["commit_url"]),
-        }
-
-    points = [
-        {
-            **point(p, p["value"], *(f"{v['package']} {v['head']}" for v in p["versions"][:3])),
-            **{side: p[side] and p[side] * scale for side in ("low", "high")},
-            "packages": bool(p["versions"]),
-            "elsewhere": one_line(p["hardware"], 60) if p["other_hardware"] else "",
-        }
-        for p in data["points"]
-    ]
-    chart = {"unit": unit, "branch": data["branch"], "points": points, "proposed": None}
-    if (proposed := data["proposed"]) and proposed["value"] is not None:
-        number = proposed["report"]["pull_request"]
-        name = f"pull request #{number}" if number else "this report"
-        name += " (other hardware)" * proposed["other_hardware"]
-        chart["proposed"] = {**point(proposed["report"], proposed["value"]), "name": name}
-    return chart
-
-
 FILTERS = {
     "badge": _badge,
     "outcome": _outcome,
@@ -164,16 +92,16 @@ FILTERS = {
     "day": _day,
     "thousands": "{:,}".format,
     "counted": counted,
-    "measure": lambda value, unit: "" if value is None else shown(value, unit[:40]),
+    "measure": value,
     "percent": percent,
     "sparkline": sparkline,
     "line": lambda text: one_line(text or "", 2000),
     "printable": printable,
     "web_address": web_address,
-    "parity_chart": _parity_chart,
+    "parity_chart": charts.parity,
     "parity_trend": _parity_trend,
-    "burn_down_chart": _burn_down_chart,
-    "benchmark_chart": _benchmark_chart,
+    "burn_down_chart": charts.burn_down,
+    "benchmark_chart": charts.benchmark,
 }
 GLOBALS = {
     "address": address,

@@ -143,29 +143,26 @@ def _load(visit: Visit, line: Line) -> Backlog:
     whole = visit.store.backlogs.caught_up(line, visit.settled, _BUILD_SECONDS)
     if whole is None:
         raise ServiceUnavailable("The backlog is being worked out from the reports.", retry_after=1)
-    oldest = {s.repo: s.updated_at for s in sorted(whole.steps.values(), key=_newest_first)}
+    newest_first = sorted(whole.steps.values(), key=lambda step: step.updated_at, reverse=True)
+    oldest = {step.repo: step.updated_at for step in newest_first}
     if not all(visit.sees(repo, since) for repo, since in oldest.items() if repo):
         abort(404, "This backlog holds results of a repository that you may not read.")
     return whole
 
 
-def _newest_first(step: Step) -> float:
-    return -step.updated_at.timestamp()
-
-
 def _prepared(whole: Backlog, owners: CodeOwners) -> pl.DataFrame:
     """An assignee from the status CSV comes before the file's owners."""
-    place = ["file", "path", "class"]
+    place = ["file", "path", "hint"]
     # With a path, the class adds nothing, and there are far fewer places to work out.
     spells = whole.spells.with_columns(hint=pl.when(pl.col("path").is_null()).then("class"))
-    places = spells.select(*place[:2], "hint").unique()
+    places = spells.select(place).unique()
     paths = [source_path(file, path, hint or "") for file, path, hint in places.iter_rows()]
     owned = {path: list(owners.of(path)) if path else [] for path in set(paths)}
     places = places.with_columns(
         source=masked_column(pl.Series(paths, dtype=pl.String)),
         owners=pl.Series([owned[path] for path in paths], dtype=pl.List(pl.String)),
     )
-    spells = masked_rows(spells.join(places, [*place[:2], "hint"], nulls_equal=True))
+    spells = masked_rows(spells.join(places, place, nulls_equal=True))
     assignee, source = pl.col("assignee").fill_null(""), pl.col("source")
     return spells.with_columns(
         source=pl.when(source != "").then(source).otherwise("class"),

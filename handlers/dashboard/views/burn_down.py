@@ -14,10 +14,12 @@ _MOST_REASONS = 7
 
 
 def step_json(visit: Visit, step: Step) -> Json:
-    return {
-        **{key: getattr(step, key) for key in ("subject", "sha", "created_at", "complete")},
-        "commit_url": visit.github(step.repo or visit.home.repo.full_name, "commit", step.sha),
-    }
+    source = step.repo or visit.home.repo.full_name
+    return {**_point(step), "commit_url": visit.github(source, "commit", step.sha)}
+
+
+def _point(step: Step) -> Json:
+    return {key: getattr(step, key) for key in ("subject", "sha", "created_at", "complete")}
 
 
 def by_reason(steps: Mapping[int, Step], period: Period, spells: pl.DataFrame) -> Json:
@@ -39,9 +41,7 @@ def by_reason(steps: Mapping[int, Step], period: Period, spells: pl.DataFrame) -
     lines = [{"reason": r, "tests": levels[r].tolist()} for r in ranked[:_MOST_REASONS]]
     if rest := [levels[reason] for reason in ranked[_MOST_REASONS:]]:
         lines.append({"reason": None, "tests": np.sum(rest, axis=0).tolist()})
-    keys = ("subject", "sha", "created_at", "complete")
-    points = [{key: getattr(steps[number], key) for key in keys} for number in shown]
-    return {"points": points, "reasons": lines}
+    return {"points": [_point(steps[number]) for number in shown], "reasons": lines}
 
 
 def commits(
