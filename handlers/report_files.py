@@ -11,7 +11,7 @@ from bot.model.notices import UserError
 from bot.model.report import Report
 from bot.render.checks import suite_alone
 from bot.render.document import Block
-from bot.render.exports.data import compare_json, report_json
+from bot.render.exports.data import Json, compare_json, report_json
 from bot.render.exports.parity_files import Writer, parity_files
 from bot.render.report import report_blocks
 from bot.render.writers.html_page import report_page
@@ -31,14 +31,8 @@ def write_whole_report(report: Report, folder: Path) -> None:
         for suite in report.suites:
             alone = suite_alone(report, suite)
             own = suite_files(alone, report_blocks(alone, full=True))
-            files |= {f"{quote(suite.name, ' ')}/{name}": each for name, each in own.items()}
-    blocks = report_blocks(report, full=True)
-    texts = {
-        "report.html": report_page(report, blocks),
-        "report.md": markdown(blocks) + "\n",
-        "report.json": json.dumps({"version": 1, **data}) + "\n",
-    }
-    write_files(folder, files | _writers(texts))
+            files |= {f"{_folder_name(suite.name)}/{name}": each for name, each in own.items()}
+    write_files(folder, files | _own_files(report, report_blocks(report, full=True), data))
 
 
 def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
@@ -55,13 +49,21 @@ def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
 
 def suite_files(report: Report, blocks: list[Block]) -> dict[str, Writer]:
     suite = report.suites[0]
-    texts = {"report.html": report_page(report, blocks)}
     has_platforms = suite.parity or suite.platform_benchmarks.changes
-    if suite.tests or suite.benchmarks.changes or not has_platforms:
+    is_compared = suite.tests or suite.benchmarks.changes or not has_platforms
+    data = compare_json(suite) if is_compared else None
+    return parity_files(report, suite) | _own_files(report, blocks, data)
+
+
+def _own_files(report: Report, blocks: list[Block], data: Json | None) -> dict[str, Writer]:
+    """Without `data`, only the page."""
+    texts = {"report.html": report_page(report, blocks)}
+    if data is not None:
         texts["report.md"] = markdown(blocks) + "\n"
-        texts["report.json"] = json.dumps({"version": 1, **compare_json(suite)}) + "\n"
-    return parity_files(report, suite) | _writers(texts)
-
-
-def _writers(texts: Mapping[str, str]) -> dict[str, Writer]:
+        texts["report.json"] = json.dumps({"version": 1, **data}) + "\n"
     return {name: partial(list, [text.encode()]) for name, text in texts.items()}
+
+
+def _folder_name(suite: str) -> str:
+    """A suite may be named `..`."""
+    return quote(suite, " ") if suite.strip(".") else "%2E" * len(suite)

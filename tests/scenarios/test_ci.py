@@ -247,6 +247,6 @@ def test_report_follows_a_local_config_and_writes_the_parity_files(hub, repo, tm
     assert "SKIPPED" in (tmp_path / "one/all_tests_status_rocm.csv").read_text()
     assert {"summary.md", "report.html"} <= {file.name for file in (tmp_path / "one").iterdir()}
 
-    config.write_text("suites: {a: {artifact: x-cuda}, b: {artifact: x-rocm}}")
+    config.write_text("suites: {a: {artifact: x-cuda}, ..: {artifact: x-rocm}}")
     cli.run("report", url, "--config", config, "--out", tmp_path / "two", env=env)
     assert len(list((tmp_path / "two").rglob("report.json"))) == 3
