@@ -14,6 +14,9 @@ def test_the_demo_has_a_breakage_traced_to_its_pull_request(demo, bot, api, visi
     assert (broken["culprit"]["pull_request"], broken["culprit"]["author"]) == (1, "ada")
     assert broken["age_seconds"] // 86400 == 4
     assert api("/demo/kernels/breakages")["open"][0]["id"] == health["open"][0]["id"]
+    report = api(f"/demo/kernels/reports/commit/{demo.repo.branches['main']}/files/report.json")
+    since = {each["id"]: each["since"] for each in report["breakages"]}
+    assert since[broken["id"]] == broken["culprit"]["sha"]
     page = visitor.get(f"{bot.url}/demo/kernels").text
     assert page.index("Traced to") < page.index("Parity over time")
 

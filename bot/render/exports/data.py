@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from bot.model.breakages import Breakage
 from bot.model.changes import Change, VersionChange
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
@@ -14,12 +15,15 @@ from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import Report, SuiteReport, TestChange
 from bot.model.results import Results
 from bot.model.tests import KEY, shown_file
+from bot.render.document import unformatted
+from bot.render.sections import breakages
 from bot.render.sections.benchmarks import change_json
 from bot.render.sections.jobs import diagnosis_json
 from bot.render.sections.test_cells import full_message
 
 Json = dict[str, Any]
 
+_NAMED_PARTS = 50
 _TEST_LISTS: dict[str, tuple[TestChange, ...]] = {
     "new_failures": ("new_failures",),
     "still_failing": ("still_failing",),
@@ -111,8 +115,23 @@ def report_json(report: Report) -> Json:
         "reruns": [
             {"job": each.job, "why": each.why, "state": each.state} for each in report.reruns
         ],
+        "breakages": [{**breakage_json(each), "since": each.since} for each in report.breakages],
         "waiting": report.all_waiting,
         "warnings": report.warnings,
+    }
+
+
+def breakage_json(breakage: Breakage) -> Json:
+    names = breakages.part_names(breakage)
+    return {
+        **{key: getattr(breakage, key) for key in ("id", "suite", "branch", "repo", "kind")},
+        "summary": breakages.counts([breakage]),
+        "names": names[:_NAMED_PARTS],
+        "name_count": len(names),
+        "platforms": breakages.platforms_of(breakage),
+        "error": unformatted(breakages.symptom(breakage)),
+        "confirmed": breakage.confirmed,
+        "flaky": breakage.flaky,
     }
 
 

@@ -3,15 +3,14 @@
 from datetime import timedelta
 
 from bot.model.breakages import BranchRun, Breakage, Merged
-from bot.render.document import unformatted
-from bot.render.exports.data import version_json
+from bot.render.exports.data import breakage_json, version_json
 from bot.render.sections import breakages as words
 from handlers.dashboard.masking import masked
 from handlers.dashboard.paging import Query
 from handlers.dashboard.visit import Json, Visit
 
 _RECENT = timedelta(days=30)
-_ON_OVERVIEW, _CLOSED_ON_OVERVIEW, _PARTS, _SUSPECTS = 10, 3, 50, 30
+_ON_OVERVIEW, _CLOSED_ON_OVERVIEW, _SUSPECTS = 10, 3, 30
 
 
 def health(visit: Visit, branch: str) -> Json:
@@ -68,16 +67,8 @@ def _json(visit: Visit, breakage: Breakage) -> Json:
 
     ending, bisection = breakage.ending, breakage.bisection
     lasted = (ending.run.created_at if ending else visit.now) - breakage.first_bad.created_at
-    names = words.part_names(breakage)
     return {
-        **{key: getattr(breakage, key) for key in ("id", "suite", "branch", "repo", "kind")},
-        "summary": words.counts([breakage]),
-        "names": names[:_PARTS],
-        "name_count": len(names),
-        "platforms": words.platforms_of(breakage),
-        "error": masked(unformatted(words.symptom(breakage))),
-        "confirmed": breakage.confirmed,
-        "flaky": breakage.flaky,
+        **masked(breakage_json(breakage)),
         "age_seconds": max(round(lasted.total_seconds()), 0),
         "last_good": run(breakage.last_good),
         "first_bad": run(breakage.first_bad),
