@@ -1,11 +1,12 @@
 """The HTML writer, and the report.html of the command line."""
 
 import json
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bot.render.document import (
@@ -34,6 +35,9 @@ class Parsed(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, [name for name, _ in attributes]))
 
+    def handle_endtag(self, tag):
+        self.tags.append((f"/{tag}", []))
+
     def handle_data(self, data):
         self.text += data
 
@@ -45,8 +49,14 @@ def everywhere(text):
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
+@example("".join(PIECES))
 def test_no_text_changes_the_markup(text):
-    assert Parsed(everywhere(f"a{text}")).tags == Parsed(everywhere("a")).tags
+    page, plain = Parsed(everywhere(f"@{text}")), Parsed(everywhere("@"))
+    assert page.tags == plain.tags
+    # Four spans in each of five places, a column's title and the listing.
+    assert plain.text.count("@") == 22
+    readable = re.sub("\n+", " ", text).replace("\0", "").replace("\ud800", "")
+    assert page.text == plain.text.replace("@", f"@{readable}")
 
 
 def test_only_web_addresses_become_links():

@@ -144,16 +144,17 @@ anything = st.recursive(
 )
 
 
-@given(
-    st.sampled_from(["go", "pytest", "jmh", "googlecpp", "cargo"]),
-    st.lists(st.builds(bench, anything, anything, anything, anything) | anything, max_size=3),
-)
-def test_any_result_is_read_or_refused(tool, benches):
+@pytest.mark.parametrize("key", ["name", "value", "unit", "extra"])
+@given(st.sampled_from(["go", "pytest", "jmh", "googlecpp", "cargo"]), anything)
+def test_any_result_is_read_or_refused(key, tool, odd):
+    """One field is odd at a time, or the first to be refused would hide the others."""
     try:
-        rows = rows_of(tool, bench("whole", 7, "ns"), *benches)
+        rows = rows_of(tool, bench("whole", 7, "ns"), bench("odd", 3, "ns") | {key: odd})
     except UserError as error:
-        assert benches
         assert str(error).startswith("data.js: run 1 of 'Suite': ")
+        assert key != "extra"
+        assert not (key == "value" and isinstance(odd, int | float) and abs(odd) < 1e15)
     else:
-        assert "whole" in [row.name for row in rows]
+        assert (len(rows), rows[0].name, rows[0].value) == (2, "whole", 7)
+        assert key == "value" or rows[1].value == 3
         assert history_points(rows)["value"].is_finite().all()
