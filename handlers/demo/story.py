@@ -39,7 +39,7 @@ _FAULTS = {
 }
 
 
-def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
+def sample_pull_request(hub: Hub, settle: Callable[[], None], days: int = _RECENT_DAYS) -> Pull:
     """From a fork: it breaks a test on one GPU, skips another, and slows a kernel."""
     repo = hub.create_repo(REPO, {CONFIG_PATH: samples.CONFIG, **samples.SOURCES})
     today = repo.clock
@@ -49,7 +49,7 @@ def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
         sha = repo.commit()
         if day == _BREAKING_DAY:
             _squashed(repo, sha, "cache-fft-plans", "ada")
-    _run_days(repo, range(DAYS - _RECENT_DAYS, DAYS))
+    _run_days(repo, range(DAYS - days, DAYS))
     settle()
 
     repo.clock = datetime.now(UTC) - timedelta(hours=1)
@@ -69,7 +69,7 @@ def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
 def earlier_weeks(hub: Hub, repo: Repo) -> None:
     """The runs that the comment did not need."""
     was_first = repo.runs[0]
-    _run_days(repo, range(DAYS - _RECENT_DAYS))
+    _run_days(repo, range(DAYS - sum(run.branch == "main" for run in repo.runs)))
     # It had no baseline until now.
     hub.announce("workflow_run", "completed", repo, {"workflow_run": was_first})
 

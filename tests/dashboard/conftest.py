@@ -40,8 +40,8 @@ def bot(hub, tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def demo(hub, bot):
-    """The demo's pull request."""
-    pull = story.sample_pull_request(hub, bot.settle)
+    """The demo's pull request. Only one day comes late, since each has the later ones redone."""
+    pull = story.sample_pull_request(hub, bot.settle, story.DAYS - 1)
     story.earlier_weeks(hub, pull.repo)
     bot.settle()
     return pull

@@ -1,30 +1,37 @@
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 
+from tests.support import cli
+from tests.support.bots import in_process_bot, listening
 from tests.support.reports import junit, timings, write
 
-pytestmark = pytest.mark.slow
 
-
-def demo(folder, *arguments):
-    command = [sys.executable, "-m", "handlers", "demo", "--once", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=folder, timeout=180)
-    assert done.returncode == 0, done.stderr
-    assert "Traceback" not in done.stderr
-    return done.stdout
-
-
+@pytest.mark.slow
 def test_the_samples_show_each_kind_of_finding(tmp_path):
-    first, _, rest = demo(tmp_path).partition("\n")
-    assert "1 new test failure, 1 new disagreement, 1 slower benchmark" in first
-    assert "1 also failing on main" in rest
+    command = [sys.executable, "-m", "handlers", "demo", "--once"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=180)
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    first, second, _ = done.stdout.split("<!-- paritybot -->")
+    assert "1 new test failure, 1 new disagreement, 1 slower benchmark\n" in first
+    assert "1 also failing on main" in first
+    assert "confirmed by another attempt" in second and "failed, then passed" in second
     assert list(tmp_path.iterdir()) == []
 
 
-def test_any_files_can_be_the_artifacts(tmp_path):
+@contextmanager
+def without_a_server(hub, folder, port):
+    with in_process_bot(hub, folder) as bot, listening(hub, bot):
+        yield bot
+
+
+def test_any_files_can_be_the_artifacts(tmp_path, monkeypatch):
+    monkeypatch.setattr("handlers.demo.bot_process.running_bot", without_a_server)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
     base = write(tmp_path / "base", junit(pay="pass") | timings(sort=1))
     head = write(tmp_path / "head", junit(pay="fail") | timings(sort=3))
-    comment = demo(tmp_path, "--base", base, "--head", head)
-    assert comment.partition("\n")[0].endswith("1 new test failure, 1 slower benchmark")
+    done = cli.run("demo", "--once", "--base", base, "--head", head)
+    assert done.status == 0
+    assert done.out.partition("\n")[0].endswith("1 new test failure, 1 slower benchmark")
