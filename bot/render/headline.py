@@ -80,7 +80,8 @@ def _still_broken(report: Report) -> str:
     if oldest.first_bad.sha == subject.sha and subject.run_id in (None, oldest.first_bad.run_id):
         return f"A breakage begins here: {what}"
     earlier = "" if oldest.last_good else " or earlier"
-    return f"Nothing new, but still broken since {oldest.since[:7]}{earlier}: {what}"
+    partly = ", in part" * any(each.since != oldest.since for each in report.still_broken)
+    return f"Nothing new, but still broken{partly} since {oldest.since[:7]}{earlier}: {what}"
 
 
 def _needs_attention(report: Report) -> str:

@@ -1,5 +1,7 @@
 """A branch's health, and the archive."""
 
+import re
+
 import pytest
 
 from tests.scenarios.story import nightly
@@ -18,6 +20,8 @@ def test_the_demo_has_a_breakage_traced_to_its_pull_request(demo, bot, api, visi
     since = {each["id"]: each["since"] for each in report["breakages"]}
     assert since[broken["id"]] == broken["culprit"]["sha"]
     page = visitor.get(f"{bot.url}/demo/kernels").text
+    assert "still broken, in part since" in page
+    assert re.search(r"18% worse: latency 4\.\d+ ms to 5\.\d+ ms", page)
     assert page.index("Traced to") < page.index("Parity over time")
 
 

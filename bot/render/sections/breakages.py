@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bot.model.breakages import BranchRun, Breakage, Kind, Merged, Part
 from bot.model.masking import mask
+from bot.model.units import shown
 from bot.render.document import Code, Link, Span, Table, Text, counted, joined, table_of
 
 _NOUNS: dict[Kind, tuple[str, str]] = {
@@ -48,10 +49,10 @@ def what_broke(breakage: Breakage) -> list[Span]:
 def symptom(breakage: Breakage) -> Text:
     if (slowdown := breakage.slowdown) is None:
         return Code(breakage.error.partition("\n")[0], 160)
-    ratio = slowdown.factor
-    levels = f"{slowdown.before:.4g} to {slowdown.after:.4g} {slowdown.unit}".strip()
+    levels = " to ".join(shown(level, slowdown.unit) for level in (slowdown.before, slowdown.after))
     gradually = ", little by little" * (slowdown.kind == "creep")
-    return [f"{ratio - 1:.0%} worse{gradually}: ", Code(f"{slowdown.series.metric} {levels}", 80)]
+    worse = f"{slowdown.factor - 1:.0%} worse{gradually}: "
+    return [worse, Code(f"{slowdown.series.metric} {levels}", 80)]
 
 
 def run_of(run: BranchRun) -> list[Span]:
