@@ -16,7 +16,7 @@ _SLOWER = {("kl_div", "(8, 512, 4096)"): 1.08}
 
 def doubtful_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
     """A known flake fails, and a kernel seems a little slower. Only the slowdown repeats."""
-    repo = hub.create_repo("demo/attention", {CONFIG_PATH: "rerun: [flaky, suspects]"})
+    repo = hub.create_repo("demo/transformer", {CONFIG_PATH: "rerun: [flaky, suspects]"})
     for day in range(_RUNS_ON_MAIN):
         repo.commit()
         run = repo.start_run()

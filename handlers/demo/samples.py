@@ -15,6 +15,7 @@ suites:
 PLATFORMS = ("cuda", "mi350", "mi300")
 SHARDS = {"linalg": 1, "fft": 1, "attention": 2, "conv": 2}
 SOURCES = {f"tests/test_{module}.py": "import kernels\n" for module in SHARDS}
+SOURCES[".github/CODEOWNERS"] = "* @demo/core\n/tests/test_conv.py @demo/vision\n"
 
 _CLASSES = {"linalg": "TestSVD", "fft": "TestFFT", "attention": "TestAttention", "conv": "TestConv"}
 _CASES = ("batched", "strided", "empty", "large", "backward", "out", "broadcast", "deterministic")
