@@ -32,6 +32,8 @@ def draw(out, markdown, dashboard_url):
     # GitHub keeps <details>, which cmark would drop.
     unsafe = cmarkgfm.cmark.Options.CMARK_OPT_UNSAFE
     body = cmarkgfm.github_flavored_markdown_to_html(markdown, unsafe)
+    # The machine may have no emoji font.
+    body = body.replace("❌", '<span style="color: #d1242f">✖</span>')
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1080, "height": 600}, device_scale_factor=1.25)
         page.set_content(
