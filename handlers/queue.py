@@ -28,13 +28,6 @@ _LANES = {URGENT: 32, BACKGROUND: 4}
 _DELETED_AT_ONCE = 500
 
 
-def migrate(db: Database) -> None:
-    """Each holds a lock of its own against processes that start at the same time."""
-    db.migrate()
-    with db.explained():
-        DBOS.migrate(db.url)
-
-
 class Queue:
     def __init__(self, db: Database) -> None:
         self._db = db

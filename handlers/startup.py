@@ -7,11 +7,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from dbos import DBOS
+
 from bot.model.masking import mask
 from bot.model.notices import UserError
 from bot.store.database import Database
 from handlers import logs
-from handlers.queue import migrate
 from handlers.settings import Settings
 
 
@@ -25,6 +26,13 @@ def prepare(settings: Settings) -> None:
     db = Database(settings.database_url)
     migrate(db)
     db.engine.dispose()
+
+
+def migrate(db: Database) -> None:
+    """Each holds a lock of its own against processes that start at the same time."""
+    db.migrate()
+    with db.explained():
+        DBOS.migrate(db.url)
 
 
 def _folder_problem(url: str) -> str | None:

@@ -15,6 +15,7 @@ from bot.model.diagnosis import FailedJob
 from bot.model.notices import Gap
 from bot.model.report import Report, SuiteReport
 from bot.model.results import Results
+from bot.model.tests import distinct
 from bot.results.completeness.expectations import with_expectations
 from bot.results.names import words
 
@@ -96,7 +97,7 @@ def _across_platforms(
         platform_benchmarks=compare_platforms(head.measurements, reference),
         measured=_benchmark_counts(head) if evidence.platforms_only else {},
     )
-    tested = set(head.tests["platform"].unique())
+    tested = distinct(head.tests["platform"])
     known = dict.fromkeys([*evidence.config.platforms, *sorted(tested)])
     # A platform that was asked for by name keeps its place, and its files, even with no results.
     shown = tested | (known.keys() if evidence.platforms_only and tested else set())

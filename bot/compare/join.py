@@ -19,7 +19,13 @@ def joined(
 ) -> pl.DataFrame:
     """Every test of either side. The right side's columns get `prefix`, and no status is null."""
     right = right.rename({name: prefix + name for name in right.columns if name not in key})
-    rows = _with_changing_names_paired(left.join(right, key, "full", coalesce=True), key, prefix)
+    positions = pl.int_range(left.height, dtype=pl.UInt32, eager=True)
+    pairs = pl.DataFrame({"left": positions, "right": positions_in(right, left, key)})
+    pairs = _with_changing_names(pairs, left, right.rename({f"{prefix}status": "status"}), key)
+    alone = _unpaired(pairs, right.height).arg_true().alias("right")
+    pairs = pl.concat([pairs, alone.to_frame()], how="diagonal", rechunk=True)
+    names = pl.concat([left.select(key), right.select(key)[alone]], rechunk=True)
+    rows = names.hstack(left.drop(key)[pairs["left"]]).hstack(right.drop(key)[pairs["right"]])
     return rows.with_columns(
         pl.col(status).fill_null(absence(side_gaps, platform))
         for status, side_gaps, platform in zip(
@@ -38,21 +44,40 @@ def paired(rows: pl.DataFrame, pairs: pl.DataFrame, prefix: str) -> pl.DataFrame
     return pl.concat([rows.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(taken)), merged])
 
 
-def _with_changing_names_paired(
-    rows: pl.DataFrame, key: Sequence[str], prefix: str
+def positions_in(table: pl.DataFrame, tests: pl.DataFrame, key: Sequence[str]) -> pl.Series:
+    """Where each of the tests stands in the table, or null.
+
+    Looking up hashes takes a third of the time and memory that a join on the texts takes.
+    """
+    if table.is_empty():
+        return pl.repeat(None, tests.height, dtype=pl.UInt32, eager=True)
+    held, wanted = (side.select(key).hash_rows() for side in (table, tests))
+    order = held.arg_sort()
+    nearest = order[held[order].search_sorted(wanted).clip(upper_bound=table.height - 1)]
+    is_same = (held[nearest] == wanted) & table["name"][nearest].eq_missing(tests["name"])
+    return pl.select(pl.when(is_same).then(nearest)).to_series()
+
+
+def _unpaired(pairs: pl.DataFrame, rights: int) -> pl.Series:
+    """For each position on the right, whether no pair has it."""
+    return pl.repeat(True, rights, eager=True).scatter(pairs["right"].drop_nulls(), False)
+
+
+def _with_changing_names(
+    pairs: pl.DataFrame, left: pl.DataFrame, right: pl.DataFrame, key: Sequence[str]
 ) -> pl.DataFrame:
     """Only among the names that one side lacks, so constants that both have are never merged."""
 
-    def unmatched(side: str, status: str, other: str) -> pl.DataFrame:
-        own = rows.select(*key, status, other).with_row_index(side).filter(pl.col(other).is_null())
-        changing = pl.col("name").str.contains(MADE_ANEW) | pl.col("class").str.contains(MADE_ANEW)
-        own = own.filter(changing).with_columns(steady("name"), steady("class"))
+    def changing(tests: pl.DataFrame, side: str, is_unpaired: pl.Series) -> pl.DataFrame:
+        own = tests.select(*key, "status").with_row_index(side).filter(is_unpaired)
+        is_new = pl.col("name").str.contains(MADE_ANEW) | pl.col("class").str.contains(MADE_ANEW)
+        own = own.filter(is_new).with_columns(steady("name"), steady("class"))
         # Where several share a name, failures are paired with failures.
-        own = own.sort(~failing(status), maintain_order=True)
+        own = own.sort(~failing(), maintain_order=True)
         return own.select(side, *key, nth=pl.int_range(pl.len()).over(key))
 
-    if not (rows["status"].has_nulls() and rows[f"{prefix}status"].has_nulls()):
-        return rows
-    left = unmatched("left", "status", f"{prefix}status")
-    right = unmatched("right", f"{prefix}status", "status")
-    return paired(rows, left.join(right, [*key, "nth"]), prefix)
+    only_left, only_right = pairs["right"].is_null(), _unpaired(pairs, right.height)
+    if not (only_left.any() and only_right.any()):
+        return pairs
+    more = changing(left, "left", only_left).join(changing(right, "right", only_right), [*key, "nth"])
+    return pairs.with_columns(pairs["right"].scatter(more["left"], more["right"]))

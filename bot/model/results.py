@@ -9,7 +9,7 @@ from bot.model.frames import Frame
 from bot.model.log_failures import PytorchLog
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
-from bot.model.tests import CASES, TESTS, TIMINGS, with_every_outcome
+from bot.model.tests import CASES, TESTS, TIMINGS, distinct, of_platform, with_every_outcome
 
 
 @dataclass(frozen=True)
@@ -130,10 +130,15 @@ class Results:
         return bool(self.tests.height or self.measurements)
 
     def test_groups(self) -> set[tuple[str, str]]:
-        return set(self.tests.select("platform", "group").unique().iter_rows())
+        places = self.tests.select("platform", "group")
+        return {
+            (platform, group)
+            for platform in distinct(places["platform"])
+            for group in distinct(of_platform(places, platform)["group"])
+        }
 
     def platforms(self) -> set[str]:
-        return {*self.tests["platform"].unique(), *(m.platform for m in self.measurements)}
+        return distinct(self.tests["platform"]) | {m.platform for m in self.measurements}
 
 
 def on_platform(platform: str) -> str:

@@ -22,9 +22,11 @@ def only_repeated(
     rows: pl.DataFrame, key: list[str], settle: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> pl.DataFrame:
     """Repeats are rare, so the rules only see the rows whose key's hash occurs twice."""
-    repeated = rows.select(key).hash_rows().is_duplicated()
-    if not repeated.any():
+    hashes = rows.select(key).hash_rows()
+    ordered = hashes.sort()
+    if (twice := ordered.filter(ordered == ordered.shift())).is_empty():
         return rows
+    repeated = hashes.is_in(twice.implode())
     settled = settle(rows.filter(repeated)).select(rows.columns)
     return pl.concat([rows.filter(~repeated), settled])
 

@@ -91,3 +91,16 @@ def absence(gaps: Iterable[Gap], platform: pl.Expr) -> pl.Expr:
 
 def in_place(platform: str, group: str) -> pl.Expr:
     return (pl.col("platform") == platform) & (pl.col("group") == group)
+
+
+def distinct(column: pl.Series) -> set[str]:
+    """Quick for a platform or a group, whose rows stand together."""
+    return set(column.rle().struct.field("value").unique())
+
+
+def of_platform(tests: pl.DataFrame, platform: str) -> pl.DataFrame:
+    """With no copy, where its rows stand together."""
+    rows = (tests["platform"] == platform).arg_true()
+    if rows.len() and rows[-1] - rows[0] + 1 == rows.len():
+        return tests.slice(rows[0], rows.len())
+    return tests[rows]

@@ -21,7 +21,7 @@ MIGRATE = """
 import sys
 import alembic.command
 from bot.store.database import Database
-from handlers.queue import migrate
+from handlers.startup import migrate
 print(flush=True)
 input()
 migrate(Database(sys.argv[1]))

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bot.compare.join import joined
+from bot.compare.join import joined, positions_in
 from bot.compare.parity.skip_reasons import skip_reasons
 from bot.config.schema import SuiteConfig
 from bot.model.notices import Gap
 from bot.model.parity import DISAGREES, Parity, PlatformParity
 from bot.model.results import Results
-from bot.model.tests import ABSENT, KEY, RAN, STATUS, TESTS, absence, shown_file
+from bot.model.tests import ABSENT, KEY, RAN, STATUS, TESTS, absence, distinct, of_platform, shown_file
 
 _OWN_COLUMNS = [name for name in TESTS if name not in ("platform", "line", "framework", "repeats")]
 
@@ -25,7 +25,7 @@ def compare_parity(
     not_run: Sequence[Gap],
 ) -> Parity:
     """With no `platforms`, the reference stands alone. `not_run` is where tests were lost."""
-    baselined = set(base.tests["platform"].unique())
+    baselined = distinct(base.tests["platform"])
     sides = []
     for platform in platforms or [reference]:
         rows = _paired(head, platform, reference, suite, _OWN_COLUMNS)
@@ -39,7 +39,7 @@ def compare_parity(
         else:
             rows = rows.with_columns(novelty=pl.lit(None, pl.Categorical))
         files = _by_file(rows, head.timings, platform, reference)
-        groups = sorted(rows["group"].unique()) if not_run else ()
+        groups = sorted(distinct(rows["group"])) if not_run else ()
         lost = tuple(g for g in groups if any(gap.hides(reference, g) for gap in not_run))
         sides.append(PlatformParity(platform, rows, files, has_baseline, resolved, lost))
     return Parity(reference, tuple(sides), tuple(head.gaps))
@@ -48,11 +48,8 @@ def compare_parity(
 def _paired(
     results: Results, platform: str, reference: str, suite: SuiteConfig, columns: list[str]
 ) -> pl.DataFrame:
-    own, other = (
-        results.tests.filter(pl.col("platform") == name).select(columns)
-        for name in (platform, reference)
-    )
-    if left_out := [g for g in other["group"].unique() if not suite.runs_group(platform, g)]:
+    own, other = (of_platform(results.tests, name).select(columns) for name in (platform, reference))
+    if left_out := [g for g in distinct(other["group"]) if not suite.runs_group(platform, g)]:
         other = other.filter(~pl.col("group").is_in(left_out))
     alone = platform == reference
     sides = (pl.lit(platform), pl.lit(reference))
@@ -88,8 +85,8 @@ def _with_novelty(
     rows: pl.DataFrame, before: pl.DataFrame, lost: pl.Expr
 ) -> tuple[pl.DataFrame, int]:
     """A skip that only came to light because the reference stopped failing is not new."""
-    before = before.select(*KEY, was="status", reference_was="reference_status", did=DISAGREES)
-    rows = rows.join(before, KEY, "left", maintain_order="left")
+    earlier = before.select(was="status", reference_was="reference_status", did=DISAGREES)
+    rows = rows.hstack(earlier[positions_in(before, rows, KEY)])
     was, reference_was = pl.col("was"), pl.col("reference_was")
     only_reference_enabled = (was == "skipped") & (reference_was == "skipped")
     novelty = (

@@ -36,22 +36,41 @@ def skip_reasons(disagreements: pl.DataFrame, own: Sequence[SkipRule]) -> pl.Ser
     fields = disagreements.select(
         "name", "group", message=skip_message(), file=shown_file(), class_="class"
     )
-    distinct = {name: fields[name].unique().to_list() for name in fields.columns}
+    rules = [(r.reason, {k: p for k in fields.columns if (p := getattr(r, k))}) for r in own]
+    rules += GPU_RULES
+    matches = {
+        field: _matches(fields[field], [patterns[field] for _, patterns in rules if field in patterns])
+        for field in fields.columns
+    }
 
     def matching(field: str, pattern: str) -> pl.Expr:
-        search = re2.compile(f"(?i){pattern}" if field == "message" else pattern).search
-        return pl.col(field).is_in(
-            pl.lit(list(filter(search, distinct[field])), pl.List(pl.String))
-        )
+        return pl.col(field).is_in(pl.lit(matches[field][pattern], pl.List(pl.String)))
 
-    rules = [(r.reason, {k: p for k in fields.columns if (p := getattr(r, k))}) for r in own]
     reasons = [
         pl.when(
             pl.all_horizontal(pl.lit(True), *(matching(*test) for test in patterns.items()))
         ).then(pl.lit(reason))
-        for reason, patterns in (*rules, *GPU_RULES)
+        for reason, patterns in rules
     ]
     return fields.with_columns(reason=pl.coalesce(reasons))["reason"]
+
+
+def _matches(texts: pl.Series, patterns: Sequence[str]) -> dict[str, list[str]]:
+    """By pattern, the texts that it is found in. Each text is searched once, for all of them."""
+    found: dict[str, list[str]] = {pattern: [] for pattern in patterns}
+    if not found:
+        return found
+    # Each pattern is known to fit in the memory that one is allowed.
+    options = re2.Options()
+    options.max_mem *= len(found)
+    searcher, numbered = re2.Set.SearchSet(options), list(found.values())
+    for pattern in found:
+        searcher.Add(f"(?i){pattern}" if texts.name == "message" else pattern)
+    searcher.Compile()
+    for text in texts.unique().to_list():
+        for number in searcher.Match(text) or ():
+            numbered[number].append(text)
+    return found
 
 
 def by_message(disagreements: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bot.formats.records import FileTests, Outcome
+from bot.formats.records import Case, FileTests, Outcome
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst
@@ -51,15 +51,16 @@ class CasesTable:
 
 
 def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
-    cases = [case for _, report in reports for case in report.cases]
-    sources: list[int] = []
-    outcomes = [Outcome("passed")]
-    chosen = [0] * len(cases)
-    for number, (_, report) in enumerate(reports):
-        for index, outcome in report.outcomes.items():
-            chosen[len(sources) + index] = len(outcomes)
-            outcomes.append(outcome)
-        sources += [number] * len(report.cases)
+    cases: list[Case] = []
+    outcomes, positions, ends = [Outcome("passed")], list[int](), list[int]()
+    for _, report in reports:
+        outcomes += report.outcomes.values()
+        positions += map(len(cases).__add__, report.outcomes)
+        cases += report.cases
+        ends.append(len(cases))
+    every = pl.int_range(len(cases), eager=True)
+    sources = pl.Series(ends).search_sorted(every, "right")
+    chosen = (every * 0).scatter(positions, pl.int_range(1, len(outcomes), eager=True))
 
     files = pl.DataFrame(
         [(name, report.framework) for name, report in reports],
@@ -72,8 +73,8 @@ def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
     )
     attributes = pl.from_dicts(cases, _ATTRIBUTES)
     table = (
-        attributes.hstack(files[pl.Series(sources, dtype=pl.UInt32)])
-        .hstack(described[pl.Series(chosen, dtype=pl.UInt32)])
+        attributes.hstack(files[sources])
+        .hstack(described[chosen])
         .with_columns(
             pl.col("classname").alias("class"),
             pl.col("name").fill_null(""),

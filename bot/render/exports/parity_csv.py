@@ -50,7 +50,7 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
     def written(start: int) -> bytes:
         rows = side.rows[order.slice(start, _SLICE)]
         rows = rows.with_columns(_messages(rows, ""), _messages(rows, "reference_"))
-        return csv_bytes(rows.lazy().select(**columns).collect(), header=not start)
+        return csv_bytes(rows.select(**columns), header=not start)
 
     # A slice alone does not keep two cores busy, so the next ones are made while it is written.
     with ThreadPoolExecutor(_AHEAD) as pool:
@@ -156,25 +156,24 @@ def _messages(rows: pl.DataFrame, prefix: str) -> pl.Series:
         rows[f"{prefix}status"].is_in(["failed", "error", "skipped", "xfailed"]).fill_null(False)
     )
     parts = rows.select(prefix + name for name in ("kind", "message", "text")).filter(has_one)
-    described = parts.lazy().select(_dict_repr(prefix)).collect().to_series()
+    # As Python prints {'type': ..., 'message': ..., 'text': ...}.
+    items = [
+        f"'{key}': " + _repr(values.cast(pl.String))
+        for key, values in zip(("type", "message", "text"), parts, strict=True)
+    ]
+    inside = pl.select(pl.concat_str(items, separator=", ", ignore_nulls=True)).to_series()
     position = pl.select(pl.when(has_one).then(has_one.cum_sum() - 1)).to_series()
-    return described.gather(position).alias(f"{prefix}described")
+    return ("{" + inside + "}").gather(position).alias(f"{prefix}described")
 
 
-def _dict_repr(prefix: str) -> pl.Expr:
-    """As Python prints {'type': ..., 'message': ..., 'text': ...}."""
-    items = []
-    for key, column in (("type", "kind"), ("message", "message"), ("text", "text")):
-        value = pl.col(prefix + column).cast(pl.String).str.replace_many(_ESCAPES)
-        double = value.str.contains("'", literal=True) & ~value.str.contains('"', literal=True)
-        quote = pl.when(double).then(pl.lit('"')).otherwise(pl.lit("'"))
-        inside = (
-            pl.when(double).then(value).otherwise(value.str.replace_all("'", "\\'", literal=True))
-        )
-        items.append(pl.concat_str(pl.lit(f"'{key}': "), quote, inside, quote))
-    return pl.concat_str(
-        pl.lit("{"), pl.concat_str(items, separator=", ", ignore_nulls=True), pl.lit("}")
-    )
+def _repr(texts: pl.Series) -> pl.Series:
+    plain = "'" + texts + "'"
+    if (rows := texts.str.contains(r"['\\\n\r\t]").arg_true()).is_empty():
+        return plain
+    rare = texts[rows].str.replace_many(_ESCAPES)
+    double = rare.str.contains("'", literal=True) & ~rare.str.contains('"', literal=True)
+    single = "'" + rare.str.replace_all("'", "\\'", literal=True) + "'"
+    return plain.scatter(rows, ('"' + rare + '"').zip_with(double, single))
 
 
 def _relative(difference: pl.Expr) -> pl.Expr:
@@ -183,13 +182,17 @@ def _relative(difference: pl.Expr) -> pl.Expr:
 
 
 def _blank(text: pl.Expr) -> pl.Expr:
-    text = text.cast(pl.String)
     return pl.when(text != "").then(text)
 
 
 def _cell(text: pl.Expr) -> pl.Expr:
+    return _blank(text.cast(pl.String)).map_batches(_no_formulas, pl.String, is_elementwise=True)
+
+
+def _no_formulas(texts: pl.Series) -> pl.Series:
     """An apostrophe keeps a spreadsheet from running the text as a formula."""
-    return _blank(text).str.replace(r"^(?:[\t\r]|\s*[=+@]|\s*-[\d .-]*[^\d .-])", "'$0")
+    is_formula = texts.str.contains(r"^(?:[\t\r]|\s*[=+@]|\s*-[\d .-]*[^\d .-])")
+    return ("'" + texts).zip_with(is_formula, texts) if is_formula.any() else texts
 
 
 def _yes(column: str) -> pl.Expr:

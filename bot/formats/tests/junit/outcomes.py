@@ -1,29 +1,38 @@
 """What one `testcase` element says happened."""
 
+from functools import partial
+
 from bot.formats.records import Outcome, clipped
-from bot.formats.tests.junit.parser import RESULTS, Attributes, Child
+from bot.formats.tests.junit.parser import Attributes, Child
 
 _BY_ATTRIBUTE = {
     **dict.fromkeys(["disabled", "notrun", "skipped", "skip", "suppressed", "ignored"], "skipped"),
     **dict.fromkeys(["fail", "failed", "failure"], "failed"),
     "error": "error",
 }
+_XFAILS = ("pytest.xfail", "XFAIL")
+# What `Outcome(...)` does, without its call in Python.
+_outcome = partial(tuple.__new__, Outcome)
 
 
 def outcome_of(case: Attributes, children: list[Child]) -> Outcome:
-    if len(children) == 1 and children[0].tag == "skipped":
-        return _described(_skip_status(children[0]), False, children)
-    results = [child for child in children if child.tag in RESULTS]
-    tags = {child.tag for child in children}
-    if failures := [child for child in results if child.tag != "skipped"]:
-        if any(_allows_failure(child) for child in results if child.tag == "skipped"):
+    tag, attributes, parts = children[0]
+    # A quarter of PyTorch's tests take this short way.
+    if tag == "skipped" and len(children) == 1:
+        kind, message, text = attributes.get("type"), attributes.get("message"), "".join(parts)
+        status = "xfailed" if kind in _XFAILS else "skipped"
+        return _outcome((status, False, kind, message and clipped(message), clipped(text.strip()) or None))
+    tags = {tag for tag, _, _ in children}
+    skips = [child for child in children if child[0] == "skipped"]
+    if failures := [child for child in children if child[0] in ("failure", "error")]:
+        if any(_allows_failure(attributes) for _, attributes, _ in skips):
             return _described("xfailed", False, failures)
         # Flank and Firebase Test Lab keep the failed tries of a test that passed in the end.
         if case.get("flaky", "").lower() == "true":
             return _described("passed", True, failures)
         return _described("failed" if "failure" in tags else "error", False, failures)
-    if results:
-        return _described(_skip_status(results[0]), False, results)
+    if skips:
+        return _described(outcome_of(case, skips[:1]).status, False, skips)
     if tags & {"rerunFailure", "rerunError"}:
         return _described("failed" if "rerunFailure" in tags else "error", False, children)
     return _described("passed", True, children[:1])
@@ -37,22 +46,15 @@ def outcome_by_attribute(case: Attributes) -> Outcome | None:
     return None
 
 
-def _allows_failure(skip: Child) -> bool:
+def _allows_failure(skip: Attributes) -> bool:
     """Catch2 and Node write a skip beside the failure."""
-    return "!mayfail" in skip.attributes.get("message", "") or skip.attributes.get("type") == "todo"
-
-
-def _skip_status(skip: Child) -> str:
-    return "xfailed" if skip.attributes.get("type") in ("pytest.xfail", "XFAIL") else "skipped"
+    return "!mayfail" in skip.get("message", "") or skip.get("type") == "todo"
 
 
 def _described(status: str, flaky: bool, children: list[Child]) -> Outcome:
-    _, attributes, parts = children[0]
-    if len(children) == 1:
-        message, text = attributes.get("message"), "".join(parts).strip()
-    else:
-        messages = dict.fromkeys(child.attributes.get("message") for child in children)
-        texts = dict.fromkeys("".join(child.text).strip() for child in children)
-        message, text = "\n".join(filter(None, messages)), "\n\n".join(filter(None, texts))
-    kind = attributes.get("type")
-    return Outcome(status, flaky, kind, message and clipped(message), clipped(text) or None)
+    _, first, _ = children[0]
+    messages = dict.fromkeys(attributes.get("message") for _, attributes, _ in children)
+    texts = dict.fromkeys("".join(parts).strip() for _, _, parts in children)
+    message = "\n".join(filter(None, messages)) if children[1:] else first.get("message")
+    text = clipped("\n\n".join(filter(None, texts)))
+    return Outcome(status, flaky, first.get("type"), message and clipped(message), text or None)

@@ -3,27 +3,22 @@
 This is the hot path: a test that simply passed costs one append of its attributes.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple
 from xml.parsers import expat
 
 from bot.formats.xml_tree import refuse_entities, too_deep
 
-RESULTS = frozenset({"failure", "error", "skipped"})
-RETRIES = frozenset({"rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError"})
-_CHILDREN = RESULTS | RETRIES
+_RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
+_CHILDREN = frozenset({"failure", "error", "skipped", *_RETRIES})
 _SUITES = frozenset({"testsuite", "testsuites"})
 # What a test may take from its suites. It is cut short, since each test gets a copy.
 _INHERITED = ("name", "file", "filepath", "hostname")
 _LONGEST_INHERITED = 500
 
 Attributes = dict[str, str]
-
-
-class Child(NamedTuple):
-    tag: str
-    attributes: Attributes
-    text: list[str]
+# A tag, its attributes, and its text in pieces. A class would take four times as long to make.
+Child = tuple[str, Attributes, list[str]]
 
 
 class ForeignRootError(Exception):
@@ -42,6 +37,8 @@ class Document:
     # The suites that no other `testsuite` holds, whose counters and times may be added up.
     outer_suites: list[Attributes] = field(default_factory=list)
     root: Attributes | None = None
+    # Of every tag and attribute in it.
+    names: Collection[str] = ()
     error: expat.ExpatError | None = None
 
 
@@ -70,7 +67,10 @@ def parse(data: bytes, max_depth: int) -> Document:
                 in_case = True
                 return
         elif tag in _CHILDREN:
-            start_child(tag, attributes)
+            if in_case or opens_a_case(tag):
+                text: list[str] = []
+                children.setdefault(len(cases) - 1, []).append((tag, attributes, text))
+                parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
             start_suite(tag, attributes)
         elif tag == "system-out" and in_case and cases and cases[-1].get("status") == "fail":
@@ -79,14 +79,11 @@ def parse(data: bytes, max_depth: int) -> Document:
         if depth > max_depth:
             raise too_deep(max_depth)
 
-    def start_child(tag: str, attributes: Attributes) -> None:
-        if not in_case:
-            if tag == "skipped":
-                return
+    def opens_a_case(tag: str) -> bool:
+        """A suite's own failure counts as a test."""
+        if tag != "skipped":
             cases.append({"name": f"(suite {tag})"})
-        child = Child(tag, attributes, [])
-        children.setdefault(len(cases) - 1, []).append(child)
-        parser.CharacterDataHandler = child.text.append
+        return tag != "skipped"
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
@@ -117,10 +114,11 @@ def parse(data: bytes, max_depth: int) -> Document:
     except expat.ExpatError as error:
         document.error = error.with_traceback(None)
         last = len(cases) - 1
-        if in_case and not any(c.tag in ("failure", "error") for c in children.get(last, ())):
+        if in_case and {"failure", "error"}.isdisjoint(c[0] for c in children.get(last, ())):
             cases.pop()
             children.pop(last, None)
     finally:
         # The handlers and the parser refer to each other, which would keep every case alive.
         parser.StartElementHandler = parser.EndElementHandler = None
+    document.names = parser.intern
     return document

@@ -90,9 +90,11 @@ def _complete(report: FileTests, document: Document, suite_names_classes: bool) 
     """Fill in what a case leaves to its suite, its attributes or its failure."""
     cases = report.cases
     several_hosts = len({s.get("hostname") for s, span in _by_suite(document) if span}) > 1
+    has_statuses = "status" in document.names or "result" in document.names
     for suite, span in _by_suite(document):
         suite_file = suite.get("file") or suite.get("filepath")
-        if not (suite_file or several_hosts) and _are_plain(cases[span.start : span.stop]):
+        is_plain = not (suite_file or several_hosts or has_statuses)
+        if is_plain and _all_have(cases[span.start : span.stop], "classname"):
             continue
         for index in span:
             case = cases[index]
@@ -105,16 +107,15 @@ def _complete(report: FileTests, document: Document, suite_names_classes: bool) 
             if ("status" in case or "result" in case) and (outcome := outcome_by_attribute(case)):
                 report.outcomes.setdefault(index, outcome)
     for index, children in document.children.items():
-        if "file" in (place := children[0].attributes) and "file" not in cases[index]:
+        if "file" in (place := children[0][1]) and "file" not in cases[index]:
             cases[index] |= {"file": place["file"], "line": place.get("line", "")}
     if several_hosts:
         _tell_browsers_apart(cases)
 
 
-def _are_plain(cases: list[Attributes]) -> bool:
+def _all_have(cases: list[Attributes], attribute: str) -> bool:
     """The usual case, told without a loop in Python."""
-    has_classes = all(map(dict.get, cases, itertools.repeat("classname")))
-    return has_classes and set().union(*cases).isdisjoint(("status", "result"))
+    return all(map(dict.get, cases, itertools.repeat(attribute)))
 
 
 def _tell_browsers_apart(cases: list[Attributes]) -> None:
@@ -129,7 +130,7 @@ def _tell_browsers_apart(cases: list[Attributes]) -> None:
 
 
 def _drop_nameless(report: FileTests) -> bool:
-    if all(map(dict.get, report.cases, itertools.repeat("name"))):
+    if _all_have(report.cases, "name"):
         return False
     nameless = {i for i, case in enumerate(report.cases) if not case.get("name")}
     nameless -= report.outcomes.keys()
@@ -149,7 +150,7 @@ def _counter_problem(document: Document, report: FileTests) -> str | None:
     claimed = max(claims(document.root or {}), sum(map(claims, document.outer_suites)))
     if not claimed:
         return None
-    shown = sum(c.tag != "skipped" for children in document.children.values() for c in children)
+    shown = sum(tag != "skipped" for each in document.children.values() for tag, _, _ in each)
     by_attribute = (o for i, o in report.outcomes.items() if i not in document.children)
     shown += sum(outcome.status != "skipped" for outcome in by_attribute)
     if claimed <= shown:
