@@ -79,5 +79,7 @@ def _with_changing_names(
     only_left, only_right = pairs["right"].is_null(), _unpaired(pairs, right.height)
     if not (only_left.any() and only_right.any()):
         return pairs
-    more = changing(left, "left", only_left).join(changing(right, "right", only_right), [*key, "nth"])
+    more = changing(left, "left", only_left).join(
+        changing(right, "right", only_right), [*key, "nth"]
+    )
     return pairs.with_columns(pairs["right"].scatter(more["left"], more["right"]))

@@ -126,7 +126,8 @@ class Anchors:
             if workflow in (None, other.workflow_id) and self._is_the_bases(other):
                 yield Candidate(other, 0)
         # The usual case ends above, before any of these calls.
-        runs = [other for other in self._listed(run, suite, workflow) if other not in at_anchor]
+        up_to = max((r.id for r in at_anchor if r.workflow_id == workflow), default=None)
+        runs = [r for r in self._listed(run, suite, workflow, up_to) if r not in at_anchor]
         for distance, sha in enumerate(self._first_parents(anchor) if runs else ()):
             here = (other for other in runs if other.sha == sha)
             yield from (Candidate(other, distance) for other in here if self._is_the_bases(other))
@@ -136,18 +137,19 @@ class Anchors:
         branches = self._context.branches
         return branches.has(run.branch, run.sha) if run.landed else not branches.is_a_forks(run)
 
-    def _listed(self, run: Run, suite: SuiteConfig, workflow: int | None) -> list[Run]:
+    def _listed(
+        self, run: Run, suite: SuiteConfig, workflow: int | None, up_to: int | None = None
+    ) -> list[Run]:
         branches = self._branches(run)
         if self._against and self._against != _NIGHTLY:
             branches.append(self._against)
         lists, most = self._context.runs, PAGE_SIZE if workflow else _MOST_RUNS
 
         def fetch() -> list[Run]:
-            queued = map(as_landed, lists.of_event("merge_group", workflow))
-            own = [other for each in branches for other in lists.of_branch(each, workflow, most)]
-            return [*own, *queued]
+            own = [r for each in branches for r in lists.of_branch(each, workflow, most, up_to)]
+            return [*own, *map(as_landed, lists.of_event("merge_group", workflow, up_to=up_to))]
 
-        return self._usable(self._once((workflow, *branches), fetch), run, suite)
+        return self._usable(self._once((workflow, up_to, *branches), fetch), run, suite)
 
     def _usable(self, runs: Iterable[Run], head: Run, suite: SuiteConfig) -> list[Run]:
         """Newest first."""

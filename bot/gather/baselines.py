@@ -1,7 +1,7 @@
 """For each platform, the nearest trusted run with complete results."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.config.schema import SuiteConfig
@@ -75,15 +75,8 @@ class BaselineSearch:
                 yield candidate
 
     def _usual_platforms(self, run: Run) -> set[str]:
-        """A red run may have lost a platform, so only a green one settles it."""
-        platforms: set[str] = set()
-        own = (c.run for c in self._candidates(run, other_workflows=False))
-        for other in itertools.islice((other for other in own if other.finished), RUNS_TO_SEE):
-            parsed = self._held_by(other).parsed
-            platforms |= {b.label.platform for b in parsed if b.contents.has_results}
-            if other.conclusion == "success":
-                break
-        return platforms
+        held = map(self._held_by, telling_runs(self._candidates(run, other_workflows=False)))
+        return {b.label.platform for each in held for b in each.parsed if b.contents.has_results}
 
     def _find(self, run: Run, platform: str, head: RunArtifacts) -> None:
         going: list[Candidate] = []
@@ -167,6 +160,14 @@ class BaselineSearch:
             Baseline(name, *where, candidate.distance, candidate.nightly)
             for name in sorted(option.results.platforms())
         ]
+
+
+def telling_runs(candidates: Iterable[Candidate]) -> Iterator[Run]:
+    """Those that show what a workflow usually uploads. A red run may have lost a platform."""
+    for run in itertools.islice((c.run for c in candidates if c.run.finished), RUNS_TO_SEE):
+        yield run
+        if run.conclusion == "success":
+            return
 
 
 def _lost_groups(run: Run, base: RunArtifacts, head: RunArtifacts) -> set[str]:

@@ -32,8 +32,8 @@ class Trail:
 
     # As `BaselineSearch` has them.
     depths: dict[int, list[int]]
-    # The head's runs whose workflow has no results on the base branch.
-    unusual: Sequence[int]
+    # The head's runs whose workflow has results on the base branch.
+    usual: Sequence[int]
     # False where the runs hold nothing for this suite.
     applies: bool = False
     baselines: Sequence[Baseline] = ()
@@ -42,6 +42,8 @@ class Trail:
     has_tests: bool = False
     uploaders: Sequence[UploadingJob] = ()
     measuring_jobs: Sequence[MeasuringJob] = ()
+    # The inputs as `interim_listings` narrows them, where it does.
+    interim: str = ""
 
 
 _KEPT = TypeAdapter(tuple[str, Trail])
@@ -83,35 +85,28 @@ class EarlierReport:
         return f"trail of {suite} for {self._target.key}"
 
 
+def interim_listings(listings: Sequence[RunListing], suite: SuiteConfig) -> list[RunListing] | None:
+    """While there is no verdict, a large suite is worked out again only for a run that failed."""
+    chosen = choose_artifacts(listings, suite)
+    if sum(choice.artifact.size for choice in chosen) <= _LARGE_BYTES:
+        return None
+    red = {choice.run.id for choice in chosen if choice.run.conclusion == "failure"}
+    return [listing for listing in listings if listing.run.id in red]
+
+
 def run_inputs(
     reader: RunReader,
     anchors: Anchors,
-    runs: Sequence[Run],
+    listings: Sequence[RunListing],
     suite: SuiteConfig,
     trail: Trail,
-    waits: bool,
 ) -> list[object]:
     """The head's runs with their artifacts and jobs, and every run that the baseline search met."""
-    listings = [reader.listing(run, suite) for run in runs]
-    chosen = choose_artifacts(listings, suite)
-    # There is no verdict yet, so a large suite is worked out again only for a run that failed.
-    is_interim = waits and sum(choice.artifact.size for choice in chosen) > _LARGE_BYTES
-    if is_interim:
-        red = {choice.run.id for choice in chosen if choice.run.conclusion == "failure"}
-        listings = [listing for listing in listings if listing.run.id in red]
-    inputs: list[object] = [is_interim, *map(_listed, listings)]
+    inputs = list(map(_listed, listings))
     for run in (listing.run for listing in listings):
         for other_workflows, depth in enumerate(trail.depths.get(run.id, ())):
             met = itertools.islice(anchors.candidates(run, suite, bool(other_workflows)), depth)
             inputs.append([(each.distance, _offered(reader, each.run, suite)) for each in met])
-        if run.id in trail.unusual:
-            inputs.append(
-                [
-                    _stage(r)
-                    for r in reader.runs_like(run)
-                    if r.created_at < run.created_at and r.finished
-                ][:20]
-            )
     return inputs
 
 

@@ -49,6 +49,8 @@ class RunLists:
         self._fetched: dict[int, Run] = {}
         # The workflows that have no list of their own.
         self._unlisted: set[int] = set()
+        # The newest run that the index has shown. It is late, but in order.
+        self._indexed = 0
 
     def get(self, run_id: int) -> Run:
         if run_id not in self._fetched:
@@ -75,22 +77,31 @@ class RunLists:
             runs += [run for run in self._latest if run.sha == sha and run.event in events]
         return _newest_first(runs)
 
-    def of_branch(self, branch: str, workflow: int | None, most: int = PAGE_SIZE) -> list[Run]:
-        """Where other events crowd the list, those that can be trusted are asked for apart."""
+    def of_branch(
+        self, branch: str, workflow: int | None, most: int = PAGE_SIZE, up_to: int | None = None
+    ) -> list[Run]:
+        """Where other events crowd the list, those that can be trusted are asked for apart.
+
+        `up_to` is the id of a run after which none is wanted.
+        """
         query = _Query(workflow, branch=branch)
-        runs = self._matching(query, most)
+        runs = self._matching(query, most, up_to)
         crowded = len(runs) >= most and sum(run.event == "push" for run in runs) < most / 2
         if crowded or workflow in self._unlisted:
             for event in ("push", *STANDALONE_EVENTS):
-                runs += self._matching(replace(query, event=event), most)
+                runs += self._matching(replace(query, event=event), most, up_to)
         return _newest_first(runs)
 
-    def of_event(self, event: str, workflow: int | None, most: int = PAGE_SIZE) -> list[Run]:
-        return _newest_first(self._matching(_Query(workflow, event=event), most))
+    def of_event(
+        self, event: str, workflow: int | None, most: int = PAGE_SIZE, up_to: int | None = None
+    ) -> list[Run]:
+        return _newest_first(self._matching(_Query(workflow, event=event), most, up_to))
 
-    def _matching(self, query: _Query, most: int) -> list[Run]:
+    def _matching(self, query: _Query, most: int, up_to: int | None) -> list[Run]:
         runs = self._with_known(query, most, self._known(query, _MOST_KNOWN))
-        return [*runs, *filter(query.fits, self._latest)]
+        self._indexed = max([self._indexed, *(run.id for run in self._listed(query, most))])
+        may_be_behind = up_to is None or self._indexed < up_to
+        return [*runs, *filter(query.fits, self._latest)] if may_be_behind else runs
 
     @cached_property
     def _latest(self) -> list[Run]:

@@ -1,7 +1,7 @@
 """Runs as a suite sees them. Everything is fetched at most once for one look."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 
 from bot.artifacts.bucket import Bucket
@@ -12,6 +12,7 @@ from bot.gather.barren import BarrenArtifacts
 from bot.gather.cache_keys import artifact_key
 from bot.gather.context import Context
 from bot.gather.logs import LogReader
+from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
 from bot.model.notices import Note
@@ -65,9 +66,14 @@ class RunReader:
         explained = run.conclusion != "failure" or failed or run.id in self.with_failing_tests
         return real if explained else self._jobs[run.id]
 
-    def runs_like(self, run: Run) -> list[Run]:
-        """The latest of its workflow and event, newest first."""
-        return self.context.runs.of_event(run.event, run.workflow_id)
+    def runs_like(self, run: Run) -> Iterator[Run]:
+        """The latest of its workflow and event, newest first. One list often serves them all."""
+        every = self.context.runs.of_event(run.event, None)
+        own = {other.id: other for other in every if other.workflow_id == run.workflow_id}
+        yield from own.values()
+        if len(every) >= PAGE_SIZE:
+            more = self.context.runs.of_event(run.event, run.workflow_id)
+            yield from (other for other in more if other.id not in own)
 
     def notes(self, runs: Sequence[Run]) -> list[Note]:
         unread = {name: why for run in runs for name, why in self._unread.get(run.id, {}).items()}
@@ -83,6 +89,10 @@ class RunReader:
         troubled = run.attempt > 1 or run.conclusion != "success" or may_rerun
         needs_jobs = by_job or (wanted and troubled) or any(label.job for label in wanted.values())
         return RunListing(run, artifacts, self.jobs(run) if needs_jobs else [])
+
+    def listed_platforms(self, run: Run, suite: SuiteConfig) -> set[str]:
+        """By the names of its artifacts, none of which is opened."""
+        return {c.label.platform for c in choose_artifacts([self.listing(run, suite)], suite)}
 
     def has_delivered(self, run: Run, suite: SuiteConfig) -> bool:
         """Where the config names its test jobs, a run's other jobs need not be waited for."""

@@ -1,7 +1,6 @@
 """One suite's evidence."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -9,20 +8,21 @@ from bot.compare.evidence import SuiteEvidence
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
 from bot.gather.background import background_inputs, changed_files, earlier_remarks, with_past
-from bot.gather.baselines import RUNS_TO_SEE, BaselineSearch
+from bot.gather.baselines import BaselineSearch, telling_runs
 from bot.gather.context import Context
+from bot.gather.lapses import lapses_of
 from bot.gather.past import with_listed_past
-from bot.gather.reuse import EarlierReport, Trail, inputs_key, run_inputs
+from bot.gather.reuse import EarlierReport, Trail, inputs_key, interim_listings, run_inputs
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
-from bot.gather.trust import PULL_EVENTS, feeds, is_trusted
+from bot.gather.trust import feeds, is_trusted
 from bot.model.ci import Run
+from bot.model.notices import Gap
 from bot.model.report import SuiteReport
 from bot.model.results import Results
 from bot.model.tests import failing
-from bot.results.attempts import choose_artifacts
+from bot.results.attempts import RunListing, promised_shards
 from bot.results.completeness.runs import (
-    lapsed_platforms,
     rival_runs,
     setup_gaps,
     stopped_runs,
@@ -61,49 +61,47 @@ def gather_suite(
     waiting = [awaited(run) for run in runs if not reader.has_delivered(run, suite)]
     not_run = list(workflows_not_run(runs, suite)) if _is_required(target, suite) else []
     waiting += [awaited(run) for run in target.runs if not_run and not run.finished]
+    is_waiting = bool(waiting)
+    involved = [run for run in runs if _is_involved(reader, anchors, run, suite)]
+    listings = [reader.listing(run, suite) for run in involved]
 
-    def inputs_of(trail: Trail) -> str:
-        of_runs = run_inputs(reader, anchors, runs, suite, trail, bool(waiting))
-        return inputs_key(
-            context,
-            suite,
-            [of_runs, not_run, background_inputs(context, target, name, suite, trail)],
-        )
+    def lapses(usual: Collection[int]) -> list[Gap]:
+        """Finding them costs calls, which can wait for as long as the verdict does."""
+        return [] if is_waiting else lapses_of(reader, runs, usual, suite)
 
+    def inputs_of(trail: Trail, listings: Sequence[RunListing] | None) -> str:
+        if listings is None:
+            return ""
+        of_runs = run_inputs(reader, anchors, listings, suite, trail)
+        background = background_inputs(context, target, name, suite, trail)
+        return inputs_key(context, suite, [of_runs, not_run, lapses(trail.usual), background])
+
+    interim = interim_listings(listings, suite) if is_waiting else None
     if earlier and (kept := earlier.trail(name)):
         inputs, trail = kept
-        is_unchanged = inputs == inputs_of(trail)
-        if is_unchanged and not trail.applies:
+        will_do = bool(trail.interim) and trail.interim == inputs_of(trail, interim)
+        will_do = will_do or inputs == inputs_of(trail, listings)
+        if will_do and not trail.applies:
             return _without_results(target, name, suite, waiting)
-        if is_unchanged and (report := earlier.suite(name, inputs)):
+        if will_do and (report := earlier.suite(name, inputs)):
             reader.with_failing_tests.update(trail.runs_with_failing_tests)
             return GatheredSuite(
                 _reused(report, suite, trail, [*waiting, *context.late.waiting]), waiting
             )
 
-    uploaded = reader.artifacts_of(runs, name, suite)
+    uploaded = reader.artifacts_of(involved, name, suite)
     search = BaselineSearch(reader, anchors, name, suite)
-    search.search([run for run in runs if run.finished or uploaded.platforms(run)], uploaded)
-    arrived = {choice.label.platform for choice in uploaded.chosen}
-    unusual = [
-        run
-        for run in runs
-        if suite.artifact and run.finished and run.event in PULL_EVENTS and not search.usual[run.id]
-    ]
-    lapses = [
-        gap
-        for run in unusual
-        for gap in lapsed_platforms(run, _always_uploaded(reader, run, suite) - arrived, suite)
-    ]
+    search.search([run for run in involved if run.finished or uploaded.platforms(run)], uploaded)
     owing = [
         run
         for run in runs
         if suite.workflows() or uploaded.platforms(run) or search.usual.get(run.id)
     ]
-    trail = Trail(search.depths, [run.id for run in unusual])
-    if not owing and not lapses:
+    trail = Trail(search.depths, [run for run, platforms in search.usual.items() if platforms])
+    lapsed = lapses(trail.usual)
+    if not owing and not lapsed:
         nothing = _without_results(target, name, suite, waiting)
-        return replace(nothing, trail=(inputs_of(trail), trail) if earlier else None)
+        return replace(nothing, trail=(inputs_of(trail, listings), trail) if earlier else None)
 
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
@@ -123,10 +121,13 @@ def gather_suite(
             measuring_jobs=measuring,
         )
         # Before any background is read: should that change in between, the next look sees it.
-        inputs = inputs_of(trail)
+        inputs, trail = (
+            inputs_of(trail, listings),
+            replace(trail, interim=inputs_of(trail, interim)),
+        )
     remarks, notes = earlier_remarks(context, suite)
     gaps = [
-        *lapses,
+        *lapsed,
         *not_run,
         *(gap for run in runs for gap in stopped_runs(run, uploaded.platforms(run), suite)),
         *setup_gaps(context.live.lost, None if reader.bucket(suite) else suite.store),
@@ -192,19 +193,14 @@ def _is_required(target: Target, suite: SuiteConfig) -> bool:
     return suite.required and not target.subject.run_id and (bool(target.pull) or not pushed)
 
 
-def _always_uploaded(reader: RunReader, run: Run, suite: SuiteConfig) -> set[str]:
-    """Of a workflow that only pull requests run, only other pull requests tell what to expect."""
-    green = (
-        other
-        for other in reader.runs_like(run)
-        if other.conclusion == "success" and other.head_repo_id == other.repo_id
-        if other.sha != run.sha and other.created_at < run.created_at
-    )
-    uploads = [
-        {c.label.platform for c in choose_artifacts([reader.listing(other, suite)], suite)}
-        for other in itertools.islice(green, RUNS_TO_SEE)
-    ]
-    return set.intersection(*uploads) if uploads else set()
+def _is_involved(reader: RunReader, anchors: Anchors, run: Run, suite: SuiteConfig) -> bool:
+    """Whether it, or its workflow on the base branch, lists anything that the suite may want."""
+    if suite.workflows() or reader.listed_platforms(run, suite):
+        return True
+    if any(promised_shards([reader.listing(run, suite)], suite)):
+        return True
+    on_base = telling_runs(anchors.candidates(run, suite, other_workflows=False))
+    return run.finished and any(reader.listed_platforms(other, suite) for other in on_base)
 
 
 def awaited(run: Run) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from bot.model.globs import captures
 from bot.model.results import Label
@@ -101,6 +102,7 @@ def _captured(name: str, found: dict[str, str]) -> Label:
     return Label(found.get("platform", ""), found.get("group", ""), **numbers, pytorch=False)
 
 
+@lru_cache(4096)
 def lasting_name(name: str) -> str:
     """Without what differs from one run or attempt to the next."""
     stem = re.sub(r"\.(zip|xml|json|csv|txt|tar|tgz|gz)$", "", name.lower())

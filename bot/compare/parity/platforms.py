@@ -10,7 +10,17 @@ from bot.config.schema import SuiteConfig
 from bot.model.notices import Gap
 from bot.model.parity import DISAGREES, Parity, PlatformParity
 from bot.model.results import Results
-from bot.model.tests import ABSENT, KEY, RAN, STATUS, TESTS, absence, distinct, of_platform, shown_file
+from bot.model.tests import (
+    ABSENT,
+    KEY,
+    RAN,
+    STATUS,
+    TESTS,
+    absence,
+    distinct,
+    of_platform,
+    shown_file,
+)
 
 _OWN_COLUMNS = [name for name in TESTS if name not in ("platform", "line", "framework", "repeats")]
 
@@ -48,7 +58,9 @@ def compare_parity(
 def _paired(
     results: Results, platform: str, reference: str, suite: SuiteConfig, columns: list[str]
 ) -> pl.DataFrame:
-    own, other = (of_platform(results.tests, name).select(columns) for name in (platform, reference))
+    own, other = (
+        of_platform(results.tests, name).select(columns) for name in (platform, reference)
+    )
     if left_out := [g for g in distinct(other["group"]) if not suite.runs_group(platform, g)]:
         other = other.filter(~pl.col("group").is_in(left_out))
     alone = platform == reference

@@ -39,7 +39,9 @@ def skip_reasons(disagreements: pl.DataFrame, own: Sequence[SkipRule]) -> pl.Ser
     rules = [(r.reason, {k: p for k in fields.columns if (p := getattr(r, k))}) for r in own]
     rules += GPU_RULES
     matches = {
-        field: _matches(fields[field], [patterns[field] for _, patterns in rules if field in patterns])
+        field: _matches(
+            fields[field], [patterns[field] for _, patterns in rules if field in patterns]
+        )
         for field in fields.columns
     }
 

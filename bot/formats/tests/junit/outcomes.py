@@ -21,7 +21,9 @@ def outcome_of(case: Attributes, children: list[Child]) -> Outcome:
     if tag == "skipped" and len(children) == 1:
         kind, message, text = attributes.get("type"), attributes.get("message"), "".join(parts)
         status = "xfailed" if kind in _XFAILS else "skipped"
-        return _outcome((status, False, kind, message and clipped(message), clipped(text.strip()) or None))
+        return _outcome(
+            (status, False, kind, message and clipped(message), clipped(text.strip()) or None)
+        )
     tags = {tag for tag, _, _ in children}
     skips = [child for child in children if child[0] == "skipped"]
     if failures := [child for child in children if child[0] in ("failure", "error")]:
