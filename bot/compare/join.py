@@ -49,13 +49,11 @@ def positions_in(table: pl.DataFrame, tests: pl.DataFrame, key: Sequence[str]) -
 
     Looking up hashes takes a third of the time and memory that a join on the texts takes.
     """
-    if table.is_empty():
-        return pl.repeat(None, tests.height, dtype=pl.UInt32, eager=True)
-    held, wanted = (side.select(key).hash_rows() for side in (table, tests))
-    order = held.arg_sort()
-    nearest = order[held[order].search_sorted(wanted).clip(upper_bound=table.height - 1)]
-    is_same = (held[nearest] == wanted) & table["name"][nearest].eq_missing(tests["name"])
-    return pl.select(pl.when(is_same).then(nearest)).to_series()
+    held, wanted = (side.select(key).hash_rows().to_frame("hash") for side in (table, tests))
+    pairs = wanted.with_row_index("test").join(held.with_row_index("row"), "hash")
+    pairs = pairs.filter(table["name"][pairs["row"]].eq_missing(tests["name"][pairs["test"]]))
+    nowhere = pl.repeat(None, tests.height, dtype=pl.UInt32, eager=True)
+    return nowhere.scatter(pairs["test"], pairs["row"])
 
 
 def _unpaired(pairs: pl.DataFrame, rights: int) -> pl.Series:

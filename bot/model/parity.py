@@ -90,7 +90,7 @@ class PlatformParity:
             tally.pairs[status, reference_status] = tests
         return tallies
 
-    @property
+    @cached_property
     def overall(self) -> Tally:
         pairs = sum((tally.pairs for tally in self.tallies.values()), Counter())
         return Tally(pairs, bool(self.reference_lost))

@@ -95,7 +95,14 @@ def in_place(platform: str, group: str) -> pl.Expr:
 
 def distinct(column: pl.Series) -> set[str]:
     """Quick for a platform or a group, whose rows stand together."""
-    return set(column.rle().struct.field("value").unique())
+    return set(column.filter(column.ne_missing(column.shift())).unique())
+
+
+def where_both(rows: pl.DataFrame, rare: pl.Expr, costly: pl.Expr) -> pl.Series:
+    """`rare & costly`, with the second worked out only where the first holds."""
+    found = rows.select(rare.fill_null(False)).to_series()
+    few = rows.filter(found).with_columns(costly.fill_null(False).alias("holds"))
+    return found.scatter(found.arg_true(), few["holds"])
 
 
 def of_platform(tests: pl.DataFrame, platform: str) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from bot.model.notices import Gap
 from bot.model.quarantine import Quarantine
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, KEY, STATUS, TESTS, absence, failing, in_place
+from bot.model.tests import IDENTITY, KEY, STATUS, TESTS, absence, failing, in_place, where_both
 from bot.results.completeness.origins import unread_in_baseline
 
 _HEAD, _BASE, _PLATFORM = pl.col("status"), pl.col("base_status"), pl.col("platform")
@@ -55,8 +55,10 @@ def compare_tests(
     ]
     failures = judge_failures(rows.filter(failing()), evidence)
     changes = pl.concat([failures, others.with_columns(as_it_was)], how="diagonal_relaxed")
-    on_reference = head.tests.filter(pl.lit(reference, pl.String) == _PLATFORM)
-    changes = changes.join(on_reference.select(*KEY, reference_status="status"), KEY, "left")
+    on_reference = head.tests.select(*IDENTITY, reference_status="status").filter(
+        pl.lit(reference, pl.String) == _PLATFORM, pl.col("name").is_in(changes["name"].implode())
+    )
+    changes = changes.join(on_reference.drop("platform"), KEY, "left")
     differs = pl.col("reason") == "fails_differently"
     changes = changes.with_columns(
         pl.when(differs).then(pl.col("base_message", "base_text")).name.keep(),
@@ -90,16 +92,16 @@ def _both_sides(
         (head.gaps, base_gaps),
         (_PLATFORM, _PLATFORM),
     )
-    rows = with_moves_paired(_with_namesakes_failing(rows)).with_columns(
-        executed=executed(), base_executed=executed("base_")
-    )
+    rows = with_moves_paired(_with_namesakes_failing(rows))
+    rows = rows.with_columns(executed=executed(rows), base_executed=executed(rows, "base_"))
     rows = rows.with_columns(touched=_touched(rows, evidence.changed_files or ()))
     unreached = unreached_on_base(rows, base.last_failures, evidence.config.selects_tests)
     # A baseline that did not run a group at all cannot say that a failure in it is new.
     unseen = [in_place(*place) for place in head.test_groups() - base.test_groups()]
     if evidence.config.selects_tests and evidence.changed_files:
         unseen.append(source().is_not_null() & ~pl.col("touched") & ~stands_for_a_file())
-    unknown = unreached | (failing() & (_BASE == "missed") & pl.any_horizontal(False, *unseen))
+    seems_new = failing() & (_BASE == "missed")
+    unknown = unreached | where_both(rows, seems_new, pl.any_horizontal(False, *unseen))
     return rows.with_columns(
         base_status=pl.when(unknown).then(_UNKNOWN).otherwise(_BASE), unreached=unreached
     )

@@ -10,7 +10,7 @@ from bot.compare.tests.sources import source
 from bot.compare.tests.stops import stands_for_a_file
 from bot.model.notices import Gap
 from bot.model.results import in_part, on_platform
-from bot.model.tests import RAN, failing, in_place
+from bot.model.tests import RAN, distinct, in_place, where_both
 
 # Fewer than this may be anyone's tidying up, whatever share of the suite they are.
 _FEWEST_LOST = 5
@@ -28,14 +28,13 @@ _NEWLY_RUN = pl.col("executed") & ~pl.col("base_executed") & ~pl.col("touched")
 _SKIPPED_MODULE = re.compile(r"""\(.*, \d+, ["']Skipped: (.*)["']\)""", re.DOTALL)
 
 
-def executed(prefix: str = "") -> pl.Expr:
+def executed(rows: pl.DataFrame, prefix: str = "") -> pl.Series:
     """Of the rows whose status is in `RAN`, those that stand for a test that was really called."""
     status = pl.col(f"{prefix}status")
     said = pl.col(f"{prefix}message").fill_null("").str.contains("[NOTRUN]", literal=True)
-    left_out = ((status == "xfailed") & said) | (
-        failing(f"{prefix}status") & stands_for_a_file(prefix)
-    )
-    return status.is_in(RAN) & ~left_out
+    left_out = pl.when(status == "xfailed").then(said).otherwise(stands_for_a_file(prefix))
+    doubtful = status.is_in(RAN) & (status != "passed")
+    return (rows[f"{prefix}status"] == "passed") | where_both(rows, doubtful, ~left_out)
 
 
 def lost_tests(rows: pl.DataFrame, max_lost: float) -> Iterator[Gap]:
@@ -60,18 +59,23 @@ def lost_tests(rows: pl.DataFrame, max_lost: float) -> Iterator[Gap]:
 
 def lost_files(rows: pl.DataFrame) -> list[str]:
     """Those that the change did not touch, of which a platform now runs no test."""
-    platforms = rows.filter(_LOST)["platform"].unique()
-    rows = rows.filter(pl.col("platform").is_in(platforms.implode()))
+    if not rows.select(_LOST.any()).item():
+        return []
+    # A file is worked out for each class, and not for each test.
+    classes = rows.group_by("platform", "file", "class", "path", "base_path").agg(
+        pl.col("executed").any(), lost=_LOST.any()
+    )
     file = pl.coalesce(source("base_"), source()).alias("source")
-    files = rows.group_by("platform", file).agg(lost=_LOST.any() & ~pl.col("executed").any())
+    files = classes.group_by("platform", file).agg(pl.col("lost").any() & ~pl.col("executed").any())
     return sorted(files.filter("lost")["source"].drop_nulls().unique())
 
 
 def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
     """Also where the base was the same. A platform may well skip the few tests that it has."""
-    worked = tests.filter(_STATUS == "passed")["platform"].unique()
-    rest = tests.filter(~pl.col("platform").is_in(worked.implode()))
-    began = executed() & ~pl.col("message").fill_null("").str.contains(_NEVER_BEGAN)
+    worked = distinct(tests["platform"].filter(tests["status"] == "passed"))
+    rest = tests.filter(~pl.col("platform").is_in(list(worked)))
+    rest = rest.with_columns(executed=executed(rest))
+    began = pl.col("executed") & ~pl.col("message").fill_null("").str.contains(_NEVER_BEGAN)
     counts = rest.group_by("platform").agg(pl.len(), began.any().alias("began")).sort("platform")
     anything = len(worked) or counts["began"].any()
     for platform, count, _ in counts.filter(~pl.col("began")).rows():

@@ -21,7 +21,9 @@ def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
     # A package that used to load is broken anew, even if another that did not load is mended.
     place = ["platform", "group", "class"]
     unloaded = new.filter(stands_for_a_file())
-    loaded = rows.filter(pl.col("base_status") == "passed")
+    loaded = rows.filter(
+        pl.col("base_status") == "passed", pl.col("class").is_in(unloaded["class"].implode())
+    )
     new = new.join(unloaded.join(loaded, place, "semi"), "index", "anti", maintain_order="left")
     vanished = defaultdict(list)
     for index, *test, message, text in gone.select(

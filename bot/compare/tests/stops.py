@@ -7,7 +7,7 @@ import polars as pl
 from bot.compare.tests.sources import source, within
 from bot.model.notices import Gap
 from bot.model.results import in_part
-from bot.model.tests import IDENTITY, failing, in_place
+from bot.model.tests import IDENTITY, failing, in_place, where_both
 
 _NOT_LOADED = (
     r"(?i)^(collection (failure|skipped)|test suite failed to run)|\[(build|setup) failed\]"
@@ -51,11 +51,12 @@ def head_stops(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> I
         return
     broken = rows.filter(failing(), ~failing("base_status")).filter(stands_for_a_file())
     followed = unreached.select(*_PLACE, base_position=pl.col("base_position") - 1)
-    stopped = rows.join(last, IDENTITY, "semi").join(followed, [*_PLACE, "base_position"], "semi")
+    stopped = _among(rows, last).join(followed, [*_PLACE, "base_position"], "semi")
     panicked = _panics(rows).join(unreached, [*_PLACE, "class"], "semi")
-    causes = pl.concat([broken, stopped, panicked])
-    if not selects_tests:
-        causes = pl.concat([causes, *_stops_among_workers(rows, unreached, "", "base_")])
+    among_workers = () if selects_tests else _stops_among_workers(rows, unreached, "", "base_")
+    causes = pl.concat(
+        each.select(*_PLACE, "name") for each in (broken, stopped, panicked, *among_workers)
+    )
     causes = causes.unique(_PLACE, keep="first", maintain_order=True)
     counts = causes.join(unreached.group_by(_PLACE).len(), _PLACE).sort(_PLACE)
     for platform, group, name, count in counts.select(*_PLACE, "name", "len").rows():
@@ -66,13 +67,13 @@ def head_stops(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> I
         yield Gap(None, message, platform, group, about="interrupted")
 
 
-def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> pl.Expr:
+def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> pl.Series:
     """The tests that the base lacks because it stopped, and not because they are new."""
     absent = pl.col("base_status") == "missed"
     new = rows.filter(absent)
     hidden = [pl.lit(False)]
     if new.is_empty():
-        return hidden[0]
+        return rows.select(absent).to_series()
     unloaded = rows.filter(pl.col("status") == "missed").filter(stands_for_a_file("base_"))
     for (platform, group), files in unloaded.group_by(_PLACE):
         here = in_place(platform, group)
@@ -93,12 +94,16 @@ def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: boo
     for stop in () if selects_tests else _stops_among_workers(rows, unseen, "base_", ""):
         hidden.append(in_place(*stop.select(_PLACE).row(0)) & ~pl.col("touched"))
     follows = new.select(*_PLACE, position=pl.col("position") - 1)
-    ends = rows.join(last, IDENTITY, "semi").join(follows, [*_PLACE, "position"], "semi")
+    ends = _among(rows, last).join(follows, [*_PLACE, "position"], "semi")
     for platform, group, still_fails in ends.select(*_PLACE, failing()).rows():
         here = in_place(platform, group)
         if not still_fails or not _goes_on_after_failures(rows.filter(here)):
             hidden.append(here)
-    return absent & pl.any_horizontal(hidden).fill_null(False) & ~stands_for_a_file()
+    return where_both(rows, absent, pl.any_horizontal(hidden) & ~stands_for_a_file())
+
+
+def _among(rows: pl.DataFrame, few: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(pl.col("name").is_in(few["name"].implode())).join(few, IDENTITY, "semi")
 
 
 def _stops_among_workers(
@@ -111,8 +116,9 @@ def _stops_among_workers(
     """
     position, there = pl.col(f"{side}position"), pl.col(f"{other}position")
     red = rows.filter(failing(f"{side}status")).select(_PLACE)
+    narrow = rows.select(*_PLACE, "class", "name", position, there, f"{side}status", f"{side}shard")
     for (platform, group), lacking in absent.join(red, _PLACE, "semi").group_by(_PLACE):
-        here = rows.filter(in_place(platform, group))
+        here = narrow.filter(in_place(platform, group))
         own = here.filter(position.is_not_null())
         lacking = _not_renamed(lacking, own.filter(there.is_null()))
         later = (position.rank(descending=True) - 1).over(f"{side}shard")

@@ -1,11 +1,13 @@
 """The folders in which PyTorch's test runner leaves its reports."""
 
 import re
+from functools import lru_cache
 
 _RUNNER = r"python-pytest|python-unittest|cpp-unittest|cpp-rpc|dist-(?:gloo|nccl|mpi|ucc|xccl)[^/]*"
 _REPORT = re.compile(rf"(?:^|/)(?:{_RUNNER})/.+/[^/]+$")
 
 
+@lru_cache(16_384)
 def in_pytorch_layout(path: str) -> bool:
     return bool(_REPORT.search(path))
 
