@@ -6,7 +6,7 @@ import polars as pl
 
 from bot.model.changing_names import MADE_ANEW, steady
 from bot.model.notices import Gap
-from bot.model.tests import absence, failing
+from bot.model.tests import absence, failing, hashes
 
 
 def joined(
@@ -19,13 +19,14 @@ def joined(
 ) -> pl.DataFrame:
     """Every test of either side. The right side's columns get `prefix`, and no status is null."""
     right = right.rename({name: prefix + name for name in right.columns if name not in key})
-    positions = pl.int_range(left.height, dtype=pl.UInt32, eager=True)
-    pairs = pl.DataFrame({"left": positions, "right": positions_in(right, left, key)})
-    pairs = _with_changing_names(pairs, left, right.rename({f"{prefix}status": "status"}), key)
-    alone = _unpaired(pairs, right.height).arg_true().alias("right")
-    pairs = pl.concat([pairs, alone.to_frame()], how="diagonal", rechunk=True)
-    names = pl.concat([left.select(key), right.select(key)[alone]], rechunk=True)
-    rows = names.hstack(left.drop(key)[pairs["left"]]).hstack(right.drop(key)[pairs["right"]])
+    partners = positions_in(right, left, key)
+    partners = _with_changing_names(
+        partners, left, right.rename({f"{prefix}status": "status"}), key
+    )
+    if (alone := _unpaired(partners, right.height)).any():
+        left = pl.concat([left, right.select(key).filter(alone)], how="diagonal", rechunk=True)
+        partners = pl.concat([partners, alone.arg_true()], rechunk=True)
+    rows = left.hstack([column[partners] for column in right.drop(key)])
     return rows.with_columns(
         pl.col(status).fill_null(absence(side_gaps, platform))
         for status, side_gaps, platform in zip(
@@ -49,21 +50,21 @@ def positions_in(table: pl.DataFrame, tests: pl.DataFrame, key: Sequence[str]) -
 
     Looking up hashes takes a third of the time and memory that a join on the texts takes.
     """
-    held, wanted = (side.select(key).hash_rows().to_frame("hash") for side in (table, tests))
+    held, wanted = (hashes(side, key).to_frame() for side in (table, tests))
     pairs = wanted.with_row_index("test").join(held.with_row_index("row"), "hash")
     pairs = pairs.filter(table["name"][pairs["row"]].eq_missing(tests["name"][pairs["test"]]))
     nowhere = pl.repeat(None, tests.height, dtype=pl.UInt32, eager=True)
     return nowhere.scatter(pairs["test"], pairs["row"])
 
 
-def _unpaired(pairs: pl.DataFrame, rights: int) -> pl.Series:
-    """For each position on the right, whether no pair has it."""
-    return pl.repeat(True, rights, eager=True).scatter(pairs["right"].drop_nulls(), False)
+def _unpaired(partners: pl.Series, rights: int) -> pl.Series:
+    """For each position on the right, whether it is nobody's partner."""
+    return pl.repeat(True, rights, eager=True).scatter(partners.drop_nulls(), False)
 
 
 def _with_changing_names(
-    pairs: pl.DataFrame, left: pl.DataFrame, right: pl.DataFrame, key: Sequence[str]
-) -> pl.DataFrame:
+    partners: pl.Series, left: pl.DataFrame, right: pl.DataFrame, key: Sequence[str]
+) -> pl.Series:
     """Only among the names that one side lacks, so constants that both have are never merged."""
 
     def changing(tests: pl.DataFrame, side: str, is_unpaired: pl.Series) -> pl.DataFrame:
@@ -74,10 +75,10 @@ def _with_changing_names(
         own = own.sort(~failing(), maintain_order=True)
         return own.select(side, *key, nth=pl.int_range(pl.len()).over(key))
 
-    only_left, only_right = pairs["right"].is_null(), _unpaired(pairs, right.height)
+    only_left, only_right = partners.is_null(), _unpaired(partners, right.height)
     if not (only_left.any() and only_right.any()):
-        return pairs
+        return partners
     more = changing(left, "left", only_left).join(
         changing(right, "right", only_right), [*key, "nth"]
     )
-    return pairs.with_columns(pairs["right"].scatter(more["left"], more["right"]))
+    return partners.scatter(more["left"], more["right"])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from bot.model.tests import ever_failed, failing
+from bot.model.tests import ever_failed, failing, hashes
 
 _STATUS = pl.col("status")
 _PASSED = _STATUS == "passed"
@@ -22,13 +22,14 @@ def only_repeated(
     rows: pl.DataFrame, key: list[str], settle: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> pl.DataFrame:
     """Repeats are rare, so the rules only see the rows whose key's hash occurs twice."""
-    hashes = rows.select(key).hash_rows()
-    ordered = hashes.sort()
+    hashed = hashes(rows, key)
+    ordered = hashed.sort()
     if (twice := ordered.filter(ordered == ordered.shift())).is_empty():
         return rows
-    repeated = hashes.is_in(twice.implode())
-    settled = settle(rows.filter(repeated)).select(rows.columns)
-    return pl.concat([rows.filter(~repeated), settled])
+    repeated = hashed.is_in(twice.implode())
+    settled, single = settle(rows.filter(repeated)), ~repeated
+    # One column at a time, so that there is never a third copy of the table.
+    return pl.DataFrame(pl.concat([c.filter(single), settled[c.name]], rechunk=True) for c in rows)
 
 
 def in_order(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Test results are columns, since one platform can have 400,000 of them."""
 
 from collections.abc import Iterable
+from functools import reduce
 
 import polars as pl
 
@@ -96,6 +97,12 @@ def in_place(platform: str, group: str) -> pl.Expr:
 def distinct(column: pl.Series) -> set[str]:
     """Quick for a platform or a group, whose rows stand together."""
     return set(column.filter(column.ne_missing(column.shift())).unique())
+
+
+def hashes(rows: pl.DataFrame, key: Iterable[str]) -> pl.Series:
+    """Column by column, since `hash_rows` first copies every text."""
+    each = (rows[column].hash() for column in key)
+    return reduce(lambda so_far, next_one: so_far.hash() ^ next_one, each).alias("hash")
 
 
 def where_both(rows: pl.DataFrame, rare: pl.Expr, costly: pl.Expr) -> pl.Series:
