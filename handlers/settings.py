@@ -84,6 +84,11 @@ def process_variables() -> Environment:
     return dict(os.environ)
 
 
+def default_variable(name: str, value: str) -> None:
+    """For a library that takes its options from nowhere else."""
+    os.environ.setdefault(name, value)
+
+
 def load_settings(env: Environment) -> Settings:
     absent = [name for name in ("GITHUB_APP_ID", "GITHUB_WEBHOOK_SECRET") if name not in env]
     if "GITHUB_PRIVATE_KEY" not in env and "GITHUB_PRIVATE_KEY_PATH" not in env:

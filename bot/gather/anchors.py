@@ -53,8 +53,11 @@ class Anchors:
             find = self._earlier_runs
         else:
             find = self._ancestors_runs
-        yield from find(run, suite, run.workflow_id)
-        if other_workflows and not standalone and not self._listed(run, suite, run.workflow_id):
+        may_borrow = other_workflows and not standalone
+        for candidate in find(run, suite, run.workflow_id):
+            may_borrow = False
+            yield candidate
+        if may_borrow and not self._listed(run, suite, run.workflow_id):
             yield from find(run, suite, None)
 
     def anchor(self, run: Run | None, suite: SuiteConfig) -> str | None:

@@ -90,6 +90,8 @@ def gather_suite(
             )
 
     uploaded = reader.artifacts_of(involved, name, suite)
+    # First, since merging takes the most memory for a moment, and the baseline is not loaded yet.
+    head = uploaded.results(suite)
     search = BaselineSearch(reader, anchors, name, suite)
     search.search([run for run in involved if run.finished or uploaded.platforms(run)], uploaded)
     owing = [
@@ -106,7 +108,7 @@ def gather_suite(
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     waiting += context.late.waiting
-    head, base = uploaded.results(suite), search.results()
+    base = search.results()
     uploaders, measuring = uploading_jobs(uploaded, head), measuring_jobs(uploaded)
     inputs = ""
     if earlier and not search.awaited:

@@ -71,7 +71,7 @@ _NOISES_OF_GROWTH, _LEAST_GROWTH = 3, 0.05
 # Where only a slowdown larger than this would fail the median benchmark, silence says nothing.
 _BLIND_ABOVE = 0.5
 # While more than this is awaited, a report tells only what is wrong, and so seldom changes.
-FEW_AWAITED = 3
+FEW_AWAITED = 2
 
 
 class State(StrEnum):

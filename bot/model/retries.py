@@ -27,9 +27,13 @@ def only_repeated(
     if (twice := ordered.filter(ordered == ordered.shift())).is_empty():
         return rows
     repeated = hashed.is_in(twice.implode())
-    settled, single = settle(rows.filter(repeated)), ~repeated
+    settled = settle(rows.with_row_index("_at").filter(repeated))
+    # A settled row takes the place of the one that decided it, so that reports keep their order.
+    appended = pl.int_range(rows.height, rows.height + settled.height, dtype=pl.UInt32, eager=True)
+    order = pl.int_range(rows.height, dtype=pl.UInt32, eager=True).set(repeated, None)
+    order = order.scatter(settled["_at"], appended).drop_nulls()
     # One column at a time, so that there is never a third copy of the table.
-    return pl.DataFrame(pl.concat([c.filter(single), settled[c.name]], rechunk=True) for c in rows)
+    return pl.DataFrame(pl.concat([c, settled[c.name]], rechunk=True)[order] for c in rows)
 
 
 def in_order(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:

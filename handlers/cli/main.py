@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from bot.model.notices import UserError
+from handlers.allocators import tune_allocators
 
 # Each is the `command` of the module of that name in this package.
 _MODULES = {
@@ -65,5 +66,6 @@ def main() -> None:
     # Results are many small objects with no cycles among them, which the collector would keep
     # scanning. This lets it run seldom, while servers still get their cycles collected.
     gc.set_threshold(200_000, 50, 100)
+    tune_allocators()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
