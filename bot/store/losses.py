@@ -9,6 +9,8 @@ from sqlalchemy import Row, select
 from bot.store.blobs import Blobs
 from bot.store.history import FAILURES, POINTS, STATUSES
 from bot.store.repositories import Store
+from bot.store.tables.breakages import run_facts
+from bot.store.tables.dashboard import backlogs
 from bot.store.tables.history import past_runs
 from bot.store.tables.results import artifacts, reports
 
@@ -19,8 +21,8 @@ def count_losses(store: Store) -> Counter[str]:
     """By the table's name. Rows are read first, since a file is written before its row."""
     db, blobs, lost = store.db, store.blobs, Counter[str]()
     with ThreadPoolExecutor(_READERS) as pool:
-        for table in (artifacts, reports):
-            folders = [row.folder for row in db.rows(select(table.c.folder))]
+        for table in (artifacts, reports, run_facts, backlogs):
+            folders = [row.folder for row in db.rows(select(table.c.folder)) if row.folder]
             lost[table.name] = list(pool.map(blobs.is_whole, folders)).count(False)
         runs = db.rows(past_runs.select())
         lost[past_runs.name] = sum(pool.map(lambda run: _lacks_a_table(blobs, run), runs))

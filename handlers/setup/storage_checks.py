@@ -37,6 +37,8 @@ _LOSSES: dict[str, tuple[Literal["warning", "FAILED"], str, str, str]] = {
         "artifact",
         "let the bot download what GitHub still has",
     ),
+    "run_facts": ("warning", "breakage records", "run", "expect wider ranges of commits"),
+    "backlogs": ("warning", "backlog", "platform", "open it, which rebuilds it from the reports"),
 }
 _MAY_CREATE = text(
     "SELECT has_database_privilege(current_database(), 'CREATE')"

@@ -93,18 +93,23 @@ def test_a_new_look_stores_a_lost_report_again(bot, repo, files):
 
 def test_doctor_finds_what_is_gone_or_cut_short(start_bot, hub):
     with start_bot() as bot:
-        repo = hub.create_repo("doctored/shop")
-        land(repo, GREEN)
+        config = {".github/paritybot.yml": "suites: {tests: {reference: cuda}}"}
+        repo = hub.create_repo("doctored/shop", config)
+        land(repo, {f"junit-{platform}": GREEN["junit"] for platform in ("cuda", "rocm")})
         bot.settle()
         assert [finding.level for finding in results(bot.environment)] == ["ok"]
         lose(bot, repo, "reports/*/document.json")
         lose(bot, repo, "artifacts/*/0.parquet")
+        lose(bot, repo, "facts/*/document.json")
+        lose(bot, repo, "backlogs/*/document.json")
         [statuses] = results_of(bot).glob("*/history/*/statuses.parquet")
         statuses.write_bytes(statuses.read_bytes()[:-10])
         assert [(finding.level, finding.message) for finding in results(bot.environment)] == [
             ("FAILED", "lost or damaged: the history of 1 run"),
             ("warning", "lost or damaged: the files of 1 report"),
-            ("warning", "lost or damaged: the parsed copy of 1 artifact"),
+            ("warning", "lost or damaged: the parsed copy of 2 artifacts"),
+            ("warning", "lost or damaged: the breakage records of 1 run"),
+            ("warning", "lost or damaged: the backlog of 1 platform"),
         ]
         shutil.rmtree(results_of(bot))
         [finding] = results(bot.environment)
