@@ -89,12 +89,15 @@ def narrowed(series: int) -> Callable[[Any], Any]:
     return narrow
 
 
-def stacked(projects: list[Any]) -> Floats:
-    """A large suite with real noise: every stretch of every history, side by side."""
+def stacked(projects: list[Any], shift: int = 0) -> Floats:
+    """A large suite with real noise: every stretch of every history, side by side.
+
+    With a `shift`, each stretch starts so many runs later, as far as its history goes.
+    """
     stretches = [
-        project.costs[start : start + STACKED_RUNS]
+        project.costs[: end + shift][-STACKED_RUNS:]
         for project in projects
-        for start in range(0, len(project.costs) - STACKED_RUNS + 1, STACKED_RUNS)
+        for end in range(STACKED_RUNS, len(project.costs) + 1, STACKED_RUNS)
     ]
     return np.hstack([np.empty((STACKED_RUNS, 0)), *stretches])
 

@@ -1,26 +1,30 @@
-"""Verdicts with up to three attempts, each project judged by a bar fitted without it.
+"""Verdicts with up to three attempts, each project judged by bars fitted without it.
 
     python -m benchmarks.verdict_tuning HISTORIES SCORER
 
-The arguments are those of verdict_figures.py. The bar is THRICE, in noise/bars.py.
+The arguments are those of verdict_figures.py. It fits Confirmation, in noise/bars.py, and
+takes a quarter of an hour.
 """
 
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from benchmarks.verdict_figures import load, stacked
+from benchmarks.verdict_figures import load, narrowed, stacked
 from bot.compare.benchmarks.noise import Flags, Floats
 from bot.compare.benchmarks.noise.arrays import Counts, present
 from bot.compare.benchmarks.noise.attempts import decide
-from bot.compare.benchmarks.noise.bars import THRICE, Bars, Rule, learn_bars
+from bot.compare.benchmarks.noise.bars import Bars, Confirmation, learn_bars
 from bot.compare.benchmarks.noise.verdict import WINDOW, least_height
 from bot.compare.benchmarks.threshold import MOST_ATTEMPTS
 
-CANDIDATES = [Rule(*each) for each in product((0, 0.25, 0.5), (1, 1.5, 2, 2.5), (0.25, 0.5, 0.75))]
+GRID = (1, 2, 3), (1.5, 2, 2.5), (0.25, 0.375, 0.5, 0.625, 0.75), (10, 20, 30)
+CANDIDATES = [Confirmation(*each) for each in product(*GRID)]
+# One stacking has 58 pull requests, too few to tell 2% from 7%. These share histories and episodes.
+SHIFTS = (0, 20, 40, 60, 80)
 MAX_FALSE_ALARMS, MAX_STACKED_FALSE_ALARMS = 0.02, 0.04
 MAX_ATTEMPTS = 1.35  # 1.3, to one decimal
 COLUMNS = ("False alarms", "10% slower", "25% slower", "Whole suite 25%", "Attempts")
@@ -35,7 +39,7 @@ class Pull:
     owners: Counts  # the project that each series came from
 
 
-def pulls(scorer: Any, project: Any, owners: Counts) -> list[Pull]:
+def pulls(trials: Iterable[Any], project: Any, owners: Counts) -> list[Pull]:
     # The scorer drops columns without saying which, so they are known by their values.
     owner_of = {
         project.costs[run : run + MOST_ATTEMPTS, column].tobytes(): owner
@@ -50,22 +54,22 @@ def pulls(scorer: Any, project: Any, owners: Counts) -> list[Pull]:
             trial.victims,
             np.array([owner_of[column.tobytes()] for column in trial.heads.T]),
         )
-        for trial in scorer.make_trials(project, MOST_ATTEMPTS)
+        for trial in trials
     ]
 
 
 @dataclass(frozen=True)
 class Policy:
-    rule: Rule = THRICE
+    rule: Confirmation = field(default_factory=Confirmation)
     jobs: int = 1  # the suite is cut into so many, and only those in doubt run again
     suspects_only: bool = False  # a slowdown that one attempt called regressed is not run again
 
     def settle(self, pull: Pull, slowdown: Floats | float) -> tuple[Flags, int]:
         """What ends up regressed, and after how many attempts."""
-        heads = pull.heads + np.log1p(slowdown)
+        bars, heads = replace(pull.bars, confirmation=self.rule), pull.heads + np.log1p(slowdown)
         job = np.arange(heads.shape[1]) * self.jobs // heads.shape[1]
         for count in range(1, MOST_ATTEMPTS + 1):
-            found = decide(pull.bars, heads[:count], least_height(None), self.rule)
+            found = decide(bars, heads[:count], least_height(None))
             seen_once = found.regressed & (present(heads[:count]) == 1)
             in_doubt = found.suspect if self.suspects_only else found.suspect | seen_once
             if not in_doubt.any():
@@ -111,13 +115,16 @@ def stacked_counts(group: Sequence[Pull], policy: Policy, projects: int) -> Coun
     return np.array([by_project(pull) for pull in group])
 
 
-def fit(scores: Floats, counts: Counts, seen: Flags) -> Rule:
-    """The best recall within the budgets, or else the least over them, on the projects `seen`."""
+def fit(scores: Floats, counts: Counts, seen: Flags, share: float) -> Confirmation:
+    """The best recall within the budgets, or else the least over them, on the projects `seen`.
+
+    Their series are a `share` of the stacked suite, and get that share of its budget.
+    """
     false_alarms, recall, attempts = scores[:, seen].mean(axis=1).T
     alarms, caught, slowed = counts[..., seen].sum(axis=-1).T
     merit = recall + caught.sum(axis=0) / slowed.sum(axis=0)
-    shares = false_alarms / MAX_FALSE_ALARMS, (alarms > 0).mean(axis=0) / MAX_STACKED_FALSE_ALARMS
-    over = np.max([*shares, attempts / MAX_ATTEMPTS], axis=0)
+    stacked_over = (alarms > 0).mean(axis=0) / (share * MAX_STACKED_FALSE_ALARMS)
+    over = np.max([false_alarms / MAX_FALSE_ALARMS, stacked_over, attempts / MAX_ATTEMPTS], axis=0)
     return CANDIDATES[int(np.argmax(np.where(over <= 1, merit, -over)))]
 
 
@@ -129,15 +136,25 @@ def print_row(label: str, row: Floats) -> None:
 def main() -> None:
     scorer, projects = load(__doc__)
     count = len(projects)
-    groups = [pulls(scorer, p, np.full(p.costs.shape[1], i)) for i, p in enumerate(projects)]
+    groups, small = [], []
+    for i, project in enumerate(projects):
+        trials = list(scorer.make_trials(project, MOST_ATTEMPTS))
+        own = np.full(project.costs.shape[1], i)
+        groups.append(pulls(trials, project, own))
+        small.append(pulls(map(narrowed(3), trials), project, own))
     owners = np.repeat(np.arange(count), [stacked([p]).shape[1] for p in projects])
-    stack = pulls(scorer, scorer.Project("stacked", stacked(projects)), owners)
-    print(f"{sum(map(len, groups))} recorded pull requests, and {len(stack)} stacked")
+    stacks = []
+    for shift in SHIFTS:
+        suite = scorer.Project(f"stacked+{shift}" if shift else "stacked", stacked(projects, shift))
+        stacks.append(pulls(scorer.make_trials(suite, MOST_ATTEMPTS), suite, owners))
+    pooled = [pull for stack in stacks for pull in stack]
+    print(f"{sum(map(len, groups))} recorded pull requests, and {len(pooled)} stacked", flush=True)
 
     scores = np.array([[recorded_scores(g, Policy(rule)) for g in groups] for rule in CANDIDATES])
-    counts = np.array([stacked_counts(stack, Policy(rule), count) for rule in CANDIDATES])
-    print(f"Fitted on all: {fit(scores, counts, np.ones(count, dtype=bool))}\n")
-    left_out = [Policy(fit(scores, counts, np.arange(count) != i)) for i in range(count)]
+    counts = np.array([stacked_counts(pooled, Policy(rule), count) for rule in CANDIDATES])
+    print(f"Fitted on all: {fit(scores, counts, np.ones(count, dtype=bool), 1)}\n")
+    others = ~np.eye(count, dtype=bool)
+    left_out = [Policy(fit(scores, counts, seen, seen[owners].mean())) for seen in others]
 
     print(f"| | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
     for project, group, policy in zip(projects, groups, left_out, strict=True):
@@ -149,7 +166,10 @@ def main() -> None:
         "only suspects re-run": [Policy(suspects_only=True)] * count,
     }.items():
         print_row(f"Recorded, {label}", np.mean([rates(g, policies) for g in groups], axis=0))
-        print_row(f"Stacked, {label}", rates(stack, policies))
+        print_row(f"Three series, {label}", np.mean([rates(g, policies) for g in small], axis=0))
+        by_shift = [rates(stack, policies) for stack in stacks]
+        print_row(f"Stacked, {label}", by_shift[0])
+        print_row(f"{len(SHIFTS)} stackings, {label}", np.mean(by_shift, axis=0))
 
 
 if __name__ == "__main__":

@@ -35,6 +35,23 @@ def test_a_spiky_suite_takes_three_attempts_and_blames_no_spike(spiky):
     assert answers(costs, slowed) == ["suspect", "suspect", "none"]
 
 
+@pytest.mark.parametrize(
+    ("high_runs", "factor", "answer"),
+    [
+        ([52, 56], 1.3, "none"),
+        ([52, 56], 1.5, "regressed"),
+        ([56], 1.3, "regressed"),
+        (slice(0, 54), 1.3, "regressed"),
+    ],
+)
+def test_three_attempts_must_clear_a_second_level_but_not_a_spike_or_an_old_level(
+    high_runs, factor, answer
+):
+    costs = noisy(63, 1)
+    costs[high_runs] *= 1.3
+    assert answers(costs[:60], factor * costs[60:])[-1] == answer
+
+
 @pytest.mark.parametrize("attempts", [2, 3])
 def test_detectable_is_where_regressed_begins_after_any_attempt(attempts):
     costs, heads = noisy(40, 1, 0.03), np.full((attempts, 1), 100.0)

@@ -63,11 +63,11 @@ def test_untrusted_runs_stay_out_of_history(bot, repo):
 
 def test_another_attempt_confirms_or_clears_a_suspect(bot, hub, repo):
     with_past(bot, hub, repo)
-    pulls = [propose(repo, measured(0, noisy=1.16)) for _ in range(2)]
+    pulls = [propose(repo, measured(0, noisy=1.17)) for _ in range(2)]
     bot.settle()
     assert [roll_up(pull) for pull in pulls] == ["neutral", "neutral"]
     assert "worth a re-run" in first_line(pulls[0])
-    for run, factor in zip(repo.runs[-2:], (1.161, 1), strict=True):
+    for run, factor in zip(repo.runs[-2:], (1.171, 1), strict=True):
         # A full re-run takes the first attempt's artifacts away.
         run.restart().artifacts.clear()
         finished(run, measured(0, noisy=factor))
@@ -75,7 +75,7 @@ def test_another_attempt_confirms_or_clears_a_suspect(bot, hub, repo):
     assert [roll_up(pull) for pull in pulls] == ["neutral", "success"]
     doubtful = repo.runs[-2]
     doubtful.restart().artifacts.clear()
-    finished(doubtful, measured(0, noisy=1.162))
+    finished(doubtful, measured(0, noisy=1.172))
     bot.settle()
     assert [roll_up(pull) for pull in pulls] == ["failure", "success"]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bot.compare.benchmarks.noise.arrays import Flags, Floats, highest, pack, present
-from bot.compare.benchmarks.noise.bars import THRICE, Bars, Rule
+from bot.compare.benchmarks.noise.bars import Bars
 from bot.compare.benchmarks.threshold import MOST_ATTEMPTS
 
 MIN_ONE_FINDING = 5  # fewer series are each a finding of their own
@@ -19,7 +19,7 @@ class Decision:
     whole_suite: bool
 
 
-def decide(bars: Bars, attempts: Floats, least: float, thrice: Rule = THRICE) -> Decision:
+def decide(bars: Bars, attempts: Floats, least: float) -> Decision:
     """Every attempt must pass a bar, which is lower for two than for one, and lowest for three.
 
     A series is suspect for as long as the attempts still to come could confirm it.
@@ -27,7 +27,7 @@ def decide(bars: Bars, attempts: Floats, least: float, thrice: Rule = THRICE) ->
     # A re-run may measure one job alone. Row n is then each series' own nth measurement.
     in_order = pack(attempts, np.argsort(np.isnan(attempts), axis=0, kind="stable"))
     changes, count = in_order - bars.series.level, present(attempts)
-    high, middle, low = bars.heights(changes, thrice)
+    high, middle, low = bars.heights(changes)
     bar = np.where(count == 1, high, np.where(count == 2, middle, low))
 
     # The bars allow for the machine and this does not, so one attempt on a fast one may miss it.

@@ -1,6 +1,7 @@
 """The bar: how far above its level a series must land to count as slower."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,30 +13,48 @@ NOISES_ON_NEW_LEVEL = 2.0  # one value fixes a new level only to within about th
 SHORT_HISTORY = 5  # margins are doubled at this many values, and 6% wider at four times as many
 MIN_SUITE = 3  # the median of two would let one slow series accuse the other
 
+# A margin is so many noise units, and so many more for each unit of the suite's usual surprise.
+NOISES, SURPRISES = 0.5, 4.0
+WHOLE_SUITE_NOISES = 3.0
+
 
 @dataclass(frozen=True)
-class Rule:
-    """A bar is some way up to the ceiling, plus a margin. benchmarks/verdict_tuning.py fits it."""
+class Confirmation:
+    """What two and three attempts must pass. benchmarks/verdict_tuning.py fits it."""
 
-    ceiling_share: float  # 0 is the level or the baseline run, 1 the ceiling
-    noises: float  # the margin in noise units...
-    surprises: float  # ...and so many more for each unit of the suite's usual surprise
-
-
-ONCE = Rule(ceiling_share=1.0, noises=0.5, surprises=4.0)
-TWICE = Rule(ceiling_share=1.0, noises=0.5, surprises=2.0)  # a spike may last for two runs
-THRICE = Rule(ceiling_share=0.25, noises=1.5, surprises=0.5)
-WHOLE_SUITE = Rule(ceiling_share=1.0, noises=3.0, surprises=0.0)  # in place of ONCE and TWICE
+    surprises_twice: float = 2.0
+    noises_thrice: float = 2.0
+    surprises_thrice: float = 0.5
+    memory: int = 10  # runs for which a second level is expected to come again
 
 
-def bar(profile: Profile, rule: Rule) -> Floats:
-    """Before drift, which depends on the run being judged."""
-    base = np.maximum(profile.own_last, 0)
-    # A high baseline run may be the first of a new level, with noise still to come on top.
-    landed = base + np.minimum(base / 2, NOISES_ON_NEW_LEVEL * profile.own_noise)
-    reach = np.maximum(landed, base + rule.ceiling_share * (profile.ceiling - base))
-    margin = profile.own_noise * (rule.noises + rule.surprises * profile.surprise)
-    return np.asarray(reach + margin * short_history_factor(profile.values))
+def _over_spikes(profile: Profile, noises: float, surprises: float) -> Floats:
+    """For one attempt or two, since a spike may last for two runs."""
+    reach = np.maximum(_landed(profile), profile.ceiling)
+    return np.asarray(reach + _margin(profile, noises, surprises))
+
+
+def _over_second_level(profile: Profile, rule: Confirmation) -> Floats:
+    """For three attempts. A lone spike does not come three times running.
+
+    A height that the series has risen to twice lately is a second level, and that does.
+    """
+    recent = profile.own_recent[-rule.memory :]
+    rises = np.minimum(recent, recent - np.fmin.accumulate(recent))
+    second_level = np.sort(np.nan_to_num(rises), axis=0)[-2]
+    margin = _margin(profile, rule.noises_thrice, rule.surprises_thrice)
+    return np.asarray(np.maximum(_landed(profile) + margin, second_level + profile.own_noise))
+
+
+def _landed(profile: Profile) -> Floats:
+    """A high baseline run may be the first of a new level, with noise still to come on top."""
+    base = np.maximum(profile.own_recent[-1], 0)
+    return np.asarray(base + np.minimum(base / 2, NOISES_ON_NEW_LEVEL * profile.own_noise))
+
+
+def _margin(profile: Profile, noises: float, surprises: float) -> Floats:
+    units = (noises + surprises * profile.surprise) * short_history_factor(profile.values)
+    return units * profile.own_noise
 
 
 def short_history_factor(values: Counts) -> Floats:
@@ -48,26 +67,32 @@ class Bars:
 
     series: Profile
     suite: Profile | None  # the median series, as one more series
+    confirmation: Confirmation = Confirmation()
 
-    def heights(self, changes: Floats, thrice: Rule) -> Floats:
+    def heights(self, changes: Floats) -> Floats:
         """3 × attempts × series: the bars for one, two and three attempts, above the level."""
-        drift, filled = self.series.drift(changes), _carried_over(changes)
-        typical, since_baseline = _typical(filled), _typical(filled - self.series.last)
-
-        def whole_suite(rule: Rule) -> Floats:
-            """If the suite slowed in every attempt, half as much is enough for any series."""
-            slowed = self.suite and np.all(
-                (typical - self.suite.level > bar(self.suite, rule))
-                # In a small suite, one shift that has already landed moves the median too.
-                & (since_baseline > self.suite.own_noise)
-            )
-            return typical / 2 if slowed else np.full_like(typical, np.inf)
-
-        bars = [
-            np.minimum(bar(self.series, own) + drift, whole_suite(whole))
-            for own, whole in ((ONCE, WHOLE_SUITE), (TWICE, WHOLE_SUITE), (thrice, thrice))
-        ]
+        bars = self._own[:, None] + self.series.drift(changes)
+        if self.suite:
+            filled = _carried_over(changes)
+            typical = _typical(filled)
+            slowed = np.all(typical - self.suite.level > self._whole, axis=0)
+            # In a small suite, one shift that has already landed moves the median too.
+            slowed &= np.all(_typical(filled - self.series.last) > self.suite.own_noise)
+            # If the suite slowed in every attempt, half as much is enough for any series.
+            bars[slowed] = np.minimum(bars[slowed], typical / 2)
         return np.minimum.accumulate(bars)
+
+    @cached_property
+    def _own(self) -> Floats:
+        once = _over_spikes(self.series, NOISES, SURPRISES)
+        twice = _over_spikes(self.series, NOISES, self.confirmation.surprises_twice)
+        return np.stack([once, twice, _over_second_level(self.series, self.confirmation)])
+
+    @cached_property
+    def _whole(self) -> Floats:
+        assert self.suite
+        once = _over_spikes(self.suite, WHOLE_SUITE_NOISES, 0)
+        return np.concatenate([once, once, _over_second_level(self.suite, self.confirmation)])
 
 
 def learn_bars(logs: Floats) -> Bars:

@@ -41,7 +41,7 @@ class Profile:
     max_drift: Floats  # the most that the machine has added and then taken back
     # The rest are with drift removed.
     own_noise: Floats  # never under NOISE_FLOOR; the unit of margins and of surprise
-    own_last: Floats
+    own_recent: Floats  # SPIKE_MEMORY × series: the heights of the latest values
     ceiling: Floats  # the highest of the latest runs, or the tallest recent spike
     surprise: float  # by how many noise units a run's worst series usually sets a record
 
@@ -75,7 +75,7 @@ def learn(logs: Floats) -> Profile:
         peers=peers,
         max_drift=max_drift,
         own_noise=own_noise,
-        own_last=own_heights[-1],
+        own_recent=own_heights[-SPIKE_MEMORY:].copy(),
         ceiling=np.fmax(highest(own_heights[-LEVEL_RUNS:]), highest(spikes[-SPIKE_MEMORY:])),
         surprise=_surprise(own_heights, spikes, own_noise),
     )
