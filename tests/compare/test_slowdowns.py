@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from bot.compare.benchmarks.bisecting import side_of
+from bot.compare.benchmarks.noise import shifts
 from bot.compare.benchmarks.noise.rises import rises
 from bot.compare.benchmarks.slowdowns import slowdowns
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
@@ -53,6 +54,12 @@ def test_a_small_step_waits_for_five_runs():
     assert runs_of(values[:24]) == []
     assert runs_of(values) == [(19, 20, 24, None)]
     assert runs_of(values, threshold=0.1) == []
+
+
+def test_a_small_step_is_a_shift_too_however_noisy_the_series_becomes():
+    values = np.append(series((20, 1), (10, 1.08)), series((40, 1.08), noise=0.1))
+    assert runs_of(values)[0][:3] == (19, 20, 24)
+    assert [(shift.before, shift.after) for shift in shifts(values[:, None])] == [(19, 20)]
 
 
 def test_a_rate_gets_worse_by_falling():

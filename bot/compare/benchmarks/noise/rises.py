@@ -11,14 +11,14 @@ import numpy as np
 from bot.compare.benchmarks.noise.arrays import Flags, Floats, highest, median, quantile, trailing
 from bot.compare.benchmarks.noise.bars import MIN_RUNS, short_history_factor
 from bot.compare.benchmarks.noise.steps import (
-    JITTER_QUANTILE,
     JITTERS,
+    MEMORY,
     MIN_SHIFT,
     SIDE,
+    jitter_at,
     lasting_steps,
 )
 
-MEMORY = 30  # values that say how much a series jitters, and how high it has been
 # Two runs are less evidence than five, so they must clear the record by twice as much...
 JUMP_JITTERS = 2 * JITTERS
 MIN_JUMP = 0.1  # ...and by this, which even quiet series do for a run or two
@@ -48,8 +48,7 @@ def rises(logs: Floats, threshold: float | None = None) -> list[Rise]:
     """`logs` has no holes. `threshold` is the smallest rise to report, as a log."""
     if len(logs) < 2:
         return []
-    moves = np.abs(np.diff(logs, prepend=np.nan))
-    jitter = np.nan_to_num(quantile(_latest(moves, MEMORY), JITTER_QUANTILE))
+    jitter = jitter_at(logs[:, None], np.arange(len(logs)), np.zeros(len(logs), dtype=np.intp))
     least = np.maximum(JITTERS * jitter, MIN_SHIFT if threshold is None else threshold)
     steps = _steps(logs, jitter, least, threshold)
     return [*steps, *_creep(logs, jitter, least, steps)]
@@ -60,10 +59,8 @@ def _steps(logs: Floats, jitter: Floats, least: Floats, threshold: float | None)
     bar = _jump_bar(logs, jitter, threshold)
     jumped = logs > bar
     kept = np.zeros_like(jumped)
-    if len(logs) > SIDE:
-        # A step is held to the jitter as it stood when the step's fifth value came.
-        needed = np.append(least[SIDE:], np.full(SIDE - 1, np.inf))
-        kept[1:] = lasting_steps(logs[:, None], needed[:, None])[:, 0] > 0
+    steps = lasting_steps(logs[:, None], MIN_SHIFT if threshold is None else threshold)
+    kept[1 : 1 - SIDE] = steps[: 1 - SIDE, 0] > 0
 
     found: list[Rise] = []
     level_began = 0

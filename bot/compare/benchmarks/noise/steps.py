@@ -1,10 +1,11 @@
-"""Lasting changes of level in a history, seen with hindsight."""
+"""Lasting changes of level in a history: the dashboard's shifts, and a branch's small steps."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from bot.compare.benchmarks.noise.arrays import (
+    Counts,
     Floats,
     highest,
     log_costs,
@@ -20,6 +21,7 @@ SIDE = 5  # values compared on each side of a step
 MIN_AGREEING = 8  # of those ten, so that a shift shows once three runs have kept it
 MAX_STRAYS = 1  # one spike nearby does not hide a shift
 MIN_SHIFT = 0.03
+MEMORY = 30  # values that say how much a series jitters, and how high it has been
 JITTER_QUANTILE = 0.8  # of run-to-run changes: high enough to see a second mode...
 JITTERS = 2.5  # ...and a shift is this many times as large
 PLAIN_GAP = 2  # a plain step leaves a gap this many times the range of either side
@@ -39,16 +41,20 @@ def shifts(costs: Floats) -> list[Shift]:
     if len(logs) < MIN_AGREEING:
         return []
     runs = packing(logs)
-    packed = pack(logs, runs)
-    jitter = quantile(np.abs(np.diff(packed, axis=0)), JITTER_QUANTILE)
-    step = lasting_steps(packed, np.fmax(JITTERS * jitter, MIN_SHIFT))
+    step = lasting_steps(pack(logs, runs), MIN_SHIFT)
     return [
         Shift(int(s), int(runs[t, s]), int(runs[t + 1, s]), float(relative(step[t, s])))
         for s, t in np.argwhere(step.T)
     ]
 
 
-def lasting_steps(packed: Floats, least: Floats) -> Floats:
+def jitter_at(packed: Floats, rows: Counts, columns: Counts) -> Floats:
+    """At each of those places, the run-to-run change that most of the latest stayed within."""
+    moves = np.abs(np.diff(packed, axis=0, prepend=np.nan))
+    return np.nan_to_num(quantile(trailing(moves, MEMORY)[:, rows, columns], JITTER_QUANTILE))
+
+
+def lasting_steps(packed: Floats, least: float) -> Floats:
     """Row t is the step between values t and t + 1, or 0 where there is none over `least`."""
     old, new = _sides(packed)
     old_level, new_level = median(old), median(new)
@@ -62,6 +68,10 @@ def lasting_steps(packed: Floats, least: Floats) -> Floats:
         & (np.count_nonzero(sides > 0, axis=0) >= MIN_AGREEING)
         & (np.count_nonzero(sides <= 0, axis=0) <= MAX_STRAYS)
     )
+    # A step is held to the jitter as it stood at its fifth value, so later runs never take it back.
+    rows, columns = np.nonzero(is_step)
+    usual = jitter_at(packed, np.minimum(rows + SIDE, len(packed) - 1), columns)
+    is_step[rows, columns] = np.abs(step[rows, columns]) > JITTERS * usual
     is_step[2:] &= ~is_step[:-2]  # a stray just after a step makes it look like two
     return np.where(is_step, step, 0)
 
