@@ -18,7 +18,7 @@ from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
 from bot.model.measurements import Measurement
 from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, change_json
 from bot.render.writers.terminal import terminal
-from tests.support.measurements import row
+from tests.support.measurements import noisy, row
 
 NOISE = {**{f"steady{i}": 0.005 for i in range(11)}, "jumpy": 0.2}
 
@@ -181,6 +181,19 @@ def test_a_platform_keeps_its_history_among_another_platforms_runs():
     head = scaled(rare_head, steady0=1.25) + busy_head
     (finding,) = compare([*rare, *busy, rare_base + busy_base, head]).findings
     assert (finding.platform, finding.name) == ("rare", "steady0")
+
+
+def test_counts_that_stand_still_do_not_hide_a_platform_that_slows_as_a_whole():
+    costs = noisy(32, 90, 0.06)
+    costs[-1, :30] *= 1.2
+    counts = [row(f"count{n}", 7.0, platform="0", exact=True) for n in range(40)]
+    runs = [
+        [*counts, *(row(f"b{n}", float(v), platform=str(n // 30)) for n, v in enumerate(run))]
+        for run in costs
+    ]
+    regressed = compare(runs).having("regressed")
+    assert {change.platform for change in regressed} == {"0"}
+    assert len(regressed) > 20
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bot.compare.benchmarks.matrix import as_costs, value_matrix
-from bot.compare.benchmarks.noise import Floats, Judgement, judge
+from bot.compare.benchmarks.noise import Flags, Floats, Judgement, judge
 from bot.compare.benchmarks.noise.attempts import is_whole_suite
 from bot.compare.benchmarks.outcomes import Speeds
 from bot.compare.benchmarks.rows import Rows, relative_change
@@ -42,7 +42,7 @@ def with_history(
     heads = np.where(has_ratio, as_costs(attempts, higher), np.nan)
     exact = np.array([head[s].exact for s in series])
     judgement = judge(costs, heads, min_effect=threshold, exact=exact)
-    judgement = _with_slowed_platforms(judgement, costs, heads, series, threshold)
+    judgement = _with_slowed_platforms(judgement, costs, heads, exact, series, threshold)
 
     result = []
     for column, change in enumerate(changes):
@@ -80,6 +80,7 @@ def _with_slowed_platforms(
     judgement: Judgement,
     costs: Floats,
     heads: Floats,
+    exact: Flags,
     series: Sequence[Series],
     threshold: float | None,
 ) -> Judgement:
@@ -88,7 +89,7 @@ def _with_slowed_platforms(
     names = set(platforms.tolist())
     for name in names if len(names) > 1 and not judgement.whole_suite else ():
         own = platforms == name
-        alone = judge(costs[:, own], heads[:, own], min_effect=threshold)
+        alone = judge(costs[:, own], heads[:, own], min_effect=threshold, exact=exact[own])
         if alone.whole_suite or is_whole_suite((alone.regressed | alone.suspect)[alone.judged]):
             regressed, suspect = judgement.regressed.copy(), judgement.suspect.copy()
             detectable = judgement.detectable.copy()
