@@ -231,8 +231,8 @@ def test_the_cost_matrix_has_a_row_for_each_run_and_is_worse_when_larger():
 
     unknown = Measurement("score", "s", 5.0)
     runs = history([[replace(rate(2.0), group="")], [unknown], [rate(4.0)]])
-    series, costs = cost_matrix(runs)
-    assert series == [rate(0).series]
+    (latest,), costs = cost_matrix(runs)
+    assert latest.series == rate(0).series
     np.testing.assert_array_equal(costs, [[0.5], [np.nan], [0.25]])
     assert len(cost_matrix(runs, {"score": "lower"})[0]) == 2
     assert cost_matrix(NO_HISTORY)[1].shape == (0, 0)

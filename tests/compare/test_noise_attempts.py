@@ -92,7 +92,7 @@ def test_one_step_in_a_short_history_is_not_noise(before, after, step):
     costs = noisy(before + after, 20, 0.006)
     costs[before:] *= step
     assert np.median(judge(costs, costs[-1:]).noise) == pytest.approx(0.006, rel=0.35)
-    assert noise_band(costs)[1].max() < 0.015
+    assert max(noise_band(series)[1] for series in costs.T) < 0.015
 
 
 def test_a_spike_in_a_short_history_still_is():

@@ -80,7 +80,7 @@ def test_the_band_follows_a_shift():
     costs[30:] *= 2
     level, noise = noise_band(costs)
     assert level[[25, 35]] == pytest.approx([100, 200], rel=0.04)
-    assert noise[-1] == pytest.approx(0.02, rel=0.4)
+    assert noise == pytest.approx(0.02, rel=0.4)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -89,7 +89,7 @@ def test_any_history_can_be_read(data, runs, series):
     values = st.one_of(st.floats(90, 130), st.floats())
     costs = data.draw(arrays(float, (runs, series), elements=values))
     assert all(0 <= shift.before < shift.after < runs for shift in shifts(costs))
-    assert [band.shape for band in noise_band(costs)] == [costs.shape] * 2
+    assert all(len(noise_band(each)[0]) == runs for each in costs.T)
     assert all(0 <= share <= 1 for share in backtest(costs).recall.values())
 
 

@@ -58,16 +58,13 @@ def as_costs(values: Floats, higher_is_better: Sequence[bool]) -> Floats:
         return np.where(np.array(higher_is_better, dtype=bool), 1 / positive, positive)
 
 
-def cost_matrix(history: History, better: Mapping[str, Better] = {}) -> tuple[list[Series], Floats]:
-    """Every series of known direction, with a row for each of `history.runs`."""
-    rows, costs = latest_and_costs(history, better)
-    return [row.series for row in rows], costs
-
-
-def latest_and_costs(
-    history: History, better: Mapping[str, Better]
+def cost_matrix(
+    history: History, better: Mapping[str, Better] = {}
 ) -> tuple[list[Measurement], Floats]:
-    """A series keeps the unit and the hardware of its latest point. `better` is the config's."""
+    """The latest point of every series of known direction, and its cost in each of `history.runs`.
+
+    A series keeps the unit and the hardware of that point. `better` is the config's.
+    """
     # Imported runs have no platform, so theirs is current only until a run of our own follows.
     run = pl.col("run")
     is_current = run == pl.when(pl.col("platform") == "").then(run.max()).otherwise(

@@ -48,10 +48,10 @@ def by_series(measurements: Iterable[Measurement], better: Mapping[str, Better] 
         if better and row.better is None:
             row = replace(row, better=_configured(better, row.metric, row.name))
         found[row.series].append(row)
-    return {series: rows[0] if len(rows) == 1 else merged(rows) for series, rows in found.items()}
+    return {series: rows[0] if len(rows) == 1 else _merged(rows) for series, rows in found.items()}
 
 
-def merged(repeats: list[Measurement]) -> Measurement:
+def _merged(repeats: list[Measurement]) -> Measurement:
     """A benchmark that ran twice in one run: a failure wins, and values become samples."""
     first = min(repeats, key=lambda row: _WORST_FIRST.index(row.status))
     values = [value for row in repeats if (value := value_in(first.unit, row)) is not None]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bot.compare.benchmarks.matrix import latest_and_costs
+from bot.compare.benchmarks.matrix import cost_matrix
 from bot.compare.benchmarks.noise.arrays import Floats, log_costs, relative
 from bot.compare.benchmarks.noise.rises import rises
 from bot.compare.benchmarks.noise.verdict import least_height
@@ -20,7 +20,7 @@ def slowdowns(
 
     `history` holds the branch's newest run too. `threshold` and `better` are the suite's.
     """
-    rows, costs = latest_and_costs(history, better)
+    rows, costs = cost_matrix(history, better)
     least = None if threshold is None else least_height(threshold)
     columns = zip(rows, log_costs(costs).T, strict=True)
     found = [each for row, logs in columns for each in _of_series(row, logs, least)]

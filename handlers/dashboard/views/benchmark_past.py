@@ -64,12 +64,12 @@ def _read(visit: Visit, track: Track, better: Mapping[str, Better], timeline: Ti
     last = history.points.unique(Series._fields, keep="last").sort(Series._fields)
     rows = by_series((Measurement(**p) for p in last.drop("run").iter_rows(named=True)), better)
     # A series of unknown direction has a history too, though no shifts.
-    wanted = set(judged)
+    wanted = {row.series for row in judged}
     latest = {s: row for s, row in rows.items() if s in wanted or not row.better}
     values = value_matrix(history, latest, list(latest)) if latest else costs
     steps = list(_zero_steps(values, latest))
-    for shift in shifts(costs) if judged else ():
-        series = judged[shift.series]
+    for shift in shifts(costs):
+        series = judged[shift.series].series
         ratio = (1 + shift.change) ** (-1 if latest[series].better == "higher" else 1)
         steps.append(Step(series, shift.before, shift.after, ratio))
     steps.sort(key=lambda step: step.after)

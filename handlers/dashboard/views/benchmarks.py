@@ -105,8 +105,8 @@ def _points(
     row = past.latest[series]
     values, higher = past.values[:, list(past.latest).index(series)], row.better == "higher"
     levels, noise = noise_band(as_costs(values[:, None], [higher])[:, 0])
-    if np.isfinite(noise).sum() < MIN_RUNS:
-        noise = np.full_like(noise, np.nan)
+    if np.isfinite(levels).sum() < MIN_RUNS:
+        noise = np.nan
     levels, spread = 1 / levels if higher else levels, 1 + _BAND * noise
     figures: dict[int, Json] = {}
     for other in past.elsewhere.filter(**series._asdict()).iter_rows(named=True):
@@ -116,8 +116,8 @@ def _points(
     for index in np.flatnonzero(np.isfinite(values)).tolist():
         figures[index] = {
             "value": float(values[index]),
-            "low": _finite(levels[index] / spread[index]),
-            "high": _finite(levels[index] * spread[index]),
+            "low": _finite(levels[index] / spread),
+            "high": _finite(levels[index] * spread),
             "hardware": row.hardware,
             "other_hardware": False,
         }
@@ -129,7 +129,7 @@ def _points(
         points.append({**visit.run_json(track, run), **own, **_packages(versions, listed)})
         points[-1]["hardware"] = masked(own["hardware"])
         versions = listed or versions
-    return points, next((float(n) for n in noise if np.isfinite(n)), None)
+    return points, _finite(noise)
 
 
 def _named(track: Track, series: Series) -> Json:

@@ -3,19 +3,17 @@
 from bot.compare.benchmarks.noise.arrays import Flags, Floats
 from bot.compare.benchmarks.noise.bars import MIN_RUNS
 from bot.compare.benchmarks.noise.level import noise_band
-from bot.compare.benchmarks.noise.replay import MIN_BACKTEST_RUNS, Backtest, Rates, backtest
-from bot.compare.benchmarks.noise.steps import Shift, shifts
+from bot.compare.benchmarks.noise.replay import Backtest, Rates, backtest
+from bot.compare.benchmarks.noise.steps import shifts
 from bot.compare.benchmarks.noise.verdict import Judgement, judge
 
 __all__ = [
-    "MIN_BACKTEST_RUNS",
     "MIN_RUNS",
     "Backtest",
     "Flags",
     "Floats",
     "Judgement",
     "Rates",
-    "Shift",
     "backtest",
     "judge",
     "noise_band",

@@ -6,13 +6,10 @@ from bot.compare.benchmarks.noise.arrays import (
     Floats,
     log_costs,
     median,
-    pack,
-    packing,
     present,
     quantile,
     relative,
     trailing,
-    unpack,
 )
 from bot.compare.benchmarks.noise.steps import without_plain_steps
 
@@ -53,21 +50,14 @@ def usual_noise(errors: Floats) -> Floats:
     return MEAN_TO_DEVIATION * recent_mean(np.abs(clip_outliers(errors)))
 
 
-def noise_band(costs: Floats) -> tuple[Floats, Floats]:
-    """For a chart: the level at each run and the series' relative noise, shaped like `costs`.
-
-    Takes one series or runs × series. Both are NaN where the cost is missing.
-    """
+def noise_band(costs: Floats) -> tuple[Floats, float]:
+    """For one series' chart: the level at each run that has a cost, and the relative noise."""
     logs = log_costs(costs)
-    if not logs.size:
-        return logs, logs
-    matrix = logs.reshape(len(logs), -1)
-    order = packing(matrix)
-    packed = pack(matrix, order)
+    known = ~np.isnan(logs)
+    band = np.full_like(logs, np.nan)
+    if not known.any():
+        return band, np.nan
+    packed = logs[known, None]
     level = levels(packed)
-    noise = usual_noise(forecast_errors(packed, level))
-    missing = np.isnan(matrix)
-    return (
-        np.where(missing, np.nan, np.exp(unpack(level, order))).reshape(logs.shape),
-        np.where(missing, np.nan, relative(noise)).reshape(logs.shape),
-    )
+    band[known] = np.exp(level[:, 0])
+    return band, float(relative(usual_noise(forecast_errors(packed, level)))[0])

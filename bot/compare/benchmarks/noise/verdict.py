@@ -48,7 +48,7 @@ def judge(
     is the smallest change worth reporting. `exact` marks counts, which need no noise model as
     long as their history is steady.
     """
-    logs, attempts = log_costs(costs[-WINDOW:]), log_costs(np.atleast_2d(heads))
+    logs, attempts = log_costs(costs[-WINDOW:]), log_costs(heads)
     judged = (present(logs) >= MIN_RUNS) & (present(attempts) > 0)
     steady = np.zeros_like(judged) if exact is None else judged & exact
     steady[steady] = _is_steady(logs[:, steady])
