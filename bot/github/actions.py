@@ -56,10 +56,8 @@ class Actions:
 
     def _named(self, run: Run) -> Run:
         """`run-name` replaces a run's name, and may make it anything."""
-        _, name = (
-            self._workflows.get(run.workflow_id, ("", "")) if self.names_workflows else ("", "")
-        )
-        return replace(run, name=name or run.name)
+        known = self._workflows.get(run.workflow_id) if self.names_workflows else None
+        return replace(run, name=known[1]) if known and known[1] else run
 
     def jobs(self, run_id: int) -> list[Job]:
         """Of every attempt."""

@@ -151,8 +151,8 @@ def _all_started_after(jobs: Sequence[Job], time: datetime) -> bool:
 
 def _one_copy_each(chosen: list[ChosenArtifact]) -> list[ChosenArtifact]:
     """One job's upload may be both in the bucket and on GitHub. The bucket comes first."""
-    in_bucket = {p.label.job: p for p in chosen if p.artifact.in_bucket and p.label.job}
-    spares = {p.label.job: p.artifact for p in chosen if not p.artifact.in_bucket}
+    in_bucket = {c.label.job: c for c in chosen if c.artifact.in_bucket and c.label.job}
+    spares = {c.label.job: c.artifact for c in chosen if not c.artifact.in_bucket}
     rest = [choice for choice in chosen if choice.label.job not in in_bucket]
     return [*rest, *(replace(choice, spare=spares.get(job)) for job, choice in in_bucket.items())]
 

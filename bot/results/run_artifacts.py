@@ -32,7 +32,7 @@ class RunArtifacts:
 
     def platforms(self, run: Run | None = None) -> set[str]:
         artifacts = self.of(run).parsed if run else self.parsed
-        return {b.label.platform for b in artifacts if not _only_versions(b.contents)}
+        return {a.label.platform for a in artifacts if not _only_versions(a.contents)}
 
     def of(self, run: Run) -> "RunArtifacts":
         return self._where(lambda choice, _: choice.run.id == run.id)
@@ -40,7 +40,7 @@ class RunArtifacts:
     def on(self, platform: str) -> "RunArtifacts":
         """Package versions that were uploaded by themselves go with every platform."""
         return replace(
-            self._where(lambda _, b: b.label.platform == platform or _only_versions(b.contents)),
+            self._where(lambda _, a: a.label.platform == platform or _only_versions(a.contents)),
             logs=[log for log in self.logs if log.label.platform == platform],
             expected=[label for label in self.expected if label.platform == platform],
         )
@@ -86,7 +86,7 @@ class RunArtifacts:
         current: list[Measurement] = []
         earlier = list(results.earlier_attempts)
         for layer in (automatic, *(self.of(run) for run in runs if run.manual)):
-            new = labelled_measurements([b for b in layer.parsed if not b.age], suite)
+            new = labelled_measurements([a for a in layer.parsed if not a.age], suite)
             series = {m.series for m in new}
             if replaced := [m for m in current if m.series in series]:
                 earlier.append(replaced)

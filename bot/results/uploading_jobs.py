@@ -13,8 +13,6 @@ _MOST_NAMES = 1000
 
 @dataclass(frozen=True)
 class UploadingJob:
-    """A job that may have written an artifact."""
-
     job: Job
     label: Label
     # What fails in the artifact.

@@ -4,11 +4,9 @@ import logging
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-import polars as pl
-
 from bot.model.ci import Artifact
 from bot.model.results import Contents
-from bot.store.blobs import Blobs, NewerFormatError
+from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 from bot.store.database import Database
 from bot.store.tables.results import artifacts
 
@@ -32,8 +30,7 @@ class ParsedArtifacts:
             self.db.change(artifacts, {"used_at": now}, **key)
         try:
             return self.blobs.load(row.folder, Contents)
-        except (FileNotFoundError, ValueError, pl.exceptions.PolarsError):
-            # Files are not synced to disk, so a power cut can leave a row without them.
+        except DAMAGED:
             return None
         except NewerFormatError as error:
             log.warning("%s", error)

@@ -6,17 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import polars as pl
 from sqlalchemy import Row
 
 from bot.compare.parity.backlog import advanced, rewound, trimmed
 from bot.model.backlog import Backlog, Step
-from bot.store.blobs import Blobs, NewerFormatError
+from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 from bot.store.database import Database
 from bot.store.report_files import ReportFiles
 from bot.store.tables.dashboard import backlogs
-
-_DAMAGED = (FileNotFoundError, ValueError, pl.exceptions.PolarsError)
 
 
 class Line(NamedTuple):
@@ -61,7 +58,7 @@ class Backlogs:
 
     def _advanced(self, backlog: Backlog, line: Line, report: Row[Any]) -> Backlog:
         subject, times = str(report.subject), (report.created_at, report.updated_at)
-        with suppress(*_DAMAGED):
+        with suppress(*DAMAGED):
             files = ReportFiles(self.blobs, report.folder)
             suite = next(suite for suite in files.outline.suites if suite.name == line.suite)
             assert suite.parity
@@ -80,7 +77,7 @@ class Backlogs:
         """Another process may replace it between the row and its files."""
         tried = None
         while (row := self.db.one(backlogs, **self._key(line))) and row.folder != tried:
-            with suppress(*_DAMAGED, NewerFormatError):
+            with suppress(*DAMAGED, NewerFormatError):
                 return row.folder, self.blobs.load(row.folder, Backlog)
             tried = row.folder
         return tried, Backlog()

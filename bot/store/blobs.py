@@ -34,6 +34,9 @@ _CLIENT: Any = {
     "read_timeout": timedelta(seconds=30),
 }
 
+# What reading a lost or cut file raises. Files are not synced to disk, so a power cut leaves such.
+DAMAGED = (FileNotFoundError, ValueError, pl.exceptions.PolarsError)
+
 Value = TypeVar("Value")
 
 
@@ -89,7 +92,7 @@ class Blobs:
         obstore.put(self.store, path, buffer.getvalue())
 
     def has_frame(self, path: str) -> bool:
-        """Files are not synced to disk, so a power cut can leave one without its end."""
+        """False too for one that is cut short."""
         try:
             size = obstore.head(self.store, path)["size"]
             start = size - len(_PARQUET_END)
@@ -118,6 +121,13 @@ class Blobs:
         self._origins[id(frame)] = path
         weakref.finalize(frame, self._origins.pop, id(frame))
         return frame
+
+    def scan(self, path: str, take: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame | None:
+        """What `take` makes of a table. None if its file is lost or cut short."""
+        try:
+            return take(pl.scan_parquet(self.get(path))).collect()
+        except (FileNotFoundError, pl.exceptions.PolarsError):
+            return None
 
     def save(self, folder: str, value: object) -> None:
         """As one JSON document, with a Parquet file beside it for each of its tables."""

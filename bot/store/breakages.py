@@ -12,8 +12,8 @@ from sqlalchemy import Row, or_
 
 from bot.model.breakages import BranchRun, Breakage, RunFacts
 from bot.model.tasks import SubjectKey
-from bot.store.blobs import Blobs
-from bot.store.database import Database, where
+from bot.store.blobs import DAMAGED, Blobs
+from bot.store.database import Database
 from bot.store.observations import Observations
 from bot.store.tables.breakages import breakages, run_facts
 
@@ -48,7 +48,7 @@ class Breakages:
         )
 
     def forget(self, run_id: int) -> None:
-        self.db.execute(run_facts.delete().filter_by(repo_id=self.repo_id, run_id=run_id))
+        self.db.remove(run_facts, repo_id=self.repo_id, run_id=run_id)
 
     def facts(self, suite: str, branch: str, back_to: datetime | None) -> list[RunFacts]:
         """Each workflow's latest, and as many again as are needed to reach `back_to`."""
@@ -91,7 +91,7 @@ class Breakages:
             for each in found
         }
         with self.db.transaction() as connection:
-            connection.execute(breakages.delete().where(*where(breakages, **key)))
+            connection.execute(breakages.delete().filter_by(**key))
             if rows:
                 connection.execute(breakages.insert(), list(rows.values()))
 
@@ -121,7 +121,7 @@ class Breakages:
         run = _RUN.validate_python(row.run)
         try:
             facts = self.blobs.load(row.folder, RunFacts) if row.folder else RunFacts(run)
-        except (FileNotFoundError, ValueError):
+        except DAMAGED:
             # A lost run says nothing, which can only widen a range.
             facts = RunFacts(run)
         return replace(facts, run=run)

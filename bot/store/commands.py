@@ -13,10 +13,9 @@ from bot.store.tables.commands import acceptances, commands
 
 
 @dataclass(frozen=True)
-class Progress:
-    """How far an earlier try at a command got."""
-
-    reply: str | None = None
+class EarlierTry:
+    # Set once it had carried the command out.
+    reply: str | None
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,11 @@ class Commands:
     db: Database
     repo_id: int
 
-    def begin(self, command_id: str, request: Request) -> Progress | None:
+    def begin(self, command_id: str, request: Request) -> EarlierTry | None:
         """None on the first try."""
         key = {"repo_id": self.repo_id, "id": command_id}
         if row := self.db.one(commands, **key):
-            return Progress(row.reply)
+            return EarlierTry(row.reply)
         self.db.add(commands, **key, actor=request.actor, received_at=request.received_at)
         return None
 

@@ -3,13 +3,11 @@
 import shutil
 from pathlib import Path
 
-import polars as pl
-
 from bot.model.ci import Artifact
 from bot.model.digests import digest
 from bot.model.limits import MIB
 from bot.model.results import Contents
-from bot.store.blobs import Blobs, NewerFormatError
+from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 
 # Every job restores all of it, and it shares the repository's quota with the project's own caches.
 _KEPT_BYTES = 200 * MIB
@@ -29,7 +27,7 @@ class CopyFolder:
         name = _name(artifact, reading)
         try:
             contents = self._blobs.load(name, Contents)
-        except (FileNotFoundError, ValueError, pl.exceptions.PolarsError, NewerFormatError):
+        except (*DAMAGED, NewerFormatError):
             return None
         (self._path / name).touch()
         return contents

@@ -165,6 +165,9 @@ class Database:
     def change(self, table: Table, values: dict[str, Any], **equal: Any) -> int:
         return self.execute(table.update().where(*where(table, **equal)).values(values))
 
+    def remove(self, table: Table, **equal: Any) -> None:
+        self.execute(table.delete().where(*where(table, **equal)))
+
     @contextmanager
     def _alone(self) -> Iterator[Connection]:
         """Several processes may start, and so migrate, at once."""

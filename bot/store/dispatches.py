@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from bot.model.ci import Run
-from bot.store.database import Database, where
+from bot.store.database import Database
 from bot.store.tables.commands import dispatches
 
 # What a bisection's purposes begin with. `SUITE:BRANCH:` follows.
@@ -36,9 +36,7 @@ class Dispatches:
         self.db.change(dispatches, {"run_id": run_id}, **self._key(purpose, workflow))
 
     def abandon(self, purpose: str, workflow: str) -> None:
-        self.db.execute(
-            dispatches.delete().where(*where(dispatches, **self._key(purpose, workflow)))
-        )
+        self.db.remove(dispatches, **self._key(purpose, workflow))
 
     def claim(self, runs: Iterable[Run]) -> None:
         """Where GitHub gave no id, our runs answer our requests in the order of both."""

@@ -25,13 +25,10 @@ class PullFlakes:
         self, suite: str, pull_request: int, sha: str, failures: pl.DataFrame, now: datetime
     ) -> None:
         if 0 < failures.height <= _MOST_TESTS:
-            key = {
-                "repo_id": self.repo_id,
-                "suite": suite,
-                "pull_request": pull_request,
-                "sha": sha,
-            }
-            self.db.put(pull_flakes, **key, failures=failures.rows(), seen_at=now)
+            key = {"suite": suite, "pull_request": pull_request, "sha": sha}
+            self.db.put(
+                pull_flakes, repo_id=self.repo_id, **key, failures=failures.rows(), seen_at=now
+            )
 
     def seen(
         self, suite: str, names: Collection[str] | None = None, but_in: int | None = None

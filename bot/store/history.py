@@ -74,8 +74,7 @@ class PastRuns:
 
     def forget(self, run_id: int) -> None:
         """Retention deletes its files."""
-        this = where(past_runs, repo_id=self.repo_id, run=str(run_id))
-        self.db.execute(past_runs.delete().where(*this))
+        self.db.remove(past_runs, repo_id=self.repo_id, run=str(run_id))
 
     def of_run(self, run_id: int) -> Sequence[Row[Any]]:
         return self.db.find(past_runs, repo_id=self.repo_id, run=str(run_id))
@@ -201,12 +200,11 @@ class PastRuns:
         self, rows: Sequence[Row[Any]], name: str, wanted: pl.Expr | None = None
     ) -> list[pl.DataFrame | None]:
         def read(row: Row[Any]) -> pl.DataFrame | None:
-            try:
-                frame = pl.scan_parquet(self.blobs.get(f"{row.folder}/{name}"))
-                return (frame if wanted is None else frame.filter(wanted)).collect()
-            except (FileNotFoundError, pl.exceptions.PolarsError):
+            path = f"{row.folder}/{name}"
+            frame = self.blobs.scan(path, lambda t: t if wanted is None else t.filter(wanted))
+            if frame is None:
                 self.lost.append(row)
-                return None
+            return frame
 
         with ThreadPoolExecutor(_READERS) as pool:
             return list(pool.map(read, rows))

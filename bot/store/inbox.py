@@ -1,11 +1,11 @@
 """Who has asked for a look at each subject and how its tries went, beside the queue itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from bot.model.report import State
 from bot.model.tasks import SubjectKey, Task
@@ -60,11 +60,8 @@ class Inbox:
         return connection.execute(statement, row).first() is not None
 
     def state(self, task: Task) -> TaskState | None:
-        if (row := self.db.one(looks, **_key(task))) is None:
-            return None
-        return TaskState(
-            row.asked, row.answered, row.unended, row.failures, row.retry_at, row.reference
-        )
+        row = self.db.one(looks, **_key(task))
+        return _state(row) if row else None
 
     def begin(self, task: Task, now: datetime) -> TaskState:
         """The look as it stood before. Whatever is asked from here on needs another."""
@@ -76,9 +73,7 @@ class Inbox:
         )
         with self.db.transaction() as connection:
             row = connection.execute(upsert.returning(looks)).one()
-        return TaskState(
-            row.asked, row.answered, row.unended - 1, row.failures, row.retry_at, row.reference
-        )
+        return replace(_state(row), unended=row.unended - 1)
 
     def end(self, connection: Connection, task: Task, state: TaskState) -> None:
         values: dict[str, Any] = {**vars(state), "answered": state.asked}
@@ -121,6 +116,10 @@ class Inbox:
             )
         )
         return [row.subject for row in self.db.rows(query)]
+
+
+def _state(row: Row[Any]) -> TaskState:
+    return TaskState(*(getattr(row, field.name) for field in fields(TaskState)))
 
 
 def _key(task: Task) -> dict[str, Any]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
-import polars as pl
 from sqlalchemy import Row, select
 
 from bot.model.report import Report, State
 from bot.model.tasks import SubjectKey
 from bot.store.backlogs import Backlogs, Line
-from bot.store.blobs import Blobs, NewerFormatError
+from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 from bot.store.database import Database
 from bot.store.tables.results import reports, tracking_issues
 
@@ -73,7 +72,7 @@ class Reports:
         stored = self.find(subject)
         try:
             return self.load(stored) if stored else None
-        except (FileNotFoundError, ValueError, NewerFormatError, pl.exceptions.PolarsError):
+        except (*DAMAGED, NewerFormatError):
             return None
 
     def record(

@@ -73,17 +73,8 @@ class Store:
 
     def saw(self, repo: Repository, installation_id: int) -> None:
         if self._installed(repositories.c.repo_id == repo.id) != [Installed(repo, installation_id)]:
-            self.db.put(
-                repositories,
-                repo_id=repo.id,
-                installation_id=installation_id,
-                full_name=repo.full_name,
-                default_branch=repo.default_branch,
-                private=repo.private,
-                url=repo.url,
-                removed_at=None,
-                purge_at=None,
-            )
+            values = _described(repo, installation_id)
+            self.db.put(repositories, repo_id=repo.id, **values, removed_at=None, purge_at=None)
 
     def has_left(self, repo_id: int, installation_id: int) -> bool:
         """Whether we have heard that the repository is no longer in this installation."""
@@ -102,14 +93,7 @@ class Store:
 
     def describe(self, repo: Repository, installation_id: int) -> None:
         """Unlike `saw`, it never brings a removed repository back."""
-        values = {
-            "installation_id": installation_id,
-            "full_name": repo.full_name,
-            "default_branch": repo.default_branch,
-            "private": repo.private,
-            "url": repo.url,
-        }
-        self.db.change(repositories, values, repo_id=repo.id)
+        self.db.change(repositories, _described(repo, installation_id), repo_id=repo.id)
 
     def known_since(self, repo_id: int, now: datetime) -> datetime:
         row = self.db.one(repositories, repo_id=repo_id)
@@ -142,3 +126,13 @@ class Store:
             )
             for r in self.db.rows(query.order_by(repositories.c.full_name))
         ]
+
+
+def _described(repo: Repository, installation_id: int) -> dict[str, Any]:
+    return {
+        "installation_id": installation_id,
+        "full_name": repo.full_name,
+        "default_branch": repo.default_branch,
+        "private": repo.private,
+        "url": repo.url,
+    }

@@ -58,7 +58,7 @@ def purge_removed(store: Store, now: datetime) -> list[int]:
     for repo in due:
         for table in metadata.tables.values():
             if "repo_id" in table.c and table is not repositories:
-                store.db.execute(table.delete().where(table.c.repo_id == repo.repo_id))
+                store.db.remove(table, repo_id=repo.repo_id)
         store.blobs.delete(str(repo.repo_id))
         # Unless it has come back meanwhile.
         still = repositories.c.repo_id == repo.repo_id, repositories.c.purge_at.is_not(None)
@@ -123,13 +123,11 @@ def _expire_history(store: Store, repo_id: int, past: Sequence[Row[Any]], before
 
     for row in past:
         if row.run.isdecimal() and has_expired(row, row.run):
-            key = {"repo_id": repo_id, "suite": row.suite, "run": row.run}
-            store.db.execute(past_runs.delete().filter_by(**key))
+            store.db.remove(past_runs, repo_id=repo_id, suite=row.suite, run=row.run)
     old = run_facts.select().filter_by(repo_id=repo_id).where(run_facts.c.created_at < before)
     for row in store.db.rows(old):
         if has_expired(row, str(row.run_id)):
-            key = {"repo_id": repo_id, "suite": row.suite, "run_id": row.run_id}
-            store.db.execute(run_facts.delete().filter_by(**key))
+            store.db.remove(run_facts, repo_id=repo_id, suite=row.suite, run_id=row.run_id)
 
 
 def _expire_artifacts(
@@ -137,13 +135,12 @@ def _expire_artifacts(
 ) -> None:
     """A run's go together: part of them would pass for a run that had fewer tests."""
     baselines = {row.run for row in _newest(past, _BASELINE_RUNS, _BASELINE_RUNS)}
-    ours = artifacts.c.repo_id == repo_id
     unused = (
         select(artifacts.c.run_id)
-        .where(ours)
+        .where(artifacts.c.repo_id == repo_id)
         .group_by(artifacts.c.run_id)
         .having(func.max(artifacts.c.used_at) < before)
     )
     for row in store.db.rows(unused):
         if str(row.run_id) not in baselines:
-            store.db.execute(artifacts.delete().where(ours, artifacts.c.run_id == row.run_id))
+            store.db.remove(artifacts, repo_id=repo_id, run_id=row.run_id)

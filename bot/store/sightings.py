@@ -47,5 +47,4 @@ class Sightings:
         connection.execute(upsert, {"repo_id": self.repo_id, "seen_at": now, **asdict(sighting)})
 
     def forget(self, run_id: int) -> None:
-        this = where(sightings, repo_id=self.repo_id, run_id=run_id)
-        self.db.execute(sightings.delete().where(*this))
+        self.db.remove(sightings, repo_id=self.repo_id, run_id=run_id)

@@ -12,6 +12,7 @@ from bot.compare.breakages.facts import MOST_TESTS
 from bot.model.breakages import Part, RunFacts
 from bot.model.measurements import Series
 from bot.model.tests import IDENTITY, RAN
+from bot.store.blobs import DAMAGED
 from bot.store.history import POINTS, STATUSES, PastRuns
 from bot.store.tables.breakages import looked_up
 
@@ -31,10 +32,10 @@ class PastStatuses:
         self._past, self._jobs = past, jobs
         self._key = {"repo_id": past.repo_id, "suite": suite, "branch": branch}
         self._runs = {row.run: row for row in past.listed(suite, branch)}
-        self._row = past.db.one(looked_up, **self._key)
+        row = past.db.one(looked_up, **self._key)
         self._kept, self._new = _Kept(), _Kept()
-        with suppress(FileNotFoundError, ValueError):
-            self._kept = past.blobs.load(self._row.folder, _Kept) if self._row else _Kept()
+        with suppress(*DAMAGED):
+            self._kept = past.blobs.load(row.folder, _Kept) if row else _Kept()
 
     def of(self, facts: RunFacts, parts: Sequence[Part]) -> dict[Part, str]:
         place = self._folder(facts) or f"{facts.run.run_id}/{facts.attempt}"
@@ -64,8 +65,6 @@ class PastStatuses:
             folder = self._past.blobs.new_folder(self._past.repo_id, "statuses")
             self._past.blobs.save(folder, self._new)
             self._past.db.put(looked_up, **self._key, folder=folder, written_at=now)
-            if self._row:
-                self._past.blobs.delete(self._row.folder)
 
     def _folder(self, facts: RunFacts) -> str:
         row = self._runs.get(str(facts.run.run_id))
@@ -92,8 +91,5 @@ class PastStatuses:
     def _rows(
         self, facts: RunFacts, file: str, wanted: pl.Expr, columns: Sequence[str]
     ) -> pl.DataFrame | None:
-        try:
-            data = self._past.blobs.get(f"{self._folder(facts)}/{file}")
-            return pl.scan_parquet(data).filter(wanted).select(columns).collect()
-        except (FileNotFoundError, pl.exceptions.PolarsError):
-            return None
+        path = f"{self._folder(facts)}/{file}"
+        return self._past.blobs.scan(path, lambda rows: rows.filter(wanted).select(columns))

@@ -106,11 +106,7 @@ class Trends:
         self, runs: Sequence[Row[Any]], file: str, take: Callable[[pl.LazyFrame, int], pl.LazyFrame]
     ) -> list[pl.DataFrame | None]:
         def read(index: int) -> pl.DataFrame | None:
-            try:
-                rows = pl.scan_parquet(self.blobs.get(f"{runs[index].folder}/{file}"))
-                return take(rows, index).collect()
-            except (FileNotFoundError, pl.exceptions.PolarsError):
-                return None
+            return self.blobs.scan(f"{runs[index].folder}/{file}", lambda rows: take(rows, index))
 
         with ThreadPoolExecutor(_READERS) as pool:
             return list(pool.map(read, range(len(runs))))

@@ -27,7 +27,7 @@ class Workers:
         return bool(self.db.change(workers, {"beat_at": self._clock()}, id=worker))
 
     def leave(self, worker: str) -> None:
-        self.db.execute(workers.delete().where(workers.c.id == worker))
+        self.db.remove(workers, id=worker)
 
     def drop_silent(self, seconds: float) -> int:
         return self.db.execute(workers.delete().where(workers.c.beat_at < self._clock() - seconds))

@@ -11,7 +11,7 @@ from bot.render.writers.markdown import fitted
 from bot.tasks import reports
 from bot.tasks.commands.parse import PREFIX
 from bot.tasks.context import TaskContext
-from bot.tasks.publish import is_about, is_ours, publish_comment, retire_check
+from bot.tasks.publish import checks_about, is_ours, publish_comment, retire_check
 from bot.tasks.withdrawal import WITHDRAWN, has_standing_report
 
 _TITLE = "No verdict: paritybot could not finish its report"
@@ -45,12 +45,11 @@ def tell(context: TaskContext, task: Task, reference: str) -> list[Task]:
 def look_at_run(context: TaskContext, task: Task) -> list[Task]:
     """A run that turns out to need no report has none to replace what we said on giving up."""
     tasks = reports.look_at_run(context, task)
-    if task.subject in context.inbox.given_up(task.repo_id) and not context.store.reports.find(
-        task.subject
-    ):
-        checks, sha = context.github.checks, context.github.actions.run(int(task.ref)).sha
-        for check in checks.of_app(sha, context.app_id or 0):
-            if is_about(check, task.subject) and check.title == _TITLE:
+    gave_up = task.subject in context.inbox.given_up(task.repo_id)
+    if gave_up and not context.store.reports.find(task.subject):
+        sha = context.github.actions.run(int(task.ref)).sha
+        for check in checks_about(context, sha, task.subject):
+            if check.title == _TITLE:
                 retire_check(context, check, "This run has no report of its own")
     return tasks
 
@@ -85,7 +84,7 @@ def _end_checks(context: TaskContext, sha: str, task: Task, reference: str) -> N
     # A run's must not take the place of its commit's, which a pull request may require.
     name = ROLL_UP if task.kind == "commit" else f"{ROLL_UP} (run {task.ref})"
     ended = Check(name, State.ACTION_REQUIRED.value, _TITLE, _text(reference))
-    ours = {c.name: c for c in checks.of_app(sha, context.app_id or 0) if is_about(c, subject)}
+    ours = {check.name: check for check in checks_about(context, sha, subject)}
     roll_ups = ours.keys() & {ROLL_UP, name}
     for check in ours.values():
         if (check.name in roll_ups or not check.conclusion) and reference not in check.summary:

@@ -52,8 +52,8 @@ def close_checks(
     context: Context, sha: str, subject: SubjectKey, conclusion: str, text: str
 ) -> None:
     """Those still in progress, which would otherwise spin for two weeks."""
-    for check in context.github.checks.of_app(sha, context.app_id or 0):
-        if is_about(check, subject) and not check.conclusion:
+    for check in checks_about(context, sha, subject):
+        if not check.conclusion:
             closed = replace(check, conclusion=conclusion, title=text, summary=text)
             context.github.checks.update(check.id, closed)
 
@@ -90,6 +90,12 @@ def is_ours(context: Context, comment: Comment) -> bool:
     """Anyone can paste our marker, and a person can post through an App."""
     same_app = None in (comment.app_id, context.app_id) or comment.app_id == context.app_id
     return comment.author == context.own_login and same_app
+
+
+def checks_about(context: Context, sha: str, subject: SubjectKey) -> list[Check]:
+    """Ours, oldest first."""
+    ours = context.github.checks.of_app(sha, context.app_id or 0)
+    return [check for check in ours if is_about(check, subject)]
 
 
 def is_about(check: Check, subject: SubjectKey | str) -> bool:

@@ -13,7 +13,7 @@ from bot.render.checks import CONFIG_CHECK, MAX_BYTES, ROLL_UP
 from bot.render.document import Heading, Paragraph
 from bot.render.writers.markdown import fitted
 from bot.tasks.context import TaskContext
-from bot.tasks.publish import is_about
+from bot.tasks.publish import checks_about
 
 _TITLE = "No verdict yet: there are newer runs to read"
 WITHDRAWN = fitted(
@@ -63,8 +63,7 @@ def _withdraw(
     context: TaskContext, sha: str, subject: SubjectKey, is_outdated: Callable[[str], bool]
 ) -> None:
     """GitHub first, since our own database may be what fails."""
-    checks = context.github.checks
-    ours = {c.name: c for c in checks.of_app(sha, context.app_id or 0) if is_about(c, subject)}
+    ours = {check.name: check for check in checks_about(context, sha, subject)}
     settled = [check for check in ours.values() if check.conclusion not in _NO_VERDICT]
     outdated = [c for c in settled if is_outdated(c.name.removesuffix(f" (run {subject.ref})"))]
     # The roll-up has the shortest name, and is the one that a merge waits for.
@@ -72,7 +71,9 @@ def _withdraw(
         # A check that has ended cannot be reopened.
         blank = replace(check, conclusion=None, title=_TITLE, summary=WITHDRAWN)
         url = context.link_to(subject)
-        checks.create(sha, replace(blank, external_id=f"{subject}|", details_url=url))
+        context.github.checks.create(
+            sha, replace(blank, external_id=f"{subject}|", details_url=url)
+        )
     if outdated or any(check.title == _TITLE for check in ours.values()):
         context.inbox.withdraw_report(context.github.repo.id, subject, _TITLE, context.now)
 

@@ -44,7 +44,7 @@ def run_worker(services: Services, settings: Settings) -> None:
         )
     heartbeat.join()
     DBOS.launch()
-    threading.Thread(target=heartbeat.keep_up, name="presence", daemon=True).start()
+    threading.Thread(target=heartbeat.keep_up, name="heartbeat", daemon=True).start()
     start_chores(services, queue, settings, stop)
     log.info("worker started", extra={"worker": heartbeat.id})
 

@@ -18,7 +18,7 @@ NOTHING_READ = "holds no test or benchmark results"
 def notices_of(
     artifacts: Sequence[ParsedArtifact], suite: SuiteConfig
 ) -> tuple[list[Gap], list[Note]]:
-    delivered = {b.label.slot for b in artifacts if b.contents.has_results and b.label.pytorch}
+    delivered = {a.label.slot for a in artifacts if a.contents.has_results and a.label.pytorch}
     gaps: list[Gap] = []
     notes: list[Note] = []
     for artifact in artifacts:

@@ -4,7 +4,7 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table,
 
 from bot.store.tables.columns import Moment, age, key, metadata, required
 
-# What is remembered of trusted runs. `run` is a run's id, or names an imported entry.
+# `run` is a run's id, or names an imported entry.
 past_runs = Table(
     "past_runs",
     metadata,

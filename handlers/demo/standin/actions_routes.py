@@ -147,13 +147,12 @@ def _as_indexed(run: Run) -> Run:
 
 
 def _run(run_id: int, level: str = "read") -> Run:
-    run: Run = found(next((r for r in repo_for("actions", level).runs if r.id == run_id), None))
-    return run
+    return found(next((r for r in repo_for("actions", level).runs if r.id == run_id), None))
 
 
 def _workflow_file(repo: Repo, given: str) -> str:
     known = (file for file, number in list(repo.workflows.items()) if given in (file, str(number)))
-    return str(found(next((file for file in known if file not in repo.required_workflows), None)))
+    return found(next((file for file in known if file not in repo.required_workflows), None))
 
 
 def _refuse_heavy_page(repo: Repo) -> None:

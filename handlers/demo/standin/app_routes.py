@@ -88,8 +88,7 @@ def redeliver(attempt_id: int) -> ResponseReturnValue:
 
 
 def _attempt(attempt_id: int) -> Attempt:
-    attempt: Attempt = found(next((a for a in list(hub().attempts) if a.id == attempt_id), None))
-    return attempt
+    return found(next((a for a in list(hub().attempts) if a.id == attempt_id), None))
 
 
 def _attempt_shape(attempt: Attempt) -> Json:

@@ -62,8 +62,7 @@ def annotations(check_id: int) -> ResponseReturnValue:
 
 
 def _check(repo: Repo, check_id: int) -> CheckRun:
-    check: CheckRun = found(next((each for each in repo.checks if each.id == check_id), None))
-    return check
+    return found(next((each for each in repo.checks if each.id == check_id), None))
 
 
 def _write(check: CheckRun, body: Json) -> None:

@@ -47,7 +47,7 @@ def pull_files(number: int) -> ResponseReturnValue:
 def contents(path: str) -> ResponseReturnValue:
     repo = repo_for("contents")
     commit = found(repo.resolve(request.args.get("ref", repo.default_branch)))
-    data: bytes = found(commit.files.get(path))
+    data = found(commit.files.get(path))
     if "raw" in request.headers.get("Accept", ""):
         return data, {"Content-Type": "application/vnd.github.raw+json; charset=utf-8"}
     return hub().shapes.file(repo, path, data, inline=len(data) <= _MOST_INLINE)
@@ -91,8 +91,7 @@ def permission(login: str) -> ResponseReturnValue:
 
 def _merge_base(base: Commit, head: Commit) -> Commit:
     shared = set(base.ancestry())
-    commit: Commit = found(next((commit for commit in head.ancestry() if commit in shared), None))
-    return commit
+    return found(next((commit for commit in head.ancestry() if commit in shared), None))
 
 
 def _changed(base: Commit, head: Commit) -> list[str]:

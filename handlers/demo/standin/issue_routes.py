@@ -74,8 +74,7 @@ def react(comment_id: int) -> ResponseReturnValue:
 
 def _comment(repo: Repo, comment_id: int) -> Comment:
     listed = (comment for issue in list(repo.issues.values()) for comment in issue.comments)
-    comment: Comment = found(next((each for each in listed if each.id == comment_id), None))
-    return comment
+    return found(next((each for each in listed if each.id == comment_id), None))
 
 
 def _body() -> str:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlencode
 
 import jwt
@@ -13,6 +13,8 @@ from handlers.demo.standin.hub import Hub, Installation, Token
 from handlers.demo.standin.state import Repo
 
 _LONGEST_JWT_SECONDS = 660
+
+Thing = TypeVar("Thing")
 
 
 def hub() -> Hub:
@@ -27,7 +29,7 @@ def refuse(status: int, message: str, **headers: str) -> NoReturn:
     abort(response)
 
 
-def found(thing: Any) -> Any:
+def found(thing: Thing | None) -> Thing:
     return refuse(404, "Not Found") if thing is None else thing
 
 
@@ -90,8 +92,7 @@ def _count_creation(installation: Installation) -> None:
 def addressed_repo() -> Repo:
     repos, address = list(hub().repos.values()), g.address
     if "repo_id" in address:
-        repo: Repo = found(hub().repos.get(address["repo_id"]))
-        return repo
+        return found(hub().repos.get(address["repo_id"]))
     name = f"{address['owner']}/{address['name']}"
     if same := [repo for repo in repos if repo.full_name.lower() == name.lower()]:
         return same[0]

@@ -117,10 +117,8 @@ class Run:
         failed = any(
             job.conclusion == "failure" for job in self.jobs if job.attempt == self.attempt
         )
-        self.status, self.conclusion = (
-            "completed",
-            conclusion or ("failure" if failed else "success"),
-        )
+        self.status = "completed"
+        self.conclusion = conclusion or ("failure" if failed else "success")
         self.repo.announce("workflow_run", "completed", self.repo, {"workflow_run": self})
         return self
 
