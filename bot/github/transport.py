@@ -84,7 +84,7 @@ class Transport:
         self._before_write = before_write
         self._authorization = authorization
         self._etags = ETags()
-        # By list, the size of page that it last answered at, if that is not the largest.
+        # By list, the size of page that it answered at after a larger one had failed.
         self._page_sizes: TTLCache[str, int] = TTLCache(1000, 3600)
         self._lock = threading.Lock()
         self._per_thread = threading.local()
@@ -129,7 +129,7 @@ class Transport:
 
         whole = _url(path, query)
         with self._lock:
-            size = self._page_sizes.get(whole, PAGE_SIZE)
+            size = known_size = self._page_sizes.get(whole, PAGE_SIZE)
         url: str | None = _url(path, {**query, "per_page": size})
         seen = repeated = 0
         while url and seen < most:
@@ -143,7 +143,8 @@ class Transport:
                 size //= 2
                 url, repeated = _resized(url, size, seen)
                 continue
-            if size < PAGE_SIZE:
+            # Setting it again would keep a list that is read often from ever growing back.
+            if size < known_size:
                 with self._lock:
                     self._page_sizes[whole] = size
             yield from items[repeated:][: most - seen]

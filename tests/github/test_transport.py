@@ -1,6 +1,7 @@
 """Paging, ETags, pacing and hosts."""
 
 import pytest
+from cachetools import TTLCache
 
 from bot.github import etags
 from bot.github.actions import Actions
@@ -52,6 +53,17 @@ def test_a_heavy_list_is_not_asked_for_whole_again(hub, wire, repo):
     seen = len(wire.calls)
     actions.jobs(run.id)
     assert [call.response.status_code for call in wire.calls[seen:]] == [304]
+
+
+def test_a_list_that_is_read_often_grows_back_after_one_failure(hub, wire, repo):
+    run, github, clock = repo.start_run(), client(hub, repo), [0]
+    github.api._page_sizes = TTLCache(1, 3600, lambda: clock[0])
+    wire.fail(f"runs/{run.id}/jobs")
+    sizes = []
+    for clock[0] in (0, 2000, 4000):
+        github.actions.jobs(run.id)
+        sizes.append(wire.calls[-1].request.args["per_page"])
+    assert sizes == ["50", "50", "100"]
 
 
 def test_a_quiet_repository_takes_a_thousandth_of_the_cache(hub, repo, monkeypatch):
