@@ -1,6 +1,5 @@
 """Another repository's runs. It sends us no events, so we poll, and we report in an issue here."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +15,7 @@ from bot.gather.trust import feeds, is_trusted, runs_of_commit
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.repository import RepoApi
 from bot.model.ci import Run
+from bot.model.digests import digest
 from bot.model.globs import matches
 from bot.model.report import Subject
 from bot.model.tasks import Task
@@ -39,20 +39,13 @@ def poll(context: TaskContext, task: Task) -> list[Task]:
         if not suite.repo:
             continue
         try:
-            changed, trouble = (
-                _commits_with_news(their_context(context, suite), name, suite),
-                "",
-            )
+            changed = _commits_with_news(their_context(context, suite), name, suite)
         except (NotReadableError, BucketError, RefusedError) as reason:
-            changed, trouble = [], str(reason)
-        # The first poll finds what happened before we came.
-        if changed and not context.store.observations.recall(_past(name, "")):
-            for sha in changed:
-                context.store.observations.note(_past(name, sha), "yes", context.now)
-        if changed:
-            context.store.observations.note(_past(name, ""), "yes", context.now)
-        tasks += set_trouble(context, task, name, trouble)
-        tasks += [task.then("foreign", f"{name}:{sha}") for sha in changed]
+            tasks += set_trouble(context, task, name, str(reason))
+            continue
+        _note_first_poll(context, name, changed)
+        looks = [task.then("foreign", f"{name}:{sha}") for sha in changed]
+        tasks += [*set_trouble(context, task, name, _trouble_with(context, looks)), *looks]
     return tasks
 
 
@@ -78,7 +71,7 @@ def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
         if report.suites:
             record(theirs, target, report)
             tasks = track(theirs, task, target, report)
-        live = context.store.observations.recall(_past(name, sha)) == ""
+        live = context.store.observations.recall(_at_first_poll(name, sha)) == ""
         for run in (run for run in runs if run.finished):
             derivations = remember(theirs, task, run, {name: suite}, live)
             tasks += derivations if report.suites else []
@@ -114,17 +107,37 @@ def _commits_with_news(theirs: TaskContext, name: str, suite: SuiteConfig) -> li
         bucket.artifacts(theirs.github.repo.full_name, runs[-1].id)
     elif suite.store:
         raise NotReadableError(f"the operator has defined no store named {suite.store}")
-    seen = ((run, ("", observations.recall(_polled(name, run)))) for run in runs)
-    return list(
-        dict.fromkeys(run.sha for run, old in seen if _stage(reader, run, suite) not in old)
+    changed = (
+        run.sha
+        for run in runs
+        if _stage(reader, run, suite) not in ("", observations.recall(_polled(name, run)))
     )
+    return list(dict.fromkeys(changed))
+
+
+def _note_first_poll(context: TaskContext, name: str, changed: list[str]) -> None:
+    """What it finds happened before we came, and makes no news."""
+    if changed:
+        observations = context.store.observations
+        is_first = not observations.recall(_at_first_poll(name, ""))
+        for sha in (*changed, "") if is_first else ("",):
+            observations.note(_at_first_poll(name, sha), "yes", context.now)
+
+
+def _trouble_with(context: TaskContext, looks: list[Task]) -> str:
+    """The last report must not pass for the current one while a newer cannot be made."""
+    failing = context.inbox.failing(context.github.repo.id) if looks else set()
+    if any(look.subject in failing for look in looks):
+        return "newer runs could not be reported, and the bot's log says why"
+    return ""
 
 
 def _stage(reader: RunReader, run: Run, suite: SuiteConfig) -> str:
     """Empty until its test jobs have ended. It changes with a re-run, and with the config."""
     if not reader.has_delivered(run, suite):
         return ""
-    config = hashlib.sha256(suite.model_dump_json().encode()).hexdigest()[:12]
+    # Without the defaults, so that a release that adds a setting changes nothing.
+    config = digest(suite.model_dump(mode="json", exclude_defaults=True), 12)
     return f"attempt {run.attempt}, {'ended' if run.finished else 'tested'}, config {config}"
 
 
@@ -132,7 +145,7 @@ def _polled(suite: str, run: Run) -> str:
     return f"run {run.id} as polled for {suite}"
 
 
-def _past(suite: str, sha: str) -> str:
+def _at_first_poll(suite: str, sha: str) -> str:
     return f"{sha or 'anything'} at the first poll for {suite}"
 
 

@@ -3,12 +3,13 @@
 import pytest
 
 from bot.model.tasks import Task
+from bot.store.inbox import TaskState
 from handlers.demo.standin.server import running
 from handlers.demo.standin.state import zipped
 from tests.scenarios.example import CONFIG
-from tests.scenarios.story import store_of, tracking_issues
+from tests.scenarios.story import finished, land, store_of, tracking_issues
 from tests.support.faults import Wire
-from tests.support.reports import case, suite
+from tests.support.reports import case, junit, suite
 from tests.support.s3 import s3  # noqa: F401
 
 GROUPS = ("default", "distributed", "inductor")
@@ -145,3 +146,18 @@ def test_what_cannot_or_may_not_be_read_is_said(hub, wire, s3, ours, theirs, sta
     assert wire.lines(secret) == []
     [notice] = nosy.checks
     assert "has not allowed" in notice.fields["output"]["summary"]
+
+
+def test_a_green_report_does_not_stand_alone_while_the_next_fails(hub, theirs, start_bot):
+    config = "suites: {up: {repo: pytorch/pytorch, tracking_issue: true}}"
+    ours = hub.create_repo("ROCm/pytorch", {".github/paritybot.yml": config})
+    run = land(theirs, {"junit": junit(add="pass")})
+    with start_bot(ALLOWED) as bot:
+        green = poll(bot, ours)
+        finished(run.restart(), {"junit": junit(add="fail")})
+        look = Task("foreign", ours.installation_id, ours.id, ours.full_name, f"up:{run.sha}")
+        with bot.queue.inbox.db.transaction() as connection:
+            bot.queue.inbox.end(connection, look, TaskState(failures=1))
+        assert "not being watched" not in green
+        assert "newer runs could not be reported" in poll(bot, ours)
+        assert "not being watched" not in poll(bot, ours)
