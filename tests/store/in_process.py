@@ -1,40 +1,33 @@
 """Today's code on a data folder, with no server and no queue, at a time that the test gives."""
 
-from contextlib import contextmanager
+from contextlib import closing
+from datetime import UTC, datetime
 
-from bot.tasks.perform import perform
-from handlers.app import create_services
-from handlers.events import tasks_for
 from handlers.settings import load_settings
 from tests.store.upgrade_story import ENVIRONMENT
+from tests.support.bots import InProcessBot, listening
+
+# Time goes on from one call to the next.
+_START = datetime.now(UTC)
 
 
-def settings_for(hub, folder, **variables):
+def _environment(hub, folder, variables):
     own = {"PARITYBOT_DATA_DIR": str(folder), "PARITYBOT_GRACE_SECONDS": "0"}
-    return load_settings({**hub.environment(), **ENVIRONMENT, **own, **variables})
+    return {**hub.environment(), **ENVIRONMENT, **own, **variables}
 
 
-@contextmanager
-def services_for(hub, folder, **variables):
-    services = create_services(settings_for(hub, folder, **variables))
-    try:
-        services.store.db.migrate()
-        yield services
-    finally:
-        services.store.db.engine.dispose()
+def settings_for(hub, folder):
+    return load_settings(_environment(hub, folder, {}))
 
 
 def work(hub, folder, now, **variables):
     """Does all that follows from the events since the last call."""
-    with services_for(hub, folder, **variables) as services:
-        tasks = []
-        while hub.deliveries or tasks:
-            while hub.deliveries:
-                sent = hub.deliveries.pop(0)
-                tasks += tasks_for(sent.event, sent.payload, sent.guid, now)
-            tasks = list(dict.fromkeys(tasks))
-            if tasks:
-                tasks += [task for task in perform(services, tasks.pop(0), now) if not task.at]
+    with closing(InProcessBot(_environment(hub, folder, variables))) as bot, listening(hub, bot):
+        bot.clock.skipped = now - _START
+        for delivery in hub.deliveries:
+            assert hub.deliver(delivery) in (200, 202)
+        bot.settle()
+        hub.deliveries.clear()
 
 
 def look_again(pull):

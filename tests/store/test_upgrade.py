@@ -14,7 +14,7 @@ from bot.store.blobs import Blobs
 from handlers.app import create_app
 from handlers.demo.standin.server import running
 from tests.scenarios.story import comment, replies, run_state, states, summary, tracking_issues
-from tests.store.in_process import look_again, services_for, settings_for, work
+from tests.store.in_process import look_again, settings_for, work
 from tests.store.make_folder import unpack
 from tests.store.upgrade_story import (
     CONFIG,
@@ -165,8 +165,8 @@ def test_the_history_is_used(upgraded):
 
 def test_the_dashboard_opens_the_old_report(upgraded):
     story = upgraded.story
-    with services_for(story.hub, upgraded.folder):
-        client = create_app(settings_for(story.hub, upgraded.folder)).test_client()
+    upgraded.work()
+    client = create_app(settings_for(story.hub, upgraded.folder)).test_client()
     report = f"/reports/commit/{story.accepted.sha}"
     expected = {
         "": story.accepted.sha[:7],
