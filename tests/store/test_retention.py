@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -9,6 +10,7 @@ from bot.store import tables
 from bot.store.inbox import Inbox
 from bot.store.orphans import GRACE
 from bot.store.retention import Keep, expire
+from bot.store.statuses import PastStatuses
 
 KEEP, REPO = Keep(timedelta(days=90), timedelta(days=30)), 7
 NOW = datetime.now(UTC)
@@ -93,6 +95,14 @@ def test_a_folder_that_may_yet_get_its_row_stays(store):
         assert list(store.blobs.folders(REPO)) == [folder]
     expire(store, KEEP, NOW + GRACE)
     assert not store.blobs.folders(REPO)
+
+
+def test_replaced_statuses_stay_for_a_backup_that_has_their_row(store):
+    for run_id in (1, 2):
+        past = PastStatuses(store.of(REPO).history, "tests", "main", lambda _: {})
+        past.of(SimpleNamespace(run=SimpleNamespace(run_id=run_id), attempt=1), [])
+        past.keep(NOW)
+    assert len(store.blobs.folders(REPO)) == 2
 
 
 def test_rows_go_by_their_age(store):
