@@ -1,6 +1,5 @@
 """The acceptances that hold for a commit. They follow a pull request onto the base branch."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -50,16 +49,14 @@ def _merged_since_baseline(
         return
     commits = [target.subject.sha]
     if baselines:
-        commits = list(itertools.islice(github.code.first_parents(commits[0]), _MOST_COMMITS))
-        commits = commits[
-            : max((commits.index(s) for s in baselines if s in commits), default=None)
-        ]
+        commits = context.branches.shas(commits[0], _MOST_COMMITS)
+        oldest = max((commits.index(sha) for sha in baselines if sha in commits), default=None)
+        commits = commits[:oldest]
+    has_queue = context.store and context.store.sightings.has_merge_queue()
     for sha in commits:
-        runs = (
-            target.runs
-            if sha == target.subject.sha
-            else github.actions.runs(sha=sha, event="merge_group")
-        )
+        runs = target.runs
+        if sha != target.subject.sha:
+            runs = context.runs.of_commit(sha, ["merge_group"]) if has_queue else ()
         if queued := set(filter(None, map(queued_pull, runs))):
             yield from map(github.code.pull, sorted(queued))
         else:

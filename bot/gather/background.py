@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -19,19 +19,26 @@ from bot.model.report import Baseline
 from bot.model.tests import failing
 
 
+def ends_of_past(baselines: Sequence[Baseline]) -> tuple[dict[str, datetime], dict[str, datetime]]:
+    """By platform, the time before which runs count for benchmarks, and that for failures.
+
+    Only the failures' past includes the baseline. GitHub's times are whole seconds.
+    """
+    times = {baseline.platform: baseline.created_at for baseline in baselines}
+    return times, {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
+
+
 def with_past(context: Context, target: Target, evidence: SuiteEvidence) -> SuiteEvidence:
     if not evidence.baselines or not context.store:
         return evidence
     history, branch = context.store.history, evidence.baselines[0].branch
-    times = {baseline.platform: baseline.created_at for baseline in evidence.baselines}
+    benchmarks_end, failures_end = ends_of_past(evidence.baselines)
     workflows = {run.workflow_id for run in target.runs}
     if evidence.head.measurements:
-        measured = history.benchmarks(evidence.name, branch, times, workflows=workflows)
+        measured = history.benchmarks(evidence.name, branch, benchmarks_end, workflows=workflows)
         evidence = replace(evidence, history=measured)
     if names := set(evidence.head.tests.filter(failing())["name"]):
-        # Unlike the benchmarks' history, this one includes the baseline.
-        through = {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
-        past = history.failures(evidence.name, branch, through, names, workflows)
+        past = history.failures(evidence.name, branch, failures_end, names, workflows)
         elsewhere = context.store.flakes.seen(
             evidence.name, names, but_in=target.subject.pull_request
         )

@@ -14,9 +14,7 @@ def dispatched_for(context: Context, run: Run) -> str | None:
     if context.store is None:
         return None
     if not context.store.dispatches.purpose_of(run.id):
-        alike = context.runs.of_event(run.event, run.workflow_id)
-        known = [other for other in alike if other.branch == run.branch]
-        claim_runs(context, run.workflow, run.branch, [run, *known])
+        _claim(context, run.workflow_id, [run])
     return context.store.dispatches.sha_of(run.id)
 
 
@@ -28,10 +26,12 @@ def dispatched_runs(context: Context, sha: str) -> list[Run]:
     return runs
 
 
-def claim_runs(context: Context, workflow: str, ref: str, known: Sequence[Run] = ()) -> None:
+def claim_runs(context: Context, workflow: str) -> None:
+    _claim(context, context.github.actions.workflow_id(workflow))
+
+
+def _claim(context: Context, workflow_id: int | None, known: Sequence[Run] = ()) -> None:
     """All at once, since they are matched by order and their events arrive in any."""
-    actions = context.github.actions
-    recent = actions.runs(workflow=workflow, branch=ref, event="workflow_dispatch", most=100)
-    ours = [run for run in (*known, *recent) if is_dispatched_by_us(run, context.own_login)]
+    runs = (*known, *context.runs.of_event("workflow_dispatch", workflow_id))
     if context.store:
-        context.store.dispatches.claim(ours)
+        context.store.dispatches.claim(r for r in runs if is_dispatched_by_us(r, context.own_login))

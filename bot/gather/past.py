@@ -1,16 +1,18 @@
 """A suite's past where there is no store: read from the base branch's artifacts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 import polars as pl
 
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.tests.flakes import past_failures_of
 from bot.gather.anchors import Anchors
+from bot.gather.background import ends_of_past
 from bot.gather.context import Context
 from bot.gather.runs import RunReader
-from bot.gather.trust import age_order
+from bot.gather.trust import age_order, once_per_commit
 from bot.model.ci import Run
 from bot.model.history import PastRun, history_of, history_points
 from bot.model.notices import Note
@@ -31,24 +33,26 @@ def with_listed_past(
     names = list(set(head.tests.filter(failing())["name"]))
     if not evidence.baselines or not (names or head.measurements):
         return evidence
-    times = {baseline.platform: baseline.created_at for baseline in evidence.baselines}
+    benchmarks_end, failures_end = ends_of_past(evidence.baselines)
     runs = _earlier_runs(context, anchors, uploaded, evidence)
     points, tests = [], []
     for run, results in zip(runs, _read(context, runs, uploaded, evidence), strict=False):
-        before = pl.col("platform").is_in([p for p, at in times.items() if run.created_at < at])
-        if (own := history_points(results.measurements).filter(before)).height:
+        own = history_points(results.measurements).filter(_in_time(run, benchmarks_end))
+        if own.height:
             points.append((PastRun(run.sha, run.id, run.created_at, run.url), own))
-        # Unlike the benchmarks' history, this one includes the baseline.
-        through = pl.col("platform").is_in([p for p, at in times.items() if run.created_at <= at])
         # One row of each platform keeps the run in the count.
         wanted = pl.col("name").is_in(names) | pl.col("platform").is_first_distinct()
-        rows = results.tests.filter(through & wanted)
+        rows = results.tests.filter(_in_time(run, failures_end) & wanted)
         tests.append(rows.with_columns(sha=pl.lit(run.sha), url=pl.lit(run.url)))
     if len(tests) < len(runs):
         cut = f"only {len(tests)} of {len(runs)} earlier runs were read, to spare the rate limit"
         head = replace(head, notes=[*head.notes, Note(None, cut)])
     history, failures = history_of(points[::-1]), past_failures_of(tests[::-1])
     return replace(evidence, head=head, history=history, past_failures=failures)
+
+
+def _in_time(run: Run, ends: Mapping[str, datetime]) -> pl.Expr:
+    return pl.col("platform").is_in([p for p, end in ends.items() if run.created_at < end])
 
 
 def _earlier_runs(
@@ -59,10 +63,7 @@ def _earlier_runs(
     found: dict[int, Run] = {}
     for head in {choice.run.id: choice.run for choice in uploaded.chosen}.values():
         runs = (candidate.run for candidate in anchors.candidates(head, evidence.config))
-        ended = [r for r in runs if r.finished and r.created_at <= latest]
-        # A commit counts once, so a merge queue's run gives way to its workflow's push run.
-        pushed = {(run.workflow_id, run.sha) for run in ended if run.event == "push"}
-        once = [r for r in ended if not r.landed or (r.workflow_id, r.sha) not in pushed]
+        once = once_per_commit([r for r in runs if r.finished and r.created_at <= latest])
         found |= {run.id: run for run in once[: context.past_runs + 1]}
     return sorted(found.values(), key=age_order, reverse=True)
 

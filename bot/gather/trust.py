@@ -32,6 +32,16 @@ def as_landed(run: Run) -> Run:
     return replace(run, branch=target_branch(run), landed=True)
 
 
+def once_per_commit(runs: Sequence[Run]) -> list[Run]:
+    """A merge queue's run gives way to its workflow's run for the push that landed the commit."""
+
+    def place(run: Run) -> tuple[int, str, str]:
+        return run.workflow_id, run.sha, target_branch(run)
+
+    pushed = {place(run) for run in runs if run.event == "push"}
+    return [run for run in runs if run.event != "merge_group" or place(run) not in pushed]
+
+
 def pull_named_by(run: Run) -> int | None:
     """The number that its ref ends in, which is only where to look."""
     found = _NUMBERED_REF.search(run.branch)

@@ -43,6 +43,9 @@ class Actions:
     def workflow_ids(self) -> list[int]:
         return list(self._workflows)
 
+    def workflow_id(self, file: str) -> int | None:
+        return next((number for number, (own, _) in self._workflows.items() if own == file), None)
+
     def workflow_files(self) -> list[str]:
         return [file for file, _ in self._workflows.values()]
 

@@ -27,6 +27,9 @@ class Sightings:
         rows = self.db.rows(query.order_by(sightings.c.run_id.desc()).limit(most))
         return [Sighting(*(getattr(row, name) for name in _FIELDS)) for row in rows]
 
+    def has_merge_queue(self) -> bool:
+        return bool(self.matching(1, ["merge_group"]))
+
     def keep(self, seen: Sequence[Sighting], now: datetime) -> None:
         def writes(connection: Connection) -> None:
             for sighting in sorted(seen, key=lambda sighting: sighting.run_id):

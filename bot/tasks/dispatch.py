@@ -23,7 +23,8 @@ def dispatch_once(
     """`purpose` names the one reason for this run, such as a command's id. It tests `sha`."""
     dispatches = context.store.dispatches
     if requested_at := dispatches.requested_at(purpose, workflow):
-        claim_runs(context, workflow, ref)
+        if not dispatches.run_of(purpose, workflow):
+            claim_runs(context, workflow)
         if dispatches.run_of(purpose, workflow):
             return
         if context.now < requested_at + _LISTED_WITHIN:

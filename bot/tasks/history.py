@@ -9,7 +9,7 @@ from bot.config.schema import SuiteConfig
 from bot.gather.dispatches import dispatched_for
 from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
-from bot.gather.trust import as_landed, feeds, is_dispatched_by_us, is_trusted
+from bot.gather.trust import as_landed, feeds, is_dispatched_by_us, is_trusted, once_per_commit
 from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run
 from bot.model.history import PastRun
@@ -57,15 +57,13 @@ def backfill(context: TaskContext, task: Task) -> list[Task]:
 
 def queue_moved(context: TaskContext, task: Task) -> list[Task]:
     """A merge queue's run ends before its commit lands, and so before it can be trusted."""
-    queued = context.runs.of_event("merge_group", None) if has_merge_queue(context) else []
+    if not context.store.sightings.has_merge_queue():
+        return []
+    queued = context.runs.of_event("merge_group", None)
     branches = sorted({as_landed(run).branch for run in queued})
     kept = [branch for branch in branches if context.keeps_history(branch)]
     missing = [run for branch in kept for run in _unvisited(context, branch, PAGE_SIZE)]
     return _visit(context, task, missing) if missing else []
-
-
-def has_merge_queue(context: TaskContext) -> bool:
-    return bool(context.store.sightings.matching(1, ["merge_group"]))
 
 
 def _visit(context: TaskContext, task: Task, missing: Sequence[Run]) -> list[Task]:
@@ -102,17 +100,8 @@ def remember(
     """Returns the derivations of breakages that are due. Only a `live` run can make news."""
     reader, had_results = RunReader(context), False
     trusting = _trusting(context, run, suites)
-    if trusting and not context.branches.vouch_for(run):
+    if trusting and not (context.branches.vouch_for(run) and _claim_commit(context, run)):
         trusting = {}
-    if trusting and (run.landed or (run.event == "push" and has_merge_queue(context))):
-        # A commit counts once, so a merge queue's run gives way to its workflow's push run.
-        twins = [r for r in context.runs.of_commit(run.sha) if r.workflow_id == run.workflow_id]
-        if not run.landed:
-            for queued in (other for other in twins if other.event == "merge_group"):
-                context.store.history.forget(queued.id)
-                context.store.breakages.forget(queued.id)
-        elif any(other.event == "push" and other.branch == run.branch for other in twins):
-            trusting = {}
     tasks: list[Task] = []
     for name, (results, facts) in read_run(reader, run, trusting, live).items():
         if results.has_results:
@@ -126,6 +115,19 @@ def remember(
             tasks.append(task.then("breakages", f"{name}:{run.branch}"))
     context.store.history.visit(run.id, run.attempt, had_results, context.now)
     return tasks
+
+
+def _claim_commit(context: TaskContext, run: Run) -> bool:
+    """False if the run gives way to another. Those that give way to it are forgotten."""
+    if not (run.landed or (run.event == "push" and context.store.sightings.has_merge_queue())):
+        return True
+    twins = [run, *(r for r in context.runs.of_commit(run.sha) if r.workflow_id == run.workflow_id)]
+    counted = {twin.id for twin in once_per_commit(twins)}
+    if not run.landed:
+        for run_id in {twin.id for twin in twins} - counted:
+            context.store.history.forget(run_id)
+            context.store.breakages.forget(run_id)
+    return run.id in counted
 
 
 def _has_landed(context: TaskContext, run: Run) -> bool:
@@ -155,9 +157,8 @@ def _unvisited(context: TaskContext, branch: str, most: int) -> list[Run]:
         listed = list({run.id: run for run in (*listed, *_crowded_out(context, branch))}.values())
     if queued := [as_landed(run) for run in context.runs.of_event("merge_group", None, most)]:
         shas = set(context.branches.shas(branch, min(most, _LISTED_COMMITS)))
-        pushed = {(run.workflow_id, run.sha) for run in listed if run.event == "push"}
         landed = [run for run in queued if run.branch == branch and run.sha in shas]
-        listed += [run for run in landed if (run.workflow_id, run.sha) not in pushed]
+        listed = once_per_commit([*listed, *landed])
         listed.sort(key=lambda run: run.created_at, reverse=True)
     runs = [
         run

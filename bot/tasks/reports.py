@@ -17,7 +17,6 @@ from bot.results.completeness.runs import NOT_RUN
 from bot.store.reports import Rendering
 from bot.tasks.context import TaskContext
 from bot.tasks.flakes import remember_flakes
-from bot.tasks.history import has_merge_queue
 from bot.tasks.issue import track
 from bot.tasks.publish import close_checks, has_news, publish_checks, publish_comment
 from bot.tasks.reruns import with_reruns
@@ -35,7 +34,7 @@ def look_at_pull(context: TaskContext, task: Task) -> list[Task]:
     left = [sha for sha in context.store.observations.heads_of(pull.number) if sha != pull.head_sha]
     waiting = [sha for sha in left if _is_waiting(context, SubjectKey("commit", sha))]
     # Nothing need have told us that the merge queue has moved its base.
-    landed = [task.then("landed")] if has_merge_queue(context) else []
+    landed = [task.then("landed")] if context.store.sightings.has_merge_queue() else []
     return [*landed, *(task.then("commit", sha) for sha in (pull.head_sha, *waiting))]
 
 

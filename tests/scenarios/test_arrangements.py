@@ -122,3 +122,12 @@ def test_a_commit_with_a_push_run_too_counts_once(bot, repo):
     propose(repo, GREEN)
     bot.settle()
     assert history(bot, repo) == [pushed.id]
+
+
+def test_a_push_to_another_branch_leaves_the_queues_run_in_the_history(bot, repo):
+    queued = through_the_queue(bot, repo, GREEN)
+    store_of(bot, repo).history.keep_branch("release")
+    repo.branches["release"] = queued.sha
+    finished(repo.start_run("release"), GREEN)
+    bot.settle()
+    assert history(bot, repo) == [queued.id]

@@ -1,5 +1,7 @@
 """Slash commands and buttons: each one done, refused, and delivered twice."""
 
+from unittest.mock import patch
+
 import pytest
 
 from tests.scenarios.story import (
@@ -211,9 +213,12 @@ def test_bench_reports_on_the_pull_request(bot, hub, wire, new_repo):
     assert "Did you mean `speed`?" in misspelt
     assert "`suites.speed.dispatch.sha_input`" in say(bot, fork, "/parity bench")
 
+    # No answer, event or filtered list tells that the run has started.
+    repo.stale_lists = True
     wire.fail(f"POST .*{repo.full_name}.*/dispatches", carried_out=True)
     pull.comment("/parity bench speed filter='a b'", "maintainer")
-    bot.wait_for(lambda: len(replies(pull)) == 3, 30)
+    with patch.object(hub, "delivering", False):
+        bot.wait_for(lambda: len(replies(pull)) == 3, 30)
     redeliver(hub, repo, "issue_comment")
     bot.settle()
     [run] = dispatched(repo)

@@ -254,6 +254,7 @@ def test_an_acceptance_follows_into_the_queue_and_onto_main(bot, repo):
     land(repo, GREEN)
     pull, behind = propose(repo, RED), propose(repo, GREEN)
     say(bot, pull, "/parity accept tests the test is wrong")
+    repo.stale_lists = True
     first = queue(repo, pull, RED)
     second = queue(repo, behind, RED, first)
     bot.settle()
