@@ -1,7 +1,9 @@
 """Reading artifacts, on every core once there is enough to read."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from bot.artifacts.archives import ARCHIVE_SUFFIXES, Entry, open_entries
@@ -14,6 +16,8 @@ from bot.model.notices import Gap
 from bot.model.results import Contents
 
 _PART_BYTES = 8 * MIB
+# One reading keeps every core busy, so a second beside it would only take more memory.
+_EVERY_CORE = threading.Lock()
 
 Progress = Callable[[float], None]
 
@@ -94,12 +98,13 @@ def _wanted(name: str, options: ReadOptions) -> bool:
 
 def _read_all(parts: list[_Batch], work: int, pool: Executor | None) -> Iterator[Part]:
     worthwhile = len(parts) > 1 and work >= PARALLEL_BYTES
-    pool = pool or (start_readers() if worthwhile else None)
-    try:
-        yield from (pool.map if pool and worthwhile else map)(_read, parts)
-    finally:
-        if pool:
-            pool.shutdown(cancel_futures=True)
+    with _EVERY_CORE if worthwhile else nullcontext():
+        pool = pool or (start_readers() if worthwhile else None)
+        try:
+            yield from (pool.map if pool and worthwhile else map)(_read, parts)
+        finally:
+            if pool:
+                pool.shutdown(cancel_futures=True)
 
 
 def _read(part: _Batch) -> Part:

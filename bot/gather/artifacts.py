@@ -16,6 +16,7 @@ from bot.artifacts.read import read_artifacts
 from bot.formats.contents import ReadOptions
 from bot.gather.context import Context
 from bot.gather.copies import ParsedCopies
+from bot.gather.memory import TO_EVALUATE
 from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
 from bot.model.ci import Artifact
@@ -27,8 +28,6 @@ from bot.results.suites import promises_results
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
 _BATCH_BYTES = 512 * MIB
-# Of a zipped report, with the tables that are made of it. A rough estimate.
-_MEMORY_PER_BYTE = 40
 EXPIRED = "the artifact has expired"
 NOT_GIVEN = "it is listed, but its download fails"
 _CUT_OFF = "the download is cut off or damaged: it does not match GitHub's digest"
@@ -48,7 +47,7 @@ def contents_of(
     copies, limit = ParsedCopies(context, options), options.limits.artifact_bytes
     found: dict[str, Contents] = {}
     batches: list[list[Wanted]] = [[]]
-    context.memory.reserve(_MEMORY_PER_BYTE * sum(a.size for _, a in wanted if a.size <= limit))
+    context.memory.reserve(TO_EVALUATE * sum(a.size for _, a in wanted if a.size <= limit))
     for run_id, artifact in wanted:
         if (contents := copies.current(artifact)) is not None:
             found[artifact.id] = contents

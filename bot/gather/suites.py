@@ -1,27 +1,24 @@
 """One suite's evidence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bot.compare.evidence import SuiteEvidence
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
-from bot.gather.background import background_inputs, changed_files, earlier_remarks, with_past
-from bot.gather.baselines import BaselineSearch, telling_runs
+from bot.gather.background import changed_files, earlier_remarks, with_past
+from bot.gather.baselines import BaselineSearch
 from bot.gather.context import Context
-from bot.gather.lapses import lapses_of
 from bot.gather.past import with_listed_past
-from bot.gather.reuse import EarlierReport, Trail, inputs_key, interim_listings, run_inputs
+from bot.gather.reuse import EarlierReport, Trail
 from bot.gather.runs import RunReader
+from bot.gather.suite_runs import SuiteRuns
 from bot.gather.target import Target
 from bot.gather.trust import feeds, is_trusted
 from bot.model.ci import Run
-from bot.model.notices import Gap
-from bot.model.report import SuiteReport
 from bot.model.results import Results
 from bot.model.tests import failing
-from bot.results.attempts import RunListing, promised_shards
 from bot.results.completeness.runs import (
     rival_runs,
     setup_gaps,
@@ -52,7 +49,6 @@ def gather_suite(
     suite: SuiteConfig,
     earlier: EarlierReport | None = None,
 ) -> GatheredSuite:
-    context = reader.context
     runs = [run for run in target.runs if feeds(run, suite)]
     if not runs or target.subject.run_id not in (None, runs[0].id):
         return _without_results(target, name, suite, ())
@@ -61,49 +57,53 @@ def gather_suite(
     waiting = [awaited(run) for run in runs if not reader.has_delivered(run, suite)]
     not_run = list(workflows_not_run(runs, suite)) if _is_required(target, suite) else []
     waiting += [awaited(run) for run in target.runs if not_run and not run.finished]
-    is_waiting = bool(waiting)
-    involved = [run for run in runs if _is_involved(reader, anchors, run, suite)]
-    listings = [reader.listing(run, suite) for run in involved]
+    own = SuiteRuns(reader, anchors, target, name, suite, runs, not_run, waiting)
+    return (earlier and _reused(own, earlier)) or _gathered_anew(own, bool(earlier))
 
-    def lapses(usual: Collection[int]) -> list[Gap]:
-        """Finding them costs calls, which can wait for as long as the verdict does."""
-        return [] if is_waiting else lapses_of(reader, runs, usual, suite)
 
-    def inputs_of(trail: Trail, listings: Sequence[RunListing] | None) -> str:
-        if listings is None:
-            return ""
-        of_runs = run_inputs(reader, anchors, listings, suite, trail)
-        background = background_inputs(context, target, name, suite, trail)
-        return inputs_key(context, suite, [of_runs, not_run, lapses(trail.usual), background])
+def _reused(own: SuiteRuns, earlier: EarlierReport) -> GatheredSuite | None:
+    if not (kept := earlier.trail(own.name)):
+        return None
+    inputs, trail = kept
+    will_do_for_now = trail.interim and trail.interim == own.interim_inputs(trail)
+    if not will_do_for_now and inputs != own.inputs(trail):
+        return None
+    if not trail.applies:
+        return _without_results(own.target, own.name, own.suite, own.waiting)
+    if not (report := earlier.suite(own.name, inputs, trail)):
+        return None
+    own.reader.with_failing_tests.update(trail.runs_with_failing_tests)
+    evidence = SuiteEvidence(
+        own.name,
+        own.suite,
+        Results(),
+        baselines=trail.baselines,
+        waiting=[*own.waiting, *own.reader.context.late.waiting],
+        uploaders=trail.uploaders,
+        measuring_jobs=trail.measuring_jobs,
+        evaluated=report,
+    )
+    return GatheredSuite(evidence, own.waiting)
 
-    interim = interim_listings(listings, suite) if is_waiting else None
-    if earlier and (kept := earlier.trail(name)):
-        inputs, trail = kept
-        will_do = bool(trail.interim) and trail.interim == inputs_of(trail, interim)
-        will_do = will_do or inputs == inputs_of(trail, listings)
-        if will_do and not trail.applies:
-            return _without_results(target, name, suite, waiting)
-        if will_do and (report := earlier.suite(name, inputs)):
-            reader.with_failing_tests.update(trail.runs_with_failing_tests)
-            return GatheredSuite(
-                _reused(report, suite, trail, [*waiting, *context.late.waiting]), waiting
-            )
 
-    uploaded = reader.artifacts_of(involved, name, suite)
+def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
+    reader, target, name, suite, runs = own.reader, own.target, own.name, own.suite, own.runs
+    context, waiting = reader.context, list(own.waiting)
+    uploaded = reader.artifacts_of(own.involved, name, suite)
     # First, since merging takes the most memory for a moment, and the baseline is not loaded yet.
     head = uploaded.results(suite)
-    search = BaselineSearch(reader, anchors, name, suite)
-    search.search([run for run in involved if run.finished or uploaded.platforms(run)], uploaded)
+    search = BaselineSearch(reader, own.anchors, name, suite)
+    search.search([r for r in own.involved if r.finished or uploaded.platforms(r)], uploaded)
     owing = [
         run
         for run in runs
         if suite.workflows() or uploaded.platforms(run) or search.usual.get(run.id)
     ]
     trail = Trail(search.depths, [run for run, platforms in search.usual.items() if platforms])
-    lapsed = lapses(trail.usual)
+    lapsed = own.lapses(trail.usual)
     if not owing and not lapsed:
         nothing = _without_results(target, name, suite, waiting)
-        return replace(nothing, trail=(inputs_of(trail, listings), trail) if earlier else None)
+        return replace(nothing, trail=(own.inputs(trail), trail) if keeps_trail else None)
 
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
@@ -111,7 +111,7 @@ def gather_suite(
     base = search.results()
     uploaders, measuring = uploading_jobs(uploaded, head), measuring_jobs(uploaded)
     inputs = ""
-    if earlier and not search.awaited:
+    if keeps_trail and not search.awaited:
         trail = replace(
             trail,
             applies=True,
@@ -119,18 +119,16 @@ def gather_suite(
             failing=sorted(set(head.tests.filter(failing())["name"])),
             runs_with_failing_tests=sorted(reader.with_failing_tests),
             has_tests=bool(base.tests.height),
+            zipped_bytes=sum(choice.artifact.size for choice in uploaded.chosen),
             uploaders=uploaders,
             measuring_jobs=measuring,
         )
         # Before any background is read: should that change in between, the next look sees it.
-        inputs, trail = (
-            inputs_of(trail, listings),
-            replace(trail, interim=inputs_of(trail, interim)),
-        )
+        inputs, trail = own.inputs(trail), replace(trail, interim=own.interim_inputs(trail))
     remarks, notes = earlier_remarks(context, suite)
     gaps = [
         *lapsed,
-        *not_run,
+        *own.not_run,
         *(gap for run in runs for gap in stopped_runs(run, uploaded.platforms(run), suite)),
         *setup_gaps(context.live.lost, None if reader.bucket(suite) else suite.store),
         *rival_runs(owing, target.rivals),
@@ -155,27 +153,12 @@ def gather_suite(
         else None,
     )
     if context.past_runs:
-        evidence = with_listed_past(context, anchors, uploaded, evidence)
+        evidence = with_listed_past(context, own.anchors, uploaded, evidence)
     evidence = with_past(context, target, evidence)
     # Files that are lost may be restored, with no trace in the inputs.
     if not inputs or evidence.history.lost or evidence.past_failures.lost:
         return GatheredSuite(evidence, waiting, look_again)
     return GatheredSuite(replace(evidence, inputs=inputs), waiting, look_again, (inputs, trail))
-
-
-def _reused(
-    report: SuiteReport, suite: SuiteConfig, trail: Trail, waiting: Sequence[str]
-) -> SuiteEvidence:
-    return SuiteEvidence(
-        report.name,
-        suite,
-        Results(),
-        baselines=trail.baselines,
-        waiting=waiting,
-        uploaders=trail.uploaders,
-        measuring_jobs=trail.measuring_jobs,
-        evaluated=report,
-    )
 
 
 def _without_results(
@@ -193,16 +176,6 @@ def _is_required(target: Target, suite: SuiteConfig) -> bool:
     """Only where it gates: a workflow for pull requests need not run on a push, or every night."""
     pushed = bool(target.runs) and all(run.event != "merge_group" for run in target.runs)
     return suite.required and not target.subject.run_id and (bool(target.pull) or not pushed)
-
-
-def _is_involved(reader: RunReader, anchors: Anchors, run: Run, suite: SuiteConfig) -> bool:
-    """Whether it, or its workflow on the base branch, lists anything that the suite may want."""
-    if suite.workflows() or reader.listed_platforms(run, suite):
-        return True
-    if any(promised_shards([reader.listing(run, suite)], suite)):
-        return True
-    on_base = telling_runs(anchors.candidates(run, suite, other_workflows=False))
-    return run.finished and any(reader.listed_platforms(other, suite) for other in on_base)
 
 
 def awaited(run: Run) -> str:

@@ -28,7 +28,7 @@ class Services:
 
 
 def perform(services: Services, task: Task, now: datetime) -> list[Task]:
-    with services.memory.share() as memory:
+    with services.memory.share(task.key, now) as memory:
         context = replace(context_for(services, task, now), memory=memory)
         follow_ups = KINDS[task.kind].perform(context, task)
     return [*follow_ups, *rebuilds(context, task)]

@@ -1,7 +1,8 @@
 """A suite is evaluated again only when its inputs have changed, and large work takes turns."""
 
 import random
-from datetime import timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings
@@ -9,8 +10,9 @@ from hypothesis import strategies as st
 
 from bot.compare.evaluate import evaluate
 from bot.gather.evidence import gather, own_suites
-from bot.gather.memory import NoRoomError
+from bot.gather.memory import MemoryBudget, NoRoomError
 from bot.gather.target import commit_target
+from bot.model.limits import MIB
 from bot.model.quarantine import Quarantine
 from bot.model.tasks import Task
 from bot.render.checks import checks_of
@@ -53,7 +55,7 @@ def test_a_reused_report_equals_a_fresh_one(bot, hub, new_repo):
     reused = []
 
     @settings(max_examples=2)
-    @given(st.permutations(range(9)))
+    @given(st.permutations(range(10)))
     def check(order):
         repo = new_repo()
         older, base = land(repo, GREEN), land(repo, GREEN | {"bench": timings(sort=1.0)})
@@ -75,6 +77,7 @@ def test_a_reused_report_equals_a_fresh_one(bot, hub, new_repo):
                 "main", {".github/paritybot.yml": "suites: {tests: {exclude_classes: Cart}}"}
             ),
             lambda: land(repo, RED),
+            lambda: finished(pull.start_run("lint.yml"), {}),
         ]
         bot.settle()
         for number in order:
@@ -139,7 +142,7 @@ def test_a_large_task_is_put_off_while_small_ones_pass(bot, repo):
     padding = {"noise.bin": random.Random(0).randbytes(1_000_000)}
     land(repo, GREEN)
     bot.settle()
-    with bot.services.memory.share() as other:
+    with bot.services.memory.share("other", bot.clock.now()) as other:
         other.reserve(2**40)
         small = propose(repo, RED)
         bot.settle()
@@ -149,6 +152,55 @@ def test_a_large_task_is_put_off_while_small_ones_pass(bot, repo):
         assert (roll_up(small), comment(large)) == ("failure", None)
     bot.settle()
     assert roll_up(large) == "failure"
+
+
+def test_a_task_that_was_long_put_off_goes_before_newcomers():
+    budget, start = MemoryBudget(1000 * MIB), datetime(2026, 1, 1, tzinfo=UTC)
+
+    def admits(task, mib, seconds):
+        with budget.share(task, start + timedelta(seconds=seconds)) as share, suppress(NoRoomError):
+            share.reserve(mib * MIB)
+            return True
+        return False
+
+    with budget.share("running", start) as share:
+        share.reserve(400 * MIB)
+        assert [admits("huge", 900, 0), admits("medium", 400, 1)] == [False, True]
+        assert not any(admits("huge", 900, seconds) for seconds in range(5, 70, 5))
+        assert [admits("medium", 400, 66), admits("small", 1, 66)] == [False, True]
+    assert [admits("huge", 900, 70), admits("medium", 400, 71)] == [True, True]
+
+
+def test_a_large_suite_is_evaluated_for_a_failure_and_not_again_at_the_end(bot, repo, opened):
+    repo.commit("main", {".github/paritybot.yml": "suites: {tests: {artifact: 'junit-*'}}"})
+    padding = {"noise.bin": random.Random(0).randbytes(1_100_000)}
+    land(repo, {"junit-cuda": GREEN["junit"]})
+    pull = repo.open_pull()
+    tests, *others = [pull.start_run(name) for name in ("ci.yml", "lint.yml", "docs.yml")]
+    tests.job("test", "failure", log=FAILED_TEST)
+    finished(tests, {"junit-cuda": RED["junit"] | padding})
+    bot.settle()
+    assert first_line(pull).endswith("so far 1 new test failure")
+    opened.clear()
+    for run in others:
+        finished(run, {"wheel": {"a.txt": b"a"}})
+        bot.settle()
+    assert (opened, roll_up(pull)) == ([], "failure")
+    assert report_on(bot, pull, reuse=True) == (report_on(bot, pull, reuse=False)[0], 1)
+
+
+def test_a_green_run_that_ended_during_the_wait_is_in_the_verdict(bot, repo):
+    padding = {"noise.bin": random.Random(0).randbytes(1_100_000)}
+    names = ("cuda", "rocm", "lint")
+    for name in names[:2]:
+        finished(repo.start_run(workflow=f"{name}.yml"), {f"junit-{name}": GREEN["junit"]})
+    pull = repo.open_pull()
+    uploads = [{"junit-cuda": GREEN["junit"] | padding}, {"junit-rocm": junit(pay="fail")}, {}]
+    for run, upload in zip([pull.start_run(f"{n}.yml") for n in names], uploads, strict=True):
+        run.job("test")
+        finished(run, upload)
+        bot.settle()
+    assert roll_up(pull) == "failure"
 
 
 def test_a_quarantine_that_begins_during_a_look_is_not_missed(bot, repo, monkeypatch):
