@@ -12,7 +12,7 @@ _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 def tune_allocators() -> None:
     """Before polars is imported. By default each thread keeps what it has freed to itself."""
-    default_variable("_RJEM_MALLOC_CONF", "narenas:1,muzzy_decay_ms:0")
+    default_variable("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:20,muzzy_decay_ms:0")
     if sys.platform == "linux":
         # Only glibc is sure to have it.
         with suppress(AttributeError):

@@ -12,7 +12,7 @@ from bot.model.parity import PlatformParity
 from bot.model.results import JobLog
 
 # Rows are written this many at a time, which bounds the memory that their text takes.
-_SLICE = 20_000
+_SLICE = 40_000
 _AHEAD = 2
 _ESCAPES = {"\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _LOG_PLACE = ["log_file", "platform", "test_config", "test_file"]
@@ -22,8 +22,9 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
     own, other = _labels(side, reference)
     path = pl.coalesce("path", "reference_path").cast(pl.String)
     file = pl.when(pl.col("file") != "").then("file").otherwise(path)
-    key = side.rows.select(file.alias("file"), "class", "name", "group")
-    order = key.select(pl.arg_sort_by(key.columns)).to_series()
+    # One text sorts twice as fast as four.
+    key = pl.concat_str(file.fill_null(""), "class", "name", "group", separator="\0")
+    order = side.rows.select(key.arg_sort()).to_series()
     difference = pl.col("seconds") - pl.col("reference_seconds")
     columns = {
         "test_file": _cell(file),
