@@ -7,6 +7,7 @@ the sum over all the command's processes, sampled every 20 ms. Exits 1 if a targ
 """
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -41,7 +42,8 @@ def parity(tree: Path, out: Path) -> list[str]:
     return [sys.executable, "-m", "handlers", "parity", *sides, "--out", str(out)]
 
 
-def seconds(command: list[str]) -> float:
+def seconds(command: list[str], out: Path) -> float:
+    shutil.rmtree(out, ignore_errors=True)
     start = time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode not in (0, 1) or "Traceback" in done.stderr:
@@ -72,7 +74,7 @@ def main() -> int:
         tenth = generate(Path(scratch, "tenth"), options.tests // 10, options.zips)
         out = Path(scratch, "out")
         commands = [[sys.executable, "-c", FLOOR, str(tree)], parity(tree, out), parity(tenth, out)]
-        rounds = [[seconds(command) for command in commands] for _ in range(REPEATS)]
+        rounds = [[seconds(command, out) for command in commands] for _ in range(REPEATS)]
         floor, full, small = map(min, zip(*rounds, strict=True))
         memory = peak_mib(commands[1])
     print(

@@ -1,4 +1,4 @@
-"""Having freed memory used again, or given back. It saves a worker a fifth of its peak."""
+"""Having freed memory used again, or given back. By default each thread keeps its own."""
 
 import ctypes
 import sys
@@ -10,10 +10,12 @@ from handlers.settings import default_variable
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
-def tune_allocators() -> None:
-    """Before polars is imported. By default each thread keeps what it has freed to itself."""
-    default_variable("_RJEM_MALLOC_CONF", "narenas:1,dirty_decay_ms:20,muzzy_decay_ms:0")
-    if sys.platform == "linux":
+def tune_allocators(gives_back: bool) -> None:
+    """Before polars is imported. Giving back at once costs a little time, and spares a server's
+    memory by a sixth."""
+    soon = ",dirty_decay_ms:20" * gives_back
+    default_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0{soon}")
+    if gives_back and sys.platform == "linux":
         # Only glibc is sure to have it.
         with suppress(AttributeError):
             mallopt = ctypes.CDLL(None).mallopt

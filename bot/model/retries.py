@@ -32,8 +32,8 @@ def only_repeated(
     appended = pl.int_range(rows.height, rows.height + settled.height, dtype=pl.UInt32, eager=True)
     order = pl.int_range(rows.height, dtype=pl.UInt32, eager=True).set(repeated, None)
     order = order.scatter(settled["_at"], appended).drop_nulls()
-    # Column by column, so that there is never a third copy of the table.
-    return rows.select(pl.col(name).append(settled[name]).gather(order) for name in rows.columns)
+    # One column at a time, so that there is never a third copy of the table.
+    return pl.DataFrame(pl.concat([c, settled[c.name]], rechunk=True)[order] for c in rows)
 
 
 def in_order(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:

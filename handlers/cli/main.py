@@ -58,7 +58,8 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="paritybot", message="paritybot %(version)s")
-def main() -> None:
+@click.pass_context
+def main(ctx: click.Context) -> None:
     """Compare tests and benchmarks across commits and platforms.
 
     Exit status: 0 clean, 1 findings, 2 bad usage or nothing readable, 3 incomplete.
@@ -66,6 +67,6 @@ def main() -> None:
     # Results are many small objects with no cycles among them, which the collector would keep
     # scanning. This lets it run seldom, while servers still get their cycles collected.
     gc.set_threshold(200_000, 50, 100)
-    tune_allocators()
+    tune_allocators(gives_back=ctx.invoked_subcommand in ("serve", "worker"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
