@@ -28,7 +28,7 @@ from benchmarks.parity_speed import FLOOR, generate
 from handlers.demo.bot_process import running_bot
 from handlers.demo.samples import job_log
 from handlers.demo.standin.server import running
-from tests.scenarios.story import first_line, roll_up
+from tests.scenarios.story import finished, first_line, land, roll_up
 from tests.support.faults import Wire
 from tests.support.reports import junit
 
@@ -130,9 +130,31 @@ def floor_seconds(tree):
     return min(once(), once())
 
 
+def small_push(hub, bot, folder):
+    """For comparison: one workflow, and 2,000 tests on each of two platforms."""
+    report = junit(**{f"test_{number}": "pass" for number in range(2000)})
+    repo = hub.create_repo("small/shop")
+    uploads = {"junit-cuda": report, "junit-rocm": report}
+    land(repo, uploads)
+    bot.settle()
+    installation, stored = hub.installations[repo.installation_id], size_of(folder)
+    calls = installation.calls
+    with measured(bot) as usage:
+        run = repo.open_pull().start_run()
+        bot.settle()
+        finished(run, uploads)
+        bot.settle()
+    print(
+        f"a small repository's push: {installation.calls - calls} counted calls, "
+        f"{usage.seconds:.1f} s of CPU, {usage.mib:.0f} MiB of memory, "
+        f"{size_of(folder) - stored:.2f} MiB stored"
+    )
+
+
 def measure(tree, folder, options):
     floor, wire = floor_seconds(tree), Wire()
     with running(wire.wrap) as hub, running_bot(hub, folder) as bot:
+        small_push(hub, bot, folder)
         repo = hub.create_repo("big/torch", {".github/paritybot.yml": CONFIG})
         installation = hub.installations[repo.installation_id]
         play(bot, [push(repo.start_run, tree)])

@@ -84,9 +84,9 @@ def process_variables() -> Environment:
     return dict(os.environ)
 
 
-def default_variable(name: str, value: str) -> None:
+def set_variable(name: str, value: str) -> None:
     """For a library that takes its options from nowhere else."""
-    os.environ.setdefault(name, value)
+    os.environ[name] = value
 
 
 def load_settings(env: Environment) -> Settings:

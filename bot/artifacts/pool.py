@@ -50,5 +50,5 @@ def _sizes(paths: Iterable[Path]) -> Iterator[int]:
 def _get_ready() -> None:
     gc.disable()
     # There is a process for each core already.
-    os.environ["POLARS_MAX_THREADS"] = "1"
+    os.environ["POLARS_MAX_THREADS"] = "1"  # noqa: TID251
     importlib.import_module("bot.artifacts.read")
