@@ -104,7 +104,7 @@ def _read_all(parts: list[_Batch], work: int, pool: Executor | None) -> Iterator
             yield from (pool.map if pool and worthwhile else map)(_read, parts)
         finally:
             if pool:
-                pool.shutdown(cancel_futures=True)
+                pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _read(part: _Batch) -> Part:

@@ -5,6 +5,7 @@ makes the test flaky, while a namesake's pass excuses nothing. A skip never hide
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -32,8 +33,13 @@ def only_repeated(
     appended = pl.int_range(rows.height, rows.height + settled.height, dtype=pl.UInt32, eager=True)
     order = pl.int_range(rows.height, dtype=pl.UInt32, eager=True).set(repeated, None)
     order = order.scatter(settled["_at"], appended).drop_nulls()
-    # One column at a time, so that there is never a third copy of the table.
-    return pl.DataFrame(pl.concat([c, settled[c.name]], rechunk=True)[order] for c in rows)
+
+    def rebuilt(column: pl.Series) -> pl.Series:
+        return pl.concat([column, settled[column.name]], rechunk=True)[order]
+
+    # Two columns at a time, so that there is never a third copy of the table.
+    with ThreadPoolExecutor(2) as pool:
+        return pl.DataFrame(list(pool.map(rebuilt, rows)))
 
 
 def in_order(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
