@@ -47,9 +47,12 @@ class PendingAnnotation:
 
 
 def comment_body(report: Report, url: str) -> str:
+    return as_comment(_check(ROLL_UP, report, url, can_rerun=False))
+
+
+def as_comment(roll_up: Check) -> str:
     """The marker goes last, so that the first line is the verdict wherever it is quoted."""
-    blocks = report_blocks(report, full=False, url=url)
-    return f"{fitted(blocks, COMMENT_ROWS, MAX_BYTES, url)}\n\n{MARKER}"
+    return f"{roll_up.summary}\n\n{MARKER}"
 
 
 def tracking_body(report: Report, url: str, marker: str) -> str:

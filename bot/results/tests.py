@@ -9,7 +9,7 @@ import polars as pl
 from bot.config.schema import SuiteConfig
 from bot.model.results import ParsedArtifact
 from bot.model.retries import in_order, only_repeated, retried, worst
-from bot.model.tests import IDENTITY, TESTS, TIMINGS, failing
+from bot.model.tests import IDENTITY, TESTS, TIMINGS, distinct, failing
 from bot.results.placing import platform_and_group, without_excluded
 from bot.results.pytorch.reports import test_files, with_pytorch_names
 
@@ -71,7 +71,10 @@ def _merged(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataF
     placed, reports = [], 0
     for number, artifact in enumerate(artifacts):
         places = []
+        with_tests = distinct(artifact.contents.cases["source"])
         for source, file in test_files(artifact).items():
+            if source not in with_tests:
+                continue
             platform, group = platform_and_group(artifact, source, suite)
             if suite.runs_group(platform, group):
                 together, attempt = (source.rpartition("/")[0], 0) if file else _attempt(source)

@@ -11,7 +11,7 @@ from bot.model.ci import Check, PullRequest
 from bot.model.digests import digest
 from bot.model.report import Report, State
 from bot.model.tasks import SubjectKey, Task
-from bot.render.checks import PendingAnnotation, checks_of, comment_body, config_check
+from bot.render.checks import PendingAnnotation, as_comment, checks_of, config_check
 from bot.render.headline import headline
 from bot.results.completeness.runs import NOT_RUN
 from bot.store.reports import Rendering
@@ -130,7 +130,7 @@ def record(
     """Stores the report, and returns the checks that show it."""
     url = context.link_to(target.key)
     checks = checks_of(report, url)
-    comment = comment_body(report, url)
+    comment = as_comment(checks[-1][0])
     shown = [[c.name, c.conclusion, c.summary, [f.message for f in found]] for c, found in checks]
     actors = context.live.config.trusted_actors()
     runs = target.runs

@@ -12,6 +12,7 @@ def in_pytorch_layout(path: str) -> bool:
     return bool(_REPORT.search(path))
 
 
+@lru_cache(16_384)
 def launched_module(path: str) -> str:
     """The report's folder. Distributed tests run once per backend, so that is added."""
     *folders, _ = path.split("/")
