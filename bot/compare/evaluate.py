@@ -17,7 +17,7 @@ from bot.model.report import Report, SuiteReport
 from bot.model.results import Results
 from bot.model.tests import distinct
 from bot.results.completeness.expectations import with_expectations
-from bot.results.names import words
+from bot.results.names import platform_named
 
 
 def evaluate(evidence: Evidence) -> Report:
@@ -78,10 +78,8 @@ def _reference_platform(evidence: SuiteEvidence) -> str | None:
     if wanted is None or evidence.platforms_only:
         return wanted
     platforms = {*evidence.config.platforms, *(p for side in sides for p in side.platforms())}
-    if wanted in platforms:
-        return wanted
-    if len(near := [p for p in platforms if wanted.lower() in words(p)]) == 1:
-        return near[0]
+    if (found := platform_named(wanted, platforms)) is not None:
+        return found
     return None if any(side.measurements for side in sides) else wanted
 
 

@@ -47,7 +47,8 @@ def with_listed_past(
     if len(tests) < len(runs):
         cut = f"only {len(tests)} of {len(runs)} earlier runs were read, to spare the rate limit"
         head = replace(head, notes=[*head.notes, Note(None, cut)])
-    history, failures = history_of(points[::-1]), past_failures_of(tests[::-1])
+    workflows = [run.workflow_id for run in runs[: len(tests)]]
+    history, failures = history_of(points[::-1]), past_failures_of(tests[::-1], workflows[::-1])
     return replace(evidence, head=head, history=history, past_failures=failures)
 
 

@@ -1,7 +1,7 @@
 """What an artifact's name says about its platform, group and shard."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from bot.model.globs import captures
@@ -64,6 +64,12 @@ def artifact_captures(patterns: Sequence[str], name: str) -> dict[str, str] | No
 
 def words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+(?:\.\d+)*", name.lower())
+
+
+def platform_named(wanted: str | None, platforms: Collection[str]) -> str | None:
+    """The one of that name, or the only one with that word in its name."""
+    near = [each for each in platforms if wanted and wanted.lower() in words(each)]
+    return wanted if wanted in platforms else near[0] if len(near) == 1 else None
 
 
 def names_results(name: str) -> bool:

@@ -1,6 +1,5 @@
 """What trusted runs measured, and which of their tests failed."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -13,13 +12,13 @@ from sqlalchemy import Row
 
 from bot.model.changing_names import is_named
 from bot.model.history import History, LostRun, PastRun, history_of, history_points
-from bot.model.past import PastFailures, past_results
+from bot.model.past import PastFailures, TestedRun, past_failures
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, TESTS, ever_failed
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
 from bot.store.tables.history import branches, past_runs, visited_runs
-from bot.store.windows import in_own_turns, latest, newest_of_each_workflow
+from bot.store.windows import latest, newest_of_each_workflow
 
 # The detector learns nothing more from a longer past.
 BENCHMARK_RUNS = 100
@@ -120,23 +119,19 @@ class PastRuns:
         ever_red = {name for f in errors.values() if f is not None for name in f["name"]}
         rows = [row for row, _ in chosen] if ever_red else []
         statuses = self._frames(rows, STATUSES, is_named(ever_red))
-        turns: Counter[str] = Counter()
-        parts = []
+        tested = []
         for (row, platforms), found in zip_longest(chosen, statuses):
-            turns.update(platforms)
             if found is not None:
-                part = _only(found, platforms, row.tested)
-                if (own := errors.get(row.run)) is not None:
-                    part = part.join(own, IDENTITY, "left")
-                turn = pl.col("platform").replace_strict(turns, default=None, return_dtype=pl.Int32)
-                parts.append(part.with_columns(turn=turn, sha=pl.lit(row.sha), url=pl.lit(row.url)))
+                found = _only(found, platforms, row.tested)
+                found = found.with_columns(sha=pl.lit(row.sha), url=pl.lit(row.url))
+            tested.append(TestedRun(row.workflow_id, platforms, found, errors.get(row.run)))
         gone = {row.folder for row in self.lost}
         lost = tuple(
             LostRun(row.sha, tuple(platforms), _hides(errors.get(row.run)) and row.has_failures)
             for row, platforms in chosen
             if row.folder in gone
         )
-        return PastFailures(dict(turns), in_own_turns(past_results(*parts), chosen), lost)
+        return past_failures(tested, lost)
 
     def results_since(
         self, suite: str, branch: str, since: datetime, names: Collection[str], fewest: int

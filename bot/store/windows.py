@@ -5,10 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-import polars as pl
 from sqlalchemy import ColumnElement, Row, Select, Text, cast, func, select
 
-from bot.model.tests import IDENTITY
 from bot.store.tables.history import past_runs
 
 _LISTED_RUNS = 1000
@@ -61,18 +59,3 @@ def latest(
         of_one.update((own, p) for p in platforms)
         if platforms:
             yield row, platforms
-
-
-def in_own_turns(results: pl.DataFrame, chosen: Sequence[Chosen]) -> pl.DataFrame:
-    """Renumbers `turn`: a workflow that never runs a test does not come between its runs."""
-    if len({row.workflow_id for row, _ in chosen}) < 2:
-        return results
-    held = [(platform, row.workflow_id) for row, platforms in chosen for platform in platforms]
-    runs = pl.DataFrame(held, {"platform": pl.String, "workflow": pl.Int64}, orient="row")
-    count = pl.int_range(1, pl.len() + 1, dtype=pl.Int32)
-    runs = runs.with_columns(turn=count.over("platform"))
-    ran_in = results.join(runs, ["platform", "turn"]).select(*IDENTITY, "workflow").unique()
-    turns = ran_in.join(runs, ["platform", "workflow"]).sort("turn")
-    turns = turns.select(*IDENTITY, "turn", own_turn=count.over(IDENTITY))
-    renumbered = results.join(turns, [*IDENTITY, "turn"], maintain_order="left")
-    return renumbered.with_columns(turn="own_turn").drop("own_turn")

@@ -48,7 +48,9 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
         )
     ended = EndedSessions(services.store.db)
     sessions = Sessions(sign_in, settings.public_url, ended) if sign_in else None
-    site = Site(services.store, Access(services.app, settings.api_url), settings.server_url)
+    site = Site(
+        services.store, Access(services.app, settings.api_url), settings.server_url, settings.limits
+    )
     routes, turnstile = Blueprint("dashboard", __name__, template_folder="templates"), Turnstile()
 
     @routes.before_request

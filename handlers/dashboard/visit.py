@@ -11,6 +11,7 @@ from sqlalchemy import Row
 
 from bot.config.load import ConfigError, load_config
 from bot.config.schema import Config
+from bot.model.limits import Limits
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey
 from bot.store.report_files import ReportFiles
@@ -28,8 +29,8 @@ Json = dict[str, Any]
 class Site:
     """What all requests share. The memos hold results, and never a report's tables."""
 
-    def __init__(self, store: Store, access: Access, server_url: str) -> None:
-        self.store, self.access, self.server_url = store, access, server_url
+    def __init__(self, store: Store, access: Access, server_url: str, limits: Limits) -> None:
+        self.store, self.access, self.server_url, self.limits = store, access, server_url, limits
         self.results = Memo(32, 600)
         # Small ones about a report's files, which never change.
         self.facts = Memo(5000, 86400)
@@ -71,7 +72,7 @@ class Visit:
     @cached_property
     def config(self) -> Config:
         try:
-            return load_config(self.store.last_good_config() or b"")
+            return load_config(self.store.last_good_config() or b"", limits=self.site.limits)
         except ConfigError:
             return Config()
 

@@ -12,7 +12,7 @@ from bot.compare.tests.flakes import Row
 from bot.config.schema import SuiteConfig
 from bot.model.breakages import Breakage, RunFacts
 from bot.model.history import NO_HISTORY, History
-from bot.results.names import words
+from bot.results.names import platform_named
 
 
 def derive(
@@ -45,9 +45,7 @@ def in_order(facts: Iterable[RunFacts], commits: Sequence[str]) -> list[RunFacts
 
 
 def reference_among(runs: Iterable[RunFacts], suite: SuiteConfig) -> str | None:
-    platforms = {platform for facts in runs for platform in facts.platforms}
-    near = [p for p in platforms if suite.reference and suite.reference.lower() in words(p)]
-    return suite.reference if suite.reference in platforms else near[0] if len(near) == 1 else None
+    return platform_named(suite.reference, {each for facts in runs for each in facts.platforms})
 
 
 def _failures(

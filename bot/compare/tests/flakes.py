@@ -1,16 +1,16 @@
 """What makes a test flaky. The verdict, the dashboard and the quarantine all go by this."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import polars as pl
 
 from bot.compare.tests.errors import error_lines, error_of, is_among
 from bot.model.changing_names import is_named, steady
-from bot.model.past import FAILURES, PastFailures, past_results
-from bot.model.tests import IDENTITY, ever_failed, failing
+from bot.model.past import FAILURES, PastFailures, TestedRun, past_failures
+from bot.model.tests import IDENTITY, distinct, ever_failed, failing
 from bot.triage import error_fingerprint
 
 # One lone failure may be a bug that the next commit reverted.
@@ -57,18 +57,15 @@ def failures_to_remember(tests: pl.DataFrame) -> pl.DataFrame:
     return red.select(IDENTITY).hstack(described)
 
 
-def past_failures_of(runs: Sequence[pl.DataFrame]) -> PastFailures:
-    """From the whole results of the base branch's runs, oldest first."""
+def past_failures_of(runs: Sequence[pl.DataFrame], workflows: Sequence[int] = ()) -> PastFailures:
+    """From the whole results of the base branch's runs, oldest first, and the workflow of each."""
     failures = [failures_to_remember(tests) for tests in runs]
     ever_red = is_named({name for each in failures for name in each["name"]})
-    turns: Counter[str] = Counter()
-    parts = []
-    for tests, red in zip(runs, failures, strict=True):
-        turns.update(tests["platform"].unique())
-        rows = tests.select(*IDENTITY, "status", "flaky", "^(sha|url)$").filter(ever_red)
-        turn = pl.col("platform").replace_strict(turns, default=None, return_dtype=pl.Int32)
-        parts.append(rows.join(red, IDENTITY, "left").with_columns(turn=turn))
-    return PastFailures(dict(turns), past_results(*parts))
+    tested = []
+    for tests, red, workflow in zip_longest(runs, failures, workflows):
+        statuses = tests.select(*IDENTITY, "status", "flaky", "^(sha|url)$").filter(ever_red)
+        tested.append(TestedRun(workflow, sorted(distinct(tests["platform"])), statuses, red))
+    return past_failures(tested)
 
 
 def chance_failures(past: PastFailures) -> pl.DataFrame:

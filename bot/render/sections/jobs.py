@@ -1,6 +1,7 @@
 """Failed jobs: why each failed, and whose failure it is."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob, JobGroup
@@ -68,7 +69,11 @@ def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
             _step(group.diagnosis),
             _runner(group),
         ]
-        blocks += [Paragraph(joined(parts)), *_evidence(group.diagnosis, lines)]
+        # Advice on mending an error is not for one who did not cause it.
+        shown = (
+            replace(group.diagnosis, next_step="") if group.excuse in _EXCUSES else group.diagnosis
+        )
+        blocks += [Paragraph(joined(parts)), *_evidence(shown, lines)]
         blocks += _notes(group.diagnosis)
     if rest := [group for group in groups if not any(group is shown for shown in in_full)]:
         rows: list[list[Text]] = [
