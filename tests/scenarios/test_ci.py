@@ -250,3 +250,14 @@ def test_report_follows_a_local_config_and_writes_the_parity_files(hub, repo, tm
     config.write_text("suites: {a: {artifact: x-cuda}, ..: {artifact: x-rocm}}")
     cli.run("report", url, "--config", config, "--out", tmp_path / "two", env=env)
     assert len(list((tmp_path / "two").rglob("report.json"))) == 3
+
+
+def test_another_workflows_runs_do_not_hide_a_flake(repo, ci):
+    timeout = '<failure message="TimeoutError: the queue did not drain"/>'
+    for number in range(5):
+        land(repo, {"junit": junit(a="pass", b=timeout if number % 2 else "pass")})
+        finished(repo.start_run("main", "other.yml"), {"junit": junit(c="pass")})
+    pull = repo.open_pull()
+    finished(pull.start_run("other.yml"), {"junit": junit(c="pass")})
+    job = ci(after_tests(pull.start_run(), {"junit": junit(a="pass", b=timeout)}), pull)
+    assert (job.status, "known-flaky" in first_line(pull)) == (0, True)

@@ -45,6 +45,11 @@ def test_only_a_specific_error_on_the_base_is_an_excuse(bot, repo):
     bot.settle()
     assert "1 job failed for unrelated reasons" in first_line(standing)
     assert "Also failing on the base branch" in comment(standing)
+    advice = "fix the error shown."
+    assert (advice in comment(standing).lower(), advice in comment(different).lower()) == (
+        False,
+        True,
+    )
     assert all("needs attention" in first_line(pull) for pull in (bare, different))
 
 

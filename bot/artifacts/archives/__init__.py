@@ -3,7 +3,7 @@
 import os
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,6 +90,14 @@ def _cost(length: int, limits: Limits) -> int:
     return length if length <= limits.file_bytes else min(length, SNIFFED_BYTES)
 
 
+def _identity(folder: str) -> object:
+    """The same by whichever link it is reached. Some file systems number nothing."""
+    with suppress(OSError):
+        if (status := os.stat(folder)).st_ino:
+            return status.st_dev, status.st_ino
+    return os.path.realpath(folder)
+
+
 def _folder_entries(root: Path, limits: Limits) -> tuple[list[Entry], list[Gap]]:
     found, gaps, seen = [], [], set()
 
@@ -97,10 +105,10 @@ def _folder_entries(root: Path, limits: Limits) -> tuple[list[Entry], list[Gap]]
         gaps.append(Gap(Path(error.filename).relative_to(root).as_posix(), reason(error)))
 
     for folder, subfolders, names in os.walk(root, onerror=refused, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
+        if (identity := _identity(folder)) in seen:
             subfolders.clear()
             continue
-        seen.add(real)
+        seen.add(identity)
         subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
         prefix = Path(folder).relative_to(root).as_posix()
         for name in sorted(name for name in names if not is_clutter(name)):
