@@ -93,7 +93,7 @@ def _cost(length: int, limits: Limits) -> int:
 def _identity(folder: str) -> object:
     """The same by whichever link it is reached. Some file systems number nothing."""
     with suppress(OSError):
-        if (status := os.stat(folder)).st_ino:
+        if (status := Path(folder).stat()).st_ino:
             return status.st_dev, status.st_ino
     return os.path.realpath(folder)
 
