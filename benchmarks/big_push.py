@@ -186,11 +186,13 @@ def measure(tree, folder, options):
             bot.settle()
         figures.append(usage.seconds / floor)
         if not options.skip_crowd:
+            calls = installation.calls
             with measured(bot) as usage:
                 pulls = [repo.open_pull(f"change-{number}") for number in range(4)]
                 play(bot, [push(each.start_run, tree) for each in pulls])
                 # `settle` does not wait for the tasks that were put off for lack of memory.
                 bot.wait_for(lambda: "in_progress" not in map(roll_up, pulls), 120)
+            print(f"four more at once: {(installation.calls - calls) / 4:.0f} counted calls each")
             states = [roll_up(each) for each in pulls]
             assert states == [roll_up(pull)] * 4, (states, figures)
             figures.append(usage.mib)

@@ -87,5 +87,7 @@ def background_inputs(
     if store and trail.baselines:
         latest = max(baseline.created_at for baseline in trail.baselines)
         past = store.history.listed(name, trail.baselines[0].branch)
-        inputs.append([row.folder for row in past if row.created_at <= latest])
+        # The commit's workflows each have a window of their own.
+        workflows = {run.workflow_id for run in target.runs}
+        inputs += [(r.folder, r.workflow_id in workflows) for r in past if r.created_at <= latest]
     return inputs

@@ -2,20 +2,14 @@
 
 import itertools
 from collections.abc import Collection, Sequence
-from datetime import timedelta
 
 from bot.config.schema import SuiteConfig
 from bot.gather.baselines import RUNS_TO_SEE
-from bot.gather.reuse import rules_key
 from bot.gather.runs import RunReader
 from bot.gather.trust import PULL_EVENTS
 from bot.model.ci import Run
 from bot.model.notices import Gap
 from bot.results.completeness.runs import lapsed_platforms
-
-# That a workflow has nothing to do with a suite. In a busy repository its latest runs are always
-# new ones, and each costs a call.
-_BELIEVED_FOR = timedelta(hours=1)
 
 
 def lapses_of(
@@ -35,11 +29,6 @@ def lapses_of(
 
 def _always_uploaded(reader: RunReader, run: Run, suite: SuiteConfig) -> set[str]:
     """Of a workflow that only pull requests run, only other pull requests tell what to expect."""
-    context = reader.context
-    observations = context.store.observations if context.store else None
-    about = f"no uploads by workflow {run.workflow_id} on {run.event}, {rules_key(context, suite)}"
-    if observations and observations.recall_since(about, context.now - _BELIEVED_FOR):
-        return set()
     green = (
         other
         for other in reader.runs_like(run)
@@ -47,6 +36,4 @@ def _always_uploaded(reader: RunReader, run: Run, suite: SuiteConfig) -> set[str
         if other.sha != run.sha and other.created_at < run.created_at
     )
     uploads = [reader.listed_platforms(r, suite) for r in itertools.islice(green, RUNS_TO_SEE)]
-    if observations and len(uploads) == RUNS_TO_SEE and not any(uploads):
-        observations.note(about, "yes", context.now)
     return set.intersection(*uploads) if uploads else set()

@@ -65,7 +65,7 @@ def _reused(own: SuiteRuns, earlier: EarlierReport) -> GatheredSuite | None:
     if not (kept := earlier.trail(own.name)):
         return None
     inputs, trail = kept
-    will_do_for_now = trail.interim and trail.interim == own.interim_inputs(trail)
+    will_do_for_now = bool(trail.interim) and trail.interim == own.interim_inputs(trail)
     if not will_do_for_now and inputs != own.inputs(trail):
         return None
     if not trail.applies:
@@ -99,7 +99,7 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
         for run in runs
         if suite.workflows() or uploaded.platforms(run) or search.usual.get(run.id)
     ]
-    trail = Trail(search.depths, [run for run, platforms in search.usual.items() if platforms])
+    trail = Trail(search.depths, [run_id for run_id, usual in search.usual.items() if usual])
     lapsed = own.lapses(trail.usual)
     if not owing and not lapsed:
         nothing = _without_results(target, name, suite, waiting)

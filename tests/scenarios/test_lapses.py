@@ -34,19 +34,3 @@ def test_a_platform_that_it_always_uploaded_is_missed(bot, hub, repo, runs_betwe
     bot.settle()
     assert roll_up(pull) == "action_required"
     assert "no results on rocm, though its last green runs had them" in comment(pull)
-
-
-def test_one_that_uploads_nothing_is_not_looked_into_for_each_pull_request(bot, hub, wire, repo):
-    hub.delivering = False
-    for _ in range(3):
-        push(repo, lint={})
-    hub.delivering = True
-
-    def lists_of_other_pulls():
-        since, pull = len(wire.calls), push(repo, lint={})
-        bot.settle()
-        assert roll_up(pull) == "success"
-        return sum(call.request.args.get("event") == "pull_request" for call in wire.calls[since:])
-
-    assert lists_of_other_pulls() > 0
-    assert lists_of_other_pulls() == 0

@@ -17,6 +17,7 @@ from bot.model.quarantine import Quarantine
 from bot.model.tasks import Task
 from bot.render.checks import checks_of
 from bot.render.exports.data import report_json
+from bot.store import history
 from bot.store.artifacts import ParsedArtifacts
 from bot.store.quarantines import Quarantines
 from bot.tasks.perform import context_for
@@ -250,3 +251,18 @@ def test_a_baselines_artifact_that_is_listed_late_is_found(bot, repo):
     pull.comment("/parity", "maintainer")
     bot.settle()
     assert roll_up(pull) == "failure"
+
+
+def test_a_run_that_uploads_nothing_still_brings_its_workflows_history(bot, repo, monkeypatch):
+    monkeypatch.setattr(history, "TEST_RUNS", 5)
+    for number in range(5):
+        land(repo, RED if number % 2 else GREEN, workflow="extra.yml")
+    for _ in range(5):
+        land(repo, GREEN)
+    finished(repo.start_run(workflow="extra.yml"), {})
+    pull = propose(repo, RED)
+    bot.settle()
+    assert roll_up(pull) == "failure"
+    finished(pull.start_run("extra.yml"), {})
+    bot.settle()
+    assert roll_up(pull) == "neutral"

@@ -67,7 +67,10 @@ def parse(data: bytes, max_depth: int) -> Document:
                 in_case = True
                 return
         elif tag in _CHILDREN:
-            if in_case or opens_a_case(tag):
+            # A suite's own failure counts as a test.
+            if not in_case and tag != "skipped":
+                cases.append({"name": f"(suite {tag})"})
+            if in_case or tag != "skipped":
                 text: list[str] = []
                 children.setdefault(len(cases) - 1, []).append((tag, attributes, text))
                 parser.CharacterDataHandler = text.append
@@ -78,12 +81,6 @@ def parse(data: bytes, max_depth: int) -> Document:
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
-
-    def opens_a_case(tag: str) -> bool:
-        """A suite's own failure counts as a test."""
-        if tag != "skipped":
-            cases.append({"name": f"(suite {tag})"})
-        return tag != "skipped"
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
