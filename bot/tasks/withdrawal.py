@@ -45,9 +45,11 @@ def withdraw_outdated(context: TaskContext, target: Target) -> None:
 
 def withdraw_unread(context: TaskContext, task: Task) -> list[Task]:
     """After a failed look. It may have failed before it could tell which runs count."""
-    heard = _noted(context, task.subject).get("heard")
-    seen = _sightings(context, task.subject) if heard is not None else []
-    if new := [sighting for sighting in seen if _name(sighting) not in (heard or ())]:
+    noted = _noted(context, task.subject)
+    # A list may show a run before its event comes, so one can be counted and not yet heard of.
+    known = {*noted.get("heard", ()), *noted.get("counted", ())}
+    seen = _sightings(context, task.subject) if noted else []
+    if new := [sighting for sighting in seen if _name(sighting) not in known]:
         _withdraw(context, new[0].sha, task.subject, lambda name: name != CONFIG_CHECK)
     if task.kind != "commit" or has_standing_report(context, task.subject):
         return []

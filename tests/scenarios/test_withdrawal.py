@@ -3,6 +3,8 @@
 import pytest
 from obstore.exceptions import GenericError
 
+from bot.model.tasks import Task
+from bot.tasks.perform import falter
 from tests.scenarios.story import (
     finished,
     land,
@@ -91,3 +93,18 @@ def test_a_duplicate_or_unrelated_event_writes_nothing(bot, hub, wire, new_repo)
     finished(pull.start_run("lint.yml"))
     bot.settle()
     assert [line for line in wire.lines(repo, seen) if not line.startswith("GET")] == []
+
+
+def test_a_failed_look_withdraws_nothing_for_a_run_that_was_counted(bot, hub, repo):
+    land(repo, GREEN)
+    bot.settle()
+    repo.stale_lists, hub.delivering = True, False
+    pull = propose(repo, GREEN)
+    hub.delivering = True
+    redeliver(hub, repo, "pull_request")
+    bot.settle()
+    assert roll_up(pull) == "success"
+    redeliver(hub, repo, "workflow_run")
+    look = Task("commit", repo.installation_id, repo.id, repo.full_name, pull.sha)
+    falter(bot.services, look, bot.clock.now())
+    assert roll_up(pull) == "success"
