@@ -13,6 +13,7 @@ import psutil
 from handlers.demo.samples import job_log
 from tests.scenarios.story import MARKER, finished, land, propose, replies, roll_up
 from tests.support.deployment import child_of, until
+from tests.support.fault_doubts import Doubts
 from tests.support.faults import Fault, Wire
 from tests.support.reports import case, suite
 from tests.support.stores import blocked, results_of
@@ -114,7 +115,8 @@ def _propose(repo, failing, disk_is_full):
     return pull, finished(run, _results(failing))
 
 
-def _end_reruns(runs):
+def _end_reruns(runs, doubts):
+    doubts.end_reruns()
     for run in runs:
         if run.status != "completed":
             run.job("docs")
@@ -139,6 +141,7 @@ def fault_run(site, pulls, kills, store_faults, seconds, seed, patience):
         land(repo, _results(None))
     flaky = hub.create_repo("org-flaky/shop", _FILES)
     land(flaky, _results(None))
+    doubts = Doubts(hub)
     _drop_deliveries(hub, chance, counts)
     quarantined, runs = propose(flaky, _results("pay")), {}
     victims = ["serve", *["other machine"] * several_machines, "worker", "web"]
@@ -151,12 +154,15 @@ def fault_run(site, pulls, kills, store_faults, seconds, seed, patience):
         deadline = time.monotonic() + patience
         while sum(not pull.comments for pull in wanted) >= window:
             assert time.monotonic() < deadline, "the bot has stopped answering"
-            _end_reruns(runs.values())
+            _end_reruns(runs.values(), doubts)
             time.sleep(0.1)
         failing = chance.choice([None, "add", "pay"])
         pull, run = _propose(chance.choice(repos), failing, disk_is_full=number % 2 == 0)
         wanted[pull], runs[pull] = failing, run
-        _end_reruns(runs.values())
+        _end_reruns(runs.values(), doubts)
+        # None in the short run, since their re-runs would double its time.
+        if number % _PULLS_PER_REPOSITORY == _PULLS_PER_REPOSITORY // 2:
+            doubts.open_one_of_each()
         if number == pulls // 2:
             quarantined.comment("/parity quarantine pay racy", "maintainer")
         if how := harms.get(number):
@@ -179,15 +185,16 @@ def fault_run(site, pulls, kills, store_faults, seconds, seed, patience):
         harming.join()
 
     def mistakes():
-        _end_reruns(runs.values())
+        _end_reruns(runs.values(), doubts)
         found = {p: _wrong_reruns(runs[p], f) or _mistake(p, f, runs[p]) for p, f in wanted.items()}
+        found |= doubts.mistakes()
         if (roll_up(quarantined), len(replies(quarantined))) != ("neutral", 1):
             found[quarantined] = f"not quarantined once: {replies(quarantined)}"
         return {f"{p.repo.full_name}#{p.number}": text for p, text in found.items() if text}
 
     deadline = time.monotonic() + patience
     while (site.queue.unfinished() or mistakes()) and time.monotonic() < deadline:
-        _end_reruns(runs.values())
+        _end_reruns(runs.values(), doubts)
         time.sleep(0.5)
     return counts, mistakes()
 
