@@ -7,9 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from bot.formats.fields import storable
 
-# Of `classname`, `name`, `time` in seconds, `file`, `line` and `hostname`, what is known, as text.
-# A plain dict, since an XML parser makes 400,000 of them faster than Python makes anything else.
-Case = dict[str, str]
+Column = list[str | None]
 # What it means when a name stands twice. `unclear` is a retry only within one suite, and only
 # where nothing passed before a failure.
 Repeats = Literal["retries", "namesakes", "unclear"]
@@ -38,8 +36,44 @@ _PASSED = Outcome("passed")
 
 
 @dataclass
+class Cases:
+    """Of `classname`, `name`, `time` in seconds, `file`, `line` and `hostname`, what is known.
+
+    As text, and in columns, which become a table three times as fast as records do.
+    """
+
+    count: int = 0
+    columns: dict[str, Column] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __contains__(self, attribute: str) -> bool:
+        return attribute in self.columns
+
+    def __getitem__(self, attribute: str) -> Column:
+        """One that no test has is added, empty."""
+        if attribute not in self.columns:
+            self.columns[attribute] = [None] * self.count
+        return self.columns[attribute]
+
+    def at(self, position: int) -> dict[str, str]:
+        known = ((attribute, column[position]) for attribute, column in self.columns.items())
+        return {attribute: value for attribute, value in known if value is not None}
+
+    def append(self, case: dict[str, str]) -> None:
+        for attribute in self.columns | case:
+            self[attribute].append(case.get(attribute))
+        self.count += 1
+
+    def only(self, positions: list[int]) -> "Cases":
+        kept = {name: [column[at] for at in positions] for name, column in self.columns.items()}
+        return Cases(len(positions), kept)
+
+
+@dataclass
 class FileTests:
-    cases: list[Case] = field(default_factory=list)
+    cases: Cases = field(default_factory=Cases)
     # By position in `cases`. A test that is not here passed.
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     # The time that the whole run claims.

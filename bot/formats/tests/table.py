@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from bot.formats.records import Case, FileTests, Outcome
+from bot.formats.records import Column, FileTests, Outcome
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst
 from bot.model.tests import CASES, OUTCOME, failing
 
-_ATTRIBUTES = dict.fromkeys(["classname", "name", "time", "file", "line", "hostname"], pl.String)
+_ATTRIBUTES = ("classname", "name", "time", "file", "line", "hostname")
 # Python objects are turned into columns this often, which bounds their memory.
 _BATCH = 30_000
 _KEY = ["source", "class", "name"]
@@ -51,14 +51,14 @@ class CasesTable:
 
 
 def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
-    cases: list[Case] = []
+    count = 0
     outcomes, positions, ends = [Outcome("passed")], list[int](), list[int]()
     for _, report in reports:
         outcomes += report.outcomes.values()
-        positions += map(len(cases).__add__, report.outcomes)
-        cases += report.cases
-        ends.append(len(cases))
-    every = pl.int_range(len(cases), eager=True)
+        positions += map(count.__add__, report.outcomes)
+        count += len(report.cases)
+        ends.append(count)
+    every = pl.int_range(count, eager=True)
     sources = pl.Series(ends).search_sorted(every, "right")
     chosen = (every * 0).scatter(positions, pl.int_range(1, len(outcomes), eager=True))
 
@@ -71,7 +71,7 @@ def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
         pl.Series(key, values, pl.Boolean if key == "flaky" else pl.String).cast(OUTCOME[key])
         for key, values in zip(Outcome._fields, zip(*outcomes, strict=True), strict=True)
     )
-    attributes = pl.from_dicts(cases, _ATTRIBUTES)
+    attributes = pl.DataFrame(_column(name, reports, count) for name in _ATTRIBUTES)
     table = (
         attributes.hstack(files[sources])
         .hstack(described[chosen])
@@ -86,6 +86,15 @@ def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
         .with_row_index("position")
     )
     return only_repeated(table, _KEY, lambda rows: _settled(rows, reports)).select(CASES.names())
+
+
+def _column(attribute: str, reports: list[tuple[str, FileTests]], count: int) -> pl.Series:
+    if not any(attribute in report.cases for _, report in reports):
+        return pl.Series(attribute, dtype=pl.String).clear(count)
+    values: Column = []
+    for _, report in reports:
+        values += report.cases[attribute]
+    return pl.Series(attribute, values, pl.String)
 
 
 def _settled(rows: pl.DataFrame, reports: list[tuple[str, FileTests]]) -> pl.DataFrame:

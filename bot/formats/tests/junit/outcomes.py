@@ -1,8 +1,9 @@
 """What one `testcase` element says happened."""
 
+from collections.abc import Iterable
 from functools import partial
 
-from bot.formats.records import Outcome, clipped
+from bot.formats.records import Cases, Outcome, clipped
 from bot.formats.tests.junit.parser import Attributes, Child
 
 _BY_ATTRIBUTE = {
@@ -15,7 +16,7 @@ _XFAILS = ("pytest.xfail", "XFAIL")
 _outcome = partial(tuple.__new__, Outcome)
 
 
-def outcome_of(case: Attributes, children: list[Child]) -> Outcome:
+def outcome_of(cases: Cases, position: int, children: list[Child]) -> Outcome:
     tag, attributes, parts = children[0]
     # A quarter of PyTorch's tests take this short way.
     if tag == "skipped" and len(children) == 1:
@@ -30,21 +31,21 @@ def outcome_of(case: Attributes, children: list[Child]) -> Outcome:
         if any(_allows_failure(attributes) for _, attributes, _ in skips):
             return _described("xfailed", False, failures)
         # Flank and Firebase Test Lab keep the failed tries of a test that passed in the end.
-        if case.get("flaky", "").lower() == "true":
+        if (cases["flaky"][position] or "").lower() == "true":
             return _described("passed", True, failures)
         return _described("failed" if "failure" in tags else "error", False, failures)
     if skips:
-        return _described(outcome_of(case, skips[:1]).status, False, skips)
+        return _described(outcome_of(cases, position, skips[:1]).status, False, skips)
     if tags & {"rerunFailure", "rerunError"}:
         return _described("failed" if "rerunFailure" in tags else "error", False, children)
     return _described("passed", True, children[:1])
 
 
-def outcome_by_attribute(case: Attributes) -> Outcome | None:
-    """GoogleTest and CTest give some results with no child element."""
-    for key in ("status", "result"):
-        if status := _BY_ATTRIBUTE.get(case.get(key, "").lower()):
-            return Outcome(status, message=case[key])
+def outcome_by_attribute(values: Iterable[str | None]) -> Outcome | None:
+    """GoogleTest and CTest give some results with no child element, in `status` or `result`."""
+    for value in values:
+        if value and (status := _BY_ATTRIBUTE.get(value.lower())):
+            return Outcome(status, message=value)
     return None
 
 

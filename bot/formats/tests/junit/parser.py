@@ -3,20 +3,26 @@
 This is the hot path: a test that simply passed costs one append of its attributes.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import chain
 from xml.parsers import expat
 
+from bot.formats.records import Cases
 from bot.formats.xml_tree import refuse_entities, too_deep
 
 _RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _CHILDREN = frozenset({"failure", "error", "skipped", *_RETRIES})
 _SUITES = frozenset({"testsuite", "testsuites"})
+_OF_A_CASE = frozenset(
+    {"classname", "name", "time", "file", "line", "hostname", "status", "result", "flaky"}
+)
 # What a test may take from its suites. It is cut short, since each test gets a copy.
 _INHERITED = ("name", "file", "filepath", "hostname")
 _LONGEST_INHERITED = 500
 
 Attributes = dict[str, str]
+# Attributes as expat makes them fastest: name, value, name, value.
+_Listed = list[str]
 # A tag, its attributes, and its text in pieces. A class would take four times as long to make.
 Child = tuple[str, Attributes, list[str]]
 
@@ -27,7 +33,7 @@ class ForeignRootError(Exception):
 
 @dataclass
 class Document:
-    cases: list[Attributes] = field(default_factory=list)
+    cases: Cases = field(default_factory=Cases)
     # By position in `cases`.
     children: dict[int, list[Child]] = field(default_factory=dict)
     # Likewise, what a test printed. Only for those that CTest marks as failed.
@@ -37,29 +43,28 @@ class Document:
     # The suites that no other `testsuite` holds, whose counters and times may be added up.
     outer_suites: list[Attributes] = field(default_factory=list)
     root: Attributes | None = None
-    # Of every tag and attribute in it.
-    names: Collection[str] = ()
     error: expat.ExpatError | None = None
 
 
 def parse(data: bytes, max_depth: int) -> Document:
     """Reads UTF-8 as far as it is well-formed. A test that was cut off counts only if it failed."""
     document = Document()
-    cases, children, suites = document.cases, document.children, document.suites
-    parser = expat.ParserCreate("utf-8")
-    parser.buffer_text = True
+    cases: list[_Listed] = []
+    children, suites = document.children, document.suites
+    parser = expat.ParserCreate("utf-8", intern=None)
+    parser.buffer_text = parser.ordered_attributes = True
     around: list[tuple[str, Attributes]] = []
     in_case = False
     depth = 0
 
-    def start_root(tag: str, attributes: Attributes) -> None:
+    def start_root(tag: str, attributes: _Listed) -> None:
         if tag not in _SUITES:
             raise ForeignRootError(tag)
-        document.root = attributes
+        document.root = _named(attributes)
         parser.StartElementHandler = start
         start(tag, attributes)
 
-    def start(tag: str, attributes: Attributes) -> None:
+    def start(tag: str, attributes: _Listed) -> None:
         nonlocal in_case, depth
         if tag == "testcase":
             cases.append(attributes)
@@ -69,14 +74,14 @@ def parse(data: bytes, max_depth: int) -> Document:
         elif tag in _CHILDREN:
             # A suite's own failure counts as a test.
             if not in_case and tag != "skipped":
-                cases.append({"name": f"(suite {tag})"})
+                cases.append(["name", f"(suite {tag})"])
             if in_case or tag != "skipped":
                 text: list[str] = []
-                children.setdefault(len(cases) - 1, []).append((tag, attributes, text))
+                children.setdefault(len(cases) - 1, []).append((tag, _named(attributes), text))
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
-            start_suite(tag, attributes)
-        elif tag == "system-out" and in_case and cases and cases[-1].get("status") == "fail":
+            start_suite(tag, _named(attributes))
+        elif tag == "system-out" and in_case and _is_marked_failed(cases[-1]):
             parser.CharacterDataHandler = document.outputs.setdefault(len(cases) - 1, []).append
         depth += 1
         if depth > max_depth:
@@ -117,5 +122,30 @@ def parse(data: bytes, max_depth: int) -> Document:
     finally:
         # The handlers and the parser refer to each other, which would keep every case alive.
         parser.StartElementHandler = parser.EndElementHandler = None
-    document.names = parser.intern
+    document.cases = _in_columns(cases)
     return document
+
+
+def _named(attributes: _Listed) -> Attributes:
+    each = iter(attributes)
+    return dict(zip(each, each))  # noqa: B905
+
+
+def _is_marked_failed(case: _Listed) -> bool:
+    return "fail" in case and _named(case).get("status") == "fail"
+
+
+def _in_columns(listed: list[_Listed]) -> Cases:
+    cases = Cases(len(listed))
+    flat = list(chain.from_iterable(listed))
+    first = listed[0] if listed else []
+    # Most writers give every test the same attributes in the same order.
+    if len(flat) == len(first) * len(listed) and flat[::2] == first[::2] * len(listed):
+        for at in range(0, len(first), 2):
+            if first[at] in _OF_A_CASE:
+                cases.columns[first[at]] = list(flat[at + 1 :: len(first)])
+        return cases
+    named = list(map(_named, listed))
+    for attribute in _OF_A_CASE.intersection(flat[::2]):
+        cases.columns[attribute] = [case.get(attribute) for case in named]
+    return cases

@@ -1,6 +1,5 @@
 """One JUnit file as lists of values, and what is wrong with it."""
 
-import itertools
 import math
 import re
 from bisect import bisect_left
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.pytorch.reports import habits_of, only_reruns_disabled
-from bot.formats.records import FileTests
+from bot.formats.records import Cases, FileTests
 from bot.formats.source import XML_SUFFIXES, Source
 from bot.formats.tests.junit import writers
 from bot.formats.tests.junit.outcomes import outcome_by_attribute, outcome_of
@@ -52,7 +51,7 @@ def read(source: Source, results: FileResults) -> None:
 
 def _report(document: Document, framework: str | None, results: FileResults) -> None:
     cases = document.cases
-    outcomes = {at: outcome_of(cases[at], children) for at, children in document.children.items()}
+    outcomes = {at: outcome_of(cases, at, children) for at, children in document.children.items()}
     report = FileTests(
         cases, outcomes, _seconds(document), framework, writers.repeats_of(framework)
     )
@@ -90,55 +89,52 @@ def _complete(report: FileTests, document: Document, suite_names_classes: bool) 
     """Fill in what a case leaves to its suite, its attributes or its failure."""
     cases = report.cases
     several_hosts = len({s.get("hostname") for s, span in _by_suite(document) if span}) > 1
-    has_statuses = "status" in document.names or "result" in document.names
+    classes = cases["classname"]
+    has_classes = all(classes)
     for suite, span in _by_suite(document):
-        suite_file = suite.get("file") or suite.get("filepath")
-        is_plain = not (suite_file or several_hosts or has_statuses)
-        if is_plain and _all_have(cases[span.start : span.stop], "classname"):
-            continue
-        for index in span:
-            case = cases[index]
-            if not case.get("classname"):
-                case["classname"] = suite.get("name", "") if suite_names_classes else ""
-            if suite_file:
-                case.setdefault("file", suite_file)
-            if several_hosts:
-                case["hostname"] = suite.get("hostname", "")
-            if ("status" in case or "result" in case) and (outcome := outcome_by_attribute(case)):
+        if not has_classes:
+            name = suite.get("name", "") if suite_names_classes else ""
+            for index in span:
+                classes[index] = classes[index] or name
+        if suite_file := suite.get("file") or suite.get("filepath"):
+            files = cases["file"]
+            for index in span:
+                if files[index] is None:
+                    files[index] = suite_file
+        if several_hosts:
+            cases["hostname"][span.start : span.stop] = [suite.get("hostname", "")] * len(span)
+    if "status" in cases or "result" in cases:
+        for index, said in enumerate(zip(cases["status"], cases["result"], strict=True)):
+            if outcome := outcome_by_attribute(said):
                 report.outcomes.setdefault(index, outcome)
     for index, children in document.children.items():
-        if "file" in (place := children[0][1]) and "file" not in cases[index]:
-            cases[index] |= {"file": place["file"], "line": place.get("line", "")}
+        if "file" in (place := children[0][1]) and cases["file"][index] is None:
+            cases["file"][index], cases["line"][index] = place["file"], place.get("line", "")
     if several_hosts:
         _tell_browsers_apart(cases)
 
 
-def _all_have(cases: list[Attributes], attribute: str) -> bool:
-    """The usual case, told without a loop in Python."""
-    return all(map(dict.get, cases, itertools.repeat(attribute)))
-
-
-def _tell_browsers_apart(cases: list[Attributes]) -> None:
+def _tell_browsers_apart(cases: Cases) -> None:
     """Playwright puts the browser in `hostname`. A machine's name, with digits, does not last."""
-    hosts = defaultdict(set)
-    for case in cases:
-        hosts[case["classname"], case.get("name")].add(case["hostname"])
-    names = {case["hostname"] for case in cases}
-    if any(len(on) > 1 for on in hosts.values()) and not re.search(r"\d\d", " ".join(names)):
-        for case in cases:
-            case["classname"] += f" [{case['hostname']}]"
+    classes, hosts = cases["classname"], cases["hostname"]
+    seen_on = defaultdict(set)
+    for classname, name, host in zip(classes, cases["name"], hosts, strict=True):
+        seen_on[classname, name].add(host)
+    names = " ".join(filter(None, set(hosts)))
+    if any(len(on) > 1 for on in seen_on.values()) and not re.search(r"\d\d", names):
+        classes[:] = [f"{name} [{host}]" for name, host in zip(classes, hosts, strict=True)]
 
 
 def _drop_nameless(report: FileTests) -> bool:
-    if _all_have(report.cases, "name"):
+    if all(report.cases["name"]):
         return False
-    nameless = {i for i, case in enumerate(report.cases) if not case.get("name")}
+    nameless = {i for i, name in enumerate(report.cases["name"]) if not name}
     nameless -= report.outcomes.keys()
     if nameless:
         kept = [i for i in range(len(report.cases)) if i not in nameless]
         outcomes = report.outcomes
         report.outcomes = {new: outcomes[old] for new, old in enumerate(kept) if old in outcomes}
-        report.cases = [report.cases[i] for i in kept]
+        report.cases = report.cases.only(kept)
         report.suite_starts = [bisect_left(kept, start) for start in report.suite_starts]
     return bool(nameless)
 

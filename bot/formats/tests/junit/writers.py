@@ -26,7 +26,8 @@ _BANNER = re.compile(
 
 def framework_of(document: Document, data: bytes) -> str | None:
     root = document.root or {}
-    suite, case = [*document.outer_suites[:1], {}][0], [*document.cases[:1], {}][0]
+    suite = document.outer_suites[0] if document.outer_suites else {}
+    case = document.cases.at(0) if document.cases else {}
     if known := _BY_ROOT_NAME.get(root.get("name", "")):
         return known
     if suite.get("name") == "pytest":
@@ -56,7 +57,7 @@ def fail_what_ctest_could_not_run(tests: FileTests) -> None:
     for index, outcome in tests.outcomes.items():
         reason = outcome.message or ""
         is_chosen = reason.startswith(("SKIP_", "Disabled", "notrun")) or not reason
-        if tests.cases[index].get("status") == "notrun" and not is_chosen:
+        if tests.cases["status"][index] == "notrun" and not is_chosen:
             tests.outcomes[index] = Outcome("failed", message=f"Not Run: {reason}")
 
 
@@ -79,10 +80,10 @@ def mark_pytest_reruns(tests: FileTests, counted: float) -> None:
     if not 0 < counted < len(tests.cases):
         return
     starts, bare = set(tests.suite_starts), set[tuple[str | None, ...]]()
-    for index, case in enumerate(tests.cases):
+    for index, key in enumerate(zip(tests.cases["classname"], tests.cases["name"], strict=True)):
         if index in starts:
             bare.clear()
         if index not in tests.outcomes:
-            if (key := (case.get("classname"), case.get("name"))) in bare:
+            if key in bare:
                 tests.outcomes[index] = Outcome("passed", flaky=True)
             bare.add(key)
