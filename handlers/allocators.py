@@ -7,16 +7,26 @@ from contextlib import suppress
 from handlers.settings import set_variable
 
 # From glibc's malloc.h.
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_MALLOPT = {"TRIM_THRESHOLD": -1, "MMAP_THRESHOLD": -3, "ARENA_MAX": -8}
 
 
 def tune_allocators(gives_back: bool) -> None:
     """Before polars is imported. Giving back at once takes a little time, and lowers the peak."""
     soon = ",dirty_decay_ms:20" * gives_back
     set_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0{soon}")
-    if gives_back and sys.platform == "linux":
+    if gives_back:
+        _set_malloc(ARENA_MAX=2, MMAP_THRESHOLD=1 << 20)
+        return
+    # The tables that readers send are large blocks, and fresh pages for each are slow.
+    kept = {"MMAP_THRESHOLD": 32 << 20, "TRIM_THRESHOLD": 32 << 20}
+    _set_malloc(**kept)
+    for name, value in kept.items():
+        set_variable(f"MALLOC_{name}_", str(value))
+
+
+def _set_malloc(**options: int) -> None:
+    if sys.platform == "linux":
         # Only glibc is sure to have it.
         with suppress(AttributeError):
-            mallopt = ctypes.CDLL(None).mallopt
-            mallopt(_M_ARENA_MAX, 2)
-            mallopt(_M_MMAP_THRESHOLD, 1 << 20)
+            for name, value in options.items():
+                ctypes.CDLL(None).mallopt(_MALLOPT[name], value)

@@ -1,5 +1,6 @@
 """The `paritybot` command."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -67,6 +68,7 @@ def main(ctx: click.Context) -> None:
     # Results are many small objects with no cycles among them, which the collector would keep
     # scanning. This lets it run seldom, while servers still get their cycles collected.
     gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
     tune_allocators(gives_back=ctx.invoked_subcommand in ("serve", "worker"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

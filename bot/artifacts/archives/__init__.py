@@ -1,6 +1,7 @@
 """The files in a folder, zip, tar or gzip, read within limits and never extracted to disk."""
 
 import os
+import stat
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -90,35 +91,38 @@ def _cost(length: int, limits: Limits) -> int:
     return length if length <= limits.file_bytes else min(length, SNIFFED_BYTES)
 
 
-def _identity(folder: str) -> object:
+def _identity(folder: Path) -> object:
     """The same by whichever link it is reached. Some file systems number nothing."""
     with suppress(OSError):
-        if (status := Path(folder).stat()).st_ino:
+        if (status := folder.stat()).st_ino:
             return status.st_dev, status.st_ino
     return os.path.realpath(folder)
 
 
 def _folder_entries(root: Path, limits: Limits) -> tuple[list[Entry], list[Gap]]:
     found, gaps, seen = [], [], set()
-
-    def refused(error: OSError) -> None:
-        gaps.append(Gap(Path(error.filename).relative_to(root).as_posix(), reason(error)))
-
-    for folder, subfolders, names in os.walk(root, onerror=refused, followlinks=True):
+    waiting = [(root, "")]
+    while waiting:
+        folder, prefix = waiting.pop()
         if (identity := _identity(folder)) in seen:
-            subfolders.clear()
             continue
         seen.add(identity)
-        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
-        prefix = Path(folder).relative_to(root).as_posix()
-        for name in sorted(name for name in names if not is_clutter(name)):
-            path = Path(folder, name)
+        try:
+            names = sorted(name for name in os.listdir(folder) if not is_clutter(name))  # noqa: PTH208
+        except OSError as error:
+            gaps.append(Gap(prefix[:-1] or ".", reason(error)))
+            continue
+        subfolders = []
+        for name in names:
+            path = folder / name
             try:
-                length = path.stat().st_size
+                status = path.stat()
             except OSError as error:
-                refused(error)
+                gaps.append(Gap(prefix + name, reason(error)))
                 continue
-            if length or path.is_file():
-                relative = name if prefix == "." else f"{prefix}/{name}"
-                found.append(Entry(relative, _cost(length, limits), path))
+            if stat.S_ISDIR(status.st_mode):
+                subfolders.append((path, f"{prefix}{name}/"))
+            elif status.st_size or stat.S_ISREG(status.st_mode):
+                found.append(Entry(prefix + name, _cost(status.st_size, limits), path))
+        waiting += reversed(subfolders)
     return found, gaps
