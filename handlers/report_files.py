@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
@@ -36,12 +36,16 @@ def write_whole_report(report: Report, folder: Path) -> None:
 
 
 def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
+    def write(name: str) -> None:
+        (folder / name).parent.mkdir(exist_ok=True)
+        with (folder / name).open("wb") as stream:
+            stream.writelines(files[name]())
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, chunks in files.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            with (folder / name).open("wb") as stream:
-                stream.writelines(chunks())
+        # The pages are rendered while polars sorts and writes a large table.
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(write, files))
     except OSError as error:
         raise UserError(f"{error.filename or folder}: cannot write: {error.strerror}") from None
     print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
@@ -57,11 +61,11 @@ def suite_files(report: Report, blocks: list[Block]) -> dict[str, Writer]:
 
 def _own_files(report: Report, blocks: list[Block], data: Json | None) -> dict[str, Writer]:
     """Without `data`, only the page."""
-    texts = {"report.html": report_page(report, blocks)}
+    files: dict[str, Writer] = {"report.html": lambda: [report_page(report, blocks).encode()]}
     if data is not None:
-        texts["report.md"] = markdown(blocks) + "\n"
-        texts["report.json"] = json.dumps({"version": 1, **data}) + "\n"
-    return {name: partial(list, [text.encode()]) for name, text in texts.items()}
+        files["report.md"] = lambda: [markdown(blocks).encode(), b"\n"]
+        files["report.json"] = lambda: [json.dumps({"version": 1, **data}).encode(), b"\n"]
+    return files
 
 
 def _folder_name(suite: str) -> str:

@@ -127,6 +127,9 @@ def parse(data: bytes, max_depth: int) -> Document:
 
 
 def _named(attributes: _Listed) -> Attributes:
+    if len(attributes) == 4:
+        # As on a skip, which a quarter of PyTorch's tests have.
+        return {attributes[0]: attributes[1], attributes[2]: attributes[3]}
     each = iter(attributes)
     return dict(zip(each, each))  # noqa: B905
 
