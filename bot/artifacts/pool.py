@@ -49,6 +49,9 @@ def _sizes(paths: Iterable[Path]) -> Iterator[int]:
 
 def _get_ready() -> None:
     gc.disable()
+    # Every reader waits for the process that hands out the work and takes the results.
+    with suppress(AttributeError, OSError):
+        os.nice(5)
     # There is a process for each core already.
     os.environ["POLARS_MAX_THREADS"] = "1"  # noqa: TID251
     importlib.import_module("bot.artifacts.read")

@@ -68,6 +68,7 @@ def main(ctx: click.Context) -> None:
     # Results are many small objects with no cycles among them, which the collector would keep
     # scanning. This lets it run seldom, while servers still get their cycles collected.
     gc.set_threshold(200_000, 50, 100)
+    # Frozen objects are spared the collections at exit.
     atexit.register(gc.freeze)
     tune_allocators(gives_back=ctx.invoked_subcommand in ("serve", "worker"))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -159,22 +159,23 @@ def _messages(rows: pl.DataFrame, prefix: str) -> pl.Series:
     parts = rows.select(prefix + name for name in ("kind", "message", "text")).filter(has_one)
     # As Python prints {'type': ..., 'message': ..., 'text': ...}.
     items = [
-        f"'{key}': " + _repr(values.cast(pl.String))
+        _item(key, values.cast(pl.String))
         for key, values in zip(("type", "message", "text"), parts, strict=True)
     ]
-    inside = pl.select(pl.concat_str(items, separator=", ", ignore_nulls=True)).to_series()
+    inside = pl.concat_str(items, separator=", ", ignore_nulls=True)
     position = pl.select(pl.when(has_one).then(has_one.cum_sum() - 1)).to_series()
-    return ("{" + inside + "}").gather(position).alias(f"{prefix}described")
+    described = pl.select(pl.concat_str(pl.lit("{"), inside, pl.lit("}"))).to_series()
+    return described.gather(position).alias(f"{prefix}described")
 
 
-def _repr(texts: pl.Series) -> pl.Series:
-    plain = "'" + texts + "'"
+def _item(key: str, texts: pl.Series) -> pl.Series:
+    plain = pl.select(pl.concat_str(pl.lit(f"'{key}': '"), texts, pl.lit("'"))).to_series()
     if (rows := texts.str.contains(r"['\\\n\r\t]").arg_true()).is_empty():
         return plain
     rare = texts[rows].str.replace_many(_ESCAPES)
     double = rare.str.contains("'", literal=True) & ~rare.str.contains('"', literal=True)
     single = "'" + rare.str.replace_all("'", "\\'", literal=True) + "'"
-    return plain.scatter(rows, ('"' + rare + '"').zip_with(double, single))
+    return plain.scatter(rows, f"'{key}': " + ('"' + rare + '"').zip_with(double, single))
 
 
 def _relative(difference: pl.Expr) -> pl.Expr:
