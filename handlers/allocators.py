@@ -12,8 +12,8 @@ _MALLOPT = {"TRIM_THRESHOLD": -1, "MMAP_THRESHOLD": -3, "ARENA_MAX": -8}
 
 def tune_allocators(gives_back: bool) -> None:
     """Before polars is imported. Giving back at once takes a little time, and lowers the peak."""
-    soon = ",dirty_decay_ms:20" * gives_back
-    set_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0{soon}")
+    decay_ms = 20 if gives_back else 100
+    set_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0,dirty_decay_ms:{decay_ms}")
     if gives_back:
         _set_malloc(ARENA_MAX=2, MMAP_THRESHOLD=1 << 20)
         return

@@ -1,5 +1,6 @@
 """The processes that read artifacts. This imports little, so that they can be started early."""
 
+import atexit
 import gc
 import importlib
 import itertools
@@ -49,6 +50,7 @@ def _sizes(paths: Iterable[Path]) -> Iterator[int]:
 
 def _get_ready() -> None:
     gc.disable()
+    atexit.register(gc.freeze)
     # Every reader waits for the process that hands out the work and takes the results.
     with suppress(AttributeError, OSError):
         os.nice(5)
