@@ -1,11 +1,11 @@
 """One push to a PyTorch-sized repository, through the real server.
 
-    python benchmarks/big_push.py [--tests N] [--tree DIR] [--calls] [--skip-crowd]
+    python benchmarks/big_push.py [--tests N] [--tree DIR] [--green] [--calls] [--skip-crowd]
 
 Twelve workflows end in turn, with 219 jobs and 79 artifacts. Two hold the tests of
 `parity_tree.py`, one platform each, and the other ten hold four small reports each. Main has had
-the same push before. A floor is the CPU time that one process takes to parse the push's XML.
-Exits 1 if a target is missed.
+such a push before, with one test of each report under another name. A floor is the CPU time that
+one process takes to parse the push's XML. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import sys
 import tempfile
 import threading
 import time
+import zipfile
 from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -48,12 +49,23 @@ TARGETS = {
 }
 
 
-def big_workflow(run, tree, platform):
+def with_tests_renamed(tree, folder):
+    for path in tree.glob("*_xml/*.zip"):
+        copy = folder / path.relative_to(tree)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(path) as old, zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as new:
+            for name in old.namelist():
+                new.writestr(name, old.read(name).replace(b' name="test_', b' name="test_old_', 1))
+    return folder
+
+
+def big_workflow(run, tree, platform, green):
     for number, path in enumerate(sorted((tree / f"{platform}_xml").glob("*.zip"))):
         group, shard, shards = SHARD.match(path.name).groups()
         log = job_log("pytest", "FAILED test_ops.py::test_add - AssertionError: not close")
         name = f"{platform} / test ({group}, {shard}, {shards}, gpu)"
-        job = run.job(name, "success" if number else "failure", log=log * (not number))
+        fails = not number and not green
+        job = run.job(name, "failure" if fails else "success", log=log * fails)
         run.upload(
             f"test-reports-test-{group}-{shard}-{shards}-gpu_{job.id}.zip", path.read_bytes()
         )
@@ -67,7 +79,7 @@ def small_workflow(run, number, jobs):
         run.upload(f"junit-tool{number}-{shard}-{SMALL_ARTIFACTS}", junit(**outcomes))
 
 
-def push(start_run, tree):
+def push(start_run, tree, green):
     """Starts the runs, and then yields each as it is ready to end."""
     small = [start_run(workflow=f"small{number}.yml") for number in range(SMALL_WORKFLOWS)]
     big = {platform: start_run(workflow=f"{platform}.yml") for platform in ("cuda", "rocm")}
@@ -78,7 +90,7 @@ def push(start_run, tree):
         yield run
         # The large ones end early, so that every later event meets their results.
         if platform := {1: "cuda", 3: "rocm"}.get(number):
-            big_workflow(big[platform], tree, platform)
+            big_workflow(big[platform], tree, platform, green)
             yield big[platform]
 
 
@@ -157,7 +169,7 @@ def measure(tree, folder, options):
         small_push(hub, bot, folder)
         repo = hub.create_repo("big/torch", {".github/paritybot.yml": CONFIG})
         installation = hub.installations[repo.installation_id]
-        play(bot, [push(repo.start_run, tree)])
+        play(bot, [push(repo.start_run, with_tests_renamed(tree, folder / "main"), options.green)])
         calls, seen, stored, began = (
             installation.calls,
             len(wire.calls),
@@ -166,7 +178,7 @@ def measure(tree, folder, options):
         )
         with measured(bot) as usage:
             pull = repo.open_pull()
-            play(bot, [push(pull.start_run, tree)])
+            play(bot, [push(pull.start_run, tree, options.green)])
         print(f"floor {floor:.1f} s; the push took {time.monotonic() - began:.0f} s")
         print(f"it stored {size_of(folder) - stored:.0f} MiB, and ended as {first_line(pull)}")
         assert roll_up(pull) != "in_progress"
@@ -189,7 +201,7 @@ def measure(tree, folder, options):
             calls = installation.calls
             with measured(bot) as usage:
                 pulls = [repo.open_pull(f"change-{number}") for number in range(4)]
-                play(bot, [push(each.start_run, tree) for each in pulls])
+                play(bot, [push(each.start_run, tree, options.green) for each in pulls])
                 # `settle` does not wait for the tasks that were put off for lack of memory.
                 bot.wait_for(lambda: "in_progress" not in map(roll_up, pulls), 120)
             print(f"four more at once: {(installation.calls - calls) / 4:.0f} counted calls each")
@@ -212,6 +224,7 @@ def main():
     parser.add_argument("--tree", type=Path, help="made earlier by parity_tree.py --zips")
     parser.add_argument("--calls", action="store_true", help="list the counted calls")
     parser.add_argument("--skip-crowd", action="store_true", help="leave out the four at once")
+    parser.add_argument("--green", action="store_true", help="every job succeeds")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         tree = options.tree or generate(Path(scratch, "tree"), options.tests, zips=True)

@@ -40,8 +40,8 @@ class BaselineSearch:
     awaited: list[Run] = field(default_factory=list)
     # By the id of a head run, the platforms that its workflow has on the base branch.
     usual: dict[int, set[str]] = field(default_factory=dict)
-    # By the id of a head run, how many of its own workflow's and of all candidates were seen.
-    depths: dict[int, list[int]] = field(default_factory=dict)
+    # By the id of a head run, how many candidates were seen: with other workflows', and without.
+    depths: dict[int, dict[bool, int]] = field(default_factory=dict)
     _gaps: list[Gap] = field(default_factory=list)
     _taken: dict[tuple[int, str], _Option] = field(default_factory=dict)
     _by_run: dict[tuple[int, str | None], RunArtifacts] = field(default_factory=dict)
@@ -67,10 +67,10 @@ class BaselineSearch:
 
     def _candidates(self, run: Run, other_workflows: bool) -> Iterator[Candidate]:
         """Finding that there is no more counts as one."""
-        depths = self.depths.setdefault(run.id, [0, 0])
+        depths = self.depths.setdefault(run.id, {})
         candidates = self.anchors.candidates(run, self.suite, other_workflows)
         for seen, candidate in enumerate(itertools.chain(candidates, [None]), 1):
-            depths[other_workflows] = max(depths[other_workflows], seen)
+            depths[other_workflows] = max(depths.get(other_workflows, 0), seen)
             if candidate:
                 yield candidate
 

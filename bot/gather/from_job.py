@@ -39,9 +39,7 @@ def bystanders(
     def may_feed(run: Run, name: str, suite: SuiteConfig) -> bool:
         if not feeds(run, suite) or suite.workflows():
             return feeds(run, suite)
-        # A fork can make a run green without its results.
-        green = (r for r in reader.runs_like(run) if r.conclusion == "success" and not r.forked)
-        earlier = list(itertools.islice(green, RUNS_TO_SEE))
+        earlier = list(itertools.islice(reader.green_runs_like(run), RUNS_TO_SEE))
         uploads = (reader.artifacts_of([each], name, suite).chosen for each in (run, *earlier))
         return not earlier or any(uploads)
 

@@ -104,7 +104,7 @@ def _was_due(
     globs, others = [name, f"{name} (*", f"{name} / *"], {j.name for j in jobs} - {skipped.name}
     usual = [
         job
-        for green in islice(filter(_is_green, reader.runs_like(run)), _GREEN_RUNS)
+        for green in islice(reader.green_runs_like(run), _GREEN_RUNS)
         for job in reader.jobs(green)
         if matches(globs, job.name) and job.name not in others
     ]
@@ -119,9 +119,6 @@ def _holds_required_jobs(reader: RunReader, anchors: Anchors, run: Run, suite: S
     if not required or matches(required, run.name):
         return bool(required)
     on_base = (each.run for each in anchors.candidates(run, suite, other_workflows=False))
-    green = next(filter(_is_green, chain(on_base, reader.runs_like(run))), None)
+    greens = chain((r for r in on_base if r.trustworthy_green), reader.green_runs_like(run))
+    green = next(greens, None)
     return green is not None and any(matches(required, job.name) for job in reader.jobs(green))
-
-
-def _is_green(run: Run) -> bool:
-    return run.conclusion == "success" and not run.forked

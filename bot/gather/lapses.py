@@ -31,8 +31,7 @@ def _always_uploaded(reader: RunReader, run: Run, suite: SuiteConfig) -> set[str
     """Of a workflow that only pull requests run, only other pull requests tell what to expect."""
     green = (
         other
-        for other in reader.runs_like(run)
-        if other.conclusion == "success" and other.head_repo_id == other.repo_id
+        for other in reader.green_runs_like(run)
         if other.sha != run.sha and other.created_at < run.created_at
     )
     uploads = [reader.listed_platforms(r, suite) for r in itertools.islice(green, RUNS_TO_SEE)]

@@ -23,7 +23,7 @@ class Trail:
     """What a look went on to consult, and the little of its evidence that is needed later."""
 
     # As `BaselineSearch` has them.
-    depths: dict[int, list[int]]
+    depths: dict[int, dict[bool, int]]
     # The head's runs whose workflow has results on the base branch.
     usual: Sequence[int]
     # False where the runs hold nothing for this suite.

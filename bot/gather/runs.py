@@ -66,8 +66,12 @@ class RunReader:
         explained = run.conclusion != "failure" or failed or run.id in self.with_failing_tests
         return real if explained else self._jobs[run.id]
 
-    def runs_like(self, run: Run) -> Iterator[Run]:
-        """The latest of its workflow and event, newest first. One list often serves them all."""
+    def green_runs_like(self, run: Run) -> Iterator[Run]:
+        """The latest of its workflow and event, newest first, which show what to expect of it."""
+        return (other for other in self._runs_like(run) if other.trustworthy_green)
+
+    def _runs_like(self, run: Run) -> Iterator[Run]:
+        """One list often serves every workflow."""
         every = self.context.runs.of_event(run.event, None)
         own = {other.id: other for other in every if other.workflow_id == run.workflow_id}
         yield from own.values()

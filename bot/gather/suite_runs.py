@@ -83,8 +83,8 @@ class SuiteRuns:
     def _searched(self, run: Run, trail: Trail) -> list[object]:
         """Every run that the search for its baseline met."""
         met = (
-            itertools.islice(self.anchors.candidates(run, self.suite, bool(other_workflows)), depth)
-            for other_workflows, depth in enumerate(trail.depths.get(run.id, ()))
+            itertools.islice(self.anchors.candidates(run, self.suite, other_workflows), depth)
+            for other_workflows, depth in sorted(trail.depths.get(run.id, {}).items())
         )
         return [[(c.distance, self._offered(c.run)) for c in candidates] for candidates in met]
 

@@ -25,6 +25,7 @@ from bot.results.completeness.runs import (
     stopped_runs,
     workflows_not_run,
 )
+from bot.results.run_artifacts import RunArtifacts
 from bot.results.uploading_jobs import measuring_jobs, uploading_jobs
 
 _LONGEST_BASELINE_WAIT = timedelta(hours=2)
@@ -108,24 +109,22 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     waiting += context.late.waiting
-    base = search.results()
-    uploaders, measuring = uploading_jobs(uploaded, head), measuring_jobs(uploaded)
+    evidence = SuiteEvidence(
+        name,
+        suite,
+        head,
+        search.results(),
+        search.baselines,
+        partial=bool(owing) and all(_may_cover_a_part(context, run, suite) for run in owing),
+        waiting=waiting,
+        uploaders=uploading_jobs(uploaded, head),
+        measuring_jobs=measuring_jobs(uploaded),
+    )
     inputs = ""
     if keeps_trail and not search.awaited:
-        trail = replace(
-            trail,
-            applies=True,
-            baselines=search.baselines,
-            failing=sorted(set(head.tests.filter(failing())["name"])),
-            runs_with_failing_tests=sorted(reader.with_failing_tests),
-            has_tests=bool(base.tests.height),
-            zipped_bytes=sum(choice.artifact.size for choice in uploaded.chosen),
-            uploaders=uploaders,
-            measuring_jobs=measuring,
-        )
+        trail = _with_findings(trail, evidence, uploaded, reader)
         # Before any background is read: should that change in between, the next look sees it.
         inputs, trail = own.inputs(trail), replace(trail, interim=own.interim_inputs(trail))
-    remarks, notes = earlier_remarks(context, suite)
     gaps = [
         *lapsed,
         *own.not_run,
@@ -133,32 +132,51 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
         *setup_gaps(context.live.lost, None if reader.bucket(suite) else suite.store),
         *rival_runs(owing, target.rivals),
     ]
-    evidence = SuiteEvidence(
-        name,
-        suite,
-        replace(head, gaps=[*head.gaps, *gaps], notes=[*head.notes, *notes, *reader.notes(runs)]),
-        base,
-        search.baselines,
-        partial=bool(owing) and all(_may_cover_a_part(context, run, suite) for run in owing),
-        waiting=waiting,
-        remarks=remarks,
-        uploaders=uploaders,
-        measuring_jobs=measuring,
-        quarantines=context.store.quarantines.active(context.now)
-        if context.store and not context.home
-        else (),
-        reruns_flakes="flaky" in context.live.config.rerun,
-        changed_files=changed_files(context, target, search.baselines)
-        if base.tests.height
-        else None,
-    )
-    if context.past_runs:
-        evidence = with_listed_past(context, own.anchors, uploaded, evidence)
-    evidence = with_past(context, target, evidence)
+    evidence = replace(evidence, head=replace(head, gaps=[*head.gaps, *gaps]))
+    evidence = _with_background(own, uploaded, evidence)
     # Files that are lost may be restored, with no trace in the inputs.
     if not inputs or evidence.history.lost or evidence.past_failures.lost:
         return GatheredSuite(evidence, waiting, look_again)
     return GatheredSuite(replace(evidence, inputs=inputs), waiting, look_again, (inputs, trail))
+
+
+def _with_findings(
+    trail: Trail, evidence: SuiteEvidence, uploaded: RunArtifacts, reader: RunReader
+) -> Trail:
+    return replace(
+        trail,
+        applies=True,
+        baselines=evidence.baselines or (),
+        failing=sorted(set(evidence.head.tests.filter(failing())["name"])),
+        runs_with_failing_tests=sorted(reader.with_failing_tests),
+        has_tests=bool(evidence.base.tests.height),
+        zipped_bytes=sum(choice.artifact.size for choice in uploaded.chosen),
+        uploaders=evidence.uploaders,
+        measuring_jobs=evidence.measuring_jobs,
+    )
+
+
+def _with_background(
+    own: SuiteRuns, uploaded: RunArtifacts, evidence: SuiteEvidence
+) -> SuiteEvidence:
+    """What is known beside the results of the two commits."""
+    context, head = own.reader.context, evidence.head
+    remarks, notes = earlier_remarks(context, own.suite)
+    evidence = replace(
+        evidence,
+        head=replace(head, notes=[*head.notes, *notes, *own.reader.notes(own.runs)]),
+        remarks=remarks,
+        quarantines=context.store.quarantines.active(context.now)
+        if context.store and not context.home
+        else (),
+        reruns_flakes="flaky" in context.live.config.rerun,
+        changed_files=changed_files(context, own.target, evidence.baselines or ())
+        if evidence.base.tests.height
+        else None,
+    )
+    if context.past_runs:
+        evidence = with_listed_past(context, own.anchors, uploaded, evidence)
+    return with_past(context, own.target, evidence)
 
 
 def _without_results(

@@ -100,6 +100,11 @@ class Run:
         return self.head_repo_id != self.repo_id
 
     @property
+    def trustworthy_green(self) -> bool:
+        """A fork can make a run green without its jobs or results."""
+        return self.conclusion == "success" and not self.forked
+
+    @property
     def mirrored(self) -> bool:
         return bool(_MIRROR.fullmatch(self.branch))
 
