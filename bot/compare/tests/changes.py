@@ -47,7 +47,8 @@ def compare_tests(
             files = lost_files(rows)
 
     change = pl.coalesce(pl.when(test).then(pl.lit(name)) for name, test in _CHANGES.items())
-    others = rows.filter(~failing(), change.is_not_null()).with_columns(change=change)
+    others = rows.filter(~failing(), pl.any_horizontal(_CHANGES.values()))
+    others = others.with_columns(change=change)
     as_it_was = [
         pl.when(_HEAD == "missed").then(f"base_{name}").otherwise(name).alias(name)
         for name in TESTS

@@ -10,7 +10,7 @@ from bot.config.schema import SuiteConfig
 from bot.model.globs import file_captures, matches
 from bot.model.notices import Gap, Note
 from bot.model.results import Results, on_platform, part_name
-from bot.model.tests import IDENTITY
+from bot.model.tests import IDENTITY, hashes
 
 
 def with_expectations(
@@ -168,7 +168,8 @@ def _spoiled_reports(head: Results, base: Results) -> Iterator[Gap]:
 def _tests_never_reached(head: Results, base: Results) -> Iterator[Gap]:
     if not head.breakdowns:
         return
-    absent = base.tests.join(head.tests, IDENTITY, "anti").select("platform", "group").unique()
+    reached = hashes(base.tests, IDENTITY).is_in(hashes(head.tests, IDENTITY).implode())
+    absent = base.tests.select("platform", "group").filter(~reached).unique()
     for gap in head.breakdowns:
         if any(gap.hides(platform, group) for platform, group in absent.rows()):
             yield gap
