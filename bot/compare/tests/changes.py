@@ -55,6 +55,7 @@ def compare_tests(
         if name not in IDENTITY
     ]
     failures = judge_failures(rows.filter(failing()), evidence)
+    del rows
     changes = pl.concat([failures, others.with_columns(as_it_was)], how="diagonal_relaxed")
     on_reference = head.tests.select(*IDENTITY, reference_status="status").filter(
         pl.lit(reference, pl.String) == _PLATFORM, pl.col("name").is_in(changes["name"].implode())

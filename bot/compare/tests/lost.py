@@ -39,8 +39,13 @@ def executed(rows: pl.DataFrame, prefix: str = "") -> pl.Series:
 
 def lost_tests(rows: pl.DataFrame, max_lost: float) -> Iterator[Gap]:
     """Net of the tests that newly run, so that renames and new parameters cost nothing."""
-    counts = rows.group_by("platform", "group").agg(
-        lost=_LOST.sum().cast(pl.Int64) - _NEWLY_RUN.sum(), before=pl.col("base_executed").sum()
+    counts = (
+        rows.lazy()
+        .group_by("platform", "group")
+        .agg(
+            lost=_LOST.sum().cast(pl.Int64) - _NEWLY_RUN.sum(), before=pl.col("base_executed").sum()
+        )
+        .collect(engine="streaming")
     )
     for platform, group, lost, before in sorted(counts.rows()):
         if lost < _FEWEST_LOST or lost <= max_lost * before:
@@ -62,8 +67,11 @@ def lost_files(rows: pl.DataFrame) -> list[str]:
     if not rows.select(_LOST.any()).item():
         return []
     # A file is worked out for each class, and not for each test.
-    classes = rows.group_by("platform", "file", "class", "path", "base_path").agg(
-        pl.col("executed").any(), lost=_LOST.any()
+    classes = (
+        rows.lazy()
+        .group_by("platform", "file", "class", "path", "base_path")
+        .agg(pl.col("executed").any(), lost=_LOST.any())
+        .collect(engine="streaming")
     )
     file = pl.coalesce(source("base_"), source()).alias("source")
     files = classes.group_by("platform", file).agg(pl.col("lost").any() & ~pl.col("executed").any())

@@ -95,9 +95,10 @@ def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: boo
         hidden.append(in_place(*stop.select(_PLACE).row(0)) & ~pl.col("touched"))
     follows = new.select(*_PLACE, position=pl.col("position") - 1)
     ends = _among(rows, last).join(follows, [*_PLACE, "position"], "semi")
-    for platform, group, still_fails in ends.select(*_PLACE, failing()).rows():
+    order = rows.select(*_PLACE, "status", "base_status", "position")
+    for platform, group, still_fails in ends.group_by(_PLACE).agg(failing().all()).rows():
         here = in_place(platform, group)
-        if not still_fails or not _goes_on_after_failures(rows.filter(here)):
+        if not still_fails or not _goes_on_after_failures(order.filter(here)):
             hidden.append(here)
     return where_both(rows, absent, pl.any_horizontal(hidden) & ~stands_for_a_file())
 
@@ -116,10 +117,10 @@ def _stops_among_workers(
     """
     position, there = pl.col(f"{side}position"), pl.col(f"{other}position")
     red = rows.filter(failing(f"{side}status")).select(_PLACE)
-    narrow = rows.select(*_PLACE, "class", "name", position, there, f"{side}status", f"{side}shard")
+    narrow = rows.select("class", "name", position, there, f"{side}status", f"{side}shard")
     for (platform, group), lacking in absent.join(red, _PLACE, "semi").group_by(_PLACE):
-        here = narrow.filter(in_place(platform, group))
-        own = here.filter(position.is_not_null())
+        here = rows.select(in_place(platform, group)).to_series()
+        own = narrow.filter(here, position.is_not_null())
         lacking = _not_renamed(lacking, own.filter(there.is_null()))
         later = (position.rank(descending=True) - 1).over(f"{side}shard")
         near = (later <= lacking.height + _IN_FLIGHT) | pl.col("class").is_in(
@@ -130,9 +131,12 @@ def _stops_among_workers(
             continue
         in_order = own.select(there.sort_by(position).drop_nulls()).to_series().is_sorted()
         # New tests may stand anywhere, so only the head's can show a stop by where they are absent.
-        next_or_last = [*stops.select(there + 1).to_series(), here.select(there.max()).item()]
+        next_or_last = [
+            *stops.select(there + 1).to_series(),
+            narrow.select(there.filter(here).max()).item(),
+        ]
         if not in_order or (not side and lacking.select(there.is_in(next_or_last).any()).item()):
-            yield stops.tail(1)
+            yield stops.tail(1).with_columns(platform=pl.lit(platform), group=pl.lit(group))
 
 
 def _not_renamed(absent: pl.DataFrame, instead: pl.DataFrame) -> pl.DataFrame:
@@ -146,11 +150,16 @@ def _mostly_unreached(rows: pl.DataFrame) -> list[tuple[str, str]]:
     """The base failed, and lacks most of the tests. With workers, no order shows such a stop."""
     status = pl.col("base_status")
     new = (status == "missed") & ~pl.col("touched")
-    counts = rows.group_by(_PLACE).agg(
-        red=(failing("base_status") & pl.col("base_executed")).any(),
-        new=new.sum(),
-        classes=pl.col("class").filter(new).n_unique(),
-        before=(status != "missed").sum(),
+    counts = (
+        rows.lazy()
+        .group_by(_PLACE)
+        .agg(
+            red=(failing("base_status") & pl.col("base_executed")).any(),
+            new=new.sum(),
+            classes=pl.col("class").filter(new).n_unique(),
+            before=(status != "missed").sum(),
+        )
+        .collect(engine="streaming")
     )
     most = (pl.col("new") >= _FEWEST_UNREACHED) & (pl.col("new") > pl.col("before"))
     return counts.filter("red", most, pl.col("classes") > 1).select(_PLACE).rows()
