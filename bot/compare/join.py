@@ -24,7 +24,7 @@ def joined(
         partners, left, right.rename({f"{prefix}status": "status"}), key
     )
     if (alone := _unpaired(partners, right.height)).any():
-        left = pl.concat([left, right.select(key).filter(alone)], how="diagonal", rechunk=True)
+        left = pl.concat([left, right.select(key).filter(alone)], how="diagonal")
         partners = pl.concat([partners, alone.arg_true()], rechunk=True)
     rows = left.hstack([column[partners] for column in right.drop(key)])
     return rows.with_columns(
