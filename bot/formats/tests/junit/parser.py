@@ -142,7 +142,8 @@ def _in_columns(listed: list[_Listed]) -> Cases:
     cases = Cases(len(listed))
     flat = list(chain.from_iterable(listed))
     first = listed[0] if listed else []
-    # Most writers give every test the same attributes in the same order.
+    # Most writers give every test the same attributes in the same order. Since none can stand
+    # twice in a test, a test with too few cannot be made up for by one with too many.
     if len(flat) == len(first) * len(listed) and flat[::2] == first[::2] * len(listed):
         for at in range(0, len(first), 2):
             if first[at] in _OF_A_CASE:
