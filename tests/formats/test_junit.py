@@ -249,3 +249,34 @@ def test_damage_spares_the_tests_before_it(tests, share, junk):
     middle = int(len(whole) * share)
     _, found = _read_damaged(whole[:middle] + junk + whole[middle:])
     assert _whole_before(tests, middle).items() <= found.items()
+
+
+some_attributes = st.lists(st.sampled_from(["classname", "time", "other"]), unique=True)
+layouts = some_attributes.flatmap(lambda some: st.permutations(["name", *some]))
+
+
+@given(st.lists(st.lists(layouts, min_size=1, max_size=4), min_size=1, max_size=2))
+def test_each_test_keeps_its_own_attributes_whichever_it_has_and_in_any_order(reports):
+    files, expected = {}, {}
+    for number, report in enumerate(reports):
+        cases = []
+        for layout in report:
+            n = len(expected)
+            values = {"name": f"test {n}", "classname": f"C{n}", "time": n, "other": "name"}
+            cases.append("<testcase " + " ".join(f'{k}="{values[k]}"' for k in layout) + "/>")
+            own = {key: values[key] for key in layout}
+            expected[own["name"]] = own.get("classname", "all"), own.get("time")
+        files[f"{number}.xml"] = f'<testsuite name="all">{"".join(cases)}</testsuite>'
+    found = read(files).json["tests"]
+    assert {t["name"]: (t["class"], t.get("seconds")) for t in found} == expected
+
+
+def test_a_folder_is_read_once_through_its_links_and_a_broken_link_is_a_gap(tmp_path):
+    reports = write(tmp_path / "reports", {"deep/er/a.xml": suite(case("near"))})
+    (reports / "deep" / "loop").symlink_to(reports)
+    (reports / "linked").symlink_to(write(tmp_path / "other", {"b.xml": suite(case("far"))}))
+    (reports / "deep" / "gone.xml").symlink_to(tmp_path / "nothing")
+    outcome = cli.run("read", reports, "--format", "json")
+    assert sorted(test["name"] for test in outcome.json["tests"]) == ["far", "near"]
+    assert [Path(gap["file"]) for gap in outcome.json["gaps"]] == [reports / "deep" / "gone.xml"]
+    assert outcome.status == 3
