@@ -298,3 +298,11 @@ def test_the_join_agrees_with_the_definition(reference, platform):
     assert figures["disagree"] == sum(platform.get(name, "skip") == "skip" for name in passing)
     assert figures["reference_total"] == len(reference)
     assert (document["verdict"] == "findings") == any(platform.get(n) == "fail" for n in passing)
+
+
+def test_a_file_that_cannot_be_written_is_named(tmp_path):
+    reports = write(tmp_path / "cuda", junit(a="pass"))
+    (tmp_path / "out" / "summary.md").mkdir(parents=True)
+    outcome = cli.run("parity", f"cuda={reports}", "--out", tmp_path / "out")
+    assert outcome.status == 2
+    assert f"{tmp_path / 'out' / 'summary.md'}: cannot write" in outcome.err
