@@ -11,7 +11,7 @@ _MALLOPT = {"TRIM_THRESHOLD": -1, "MMAP_THRESHOLD": -3, "ARENA_MAX": -8}
 
 
 def tune_allocators(gives_back: bool) -> None:
-    """Before polars is imported. Giving back at once takes a little time, and lowers the peak."""
+    """Before polars is imported. A server `gives_back` at once, which costs a little time."""
     decay_ms = 20 if gives_back else 100
     set_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0,dirty_decay_ms:{decay_ms}")
     if gives_back:
@@ -20,6 +20,7 @@ def tune_allocators(gives_back: bool) -> None:
     # The tables that readers send are large blocks, and fresh pages for each are slow.
     kept = {"MMAP_THRESHOLD": 32 << 20, "TRIM_THRESHOLD": 32 << 20}
     _set_malloc(**kept)
+    # For the readers themselves.
     for name, value in kept.items():
         set_variable(f"MALLOC_{name}_", str(value))
 

@@ -36,18 +36,20 @@ def write_whole_report(report: Report, folder: Path) -> None:
 
 
 def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
-    def write(name: str) -> None:
-        (folder / name).parent.mkdir(exist_ok=True)
-        with (folder / name).open("wb") as stream:
-            stream.writelines(files[name]())
-
+    # The pages are rendered while polars sorts and writes a large table, which comes in chunks.
+    ahead = ThreadPoolExecutor(1)
+    rendered = {name: ahead.submit(writer) for name, writer in files.items()}
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        # The pages are rendered while polars sorts and writes a large table.
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(write, files))
+        for name in files:
+            chunks = rendered.pop(name).result()
+            (folder / name).parent.mkdir(exist_ok=True)
+            with (folder / name).open("wb") as stream:
+                stream.writelines(chunks)
     except OSError as error:
         raise UserError(f"{error.filename or folder}: cannot write: {error.strerror}") from None
+    finally:
+        ahead.shutdown(cancel_futures=True)
     print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
 
 

@@ -50,6 +50,7 @@ def _sizes(paths: Iterable[Path]) -> Iterator[int]:
 
 def _get_ready() -> None:
     gc.disable()
+    # Its memory is wanted as soon as it is done, so the collections at exit are left out.
     atexit.register(gc.freeze)
     # Every reader waits for the process that hands out the work and takes the results.
     with suppress(AttributeError, OSError):

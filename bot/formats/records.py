@@ -37,9 +37,9 @@ _PASSED = Outcome("passed")
 
 @dataclass
 class Cases:
-    """Of `classname`, `name`, `time` in seconds, `file`, `line` and `hostname`, what is known.
+    """What a report says of its tests, as text. Columns become a table faster than records do.
 
-    As text, and in columns, which become a table three times as fast as records do.
+    The table takes `classname`, `name`, `time` in seconds, `file`, `line` and `hostname`.
     """
 
     count: int = 0
@@ -48,10 +48,7 @@ class Cases:
     def __len__(self) -> int:
         return self.count
 
-    def __contains__(self, attribute: str) -> bool:
-        return attribute in self.columns
-
-    def __getitem__(self, attribute: str) -> Column:
+    def column(self, attribute: str) -> Column:
         """One that no test has is added, empty."""
         if attribute not in self.columns:
             self.columns[attribute] = [None] * self.count
@@ -62,8 +59,10 @@ class Cases:
         return {attribute: value for attribute, value in known if value is not None}
 
     def append(self, case: dict[str, str]) -> None:
-        for attribute in self.columns | case:
-            self[attribute].append(case.get(attribute))
+        for attribute in case.keys() - self.columns:
+            self.column(attribute)
+        for attribute, column in self.columns.items():
+            column.append(case.get(attribute))
         self.count += 1
 
     def only(self, positions: list[int]) -> "Cases":

@@ -89,11 +89,11 @@ def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
 
 
 def _column(attribute: str, reports: list[tuple[str, FileTests]], count: int) -> pl.Series:
-    if not any(attribute in report.cases for _, report in reports):
+    if not any(attribute in report.cases.columns for _, report in reports):
         return pl.Series(attribute, dtype=pl.String).clear(count)
     values: Column = []
     for _, report in reports:
-        values += report.cases[attribute]
+        values += report.cases.column(attribute)
     return pl.Series(attribute, values, pl.String)
 
 

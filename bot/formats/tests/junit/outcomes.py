@@ -31,7 +31,7 @@ def outcome_of(cases: Cases, position: int, children: list[Child]) -> Outcome:
         if any(_allows_failure(attributes) for _, attributes, _ in skips):
             return _described("xfailed", False, failures)
         # Flank and Firebase Test Lab keep the failed tries of a test that passed in the end.
-        if (cases["flaky"][position] or "").lower() == "true":
+        if (cases.column("flaky")[position] or "").lower() == "true":
             return _described("passed", True, failures)
         return _described("failed" if "failure" in tags else "error", False, failures)
     if skips:

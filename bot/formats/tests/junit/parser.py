@@ -4,10 +4,11 @@ This is the hot path: a test that simply passed costs one append of its attribut
 """
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from xml.parsers import expat
 
-from bot.formats.records import Cases
+from bot.formats.records import Cases, Column
 from bot.formats.xml_tree import refuse_entities, too_deep
 
 _RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
@@ -19,6 +20,8 @@ _OF_A_CASE = frozenset(
 # What a test may take from its suites. It is cut short, since each test gets a copy.
 _INHERITED = ("name", "file", "filepath", "hostname")
 _LONGEST_INHERITED = 500
+# In a larger file, equal attribute names are one string. That takes time and saves memory.
+_SHARED_NAMES_BYTES = 4_000_000
 
 Attributes = dict[str, str]
 # Attributes as expat makes them fastest: name, value, name, value.
@@ -51,7 +54,7 @@ def parse(data: bytes, max_depth: int) -> Document:
     document = Document()
     cases: list[_Listed] = []
     children, suites = document.children, document.suites
-    parser = expat.ParserCreate("utf-8", intern=None)
+    parser = expat.ParserCreate("utf-8", intern={} if len(data) > _SHARED_NAMES_BYTES else None)
     parser.buffer_text = parser.ordered_attributes = True
     around: list[tuple[str, Attributes]] = []
     in_case = False
@@ -81,11 +84,15 @@ def parse(data: bytes, max_depth: int) -> Document:
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
             start_suite(tag, _named(attributes))
-        elif tag == "system-out" and in_case and _is_marked_failed(cases[-1]):
+        elif tag == "system-out" and in_case and is_marked_failed(len(cases) - 1):
             parser.CharacterDataHandler = document.outputs.setdefault(len(cases) - 1, []).append
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
+
+    @lru_cache(1)
+    def is_marked_failed(position: int) -> bool:
+        return "fail" in cases[position] and _named(cases[position]).get("status") == "fail"
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
@@ -134,22 +141,20 @@ def _named(attributes: _Listed) -> Attributes:
     return dict(zip(each, each))  # noqa: B905
 
 
-def _is_marked_failed(case: _Listed) -> bool:
-    return "fail" in case and _named(case).get("status") == "fail"
-
-
 def _in_columns(listed: list[_Listed]) -> Cases:
     cases = Cases(len(listed))
-    flat = list(chain.from_iterable(listed))
+    flat: Column = list(chain.from_iterable(listed))
     first = listed[0] if listed else []
     # Most writers give every test the same attributes in the same order. Since none can stand
     # twice in a test, a test with too few cannot be made up for by one with too many.
     if len(flat) == len(first) * len(listed) and flat[::2] == first[::2] * len(listed):
         for at in range(0, len(first), 2):
             if first[at] in _OF_A_CASE:
-                cases.columns[first[at]] = list(flat[at + 1 :: len(first)])
+                cases.columns[first[at]] = flat[at + 1 :: len(first)]
         return cases
-    named = list(map(_named, listed))
-    for attribute in _OF_A_CASE.intersection(flat[::2]):
-        cases.columns[attribute] = [case.get(attribute) for case in named]
+    columns = {name: cases.column(name) for name in _OF_A_CASE.intersection(flat[::2])}
+    for position, case in enumerate(listed):
+        for at in range(0, len(case), 2):
+            if case[at] in columns:
+                columns[case[at]][position] = case[at + 1]
     return cases

@@ -89,7 +89,7 @@ def _complete(report: FileTests, document: Document, suite_names_classes: bool) 
     """Fill in what a case leaves to its suite, its attributes or its failure."""
     cases = report.cases
     several_hosts = len({s.get("hostname") for s, span in _by_suite(document) if span}) > 1
-    classes = cases["classname"]
+    classes = cases.column("classname")
     has_classes = all(classes)
     for suite, span in _by_suite(document):
         if not has_classes:
@@ -97,28 +97,31 @@ def _complete(report: FileTests, document: Document, suite_names_classes: bool) 
             for index in span:
                 classes[index] = classes[index] or name
         if suite_file := suite.get("file") or suite.get("filepath"):
-            files = cases["file"]
+            files = cases.column("file")
             for index in span:
                 if files[index] is None:
                     files[index] = suite_file
         if several_hosts:
-            cases["hostname"][span.start : span.stop] = [suite.get("hostname", "")] * len(span)
-    if "status" in cases or "result" in cases:
-        for index, said in enumerate(zip(cases["status"], cases["result"], strict=True)):
+            hosts = cases.column("hostname")
+            hosts[span.start : span.stop] = [suite.get("hostname", "")] * len(span)
+    if "status" in cases.columns or "result" in cases.columns:
+        statuses = zip(cases.column("status"), cases.column("result"), strict=True)
+        for index, said in enumerate(statuses):
             if outcome := outcome_by_attribute(said):
                 report.outcomes.setdefault(index, outcome)
     for index, children in document.children.items():
-        if "file" in (place := children[0][1]) and cases["file"][index] is None:
-            cases["file"][index], cases["line"][index] = place["file"], place.get("line", "")
+        if "file" in (place := children[0][1]) and cases.column("file")[index] is None:
+            cases.column("file")[index] = place["file"]
+            cases.column("line")[index] = place.get("line", "")
     if several_hosts:
         _tell_browsers_apart(cases)
 
 
 def _tell_browsers_apart(cases: Cases) -> None:
     """Playwright puts the browser in `hostname`. A machine's name, with digits, does not last."""
-    classes, hosts = cases["classname"], cases["hostname"]
+    classes, hosts = cases.column("classname"), cases.column("hostname")
     seen_on = defaultdict(set)
-    for classname, name, host in zip(classes, cases["name"], hosts, strict=True):
+    for classname, name, host in zip(classes, cases.column("name"), hosts, strict=True):
         seen_on[classname, name].add(host)
     names = " ".join(filter(None, set(hosts)))
     if any(len(on) > 1 for on in seen_on.values()) and not re.search(r"\d\d", names):
@@ -126,9 +129,9 @@ def _tell_browsers_apart(cases: Cases) -> None:
 
 
 def _drop_nameless(report: FileTests) -> bool:
-    if all(report.cases["name"]):
+    if all(report.cases.column("name")):
         return False
-    nameless = {i for i, name in enumerate(report.cases["name"]) if not name}
+    nameless = {i for i, name in enumerate(report.cases.column("name")) if not name}
     nameless -= report.outcomes.keys()
     if nameless:
         kept = [i for i in range(len(report.cases)) if i not in nameless]

@@ -57,7 +57,7 @@ def fail_what_ctest_could_not_run(tests: FileTests) -> None:
     for index, outcome in tests.outcomes.items():
         reason = outcome.message or ""
         is_chosen = reason.startswith(("SKIP_", "Disabled", "notrun")) or not reason
-        if tests.cases["status"][index] == "notrun" and not is_chosen:
+        if tests.cases.column("status")[index] == "notrun" and not is_chosen:
             tests.outcomes[index] = Outcome("failed", message=f"Not Run: {reason}")
 
 
@@ -80,7 +80,8 @@ def mark_pytest_reruns(tests: FileTests, counted: float) -> None:
     if not 0 < counted < len(tests.cases):
         return
     starts, bare = set(tests.suite_starts), set[tuple[str | None, ...]]()
-    for index, key in enumerate(zip(tests.cases["classname"], tests.cases["name"], strict=True)):
+    keys = zip(tests.cases.column("classname"), tests.cases.column("name"), strict=True)
+    for index, key in enumerate(keys):
         if index in starts:
             bare.clear()
         if index not in tests.outcomes:
