@@ -140,6 +140,13 @@ CASES: dict[str, tuple[str, Callable[[], bytes]]] = {
         "a.xml",
         lambda: suite(b"<testsuite/>" * 50_000, numbered(b'a%d="" ', 50_000)),
     ),
+    "XML test of 50,000 attributes and outputs": (
+        "a.xml",
+        lambda: suite(
+            b'<testcase name="a" status="fail" %s>%s</testcase>'
+            % (numbered(b'a%d="" ', 50_000), b"<system-out/>" * 50_000)
+        ),
+    ),
     "JSON a million deep": ("bench.json", lambda: b'{"benchmarks": [{"a":' + b"[" * 1_000_000),
     "JSON of 60 million values": ("a.json", lambda: b'{"benchmarks": [' + b"{}," * 60_000_000),
     "JSON of 600,000 measurements": ("a.json", lambda: numbered(CUSTOM, 600_000)),
