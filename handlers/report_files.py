@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,6 +20,13 @@ from bot.render.writers.markdown import markdown
 
 EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}
 
+Blocks = Callable[[], list[Block]]
+
+
+def full_blocks(report: Report) -> Blocks:
+    """Worked out once, when first asked for."""
+    return cache(partial(report_blocks, report, full=True))
+
 
 def write_whole_report(report: Report, folder: Path) -> None:
     """One suite's files are at the top. Several suites get a folder each, since names repeat."""
@@ -30,9 +38,9 @@ def write_whole_report(report: Report, folder: Path) -> None:
     else:
         for suite in report.suites:
             alone = suite_alone(report, suite)
-            own = suite_files(alone, report_blocks(alone, full=True))
+            own = suite_files(alone, full_blocks(alone))
             files |= {f"{_folder_name(suite.name)}/{name}": each for name, each in own.items()}
-    write_files(folder, files | _own_files(report, report_blocks(report, full=True), data))
+    write_files(folder, files | _own_files(report, full_blocks(report), data))
 
 
 def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
@@ -53,7 +61,7 @@ def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
     print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
 
 
-def suite_files(report: Report, blocks: list[Block]) -> dict[str, Writer]:
+def suite_files(report: Report, blocks: Blocks) -> dict[str, Writer]:
     suite = report.suites[0]
     has_platforms = suite.parity or suite.platform_benchmarks.changes
     is_compared = suite.tests or suite.benchmarks.changes or not has_platforms
@@ -61,11 +69,11 @@ def suite_files(report: Report, blocks: list[Block]) -> dict[str, Writer]:
     return parity_files(report, suite) | _own_files(report, blocks, data)
 
 
-def _own_files(report: Report, blocks: list[Block], data: Json | None) -> dict[str, Writer]:
+def _own_files(report: Report, blocks: Blocks, data: Json | None) -> dict[str, Writer]:
     """Without `data`, only the page."""
-    files: dict[str, Writer] = {"report.html": lambda: [report_page(report, blocks).encode()]}
+    files: dict[str, Writer] = {"report.html": lambda: [report_page(report, blocks()).encode()]}
     if data is not None:
-        files["report.md"] = lambda: [markdown(blocks).encode(), b"\n"]
+        files["report.md"] = lambda: [markdown(blocks()).encode(), b"\n"]
         files["report.json"] = lambda: [json.dumps({"version": 1, **data}).encode(), b"\n"]
     return files
 

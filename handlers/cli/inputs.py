@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,10 +17,9 @@ from bot.model.globs import file_captures
 from bot.model.notices import UserError
 from bot.model.report import Report
 from bot.model.results import ParsedArtifact, Results
-from bot.render.report import report_blocks
 from bot.results.names import artifact_captures
 from handlers.cli.options import read_config, show, warn
-from handlers.report_files import EXIT_STATUS, suite_files, write_files
+from handlers.report_files import EXIT_STATUS, full_blocks, suite_files, write_files
 from handlers.settings import limits_from_environment
 
 _NAMED_REASONS = 10
@@ -92,9 +90,9 @@ def deliver(
     report: Report, out: Path | None, output_format: str, data: Callable[[], dict[str, Any]]
 ) -> NoReturn:
     """Writes the files, prints the report, and exits with its verdict."""
-    blocks = cache(partial(report_blocks, report, full=True))
+    blocks = full_blocks(report)
     if out:
-        write_files(out, suite_files(report, blocks()))
+        write_files(out, suite_files(report, blocks))
     show(output_format, blocks, data)
     raise SystemExit(EXIT_STATUS[report.verdict])
 
