@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
 # Below this, starting the processes takes longer than the reading.
@@ -58,3 +59,9 @@ def _get_ready() -> None:
     # There is a process for each core already.
     os.environ["POLARS_MAX_THREADS"] = "1"  # noqa: TID251
     importlib.import_module("bot.artifacts.read")
+    import polars as pl
+
+    # This takes half the time that polars' own pickling takes.
+    ForkingPickler.register(
+        pl.DataFrame, lambda df: (pl.read_ipc, (df.write_ipc(None).getvalue(),))
+    )
