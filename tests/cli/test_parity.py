@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.parity_tree import Generator
+from bot.artifacts.pool import start_readers
 from tests.support import cli
 from tests.support.reports import case, junit, suite, write
 
@@ -306,3 +307,22 @@ def test_a_file_that_cannot_be_written_is_named(tmp_path):
     outcome = cli.run("parity", f"cuda={reports}", "--out", tmp_path / "out")
     assert outcome.status == 2
     assert f"{tmp_path / 'out' / 'summary.md'}: cannot write" in outcome.err
+
+
+def test_reading_on_every_core_gives_the_files_that_one_process_gives(tree, monkeypatch):
+    def written():
+        assert parity(tree).status == 1
+        return {path.name: path.read_bytes() for path in (tree / "out").iterdir()}
+
+    # Its table of tests is empty.
+    write(tree / "rocm_xml", {"pip-freeze.txt": "torch==2.9.0\nnumpy==2.1.0\n"})
+    alone, pools = written(), []
+
+    def readers():
+        pools.append(start_readers())
+        return pools[-1]
+
+    monkeypatch.setattr("bot.artifacts.read.PARALLEL_BYTES", 0)
+    monkeypatch.setattr("bot.artifacts.read.start_readers", readers)
+    assert written() == alone
+    assert len(pools) == 1
