@@ -14,7 +14,13 @@ from bot.results.left_out import without_excluded_files
 from bot.results.measurements import labelled_measurements
 from bot.results.nested import split_up
 from bot.results.pytorch.logs import log_label, with_log_failures
-from bot.results.tests import earlier_failures, last_failures, merged_tests, report_timings
+from bot.results.tests import (
+    earlier_failures,
+    last_failures,
+    merged_tests,
+    placed_cases,
+    report_timings,
+)
 
 
 def merge_results(
@@ -36,11 +42,11 @@ def merge_results(
     gaps += absent_files(current, suite)
     logs = [*logs, *(log for artifact in current for log in _logs_of(artifact))]
     ages = sorted({artifact.age for artifact in artifacts} - {0}, reverse=True)
-    earlier = earlier_failures(artifacts, suite)
+    earlier, cases = earlier_failures(artifacts, suite), placed_cases(current, suite)
     results = Results(
-        tests=merged_tests(current, earlier, suite),
+        tests=merged_tests(cases, earlier, suite),
         earlier_failures=earlier,
-        last_failures=last_failures(current, suite),
+        last_failures=last_failures(cases, suite),
         timings=report_timings(current, suite),
         measurements=labelled_measurements(current, suite),
         earlier_attempts=[

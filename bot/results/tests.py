@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from bot.config.schema import SuiteConfig
 from bot.model.results import ParsedArtifact
 from bot.model.retries import in_order, only_repeated, retried, worst
-from bot.model.tests import IDENTITY, TESTS, TIMINGS, distinct, failing
+from bot.model.tests import CASES, IDENTITY, TESTS, TIMINGS, failing
 from bot.results.placing import platform_and_group, without_excluded
-from bot.results.pytorch.reports import test_files, with_pytorch_names
+from bot.results.pytorch.reports import pytorch_name, test_files, with_pytorch_classes
 
 _RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
 # Bazel keeps the attempts before the last in a folder beside it.
@@ -19,9 +18,9 @@ _BAZEL_ATTEMPT = re.compile(r"test_attempts/attempt_\d+\.xml$")
 _ADDRESS = r"at 0x[0-9a-fA-F]+"
 _PLACES = pl.Schema(
     {
+        "artifact": pl.UInt32(),
         "source": pl.Categorical(),
         **{name: TESTS[name] for name in ("platform", "group", "file", "shard", "job_url")},
-        "report": pl.UInt32(),
         # Equal for the reports that may hold retries of each other's tests.
         "session": pl.UInt32(),
         # Its place among those reports. Equal where their order is not known.
@@ -30,15 +29,30 @@ _PLACES = pl.Schema(
 )
 
 
+def placed_cases(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
+    """The cases of every report that counts, each with the report's place."""
+    reports = _reports(artifacts, suite)
+    tables = [artifact.contents.cases for artifact in artifacts]
+    cases = pl.concat(tables or [CASES.to_frame()])
+    ends = pl.Series([table.height for table in tables], dtype=pl.UInt32).cum_sum()
+    numbers = ends.search_sorted(pl.int_range(cases.height, dtype=pl.UInt32, eager=True), "right")
+    # Joining only these columns spares a copy of all the others.
+    key = ["artifact", "source"]
+    found = pl.DataFrame([numbers.alias("artifact"), cases["source"]]).join(
+        reports.select(*key, "report"), key, "left", maintain_order="left"
+    )
+    cases = cases.hstack(reports.drop(key)[found["report"]])
+    return cases.drop_nulls("report") if cases["report"].has_nulls() else cases
+
+
 def earlier_failures(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
-    return _merged([artifact for artifact in artifacts if artifact.age], suite).filter(failing())
+    replaced = [artifact for artifact in artifacts if artifact.age]
+    return _merged(placed_cases(replaced, suite), suite).filter(failing())
 
 
-def merged_tests(
-    artifacts: Sequence[ParsedArtifact], earlier: pl.DataFrame, suite: SuiteConfig
-) -> pl.DataFrame:
+def merged_tests(cases: pl.DataFrame, earlier: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
     """`earlier` is the failures of replaced attempts, which make a later pass flaky."""
-    current = _merged(artifacts, suite)
+    current = _merged(cases, suite)
     if earlier.is_empty():
         return current
     passed = current.filter(pl.col("status") == "passed")
@@ -46,14 +60,10 @@ def merged_tests(
     return only_repeated(pl.concat([current, earlier]), IDENTITY, lambda r: retried(r, IDENTITY))
 
 
-def last_failures(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
+def last_failures(cases: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
     """The failing tests with which a report ends."""
-    ends = []
-    for artifact in artifacts:
-        if (cases := artifact.contents.cases).select(failing().any()).item():
-            last = cases.filter(pl.col("source").is_last_distinct() & failing())
-            ends.append(replace(artifact, contents=replace(artifact.contents, cases=last)))
-    return _merged(ends, suite)
+    fails = cases.select("status").select(failing()).to_series()
+    return _merged(cases.filter(fails & cases["report"].is_last_distinct()), suite)
 
 
 def report_timings(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
@@ -66,34 +76,24 @@ def report_timings(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> p
     return pl.DataFrame(rows, TIMINGS, orient="row")
 
 
-def _merged(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
+def _reports(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
     sessions: dict[tuple[int, str], int] = {}
-    placed, reports = [], 0
+    places = []
     for number, artifact in enumerate(artifacts):
-        places = []
-        with_tests = distinct(artifact.contents.cases["source"])
+        shard, url = artifact.label.slice, artifact.url
         for source, file in test_files(artifact).items():
-            if source not in with_tests:
-                continue
             platform, group = platform_and_group(artifact, source, suite)
             if suite.runs_group(platform, group):
                 together, attempt = (source.rpartition("/")[0], 0) if file else _attempt(source)
                 session = sessions.setdefault((number, together), len(sessions))
-                reports += 1
-                shard, url = artifact.label.slice, artifact.url
-                places.append(
-                    (source, platform, group, file, shard, url, reports, session, attempt)
-                )
-        if places:
-            table = pl.DataFrame(places, _PLACES, orient="row")
-            cases = artifact.contents.cases
-            # Joining the one column spares a copy of all the others.
-            place = cases.select("source").join(table, "source", "left", maintain_order="left")
-            cases = cases.hstack(place.drop("source"))
-            placed.append(cases.drop_nulls("report") if place["report"].has_nulls() else cases)
-    if not placed:
+                places.append((number, source, platform, group, file, shard, url, session, attempt))
+    return pl.DataFrame(places, _PLACES, orient="row").with_row_index("report")
+
+
+def _merged(cases: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
+    if cases.is_empty():
         return TESTS.to_frame()
-    tests = without_excluded(_with_lasting_names(pl.concat(placed)), suite)
+    tests = without_excluded(_with_lasting_names(cases), suite)
     return only_repeated(tests, IDENTITY, _settled).select(TESTS.names())
 
 
@@ -107,10 +107,12 @@ def _attempt(source: str) -> tuple[str, int]:
 
 def _with_lasting_names(tests: pl.DataFrame) -> pl.DataFrame:
     """Object addresses differ on every run."""
-    tests = with_pytorch_names(tests.with_columns(title=pl.col("name")))
-    if (rows := tests["name"].str.contains("at 0x", literal=True).arg_true()).len():
-        blanked = tests["name"][rows].str.replace_all(_ADDRESS, "at 0x")
-        tests = tests.with_columns(tests["name"].scatter(rows, blanked))
+    names = tests["name"]
+    tests = with_pytorch_classes(tests).hstack([names.alias("title")])
+    if (rows := names.str.contains("at 0x", literal=True).arg_true()).len():
+        few = pl.DataFrame([names[rows], tests["file"][rows]])
+        lasting = few.select(pytorch_name().str.replace_all(_ADDRESS, "at 0x")).to_series()
+        tests.replace_column(tests.get_column_index("name"), names.scatter(rows, lasting))
     return tests
 
 

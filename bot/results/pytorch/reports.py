@@ -10,6 +10,7 @@ from bot.model.notices import Gap, Note
 from bot.model.results import ParsedArtifact
 
 Notice = TypeVar("Notice", Gap, Note)
+_IS_PYTORCH = pl.col("file") != ""
 
 
 def test_files(artifact: ParsedArtifact) -> dict[str, str]:
@@ -42,13 +43,16 @@ def module_hidden_by(gap: Gap, artifact: ParsedArtifact) -> str | None:
     return launched_module(gap.file or "") if is_report else None
 
 
-def with_pytorch_names(tests: pl.DataFrame) -> pl.DataFrame:
-    """As its own tools have them: cut at an object's address, and with an undotted class."""
-    pytorch, name, class_ = pl.col("file") != "", pl.col("name"), pl.col("class")
-    if (rows := tests.select(pytorch & name.str.contains("at 0x", literal=True)).to_series()).any():
-        cut = tests["name"].filter(rows).str.replace(r"(?s)at 0x.*", "")
-        tests = tests.with_columns(tests["name"].scatter(rows.arg_true(), cut))
-    if tests.select((pytorch & class_.str.contains(".", literal=True)).any()).item():
-        short = class_.str.replace(r"(?s).*\.", "")
-        tests = tests.with_columns(pl.when(pytorch).then(short).otherwise(class_).alias("class"))
-    return tests
+def pytorch_name() -> pl.Expr:
+    """As its own tools have it: cut at an object's address."""
+    name = pl.col("name")
+    return pl.when(_IS_PYTORCH).then(name.str.replace(r"(?s)at 0x.*", "")).otherwise(name)
+
+
+def with_pytorch_classes(tests: pl.DataFrame) -> pl.DataFrame:
+    """As its own tools have them: undotted."""
+    is_dotted = tests["class"].str.contains(".", literal=True)
+    if not (tests["file"].filter(is_dotted) != "").any():
+        return tests
+    short = pl.col("class").str.replace(r"(?s).*\.", "")
+    return tests.with_columns(pl.when(_IS_PYTORCH).then(short).otherwise("class").alias("class"))
