@@ -4,6 +4,7 @@ import io
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import polars as pl
 
@@ -48,19 +49,20 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
         "issue": pl.when(pl.col("status") == "skipped").then(issue_link()),
     }
 
-    def written(start: int) -> bytes:
+    def written(start: int) -> list[bytes]:
         rows = side.rows[order.slice(start, _SLICE)]
         rows = rows.with_columns(_messages(rows, ""), _messages(rows, "reference_"))
-        return csv_bytes(rows.select(**columns), header=not start)
+        return _csv_chunks(rows.select(**columns), header=not start)
 
     # A slice alone does not keep two cores busy, so the next ones are made while it is written.
     with ThreadPoolExecutor(_AHEAD) as pool:
-        ahead: deque[Future[bytes]] = deque()
+        ahead: deque[Future[list[bytes]]] = deque()
         for start in range(0, max(side.rows.height, 1), _SLICE):
             ahead.append(pool.submit(written, start))
             if len(ahead) > _AHEAD:
-                yield ahead.popleft().result()
-        yield from (future.result() for future in ahead)
+                yield from ahead.popleft().result()
+        while ahead:
+            yield from ahead.popleft().result()
 
 
 def running_time_csv(side: PlatformParity, reference: str) -> bytes:
@@ -126,9 +128,24 @@ def text_csv(columns: Sequence[str], rows: Sequence[Sequence[str]], header: bool
 
 
 def csv_bytes(table: pl.DataFrame, header: bool = True) -> bytes:
-    buffer = io.BytesIO()
-    table.write_csv(buffer, include_header=header, line_terminator="\r\n")
-    return buffer.getvalue()
+    return b"".join(_csv_chunks(table, header))
+
+
+class _Chunks(io.BytesIO):
+    """Keeps what is written as it comes, since a buffer that grows is copied over and over."""
+
+    def __init__(self) -> None:
+        self.written: list[bytes] = []
+
+    def write(self, chunk: Any) -> int:
+        self.written.append(bytes(chunk))
+        return len(chunk)
+
+
+def _csv_chunks(table: pl.DataFrame, header: bool) -> list[bytes]:
+    chunks = _Chunks()
+    table.write_csv(chunks, include_header=header, line_terminator="\r\n")
+    return chunks.written
 
 
 def _labels(side: PlatformParity, reference: str) -> tuple[str, str]:
@@ -153,29 +170,32 @@ def _result_columns(label: str, prefix: str) -> dict[str, pl.Expr]:
 
 def _messages(rows: pl.DataFrame, prefix: str) -> pl.Series:
     """Worked out only for the rows that have one, which most do not."""
-    has_one = (
-        rows[f"{prefix}status"].is_in(["failed", "error", "skipped", "xfailed"]).fill_null(False)
-    )
-    parts = rows.select(prefix + name for name in ("kind", "message", "text")).filter(has_one)
+    status = rows[f"{prefix}status"]
+    at = status.is_in(["failed", "error", "skipped", "xfailed"]).arg_true()
     # As Python prints {'type': ..., 'message': ..., 'text': ...}.
     items = [
-        _item(key, values.cast(pl.String))
-        for key, values in zip(("type", "message", "text"), parts, strict=True)
+        _item(key, rows[prefix + name].gather(at).cast(pl.String))
+        for key, name in (("type", "kind"), ("message", "message"), ("text", "text"))
     ]
     inside = pl.concat_str(items, separator=", ", ignore_nulls=True)
-    position = pl.select(pl.when(has_one).then(has_one.cum_sum() - 1)).to_series()
     described = pl.select(pl.concat_str(pl.lit("{"), inside, pl.lit("}"))).to_series()
-    return described.gather(position).alias(f"{prefix}described")
+    nothing = pl.Series(f"{prefix}described", dtype=pl.String).clear(rows.height)
+    return nothing.scatter(at, described)
 
 
 def _item(key: str, texts: pl.Series) -> pl.Series:
-    plain = pl.select(pl.concat_str(pl.lit(f"'{key}': '"), texts, pl.lit("'"))).to_series()
-    if (rows := texts.str.contains(r"['\\\n\r\t]").arg_true()).is_empty():
-        return plain
-    rare = texts[rows].str.replace_many(_ESCAPES)
-    double = rare.str.contains("'", literal=True) & ~rare.str.contains('"', literal=True)
-    single = "'" + rare.str.replace_all("'", "\\'", literal=True) + "'"
-    return plain.scatter(rows, f"'{key}': " + ('"' + rare + '"').zip_with(double, single))
+    items = pl.select(pl.concat_str(pl.lit(f"'{key}': '"), texts, pl.lit("'"))).to_series()
+    if (rare := texts.str.contains(r"['\\\n\r\t]").arg_true()).is_empty():
+        return items
+    return items.scatter(rare, [f"'{key}': {_quoted(text)}" for text in texts.gather(rare)])
+
+
+def _quoted(text: str) -> str:
+    for character, escape in _ESCAPES.items():
+        text = text.replace(character, escape)
+    if "'" in text and '"' not in text:
+        return f'"{text}"'
+    return "'" + text.replace("'", "\\'") + "'"
 
 
 def _relative(difference: pl.Expr) -> pl.Expr:
