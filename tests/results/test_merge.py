@@ -55,6 +55,25 @@ def test_shards_join_and_platforms_stay_apart():
     assert not results.gaps
 
 
+def test_reports_of_one_name_stay_with_their_artifacts():
+    results = merge(
+        parsed({}, "cpu"),
+        parsed(junit(add="pass", pay="fail"), "cuda"),
+        parsed({}, "mps"),
+        parsed(junit(add="fail", pay="pass"), "rocm"),
+        parsed(junit(add="fail"), "xpu"),
+    )
+    assert rows(results, "platform", "name", "status") == [
+        ("cuda", "add", "passed"),
+        ("cuda", "pay", "failed"),
+        ("rocm", "add", "failed"),
+        ("rocm", "pay", "passed"),
+        ("xpu", "add", "failed"),
+    ]
+    last = results.last_failures.select("platform", "name").rows()
+    assert sorted(last) == [("cuda", "pay"), ("xpu", "add")]
+
+
 @pytest.mark.parametrize(
     ("shards", "total", "gaps"),
     [
