@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
 from bot.formats.fields import Json, MalformedError, median, quoted, storable
 from bot.formats.records import FileTests
+from bot.model.caching import cached_property
 from bot.model.limits import LimitError, Limits
 from bot.model.log_failures import PytorchLog
 from bot.model.measurements import Measurement

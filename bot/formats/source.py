@@ -1,13 +1,13 @@
 """One file in each shape that a reader may want. A shape is made once, when first asked for."""
 
 import re
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from bot.formats import json_text, logs, tables
 from bot.formats.files import File
 from bot.formats.xml_tree import root_of
+from bot.model.caching import cached_property
 from bot.model.limits import Limits, check_items
 from bot.model.text import as_utf8, decode
 

@@ -6,12 +6,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from bot.formats import logs
 from bot.formats.fields import DECIMAL, NOT_FINITE, MalformedError, quoted, storable
 from bot.formats.file_results import FileResults
+from bot.model.caching import cached_property
 from bot.model.limits import check_items
 
 _LINES_ABOVE_HEADER = 30

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
@@ -14,6 +13,7 @@ from bot.gather.late import Late
 from bot.gather.memory import MemoryShare
 from bot.gather.run_lists import RunLists
 from bot.github.repository import RepoApi
+from bot.model.caching import cached_property
 from bot.model.limits import Limits
 from bot.model.tasks import SubjectKey
 from bot.render.links import report_url

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,6 +13,7 @@ from bot.config.schema import SuiteConfig
 from bot.gather.context import Context
 from bot.gather.memory import TO_REUSE
 from bot.gather.target import Target
+from bot.model.caching import cached_property
 from bot.model.digests import digest
 from bot.model.report import Baseline, SuiteReport
 from bot.results.uploading_jobs import MeasuringJob, UploadingJob

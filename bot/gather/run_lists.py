@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bot.gather.late import Late
@@ -11,6 +10,7 @@ from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS, age_
 from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, RefusedError, UnavailableError
 from bot.github.transport import PAGE_SIZE
+from bot.model.caching import cached_property
 from bot.model.ci import Run, Sighting
 
 if TYPE_CHECKING:

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
@@ -13,6 +12,7 @@ from bot.gather.lapses import lapses_of
 from bot.gather.reuse import Trail, inputs_key
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
+from bot.model.caching import cached_property
 from bot.model.ci import Run
 from bot.model.limits import MIB
 from bot.model.notices import Gap

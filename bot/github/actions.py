@@ -4,12 +4,12 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import IO
 from urllib.parse import quote
 
 from bot.github.errors import RefusedError
 from bot.github.transport import Json, Transport
+from bot.model.caching import cached_property
 from bot.model.ci import Artifact, Job, Run
 
 

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
 from gidgethub.apps import get_jwt
 
 from bot.github.errors import RefusedError, UninstalledError
 from bot.github.pace import Pace
 from bot.github.transport import Transport
+from bot.model.caching import cached_property
 
 # A token is replaced this long before it ends, so that no request outlives it.
 _TOKEN_MARGIN_SECONDS = 300

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
+from bot.model.caching import cached_property
 from bot.model.frames import Frame
 from bot.model.notices import Gap
 from bot.model.tests import ABSENT, FAILING, failing

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from functools import cached_property
 from statistics import median
 from typing import Literal
 
 import polars as pl
 
 from bot.model.breakages import Breakage
+from bot.model.caching import cached_property
 from bot.model.changes import BenchmarkComparison, Change, PlatformComparison, VersionChange
 from bot.model.diagnosis import FailedJob
 from bot.model.frames import Frame

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
+from bot.model.caching import cached_property
 from bot.model.ci import Repository
 from bot.store.database import Database
 from bot.store.tables.dashboard import watched

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
 from flask import abort
@@ -11,6 +10,7 @@ from sqlalchemy import Row
 
 from bot.config.load import ConfigError, load_config
 from bot.config.schema import Config
+from bot.model.caching import cached_property
 from bot.model.limits import Limits
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey

@@ -94,18 +94,20 @@ def test_health_shows_a_worker_with_no_room_for_downloads(site):
     aside.rename(scratch)
 
 
-def test_stalled_downloads_in_one_installation_do_not_hold_up_another(site):
-    stuck, released, held = site.hub.create_repo("stuck/shop"), threading.Event(), []
+@pytest.mark.parametrize("stalls", [r"artifacts/\d", r"runs/\d+/artifacts", "workflows$"])
+def test_stalled_calls_in_one_installation_do_not_hold_up_another(site, stalls):
+    stuck = site.hub.create_repo(f"stuck-{len(site.hub.repos)}/shop")
+    released, held = threading.Event(), []
 
     def stall():
         held.append(True)
         released.wait(120)
 
-    site.wire.meanwhile("/stuck/shop/actions/artifacts/", stall, times=99)
+    site.wire.meanwhile(f"/{stuck.full_name}/actions/{stalls}", stall, times=99)
     pulls = [propose(stuck, GREEN) for _ in range(5)]
     until(lambda: len(held) >= 2)
-    other = site.hub.create_repo("other/shop").open_pull()
-    until(lambda: roll_up(other))
+    other = propose(site.hub.create_repo(f"other-{len(site.hub.repos)}/shop"), GREEN)
+    until(lambda: roll_up(other) == "neutral")
     # Still the first two, so it was not their time-out that made room.
     assert len(held) == 2
     released.set()

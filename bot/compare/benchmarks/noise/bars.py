@@ -1,12 +1,12 @@
 """The bar: how far above its level a series must land to count as slower."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bot.compare.benchmarks.noise.arrays import Counts, Floats, median, present
 from bot.compare.benchmarks.noise.profile import Profile, learn
+from bot.model.caching import cached_property
 
 MIN_RUNS = 5  # fewer values say nothing about noise
 NOISES_ON_NEW_LEVEL = 2.0  # one value fixes a new level only to within about this
