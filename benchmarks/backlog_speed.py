@@ -22,6 +22,7 @@ from parity_speed import generate
 
 from bot.model.ci import Repository
 from bot.model.history import PastRun
+from bot.model.parity import summarised
 from bot.model.report import Report, Subject
 from bot.model.results import Results
 from bot.model.tasks import SubjectKey
@@ -45,12 +46,13 @@ def at_commit(report: Report, progress: float, whole: bool) -> Report:
     lot = pl.int_range(pl.len()).hash(1) % 100_000 / 100_000
     skipped = lot.is_between(progress / 30, 0.1 + progress / 200) & (pl.col("status") == "passed")
     reason = pl.format("reason {}", pl.col("class").hash(1) % 40)
-    rows = side.rows.with_columns(
+    rows = side.every_row.with_columns(
         status=pl.when(skipped).then(pl.lit("skipped", STATUS)).otherwise("status"),
         reason=pl.when(skipped).then(reason.cast(pl.Categorical)).otherwise("reason"),
         message=pl.when(skipped).then(pl.format("not on ROCm: {}", reason)).otherwise("message"),
     ).filter(pl.lit(whole) | (lot < 0.11) | pl.col("status").is_in(["skipped", "missed"]))
-    parity = replace(suite.parity, platforms=(replace(side, rows=rows),))
+    side = replace(side, rows=rows.lazy(), summary=summarised(rows))
+    parity = replace(suite.parity, platforms=(side,))
     return replace(report, suites=(replace(suite, parity=parity),))
 
 

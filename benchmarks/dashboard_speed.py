@@ -110,7 +110,7 @@ def main() -> None:
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         report = parity_report(given.tree or generate(Path(scratch, "tree"), given.tests, False))
-        print(f"{report.suites[0].parity.platforms[0].rows.height:,} rows")
+        print(f"{report.suites[0].parity.platforms[0].every_row.height:,} rows")
         times = [
             seconds(lambda: report_page(report, report_blocks(report, full=True)))
             for _ in range(REPEATS)

@@ -13,7 +13,7 @@ class _StoredApart:
         from pydantic_core import core_schema
 
         return core_schema.with_info_plain_validator_function(
-            lambda name, info: info.context(name),
+            lambda name, info: info.context(name, source),
             serialization=core_schema.plain_serializer_function_ser_schema(
                 lambda frame, info: info.context(frame), info_arg=True
             ),
@@ -21,3 +21,11 @@ class _StoredApart:
 
 
 Frame = Annotated[pl.DataFrame, _StoredApart]
+# Once stored, it is decoded only for those who collect it.
+LargeFrame = Annotated[pl.LazyFrame, _StoredApart]
+AnyFrame = pl.DataFrame | pl.LazyFrame
+
+
+def collected(frame: AnyFrame) -> pl.DataFrame:
+    """The streaming engine would cut a table that is in memory already into many pieces."""
+    return frame if isinstance(frame, pl.DataFrame) else frame.collect(engine="in-memory")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from bot.model.caching import cached_property
-from bot.model.frames import Frame
+from bot.model.frames import Frame, LargeFrame, collected
 from bot.model.notices import Gap
 from bot.model.tests import ABSENT, FAILING, failing
 
@@ -66,12 +66,27 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class RowSummary:
+    """All that a check or a comment needs of a platform's rows."""
+
+    # By group, status and reference's status.
+    counts: Frame
+    # The rows that disagree or fail.
+    amiss: Frame
+
+
+def summarised(rows: pl.DataFrame) -> RowSummary:
+    counts = rows.group_by("group", "status", "reference_status").len()
+    return RowSummary(counts.sort("group"), rows.filter(DISAGREES | failing()))
+
+
+@dataclass(frozen=True)
 class PlatformParity:
     platform: str
     # One row for each test on either side: its key, its columns of `TESTS`, the reference's as
     # `reference_*`, then `reason`, `assignee`, `comments`, and `novelty`, which for a disagreement
     # that the baseline lacks is "stopped_agreeing" or "added".
-    rows: Frame
+    rows: LargeFrame
     # One row for each test file and group, with each side's time and counts.
     files: Frame
     has_baseline: bool = False
@@ -79,15 +94,28 @@ class PlatformParity:
     resolved: int = 0
     # The groups in which the reference did not run its tests.
     reference_lost: tuple[str, ...] = ()
+    # Of `rows`. Where a stored report has none, it is worked out again.
+    summary: RowSummary | None = None
+
+    @cached_property
+    def every_row(self) -> pl.DataFrame:
+        return collected(self.rows)
+
+    @cached_property
+    def _summary(self) -> RowSummary:
+        return self.summary or summarised(self.every_row)
+
+    @property
+    def amiss(self) -> pl.DataFrame:
+        return self._summary.amiss
 
     @cached_property
     def tallies(self) -> dict[str, Tally]:
         """By group."""
-        counts = self.rows.group_by("group", "status", "reference_status").len().sort("group")
         tallies: dict[str, Tally] = {}
-        for group, status, reference_status, tests in counts.iter_rows():
+        for group, status, reference_status, tests in self._summary.counts.iter_rows():
             tally = tallies.setdefault(group, Tally(Counter(), group in self.reference_lost))
-            tally.pairs[status, reference_status] = tests
+            tally.pairs[status, reference_status] += tests
         return tallies
 
     @cached_property
@@ -96,7 +124,7 @@ class PlatformParity:
         return Tally(pairs, bool(self.reference_lost))
 
     def novel(self, novelty: str) -> pl.DataFrame:
-        return self.rows.filter(pl.col("novelty") == novelty)
+        return self.amiss.filter(pl.col("novelty") == novelty)
 
 
 @dataclass(frozen=True)

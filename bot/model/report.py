@@ -205,7 +205,7 @@ class SuiteReport:
             found += self.tests.names("new_failures")
         for side in self.parity.platforms if self.parity else ():
             rows = (
-                side.novel("stopped_agreeing") if self.tests else side.rows.filter(FAILS_ONLY_HERE)
+                side.novel("stopped_agreeing") if self.tests else side.amiss.filter(FAILS_ONLY_HERE)
             )
             found += [("parity", side.platform, *key) for key in rows.select(KEY).rows()]
         return _digests(found)

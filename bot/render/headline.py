@@ -120,7 +120,7 @@ def _findings(suites: Sequence[SuiteReport]) -> list[str]:
 
     def only_here(suite: SuiteReport) -> int:
         sides = suite.parity.platforms if suite.parity and not suite.tests else ()
-        return sum(side.rows.filter(FAILS_ONLY_HERE).height for side in sides)
+        return sum(side.amiss.filter(FAILS_ONLY_HERE).height for side in sides)
 
     passing = "on a platform and {} on the reference"
     return [

@@ -17,6 +17,7 @@ import polars as pl
 from obstore.store import ObjectStore, from_url
 from pydantic import TypeAdapter
 
+from bot.model.frames import AnyFrame, collected
 from bot.model.notices import UserError
 
 # Raised only with a reader for the versions before it.
@@ -82,13 +83,13 @@ class Blobs:
                 found[folder] = max(changed, found.get(folder, changed))
         return found
 
-    def put_frame(self, path: str, frame: pl.DataFrame) -> None:
+    def put_frame(self, path: str, frame: AnyFrame) -> None:
         """One that was loaded is copied, which is far cheaper than writing it again."""
         with suppress(KeyError, FileNotFoundError):
             obstore.put(self.store, path, self.get(self._origins[id(frame)]))
             return
         buffer = io.BytesIO()
-        frame.write_parquet(buffer, compression="zstd")
+        collected(frame).write_parquet(buffer, compression="zstd")
         obstore.put(self.store, path, buffer.getvalue())
 
     def has_frame(self, path: str) -> bool:
@@ -116,8 +117,11 @@ class Blobs:
         """Raises FileNotFoundError."""
         return bytes(obstore.get(self.store, path).bytes())
 
-    def get_frame(self, path: str) -> pl.DataFrame:
-        frame = pl.read_parquet(self.get(path))
+    def get_frame(self, path: str, kind: type[AnyFrame] = pl.DataFrame) -> AnyFrame:
+        read = pl.read_parquet if kind is pl.DataFrame else pl.scan_parquet
+        frame = read(self.get(path))
+        # A file that is cut short fails here, and not in the hands of whoever collects it.
+        frame.collect_schema()
         self._origins[id(frame)] = path
         weakref.finalize(frame, self._origins.pop, id(frame))
         return frame
@@ -131,9 +135,9 @@ class Blobs:
 
     def save(self, folder: str, value: object) -> None:
         """As one JSON document, with a Parquet file beside it for each of its tables."""
-        frames: dict[str, pl.DataFrame] = {}
+        frames: dict[str, AnyFrame] = {}
 
-        def name_frame(frame: pl.DataFrame) -> str:
+        def name_frame(frame: AnyFrame) -> str:
             name = f"{len(frames)}.parquet"
             frames[name] = frame
             return name
@@ -145,7 +149,10 @@ class Blobs:
         obstore.put(self.store, f"{folder}/{_DOCUMENT}", document.encode())
 
     def load(
-        self, folder: str, kind: type[Value], frame: Callable[[str], pl.DataFrame] | None = None
+        self,
+        folder: str,
+        kind: type[Value],
+        frame: Callable[[str, type[AnyFrame]], AnyFrame] | None = None,
     ) -> Value:
         """`frame` loads a table by its path, for a caller that needs only some."""
         load_frame = frame or self.get_frame
@@ -156,7 +163,7 @@ class Blobs:
                 f"{FORMAT_VERSION}: a newer paritybot stored it, so upgrade this one"
             )
         value: Value = _adapter(kind).validate_python(
-            document["data"], context=lambda name: load_frame(f"{folder}/{name}")
+            document["data"], context=lambda name, table: load_frame(f"{folder}/{name}", table)
         )
         return value
 

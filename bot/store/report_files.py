@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from bot.model.frames import AnyFrame
 from bot.model.report import Report
 from bot.store.blobs import Blobs
 
@@ -13,11 +14,11 @@ class ReportFiles:
         # Every table in it is empty, so its state and counts must not be asked for.
         self.outline = blobs.load(folder, Report, self._placeholder)
 
-    def scan(self, table: pl.DataFrame) -> pl.LazyFrame:
+    def scan(self, table: AnyFrame) -> pl.LazyFrame:
         """The real rows of one of the outline's tables."""
         return pl.scan_parquet(self._blobs.get(self._paths[id(table)]))
 
-    def _placeholder(self, path: str) -> pl.DataFrame:
-        empty = pl.DataFrame()
+    def _placeholder(self, path: str, kind: type[AnyFrame]) -> AnyFrame:
+        empty = kind()
         self._paths[id(empty)] = path
         return empty

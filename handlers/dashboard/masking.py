@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from bot.model.frames import collected
 from bot.model.masking import mask, masked_column, secrets_in
 from bot.model.measurements import Series
 from bot.model.report import Report
@@ -41,6 +42,8 @@ def masked(value: Value) -> Value:
             return part if (text := masked_text(part)) == part else text
         if isinstance(part, pl.DataFrame):
             return masked_rows(part) if part.height else part
+        if isinstance(part, pl.LazyFrame):
+            return masked_rows(rows).lazy() if (rows := collected(part)).height else part
         if isinstance(part, Series):
             return Series(part.platform, *map(walk, part[1:]))
         if isinstance(part, tuple | list):

@@ -41,6 +41,7 @@ def filled(kind, name, default=None):
         float: 0.5 + len(name),
         datetime: datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC),
         pl.DataFrame: pl.DataFrame({"table": [name]}),
+        pl.LazyFrame: pl.LazyFrame({"table": [name]}),
     }[kind]
 
 

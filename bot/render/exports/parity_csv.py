@@ -25,7 +25,7 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
     file = pl.when(pl.col("file") != "").then("file").otherwise(path)
     # One text sorts twice as fast as four.
     key = pl.concat_str(file.fill_null(""), "class", "name", "group", separator="\0")
-    order = side.rows.select(key.arg_sort()).to_series()
+    order = side.every_row.select(key.arg_sort()).to_series()
     difference = pl.col("seconds") - pl.col("reference_seconds")
     columns = {
         "test_file": _cell(file),
@@ -39,7 +39,7 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
         **_result_columns(other, "reference_"),
         "abs_time_diff": difference.round(6),
         "relative_time_diff": _relative(difference),
-        **({"existed_last_week": _yes("existed")} if "existed" in side.rows.columns else {}),
+        **({"existed_last_week": _yes("existed")} if "existed" in side.every_row.columns else {}),
         f"shard_{own}": _blank(pl.col("shard")),
         f"shard_{other}": _blank(pl.col("reference_shard")),
         f"job_url_{own}": _blank(pl.col("job_url")),
@@ -50,14 +50,14 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
     }
 
     def written(start: int) -> list[bytes]:
-        rows = side.rows[order.slice(start, _SLICE)]
+        rows = side.every_row[order.slice(start, _SLICE)]
         rows = rows.with_columns(_messages(rows, ""), _messages(rows, "reference_"))
         return _csv_chunks(rows.select(**columns), header=not start)
 
     # A slice alone does not keep two cores busy, so the next ones are made while it is written.
     with ThreadPoolExecutor(_AHEAD) as pool:
         ahead: deque[Future[list[bytes]]] = deque()
-        for start in range(0, max(side.rows.height, 1), _SLICE):
+        for start in range(0, max(side.every_row.height, 1), _SLICE):
             ahead.append(pool.submit(written, start))
             if len(ahead) > _AHEAD:
                 yield from ahead.popleft().result()

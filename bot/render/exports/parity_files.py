@@ -87,7 +87,7 @@ def _summary_markdown(report: Report, suite: SuiteReport, parity: Parity) -> byt
     failures = failures_of(parity)
     blocks += [Heading(f"FAILED TESTS ({failures.height})"), _tests_table(failures, parity)]
     flaky = pl.concat(
-        side.rows.filter("flaky").with_columns(platform=pl.lit(side.platform), also_failing=[])
+        side.every_row.filter("flaky").with_columns(platform=pl.lit(side.platform), also_failing=[])
         for side in parity.platforms
     ).sort(*KEY, "platform")
     if flaky.height:
@@ -158,10 +158,10 @@ def _overall_figures(side: PlatformParity, parity: Parity) -> Iterator[tuple[str
         if not parity.alone:
             yield f"{status.upper()} ({other})", tally.count(reference=[status])
     yield f"TOTAL ({own})", tally.total
-    yield f"RUNNING TIME, s ({own})", f"{side.rows['seconds'].sum():.2f}"
+    yield f"RUNNING TIME, s ({own})", f"{side.every_row['seconds'].sum():.2f}"
     if not parity.alone:
         yield f"TOTAL ({other})", tally.reference_total
-        yield f"RUNNING TIME, s ({other})", f"{side.rows['reference_seconds'].sum():.2f}"
+        yield f"RUNNING TIME, s ({other})", f"{side.every_row['reference_seconds'].sum():.2f}"
 
 
 def _tests_table(rows: pl.DataFrame, parity: Parity) -> Table:

@@ -52,7 +52,7 @@ def parity_blocks(parity: Parity, *, full: bool, with_failures: bool = False) ->
 def failures_of(parity: Parity) -> pl.DataFrame:
     """Every platform's failures, those that pass on the reference first, with `also_failing`."""
     failures = pl.concat(
-        side.rows.filter(failing()).with_columns(platform=pl.lit(side.platform))
+        side.amiss.filter(failing()).with_columns(platform=pl.lit(side.platform))
         for side in parity.platforms
     )
     everywhere = failures.group_by(KEY).agg(also_failing=pl.col("platform").sort())
@@ -68,7 +68,7 @@ def failures_of(parity: Parity) -> pl.DataFrame:
 
 
 def reason_blocks(side: PlatformParity) -> list[Block]:
-    rows = side.rows.filter(DISAGREES)
+    rows = side.amiss.filter(DISAGREES)
     if not rows.height:
         return []
     categories = [[_reason(r), f"{n:,}"] for r, n in by_category(rows).iter_rows()]
@@ -134,7 +134,7 @@ def _figure(side: PlatformParity) -> Text:
     tally = side.overall
     remarks = [counted(tally.disagree, "disagreement")]
     if side.has_baseline:
-        changes = {"new": side.rows["novelty"].count(), "resolved": side.resolved}
+        changes = {"new": side.amiss["novelty"].count(), "resolved": side.resolved}
         remarks += [f"{n:,} {word}" for word, n in changes.items() if n] or ["no change"]
     if tally.unknown:
         remarks.append(f"{counted(tally.unknown, 'test')} unknown")

@@ -50,7 +50,7 @@ def _disagreements(report: Report) -> Iterator[Block]:
         "Message": lambda row: Code(cells.error_line(row["why"], None)),
     }
     for side in (side for s in report.suites if s.parity for side in s.parity.platforms):
-        if (rows := side.rows.filter(DISAGREES)).height:
+        if (rows := side.amiss.filter(DISAGREES)).height:
             rows = rows.sort(KEY).with_columns(
                 why=skip_message(), path=pl.coalesce("path", "reference_path")
             )
