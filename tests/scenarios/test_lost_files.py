@@ -2,6 +2,7 @@
 
 import shutil
 
+import polars as pl
 import pytest
 
 from handlers.setup.storage_checks import results
@@ -89,6 +90,28 @@ def test_a_new_look_stores_a_lost_report_again(bot, repo, files):
     [suite] = reports.load(reports.find(f"commit:{pull.sha}")).suites
     assert suite.test_count("new_failures") == 1
     assert "Accepted 1" in say(bot, pull, "/parity accept tests known")
+
+
+def test_no_table_that_is_cut_short_is_carried_into_the_next_report(bot, new_repo):
+    repo = new_repo("suites: {tests: {reference: cuda}}")
+    uploads = {"junit-cuda": junit(sync="pass"), "junit-rocm": junit(sync="skip")}
+    land(repo, uploads)
+    pull = propose(repo, uploads)
+    bot.settle()
+    reports = store_of(bot, repo).reports
+
+    def tables():
+        folder = reports.find(f"commit:{pull.sha}").folder
+        return sorted((results_of(bot) / folder).glob("*.parquet"))
+
+    whole = [pl.read_parquet(table).height for table in tables()]
+    assert whole
+    for number in range(len(whole)):
+        table = tables()[number]
+        table.write_bytes(table.read_bytes()[:-10])
+        repo.other_check(pull.sha, f"lint {number}", "failure", {"title": "Bad", "summary": ""})
+        bot.settle()
+        assert [pl.read_parquet(table).height for table in tables()] == whole
 
 
 def test_doctor_finds_what_is_gone_or_cut_short(start_bot, hub):
