@@ -20,11 +20,12 @@ _MOST_PROCESSES = 8
 _GLANCED_FILES = 2000
 
 
-def start_readers() -> ProcessPoolExecutor | None:
-    """None on a single core."""
+def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
+    """One for each core, or with `spares_a_core` one fewer. None on a single core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if (count := min(cores or 1, _MOST_PROCESSES)) < 2:
+    if not cores or cores < 2:
         return None
+    count = min(cores - spares_a_core, _MOST_PROCESSES)
     # Neither polars' threads nor a worker's survive a fork.
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=_get_ready)
     for _ in range(count):

@@ -1,4 +1,4 @@
-"""Reading artifacts, on every core once there is enough to read."""
+"""Reading artifacts, on several cores once there is enough to read."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from bot.model.notices import Gap
 from bot.model.results import Contents
 
 _PART_BYTES = 8 * MIB
-# One reading keeps every core busy, so a second beside it would only take more memory.
+# One reading keeps the cores busy, so a second beside it would only take more memory.
 _EVERY_CORE = threading.Lock()
 
 Progress = Callable[[float], None]
@@ -39,6 +39,8 @@ def read_artifacts(
     options: ReadOptions,
     progress: Progress | None = None,
     pool: Executor | None = None,
+    *,
+    spares_a_core: bool = False,
 ) -> list[Contents]:
     """`progress` is told the share that is done. A `pool` is used, and then shut down."""
     parts = [p for i, entries in enumerate(artifacts) for p in _parts(i, entries, options)]
@@ -47,7 +49,7 @@ def read_artifacts(
     total, done = sum(part.work for part in parts), 0
     read = {}
     for index, contents in zip(
-        order, _read_all([parts[i] for i in order], total, pool), strict=True
+        order, _read_all([parts[i] for i in order], total, pool, spares_a_core), strict=True
     ):
         read[index] = contents
         done += parts[index].work
@@ -96,10 +98,12 @@ def _wanted(name: str, options: ReadOptions) -> bool:
     return not options.files or file_captures(options.files, name) is not None
 
 
-def _read_all(parts: list[_Batch], work: int, pool: Executor | None) -> Iterator[Part]:
+def _read_all(
+    parts: list[_Batch], work: int, pool: Executor | None, spares_a_core: bool
+) -> Iterator[Part]:
     worthwhile = len(parts) > 1 and work >= PARALLEL_BYTES
     with _EVERY_CORE if worthwhile else nullcontext():
-        pool = pool or (start_readers() if worthwhile else None)
+        pool = pool or (start_readers(spares_a_core) if worthwhile else None)
         try:
             yield from (pool.map if pool and worthwhile else map)(_read, parts)
         finally:

@@ -104,7 +104,9 @@ def _read(
 
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
             fetched = list(pool.map(fetch, range(len(artifacts))))
-        read = read_artifacts([found for found, _ in fetched], options)
+        # A server has webhooks and small pull requests to answer meanwhile.
+        is_server = context.store is not None
+        read = read_artifacts([found for found, _ in fetched], options, spares_a_core=is_server)
     return [
         replace(contents, gaps=[*gaps, *contents.gaps])
         for contents, (_, gaps) in zip(read, fetched, strict=True)
