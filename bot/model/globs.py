@@ -49,9 +49,16 @@ def _compiled(glob: str) -> Any:
 def captures(globs: Iterable[str], text: str) -> dict[str, str] | None:
     """What the first matching glob captures, or None if none matches."""
     for glob in globs:
-        if found := _compiled(glob).match(text.encode(errors="replace").decode()):
-            return dict(found.groupdict())
+        if (found := _captured(glob, text)) is not None:
+            return dict(found)
     return None
+
+
+@lru_cache(maxsize=4096)
+def _captured(glob: str, text: str) -> dict[str, str] | None:
+    """Every look at a commit meets the same names many times."""
+    found = _compiled(glob).match(text.encode(errors="replace").decode())
+    return dict(found.groupdict()) if found else None
 
 
 def matches(globs: Iterable[str], text: str) -> bool:

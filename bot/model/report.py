@@ -136,10 +136,10 @@ class TestComparison:
         return pl.concat([CHANGES.to_frame(), self.changes], how="diagonal_relaxed")
 
     def having(self, change: TestChange) -> pl.DataFrame:
-        return self.rows.filter(pl.col("change") == change)
+        return self.rows.filter(self.rows["change"] == change)
 
     def because(self, reason: TestReason) -> pl.DataFrame:
-        return self.rows.filter(pl.col("reason") == reason)
+        return self.rows.filter(self.rows["reason"] == reason)
 
     def count(self, change: TestChange) -> int:
         return int((self.changes["change"] == change).sum())
@@ -251,7 +251,7 @@ class SuiteReport:
             return "findings"
         return "incomplete" if self.doubts or self.waiting else "clean"
 
-    @property
+    @cached_property
     def state(self) -> State:
         if self.waiting:
             return State.WAITING

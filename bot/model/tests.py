@@ -96,7 +96,7 @@ def in_place(platform: str, group: str) -> pl.Expr:
 
 def distinct(column: pl.Series) -> set[str]:
     """Quick for a platform or a group, whose rows stand together."""
-    return set(column.filter(column.ne_missing(column.shift())).unique())
+    return set(column.rle().struct.field("value").unique())
 
 
 def hashes(rows: pl.DataFrame, key: Iterable[str]) -> pl.Series:

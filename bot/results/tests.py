@@ -47,6 +47,8 @@ def placed_cases(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.
 
 def earlier_failures(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
     replaced = [artifact for artifact in artifacts if artifact.age]
+    if not replaced:
+        return TESTS.to_frame()
     return _merged(placed_cases(replaced, suite), suite).filter(failing())
 
 

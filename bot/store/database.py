@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from sqlalchemy import (
     Executable,
     Row,
     Table,
+    bindparam,
     create_engine,
     event,
     make_url,
@@ -131,12 +133,13 @@ class Database:
             for _, result in batch:
                 result.set_result(None)
 
-    def rows(self, query: Executable) -> Sequence[Row[Any]]:
+    def rows(self, query: Executable, values: dict[str, Any] | None = None) -> Sequence[Row[Any]]:
         with self.engine.connect() as connection:
-            return connection.execute(query).all()
+            return connection.execute(query, values).all()
 
     def find(self, table: Table, **equal: Any) -> Sequence[Row[Any]]:
-        return self.rows(table.select().where(*where(table, **equal)))
+        nulls = tuple(name for name, value in equal.items() if value is None)
+        return self.rows(_lookup(table, tuple(equal), nulls), equal)
 
     def one(self, table: Table, **equal: Any) -> Row[Any] | None:
         return next(iter(self.find(table, **equal)), None)
@@ -179,6 +182,13 @@ class Database:
 
 def where(table: Table, **equal: Any) -> list[ColumnElement[bool]]:
     return [table.c[name] == value for name, value in equal.items()]
+
+
+@cache
+def _lookup(table: Table, columns: tuple[str, ...], nulls: tuple[str, ...]) -> Executable:
+    """Building a statement takes longer than running it."""
+    equal = {name: None if name in nulls else bindparam(name) for name in columns}
+    return table.select().where(*where(table, **equal))
 
 
 def _require_utf8(connection: Any, record: Any) -> None:

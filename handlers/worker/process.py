@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 # Most hosts allow 30 s between SIGTERM and SIGKILL.
 STOP_SECONDS = 20
-_POLL_SECONDS = {URGENT: 0.1, BACKGROUND: 0.25}
+_POLL_SECONDS = {URGENT: 0.2, BACKGROUND: 0.5}
 # A task's slot is free only once DBOS has recorded its end.
 _WAKE_SECONDS = 0.015
 

@@ -1,6 +1,7 @@
 """What the names of PyTorch's jobs and artifacts say."""
 
 import re
+from functools import lru_cache
 
 from bot.model.results import Label
 
@@ -24,6 +25,7 @@ COMMON_GROUPS = {
 }
 
 
+@lru_cache(4096)
 def pytorch_label(name: str) -> Label | None:
     found = _SHARD.fullmatch(name.removesuffix(".zip"))
     if not found or not (found["job"] or found["group"] in COMMON_GROUPS):
