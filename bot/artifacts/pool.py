@@ -62,7 +62,7 @@ def _get_ready() -> None:
     importlib.import_module("bot.artifacts.read")
     import polars as pl
 
-    # This takes half the time that polars' own pickling takes.
+    # Faster than polars' own pickling. Compressing costs less than the pipe's copies of the rest.
     ForkingPickler.register(
-        pl.DataFrame, lambda df: (pl.read_ipc, (df.write_ipc(None).getvalue(),))
+        pl.DataFrame, lambda df: (pl.read_ipc, (df.write_ipc(None, compression="lz4").getvalue(),))
     )

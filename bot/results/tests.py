@@ -8,7 +8,7 @@ import polars as pl
 from bot.config.schema import SuiteConfig
 from bot.model.results import ParsedArtifact
 from bot.model.retries import in_order, only_repeated, retried, worst
-from bot.model.tests import CASES, IDENTITY, TESTS, TIMINGS, failing
+from bot.model.tests import CASES, FAILING, IDENTITY, TESTS, TIMINGS, failing
 from bot.results.placing import platform_and_group, without_excluded
 from bot.results.pytorch.reports import pytorch_name, test_files, with_pytorch_classes
 
@@ -64,7 +64,8 @@ def merged_tests(cases: pl.DataFrame, earlier: pl.DataFrame, suite: SuiteConfig)
 
 def last_failures(cases: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
     """The failing tests with which a report ends."""
-    fails = cases.select("status").select(failing()).to_series()
+    # An expression would have polars copy every column first, to line up their chunks.
+    fails = cases["status"].is_in(FAILING)
     return _merged(cases.filter(fails & cases["report"].is_last_distinct()), suite)
 
 
