@@ -20,6 +20,8 @@ from bot.results.attempts import RunListing, choose_artifacts, promised_shards
 
 # Zipped. This is some 80,000 tests.
 _LARGE_BYTES = MIB
+# Each is loaded for every evaluation, so many workflows would cost the square of their number.
+_MANY_ARTIFACTS = 15
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class SuiteRuns:
         Empty for any other.
         """
         chosen = choose_artifacts(self._listings, self.suite) if self.waiting else []
-        if sum(choice.artifact.size for choice in chosen) <= _LARGE_BYTES:
+        zipped_bytes = sum(choice.artifact.size for choice in chosen)
+        if zipped_bytes <= _LARGE_BYTES and len(chosen) <= _MANY_ARTIFACTS:
             return ""
         red = {choice.run.id for choice in chosen if choice.run.conclusion == "failure"}
         return self._key(trail, [listing for listing in self._listings if listing.run.id in red])

@@ -104,7 +104,7 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
     lapsed = own.lapses(trail.usual)
     if not owing and not lapsed:
         nothing = _without_results(target, name, suite, waiting)
-        return replace(nothing, trail=(own.inputs(trail), trail) if keeps_trail else None)
+        return replace(nothing, trail=_with_inputs(own, trail) if keeps_trail else None)
 
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
@@ -122,9 +122,8 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
     )
     inputs = ""
     if keeps_trail and not search.awaited:
-        trail = _with_findings(trail, evidence, uploaded, reader)
         # Before any background is read: should that change in between, the next look sees it.
-        inputs, trail = own.inputs(trail), replace(trail, interim=own.interim_inputs(trail))
+        inputs, trail = _with_inputs(own, _with_findings(trail, evidence, uploaded, reader))
     gaps = [
         *lapsed,
         *own.not_run,
@@ -138,6 +137,10 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
     if not inputs or evidence.history.lost or evidence.past_failures.lost:
         return GatheredSuite(evidence, waiting, look_again)
     return GatheredSuite(replace(evidence, inputs=inputs), waiting, look_again, (inputs, trail))
+
+
+def _with_inputs(own: SuiteRuns, trail: Trail) -> tuple[str, Trail]:
+    return own.inputs(trail), replace(trail, interim=own.interim_inputs(trail))
 
 
 def _with_findings(

@@ -190,6 +190,49 @@ def test_a_large_suite_is_evaluated_for_a_failure_and_not_again_at_the_end(bot, 
     assert report_on(bot, pull, reuse=True) == (report_on(bot, pull, reuse=False)[0], 1)
 
 
+def test_a_suite_of_many_artifacts_waits_likewise_and_misses_nothing(bot, repo, opened):
+    def uploads(platform, shards, outcome="pass"):
+        return {
+            f"junit-{platform}-{n}-{shards}": junit(**{f"test_{n}": outcome})
+            for n in range(1, shards + 1)
+        }
+
+    sizes = {"cuda": 16, "rocm": 1, "xpu": 1, "cpu": 1}
+    for platform, shards in sizes.items():
+        finished(repo.start_run(workflow=f"{platform}.yml"), uploads(platform, shards))
+    pull = repo.open_pull()
+    runs = {platform: pull.start_run(f"{platform}.yml") for platform in sizes}
+
+    def end(platform, outcome, conclusion):
+        opened.clear()
+        runs[platform].job("test", conclusion, log=FAILED_TEST)
+        finished(runs[platform], uploads(platform, sizes[platform], outcome))
+        bot.settle()
+
+    end("cuda", "pass", "success")
+    end("rocm", "fail", "success")
+    assert (opened, roll_up(pull)) == ([], "in_progress")
+    end("xpu", "fail", "failure")
+    assert "new test failure" in first_line(pull)
+    end("cpu", "pass", "success")
+    assert report_on(bot, pull, reuse=True)[0] == report_on(bot, pull, reuse=False)[0]
+    assert all(platform in comment(pull) for platform in ("rocm", "xpu"))
+
+
+def test_a_suite_that_first_applies_during_the_wait_is_in_the_verdict(bot, repo):
+    padding = {"noise.bin": random.Random(0).randbytes(1_100_000)}
+    finished(repo.start_run(workflow="tests.yml"), GREEN)
+    finished(repo.start_run(workflow="speed.yml"), {"bench": timings(sort=1.0)})
+    pull = repo.open_pull()
+    runs = [pull.start_run(f"{name}.yml") for name in ("tests", "speed", "lint")]
+    uploads = [{"junit": GREEN["junit"] | padding}, {"bench": timings(sort=3.0)}, {}]
+    for run, upload in zip(runs, uploads, strict=True):
+        assert roll_up(pull) in (None, "in_progress")
+        finished(run, upload)
+        bot.settle()
+    assert first_line(pull).endswith("1 slower benchmark")
+
+
 def test_a_green_run_that_ended_during_the_wait_is_in_the_verdict(bot, repo):
     padding = {"noise.bin": random.Random(0).randbytes(1_100_000)}
     names = ("cuda", "rocm", "lint")
