@@ -187,7 +187,7 @@ def where(table: Table, **equal: Any) -> list[ColumnElement[bool]]:
 @cache
 def _lookup(table: Table, columns: tuple[str, ...], nulls: tuple[str, ...]) -> Executable:
     """Building a statement takes longer than running it."""
-    equal = {name: None if name in nulls else bindparam(name) for name in columns}
+    equal: dict[str, Any] = {name: None if name in nulls else bindparam(name) for name in columns}
     return table.select().where(*where(table, **equal))
 
 

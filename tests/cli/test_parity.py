@@ -318,8 +318,8 @@ def test_reading_on_every_core_gives_the_files_that_one_process_gives(tree, monk
     write(tree / "rocm_xml", {"pip-freeze.txt": "torch==2.9.0\nnumpy==2.1.0\n"})
     alone, pools = written(), []
 
-    def readers():
-        pools.append(start_readers())
+    def readers(*given):
+        pools.append(start_readers(*given))
         return pools[-1]
 
     monkeypatch.setattr("bot.artifacts.read.PARALLEL_BYTES", 0)
