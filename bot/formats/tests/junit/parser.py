@@ -1,11 +1,12 @@
 """The elements of a JUnit file, as expat meets them.
 
-This is the hot path: a test that simply passed costs one append of its attributes.
+This is the hot path: a test that simply passed costs two appends.
 """
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain
+from itertools import pairwise
+from typing import cast
 from xml.parsers import expat
 
 from bot.formats.records import Cases, Column
@@ -20,8 +21,6 @@ _OF_A_CASE = frozenset(
 # What a test may take from its suites. It is cut short, since each test gets a copy.
 _INHERITED = ("name", "file", "filepath", "hostname")
 _LONGEST_INHERITED = 500
-# In a larger file, equal attribute names are one string. That takes time and saves memory.
-_SHARED_NAMES_BYTES = 4_000_000
 
 Attributes = dict[str, str]
 # Attributes as expat makes them fastest: name, value, name, value.
@@ -52,9 +51,11 @@ class Document:
 def parse(data: bytes, max_depth: int) -> Document:
     """Reads UTF-8 as far as it is well-formed. A test that was cut off counts only if it failed."""
     document = Document()
-    cases: list[_Listed] = []
+    # Every test's attributes in one list, and where each test's begin.
+    listed: _Listed = []
+    starts: list[int] = []
     children, suites = document.children, document.suites
-    parser = expat.ParserCreate("utf-8", intern={} if len(data) > _SHARED_NAMES_BYTES else None)
+    parser = expat.ParserCreate("utf-8")
     parser.buffer_text = parser.ordered_attributes = True
     around: list[tuple[str, Attributes]] = []
     in_case = False
@@ -70,29 +71,33 @@ def parse(data: bytes, max_depth: int) -> Document:
     def start(tag: str, attributes: _Listed) -> None:
         nonlocal in_case, depth
         if tag == "testcase":
-            cases.append(attributes)
+            starts.append(len(listed))
+            listed.extend(attributes)
             if not in_case:
                 in_case = True
                 return
         elif tag in _CHILDREN:
             # A suite's own failure counts as a test.
             if not in_case and tag != "skipped":
-                cases.append(["name", f"(suite {tag})"])
+                starts.append(len(listed))
+                listed.extend(("name", f"(suite {tag})"))
             if in_case or tag != "skipped":
                 text: list[str] = []
-                children.setdefault(len(cases) - 1, []).append((tag, _named(attributes), text))
+                children.setdefault(len(starts) - 1, []).append((tag, _named(attributes), text))
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
             start_suite(tag, _named(attributes))
-        elif tag == "system-out" and in_case and is_marked_failed(len(cases) - 1):
-            parser.CharacterDataHandler = document.outputs.setdefault(len(cases) - 1, []).append
+        elif tag == "system-out" and in_case and is_marked_failed(len(starts) - 1):
+            parser.CharacterDataHandler = document.outputs.setdefault(len(starts) - 1, []).append
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
 
     @lru_cache(1)
     def is_marked_failed(position: int) -> bool:
-        return "fail" in cases[position] and _named(cases[position]).get("status") == "fail"
+        """Of the latest test."""
+        own = listed[starts[position] :]
+        return "fail" in own and _named(own).get("status") == "fail"
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
@@ -100,7 +105,7 @@ def parse(data: bytes, max_depth: int) -> Document:
         inherited = around[-1][1] if around else {}
         own = {key: attributes[key][:_LONGEST_INHERITED] for key in _INHERITED if key in attributes}
         around.append((tag, inherited | own))
-        suites.append((len(cases), around[-1][1]))
+        suites.append((len(starts), around[-1][1]))
 
     def end(tag: str) -> None:
         nonlocal in_case, depth
@@ -113,7 +118,7 @@ def parse(data: bytes, max_depth: int) -> Document:
         elif tag in _SUITES:
             around.pop()
             if around:
-                suites.append((len(cases), around[-1][1]))
+                suites.append((len(starts), around[-1][1]))
 
     parser.StartElementHandler = start_root
     parser.EndElementHandler = end
@@ -122,14 +127,14 @@ def parse(data: bytes, max_depth: int) -> Document:
         parser.Parse(data, True)
     except expat.ExpatError as error:
         document.error = error.with_traceback(None)
-        last = len(cases) - 1
+        last = len(starts) - 1
         if in_case and {"failure", "error"}.isdisjoint(c[0] for c in children.get(last, ())):
-            cases.pop()
+            del listed[starts.pop() :]
             children.pop(last, None)
     finally:
         # The handlers and the parser refer to each other, which would keep every case alive.
         parser.StartElementHandler = parser.EndElementHandler = None
-    document.cases = _in_columns(cases)
+    document.cases = _in_columns(listed, starts)
     return document
 
 
@@ -141,20 +146,19 @@ def _named(attributes: _Listed) -> Attributes:
     return dict(zip(each, each))  # noqa: B905
 
 
-def _in_columns(listed: list[_Listed]) -> Cases:
-    cases = Cases(len(listed))
-    flat: Column = list(chain.from_iterable(listed))
-    first = listed[0] if listed else []
+def _in_columns(listed: _Listed, starts: list[int]) -> Cases:
+    cases, bounds = Cases(len(starts)), [*starts, len(listed)]
+    first = listed[: bounds[1]] if starts else []
     # Most writers give every test the same attributes in the same order. Since none can stand
     # twice in a test, a test with too few cannot be made up for by one with too many.
-    if len(flat) == len(first) * len(listed) and flat[::2] == first[::2] * len(listed):
+    if len(listed) == len(first) * len(starts) and listed[::2] == first[::2] * len(starts):
         for at in range(0, len(first), 2):
             if first[at] in _OF_A_CASE:
-                cases.columns[first[at]] = flat[at + 1 :: len(first)]
+                cases.columns[first[at]] = cast(Column, listed[at + 1 :: len(first)])
         return cases
-    columns = {name: cases.column(name) for name in _OF_A_CASE.intersection(flat[::2])}
-    for position, case in enumerate(listed):
-        for at in range(0, len(case), 2):
-            if case[at] in columns:
-                columns[case[at]][position] = case[at + 1]
+    columns = {name: cases.column(name) for name in _OF_A_CASE.intersection(listed[::2])}
+    for position, (start, end) in enumerate(pairwise(bounds)):
+        for at in range(start, end, 2):
+            if listed[at] in columns:
+                columns[listed[at]][position] = listed[at + 1]
     return cases
