@@ -12,8 +12,9 @@ _MALLOPT = {"TRIM_THRESHOLD": -1, "MMAP_THRESHOLD": -3, "ARENA_MAX": -8}
 
 def tune_allocators(gives_back: bool) -> None:
     """Before polars is imported. A server `gives_back` at once, which costs a little time."""
-    decay_ms = 20 if gives_back else 100
-    set_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0,dirty_decay_ms:{decay_ms}")
+    # Above the oversize threshold, a block would be given back at once whatever the decay.
+    decay = "dirty_decay_ms:20" if gives_back else "dirty_decay_ms:1000,oversize_threshold:0"
+    set_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0,{decay}")
     if gives_back:
         _set_malloc(ARENA_MAX=2, MMAP_THRESHOLD=1 << 20)
         return
