@@ -28,6 +28,8 @@ from bot.store.backlogs import Line
 from bot.store.reports import Rendering, Reports
 
 DAYS, A_DAY = 90, 5
+# Read once, since the date may change while the tests run.
+_MIDNIGHT = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 COMMITS = DAYS * A_DAY
 FILES = {
     ".github/paritybot.yml": "suites: {unit: {reference: cuda}, kernels: {reference: cuda}}",
@@ -51,8 +53,7 @@ def sha(number):
 
 
 def moment(number):
-    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    return midnight + timedelta(days=number // A_DAY - DAYS, hours=8 + 2 * (number % A_DAY))
+    return _MIDNIGHT + timedelta(days=number // A_DAY - DAYS, hours=8 + 2 * (number % A_DAY))
 
 
 def table(platform, rows):
