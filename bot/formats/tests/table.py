@@ -1,110 +1,140 @@
 """The tests of an artifact's files as one table."""
 
+from collections import defaultdict
+
 import polars as pl
 
-from bot.formats.records import Column, FileTests, Outcome
+from bot.formats.records import Column, FileTests, Outcome, Repeats
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst
 from bot.model.tests import CASES, OUTCOME, failing
 
 _ATTRIBUTES = ("classname", "name", "time", "file", "line", "hostname")
-# Python objects are turned into columns this often, which bounds their memory.
-_BATCH = 30_000
+# Python objects are turned into columns this often, while the processor's cache still holds them.
+_BATCH = 2000
 _KEY = ["source", "class", "name"]
 _MOST_REPEATS = 65_535
+_NO_TEXT = pl.Series([None], dtype=pl.String)
+
+_Reports = list[tuple[str, FileTests]]
 
 
 class CasesTable:
     def __init__(self) -> None:
-        self._tables = [CASES.to_frame()]
-        self._waiting: list[tuple[str, FileTests]] = []
+        self._waiting: _Reports = []
+        self._waiting_cases = 0
+        # In pieces. The attributes have a row for each case, the others for each report or outcome.
+        self._columns: dict[str, list[pl.Series]] = defaultdict(list)
+        self._keep(_outcome_columns([Outcome("passed")]))
         self._cases = 0
+        # Positions among the cases: where each report ends, and where each outcome belongs.
+        self._ends: list[int] = []
+        self._positions: list[int] = []
+        # What a repeated name means, from each position onwards.
+        self._spans: list[tuple[int, Repeats]] = []
         self.gaps: list[Gap] = []
 
     def add(self, source: str, report: FileTests) -> None:
-        self._waiting.append((source, report))
-        self._cases += len(report.cases)
-        if self._cases >= _BATCH:
+        if report.cases:
+            self._waiting.append((source, report))
+            self._waiting_cases += len(report.cases)
+        if self._waiting_cases >= _BATCH:
             self._convert()
 
     def finished(self) -> pl.DataFrame:
         self._convert()
-        return pl.concat(self._tables)
+        try:
+            return self._table() if self._cases else CASES.to_frame()
+        except Exception as error:
+            self.gaps.append(Gap(None, failure_of(error)))
+            return CASES.to_frame()
 
     def _convert(self) -> None:
-        if self._cases:
+        if self._waiting:
             self._append(self._waiting)
-        self._waiting, self._cases = [], 0
+        self._waiting, self._waiting_cases = [], 0
 
-    def _append(self, reports: list[tuple[str, FileTests]]) -> None:
+    def _append(self, reports: _Reports) -> None:
         """Should a batch fail, only the report at fault is lost."""
         try:
-            self._tables.append(_table(reports))
+            columns = _columns(reports)
         except Exception as error:
             if len(reports) == 1:
                 self.gaps.append(Gap(reports[0][0], failure_of(error)))
                 return
-            for source, report in reports:
-                if report.cases:
-                    self._append([(source, report)])
+            for one in reports:
+                self._append([one])
+            return
+        self._keep(columns)
+        for _, report in reports:
+            start, count = self._cases, len(report.cases)
+            suites = {0, *(report.suite_starts if report.repeats == "unclear" else ())}
+            self._spans += [(start + at, report.repeats) for at in sorted(suites) if at < count]
+            self._positions += map(start.__add__, report.outcomes)
+            self._cases += count
+            self._ends.append(self._cases)
+
+    def _keep(self, columns: dict[str, pl.Series]) -> None:
+        for name, column in columns.items():
+            self._columns[name].append(column)
+
+    def _table(self) -> pl.DataFrame:
+        def whole(*names: str) -> pl.DataFrame:
+            return pl.DataFrame({n: pl.concat(self._columns.pop(n), rechunk=True) for n in names})
+
+        every = pl.int_range(self._cases, eager=True)
+        reports = whole("source", "framework").cast(pl.Categorical)
+        outcomes = whole(*Outcome._fields).cast({name: OUTCOME[name] for name in Outcome._fields})
+        chosen = (every * 0).scatter(self._positions, pl.int_range(1, outcomes.height, eager=True))
+        attributes = whole(*_ATTRIBUTES)
+        table = (
+            attributes.hstack(reports[pl.Series(self._ends).search_sorted(every, "right")])
+            .hstack(outcomes[chosen])
+            .with_columns(
+                pl.col("classname").alias("class"),
+                pl.col("name").fill_null(""),
+                pl.col("line").cast(pl.UInt32, strict=False),
+                seconds=_seconds(attributes["time"]),
+                path=pl.col("file").cast(OUTCOME["path"]),
+                repeats=pl.lit(None, OUTCOME["repeats"]),
+            )
+            .with_row_index("position")
+        )
+        table = only_repeated(table, _KEY, lambda rows: _settled(rows, self._spans))
+        return table.select(CASES.names())
 
 
-def _table(reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
-    count = 0
-    outcomes, positions, ends = [Outcome("passed")], list[int](), list[int]()
+def _columns(reports: _Reports) -> dict[str, pl.Series]:
+    outcomes: list[Outcome] = []
     for _, report in reports:
         outcomes += report.outcomes.values()
-        positions += map(count.__add__, report.outcomes)
-        count += len(report.cases)
-        ends.append(count)
-    every = pl.int_range(count, eager=True)
-    sources = pl.Series(ends).search_sorted(every, "right")
-    chosen = (every * 0).scatter(positions, pl.int_range(1, len(outcomes), eager=True))
-
-    files = pl.DataFrame(
-        [(name, report.framework) for name, report in reports],
-        {name: CASES[name] for name in ("source", "framework")},
-        orient="row",
-    )
-    described = pl.DataFrame(
-        pl.Series(key, values, pl.Boolean if key == "flaky" else pl.String).cast(OUTCOME[key])
-        for key, values in zip(Outcome._fields, zip(*outcomes, strict=True), strict=True)
-    )
-    attributes = pl.DataFrame(_column(name, reports, count) for name in _ATTRIBUTES)
-    table = (
-        attributes.hstack(files[sources])
-        .hstack(described[chosen])
-        .with_columns(
-            pl.col("classname").alias("class"),
-            pl.col("name").fill_null(""),
-            pl.col("line").cast(pl.UInt32, strict=False),
-            seconds=_seconds(attributes["time"]),
-            path=pl.col("file").cast(OUTCOME["path"]),
-            repeats=pl.lit(None, OUTCOME["repeats"]),
-        )
-        .with_row_index("position")
-    )
-    return only_repeated(table, _KEY, lambda rows: _settled(rows, reports)).select(CASES.names())
+    return {
+        "source": pl.Series([name for name, _ in reports], dtype=pl.String),
+        "framework": pl.Series([report.framework for _, report in reports], dtype=pl.String),
+        **{name: _attribute(name, reports) for name in _ATTRIBUTES},
+        **(_outcome_columns(outcomes) if outcomes else {}),
+    }
 
 
-def _column(attribute: str, reports: list[tuple[str, FileTests]], count: int) -> pl.Series:
-    if not any(attribute in report.cases.columns for _, report in reports):
-        return pl.Series(attribute, dtype=pl.String).clear(count)
+def _outcome_columns(outcomes: list[Outcome]) -> dict[str, pl.Series]:
+    return {
+        name: pl.Series(values, dtype=pl.Boolean if name == "flaky" else pl.String)
+        for name, values in zip(Outcome._fields, zip(*outcomes, strict=True), strict=True)
+    }
+
+
+def _attribute(name: str, reports: _Reports) -> pl.Series:
+    if not any(name in report.cases.columns for _, report in reports):
+        return _NO_TEXT.new_from_index(0, sum(len(report.cases) for _, report in reports))
     values: Column = []
     for _, report in reports:
-        values += report.cases.column(attribute)
-    return pl.Series(attribute, values, pl.String)
+        values += report.cases.column(name)
+    return pl.Series(values, dtype=pl.String)
 
 
-def _settled(rows: pl.DataFrame, reports: list[tuple[str, FileTests]]) -> pl.DataFrame:
+def _settled(rows: pl.DataFrame, spans: list[tuple[int, Repeats]]) -> pl.DataFrame:
     """The rows of one `run` are attempts at one test. Any others are namesakes."""
-    spans, offset = [], 0
-    for _, report in reports:
-        inner = report.suite_starts if report.repeats == "unclear" else ()
-        starts = sorted({0, *inner})
-        spans += [(offset + at, report.repeats) for at in starts if at < len(report.cases)]
-        offset += len(report.cases)
     suites = pl.DataFrame(spans, {"start": pl.UInt32, "meaning": pl.String}, orient="row")
     rows = rows.hstack(suites[suites["start"].search_sorted(rows["position"], "right") - 1])
 
@@ -119,14 +149,15 @@ def _settled(rows: pl.DataFrame, reports: list[tuple[str, FileTests]]) -> pl.Dat
 
 def _seconds(times: pl.Series) -> pl.Expr:
     """'1,310.25' has a thousands mark and '0,25' a decimal comma."""
+    numbers = times.cast(pl.Float64, strict=False)
+    if numbers.null_count() == times.null_count():
+        return _valid(pl.lit(numbers))
     time = pl.col("time").str.strip_chars()
-    if not times.str.contains(",", literal=True).any():
-        return _valid(time)
     thousands = time.str.contains(r"\.|^[1-9]\d{0,2}(,\d{3}){2,}$")
     plain = pl.when(thousands).then(time.str.replace_all(",", "", literal=True))
-    return _valid(plain.otherwise(time.str.replace(",", ".", literal=True)))
+    dotted = plain.otherwise(time.str.replace(",", ".", literal=True))
+    return _valid(dotted.cast(pl.Float64, strict=False))
 
 
-def _valid(time: pl.Expr) -> pl.Expr:
-    number = time.cast(pl.Float64, strict=False)
+def _valid(number: pl.Expr) -> pl.Expr:
     return pl.when(number.is_finite() & (number >= 0)).then(number)
