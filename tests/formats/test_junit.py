@@ -187,6 +187,12 @@ def test_a_bad_file_is_a_gap_and_costs_no_other(content, cause):
     assert "a" in [test["name"] for test in outcome.json["tests"]]
 
 
+def test_a_nameless_test_does_not_make_up_for_a_failure_that_the_counters_claim():
+    retried = '<testcase name="pays"><rerun/></testcase>'
+    report = f'<testsuite failures="2"><testcase/>{retried}</testsuite>'
+    assert any("claim 2 failures" in gap["message"] for gap in read(report).json["gaps"])
+
+
 def test_other_xml_is_a_note_beside_results_and_a_refusal_alone():
     beside = read({"coverage.xml": "<coverage/>", "good.xml": suite(case("a"))})
     assert (beside.status, len(beside.json["notes"])) == (0, 1)

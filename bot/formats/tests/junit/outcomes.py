@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from bot.formats.records import Cases, Outcome, clipped
-from bot.formats.tests.junit.parser import Attributes, Child
+from bot.formats.tests.junit.document import Attributes, Child, Document
 
 _BY_ATTRIBUTE = {
     **dict.fromkeys(["disabled", "notrun", "skipped", "skip", "suppressed", "ignored"], "skipped"),
@@ -16,15 +16,24 @@ _XFAILS = ("pytest.xfail", "XFAIL")
 _outcome = partial(tuple.__new__, Outcome)
 
 
-def outcome_of(cases: Cases, position: int, children: list[Child]) -> Outcome:
+def outcomes_in(document: Document) -> dict[int, Outcome]:
+    """By position, in order."""
+    cases, children = document.cases, document.children
+    others = {at: _outcome_of(cases, at, own) for at, own in children.items()}
+    return dict(sorted((document.skips | others).items())) if others else document.skips
+
+
+def skip_outcome(kind: str | None, message: str | None, text: str | None) -> Outcome:
+    """A quarter of PyTorch's tests come this way."""
+    status = "xfailed" if kind in _XFAILS else "skipped"
+    text = text and clipped(text.strip())
+    return _outcome((status, False, kind, message and clipped(message), text or None))
+
+
+def _outcome_of(cases: Cases, position: int, children: list[Child]) -> Outcome:
     tag, attributes, parts = children[0]
-    # A quarter of PyTorch's tests take this short way.
     if tag == "skipped" and len(children) == 1:
-        kind, message, text = attributes.get("type"), attributes.get("message"), "".join(parts)
-        status = "xfailed" if kind in _XFAILS else "skipped"
-        return _outcome(
-            (status, False, kind, message and clipped(message), clipped(text.strip()) or None)
-        )
+        return skip_outcome(attributes.get("type"), attributes.get("message"), "".join(parts))
     tags = {tag for tag, _, _ in children}
     skips = [child for child in children if child[0] == "skipped"]
     if failures := [child for child in children if child[0] in ("failure", "error")]:
@@ -35,7 +44,7 @@ def outcome_of(cases: Cases, position: int, children: list[Child]) -> Outcome:
             return _described("passed", True, failures)
         return _described("failed" if "failure" in tags else "error", False, failures)
     if skips:
-        return _described(outcome_of(cases, position, skips[:1]).status, False, skips)
+        return _described(_outcome_of(cases, position, skips[:1]).status, False, skips)
     if tags & {"rerunFailure", "rerunError"}:
         return _described("failed" if "rerunFailure" in tags else "error", False, children)
     return _described("passed", True, children[:1])

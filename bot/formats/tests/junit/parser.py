@@ -1,16 +1,15 @@
-"""The elements of a JUnit file, as expat meets them.
+"""The elements of a JUnit file, as expat meets them."""
 
-This is the hot path: a test that simply passed costs two appends.
-"""
-
-from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import pairwise
-from typing import cast
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import compress, count
 from xml.parsers import expat
 
 from bot.formats.records import Cases, Column
+from bot.formats.tests.junit.document import Attributes, Document
+from bot.formats.tests.junit.plain_cases import MARK, PlainCases, take_plain_cases
 from bot.formats.xml_tree import refuse_entities, too_deep
+from bot.model.limits import LimitError
 
 _RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _CHILDREN = frozenset({"failure", "error", "skipped", *_RETRIES})
@@ -22,82 +21,75 @@ _OF_A_CASE = frozenset(
 _INHERITED = ("name", "file", "filepath", "hostname")
 _LONGEST_INHERITED = 500
 
-Attributes = dict[str, str]
-# Attributes as expat makes them fastest: name, value, name, value.
-_Listed = list[str]
-# A tag, its attributes, and its text in pieces. A class would take four times as long to make.
-Child = tuple[str, Attributes, list[str]]
+# Where a run of plain cases stood: after how many of the other cases.
+_Place = tuple[int, slice]
 
 
 class ForeignRootError(Exception):
     """Well-formed so far, but not a test report."""
 
 
-@dataclass
-class Document:
-    cases: Cases = field(default_factory=Cases)
-    # By position in `cases`.
-    children: dict[int, list[Child]] = field(default_factory=dict)
-    # Likewise, what a test printed. Only for those that CTest marks as failed.
-    outputs: dict[int, list[str]] = field(default_factory=dict)
-    # From each position in `cases` onwards, the attributes of the suites around them.
-    suites: list[tuple[int, Attributes]] = field(default_factory=list)
-    # The suites that no other `testsuite` holds, whose counters and times may be added up.
-    outer_suites: list[Attributes] = field(default_factory=list)
-    root: Attributes | None = None
-    error: expat.ExpatError | None = None
+class _MisplacedError(Exception):
+    """What looked like plain cases stood in a comment, say, or in another test."""
 
 
 def parse(data: bytes, max_depth: int) -> Document:
     """Reads UTF-8 as far as it is well-formed. A test that was cut off counts only if it failed."""
+    if plain := take_plain_cases(data):
+        # Whatever is wrong with a file is said of the file as it was written.
+        with suppress(_MisplacedError, ForeignRootError, LimitError):
+            if not (document := _parse(plain, max_depth)).error:
+                return document
+    return _parse(PlainCases(data), max_depth)
+
+
+def _parse(plain: PlainCases, max_depth: int) -> Document:
     document = Document()
-    # Every test's attributes in one list, and where each test's begin.
-    listed: _Listed = []
-    starts: list[int] = []
+    cases: list[Attributes] = []
+    places: list[_Place] = []
     children, suites = document.children, document.suites
     parser = expat.ParserCreate("utf-8")
-    parser.buffer_text = parser.ordered_attributes = True
+    parser.buffer_text = True
     around: list[tuple[str, Attributes]] = []
     in_case = False
-    depth = 0
+    depth = plain_so_far = 0
 
-    def start_root(tag: str, attributes: _Listed) -> None:
+    def start_root(tag: str, attributes: Attributes) -> None:
         if tag not in _SUITES:
             raise ForeignRootError(tag)
-        document.root = _named(attributes)
+        document.root = attributes
         parser.StartElementHandler = start
         start(tag, attributes)
 
-    def start(tag: str, attributes: _Listed) -> None:
-        nonlocal in_case, depth
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal in_case, depth, plain_so_far
         if tag == "testcase":
-            starts.append(len(listed))
-            listed.extend(attributes)
+            cases.append(attributes)
             if not in_case:
                 in_case = True
                 return
         elif tag in _CHILDREN:
             # A suite's own failure counts as a test.
             if not in_case and tag != "skipped":
-                starts.append(len(listed))
-                listed.extend(("name", f"(suite {tag})"))
+                cases.append({"name": f"(suite {tag})"})
             if in_case or tag != "skipped":
                 text: list[str] = []
-                children.setdefault(len(starts) - 1, []).append((tag, _named(attributes), text))
+                children.setdefault(latest(), []).append((tag, attributes, text))
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
-            start_suite(tag, _named(attributes))
-        elif tag == "system-out" and in_case and is_marked_failed(len(starts) - 1):
-            parser.CharacterDataHandler = document.outputs.setdefault(len(starts) - 1, []).append
+            start_suite(tag, attributes)
+        elif tag == "system-out" and in_case and cases[-1].get("status") == "fail":
+            parser.CharacterDataHandler = document.outputs.setdefault(latest(), []).append
+        elif tag == MARK and plain.runs and not in_case and depth == len(around):
+            run = plain.runs[len(places)]
+            places.append((len(cases), run))
+            plain_so_far = run.stop
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
 
-    @lru_cache(1)
-    def is_marked_failed(position: int) -> bool:
-        """Of the latest test."""
-        own = listed[starts[position] :]
-        return "fail" in own and _named(own).get("status") == "fail"
+    def latest() -> int:
+        return plain_so_far + len(cases) - 1
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
@@ -105,7 +97,7 @@ def parse(data: bytes, max_depth: int) -> Document:
         inherited = around[-1][1] if around else {}
         own = {key: attributes[key][:_LONGEST_INHERITED] for key in _INHERITED if key in attributes}
         around.append((tag, inherited | own))
-        suites.append((len(starts), around[-1][1]))
+        suites.append((latest() + 1, around[-1][1]))
 
     def end(tag: str) -> None:
         nonlocal in_case, depth
@@ -118,47 +110,46 @@ def parse(data: bytes, max_depth: int) -> Document:
         elif tag in _SUITES:
             around.pop()
             if around:
-                suites.append((len(starts), around[-1][1]))
+                suites.append((latest() + 1, around[-1][1]))
 
     parser.StartElementHandler = start_root
     parser.EndElementHandler = end
     parser.StartDoctypeDeclHandler = refuse_entities
     try:
-        parser.Parse(data, True)
+        parser.Parse(plain.rest, True)
     except expat.ExpatError as error:
         document.error = error.with_traceback(None)
-        last = len(starts) - 1
-        if in_case and {"failure", "error"}.isdisjoint(c[0] for c in children.get(last, ())):
-            del listed[starts.pop() :]
-            children.pop(last, None)
+        if in_case and {"failure", "error"}.isdisjoint(c[0] for c in children.get(latest(), ())):
+            children.pop(latest(), None)
+            cases.pop()
     finally:
         # The handlers and the parser refer to each other, which would keep every case alive.
         parser.StartElementHandler = parser.EndElementHandler = None
-    document.cases = _in_columns(listed, starts)
+    if len(places) < len(plain.runs):
+        raise _MisplacedError
+    _put_together(document, plain, cases, places)
     return document
 
 
-def _named(attributes: _Listed) -> Attributes:
-    if len(attributes) == 4:
-        # As on a skip, which a quarter of PyTorch's tests have.
-        return {attributes[0]: attributes[1], attributes[2]: attributes[3]}
-    each = iter(attributes)
-    return dict(zip(each, each))  # noqa: B905
+def _put_together(
+    document: Document, plain: PlainCases, others: list[Attributes], places: list[_Place]
+) -> None:
+    document.cases = Cases(len(plain.cases) + len(others))
+    for name in _OF_A_CASE & set(plain.cases.columns).union(*others):
+        values = [case.get(name) for case in others]
+        document.cases.columns[name] = _in_order(plain.cases.column(name), values, places)
+    is_skipped = _in_order(plain.is_skipped, [None] * len(others), places)
+    document.skips = dict(zip(compress(count(), is_skipped), plain.skips, strict=True))
 
 
-def _in_columns(listed: _Listed, starts: list[int]) -> Cases:
-    cases, bounds = Cases(len(starts)), [*starts, len(listed)]
-    first = listed[: bounds[1]] if starts else []
-    # Most writers give every test the same attributes in the same order. Since none can stand
-    # twice in a test, a test with too few cannot be made up for by one with too many.
-    if len(listed) == len(first) * len(starts) and listed[::2] == first[::2] * len(starts):
-        for at in range(0, len(first), 2):
-            if first[at] in _OF_A_CASE:
-                cases.columns[first[at]] = cast(Column, listed[at + 1 :: len(first)])
-        return cases
-    columns = {name: cases.column(name) for name in _OF_A_CASE.intersection(listed[::2])}
-    for position, (start, end) in enumerate(pairwise(bounds)):
-        for at in range(start, end, 2):
-            if listed[at] in columns:
-                columns[listed[at]][position] = listed[at + 1]
-    return cases
+def _in_order(plain: Column, others: Column, places: Iterable[_Place]) -> Column:
+    if not others:
+        return plain
+    column: Column = []
+    done = 0
+    for before, run in places:
+        column += others[done:before]
+        column += plain[run]
+        done = before
+    column += others[done:]
+    return column

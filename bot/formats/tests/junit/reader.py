@@ -12,13 +12,9 @@ from bot.formats.pytorch.reports import habits_of, only_reruns_disabled
 from bot.formats.records import Cases, FileTests
 from bot.formats.source import XML_SUFFIXES, Source
 from bot.formats.tests.junit import writers
-from bot.formats.tests.junit.outcomes import outcome_by_attribute, outcome_of
-from bot.formats.tests.junit.parser import (
-    Attributes,
-    Document,
-    ForeignRootError,
-    parse,
-)
+from bot.formats.tests.junit.document import Attributes, Document
+from bot.formats.tests.junit.outcomes import outcome_by_attribute, outcomes_in
+from bot.formats.tests.junit.parser import ForeignRootError, parse
 from bot.formats.xml_repair import repaired
 from bot.formats.xml_tree import check_xml_items, syntax_problem
 from bot.model.limits import LimitError
@@ -50,8 +46,7 @@ def read(source: Source, results: FileResults) -> None:
 
 
 def _report(document: Document, framework: str | None, results: FileResults) -> None:
-    cases = document.cases
-    outcomes = {at: outcome_of(cases, at, children) for at, children in document.children.items()}
+    cases, outcomes = document.cases, outcomes_in(document)
     report = FileTests(
         cases, outcomes, _seconds(document), framework, writers.repeats_of(framework)
     )
@@ -70,12 +65,14 @@ def _report(document: Document, framework: str | None, results: FileResults) -> 
     elif framework == "pytest":
         counted = sum(_number(suite.get("tests")) or 0 for suite in document.outer_suites)
         writers.mark_pytest_reruns(report, counted)
+    # Before any test is dropped, while the report's positions are the document's.
+    problem = (
+        syntax_problem(document.error) if document.error else _counter_problem(document, report)
+    )
     if _drop_nameless(report):
         message = "a testcase has neither name nor result, so the run may have been interrupted"
         (results.note if habits.resumes else results.gap)(message)
-    if document.error:
-        results.gap(syntax_problem(document.error))
-    elif problem := _counter_problem(document, report):
+    if problem:
         results.gap(problem)
 
 
@@ -151,7 +148,7 @@ def _counter_problem(document: Document, report: FileTests) -> str | None:
         return None
     shown = sum(tag != "skipped" for each in document.children.values() for tag, _, _ in each)
     by_attribute = (o for i, o in report.outcomes.items() if i not in document.children)
-    shown += sum(outcome.status != "skipped" for outcome in by_attribute)
+    shown += sum(outcome.status not in ("skipped", "xfailed") for outcome in by_attribute)
     if claimed <= shown:
         return None
     return f"its counters claim {claimed:,.0f} failures or errors, but its tests show {shown:,}"
