@@ -167,4 +167,4 @@ def _number(text: str | None) -> float | None:
     return number if math.isfinite(number) and number >= 0 else None
 
 
-FORMAT = Format("JUnit", 2, lambda source: source.is_xml, read)
+FORMAT = Format("JUnit", 3, lambda source: source.is_xml, read)
