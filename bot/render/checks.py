@@ -11,7 +11,7 @@ from bot.model.ci import Button, Check
 from bot.model.masking import mask
 from bot.model.report import Report, State, SuiteReport
 from bot.model.results import on_platform
-from bot.render.document import Block, Bullets, Code, Heading, Paragraph, counted
+from bot.render.document import COMMENT_ROWS, Block, Bullets, Code, Heading, Paragraph, counted
 from bot.render.headline import headline
 from bot.render.report import report_blocks
 from bot.render.sections import test_cells as cells
@@ -25,7 +25,6 @@ MARKER = "<!-- paritybot -->"
 MAX_BYTES = 65_000
 # All of them go in one request, since GitHub adds to those of an earlier one.
 MOST_ANNOTATIONS = 50
-COMMENT_ROWS = 12
 _CHECK_ROWS = 100
 _TITLE_WIDTH = 250
 _MESSAGE_WIDTH = 3_000

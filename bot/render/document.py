@@ -10,6 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+# As many of a table's rows as a comment shows. A writer that wants more asks the table for them.
+COMMENT_ROWS = 12
+
 
 @dataclass(frozen=True)
 class Code:

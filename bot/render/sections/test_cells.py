@@ -11,15 +11,13 @@ import polars as pl
 from bot.compare.tests.errors import error_lines
 from bot.model.masking import mask
 from bot.model.tests import shown_file
-from bot.render.document import Code, Link, Span, Table, Text, joined, table_of
+from bot.render.document import COMMENT_ROWS, Code, Link, Span, Table, Text, joined, table_of
 
 Row = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Row], Text]]
 
 # More than a comment or a check shows.
 MOST_ROWS = 200
-# As many as a comment shows. A writer that wants more asks the table for them.
-_FIRST_ROWS = 12
 _SAYS_NOTHING = re.compile(
     r"(failed|failure|error|test failed( to run)?|collection failure|)\W*", re.I
 )
@@ -27,7 +25,7 @@ _TELLING = re.compile(r"^(?:E +|(?=[\w.]+(?:Error|Exception)\b))(.+)", re.MULTIL
 _NAMES_A_CAUSE = re.compile(r"[\w.]+(?:Error|Exception): ")
 
 
-def rows_table(columns: Columns, rows: pl.DataFrame, most: int = _FIRST_ROWS) -> Table:
+def rows_table(columns: Columns, rows: pl.DataFrame, most: int = COMMENT_ROWS) -> Table:
     shown = rows.head(most).with_columns(file=shown_file()).rows(named=True)
     longer = partial(rows_table, columns, rows)
     return replace(table_of(columns, shown), total=rows.height, longer=longer)
