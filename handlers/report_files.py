@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +19,8 @@ from bot.render.writers.html_page import report_page
 from bot.render.writers.markdown import markdown
 
 EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}
+# Linux backs a large write with large fresh pages, which cost a virtual machine four times as much.
+_WRITTEN_BYTES = 64 * 1024
 
 Blocks = Callable[[], list[Block]]
 
@@ -53,12 +55,17 @@ def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
             chunks = rendered.pop(name).result()
             (folder / name).parent.mkdir(exist_ok=True)
             with (folder / name).open("wb") as stream:
-                stream.writelines(chunks)
+                stream.writelines(_small_pieces(chunks))
     except OSError as error:
         raise UserError(f"{error.filename or folder}: cannot write: {error.strerror}") from None
     finally:
         ahead.shutdown(cancel_futures=True)
     print(f"Wrote {', '.join(files)} to {folder}", file=sys.stderr)
+
+
+def _small_pieces(chunks: Iterable[bytes]) -> Iterator[memoryview]:
+    for chunk in map(memoryview, chunks):
+        yield from (chunk[at : at + _WRITTEN_BYTES] for at in range(0, len(chunk), _WRITTEN_BYTES))
 
 
 def suite_files(report: Report, blocks: Blocks) -> dict[str, Writer]:
