@@ -22,7 +22,10 @@ _MAX_JOINED = 32_000
 def only_repeated(
     rows: pl.DataFrame, key: list[str], settle: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> pl.DataFrame:
-    """Repeats are rare, so the rules only see the rows whose key's hash occurs twice."""
+    """Repeats are rare, so the rules only see the rows whose key's hash occurs twice.
+
+    A column that `settle` drops may be missing from the result.
+    """
     hashed = hashes(rows, key)
     ordered = hashed.sort()
     if (twice := ordered.filter(ordered == ordered.shift())).is_empty():
@@ -39,7 +42,7 @@ def only_repeated(
 
     # Two columns at a time, so that there is never a third copy of the table.
     with ThreadPoolExecutor(2) as pool:
-        return pl.DataFrame(list(pool.map(rebuilt, rows)))
+        return pl.DataFrame(list(pool.map(rebuilt, (c for c in rows if c.name in settled))))
 
 
 def in_order(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:

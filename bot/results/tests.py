@@ -124,4 +124,4 @@ def _settled(rows: pl.DataFrame) -> pl.DataFrame:
     rows = worst(rows, [*IDENTITY, "title", "report"])
     rows = retried(rows, [*IDENTITY, "title", "session", "attempt"])
     rows = in_order(rows.sort("attempt"), [*IDENTITY, "title", "session"])
-    return worst(rows, IDENTITY)
+    return worst(rows, IDENTITY).drop("title", "source", "report", "session", "attempt")
