@@ -64,5 +64,6 @@ def _get_ready() -> None:
 
     # Faster than polars' own pickling. Compressing costs less than the pipe's copies of the rest.
     ForkingPickler.register(
-        pl.DataFrame, lambda df: (pl.read_ipc, (df.write_ipc(None, compression="lz4").getvalue(),))
+        pl.DataFrame,
+        lambda df: (pl.read_ipc_stream, (df.write_ipc_stream(None, compression="lz4").getvalue(),)),
     )
