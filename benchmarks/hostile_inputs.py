@@ -41,6 +41,11 @@ def zipped(files: dict[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
+def with_own_attribute(number: int) -> bytes:
+    name = bytes(ord("a") + int(digit) for digit in str(number))
+    return suite(b'<testcase name="a" %s=""/>' % name)
+
+
 def gzip_bomb(mebibytes: int) -> bytes:
     return gzip.compress(b"a" * MIB) * mebibytes
 
@@ -129,6 +134,18 @@ CASES: dict[str, tuple[str, Callable[[], bytes]]] = {
     "XML just within the item limit": (
         "a.xml",
         lambda: suite(numbered(b'<testcase name="%d"/>', 2_400_000)),
+    ),
+    "XML whose tests are plain by turns": (
+        "a.xml",
+        lambda: suite(numbered(b'<testcase name="%d"/><testcase/>', 880_000)),
+    ),
+    "XML whose tests all stop short of plain": (
+        "a.xml",
+        lambda: suite(b'<testcase name="a"/>' + b'<testcase name="a"><skipped>a' * 1_000_000),
+    ),
+    "zip of 20,000 reports, no two alike": (
+        "a.zip",
+        lambda: zipped({f"{n}.xml": with_own_attribute(n) for n in range(20_000)}),
     ),
     "XML with a 200 MiB attribute": ("a.xml", lambda: suite(b"", b'a="%s"' % (b"a" * 200 * MIB))),
     "XML with 100 MiB of ampersands": ("a.xml", lambda: suite(b"&" * 100 * MIB)),
