@@ -64,8 +64,9 @@ def write_files(folder: Path, files: Mapping[str, Writer]) -> None:
 
 
 def _small_pieces(chunks: Iterable[bytes]) -> Iterator[memoryview]:
-    for chunk in map(memoryview, chunks):
-        yield from (chunk[at : at + _WRITTEN_BYTES] for at in range(0, len(chunk), _WRITTEN_BYTES))
+    for chunk in chunks:
+        for start in range(0, len(chunk), _WRITTEN_BYTES):
+            yield memoryview(chunk)[start : start + _WRITTEN_BYTES]
 
 
 def suite_files(report: Report, blocks: Blocks) -> dict[str, Writer]:

@@ -56,7 +56,7 @@ def children(draw, inside=texts):
 @st.composite
 def cases(draw, inside=None):
     start = "testcase" + attributes(
-        classname=draw(seldom(st.just("Cart"), st.none())),
+        classname=draw(seldom(st.just("a"), st.none())),
         name=draw(texts),
         time=draw(st.sampled_from(["0.5", "2"])),
         status=draw(seldom(st.none(), st.sampled_from(["fail", "notrun"]))),
@@ -115,6 +115,7 @@ def test_any_report_reads_as_it_does_with_expat_alone(data, depth):
         f"<{MARK}/><!--{{}}-->",
         '<testcase name="real"><failure>one {} two</failure></testcase>',
         '<testcase name="real">{}<failure/></testcase>',
+        "<failure>one {} two</failure>",
     ],
 )
 def test_what_only_looks_like_plain_cases_is_left_to_expat(around):
@@ -133,6 +134,21 @@ def test_each_character_is_taken_only_where_it_means_itself(case):
         assert read(data) == read_by_expat_alone(data), repr(character)
 
 
+@pytest.mark.parametrize(
+    "inside",
+    [
+        '<testcase name="a" classname="a" status="notrun"><skipped message="No file"/></testcase>',
+        '<testcase name="a" classname="a" status="fail"/>',
+        '<testcase name="a"><skipped type="pytest.xfail"/></testcase>',
+        '<testcase name="a"><skipped message="&lt; --rerun-disabled-tests"/></testcase>'
+        '<testcase name="b"><skipped/></testcase>',
+    ],
+)
+def test_what_is_judged_of_a_whole_report_counts_plain_cases_like_others(inside):
+    data = f'<testsuite failures="1">{inside}</testsuite>'.encode()
+    assert read(data) == read_by_expat_alone(data)
+
+
 def test_an_attribute_that_stands_twice_is_broken_xml():
     _, _, [gap], _ = read(b'<testsuite><testcase name="a" name="b"/></testsuite>')
     assert "duplicate attribute" in gap.message
@@ -148,6 +164,6 @@ def test_an_attribute_that_stands_twice_is_broken_xml():
     ],
 )
 def test_expat_is_spared_what_the_usual_writers_write(case):
-    plain = take_plain_cases(f"<testsuite>{case * 50}</testsuite>".encode())
-    assert plain.rest == f"<testsuite><{MARK}/></testsuite>".encode()
-    assert len(plain.cases) == 50
+    split = take_plain_cases(f"<testsuite>{case * 50}</testsuite>".encode())
+    assert split.rest == f"<testsuite><{MARK}/></testsuite>".encode()
+    assert len(split.plain) == 50

@@ -25,9 +25,10 @@ class CasesTable:
         self._waiting: _Reports = []
         self._waiting_cases = 0
         # In pieces. The attributes have a row for each case, the others for each report or outcome.
-        self._columns: dict[str, list[pl.Series]] = defaultdict(list)
+        self._pieces: dict[str, list[pl.Series]] = defaultdict(list)
+        # The first outcome is that of every test that has none.
         self._keep(_outcome_columns([Outcome("passed")]))
-        self._cases = 0
+        self._count = 0
         # Positions among the cases: where each report ends, and where each outcome belongs.
         self._ends: list[int] = []
         self._positions: list[int] = []
@@ -45,7 +46,7 @@ class CasesTable:
     def finished(self) -> pl.DataFrame:
         self._convert()
         try:
-            return self._table() if self._cases else CASES.to_frame()
+            return self._table() if self._count else CASES.to_frame()
         except Exception as error:
             self.gaps.append(Gap(None, failure_of(error)))
             return CASES.to_frame()
@@ -68,24 +69,24 @@ class CasesTable:
             return
         self._keep(columns)
         for _, report in reports:
-            start, count = self._cases, len(report.cases)
+            start, count = self._count, len(report.cases)
             suites = {0, *(report.suite_starts if report.repeats == "unclear" else ())}
             self._spans += [(start + at, report.repeats) for at in sorted(suites) if at < count]
             self._positions += map(start.__add__, report.outcomes)
-            self._cases += count
-            self._ends.append(self._cases)
+            self._count += count
+            self._ends.append(self._count)
 
     def _keep(self, columns: dict[str, pl.Series]) -> None:
         for name, column in columns.items():
-            self._columns[name].append(column)
+            self._pieces[name].append(column)
 
     def _table(self) -> pl.DataFrame:
         def whole(*names: str) -> pl.DataFrame:
-            return pl.DataFrame({n: pl.concat(self._columns.pop(n), rechunk=True) for n in names})
+            return pl.DataFrame({n: pl.concat(self._pieces.pop(n), rechunk=True) for n in names})
 
-        every = pl.int_range(self._cases, eager=True)
+        every = pl.int_range(self._count, eager=True)
         reports = whole("source", "framework").cast(pl.Categorical)
-        outcomes = whole(*Outcome._fields).cast({name: OUTCOME[name] for name in Outcome._fields})
+        outcomes = whole(*Outcome._fields).cast({"kind": OUTCOME["kind"]})
         chosen = (every * 0).scatter(self._positions, pl.int_range(1, outcomes.height, eager=True))
         attributes = whole(*_ATTRIBUTES)
         table = (
@@ -118,10 +119,11 @@ def _columns(reports: _Reports) -> dict[str, pl.Series]:
 
 
 def _outcome_columns(outcomes: list[Outcome]) -> dict[str, pl.Series]:
-    return {
+    columns = {
         name: pl.Series(values, dtype=pl.Boolean if name == "flaky" else pl.String)
         for name, values in zip(Outcome._fields, zip(*outcomes, strict=True), strict=True)
     }
+    return columns | {"status": columns["status"].cast(OUTCOME["status"])}
 
 
 def _attribute(name: str, reports: _Reports) -> pl.Series:
@@ -150,7 +152,8 @@ def _settled(rows: pl.DataFrame, spans: list[tuple[int, Repeats]]) -> pl.DataFra
 def _seconds(times: pl.Series) -> pl.Expr:
     """'1,310.25' has a thousands mark and '0,25' a decimal comma."""
     numbers = times.cast(pl.Float64, strict=False)
-    if numbers.null_count() == times.null_count():
+    all_are_plain = numbers.null_count() == times.null_count()
+    if all_are_plain:
         return _valid(pl.lit(numbers))
     time = pl.col("time").str.strip_chars()
     thousands = time.str.contains(r"\.|^[1-9]\d{0,2}(,\d{3}){2,}$")

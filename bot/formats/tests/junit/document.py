@@ -15,9 +15,9 @@ class Document:
     cases: Cases = field(default_factory=Cases)
     # By position in `cases`.
     children: dict[int, list[Child]] = field(default_factory=dict)
-    # Likewise, the plain cases that were skipped. These have no `children`.
+    # By position, the plain cases that were skipped. These have no `children`.
     skips: dict[int, Outcome] = field(default_factory=dict)
-    # Likewise, what a test printed. Only for those that CTest marks as failed.
+    # By position, what a test printed. Only for those that CTest marks as failed.
     outputs: dict[int, list[str]] = field(default_factory=dict)
     # From each position in `cases` onwards, the attributes of the suites around them.
     suites: list[tuple[int, Attributes]] = field(default_factory=list)

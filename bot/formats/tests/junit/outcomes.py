@@ -20,7 +20,7 @@ def outcomes_in(document: Document) -> dict[int, Outcome]:
     """By position, in order."""
     cases, children = document.cases, document.children
     others = {at: _outcome_of(cases, at, own) for at, own in children.items()}
-    return dict(sorted((document.skips | others).items())) if others else document.skips
+    return dict(sorted((document.skips | others).items())) if others else dict(document.skips)
 
 
 def skip_outcome(kind: str | None, message: str | None, text: str | None) -> Outcome:

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from bot.formats.records import Cases, Column
 from bot.formats.tests.junit.document import Attributes, Document
-from bot.formats.tests.junit.plain_cases import MARK, PlainCases, take_plain_cases
+from bot.formats.tests.junit.plain_cases import MARK, SplitReport, take_plain_cases
 from bot.formats.xml_tree import refuse_entities, too_deep
 from bot.model.limits import LimitError
 
@@ -35,17 +35,17 @@ class _MisplacedError(Exception):
 
 def parse(data: bytes, max_depth: int) -> Document:
     """Reads UTF-8 as far as it is well-formed. A test that was cut off counts only if it failed."""
-    if plain := take_plain_cases(data):
+    if split := take_plain_cases(data):
         # Whatever is wrong with a file is said of the file as it was written.
         with suppress(_MisplacedError, ForeignRootError, LimitError):
-            if not (document := _parse(plain, max_depth)).error:
+            if not (document := _parse(split, max_depth)).error:
                 return document
-    return _parse(PlainCases(data), max_depth)
+    return _parse(SplitReport(data), max_depth)
 
 
-def _parse(plain: PlainCases, max_depth: int) -> Document:
+def _parse(split: SplitReport, max_depth: int) -> Document:
     document = Document()
-    cases: list[Attributes] = []
+    others: list[Attributes] = []
     places: list[_Place] = []
     children, suites = document.children, document.suites
     parser = expat.ParserCreate("utf-8")
@@ -64,32 +64,33 @@ def _parse(plain: PlainCases, max_depth: int) -> Document:
     def start(tag: str, attributes: Attributes) -> None:
         nonlocal in_case, depth, plain_so_far
         if tag == "testcase":
-            cases.append(attributes)
+            others.append(attributes)
             if not in_case:
                 in_case = True
                 return
         elif tag in _CHILDREN:
             # A suite's own failure counts as a test.
             if not in_case and tag != "skipped":
-                cases.append({"name": f"(suite {tag})"})
+                others.append({"name": f"(suite {tag})"})
             if in_case or tag != "skipped":
                 text: list[str] = []
                 children.setdefault(latest(), []).append((tag, attributes, text))
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
             start_suite(tag, attributes)
-        elif tag == "system-out" and in_case and cases[-1].get("status") == "fail":
+        elif tag == "system-out" and in_case and others[-1].get("status") == "fail":
             parser.CharacterDataHandler = document.outputs.setdefault(latest(), []).append
-        elif tag == MARK and plain.runs and not in_case and depth == len(around):
-            run = plain.runs[len(places)]
-            places.append((len(cases), run))
+        elif tag == MARK and split.runs and not in_case and depth == len(around):
+            # It stands directly in a suite.
+            run = split.runs[len(places)]
+            places.append((len(others), run))
             plain_so_far = run.stop
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
 
     def latest() -> int:
-        return plain_so_far + len(cases) - 1
+        return plain_so_far + len(others) - 1
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
@@ -116,30 +117,30 @@ def _parse(plain: PlainCases, max_depth: int) -> Document:
     parser.EndElementHandler = end
     parser.StartDoctypeDeclHandler = refuse_entities
     try:
-        parser.Parse(plain.rest, True)
+        parser.Parse(split.rest, True)
     except expat.ExpatError as error:
         document.error = error.with_traceback(None)
         if in_case and {"failure", "error"}.isdisjoint(c[0] for c in children.get(latest(), ())):
             children.pop(latest(), None)
-            cases.pop()
+            others.pop()
     finally:
         # The handlers and the parser refer to each other, which would keep every case alive.
         parser.StartElementHandler = parser.EndElementHandler = None
-    if len(places) < len(plain.runs):
+    if len(places) < len(split.runs):
         raise _MisplacedError
-    _put_together(document, plain, cases, places)
+    _put_together(document, split, others, places)
     return document
 
 
 def _put_together(
-    document: Document, plain: PlainCases, others: list[Attributes], places: list[_Place]
+    document: Document, split: SplitReport, others: list[Attributes], places: list[_Place]
 ) -> None:
-    document.cases = Cases(len(plain.cases) + len(others))
-    for name in _OF_A_CASE & set(plain.cases.columns).union(*others):
+    document.cases = Cases(len(split.plain) + len(others))
+    for name in _OF_A_CASE & set(split.plain.columns).union(*others):
         values = [case.get(name) for case in others]
-        document.cases.columns[name] = _in_order(plain.cases.column(name), values, places)
-    is_skipped = _in_order(plain.is_skipped, [None] * len(others), places)
-    document.skips = dict(zip(compress(count(), is_skipped), plain.skips, strict=True))
+        document.cases.columns[name] = _in_order(split.plain.column(name), values, places)
+    child_tags = _in_order(split.child_tags, [None] * len(others), places)
+    document.skips = dict(zip(compress(count(), child_tags), split.skips, strict=True))
 
 
 def _in_order(plain: Column, others: Column, places: Iterable[_Place]) -> Column:

@@ -147,8 +147,8 @@ def _counter_problem(document: Document, report: FileTests) -> str | None:
     if not claimed:
         return None
     shown = sum(tag != "skipped" for each in document.children.values() for tag, _, _ in each)
-    by_attribute = (o for i, o in report.outcomes.items() if i not in document.children)
-    shown += sum(outcome.status not in ("skipped", "xfailed") for outcome in by_attribute)
+    by_attribute = report.outcomes.keys() - document.children.keys() - document.skips.keys()
+    shown += sum(report.outcomes[at].status != "skipped" for at in by_attribute)
     if claimed <= shown:
         return None
     return f"its counters claim {claimed:,.0f} failures or errors, but its tests show {shown:,}"
