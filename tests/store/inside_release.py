@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from enum import EnumType
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin, get_type_hints
@@ -34,6 +35,10 @@ def filled(kind, name, default=None):
         kinds = get_type_hints(kind, include_extras=True)
         fields = dataclasses.fields(kind)
         return kind(**{f.name: filled(kinds[f.name], f.name, f.default) for f in fields})
+    if hasattr(kind, "_fields"):
+        return kind(**{field: filled(each, field) for field, each in get_type_hints(kind).items()})
+    if isinstance(kind, EnumType):
+        return next(member for member in kind if member != default)
     return {
         str: name,
         bool: default is not True,

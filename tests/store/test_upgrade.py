@@ -54,6 +54,7 @@ def retold(hub, start):
     story = Story(hub, start)
     story.before_the_upgrade()
     story.github_forgets()
+    story.while_no_worker_ran()
     return story
 
 
@@ -82,7 +83,6 @@ def test_the_queued_tasks_run(archive, tmp_path):
     with deployment(tmp_path, ENVIRONMENT | forever) as site:
         site.hub.delivering = False
         story = retold(site.hub, start)
-        story.while_no_worker_ran()
         queued = site.queue.backlog()
         site.serve()
         site.settle()
@@ -92,7 +92,8 @@ def test_the_queued_tasks_run(archive, tmp_path):
     assert {line["outcome"] for line in ended} == {"done"}
     assert {line["task"].split(":")[1] for line in ended} >= QUEUED_KINDS
     assert states(story.repo, story.unseen.sha)["paritybot / gpu"] == "failure"
-    assert run_state(story.nightly) == "success"
+    # Since the first release, the job that once failed on main is kept as an open breakage.
+    assert run_state(story.nightly) == ("success" if "42e7e8d" in archive.name else "neutral")
     [why] = replies(story.accepted)
     assert "was not declared" in why
     assert comment(story.benched)
