@@ -7,7 +7,7 @@ RUN python -m venv /opt/paritybot \
     && /opt/paritybot/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM python:3.11-slim
-RUN useradd --uid 10001 --create-home paritybot && install -d -o paritybot /data
+RUN useradd --uid 10001 --create-home paritybot && install -d -m 700 -o paritybot /data
 COPY --from=build /opt/paritybot /opt/paritybot
 ENV PATH=/opt/paritybot/bin:$PATH PARITYBOT_DATA_DIR=/data PORT=3000
 USER 10001

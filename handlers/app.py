@@ -42,7 +42,8 @@ def create_app(settings: Settings) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = settings.limits.webhook_bytes
     queue = Queue(services.store.db)
-    app.register_blueprint(webhook_routes(settings.webhook_secret, queue, services.store))
+    secret, keep_removed = settings.webhook_secret, settings.keep_removed
+    app.register_blueprint(webhook_routes(secret, queue, services.store, keep_removed))
     app.register_blueprint(monitoring_routes(queue, services.store, settings.takeover_seconds))
     add_dashboard(app, services, settings)
     return app

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from pathlib import Path
 
 from bot.model.limits import MIB, Limits
@@ -60,6 +61,9 @@ class Settings:
     memory_budget: int
     keep_days: float
     keep_artifact_days: float
+    # How long a repository's data stays after it has left the App.
+    keep_removed: timedelta
+    data_umask: int
     log_level: str
 
 
@@ -103,7 +107,7 @@ def load_settings(env: Environment) -> Settings:
         webhook_secret=env["GITHUB_WEBHOOK_SECRET"],
         api_url=api_url(env),
         server_url=server_url(env),
-        data_dir=_data_dir(env),
+        data_dir=data_dir(env),
         database_url=database_url,
         storage_url=storage_url,
         public_url=_url(env, "PARITYBOT_PUBLIC_URL", ""),
@@ -129,6 +133,8 @@ def load_settings(env: Environment) -> Settings:
         runs_per_day=int(number(env, "PARITYBOT_RUNS_PER_DAY", 50)),
         keep_days=max(number(env, "PARITYBOT_KEEP_DAYS", 90), 1),
         keep_artifact_days=max(number(env, "PARITYBOT_KEEP_ARTIFACT_DAYS", 30), 1),
+        keep_removed=timedelta(days=min(number(env, "PARITYBOT_KEEP_REMOVED_DAYS", 30), 36500)),
+        data_umask=data_umask(env),
         log_level=_log_level(env),
     )
 
@@ -150,7 +156,7 @@ def server_url(env: Environment) -> str:
 
 def storage_urls(env: Environment) -> tuple[str, str]:
     """The database's and the result files'."""
-    folder = _data_dir(env)
+    folder = data_dir(env)
     database = env.get("DATABASE_URL", f"sqlite:///{folder / 'paritybot.db'}")
     database = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", database)
     if not database.startswith(("sqlite:///", "postgresql+psycopg://")):
@@ -208,8 +214,15 @@ def _log_level(env: Environment) -> str:
     return level.upper()
 
 
-def _data_dir(env: Environment) -> Path:
+def data_dir(env: Environment) -> Path:
     return Path(env.get("PARITYBOT_DATA_DIR", "data")).expanduser().resolve()
+
+
+def data_umask(env: Environment) -> int:
+    """The permissions that stored data never has."""
+    if not re.fullmatch("0{1,2}[0-7]{2}", given := env.get("PARITYBOT_DATA_UMASK", "077")):
+        raise UserError(f"PARITYBOT_DATA_UMASK must be such as 077 or 027, not '{given}'")
+    return int(given, 8)
 
 
 def _url(env: Environment, name: str, default: str) -> str:

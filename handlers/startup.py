@@ -1,6 +1,7 @@
 """What `serve` and `worker` do first: a fault here is the operator's to mend, and gets one line."""
 
 import multiprocessing
+import os
 import re
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -13,12 +14,16 @@ from bot.model.masking import mask
 from bot.model.notices import UserError
 from bot.store.database import Database
 from handlers import logs
-from handlers.settings import Settings
+from handlers.data_folder import protect
+from handlers.settings import Settings, environment
 
 
 def prepare(settings: Settings) -> None:
     """It leaves no connection and no thread, so that the process may still fork."""
     logs.configure(settings)
+    # For every file that this process and its children make.
+    os.umask(settings.data_umask)
+    protect(environment())
     url = settings.storage_url
     if problem := _folder_problem(url) if url.startswith("file://") else _bucket_problem(url):
         place = re.sub(r"//[^/]*@", "//", url.partition("?")[0])

@@ -21,6 +21,7 @@ class CopyFolder:
         if not trusted and self._path.exists():
             shutil.rmtree(self._path)
         self._path.mkdir(parents=True, exist_ok=True)
+        self._path.chmod(0o700)
         self._blobs = Blobs(self._path.as_uri())
 
     def get(self, artifact: Artifact, reading: str) -> Contents | None:

@@ -1,6 +1,6 @@
 """The latest report on each subject."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
@@ -15,6 +15,7 @@ from bot.store.database import Database
 from bot.store.tables.results import reports, tracking_issues
 
 SUPERSEDED = "superseded"
+_UNFINISHED = (State.WAITING.value, SUPERSEDED)
 # The report's checks wait for this. A backlog that is further behind goes on the next time.
 _BACKLOG_SECONDS = 2
 
@@ -49,6 +50,7 @@ class StoredReport:
     folder: str
     created_at: datetime
     updated_at: datetime
+    archived: list[str] | None
 
 
 def stored_report(row: Row[Any]) -> StoredReport:
@@ -84,12 +86,22 @@ class Reports:
         trusted: bool,
         created_at: datetime,
         now: datetime,
+        archiving: Collection[str] = (),
     ) -> None:
+        """`archiving` names the suites that keep an archive now."""
         old = self.find(subject)
         concerns = {suite.name: sorted(suite.findings | suite.doubts) for suite in report.suites}
-        is_same = old and (old.digest, old.concerns) == (rendering.digest, concerns)
-        if old and is_same and self.blobs.is_whole(old.folder):
-            return
+        before = (old.archived or []) if old else []
+        wanted = {*before, *(archiving if _may_be_archived(subject, trusted) else ())}
+        archived = sorted(wanted.intersection(concerns)) or before
+        if old:
+            is_same = (old.digest, old.concerns, before) == (rendering.digest, concerns, archived)
+            # Another look, after a suite was renamed or removed, must not empty its archive.
+            loses_a_suite = old.state not in _UNFINISHED and any(
+                suite in old.concerns and suite not in concerns for suite in before
+            )
+            if (is_same or loses_a_suite) and self.blobs.is_whole(old.folder):
+                return
         folder = self.blobs.new_folder(self.repo_id, "reports")
         self.blobs.save(folder, report)
         self.db.put(
@@ -108,10 +120,22 @@ class Reports:
             folder=folder,
             created_at=created_at,
             updated_at=now,
+            archived=archived or None,
             **vars(rendering),
         )
         if trusted and not report.subject.pull_request:
             self._keep_up_backlogs(report)
+
+    def archive(self, suites: set[str]) -> None:
+        """Adds the stored reports of these suites to the archive."""
+        c = reports.c
+        query = select(c.subject, c.trusted, c.concerns, c.archived).filter_by(repo_id=self.repo_id)
+        for row in self.db.rows(query.where(c.pull_request.is_(None))) if suites else ():
+            before = row.archived or []
+            archived = sorted(suites.intersection(row.concerns).union(before))
+            if archived != before and _may_be_archived(row.subject, row.trusted):
+                this = {"repo_id": self.repo_id, "subject": row.subject}
+                self.db.change(reports, {"archived": archived}, **this)
 
     def settled(self) -> Sequence[Row[Any]]:
         """The finished reports on trusted runs, oldest first: those that make the trends."""
@@ -121,7 +145,7 @@ class Reports:
             c.repo_id == self.repo_id,
             c.trusted,
             c.pull_request.is_(None),
-            c.state.not_in([State.WAITING.value, SUPERSEDED]),
+            c.state.not_in(_UNFINISHED),
         )
         # Not by the database, whose order of texts depends on its locale.
         return sorted(self.db.rows(query), key=lambda row: (row.created_at, str(row.subject)))
@@ -162,6 +186,11 @@ class Reports:
         settled = self.settled() if lines else ()
         for line in lines:
             backlogs.caught_up(line, settled, _BACKLOG_SECONDS)
+
+
+def _may_be_archived(subject: SubjectKey, trusted: bool) -> bool:
+    """Whether it is a nightly's report, or one on a watched repository's commit."""
+    return trusted and subject.kind in ("run", "foreign")
 
 
 def _parity_counts(report: Report) -> dict[str, dict[str, dict[str, Any]]]:

@@ -1,11 +1,13 @@
 """The repositories that we serve, and everything stored for one of them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func
+from sqlalchemy import func, literal
 
+from bot.config.load import ConfigError, load_config
 from bot.model.ci import Repository
 from bot.store.artifacts import ParsedArtifacts
 from bot.store.backlogs import Backlogs
@@ -24,6 +26,8 @@ from bot.store.reports import Reports
 from bot.store.reruns import Reruns
 from bot.store.sightings import Sightings
 from bot.store.spending import Spending
+from bot.store.tables.columns import Moment
+from bot.store.tables.results import artifacts
 from bot.store.tables.runtime import repositories
 from bot.store.watched import Watched
 
@@ -59,7 +63,11 @@ class RepoStore:
         return row.config if row else None
 
     def keep_config(self, config: bytes) -> None:
+        """A suite that begins to keep an archive begins with the reports that it has."""
         if self.last_good_config() != config:
+            with suppress(ConfigError):
+                suites = load_config(config).suites
+                self.reports.archive({name for name, suite in suites.items() if suite.archive})
             self._db.change(repositories, {"config": config}, repo_id=self._repo_id)
 
 
@@ -71,10 +79,25 @@ class Store:
     def of(self, repo_id: int) -> RepoStore:
         return RepoStore(self.db, self.blobs, repo_id)
 
-    def saw(self, repo: Repository, installation_id: int) -> None:
-        if self._installed(repositories.c.repo_id == repo.id) != [Installed(repo, installation_id)]:
-            values = _described(repo, installation_id)
-            self.db.put(repositories, repo_id=repo.id, **values, removed_at=None, purge_at=None)
+    def saw(self, repo: Repository, installation_id: int, asked_at: datetime | None = None) -> None:
+        """Notes that GitHub has it installed, which brings a hidden repository back.
+
+        A removal that we heard of after `asked_at` is newer than GitHub's answer, and stands.
+        """
+        row, values = self.db.one(repositories, repo_id=repo.id), _described(repo, installation_id)
+        if row is None:
+            self.db.add(repositories, repo_id=repo.id, **values)
+        elif row.removed_at is None:
+            if any(getattr(row, name) != value for name, value in values.items()):
+                self.describe(repo, installation_id)
+        elif not (
+            asked_at and row.installation_id == installation_id and row.removed_at > asked_at
+        ):
+            if asked_at:
+                # Nothing could use them meanwhile, which retention would hold against them.
+                self.db.change(artifacts, {"used_at": asked_at}, repo_id=repo.id)
+            shown = {**values, "removed_at": None, "purge_at": None}
+            self.db.put(repositories, repo_id=repo.id, **shown)
 
     def has_left(self, repo_id: int, installation_id: int) -> bool:
         """Whether we have heard that the repository is no longer in this installation."""
@@ -82,8 +105,12 @@ class Store:
         return row is not None and bool(row.removed_at or row.installation_id != installation_id)
 
     def remove(self, now: datetime, purge_at: datetime | None, **which: int) -> None:
-        """Without `purge_at` the data stays, as for a suspension."""
-        values = {"removed_at": now, **({"purge_at": purge_at} if purge_at else {})}
+        """Hides the data. Without `purge_at` it stays for good, as for a suspension.
+
+        Hearing of a removal twice does not move the date.
+        """
+        date = func.coalesce(repositories.c.purge_at, literal(purge_at, Moment))
+        values = {"removed_at": now, **({"purge_at": date} if purge_at else {})}
         self.db.change(repositories, values, **which)
 
     def restore(self, installation_id: int) -> None:

@@ -1,15 +1,13 @@
-"""Deleting what is old or no longer ours. Rows go first, so a crash leaves only orphaned files."""
+"""Deleting what is old. Rows go first, so a crash leaves only orphaned files."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache, partial
 from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row, func, not_, select
 
-from bot.config.load import ConfigError, load_config
 from bot.store.breakages import DERIVED_RUNS
 from bot.store.history import BENCHMARK_RUNS
 from bot.store.orphans import delete_orphans
@@ -24,8 +22,6 @@ from bot.store.tables.runtime import budgets, looks, receipts, repositories
 _BASELINE_RUNS = 5
 # Longer than GitHub redelivers, which is 7 days on Enterprise Server.
 _RECEIPTS = timedelta(days=14)
-# A task that was running when its repository was removed may store something afterwards.
-_SECOND_PURGE = timedelta(hours=1)
 
 
 @dataclass(frozen=True)
@@ -36,39 +32,23 @@ class Keep:
 
 
 def expire(store: Store, keep: Keep, now: datetime) -> None:
-    db = store.db
-    for column in (c for table in metadata.tables.values() for c in table.c if c.info.get("age")):
-        if column.table is not reports:
-            db.execute(column.table.delete().where(column < now - keep.results))
+    """A removed repository's data is left alone, so that all of it can come back."""
+    db, c = store.db, repositories.c
+    removed = select(c.repo_id).where(c.purge_at.is_not(None))
+    for table in metadata.tables.values():
+        spared = [table.c.repo_id.in_(removed)] if "repo_id" in table.c else []
+        spared += [reports.c.archived.is_not(None)] if table is reports else []
+        for age in (column for column in table.c if column.info.get("age")):
+            db.execute(table.delete().where(age < now - keep.results, *map(not_, spared)))
     db.execute(receipts.delete().where(receipts.c.received_at < now - _RECEIPTS))
     db.execute(looks.delete().where(looks.c.asked_at < now - _RECEIPTS))
     db.execute(budgets.delete().where(budgets.c.resets_at < now - timedelta(days=1)))
-    _expire_reports(store, now - keep.results)
-    for repo in db.rows(select(repositories.c.repo_id)):
+    for repo in db.rows(select(c.repo_id).where(c.purge_at.is_(None))):
         query = past_runs.select().where(past_runs.c.repo_id == repo.repo_id)
         past = db.rows(query.order_by(past_runs.c.created_at.desc()))
         _expire_history(store, repo.repo_id, past, now - keep.results)
         _expire_artifacts(store, repo.repo_id, past, now - keep.artifacts)
         delete_orphans(store, repo.repo_id, now)
-
-
-def purge_removed(store: Store, now: datetime) -> list[int]:
-    """The ids of the repositories whose data it deleted."""
-    due = store.db.rows(repositories.select().where(repositories.c.purge_at <= now))
-    for repo in due:
-        for table in metadata.tables.values():
-            if "repo_id" in table.c and table is not repositories:
-                store.db.remove(table, repo_id=repo.repo_id)
-        store.blobs.delete(str(repo.repo_id))
-        # Unless it has come back meanwhile.
-        still = repositories.c.repo_id == repo.repo_id, repositories.c.purge_at.is_not(None)
-        if repo.full_name:
-            blank = {"full_name": "", "url": "", "default_branch": "", "config": None}
-            again = {"known_since": None, "purge_at": now + _SECOND_PURGE}
-            store.db.execute(repositories.update().where(*still).values(blank | again))
-        else:
-            store.db.execute(repositories.delete().where(*still))
-    return [repo.repo_id for repo in due]
 
 
 def _newest(past: Sequence[Row[Any]], measured: int, tested: int) -> Iterator[Row[Any]]:
@@ -84,28 +64,6 @@ def _newest(past: Sequence[Row[Any]], measured: int, tested: int) -> Iterator[Ro
         seen.update(lines)
         if any(seen[line] <= most[line[3]] for line in lines):
             yield row
-
-
-def _expire_reports(store: Store, before: datetime) -> None:
-    c = reports.c
-    query = select(c.repo_id, c.subject, c.trusted, c.concerns).where(c.updated_at < before)
-    archived = cache(partial(_archived_suites, store))
-    for row in store.db.rows(query):
-        if row.trusted and row.subject.kind in ("run", "foreign"):
-            suites = archived(row.repo_id)
-            if suites is None or not suites.isdisjoint(row.concerns):
-                continue
-        this = c.repo_id == row.repo_id, c.subject == row.subject, c.updated_at < before
-        store.db.execute(reports.delete().where(*this))
-
-
-def _archived_suites(store: Store, repo_id: int) -> set[str] | None:
-    """None where the config cannot be read, which is no reason to delete an archive."""
-    try:
-        config = load_config(store.of(repo_id).last_good_config() or b"")
-    except ConfigError:
-        return None
-    return {name for name, suite in config.suites.items() if suite.archive}
 
 
 def _expire_history(store: Store, repo_id: int, past: Sequence[Row[Any]], before: datetime) -> None:

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Row, Text, cast, select
+from sqlalchemy import Row, select
 
 from bot.model.history import History, history_of
 from bot.model.tests import KEY, STATUS
@@ -65,11 +65,11 @@ class Trends:
         )
         return self.db.rows(query.order_by(c.created_at.desc()).limit(_MOST_FAULTS))
 
-    def nightlies(self) -> list[Row[Any]]:
-        """Every trusted report on a run by itself or on a watched commit, newest first."""
+    def archived(self) -> list[Row[Any]]:
+        """The archived reports, newest first."""
         c = reports.c
         query = select(*(column for column in c if column.name != "comment")).where(
-            c.repo_id == self.repo_id, c.trusted, cast(c.subject, Text).not_like("commit:%")
+            c.repo_id == self.repo_id, c.archived.is_not(None)
         )
         return list(self.db.rows(query.order_by(c.created_at.desc(), c.subject)))
 

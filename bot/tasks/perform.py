@@ -50,7 +50,7 @@ def give_up(services: Services, task: Task, reference: str, now: datetime) -> li
 def context_for(
     services: Services, task: Task, now: datetime, live: LiveConfig | None = None
 ) -> TaskContext:
-    github = _repository(services, task)
+    github = installed_repository(services, task, now)
     store, identity = services.store.of(task.repo_id), services.app.identity
     live = live or live_config(github, store, services.policy.limits)
     return TaskContext(
@@ -66,16 +66,19 @@ def context_for(
     )
 
 
-def _repository(services: Services, task: Task) -> RepoApi:
-    installation_id: int | None = task.installation_id
+def installed_repository(services: Services, task: Task, now: datetime) -> RepoApi:
+    """Its API, or UninstalledError. A hidden one that GitHub has installed is shown again."""
+    app, has_left = services.app, services.store.has_left(task.repo_id, task.installation_id)
     # Any token reads a public repository, so that alone must not bring a removed one back.
-    if services.store.has_left(task.repo_id, task.installation_id):
-        installation_id = services.app.installation_of(task.repo)
+    installation_id = app.installation_of(task.repo) if has_left else task.installation_id
     if installation_id is None:
         raise UninstalledError("the repository is in no installation")
     try:
-        github = RepoApi(services.app.installation(installation_id), task.repo, task.repo_id)
+        github = RepoApi(app.installation(installation_id), task.repo, task.repo_id)
     except NotFoundError:
         raise UninstalledError("the repository is gone, or hidden from the App") from None
-    services.store.saw(github.repo, installation_id)
+    # The installation that we found may be that of another repository, which has taken the name.
+    if has_left and github.repo.full_name != task.repo:
+        return installed_repository(services, replace(task, repo=github.repo.full_name), now)
+    services.store.saw(github.repo, installation_id, now)
     return github

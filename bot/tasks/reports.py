@@ -148,6 +148,7 @@ def record(
         and not (target.pull and target.pull.head_repo_id != context.github.repo.id),
         created_at=target.created_at or context.now,
         now=context.now,
+        archiving=[name for name, suite in context.live.config.suites.items() if suite.archive],
     )
     context.store.breakages.shown(target.key, context.now)
     return checks

@@ -22,6 +22,7 @@ _MODULES = {
     "doctor": "doctor",
     "import": "import_history",
     "parity": "parity",
+    "purge": "purge",
     "read": "read",
     "report": "report",
     "serve": "serve",

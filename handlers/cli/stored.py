@@ -11,6 +11,7 @@ from bot.model.ci import Repository
 from bot.model.notices import UserError
 from bot.store.repositories import RepoStore, Store
 from handlers import settings
+from handlers.data_folder import database_file, protect
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,20 @@ class StoredRepo:
     config: Config
 
 
+def open_store(env: settings.Environment, create: bool = True) -> Store:
+    """Without `create`, a database that is not there is taken for a slip, and not for no data."""
+    if not create and (file := database_file(env)) and not file.exists():
+        raise UserError(f"there is no database at {file}. Run this with the server's variables.")
+    protect(env)
+    store = Store(*settings.storage_urls(env))
+    store.db.migrate()
+    return store
+
+
 def open_repo(full_name: str, ask_github: bool) -> StoredRepo:
     """With `ask_github`, a repository that no event has named yet is looked up as the App."""
     env = settings.environment()
-    store = Store(*settings.storage_urls(env))
-    store.db.migrate()
+    store = open_store(env)
     known = store.named(full_name)
     if known is None and ask_github and "GITHUB_APP_ID" in env:
         _look_up(store, settings.load_settings(env), full_name)

@@ -2,6 +2,7 @@
 
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
@@ -11,6 +12,7 @@ from bot.github.app import GitHubApp
 from bot.github.errors import GitHubError
 from bot.github.registration import registration
 from bot.model.notices import UserError
+from handlers import data_folder
 from handlers.settings import Environment, load_settings
 from handlers.setup import storage_checks
 from handlers.setup.findings import Finding
@@ -42,6 +44,7 @@ def examine(env: Environment) -> Iterator[tuple[str, Finding]]:
             yield topic, Finding("skipped", "it needs a key that GitHub accepts")
     yield from _guarded("database", storage_checks.database, env)
     yield from _guarded("storage", storage_checks.storage, env)
+    yield from _guarded("storage", _exposed_data, env)
     yield from _guarded("results", storage_checks.results, env)
 
 
@@ -100,6 +103,14 @@ def _exposed_files(env: Environment) -> Iterator[Finding]:
             continue
         if mode & (stat.S_IRGRP | stat.S_IROTH):
             yield Finding("warning", f"others can read {name}", f"chmod 600 {name}")
+
+
+def _exposed_data(env: Environment) -> Iterator[Finding]:
+    """A variable that is not valid has its own finding."""
+    with suppress(UserError):
+        if paths := data_folder.exposed(env):
+            mend = "restart the server, which closes what its user owns, or use chmod go-rwx"
+            yield Finding("warning", f"others have access to {', '.join(map(str, paths))}", mend)
 
 
 def _sign_in(env: Environment) -> tuple[Finding, AppChecks | None]:

@@ -11,11 +11,12 @@ from flask import Blueprint, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
+from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.store.database import Database
 from bot.store.repositories import Store
-from bot.store.tables.runtime import budgets, task_times
+from bot.store.tables.runtime import budgets, repositories, task_times
 from bot.store.workers import BUCKET_SECONDS, Workers
 from handlers import logs
 from handlers.queue import QUEUES, Queue, due_at
@@ -105,7 +106,8 @@ class _Figures(Collector):
         labels = ["installation"]
         left = GaugeMetricFamily("paritybot_api_remaining", "Calls left this hour", labels=labels)
         limit = GaugeMetricFamily("paritybot_api_limit", "Calls allowed an hour", labels=labels)
-        for row in self.db.find(budgets):
+        shown = select(repositories.c.installation_id).where(repositories.c.removed_at.is_(None))
+        for row in self.db.rows(budgets.select().where(budgets.c.installation_id.in_(shown))):
             is_over = row.resets_at.timestamp() < time.time()
             left.add_metric([str(row.installation_id)], row.allowed if is_over else row.remaining)
             limit.add_metric([str(row.installation_id)], row.allowed)

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import cast
 
 import gidgethub
@@ -37,14 +37,14 @@ _MALFORMED = (
 _GUID = re.compile(r"[!-~]{1,100}")
 
 
-def webhook_routes(secret: str, queue: Queue, store: Store) -> Blueprint:
+def webhook_routes(secret: str, queue: Queue, store: Store, keep_removed: timedelta) -> Blueprint:
     routes = Blueprint("webhook", __name__)
 
     @routes.post("/webhook")
     def webhook() -> Answer:
         guid, name = (request.headers.get(f"X-GitHub-{h}", "")[:100] for h in ("Delivery", "Event"))
         with logs.about(delivery=guid, event=name):
-            answer, status = _receive(secret, queue, store)
+            answer, status = _receive(secret, queue, store, keep_removed)
             level = {200: logging.DEBUG, 202: logging.INFO}.get(status, logging.WARNING)
             log.log(level, "%s", *answer.values(), extra={"status": status})
         return answer, status
@@ -52,7 +52,7 @@ def webhook_routes(secret: str, queue: Queue, store: Store) -> Blueprint:
     return routes
 
 
-def _receive(secret: str, queue: Queue, store: Store) -> Answer:
+def _receive(secret: str, queue: Queue, store: Store, keep_removed: timedelta) -> Answer:
     try:
         body = request.get_data()
         # A body of no stated length is cut off at the limit, and only reading on says so.
@@ -69,7 +69,7 @@ def _receive(secret: str, queue: Queue, store: Store) -> Answer:
             raise TypeError
         tasks = tasks_for(event.event, event.data, guid, now)
         receipts = receipts_for(event.event, event.data) if tasks else []
-        changes = changes_for(event.event, event.data, store, now)
+        changes = changes_for(event.event, event.data, store, keep_removed, now)
     except _MALFORMED:
         return {"error": "the body or its headers are not those of a GitHub event"}, 400
     if not tasks and not changes:

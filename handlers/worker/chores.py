@@ -8,10 +8,12 @@ from functools import partial
 
 from sqlalchemy.exc import OperationalError
 
+from bot.github.errors import GitHubError, UninstalledError
 from bot.model.tasks import Task
-from bot.store.retention import Keep, expire, purge_removed
+from bot.store.removals import Removed, purge, removed
+from bot.store.retention import Keep, expire
 from bot.store.workers import Workers
-from bot.tasks.perform import Services
+from bot.tasks.perform import Services, installed_repository
 from handlers import logs
 from handlers.queue import Queue
 from handlers.settings import Settings
@@ -20,7 +22,7 @@ from handlers.worker.sweep import sweep
 log = logging.getLogger(__name__)
 
 _RETENTION_SECONDS = 6 * 3600
-_PURGE_SECONDS = 2
+_PURGE_SECONDS = 60
 # A start usually follows an outage, so it does not wait for the interval to end.
 _AFTER_START_SECONDS = 10
 # For a web process that starts with us to be ready for what the sweep has sent again.
@@ -37,9 +39,13 @@ def start_chores(
     interval = timedelta(seconds=settings.sweep_seconds)
     chores: list[tuple[str, float, Chore]] = [
         ("poll", settings.poll_seconds, partial(_poll, services, queue)),
-        ("sweep", settings.sweep_seconds, partial(sweep, services, queue, interval)),
+        (
+            "sweep",
+            settings.sweep_seconds,
+            partial(sweep, services, queue, interval, settings.keep_removed),
+        ),
         ("retention", _RETENTION_SECONDS, partial(_retain, services, queue, keep)),
-        ("purge", _PURGE_SECONDS, partial(_purge, services)),
+        ("purge", _PURGE_SECONDS, partial(purge_removed, services)),
     ]
     for name, seconds, chore in chores:
         if seconds:
@@ -78,6 +84,23 @@ def _retain(services: Services, queue: Queue, keep: Keep, now: datetime) -> None
     expire(services.store, keep, now)
 
 
-def _purge(services: Services, now: datetime) -> None:
-    for repo_id in purge_removed(services.store, now):
-        log.info("deleted the data of the removed repository %d", repo_id)
+def purge_removed(services: Services, now: datetime) -> None:
+    """Deletes the data whose time is up, once GitHub confirms that its repository is still away."""
+    for repo in (each for each in removed(services.store) if each.purge_at <= now):
+        try:
+            if not _is_back(services, repo, now) and purge(services.store, repo, now):
+                log.info("deleted the data of the removed repository %d", repo.repo_id)
+        except GitHubError as error:
+            log.warning("repository %d: left for next time: %s", repo.repo_id, error)
+
+
+def _is_back(services: Services, repo: Removed, now: datetime) -> bool:
+    """We may have missed its return, or be starting from an old backup."""
+    if not repo.full_name:
+        return False
+    task = Task("poll", repo.installation_id, repo.repo_id, repo.full_name)
+    try:
+        installed_repository(services, task, now)
+    except UninstalledError:
+        return False
+    return True

@@ -16,20 +16,23 @@ from handlers.worker.redelivery import redeliver
 
 log = logging.getLogger(__name__)
 
-# A list can be wrong, or another App's after a slip in the settings, so the data stays a while.
+# A list can be wrong, or another App's after a slip in the settings. So whatever the operator has
+# chosen, the data of a repository that no event has removed stays at least this long.
 _UNLISTED_DATA_STAYS = timedelta(days=7)
 # The share of the hour's API calls that the sweep leaves alone.
 _RESERVE = 0.2
 _WAITING_INTERVALS = 3
 
 
-def sweep(services: Services, queue: Queue, interval: timedelta, now: datetime) -> None:
+def sweep(
+    services: Services, queue: Queue, interval: timedelta, keep_removed: timedelta, now: datetime
+) -> None:
     if revived := queue.revive():
         log.error("%d tasks had ended in an error of the queue, and are queued again", revived)
     with _passing_over("deliveries"):
         redeliver(services, queue, now)
     with _passing_over("installations"):
-        _learn_installations(services, queue, now)
+        _learn_installations(services, queue, max(keep_removed, _UNLISTED_DATA_STAYS), now)
     for installed in services.store.installed():
         with _passing_over(f"repository {installed.repo.id}"):
             _catch_up(services, queue, installed, interval * _WAITING_INTERVALS, now)
@@ -59,7 +62,7 @@ def _passing_over(what: str) -> Iterator[None]:
         log.warning("%s: left for next time: %s", what, error)
 
 
-def _learn_installations(services: Services, queue: Queue, now: datetime) -> None:
+def _learn_installations(services: Services, queue: Queue, keep: timedelta, now: datetime) -> None:
     store, app = services.store, services.app
     # Read before GitHub's lists, so that what is installed meanwhile is not taken for removed.
     known = store.kept()
@@ -72,10 +75,9 @@ def _learn_installations(services: Services, queue: Queue, now: datetime) -> Non
             api = app.installation(installation)
             listed = listings.repositories(api) if installation in suspended else []
             for repo in listed:
-                store.saw(repo, installation)
+                store.saw(repo, installation, now)
                 if repo.id not in known:
                     queue.add([Task("backfill", installation, repo.id, repo.full_name)])
             ours = {repo_id for repo_id, owner in known.items() if owner == installation}
             for repo_id in ours - {repo.id for repo in listed}:
-                purge_at = now + _UNLISTED_DATA_STAYS
-                store.remove(now, purge_at, installation_id=installation, repo_id=repo_id)
+                store.remove(now, now + keep, installation_id=installation, repo_id=repo_id)

@@ -4,11 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.store.retention import purge_removed
 from handlers.app import create_services
+from handlers.demo.standin.hub import Installation
 from handlers.demo.standin.shapes import Shapes, stamp
 from handlers.queue import APP_VERSION, URGENT, WORKFLOW
 from handlers.settings import load_settings
+from handlers.worker.chores import purge_removed
 from handlers.worker.sweep import sweep
 from tests.scenarios.story import finished, land, propose, replies, roll_up
 from tests.support.deployment import deployment, until
@@ -27,8 +28,8 @@ def site(tmp_path_factory):
         yield site
 
 
-def swept(site, interval=timedelta(hours=1)):
-    sweep(site.services, site.queue, interval, datetime.now(UTC))
+def swept(site, interval=timedelta(hours=1), keep_removed=timedelta(days=30)):
+    sweep(site.services, site.queue, interval, keep_removed, datetime.now(UTC))
     site.settle()
 
 
@@ -115,15 +116,28 @@ def test_deliveries_that_the_bot_ignores_are_not_asked_for_and_hold_no_command_u
     assert not [call for call in site.wire.calls[seen:] if "/deliveries/" in call.line]
 
 
-def test_an_unannounced_removal_hides_at_once_and_deletes_a_week_later(site, repo):
+@pytest.mark.parametrize(("chosen", "days"), [(30, 30), (0, 7)])
+def test_an_unannounced_removal_hides_at_once_and_deletes_later(site, repo, chosen, days):
+    store, sha = site.services.store, finished(repo.start_run(), GREEN).sha
+    swept(site)
+    del site.hub.installations[repo.installation_id]
+    swept(site, keep_removed=timedelta(days=chosen))
+    assert store.named(repo.full_name) is None
+    for later, is_kept in ((days - 1, True), (days, False)):
+        purge_removed(site.services, datetime.now(UTC) + timedelta(days=later))
+        assert bool(store.of(repo.id).reports.find(f"commit:{sha}")) == is_kept
+
+
+def test_an_unannounced_return_is_found(site, repo):
     store, sha = site.services.store, finished(repo.start_run(), GREEN).sha
     swept(site)
     del site.hub.installations[repo.installation_id]
     swept(site)
-    assert store.named(repo.full_name) is None
-    assert purge_removed(store, datetime.now(UTC)) == []
+    new = Installation(repo.owner)
+    site.hub.installations[new.id], repo.installation_id = new, new.id
+    swept(site)
+    assert store.named(repo.full_name).installation_id == new.id
     assert store.of(repo.id).reports.find(f"commit:{sha}")
-    assert purge_removed(store, datetime.now(UTC) + timedelta(days=8)) == [repo.id]
 
 
 def test_tasks_of_the_first_release_run_and_those_of_a_later_one_are_kept(site, repo):

@@ -7,7 +7,6 @@ import pytest
 
 from bot.model.tasks import Task
 from bot.store.repositories import Store
-from bot.store.tables import metadata
 from handlers.settings import storage_urls
 from tests.scenarios.story import comment, finished, land, propose, replies, roll_up
 from tests.support.deployment import get, metric, until
@@ -185,38 +184,6 @@ def test_a_suspension_hides_the_data_and_keeps_it(bot, hub, store, repo):
     tell(hub, "installation", "unsuspend", repo)
     assert store.named(repo.full_name)
     assert store.of(repo.id).reports.find(f"commit:{sha}")
-
-
-@pytest.mark.server
-@pytest.mark.postgresql
-def test_removal_deletes_a_repositorys_data_and_no_others(bot, hub, store, new_repo):
-    def stored(repo):
-        tables = [t for t in metadata.tables.values() if "repo_id" in t.c]
-        held = {table.name for table in tables if store.db.find(table, repo_id=repo.id)}
-        return held - {"repositories", "looks"}, len(store.blobs.folders(repo.id))
-
-    removed, uninstalled = new_repo(), new_repo()
-    sibling = hub.create_repo(f"{removed.owner}/sibling")
-    for repo in (removed, uninstalled, sibling):
-        land(repo, GREEN)
-    bot.settle()
-    before, late = (
-        stored(sibling),
-        Task("poll", removed.installation_id, removed.id, removed.full_name),
-    )
-    gone = [{"id": removed.id, "full_name": removed.full_name}]
-    tell(hub, "installation_repositories", "removed", removed, repositories_removed=gone)
-    removed.installation_id = None
-    del hub.installations[uninstalled.installation_id]
-    tell(hub, "installation", "deleted", uninstalled)
-    assert store.named(removed.full_name) is store.named(uninstalled.full_name) is None
-    # A public repository can still be read, and that must not bring it back.
-    bot.queue.add([late])
-    bot.settle()
-    until(lambda: stored(removed) == stored(uninstalled) == (set(), 0))
-    assert store.named(removed.full_name) is None
-    assert stored(sibling) == before
-    assert {"reports", "artifacts", "past_runs"} <= before[0]
 
 
 @pytest.mark.server

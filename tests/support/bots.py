@@ -73,7 +73,8 @@ class InProcessBot:
         self.queue = ListQueue(store.db, self.clock)
         self._web = Flask(__name__)
         self._web.testing = True
-        self._web.register_blueprint(webhook_routes(settings.webhook_secret, self.queue, store))
+        routes = webhook_routes(settings.webhook_secret, self.queue, store, settings.keep_removed)
+        self._web.register_blueprint(routes)
 
     def receive(self, body, headers):
         return self._web.test_client().post("/webhook", data=body, headers=headers).status_code

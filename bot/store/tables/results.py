@@ -71,6 +71,8 @@ reports = Table(
     # When its first run was created, or failing that, when we first saw it.
     required("created_at", Moment),
     age("updated_at"),
+    # The suites that have archived it, under their names of that time. Retention then spares it.
+    Column("archived", JSON(none_as_null=True)),
     Index("reports_by_time", "repo_id", "created_at"),
 )
 

@@ -16,7 +16,7 @@ repositories = Table(
     # The last config that was valid.
     Column("config", LargeBinary),
     Column("known_since", Moment),
-    # Set while the installation is suspended, too.
+    # Its data is hidden while this is set, which a suspension does too.
     Column("removed_at", Moment),
     # When a removed repository's data is to be deleted.
     Column("purge_at", Moment),

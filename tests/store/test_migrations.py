@@ -1,0 +1,76 @@
+"""What migrations make of the rows that releases wrote, on both kinds of database."""
+
+import sqlite3
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Boolean, MetaData, text
+
+from bot.store.removals import removed
+from bot.store.repositories import Store
+from bot.store.retention import Keep, expire
+from bot.store.trends import Trends
+from tests.store.make_folder import unpack
+from tests.store.test_upgrade import archive  # noqa: F401
+from tests.store.upgrade_story import CONFIG, REPO_ID
+
+ARCHIVING = CONFIG.replace("repo: up/stream", "repo: up/stream\n    archive: true")
+
+
+@pytest.fixture
+def released(archive, database_url, tmp_path):  # noqa: F811
+    """A store with a release's tables and rows, and when that release stopped."""
+    _, end = unpack(archive, tmp_path / "release")
+    store = Store(database_url, (tmp_path / "release" / "results").as_uri())
+    with (
+        closing(sqlite3.connect(tmp_path / "release" / "paritybot.db")) as source,
+        store.db.engine.begin() as target,
+    ):
+        source.row_factory = sqlite3.Row
+        config, tables = Config(attributes={"connection": target}), MetaData()
+        config.set_main_option("script_location", "bot.store:migrations")
+        command.upgrade(config, source.execute("SELECT * FROM alembic_version").fetchone()[0])
+        tables.reflect(target)
+        for table in (t for t in tables.tables.values() if "repo_id" in t.c):
+            flags = [column.name for column in table.c if isinstance(column.type, Boolean)]
+            for row in source.execute(f"SELECT * FROM {table.name}"):
+                names = ", ".join(f":{name}" for name in row.keys())  # noqa: SIM118
+                values = {**row, **{flag: bool(row[flag]) for flag in flags}}
+                target.execute(text(f"INSERT INTO {table.name} VALUES ({names})"), values)
+    yield store, end
+    store.db.engine.dispose()
+
+
+@pytest.mark.parametrize(
+    ("config", "archived"),
+    [
+        (CONFIG, []),
+        (ARCHIVING, [["upstream"]]),
+        (ARCHIVING.replace("upstream:", "theirs:"), [["upstream"]]),
+        (CONFIG.replace("reference: cuda", "archive: true"), []),
+        ("suites: [", [["upstream"]]),
+    ],
+    ids=["no archive", "an archive", "just renamed", "another suite's", "unreadable"],
+)
+def test_what_was_archived_stays_so(released, config, archived):
+    store, end = released
+    store.db.execute(text("UPDATE repositories SET config = :c").bindparams(c=config.encode()))
+    store.db.migrate()
+    store.of(REPO_ID).keep_config(b"")
+    expire(store, Keep(timedelta(days=90), timedelta(days=30)), end + timedelta(days=365))
+    trends, reports = Trends(store.db, store.blobs, REPO_ID), store.of(REPO_ID).reports
+    assert [row.archived for row in trends.archived()] == archived
+    assert [[s.name for s in reports.load(row).suites] for row in trends.reports()] == archived
+
+
+def test_data_that_had_a_week_left_gets_thirty_days(released):
+    store, end = released
+    times = {"at": end.timestamp(), "due": (end + timedelta(days=7)).timestamp()}
+    unlisted = text("UPDATE repositories SET removed_at = :at, purge_at = :due")
+    store.db.execute(unlisted.bindparams(**times))
+    store.db.migrate()
+    [repo] = removed(store)
+    assert abs(repo.purge_at - end - timedelta(days=30)) < timedelta(seconds=1)
