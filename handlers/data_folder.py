@@ -1,4 +1,4 @@
-"""Keeping the data on this machine from its other users."""
+"""The data on this machine: whether it will last, and keeping it from other users."""
 
 import stat
 from contextlib import suppress
@@ -11,6 +11,16 @@ from sqlalchemy.exc import ArgumentError
 from handlers.settings import Environment, data_dir, data_umask, storage_urls
 
 _BESIDE_SQLITE = ("", "-wal", "-shm", "-journal")
+
+
+def on_throwaway_disk(env: Environment) -> list[str]:
+    """The variables whose defaults would put data where the next restart loses it.
+
+    DYNO is Heroku's sign. Other hosts can attach a disk that lasts, so theirs prove nothing.
+    """
+    if "DYNO" not in env or "PARITYBOT_DATA_DIR" in env:
+        return []
+    return [name for name in ("DATABASE_URL", "PARITYBOT_STORAGE_URL") if name not in env]
 
 
 def protect(env: Environment) -> None:

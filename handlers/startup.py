@@ -14,7 +14,7 @@ from bot.model.masking import mask
 from bot.model.notices import UserError
 from bot.store.database import Database
 from handlers import logs
-from handlers.data_folder import protect
+from handlers.data_folder import on_throwaway_disk, protect
 from handlers.settings import Settings, environment
 
 
@@ -23,7 +23,13 @@ def prepare(settings: Settings) -> None:
     logs.configure(settings)
     # For every file that this process and its children make.
     os.umask(settings.data_umask)
-    protect(environment())
+    env = environment()
+    if lost := on_throwaway_disk(env):
+        raise UserError(
+            f"this host throws its disk away at each restart, so set {' and '.join(lost)}. "
+            "If it has a volume that lasts, point PARITYBOT_DATA_DIR at that."
+        )
+    protect(env)
     url = settings.storage_url
     if problem := _folder_problem(url) if url.startswith("file://") else _bucket_problem(url):
         place = re.sub(r"//[^/]*@", "//", url.partition("?")[0])
