@@ -13,6 +13,7 @@ from bot.github.users import User, api_as
 from bot.model.ci import Repository
 from bot.store.repositories import Installed
 from handlers.dashboard.memo import Memo
+from handlers.dashboard.private_mode import admits_strangers, is_enterprise_server
 from handlers.dashboard.promptly import TooSlowError, promptly
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 # How long access outlives its withdrawal.
 CONFIRMED_SECONDS = 30
 _ANSWERS = 5000
+# A server may allow only 60 requests an hour without credentials.
+_MODE_SECONDS = 300
 _NAME = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
 _NOBODYS_ID = 0
 
@@ -40,6 +43,7 @@ class Access:
     def __init__(self, app: GitHubApp, api_url: str) -> None:
         self.app, self.api_url = app, api_url
         self.answers = Memo(_ANSWERS, CONFIRMED_SECONDS)
+        self.mode = Memo(1, _MODE_SECONDS)
 
 
 class Viewer:
@@ -60,7 +64,7 @@ class Viewer:
 
     def readable(self, home: Installed) -> Repository | None:
         name, repo_id = home.repo.full_name, home.repo.id
-        if home.repo.private:
+        if home.repo.private or self._needs_an_account():
             return self._as_user(name, repo_id)
         return self._either_way(home, name, repo_id, lambda found: not found.private)
 
@@ -85,6 +89,13 @@ class Viewer:
             self._out_of_time |= isinstance(error, TooSlowError)
             log.warning("a page had no answer from GitHub: %s", error)
             raise UnconfirmedError from None
+
+    def _needs_an_account(self) -> bool:
+        """Whether GitHub keeps even its public repositories from strangers."""
+        url = self._access.api_url
+        return is_enterprise_server(url) and not self._access.mode.get(
+            url, lambda: self.ask(lambda: admits_strangers(url))
+        )
 
     def _either_way(
         self, home: Installed, name: str, repo_id: int | None, is_open: Callable[[Repository], bool]
