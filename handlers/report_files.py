@@ -1,6 +1,5 @@
 """What a command leaves behind: a report's files, and its exit status."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from urllib.parse import quote
 
+from bot.model.masked_data import masked_json
 from bot.model.notices import UserError
 from bot.model.report import Report
 from bot.render.checks import suite_alone
@@ -82,7 +82,7 @@ def _own_files(report: Report, blocks: Blocks, data: Json | None) -> dict[str, W
     files: dict[str, Writer] = {"report.html": lambda: [report_page(report, blocks()).encode()]}
     if data is not None:
         files["report.md"] = lambda: [markdown(blocks()).encode(), b"\n"]
-        files["report.json"] = lambda: [json.dumps({"version": 1, **data}).encode(), b"\n"]
+        files["report.json"] = lambda: [masked_json({"version": 1, **data}).encode(), b"\n"]
     return files
 
 

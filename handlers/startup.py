@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from dbos import DBOS
 
-from bot.model.masking import mask
+from bot.model.masking import shortened
 from bot.model.notices import UserError
 from bot.store.database import Database
 from handlers import logs
@@ -71,5 +71,5 @@ def _probe(url: str) -> str | None:
         Blobs(url).probe()
     # The S3 client panics on some addresses, and a panic is no Exception.
     except BaseException as error:
-        return mask(str(error).strip().partition("\n")[0][:400]) or type(error).__name__
+        return shortened(str(error).strip().partition("\n")[0], 400) or type(error).__name__
     return None

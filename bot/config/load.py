@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 
 from bot.config.schema import PERCENT_KEYS, Config, doubt_about_percent
 from bot.model.limits import Limits, size
+from bot.model.masking import shortened
 from bot.model.notices import UserError
 from bot.model.text import decode
 
@@ -121,7 +122,7 @@ def _explain(error: ErrorDetails, lines: dict[Location, int]) -> Mistake:
         message = f"unknown key '{where}'; {_suggest(location[-1], _keys_at(location[:-1]))}"
     elif error["type"] == "literal_error":
         choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
-        value = str(error["input"])[:60]
+        value = shortened(str(error["input"]), 60)
         message = f"{where} cannot be '{value}'; {_suggest(value, choices)}"
     elif error["type"] in ("model_type", "dict_type"):
         message = f"{where} should hold keys and values, as in 'key: value'"

@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from bot.model.masking import shortened
+
 Json = dict[str, Any]
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -30,7 +32,7 @@ def quoted(value: Any) -> str:
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
     written = repr(value) if isinstance(value, str) else json.dumps(value)
-    return written if len(written) <= 60 else f"{written[:60]}…"
+    return written if len(written) <= 60 else f"{shortened(written, 60)}…"
 
 
 def text(value: Any) -> str:

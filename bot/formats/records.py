@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from bot.formats.fields import storable
+from bot.model.masking import mask, shortened, splits_secret
 
 Column = list[str | None]
 # What it means when a name stands twice. `unclear` is a retry only within one suite, and only
@@ -145,4 +146,6 @@ def clipped(text: str) -> str:
     if len(text) <= _MAX_TEXT:
         return text
     half = _MAX_TEXT // 2
-    return f"{text[:half]}\n[{len(text) - _MAX_TEXT:,} characters left out]\n{text[-half:]}"
+    end = mask(text[-_MAX_TEXT:]) if splits_secret(text, len(text) - half) else text
+    left_out = f"[{len(text) - _MAX_TEXT:,} characters left out]"
+    return f"{shortened(text, half)}\n{left_out}\n{end[-half:]}"

@@ -6,6 +6,7 @@ from bot.formats import logs
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.source import SMALL_BYTES, Source
+from bot.model.masking import mask_name
 
 _NAME = r"([A-Za-z0-9][\w.-]*)(?:\[[\w,.-]*\])?"
 _PINNED = re.compile(rf"{_NAME} ?===? ?(\d[\w.+!-]*)(?: *[;\\].*)?")
@@ -39,7 +40,8 @@ def read_versions(text: str, *, allow_other_lines: bool = False) -> dict[str, st
 
 
 def _normalised(package: str) -> str:
-    return re.sub(r"[-_.]+", "-", package).lower()
+    """Masked first, since a token in this form would not be known for one."""
+    return re.sub(r"[-_.]+", "-", mask_name(package)).lower()
 
 
 def _version_in(url: str) -> str:

@@ -14,7 +14,6 @@ from bot.gather.target import Target
 from bot.model.ci import Check, Job, Run
 from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob
 from bot.model.globs import matches
-from bot.model.masking import mask
 from bot.results.attempts import RunListing
 from bot.triage import diagnose, diagnose_check
 
@@ -58,7 +57,7 @@ def failed_job(
     reads_log: bool,
     passing: Callable[[], Job | None] = lambda: None,
 ) -> FailedJob:
-    diagnosis = replace(_UNREAD, step=mask(job.failed_step))
+    diagnosis = replace(_UNREAD, step=job.failed_step)
     if reads_log:
         diagnosis = reader.logs.read(run, job, passing).diagnosis
     stopped = job.conclusion != "failure"

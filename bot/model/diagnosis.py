@@ -15,8 +15,6 @@ NO_OUTPUT = "no output"
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Every string is already masked."""
-
     failed: bool
     cause: Cause | None = None
     category: str | None = None

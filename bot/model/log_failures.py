@@ -20,7 +20,7 @@ class LogFailure:
     category: str
     """Such as `TIMEOUT` or `SEGFAULT+SIGSEGV`."""
     reason: str
-    """`Class::test | text`, or whichever of the two is known. Masked."""
+    """`Class::test | text`, or whichever of the two is known."""
     exit_codes: tuple[int, ...] = ()
 
 

@@ -1,12 +1,18 @@
-"""Masking whatever looks like a credential, before a line is stored or posted."""
+"""What a secret looks like, and what stands in its place.
 
+Results are compared and stored as they came, and masked as they are written out: text by
+`printable`, and tables and JSON by `masked_data`.
+"""
+
+import hashlib
 import re
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import polars as pl
 
 MASK = "***"
+# A mask in a name carries a tag. One for a short secret is too short to single out a password.
+_TAGGED = re.compile(r"\*\*\*~[0-9a-fA-F]{4}")
+_SHORT_SECRET, _SHORT_TAG, _LONG_TAG = 16, 4, 10
+# So far beyond a cut is read, to find the end of a secret that the cut would split.
+_REACH = 2000
 
 _PRIVATE_KEY = re.compile(
     r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\n?).+?(?=\n?-----END |\Z)", re.DOTALL
@@ -19,7 +25,8 @@ _KNOWN_TOKEN = re.compile(
       | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w-]{20,}
       | xox[abeprs]-[\w-]{10,} | xapp-\d-[\w-]{10,}
       | (?:hf|npm)_[A-Za-z0-9]{30,} | pypi-Ag[\w-]{20,} | dckr_pat_[\w-]{16,}
-      | (?<![_-])sk-(?=[\w-]{0,60}[A-Z0-9])[\w-]{20,} | [sr]k_(?:live|test)_[A-Za-z0-9]{16,}
+      | (?<![_-])sk-(?=[\w-]{0,80}[A-Za-z0-9]{16})[\w-]{20,}
+      | [sr]k_(?:live|test)_[A-Za-z0-9]{16,}
       | hv[sb]\.[\w-]{20,} | SG\.[\w-]{16,}\.[\w-]{16,}
       | (?<![_-])eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]*)?
     )""",
@@ -56,18 +63,20 @@ _ASSIGNED = re.compile(
 _LABELS = re.compile(
     "://|hooks|sig|cred|token|secret|pass|key|jwt|auth|bearer|curl |login |_pwd|_pat|cookie"
 )
-_LONG_WORD = re.compile(r"[A-Za-z0-9+/]{32,}={0,2}")
+LONG_WORD = re.compile(r"[A-Za-z0-9+/]{32,}={0,2}")
 _READABLE = re.compile(r"[A-Z]?[a-z]{3,}")
 _MIXED = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)")
 _HEX = re.compile(r"[0-9a-f]{12,}")
 # A tokenizer's token, such as <|endoftext|>, [CLS] or ▁the, or a name in code, such as self.eos.
 _NO_CREDENTIAL = re.compile(r"<.*>|\[.*\]|[▁Ġ].*|[a-z_]+(?:\.[a-z_]+)+")
-# Whatever any pattern above changes holds one of these. A column is searched far faster for them.
-_SUSPECT = "|".join(
+# A column is searched far faster for signs of a secret than with the patterns above. A random word
+# is long and has seven capitals. Whatever the other patterns change holds one of `OTHER_SIGNS`.
+MANY_CAPITALS = r"(?:[A-Z][a-z0-9+/]*){7}"
+OTHER_SIGNS = "|".join(
     [
         r"PRIVATE KEY|gh[pousr]_|github_pat_|gl(?:pat|rt|dt|cbt)-|AKIA|ASIA|ABIA|ACCA|AIza|ya29\.",
         r"xox.-|xapp-|hf_|npm_|pypi-Ag|dckr_pat_|sk-|[sr]k_(?:live|test)_|hv[sb]\.|SG\.|eyJ",
-        r"[A-Za-z0-9+/]{32}|://.*@",
+        r"://.*@",
         r"(?i:hooks|bearer |curl |login |sshpass|--(?:password|token|api-key) )",
         r"(?i:(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|auth(?:orization)?|cookie"
         r"""|key|_pat|sig(?:nature)?|jwt)["']?\s{0,3}[:=])""",
@@ -76,32 +85,57 @@ _SUSPECT = "|".join(
 
 
 def mask(text: str) -> str:
-    """Commit SHAs, digests, paths and test names stay as they are."""
-    text = _PRIVATE_KEY.sub(rf"\1{MASK}", text)
+    """The text without its secrets. Commit SHAs, digests, paths and earlier masks stay."""
+    text = _PRIVATE_KEY.sub(_after_label, text)
     text = _KNOWN_TOKEN.sub(MASK, text)
     if _LABELS.search(text.lower()):
-        text = _AFTER_A_LABEL.sub(lambda found: found[found.lastindex or 0] + MASK, text)
+        text = _AFTER_A_LABEL.sub(_after_label, text)
         text = _ASSIGNED.sub(_masked_value, text)
-    return _LONG_WORD.sub(lambda found: MASK if _is_random(found[0]) else found[0], text)
+    return LONG_WORD.sub(lambda found: MASK if _is_random(found[0]) else found[0], text)
 
 
-def secrets_in(texts: "pl.Series") -> dict[str, str]:
-    """The texts that masking changes, and what they become."""
-    texts = texts.cast(str)
-    suspects = texts.filter(texts.str.contains(_SUSPECT)).unique()
-    return {text: masked for text in suspects if (masked := mask(text)) != text}
+def mask_name(name: str) -> str:
+    """The name without its secrets, and with a tag that tells it from names with other secrets."""
+    if (shown := mask(name)) == name:
+        return name
+    length = _SHORT_TAG if len(name) - len(shown) < _SHORT_SECRET else _LONG_TAG
+    tag = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:length]
+    before, _, after = shown.rpartition(MASK)
+    return f"{before}{MASK}~{tag}{after}"
 
 
-def masked_column(texts: "pl.Series") -> "pl.Series":
-    found = secrets_in(texts)
-    return texts.cast(str).replace(found).cast(texts.dtype) if found else texts
+def is_meant(name: str, asked: str) -> bool:
+    """Whether this is the name that was asked for, which a link gives as it was masked."""
+    return name == asked or (MASK in asked and mask_name(name) == asked)
+
+
+def shortened(text: str, width: int) -> str:
+    """The start of a text. A secret that the cut would split, and so disguise, is masked first."""
+    return mask(text[: width + _REACH])[:width] if splits_secret(text, width) else text[:width]
+
+
+def splits_secret(text: str, cut: int) -> bool:
+    if cut >= len(text):
+        return False
+    before, after = text[max(cut - _REACH, 0) : cut], text[cut : cut + _REACH]
+    whole = mask(before + after)
+    return whole != before + after and whole != mask(before) + mask(after)
+
+
+def _after_label(found: re.Match[str]) -> str:
+    label = found[found.lastindex or 0]
+    return found[0] if _TAGGED.match(found[0], len(label)) else label + MASK
 
 
 def _masked_value(found: re.Match[str]) -> str:
     """Prose such as `Unexpected token: identifier` has the shape of an assignment too."""
     value = found["value"]
     is_word = value.replace("_", "").rstrip(".").isalpha()
-    if value.startswith("$") or value.lower() in ("none", "null", "true", "false"):
+    if (
+        value.startswith("$")
+        or value.lower() in ("none", "null", "true", "false")
+        or _TAGGED.match(value)
+    ):
         is_secret = False
     elif found["password"]:
         is_secret = found["sign"] == "=" or bool(found["quote"]) or not is_word

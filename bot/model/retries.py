@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
+from bot.model.masked_data import shortened_column
 from bot.model.tests import ever_failed, failing, hashes
 
 _STATUS = pl.col("status")
@@ -78,7 +79,6 @@ def _settled(rows: pl.DataFrame, key: list[str], rank: pl.Expr) -> pl.DataFrame:
         values = pl.col(column).filter(red)
         if column in ("message", "text"):
             values = values.drop_nulls().unique(maintain_order=True).str.join("\n")
-            values = values.str.head(_MAX_JOINED)
         return pl.when(went_wrong).then(values.first()).otherwise(pl.col(column).first())
 
     merged = [name for name in ("kind", "message", "text", "job_url") if name in rows.columns]
@@ -90,5 +90,10 @@ def _settled(rows: pl.DataFrame, key: list[str], rank: pl.Expr) -> pl.DataFrame:
             pl.exclude(*key, *merged, "flaky", "_rank", "_red").first(),
             (_PASSED.first() & went_wrong).alias("flaky"),
             *(of_failures(name).alias(name) for name in merged),
+        )
+        .with_columns(
+            shortened_column(pl.col(name), _MAX_JOINED)
+            for name in ("message", "text")
+            if name in merged
         )
     )

@@ -8,7 +8,7 @@ import polars as pl
 
 from bot.config.load import CONFIG_PATH, ConfigError
 from bot.model.ci import Button, Check
-from bot.model.masking import mask
+from bot.model.masked_data import masked_rows
 from bot.model.report import Report, State, SuiteReport
 from bot.model.results import on_platform
 from bot.render.document import COMMENT_ROWS, Block, Bullets, Code, Heading, Paragraph, counted
@@ -114,12 +114,12 @@ def annotations_of(suite: SuiteReport) -> list[PendingAnnotation]:
     if suite.tests is None:
         return []
     rows = pl.concat([suite.tests.having("new_failures"), suite.tests.having("unexcused")])
-    return [_annotation(row) for row in rows.head(MOST_ANNOTATIONS).iter_rows(named=True)]
+    return list(map(_annotation, masked_rows(rows.head(MOST_ANNOTATIONS)).iter_rows(named=True)))
 
 
 def _annotation(row: cells.Row) -> PendingAnnotation:
-    title = mask(cells.test_id(row)[:1000]) + on_platform(row["platform"])
-    message = printable(mask(cells.full_message(row["message"], row["text"]))).strip()
+    title = cells.test_id(row) + on_platform(row["platform"])
+    message = printable(cells.full_message(row["message"], row["text"])).strip()
     return PendingAnnotation(
         tuple(_places(row)),
         one_line(title, _TITLE_WIDTH),

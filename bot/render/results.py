@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from bot.model.masking import mask_name
 from bot.model.measurements import Measurement
 from bot.model.results import Results
 from bot.model.tests import KEY, failing
@@ -60,8 +61,8 @@ def _test_blocks(tests: pl.DataFrame) -> list[Block]:
 
 def _measurement(m: Measurement) -> list[Text]:
     return [
-        joined([Code(part, 90) for part in (m.platform, m.group, m.name, m.case, m.variant)], " "),
-        Code(m.metric),
+        joined([Code(mask_name(part), 90) for part in m.series[:5]], " "),
+        Code(mask_name(m.metric)),
         "" if m.value is None else shown(m.value, m.unit),
         m.better or "unknown",
         str(len(m.samples) or ""),

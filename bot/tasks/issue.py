@@ -12,7 +12,7 @@ from bot.model.tasks import SubjectKey, Task
 from bot.render.checks import MARKER, MAX_BYTES, ROLL_UP, suite_alone, tracking_body
 from bot.render.document import Block, Code, Heading, Paragraph
 from bot.render.notifications import issue_parts
-from bot.render.writers.markdown import fitted
+from bot.render.writers.markdown import fitted, remasked
 from bot.tasks.context import TaskContext
 from bot.tasks.publish import is_ours, publish_checks
 
@@ -55,7 +55,7 @@ def update_issue(context: TaskContext, task: Task) -> list[Task]:
     if suite is None:
         return []
     body = context.store.reports.tracked(name) or f"Nothing is reported yet.\n\n{_marker(name)}"
-    body = _with_breakages(context, name, body)
+    body = _with_breakages(context, name, remasked(body))
     if trouble := context.store.observations.recall(_trouble(name)):
         notice: list[Block] = [
             Heading("⚠️ This suite is not being watched"),

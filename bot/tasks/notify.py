@@ -12,6 +12,7 @@ from bot.model.breakages import Breakage
 from bot.model.digests import digest
 from bot.model.tasks import Task
 from bot.render.notifications import CULPRIT_MARKER, News, chat_text, culprit_comment
+from bot.render.writers.markdown import remasked
 from bot.tasks.context import TaskContext
 from bot.tasks.publish import publish_comment
 from bot.tasks.turns import next_turn
@@ -84,7 +85,7 @@ def post_messages(context: TaskContext, task: Task) -> list[Task]:
             log.warning("notify.webhook is %r, and the operator has defined no such webhook", name)
         elif waited > _LAST_TRY:
             log.warning("webhook %s did not take a message for a day, so it is dropped", name)
-        elif not _post(name, url, message.text):
+        elif not _post(name, url, remasked(message.text)):
             pause = timedelta(minutes=1 if waited < _FIRST_TRIES else 15)
             return [task.then("notify", at=next_turn(context.now, pause))]
         messages.done(message.id)

@@ -13,6 +13,7 @@ from bot.model.report import Report, State
 from bot.model.tasks import SubjectKey, Task
 from bot.render.checks import PendingAnnotation, as_comment, checks_of, config_check
 from bot.render.headline import headline
+from bot.render.writers.markdown import remasked
 from bot.results.completeness.runs import NOT_RUN
 from bot.store.reports import Rendering
 from bot.tasks.context import TaskContext
@@ -120,7 +121,7 @@ def update_comment(context: TaskContext, task: Task) -> list[Task]:
     needs_action = stored.state in (State.FAILURE, State.ACTION_REQUIRED)
     if mode != "never":
         create = stored.wants_comment and (mode == "always" or needs_action)
-        publish_comment(context, pull.number, stored.comment, create)
+        publish_comment(context, pull.number, remasked(stored.comment), create)
     return []
 
 

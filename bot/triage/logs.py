@@ -99,9 +99,9 @@ def diagnose(
     return Diagnosis(
         failed=True,
         cause=rule.cause,
-        category=mask(rule.category),
+        category=rule.category,
         excerpt=tuple(map(_shown, lines)) or _last_words(log, steps[0]),
-        next_step=mask(rule.next_step),
+        next_step=rule.next_step,
         step=_shown(step),
         fingerprint=_fingerprint(clues, Blame(rule, lead), complete),
         line=log.count(b"\n", 0, offset) + 1 if offset != _NO_OFFSET else None,

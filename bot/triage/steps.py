@@ -125,7 +125,7 @@ def _travis_steps(log: bytes) -> Iterator[Step]:
         end = line_end(log, result.end(), len(log))
         if result[1] != b"0":
             quote = log.rfind(b'The command "', start, result.start())
-            command = log[quote + 13 : result.start()][:200].splitlines()[:1] if quote >= 0 else []
+            command = log[quote + 13 : result.start()][:2000].splitlines()[:1] if quote >= 0 else []
             name = b"".join(command).removeprefix(b"eval ").strip()
             echo = log.rfind(b"$ " + name[:60], start, quote) if name else -1
             stop = line_start(log, quote) if quote >= 0 else end

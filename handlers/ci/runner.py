@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from bot.model.notices import UserError
+from bot.render.writers.plain import printable
 from handlers.settings import Environment
 
 _IN_MESSAGES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -15,12 +16,13 @@ _IN_PROPERTIES = {**_IN_MESSAGES, **str.maketrans({":": "%3A", ",": "%2C"})}
 
 def log(text: str) -> None:
     word = secrets.token_hex(16)
-    click.echo(f"::stop-commands::{word}\n{text}\n::{word}::")
+    lines = [f"::stop-commands::{word}", *map(printable, text.split("\n")), f"::{word}::"]
+    click.echo("\n".join(lines))
 
 
 def annotate(level: str, message: str, **properties: str | int) -> None:
     listed = ",".join(f"{k}={str(v).translate(_IN_PROPERTIES)}" for k, v in properties.items())
-    click.echo(f"::{level} {listed}".rstrip() + f"::{message.translate(_IN_MESSAGES)}")
+    click.echo(f"::{level} {listed}".rstrip() + f"::{printable(message).translate(_IN_MESSAGES)}")
 
 
 def inert(message: str) -> str:

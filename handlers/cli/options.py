@@ -1,6 +1,5 @@
 """Options and output that several commands share."""
 
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -67,7 +66,9 @@ def show(
 ) -> None:
     """Builds only the form that was asked for."""
     if output_format == "json":
-        click.echo(json.dumps({"version": 1, **data()}, allow_nan=False))
+        from bot.model.masked_data import masked_json
+
+        click.echo(masked_json({"version": 1, **data()}, allow_nan=False))
     elif output_format == "markdown":
         from bot.render.writers.markdown import markdown
 

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ def command(
     **flags: Any,
 ) -> None:
     """Show what was understood in files, folders and archives."""
+    from bot.model.masked_data import masked_json
     from bot.model.notices import UserError
     from bot.render.exports.data import results_json
     from bot.render.exports.v3 import v3_records
@@ -46,6 +46,6 @@ def command(
     elif not results.measurements:
         raise UserError("there are no benchmark results to convert")
     else:
-        click.echo(json.dumps(v3_records(results.measurements), allow_nan=False))
+        click.echo(masked_json(v3_records(results.measurements), allow_nan=False))
         click.echo(terminal(gap_blocks(results.gaps)), err=True, nl=bool(results.gaps))
     raise SystemExit(EXIT_STATUS["incomplete" if results.gaps else "clean"])

@@ -32,7 +32,6 @@ def command(log: Path, passing: Path | None, config_file: Path | None, output_fo
 
     LOG is a log, a gzip of one, or a zip or folder of logs.
     """
-    from bot.model.masking import mask
     from bot.render.sections.jobs import diagnosis_blocks, diagnosis_json
     from bot.triage import diagnose
 
@@ -47,7 +46,7 @@ def command(log: Path, passing: Path | None, config_file: Path | None, output_fo
         notes = [f"This is {name}, one of {len(found)} logs."]
         if others := [other for other, _ in failures[1:]]:
             notes.append(f"{len(others)} more failed, such as {', '.join(others[:5])}.")
-        diagnosis = replace(diagnosis, notes=(*diagnosis.notes, *map(mask, notes)))
+        diagnosis = replace(diagnosis, notes=(*diagnosis.notes, *notes))
     show(output_format, lambda: diagnosis_blocks(diagnosis), lambda: diagnosis_json(diagnosis))
 
 

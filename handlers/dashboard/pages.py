@@ -1,6 +1,5 @@
 """Every page, as HTML and as JSON. All of them pass through one check of access."""
 
-import json
 import mimetypes
 import tempfile
 from collections.abc import Callable, Iterable
@@ -11,6 +10,7 @@ from typing import Any
 from flask import Blueprint, Response, abort, g, render_template, request
 from werkzeug.wsgi import FileWrapper
 
+from bot.model.masked_data import masked_data, masked_json
 from bot.model.tasks import SubjectKey
 from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.turnstile import Turnstile
@@ -122,13 +122,15 @@ def wants_json() -> bool:
 
 
 def json_response(data: Json) -> Response:
-    return Response(json.dumps({"version": 1, **data}, default=_plain), mimetype="application/json")
+    return Response(
+        masked_json({"version": 1, **data}, default=_plain), mimetype="application/json"
+    )
 
 
 def _answer(page: str, data: Json) -> Response:
     if wants_json():
         return json_response(data)
-    text = render_template(f"{page}.html", page_name=page, data=data)
+    text = render_template(f"{page}.html", page_name=page, data=masked_data(data))
     return Response(text.encode(errors="replace"), mimetype="text/html")
 
 

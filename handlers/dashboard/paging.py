@@ -8,6 +8,8 @@ from operator import or_
 import polars as pl
 from flask import abort
 
+from bot.model.masked_data import is_shown_as, masked_rows
+from bot.model.masking import is_meant, mask_name
 from handlers.dashboard.visit import Json
 
 Query = Mapping[str, str]
@@ -32,7 +34,7 @@ def paged(
     `filters` are columns that the query's parameters of the same names must equal. Rows of one
     `rank` keep the table's order.
     """
-    tests = {n: pl.col(n).cast(pl.String) == query[n] for n in filters if query.get(n)}
+    tests = {n: is_shown_as(n, query[n]) for n in filters if query.get(n)}
     rows = searched(table.with_row_index("position"), query, search)
     rows = rows.filter(pl.lit(True) if also is None else also)
     found, combinations = pl.collect_all(
@@ -68,14 +70,17 @@ def paged_list(
 ) -> Json:
     schema = dict.fromkeys([*search, *filters], pl.String)
     table = pl.DataFrame({name: [item[name] for item in items] for name in schema}, schema)
+    # A search of the true names would spell out what masking hides.
+    table = masked_rows(table) if query.get("q") else table
     rows, about = paged(table.with_row_index("item"), query, search=search, filters=filters)
     return {**about, "rows": [items[index] for index in rows["item"]]}
 
 
 def chosen(options: Collection[str], query: Query, name: str) -> str:
     """The first, unless the query names another."""
-    if (option := query.get(name) or next(iter(options))) not in options:
-        abort(400, f"{name} must be one of: {', '.join(options)}.")
+    asked = query.get(name) or next(iter(options))
+    if (option := next((each for each in options if is_meant(each, asked)), None)) is None:
+        abort(400, f"{name} must be one of: {', '.join(map(mask_name, options))}.")
     return option
 
 

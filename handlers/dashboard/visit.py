@@ -12,14 +12,12 @@ from bot.config.load import ConfigError, load_config
 from bot.config.schema import Config
 from bot.model.caching import cached_property
 from bot.model.limits import Limits
-from bot.model.report import Report
 from bot.model.tasks import SubjectKey
 from bot.store.report_files import ReportFiles
 from bot.store.reports import StoredReport
 from bot.store.repositories import Installed, RepoStore, Store
 from bot.store.trends import Trends, repository_in
 from handlers.dashboard.access import Access, Viewer
-from handlers.dashboard.masking import masked
 from handlers.dashboard.memo import Memo
 from handlers.dashboard.timeline import Timeline
 
@@ -106,10 +104,6 @@ class Visit:
 
     def files(self, report: Row[Any] | StoredReport) -> ReportFiles:
         return ReportFiles(self.site.store.blobs, report.folder)
-
-    def outline(self, files: ReportFiles) -> Report:
-        """Masked. Its tables are still those that `files` can scan."""
-        return masked(files.outline)
 
     def report(self, subject: SubjectKey | None) -> StoredReport:
         stored = self.store.reports.find(subject) if subject else None

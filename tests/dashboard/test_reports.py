@@ -76,7 +76,8 @@ def test_a_token_in_a_name_is_in_no_output_and_no_search_spells_it(api, shown, t
     assert json.loads(text(f"{path}/files/report.json"))["state"] == report.state
     for tab in ("tests", "parity", "benchmarks"):
         assert api(f"{path}/{tab}", q=TOKEN[:8])["total"] == 0
-    assert [row["key"] for row in api(f"{path}/parity", q="pay")["rows"]] == [None]
+    [row] = api(f"{path}/parity", q="pay")["rows"]
+    assert row["key"]["name"] == row["name"] and row["name"].startswith("pay[***~")
 
 
 def test_a_message_is_whole_or_keeps_both_ends_and_says_so(api, shown, text):

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.model.masking import mask, masked_column
+from bot.model.masked_data import masked_rows
+from bot.model.masking import mask, mask_name, shortened
 
 RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
 
@@ -12,6 +13,8 @@ RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
     ("template", "secret"),
     [
         ("using {}", "ghs_" + RANDOM),
+        ("using {}", "sk-proj-" + RANDOM),
+        ("using {}", "sk-" + "0123456789abcdef" * 2),
         ("using {}", "github_pat_" + RANDOM),
         ("id {} refused", "AKIA" + "Q7ZK2LMX9VB4NR8T"),
         ("jwt {}", "eyJhbGciOiJI.eyJzdWIiOiIx.c2lnbmF0dXJl"),
@@ -34,7 +37,19 @@ RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
 )
 def test_a_secret_is_masked(template, secret):
     assert mask(template.format(secret)) == template.format("***")
-    assert masked_column(pl.Series([template.format(secret)]))[0] == template.format("***")
+    assert masked_rows(pl.DataFrame({"text": [template.format(secret)]})).item() == template.format(
+        "***"
+    )
+
+    name = mask_name(template.format(secret))
+    assert secret not in name and "***~" in name
+    assert mask(name) == mask_name(name) == name
+
+
+@pytest.mark.parametrize("secret", [f"ghp_{RANDOM}", f"postgres://ci:{RANDOM[:12]}@db", RANDOM])
+def test_a_cut_leaves_no_part_of_a_secret(secret):
+    text = f"could not use {secret} here"
+    assert [n for n in range(len(text)) if RANDOM[:3] in mask(shortened(text, n))] == []
 
 
 @pytest.mark.parametrize(
@@ -52,11 +67,13 @@ def test_a_secret_is_masked(template, secret):
         "assert Config(pad_token='<|endoftext|>') == Config(pad_token='[PAD_0001]')",
         '{"bos_token": "<|begin▁of▁text|>", "EOS_TOKEN": "</s_answer>", "token": "▁inter-op"}',
         "encode(stop_token=tokenizer.eos_token, start_token='Once upon a time')",
+        "https://github.com/org/sk-2024-notes-and-long-examples/actions/runs/30000000001",
         "max_token=512 GITHUB_TOKEN=$TOKEN",
     ],
 )
 def test_ordinary_text_stays(text):
-    assert mask(text) == text
+    assert mask(text) == mask_name(text) == text
+    assert shortened(text, 30) == text[:30]
 
 
 @given(st.text(), st.text())
@@ -78,4 +95,4 @@ STARTS = "ghp_ ghs_1_ glpat- AKIA AIza ya29. xoxb- xapp-1- hf_ sk- rk_live_ hvs.
 )
 def test_a_column_is_masked_as_its_texts_are(lead, label, sign, length):
     text = lead + label + sign + RANDOM[:length]
-    assert masked_column(pl.Series([text, None])).to_list() == [mask(text), None]
+    assert masked_rows(pl.DataFrame({"text": [text, None]}))["text"].to_list() == [mask(text), None]

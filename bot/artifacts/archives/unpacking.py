@@ -10,6 +10,7 @@ from typing import IO
 from bot.artifacts.archives import tars, zips
 from bot.formats.files import File
 from bot.model.limits import MIB, LimitError, Limits, size
+from bot.model.masking import shortened
 from bot.model.notices import Gap
 
 # Zips by format, but never by purpose.
@@ -134,7 +135,7 @@ def reason(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"cannot be read: {error.strerror}"
-    return f"the archive is cut off or damaged ({str(error)[:200]})"
+    return f"the archive is cut off or damaged ({shortened(str(error), 200)})"
 
 
 def _is_archive(data: bytes) -> bool:

@@ -14,6 +14,7 @@ from bot.compare.lost_history import without_unproven
 from bot.config.schema import SuiteConfig
 from bot.model.changes import BenchmarkComparison, Change
 from bot.model.history import NO_HISTORY, History
+from bot.model.masking import shortened
 from bot.model.measurements import Measurement, Pair
 from bot.model.notices import Gap, Note
 from bot.results.completeness.benchmarks import may_hide, shortfalls
@@ -145,7 +146,7 @@ def _reference_notes(reference: str | None, rows: Sequence[Measurement]) -> list
         return []
     if any(reference.lower() in platform.lower() for platform in {row.platform for row in rows}):
         return []
-    known = ", ".join(sorted(variants))[:200]
+    known = shortened(", ".join(sorted(variants)), 200)
     return [Note(None, f"the reference, {reference}, is none of the benchmarks' variants: {known}")]
 
 

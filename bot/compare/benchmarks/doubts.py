@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from bot.compare.benchmarks.threshold import plain_outcome
 from bot.model.changes import Change
+from bot.model.masking import shortened
 from bot.model.measurements import Better
 from bot.model.notices import Gap
 from bot.model.results import on_platform
@@ -61,7 +62,7 @@ def _is_large(change: Change, threshold: float | None) -> bool:
 
 def _named(change: Change) -> str:
     words = " ".join(filter(None, (change.name, change.case, change.variant)))
-    return words[:200] + on_platform(change.platform)
+    return shortened(words, 200) + on_platform(change.platform)
 
 
 def _glob(name: str) -> str:

@@ -7,6 +7,7 @@ import polars as pl
 from bot.compare.join import joined, positions_in
 from bot.compare.parity.skip_reasons import skip_reasons
 from bot.config.schema import SuiteConfig
+from bot.model.masked_data import masked_rows
 from bot.model.notices import Gap
 from bot.model.parity import DISAGREES, Parity, PlatformParity, summarised
 from bot.model.results import Results
@@ -85,9 +86,11 @@ def _with_reasons(
     if remarks is None:
         nothing = pl.lit(None, pl.Categorical)
         return rows.with_columns(reason=reasons, assignee=nothing, comments=nothing)
-    key = [pl.col("group"), shown_file(), pl.col("class"), pl.col("name").str.strip_chars_end()]
-    written = rows.select(part.alias(name) for part, name in zip(key, KEY, strict=True)).join(
-        remarks.with_columns(existed=True), KEY, "left", maintain_order="left"
+    # A status CSV has the names as they were masked, unless an earlier release wrote it.
+    names = masked_rows(rows.with_columns(file=shown_file()).select(KEY))
+    remarks = masked_rows(remarks).unique(KEY, keep="last").with_columns(existed=True)
+    written = names.with_columns(pl.col("name").str.strip_chars_end()).join(
+        remarks, KEY, "left", maintain_order="left"
     )
     return rows.with_columns(
         reason=written["reason"].cast(pl.Categorical).fill_null(reasons),

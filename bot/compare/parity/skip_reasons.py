@@ -7,6 +7,7 @@ import re2
 
 from bot.compare.parity.skip_rules import GPU_RULES
 from bot.config.schema import SkipRule
+from bot.model.masked_data import shortened_column
 from bot.model.tests import shown_file
 
 _VOLATILE = [
@@ -21,9 +22,8 @@ _VOLATILE = [
 
 def skip_message() -> pl.Expr:
     message = pl.col("message").fill_null("").str.strip_chars()
-    return (
-        pl.when(message != "").then(message).otherwise(pl.col("text").fill_null("")).str.head(500)
-    )
+    whole = pl.when(message != "").then(message).otherwise(pl.col("text").fill_null(""))
+    return shortened_column(whole, 500)
 
 
 def issue_link() -> pl.Expr:

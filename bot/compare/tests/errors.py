@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from bot.model.masking import shortened
 from bot.triage import error_fingerprint
 
 # An error this many times the largest seen is another error, however alike the words.
@@ -172,7 +173,7 @@ def same_error(lines: str, other: str) -> bool:
 def _telling(text: str) -> list[str]:
     whole = _GO_STACKS.split(text, maxsplit=1)[0].splitlines()
     ends = whole[:_READ_LINES] + whole[_READ_LINES:][-_READ_LINES:]
-    lines = (_COLOUR.sub("", line).strip()[:_LONGEST_LINE] for line in ends)
+    lines = (shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE) for line in ends)
     return [line for line in lines if not _FRAME.match(line)]
 
 

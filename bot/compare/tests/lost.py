@@ -8,6 +8,7 @@ import polars as pl
 
 from bot.compare.tests.sources import source
 from bot.compare.tests.stops import stands_for_a_file
+from bot.model.masking import shortened
 from bot.model.notices import Gap
 from bot.model.results import in_part, on_platform
 from bot.model.tests import RAN, distinct, in_place, where_both
@@ -106,4 +107,4 @@ def _commonest_skip(rows: pl.DataFrame) -> str:
         of_module = _SKIPPED_MODULE.fullmatch(text or "")
         reasons[(of_module[1] if of_module else message or text or "").partition("\n")[0]] += count
     reason = next((reason for reason, _ in reasons.most_common() if reason), "")
-    return f" (skipped: {reason[:120]})" if reason else ""
+    return f" (skipped: {shortened(reason, 120)})" if reason else ""

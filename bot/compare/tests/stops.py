@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from bot.compare.tests.sources import source, within
+from bot.model.masking import shortened
 from bot.model.notices import Gap
 from bot.model.results import in_part
 from bot.model.tests import IDENTITY, failing, in_place, where_both
@@ -61,8 +62,8 @@ def head_stops(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> I
     counts = causes.join(unreached.group_by(_PLACE).len(), _PLACE).sort(_PLACE)
     for platform, group, name, count in counts.select(*_PLACE, "name", "len").rows():
         message = (
-            f"the run stopped early at {name[:100] or 'an error'}, and never reached {count:,} "
-            f"of the baseline's tests{in_part(platform, group)}"
+            f"the run stopped early at {shortened(name, 100) or 'an error'}, and never reached "
+            f"{count:,} of the baseline's tests{in_part(platform, group)}"
         )
         yield Gap(None, message, platform, group, about="interrupted")
 

@@ -8,6 +8,7 @@ from bot.formats.fields import quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
 from bot.formats.logs import Lines
+from bot.model.masking import shortened
 
 _SIGNS = (
     re.compile(
@@ -99,7 +100,7 @@ def _read_line(line: str, case: _Case) -> None:
         if case.in_numerics and line.startswith("ERROR:"):
             case.numerics_error = f"the numerics check could not run: {line[6:300].strip()}"
         elif not case.in_numerics:
-            case.error = match[1][:300]
+            case.error = shortened(match[1], 300)
 
 
 def _why_untimed(case: _Case, absent_backends: int) -> boo.Timing | None:

@@ -6,6 +6,7 @@ from bot.formats.fields import MalformedError, number, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import xml_file
 from bot.formats.records import Outcome, amount, outcome
+from bot.model.masking import shortened
 from bot.model.measurements import Measurement
 
 _TROUBLES = ("Exception", "FatalErrorCondition", "Failure")
@@ -38,7 +39,7 @@ def _read_benchmarks(parent: Element, path: str, results: FileResults) -> None:
             row = Measurement(name or path or "(no name)", "time", None, "ns", "lower", case=path)
             try:
                 if (failure := child.find("failed")) is not None:
-                    row.status, row.detail = "failed", text(failure.get("message"))[:300]
+                    row.status, row.detail = "failed", shortened(text(failure.get("message")), 300)
                 elif (mean := child.find("mean")) is not None:
                     row.value = number(mean.get("value"), "its mean")
                 else:

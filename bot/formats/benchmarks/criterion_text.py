@@ -7,6 +7,7 @@ from bot.formats.fields import quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
 from bot.formats.logs import Lines
+from bot.model.masking import shortened
 from bot.model.measurements import Measurement
 
 _SIGNS = (re.compile(rb"time: {1,9}\[[\d.]{1,20} \S{1,3} "), re.compile(rb": Warming up for \d"))
@@ -38,7 +39,9 @@ def read(lines: Lines, results: FileResults) -> None:
         elif _PANIC.match(line) and started:
             name = next(reversed(started))
             if all(row.name != name for _, row in rows[-1:]):
-                failed = Measurement(name, "time", None, "ns", "lower", "failed", detail=line[:300])
+                failed = Measurement(
+                    name, "time", None, "ns", "lower", "failed", detail=shortened(line, 300)
+                )
                 rows.append((target, failed))
                 results.gap(f"line {line_number}: a panic ended the run at {quoted(name)}")
         elif line and not line.startswith(("Benchmarking ", "Warning: ")):

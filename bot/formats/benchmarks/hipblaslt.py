@@ -10,6 +10,7 @@ from bot.formats.fields import MalformedError, number, quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
 from bot.formats.logs import Lines
+from bot.model.masking import shortened
 from bot.model.measurements import Measurement
 
 # rocblas-bench prints the same header, without hipBLASLt's name anywhere.
@@ -59,7 +60,7 @@ def read(lines: Lines, results: FileResults) -> None:
         elif line.startswith("Winner:"):
             process.has_winner = True
         elif line.lower().startswith("error"):
-            process.error = line[:300]
+            process.error = shortened(line, 300)
         elif match := _HEADER.match(line):
             is_next_problem = match[1] in (None, "0") and process.candidates
             if is_next_problem and not process.has_winner:

@@ -8,6 +8,7 @@ from bot.formats.fields import DECIMAL, NOT_FINITE, Json, MalformedError, number
 from bot.formats.file_results import FileResults
 from bot.formats.format import csv_table, json_object
 from bot.formats.tables import Table
+from bot.model.masking import shortened
 from bot.model.measurements import Better, Measurement
 from bot.model.units import direction
 
@@ -96,7 +97,7 @@ def _add(operator: str, shape: str, variant: str, cells: Cells, results: FileRes
                 row.status, row.detail = "wrong", "it failed the accuracy check"
         # Some metrics are text, such as the best config.
         elif isinstance(value, str) and (metric in _METRICS or not has_figures):
-            row.status, row.detail = "failed", value[:300]
+            row.status, row.detail = "failed", shortened(value, 300)
         elif value is None and metric == "latency" and not _has_message(cells):
             row.status, row.detail = "untimed", "it has no latency"
         else:

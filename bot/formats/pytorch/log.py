@@ -12,7 +12,7 @@ from bot.formats.format import Format
 from bot.formats.source import Source
 from bot.model.limits import LimitError
 from bot.model.log_failures import LogFailure, LogFlake, LogStatus, PytorchLog
-from bot.model.masking import mask
+from bot.model.masking import shortened
 from bot.model.text import as_utf8
 
 _SIGNS = {
@@ -134,7 +134,7 @@ def read_pytorch_log(data: bytes, gap: Callable[[str], None] = lambda why: None)
             for run in runs
             for file, test_class, name in dict.fromkeys(run.flaky)
         ),
-        job_timeout=mask(reader.job_timeout[:300]),
+        job_timeout=shortened(reader.job_timeout, 300),
         run_time=_run_time(data),
         test_config=_variable(data, "TEST_CONFIG"),
         shard=int(shard) if shard.isdigit() else None,
@@ -301,7 +301,7 @@ def _failures(run: _Run, job_timeout: str) -> Iterator[LogFailure]:
             test_name=name,
             status=status,
             category="+".join(dict.fromkeys(categories)) or "FAILED",
-            reason=" | ".join(filter(None, [test, mask(trouble.text[:2000])[:300]])),
+            reason=" | ".join(filter(None, [test, shortened(trouble.text, 300)])),
             exit_codes=tuple(trouble.exit_codes),
         )
 

@@ -7,6 +7,7 @@ from bot.formats.fields import Json, MalformedError, listed, mapping, quoted, te
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.formats.records import Outcome, amount, clipped, outcome
+from bot.model.masking import shortened
 
 _KEYS = (
     r'"(?:expectedStatus|forbidOnly|fullyParallel)"\s*:|"specs"\s*:\s*\['
@@ -49,7 +50,7 @@ def read(document: Json, results: FileResults) -> None:
     results.each(found, read_one)
     for error in listed(document.get("errors"), "errors"):
         reason = clipped(text(mapping(error).get("message"))).partition("\n")[0]
-        results.gap(f"the run had an error outside its tests: {reason[:300]}")
+        results.gap(f"the run had an error outside its tests: {shortened(reason, 300)}")
     if unfinished:
         count, first = len(unfinished), quoted(unfinished[0])
         results.gap(f"the run did not finish: {count:,} of its tests never ended, such as {first}")

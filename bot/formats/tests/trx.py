@@ -8,6 +8,7 @@ from bot.formats.file_results import FileResults
 from bot.formats.format import xml_file
 from bot.formats.records import FileTests, outcome
 from bot.formats.tests.dotnet import check_counters, place_of, split_name, total_of
+from bot.model.masking import shortened
 
 _STATUSES = {
     **dict.fromkeys(["Passed", "PassedButRunAborted", "Completed", "Warning"], "passed"),
@@ -83,7 +84,7 @@ def _check_run(summary: Element, tests: FileTests, results: FileResults) -> None
     word = summary.get("outcome", "")
     if aborts or word in _RUN_STOPPED or (word in ("Failed", "Error") and not tests.failures):
         reason = [*aborts, *errors, f"its outcome is {word}"][0].strip()
-        results.gap(f"the run did not finish: {reason[:300]}")
+        results.gap(f"the run did not finish: {shortened(reason, 300)}")
 
 
 # CppUnit's root has the same name.

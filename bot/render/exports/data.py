@@ -9,6 +9,7 @@ import polars as pl
 
 from bot.model.breakages import Breakage
 from bot.model.changes import Change, VersionChange
+from bot.model.masked_data import MaskedList, masked_rows
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity, PlatformParity, Tally
@@ -54,7 +55,7 @@ def compare_json(suite: SuiteReport) -> Json:
     return {
         "verdict": suite.verdict,
         "tests": {
-            key: [test for change in changes if tests for test in tests_json(tests.having(change))]
+            key: tests_json(pl.concat(map(tests.having, changes))) if tests else []
             for key, changes in _TEST_LISTS.items()
         },
         "benchmarks": [change_json(change) for change in suite.benchmarks.changes],
@@ -136,12 +137,14 @@ def breakage_json(breakage: Breakage) -> Json:
 
 
 def tests_json(tests: pl.DataFrame) -> list[Json]:
-    columns = ["platform", "group", shown_file(), "class", "name", "status", "flaky", "seconds"]
+    columns: list[str | pl.Expr] = ["platform", "group", shown_file(), "class", "name"]
+    columns += ["status", "flaky", "seconds"]
     columns += ["reason"] if {"change", "reason"} <= set(tests.columns) else []
-    rows = tests.select(columns).to_dicts()
+    tests = masked_rows(tests.select(*columns, "message", "text"))
+    rows = tests.drop("message", "text").to_dicts()
     for row, (message, text) in zip(rows, tests.select("message", "text").iter_rows(), strict=True):
         row["message"] = full_message(message, text)
-    return rows
+    return MaskedList(rows)
 
 
 def _suite(suite: SuiteReport) -> Json:

@@ -9,6 +9,8 @@ from typing import Any
 import polars as pl
 
 from bot.compare.parity.skip_reasons import issue_link
+from bot.model.masked_data import masked_rows, secrets_in
+from bot.model.masking import mask_name
 from bot.model.parity import PlatformParity
 from bot.model.results import JobLog
 
@@ -49,8 +51,10 @@ def status_csv(side: PlatformParity, reference: str) -> Iterator[bytes]:
         "issue": pl.when(pl.col("status") == "skipped").then(issue_link()),
     }
 
+    secrets = secrets_in(side.every_row)
+
     def written(start: int) -> list[bytes]:
-        rows = side.every_row[order.slice(start, _SLICE)]
+        rows = masked_rows(side.every_row[order.slice(start, _SLICE)], secrets)
         rows = rows.with_columns(_messages(rows, ""), _messages(rows, "reference_"))
         return _csv_chunks(rows.select(**columns), header=not start)
 
@@ -70,7 +74,7 @@ def running_time_csv(side: PlatformParity, reference: str) -> bytes:
     # A file that a gap may hide has no figures, and one that it may have cut short no difference.
     whole = pl.col("unknown") == 0
     difference = pl.when(whole).then(pl.col("seconds") - pl.col("reference_seconds"))
-    files = side.files.with_columns(
+    files = masked_rows(side.files).with_columns(
         pl.when(whole | (pl.col("tests") > 0)).then(
             pl.col("seconds", "tests", "shards", "passed", "skipped", "missed")
         ),
@@ -93,7 +97,7 @@ def running_time_csv(side: PlatformParity, reference: str) -> bytes:
         f"{own}_skipped": pl.col("skipped"),
         f"{own}_missed": pl.col("missed"),
     }
-    return csv_bytes(files.select(**columns))
+    return _csv_bytes(files.select(**columns))
 
 
 def log_failures_csv(logs: Sequence[JobLog]) -> bytes:
@@ -123,11 +127,11 @@ def flaky_tests_csv(logs: Sequence[JobLog]) -> bytes:
 
 
 def text_csv(columns: Sequence[str], rows: Sequence[Sequence[str]], header: bool = True) -> bytes:
-    table = pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
-    return csv_bytes(table.select(_cell(pl.nth(i)) for i in range(table.width)), header)
+    table = masked_rows(pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row"))
+    return _csv_bytes(table.select(_cell(pl.nth(i)) for i in range(table.width)), header)
 
 
-def csv_bytes(table: pl.DataFrame, header: bool = True) -> bytes:
+def _csv_bytes(table: pl.DataFrame, header: bool = True) -> bytes:
     return b"".join(_csv_chunks(table, header))
 
 
@@ -150,9 +154,9 @@ def _csv_chunks(table: pl.DataFrame, header: bool) -> list[bytes]:
 
 def _labels(side: PlatformParity, reference: str) -> tuple[str, str]:
     """A platform alone keeps the reference's columns, blank, under their usual name."""
-    if reference != side.platform:
-        return side.platform, reference
-    return side.platform, "reference" if reference == "cuda" else "cuda"
+    if reference == side.platform:
+        reference = "reference" if reference == "cuda" else "cuda"
+    return mask_name(side.platform), mask_name(reference)
 
 
 def _result_columns(label: str, prefix: str) -> dict[str, pl.Expr]:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import polars as pl
 
+from bot.model.masking import mask_name
 from bot.model.measurements import Series
 from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import Report, SuiteReport
@@ -71,11 +72,11 @@ def _whole(render: Callable[..., bytes], *arguments: object) -> Writer:
 
 
 def _file_label(platform: str) -> str:
-    return quote(platform, safe="+")
+    return quote(mask_name(platform), safe="+")
 
 
 def _summary_markdown(report: Report, suite: SuiteReport, parity: Parity) -> bytes:
-    subject, platforms = report.subject, [side.platform for side in parity.platforms]
+    subject, platforms = report.subject, [mask_name(side.platform) for side in parity.platforms]
     pull = f"pull request {subject.pull_request}" if subject.pull_request else ""
     blocks: list[Block] = [
         Heading("Parity report", 1),
@@ -98,7 +99,7 @@ def _summary_markdown(report: Report, suite: SuiteReport, parity: Parity) -> byt
 
 
 def _summary_csv(suite: SuiteReport, parity: Parity) -> bytes:
-    platforms = [side.platform for side in parity.platforms]
+    platforms = [mask_name(side.platform) for side in parity.platforms]
     blank = [""] * len(platforms)
     rows = [["Metric", *platforms]]
     rows += [[f"INCOMPLETE: {gap.file or ''} {gap.message}", *blank] for gap in suite.gaps]
@@ -113,7 +114,7 @@ def _sections(parity: Parity) -> Iterator[Section]:
             dict(_group_figures(side.tallies[group], parity)) if group in side.tallies else {}
             for side in parity.platforms
         ]
-        yield f"TEST {group.upper()}".strip(), _side_by_side(columns)
+        yield f"TEST {_capitals(group)}".strip(), _side_by_side(columns)
     yield "OVERALL", _side_by_side([dict(_overall_figures(s, parity)) for s in parity.platforms])
 
 
@@ -124,7 +125,12 @@ def _side_by_side(columns: Sequence[dict[str, object]]) -> list[list[str]]:
 
 def _names(parity: Parity) -> tuple[str, str]:
     own = parity.platforms[0].platform if len(parity.platforms) == 1 else "platform"
-    return own.upper(), parity.reference.upper()
+    return _capitals(own), _capitals(parity.reference)
+
+
+def _capitals(name: str) -> str:
+    """Masked first, since a token in capitals would not be known for one."""
+    return mask_name(name).upper()
 
 
 def _group_figures(tally: Tally, parity: Parity) -> Iterator[tuple[str, object]]:

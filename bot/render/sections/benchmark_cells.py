@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bot.model.changes import Change
+from bot.model.masking import mask_name, shortened
 from bot.model.units import direction, is_time, shown
 from bot.render.document import Code, Table, Text, joined, table_of
 
@@ -42,11 +43,11 @@ class Labels:
         return cls(tuple(shown))
 
     def benchmark(self, change: Change) -> Text:
-        return joined([Code(change.name, _NAME_WIDTH), Code(change.case, _NAME_WIDTH)], " ")
+        return joined([Code(mask_name(n), _NAME_WIDTH) for n in (change.name, change.case)], " ")
 
     def columns(self, *left_out: str) -> dict[str, Column]:
         def part(name: str) -> Column:
-            return lambda change: Code(getattr(change, name), 60)
+            return lambda change: Code(mask_name(getattr(change, name)), 60)
 
         parts = {name.title(): part(name) for name in self.parts if name not in left_out}
         return {"Benchmark": self.benchmark, **parts}
@@ -95,7 +96,7 @@ def remark(change: Change) -> Text:
 
 def value(amount: float | None, unit: str) -> str:
     """The writers escape plain words too, so a unit from a file is safe here."""
-    return "" if amount is None else shown(amount, unit[:40])
+    return "" if amount is None else shown(amount, shortened(unit, 40))
 
 
 def percent(fraction: float) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.model.breakages import BranchRun, Breakage, Kind, Merged, Part
-from bot.model.masking import mask
+from bot.model.masking import mask_name
 from bot.model.units import shown
 from bot.render.document import Code, Link, Span, Table, Text, counted, joined, table_of
 
@@ -27,9 +27,10 @@ def counts(breakages: Sequence[Breakage]) -> str:
 
 def _part_name(part: Part) -> str:
     if part.kind == "job":
-        return mask(part.key[1])
+        return mask_name(part.key[1])
     is_test = part.kind in ("test", "parity")
-    return mask(("::" if is_test else " ").join(dict.fromkeys(filter(None, part.key[2:5]))))
+    names = map(mask_name, filter(None, part.key[2:5]))
+    return ("::" if is_test else " ").join(dict.fromkeys(names))
 
 
 def part_names(breakage: Breakage) -> list[str]:
@@ -83,7 +84,7 @@ def cause(breakage: Breakage, repo_url: str = "") -> list[Span]:
     versions = (
         f"{v.package} {v.base or 'absent'} → {v.head or 'absent'}" for v in breakage.versions
     )
-    if changed := [Code(mask(version), 80) for version in dict.fromkeys(versions)]:
+    if changed := [Code(version, 80) for version in dict.fromkeys(versions)]:
         parts.append(["packages changed: ", *_some(changed, _NAMED_PACKAGES)])
     return joined(parts, "; ")
 

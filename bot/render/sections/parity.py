@@ -3,7 +3,6 @@
 import polars as pl
 
 from bot.compare.parity.skip_reasons import by_category, by_message, issue_link, skip_message
-from bot.model.masking import mask
 from bot.model.parity import DISAGREES, Parity, PlatformParity, Tally
 from bot.model.tests import KEY, failing
 from bot.render.document import (
@@ -159,7 +158,7 @@ def _disagreements_table(rows: pl.DataFrame) -> Table:
 def _message(status: str, message: str, lead: str = "") -> Text:
     if status == "missed":
         return "not run"
-    return [lead, Code(mask(message), 120)] if message else "skipped without a message"
+    return [lead, Code(message, 120)] if message else "skipped without a message"
 
 
 def _reason(reason: str | None) -> Text:

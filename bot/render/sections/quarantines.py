@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bot.model.masking import mask
+from bot.model.masking import mask_name
 from bot.model.quarantine import Quarantine
 from bot.model.report import TestComparison
 from bot.render.document import (
@@ -21,7 +21,7 @@ from bot.render.sections import test_cells as cells
 
 def spelled(file: str, class_name: str, name: str) -> str:
     """As `/parity quarantine` takes it."""
-    test = "::".join(dict.fromkeys(filter(None, (file, class_name, name))))
+    test = "::".join(dict.fromkeys(map(mask_name, filter(None, (file, class_name, name)))))
     quote = "'" if '"' in test else '"'
     return f"{quote}{test}{quote}" if len(test.split()) > 1 else test
 
@@ -31,7 +31,7 @@ def quarantine_commands(tests: TestComparison) -> list[str]:
         pl.col("past_runs").is_not_null(), pl.col("reason").ne_missing("quarantined")
     )
     names = dict.fromkeys(spelled(*test) for test in flakes.select("file", "class", "name").rows())
-    return [f"/parity quarantine {mask(name)} <reason>" for name in names]
+    return [f"/parity quarantine {name} <reason>" for name in names]
 
 
 def quarantine_blocks(tests: TestComparison) -> list[Block]:
@@ -57,11 +57,11 @@ def quarantine_blocks(tests: TestComparison) -> list[Block]:
 
 
 def _cells(quarantine: Quarantine) -> list[Text]:
-    test = Code(mask(spelled(*quarantine.test)), 140)
+    test = Code(spelled(*quarantine.test), 140)
     return [
         test,
         Code(quarantine.who),
-        Code(mask(quarantine.reason)),
+        Code(quarantine.reason),
         f"{quarantine.until:%Y-%m-%d}",
     ]
 

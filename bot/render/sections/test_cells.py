@@ -9,7 +9,8 @@ from typing import Any
 import polars as pl
 
 from bot.compare.tests.errors import error_lines
-from bot.model.masking import mask
+from bot.model.masked_data import masked_rows
+from bot.model.masking import shortened
 from bot.model.tests import shown_file
 from bot.render.document import COMMENT_ROWS, Code, Link, Span, Table, Text, joined, table_of
 
@@ -26,7 +27,7 @@ _NAMES_A_CAUSE = re.compile(r"[\w.]+(?:Error|Exception): ")
 
 
 def rows_table(columns: Columns, rows: pl.DataFrame, most: int = COMMENT_ROWS) -> Table:
-    shown = rows.head(most).with_columns(file=shown_file()).rows(named=True)
+    shown = masked_rows(rows.head(most)).with_columns(file=shown_file()).rows(named=True)
     longer = partial(rows_table, columns, rows)
     return replace(table_of(columns, shown), total=rows.height, longer=longer)
 
@@ -37,7 +38,7 @@ def test_id(row: Row) -> str:
 
 def test_name(row: Row) -> list[Span]:
     group: Text = ["(", Code(row["group"], 40), ")"] if row["group"] not in ("", "default") else ""
-    return joined([Code(row["file"], 70), Code(mask(test_id(row)), 140), group], " ")
+    return joined([Code(row["file"], 70), Code(test_id(row), 140), group], " ")
 
 
 def platform(row: Row) -> Text:
@@ -53,7 +54,7 @@ def error_line(message: str | None, text: str | None) -> str:
         is_chain = line.startswith("collection") or "Traceback" in text
         line = causes[-1] if causes and is_chain else next(iter(found), "")
         line = line or error_lines(None, text).partition("\n")[0]
-    return mask(line[:1000])
+    return shortened(line, 1000)
 
 
 def full_message(message: str | None, text: str | None) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import polars as pl
 
 from bot.compare.tests.stops import stands_for_a_file
-from bot.model.masking import mask
+from bot.model.masked_data import masked_rows
 from bot.render.document import Block, Details, Listing, Paragraph, counted
 from bot.render.sections.test_cells import Row
 
@@ -17,7 +17,8 @@ _LONGEST = 1000
 
 
 def command_blocks(failures: pl.DataFrame) -> list[Block]:
-    rows = failures.head(200).with_columns(whole_file=stands_for_a_file()).iter_rows(named=True)
+    first = masked_rows(failures.head(200).with_columns(whole_file=stands_for_a_file()))
+    rows = first.iter_rows(named=True)
     commands = list(dict.fromkeys(filter(None, map(_command, rows))))[:_MOST_COMMANDS]
     if len(commands) > _MOST_UNFOLDED:
         return [Details(f"{counted(len(commands), 'command')} to run them", [Listing(commands)])]
@@ -29,7 +30,7 @@ def _command(row: Row) -> str:
     """People will paste it into a shell, so every word from a report is quoted."""
     words = _FRAMEWORKS.get(row["framework"] or "", lambda _: [])(row)
     command = shlex.join(filter(None, words))
-    return mask(command) if command.isprintable() and len(command) <= _LONGEST else ""
+    return command if command.isprintable() and len(command) <= _LONGEST else ""
 
 
 def _pytest(row: Row) -> list[str]:

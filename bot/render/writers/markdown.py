@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import quote
 
+from bot.model.masking import mask
 from bot.render.document import (
     Block,
     Bullets,
@@ -22,11 +23,12 @@ from bot.render.document import (
     spans,
     unformatted,
 )
-from bot.render.writers.plain import one_line
+from bot.render.writers.plain import one_line, printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 # GitHub finds mentions, references and links after unescaping, so these need a break instead.
 _REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|GH-(?=\d)|:(?=//)|www(?=\.)", re.IGNORECASE)
+_CODE = re.compile(r"(?<!\\)(`+)(.+?)\1", re.DOTALL)
 _JOINER = "\u2060"
 _LISTING_WIDTH = 300
 
@@ -40,6 +42,11 @@ def fitted(blocks: Sequence[Block], rows: int, max_bytes: int, url: str = "") ->
     """The fullest text that fits."""
     texts = _ever_shorter(blocks, rows, url)
     return next(text for text in texts if len(text.encode()) <= max_bytes)
+
+
+def remasked(written: str) -> str:
+    """Stored Markdown without the secrets that an earlier release left in its code spans."""
+    return _CODE.sub(lambda code: code[1] + mask(code[2]) + code[1], written)
 
 
 def _ever_shorter(blocks: Sequence[Block], rows: int, url: str) -> Iterator[str]:
@@ -109,7 +116,7 @@ def _span(span: Span, in_table: bool) -> str:
         case Strong(text):
             return f"**{_words(text)}**"
         case Link(text, url):
-            return f"[{_words(text)}]({quote(url, safe=':/?#&=%@+,')})" if url else ""
+            return f"[{_words(text)}]({quote(printable(url), safe=':/?#&=%@+,')})" if url else ""
         case _:
             return _words(span)
 

@@ -2,6 +2,8 @@
 
 import re
 
+from bot.model.masking import mask
+
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # Control characters, lone surrogates, and the marks that reverse the direction of text.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -9,7 +11,8 @@ _BREAK = re.compile(r"[\t\n\r\x0b\x0c\x85\u2028\u2029]+")
 
 
 def printable(text: str) -> str:
-    return _INVISIBLE.sub("", _COLOUR.sub("", text))
+    """Without control characters or secrets. All text passes here before it is cut or escaped."""
+    return mask(_INVISIBLE.sub("", _COLOUR.sub("", text)))
 
 
 def one_line(text: str, width: int | None = None) -> str:

@@ -7,7 +7,7 @@ from datetime import timedelta
 import polars as pl
 
 from bot.model.codeowners import source_path
-from bot.model.masking import mask
+from bot.model.masking import MASK, mask_name
 from bot.model.quarantine import CLEAN_RUNS, Quarantine
 from bot.render.document import Code, Paragraph, Span, joined
 from bot.render.sections.quarantines import spelled
@@ -37,7 +37,8 @@ def quarantine(invocation: Invocation) -> Answer:
     tests = pl.concat(suite.head.tests for suite in evidence_of(invocation).suites)
     name = pl.col("name")
     near = tests.filter(
-        pl.lit(wanted).str.ends_with(name) | name.str.starts_with(wanted.rpartition("::")[2])
+        pl.lit(wanted).str.ends_with(name)
+        | name.str.starts_with(wanted.partition(MASK)[0].rpartition("::")[2])
     )
     paths = {
         (file, class_name, own): source_path(file, path, class_name)
@@ -79,13 +80,13 @@ def _the_one(wanted: str, paths: dict[Test, str], kind: str) -> Test:
     if len(found) == 1:
         return found[0]
     if not found:
-        raise unknown(kind, wanted, [mask(spelled(*test)) for test in paths])
+        raise unknown(kind, wanted, [spelled(*test) for test in paths])
     raise DeclinedError("Nothing was done: ", Code(wanted), " may be ", *_listed(found), ".")
 
 
 def _is_named(test: Test, path: str, wanted: str) -> bool:
     """Whatever stands before the name must be parts of its file and class, in their order."""
-    file, class_name, name = test
+    file, class_name, name = map(mask_name, test) if MASK in wanted else test
     before = wanted.removesuffix(name)
     if not wanted.endswith(name) or before[-1:] not in ("", ":", ".", "/", " ", "#"):
         return False
@@ -103,4 +104,4 @@ def _listed(tests: Collection[Test]) -> list[Span]:
 
 
 def _shown(test: Test) -> Code:
-    return Code(mask(spelled(*test)), 400)
+    return Code(spelled(*test), 400)

@@ -9,11 +9,11 @@ from werkzeug.exceptions import ServiceUnavailable
 
 from bot.model.backlog import RECLASSIFIED, Backlog, Step
 from bot.model.codeowners import CodeOwners, source_path
-from bot.model.masking import masked_column
+from bot.model.masked_data import masked_rows
+from bot.model.masking import is_meant
 from bot.model.tests import KEY
 from bot.render.exports.parity_csv import text_csv
 from bot.store.backlogs import Line
-from handlers.dashboard.masking import masked_rows
 from handlers.dashboard.paging import Query, chosen, commonest, paged, paged_list, searched
 from handlers.dashboard.period import Period, period_of
 from handlers.dashboard.views import burn_down
@@ -109,7 +109,9 @@ def _choose(visit: Visit, query: Query) -> _Chosen:
         about |= {"suite": None, "suites": [], "platform": None, "platforms": [], "lines": []}
         return _Chosen(Line("", branch, ""), period, {}, pl.DataFrame(), about)
     # A platform's name alone is enough, whichever suite has it.
-    having = [each for each in platforms if each["line"].platform == query.get("platform")]
+    having = [
+        each for each in platforms if is_meant(each["line"].platform, query.get("platform", ""))
+    ]
     suites = list(dict.fromkeys(each["line"].suite for each in (*having, *platforms)))
     suite = chosen(suites, query, "suite")
     own = {e["line"].platform: e for e in platforms[::-1] if e["line"].suite == suite}
@@ -159,7 +161,7 @@ def _prepared(whole: Backlog, owners: CodeOwners) -> pl.DataFrame:
     paths = [source_path(file, path, hint or "") for file, path, hint in places.iter_rows()]
     owned = {path: list(owners.of(path)) if path else [] for path in set(paths)}
     places = places.with_columns(
-        source=masked_column(pl.Series(paths, dtype=pl.String)),
+        source=pl.Series(paths, dtype=pl.String),
         owners=pl.Series([owned[path] for path in paths], dtype=pl.List(pl.String)),
     )
     spells = masked_rows(spells.join(places, place, nulls_equal=True))

@@ -11,12 +11,12 @@ from bot.compare.benchmarks.matrix import as_costs
 from bot.compare.benchmarks.noise import MIN_RUNS, noise_band
 from bot.compare.benchmarks.versions import compare_versions
 from bot.model.changes import Change
+from bot.model.masking import is_meant
 from bot.model.measurements import Series
 from bot.model.tasks import parse_subject
 from bot.model.units import convert
 from bot.render.exports.data import version_json
 from bot.render.sections.benchmark_cells import movement
-from handlers.dashboard.masking import masked
 from handlers.dashboard.paging import Query, paged_list
 from handlers.dashboard.period import Period, period_of
 from handlers.dashboard.views.benchmark_past import MOST_RUNS, Past, Step, past_of
@@ -38,11 +38,11 @@ def every_benchmark(visit: Visit, query: Query) -> Json:
     for track in visit.tracks_on(branch):
         past = past_of(visit, track)
         last_step = {step.series: step for step in past.steps}
-        for (series, row), shown in zip(past.latest.items(), masked([*past.latest]), strict=True):
+        for series, row in past.latest.items():
             step = last_step.get(series)
             rows.append(
                 {
-                    **_named(track, shown),
+                    **_named(track, series),
                     **_currency(past, series),
                     "value": row.value,
                     "unit": row.unit,
@@ -61,24 +61,23 @@ def benchmark(visit: Visit, query: Query) -> Json:
     asked = Series(*(query.get(part, "") for part in Series._fields))
     track = visit.track(query["suite"], query.get("branch", ""))
     past, period = past_of(visit, track) if track else Past(), period_of(query, visit.now)
-    # Our own links give a name as it is shown.
-    series = asked if asked in past.latest else _behind(asked, past)
+    series = next((each for each in past.latest if _is_meant(each, asked)), None)
     if not (track and series):
-        proposed = _proposed(visit, query, masked(asked), None, [])
+        proposed = _proposed(visit, query, asked, None, [])
         nothing: Json = {"branch": "", "better": None, "noise": None, "points": [], "shifts": []}
-        named = {"suite": query["suite"], **masked(asked)._asdict(), **period.json(), "runs": 0}
+        named = {"suite": query["suite"], **asked._asdict(), **period.json(), "runs": 0}
         return {**named, **nothing, "unit": proposed and proposed["unit"], "proposed": proposed}
 
-    row, shown = past.latest[series], masked(series)
+    row = past.latest[series]
     points, noise = _points(visit, track, past, series)
     steps = (step for step in past.steps if step.series == series)
     return {
-        **_named(track, shown),
+        **_named(track, series),
         **_currency(past, series),
         **period.json(),
         "unit": row.unit,
         "better": row.better,
-        "hardware": masked(row.hardware),
+        "hardware": row.hardware,
         "noise": noise,
         "runs": len(points),
         "most_runs": MOST_RUNS,
@@ -89,13 +88,12 @@ def benchmark(visit: Visit, query: Query) -> Json:
             for step in steps
             if past.runs[step.after].created_at in period
         ],
-        "proposed": _proposed(visit, query, shown, row.unit, points),
+        "proposed": _proposed(visit, query, series, row.unit, points),
     }
 
 
-def _behind(shown: Series, past: Past) -> Series | None:
-    pairs = zip(past.latest, masked([*past.latest]), strict=True)
-    return next((series for series, its_look in pairs if its_look == shown), None)
+def _is_meant(series: Series, asked: Series) -> bool:
+    return all(map(is_meant, series, asked))
 
 
 def _points(
@@ -127,7 +125,6 @@ def _points(
         run = past.runs[index]
         listed = _versions(run, series)
         points.append({**visit.run_json(track, run), **own, **_packages(versions, listed)})
-        points[-1]["hardware"] = masked(own["hardware"])
         versions = listed or versions
     return points, _finite(noise)
 
@@ -148,7 +145,7 @@ def _versions(run: Row[Any], series: Series) -> dict[str, str]:
 
 
 def _packages(before: dict[str, str], after: dict[str, str]) -> Json:
-    changed = masked(compare_versions(before, after))
+    changed = compare_versions(before, after)
     return {"versions": [*map(version_json, changed)], "versions_known": bool(before and after)}
 
 
@@ -162,7 +159,7 @@ def _shift(visit: Visit, track: Track, past: Past, step: Step) -> Json:
     else:
         words = "from zero" if rose else "to zero"
     return {
-        **_named(track, masked(step.series)),
+        **_named(track, step.series),
         **_currency(past, step.series),
         "change": change,
         "worse": rose == (row.better == "lower"),
@@ -182,13 +179,13 @@ def _proposed(
         return None
     stored = visit.report(parse_subject(query["report"]))
     elsewhere = {point["sha"] for point in points if point["other_hardware"]}
-    for suite in visit.outline(visit.files(stored)).suites:
+    for suite in visit.files(stored).outline.suites:
         own = (*suite.benchmarks.changes, *suite.platform_benchmarks.changes)
         for change in own if suite.name == query.get("suite") else ():
-            if change.series == series and change.head is not None:
+            if _is_meant(change.series, series) and change.head is not None:
                 unit = change.unit if unit is None else unit
                 judged = change in suite.benchmarks.changes
-                bases = {b.sha for b in suite.baselines if b.platform == series.platform}
+                bases = {b.sha for b in suite.baselines if b.platform == change.platform}
                 # The branch may have moved to other hardware since the baseline.
                 other = change.other_hardware or bool(bases & elsewhere)
                 if any(point["sha"] == stored.sha for point in points):

@@ -5,7 +5,6 @@ from datetime import timedelta
 from bot.model.breakages import BranchRun, Breakage, Merged
 from bot.render.exports.data import breakage_json, version_json
 from bot.render.sections import breakages as words
-from handlers.dashboard.masking import masked
 from handlers.dashboard.paging import Query
 from handlers.dashboard.visit import Json, Visit
 
@@ -68,14 +67,14 @@ def _json(visit: Visit, breakage: Breakage) -> Json:
     ending, bisection = breakage.ending, breakage.bisection
     lasted = (ending.run.created_at if ending else visit.now) - breakage.first_bad.created_at
     return {
-        **masked(breakage_json(breakage)),
+        **breakage_json(breakage),
         "age_seconds": max(round(lasted.total_seconds()), 0),
         "last_good": run(breakage.last_good),
         "first_bad": run(breakage.first_bad),
         "culprit": commit(breakage.culprit) if breakage.culprit else None,
         "suspects": [commit(each) for each in breakage.suspects[:_SUSPECTS]],
         "suspect_count": len(breakage.suspects),
-        "versions": [version_json(each) for each in masked(breakage.versions)],
+        "versions": [version_json(each) for each in breakage.versions],
         "bisection": bisection and {"state": bisection.state, "runs": bisection.runs},
         "note": words.note(breakage),
         "closed": ending and {"how": ending.how, **(run(ending.run) or {})},

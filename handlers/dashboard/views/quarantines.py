@@ -2,7 +2,6 @@
 
 from bot.model.codeowners import CodeOwners
 from bot.model.quarantine import Quarantine
-from handlers.dashboard.masking import masked
 from handlers.dashboard.paging import Query, paged_list
 from handlers.dashboard.views.owners import code_owners
 from handlers.dashboard.visit import Json, Visit
@@ -20,11 +19,11 @@ def every_quarantine(visit: Visit, query: Query) -> Json:
 
 def _row(visit: Visit, quarantine: Quarantine, owners: CodeOwners | None) -> Json:
     own = owners.of(quarantine.path) if owners and quarantine.path else ()
-    shown, number = masked(quarantine), quarantine.pull_request
+    number = quarantine.pull_request
     return {
-        "file": shown.file,
-        "class": shown.class_name,
-        **{key: getattr(shown, key) for key in ("name", "who", "reason", "since", "until")},
+        "file": quarantine.file,
+        "class": quarantine.class_name,
+        **{key: getattr(quarantine, key) for key in ("name", "who", "reason", "since", "until")},
         "owners": own,
         "owner": " ".join(own),
         "pull_request": number,

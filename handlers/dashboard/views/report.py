@@ -1,12 +1,13 @@
 """A report's summary and its downloads."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
 from flask import abort
+from markupsafe import Markup
 from sqlalchemy import Row
 
+from bot.model.masked_data import masked_json
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey
 from bot.render.document import Details
@@ -18,7 +19,6 @@ from bot.render.writers.html_page import report_page
 from bot.render.writers.markdown import markdown
 from bot.store.reports import StoredReport
 from handlers.dashboard.addresses import address
-from handlers.dashboard.masking import masked, masked_report
 from handlers.dashboard.paging import Query, whole_number
 from handlers.dashboard.visit import Json, Visit
 
@@ -34,7 +34,7 @@ def listed(visit: Visit, report: Row[Any] | StoredReport) -> Json:
     return {
         "subject": str(report.subject),
         **{key: getattr(report, key) for key in (*keys, "created_at", "updated_at")},
-        "headline": masked(report.headline),
+        "headline": report.headline,
         "repo": source,
         "commit_url": visit.github(source, "commit", report.sha),
         "pull_request_url": visit.github(source, "pull", number) if number else None,
@@ -78,8 +78,7 @@ def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         return address("report", {"table": number, "rows": 20 * shown}) + f"#table-{number}"
 
     def body() -> str:
-        # The few rows on show are far cheaper to mask than the report's tables.
-        blocks = masked(report_blocks(visit.store.reports.load(stored), full=True))
+        blocks = report_blocks(visit.store.reports.load(stored), full=True)
         unfolding = Unfolding(more, {table: rows} if table else {})
         return "\n".join(
             html([block], _FOLDED_ROWS if isinstance(block, Details) else _ROWS, unfolding)
@@ -90,7 +89,7 @@ def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     return {
         "report": heading(visit, stored, visit.files(stored).outline),
         "parity": stored.parity,
-        "html": body() if table else visit.site.results.get(key, body),
+        "html": Markup(body() if table else visit.site.results.get(key, body)),
     }
 
 
@@ -98,9 +97,9 @@ def download(visit: Visit, subject: SubjectKey, file: str) -> Iterable[bytes]:
     stored = visit.report(subject)
     if file not in heading(visit, stored, visit.files(stored).outline)["files"]:
         abort(404, "This report has no such file.")
-    report = masked_report(visit.store.reports.load(stored))
+    report = visit.store.reports.load(stored)
     if file == "report.json":
-        return [json.dumps({"version": 1, **report_json(report)}).encode()]
+        return [masked_json({"version": 1, **report_json(report)}).encode()]
     if file in _WHOLE:
         blocks = report_blocks(report, full=True)
         return [(markdown(blocks) if file == "report.md" else report_page(report, blocks)).encode()]

@@ -8,6 +8,7 @@ import polars as pl
 from flask import abort
 
 from bot.model.changes import Change
+from bot.model.masked_data import masked_rows, secrets_in
 from bot.model.parity import DISAGREES, FAILS_ONLY_HERE
 from bot.model.report import SuiteReport, TestChange
 from bot.model.tasks import SubjectKey
@@ -19,7 +20,6 @@ from bot.render.sections.benchmark_summary import benchmark_counts
 from bot.render.sections.benchmarks import change_json
 from bot.render.sections.jobs import diagnosis_json
 from bot.store.reports import StoredReport
-from handlers.dashboard.masking import masked, secret_names, with_masked_names
 from handlers.dashboard.paging import Query, chosen, paged, paged_list
 from handlers.dashboard.views.report import heading
 from handlers.dashboard.views.test_rows import test_rows
@@ -90,7 +90,7 @@ def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         "counts": stored.parity[suite][platform],
         "base_branch": _base_branch(files.outline.suites, suite),
         "suite_platforms": {n: [s.platform for s in each.platforms] for n, each in suites.items()},
-        **masked(about),
+        **about,
         "rows": test_rows(rows.with_columns(platform=pl.lit(platform)), *extra),
     }
 
@@ -118,14 +118,14 @@ def tests(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         "suites": list(suites),
         "totals": compared.totals,
         "base_branch": _base_branch(files.outline.suites, suite),
-        **masked(about),
+        **about,
         "rows": test_rows(rows, "change", "reason", "past_failures", "past_runs"),
     }
 
 
 def benchmarks(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
-    outline = visit.outline(visit.files(stored))
+    outline = visit.files(stored).outline
     suites = {s.name: s for s in sorted(outline.suites, key=_worst_outcome) if any(_comparisons(s))}
     suite, own = _pick(suites, query, "suite")
     comparisons = dict(_comparisons(own))
@@ -161,7 +161,7 @@ def benchmarks(visit: Visit, query: Query, subject: SubjectKey) -> Json:
 
 def jobs(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     stored = visit.report(subject)
-    outline = visit.outline(visit.files(stored))
+    outline = visit.files(stored).outline
     rows = [
         {
             **{key: getattr(job, key) for key in ("name", "url", "runner", "excuse", "explained")},
@@ -188,8 +188,8 @@ def _searchable(
     rows = table.collect()
     if not query.get("q"):
         return rows
-    secrets = visit.site.facts.get((stored.folder, *which), lambda: secret_names(rows))
-    return with_masked_names(rows, secrets)
+    secrets = visit.site.facts.get((stored.folder, *which), lambda: secrets_in(rows.select(_NAMES)))
+    return masked_rows(rows, secrets)
 
 
 def _trouble(

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from bot.model.masked_data import masked_rows
 from bot.model.tests import KEY
 from bot.render.exports.data import tests_json
 from bot.render.sections.test_cells import error_line
 from bot.render.writers.plain import both_ends
-from handlers.dashboard.masking import masked_rows
 from handlers.dashboard.visit import Json
 
 # Of all the messages on one page.
@@ -30,9 +30,9 @@ def test_rows(rows: pl.DataFrame, *extra: str) -> list[Json]:
     ]
 
 
-def test_key(row: Mapping[str, Any]) -> Json | None:
-    """It finds the test's history. A masked name would not."""
-    return None if row.get("renamed") else {part: row[part] for part in KEY}
+def test_key(row: Mapping[str, Any]) -> Json:
+    """What finds the test's history."""
+    return {part: row[part] for part in KEY}
 
 
 def within_page(message: str, rows: int) -> str:

@@ -9,10 +9,10 @@ from flask import abort
 from sqlalchemy import Row
 
 from bot.compare.tests.flakes import flaky_tests
+from bot.model.masked_data import is_shown_as, masked_rows
 from bot.model.tests import KEY
 from bot.render.sections.test_cells import error_line, full_message
 from bot.store.history import TEST_RUNS
-from handlers.dashboard.masking import masked, masked_rows
 from handlers.dashboard.paging import Query
 from handlers.dashboard.views.test_rows import test_key, within_page
 from handlers.dashboard.visit import Json, Track, Visit
@@ -27,10 +27,10 @@ def test(visit: Visit, query: Query) -> Json:
         abort(400, "A test is named by suite, group, file, class and name.")
     nothing: Json = {"branch": "", "platforms": [], "runs": [], "commits": []}
     nothing |= {"flaky": {}, "currency": {}}
-    named = {"suite": query["suite"], **masked(key), **nothing}
+    named = {"suite": query["suite"], **key, **nothing}
     if (track := visit.track(query["suite"], query.get("branch", ""))) is None:
         return named
-    wanted = pl.all_horizontal(pl.col(part) == value for part, value in key.items())
+    wanted = pl.all_horizontal(is_shown_as(part, value) for part, value in key.items())
     runs = _results(visit, track, wanted)
     if not any(result for run in runs for result in run["results"].values()):
         return {**named, "branch": track.branch}
@@ -69,7 +69,7 @@ def _across_platforms(visit: Visit, track: Track) -> Iterator[Json]:
         )
     )
     currency = _currency(visit, track) if totals.height else {}
-    for row in masked_rows(totals).iter_rows(named=True):
+    for row in totals.iter_rows(named=True):
         yield {
             "suite": track.suite,
             "branch": track.branch,

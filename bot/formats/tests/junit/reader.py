@@ -18,6 +18,7 @@ from bot.formats.tests.junit.parser import ForeignRootError, parse
 from bot.formats.xml_repair import repaired
 from bot.formats.xml_tree import check_xml_items, syntax_problem
 from bot.model.limits import LimitError
+from bot.model.masking import shortened
 
 
 def read(source: Source, results: FileResults) -> None:
@@ -32,7 +33,7 @@ def read(source: Source, results: FileResults) -> None:
         if document.error:
             document = parse(repaired(data), limits.xml_depth)
     except ForeignRootError as root:
-        message = f"not a JUnit report: its root element is <{str(root)[:60]}>"
+        message = f"not a JUnit report: its root element is <{shortened(str(root), 60)}>"
         if str(root) == "Error":
             return results.gap(f"{message}, as in a failed download")
         return results.note(message)

@@ -1,0 +1,106 @@
+"""Tables and JSON data with their secrets masked, whatever columns and keys they have."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from bot.model.masking import (
+    LONG_WORD,
+    MANY_CAPITALS,
+    MASK,
+    OTHER_SIGNS,
+    mask,
+    mask_name,
+    shortened,
+)
+
+# The columns and keys that tell one thing from another. Any other is masked too, without a tag.
+_NAMES = frozenset(
+    {
+        *("platform", "group", "file", "class", "name", "case", "variant", "metric"),
+        *("path", "reference_path", "source", "reference", "against", "comparisons", "runner"),
+        *("platforms", "suite_platforms", "test_config", "test_file", "test_class", "test_name"),
+    }
+)
+
+# By column, the texts that masking changes, and what they become.
+Secrets = Mapping[str, Mapping[str, str]]
+
+
+class MaskedList(list[Any]):
+    """Made from a masked table, and too long to go through again."""
+
+
+def masked_json(data: Any, **options: Any) -> str:
+    return json.dumps(masked_data(data), **options)
+
+
+def masked_data(data: Any) -> Any:
+    """A copy of nested dicts, lists and tuples. Subclasses of `str`, such as HTML, stay."""
+    as_text, as_name = cache(mask), cache(mask_name)
+
+    def walk(part: Any, is_name: bool) -> Any:
+        if type(part) is str:
+            return as_name(part) if is_name else as_text(part)
+        if isinstance(part, list | tuple) and not isinstance(part, MaskedList):
+            return [walk(item, is_name) for item in part]
+        if isinstance(part, dict):
+            return {walk(k, True): walk(v, is_name or k in _NAMES) for k, v in part.items()}
+        return part
+
+    return walk(data, False)
+
+
+def masked_rows(rows: pl.DataFrame, secrets: Secrets | None = None) -> pl.DataFrame:
+    """`secrets` spares the search, for a caller that has kept what `secrets_in` gave."""
+    return rows.with_columns(
+        rows[name].cast(pl.String).replace(found).cast(rows.schema[name])
+        for name, found in (secrets_in(rows) if secrets is None else secrets).items()
+    )
+
+
+def secrets_in(rows: pl.DataFrame) -> Secrets:
+    secrets = {}
+    for column in rows.select(pl.col(pl.String, pl.Categorical)):
+        hide = mask_name if column.name in _NAMES else mask
+        suspects = _suspects(column)
+        if found := {text: shown for text in suspects if (shown := hide(text)) != text}:
+            secrets[column.name] = found
+    return secrets
+
+
+def is_shown_as(column: str, shown: str) -> pl.Expr:
+    """Whether a name is this one, which may be given as it was masked."""
+    names = pl.col(column).cast(pl.String)
+    if MASK not in shown:
+        return names == shown
+
+    def matches(batch: pl.Series) -> pl.Series:
+        alike = batch.filter(batch.str.starts_with(shown.partition(MASK)[0])).alias("name")
+        found = secrets_in(alike.to_frame()).get("name", {})
+        return batch.is_in([shown, *(name for name in found if found[name] == shown)])
+
+    return names.map_batches(matches, pl.Boolean, is_elementwise=True)
+
+
+def shortened_column(texts: pl.Expr, width: int) -> pl.Expr:
+    """Each text as `shortened` gives it."""
+
+    def cut(batch: pl.Series) -> pl.Series:
+        if (long := batch.filter(batch.str.len_bytes() > width)).is_empty():
+            return batch
+        suspects = _suspects(long)
+        return batch.replace({text: shortened(text, width) for text in suspects}).str.head(width)
+
+    return texts.map_batches(cut, pl.String, is_elementwise=True)
+
+
+def _suspects(column: pl.Series) -> pl.Series:
+    """The distinct texts that may hold a secret."""
+    texts = column.drop_nulls().unique().cast(pl.String)
+    long_words = texts.str.extract_all(LONG_WORD.pattern).list.join(" ")
+    may_be_random = long_words.str.contains(MANY_CAPITALS) & long_words.str.contains("[0-9]")
+    return texts.filter(may_be_random | texts.str.contains(OTHER_SIGNS))
