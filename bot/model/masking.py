@@ -29,7 +29,11 @@ _KNOWN_TOKEN = re.compile(
       | [sr]k_(?:live|test)_[A-Za-z0-9]{16,}
       | hv[sb]\.[\w-]{20,} | SG\.[\w-]{16,}\.[\w-]{16,}
       | (?<![_-])eyJ[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]*)?
-    )""",
+      # As they stand in a platform's name, which is an artifact's in lower case and with hyphens.
+      | (?:gh[pousr]|github-pat|dckr-pat|hf|npm|ya29|hv[sb]|[sr]k-live)-
+        (?![0-9a-f]{20})(?=[a-z]*\d)[a-z0-9]{20}[\w-]*
+      | akia[a-z0-9]{16} | aiza[\w-]{30,} | eyj(?=[a-z]*\d)[a-z0-9]{16}[\w-]*
+    ) (?:\.[\w-]{16,})*""",
     re.VERBOSE | re.ASCII,
 )
 # In each of these, the first group stays and the rest of the match goes.
@@ -76,7 +80,7 @@ OTHER_SIGNS = "|".join(
     [
         r"PRIVATE KEY|gh[pousr]_|github_pat_|gl(?:pat|rt|dt|cbt)-|AKIA|ASIA|ABIA|ACCA|AIza|ya29\.",
         r"xox.-|xapp-|hf_|npm_|pypi-Ag|dckr_pat_|sk-|[sr]k_(?:live|test)_|hv[sb]\.|SG\.|eyJ",
-        r"://.*@",
+        r"(?:gh[pousr]|-pat|hf|npm|ya29|hv[sb]|k-live)-[a-z0-9]{20}|akia|aiza|eyj|://.*@",
         r"(?i:hooks|bearer |curl |login |sshpass|--(?:password|token|api-key) )",
         r"(?i:(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|auth(?:orization)?|cookie"
         r"""|key|_pat|sig(?:nature)?|jwt)["']?\s{0,3}[:=])""",

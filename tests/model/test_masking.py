@@ -13,6 +13,9 @@ RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
     ("template", "secret"),
     [
         ("using {}", "ghs_" + RANDOM),
+        ("cuda-{}", "ghp-" + RANDOM.lower()),
+        ("cuda-{}", "hf-" + RANDOM.lower()),
+        ("{}.xml", f"glpat-{RANDOM}--ya29.{RANDOM[:24]}"),
         ("using {}", "sk-proj-" + RANDOM),
         ("using {}", "sk-" + "0123456789abcdef" * 2),
         ("using {}", "github_pat_" + RANDOM),
@@ -68,6 +71,7 @@ def test_a_cut_leaves_no_part_of_a_secret(secret):
         '{"bos_token": "<|begin▁of▁text|>", "EOS_TOKEN": "</s_answer>", "token": "▁inter-op"}',
         "encode(stop_token=tokenizer.eos_token, start_token='Once upon a time')",
         "https://github.com/org/sk-2024-notes-and-long-examples/actions/runs/30000000001",
+        "linux-npm-" + "9f3c2ab41d" * 4 + " hf-transformersintegrationtests",
         "max_token=512 GITHUB_TOKEN=$TOKEN",
     ],
 )
