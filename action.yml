@@ -35,6 +35,9 @@ inputs:
   if-no-files-found:
     description: For `upload`, `error`, `warn` or `ignore`
     default: warn
+  if-records-dropped:
+    description: For `upload`, `error`, `warn` or `ignore`, when part of a file cannot be stored
+    default: error
   instance-role:
     description: For `upload`, whether to use the credentials of the EC2 machine
     default: "false"
@@ -141,6 +144,7 @@ runs:
         TO: ${{ inputs.to }}
         DRY_RUN: ${{ inputs.dry-run }}
         IF_NO_FILES_FOUND: ${{ inputs.if-no-files-found }}
+        IF_RECORDS_DROPPED: ${{ inputs.if-records-dropped }}
         INSTANCE_ROLE: ${{ inputs.instance-role }}
       run: |
         if [[ -z $FOLDER ]]; then
@@ -149,6 +153,7 @@ runs:
         fi
         flags=(--metadata="$METADATA" --runners="$RUNNERS" --dependencies="$DEPENDENCIES")
         flags+=(--to="$TO" --if-no-files-found="$IF_NO_FILES_FOUND")
+        flags+=(--if-records-dropped="$IF_RECORDS_DROPPED")
         [[ $DRY_RUN == false ]] || flags+=(--dry-run)
         [[ $INSTANCE_ROLE == false ]] || flags+=(--instance-role)
         # It prints files' names, which the runner must not take for commands.

@@ -13,6 +13,8 @@ from obstore.store import LocalStore, S3Store
 
 from bot.formats import json_text
 from bot.formats.fields import Json
+from bot.model.masked_json import masked_data
+from bot.model.masking import mask_name
 from bot.model.notices import UserError
 from bot.model.text import decode
 
@@ -54,7 +56,9 @@ class Job:
                 raise UserError(f"--metadata: {key} is {self.metadata[key]!r}; it must be {wanted}")
 
     def key(self, file_name: str) -> str:
-        return "/".join([*(str(self.metadata[part]) for part in _KEY_PARTS), file_name])
+        stem, dot, suffix = file_name.rpartition(".")
+        folders = [str(self.metadata[part]) for part in _KEY_PARTS]
+        return "/".join([*folders, mask_name(stem) + dot + suffix])
 
     def merged(self, record: Json) -> Json:
         merged = {**self.metadata, **record}
@@ -66,8 +70,8 @@ class Job:
 
 
 def records_in(data: bytes) -> tuple[list[Json], list[str]]:
-    """The records that have a metric, and a warning for each kind of thing dropped."""
-    text, warnings = decode(data), []
+    """The records that have a metric, and a message for each kind of thing dropped."""
+    text, losses = decode(data), []
     try:
         documents = json_text.parse(text)
     except json_text.BrokenJsonError as error:
@@ -77,14 +81,14 @@ def records_in(data: bytes) -> tuple[list[Json], list[str]]:
                 documents += [one for one in json_text.parse(line) if isinstance(one, dict | list)]
             except json_text.BrokenJsonError:
                 bad_lines += 1
-        warnings.append(f"{error}; unreadable lines dropped: {bad_lines}")
+        losses.append(f"{error}; unreadable lines dropped: {bad_lines}")
     found = json_text.records_in(documents)
     records = [record for record in found if isinstance(record, dict) and "metric" in record]
     if len(records) < len(found):
-        warnings.append(f"records without a metric dropped: {len(found) - len(records)}")
-    if not found and not warnings:
-        warnings.append("it holds no records")
-    return records, warnings
+        losses.append(f"records without a metric dropped: {len(found) - len(records)}")
+    if not documents and not losses:
+        losses.append("the file is empty")
+    return records, losses
 
 
 class Destination:
@@ -132,7 +136,11 @@ class Destination:
 
 
 def put(store: LocalStore | S3Store, key: str, records: list[Json]) -> None:
-    body = gzip.compress("\n".join(map(json.dumps, records)).encode(), mtime=0)
+    try:
+        lines = "\n".join(map(json.dumps, masked_data(records)))
+    except RecursionError:
+        raise UserError(f"could not store {key}: the JSON is nested too deeply") from None
+    body = gzip.compress(lines.encode(), mtime=0)
     headers = {"Content-Encoding": "gzip", "Content-Type": "application/json"}
     try:
         store.put(key, body, attributes=headers if isinstance(store, S3Store) else None)

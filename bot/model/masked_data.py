@@ -1,12 +1,10 @@
-"""Tables and JSON data with their secrets masked, whatever columns and keys they have."""
+"""Tables with their secrets masked, whatever columns they have."""
 
-import json
 from collections.abc import Mapping
-from functools import cache
-from typing import Any
 
 import polars as pl
 
+from bot.model.masked_json import NAMES
 from bot.model.masking import (
     LONG_WORD,
     MANY_CAPITALS,
@@ -17,41 +15,8 @@ from bot.model.masking import (
     shortened,
 )
 
-# The columns and keys that tell one thing from another. Any other is masked too, without a tag.
-_NAMES = frozenset(
-    {
-        *("platform", "group", "file", "class", "name", "case", "variant", "metric"),
-        *("path", "reference_path", "source", "reference", "against", "comparisons", "runner"),
-        *("platforms", "suite_platforms", "test_config", "test_file", "test_class", "test_name"),
-    }
-)
-
 # By column, the texts that masking changes, and what they become.
 Secrets = Mapping[str, Mapping[str, str]]
-
-
-class MaskedList(list[Any]):
-    """Made from a masked table, and too long to go through again."""
-
-
-def masked_json(data: Any, **options: Any) -> str:
-    return json.dumps(masked_data(data), **options)
-
-
-def masked_data(data: Any) -> Any:
-    """A copy of nested dicts, lists and tuples. Subclasses of `str`, such as HTML, stay."""
-    as_text, as_name = cache(mask), cache(mask_name)
-
-    def walk(part: Any, is_name: bool) -> Any:
-        if type(part) is str:
-            return as_name(part) if is_name else as_text(part)
-        if isinstance(part, list | tuple) and not isinstance(part, MaskedList):
-            return [walk(item, is_name) for item in part]
-        if isinstance(part, dict):
-            return {walk(k, True): walk(v, is_name or k in _NAMES) for k, v in part.items()}
-        return part
-
-    return walk(data, False)
 
 
 def masked_rows(rows: pl.DataFrame, secrets: Secrets | None = None) -> pl.DataFrame:
@@ -65,7 +30,7 @@ def masked_rows(rows: pl.DataFrame, secrets: Secrets | None = None) -> pl.DataFr
 def secrets_in(rows: pl.DataFrame) -> Secrets:
     secrets = {}
     for column in rows.select(pl.col(pl.String, pl.Categorical)):
-        hide = mask_name if column.name in _NAMES else mask
+        hide = mask_name if column.name in NAMES else mask
         suspects = _suspects(column)
         if found := {text: shown for text in suspects if (shown := hide(text)) != text}:
             secrets[column.name] = found

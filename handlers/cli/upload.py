@@ -26,6 +26,13 @@ from handlers.settings import process_variables
     default="warn",
     show_default=True,
 )
+@click.option(
+    "--if-records-dropped",
+    type=click.Choice(["error", "warn", "ignore"]),
+    default="error",
+    show_default=True,
+    help="With error, the sound records are stored and the exit status is 3.",
+)
 @click.option("--instance-role", is_flag=True, help="Use the credentials of this EC2 machine.")
 def command(
     folder: Path,
@@ -35,6 +42,7 @@ def command(
     url: str,
     dry_run: bool,
     if_no_files_found: str,
+    if_records_dropped: str,
     instance_role: bool,
 ) -> None:
     """Store the schema v3 records of DIR/*.json for PyTorch's benchmark database."""
@@ -49,11 +57,15 @@ def command(
     )
     destination = upload.Destination(url)
     store = None
-    is_any_found = False
+    is_any_found, damaged = False, 0
     for path in sorted(path for path in folder.glob("*.json") if path.is_file()):
-        records, warnings = upload.records_in(read_bytes(path))
-        for warning in warnings:
-            warn(f"{path}: {warning}")
+        records, losses = upload.records_in(read_bytes(path))
+        damaged += bool(losses)
+        if losses and if_records_dropped != "ignore":
+            for loss in losses:
+                warn(f"{path}: {loss}")
+        if not records and not losses:
+            warn(f"{path}: it holds no records")
         if not records:
             continue
         is_any_found = True
@@ -70,6 +82,13 @@ def command(
         if if_no_files_found == "error":
             raise UserError(f"{folder}: {cause}")
         warn(f"{folder}: {cause}, so nothing was stored")
+    if damaged and if_records_dropped == "error":
+        click.echo(
+            f"Error: data was dropped from {counted(damaged, 'file')}, so the upload is incomplete."
+            " To allow that, set if-records-dropped to warn.",
+            err=True,
+        )
+        raise SystemExit(3)
 
 
 def _json_option(flag: str, written: str, kind: type) -> Any:

@@ -81,12 +81,61 @@ def test_only_records_with_a_metric_in_top_level_json_files_are_stored(folder, o
     (folder / "old.json/results.json").write_text(lines[0])
     result = upload(folder, out.as_uri(), env={"BENCHMARK_NAME": "Renamed"})
 
-    assert result.status == 0
+    assert result.status == 3
     assert [path for path in out.rglob("*") if path.is_file()] == [out / KEY]
     stored = records_in((out / KEY).read_bytes())
     assert [record["benchmark"]["name"] for record in stored] == ["Renamed", "Renamed"]
     assert "results.json: line 2: not valid JSON" in result.err
     assert "results.json: records without a metric dropped: 1" in result.err
+
+
+@pytest.mark.parametrize("damage", ['{"metric": {"na', "Killed", '{"model": {}}', "[1]", " \n"])
+def test_dropped_data_fails_the_upload_once_the_rest_is_stored(folder, out, damage):
+    (folder / "a.json").write_text(damage)
+    result = upload(folder, out.as_uri())
+    assert result.status == 3 and "a.json" in result.err and "if-records-dropped" in result.err
+    assert len(records_in((out / KEY).read_bytes())) == 1
+    assert upload(folder, out.as_uri(), "--dry-run").status == 3
+    for choice, is_said in [("warn", True), ("ignore", False)]:
+        result = upload(folder, out.as_uri(), "--if-records-dropped", choice)
+        assert (result.status, bool(result.err)) == (0, is_said)
+
+
+def test_an_empty_list_drops_nothing(folder, out):
+    (folder / "a.json").write_text("[]")
+    result = upload(folder, out.as_uri())
+    assert result.status == 0 and "a.json: it holds no records" in result.err
+
+
+def test_secrets_are_masked_and_other_records_keep_their_bytes(folder, out):
+    one, other = ("ghp_" + letter * 36 for letter in "ab")
+    plain = RECORD | {"model": {"name": "é/Llama-3.1-8B", "max_tokens": 8, "loss": float("nan")}}
+    leaky = [RECORD | {"model": {"name": token}, "log": f"got {token}"} for token in (one, other)]
+    (folder / "results.json").write_text(json.dumps([plain, *leaky]))
+    (folder / f"{one}.json").write_text(json.dumps(RECORD))
+    assert upload(folder, out.as_uri()).status == 0
+    upload(folder, (out / "more").as_uri(), "--runners", json.dumps([{"name": one}]))
+
+    stored = {str(path): gzip.decompress(path.read_bytes()) for path in out.rglob("*.json")}
+    assert len(stored) == 4 and "ghp_" not in str(stored)
+    first, *masked = stored[str(out / KEY)].decode().split("\n")
+    assert first == json.dumps(METADATA | plain | {"runners": [], "dependencies": {}})
+    assert len(set(masked)) == 2
+
+
+def test_a_key_can_label_a_secret(folder, out):
+    plain = {"tiktoken": "0.7.0+cpu", "eos_token": "<|endoftext|>", "DTYPE": "bfloat16"}
+    secret = {"DB_PASSWORD": "hunter2", "HF_TOKEN": "0a1b2c3d4e", "api_key": "0a1b2c3d4e"}
+    (folder / "results.json").write_text(json.dumps(RECORD | {"env": plain | secret}))
+    upload(folder, out.as_uri())
+    [stored] = records_in((out / KEY).read_bytes())
+    assert stored["env"] == plain | dict.fromkeys(secret, "***")
+
+
+def test_deep_nesting_is_a_clear_error(folder, out):
+    (folder / "results.json").write_text('{"metric": ' + "[" * 700 + "]" * 700 + "}")
+    result = upload(folder, out.as_uri())
+    assert result.status == 2 and "nested too deeply" in result.err
 
 
 def test_a_dry_run_stores_nothing(folder, out):

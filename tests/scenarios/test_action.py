@@ -87,6 +87,10 @@ def test_upload_takes_its_inputs_as_text(hub, tmp_path):
     assert (status, commands(log)) == (0, []), log
     assert (tmp_path / "bucket/v3/a/b/1/2/##[error].json").is_file()
     assert not (tmp_path / "made").exists()
+    write(tmp_path, {f"{folder}/cut.json": '{"metric'})
+    for choice, expected in [({}, 3), ({"if-records-dropped": "warn"}, 0)]:
+        status, log, _ = run_action(job, tmp_path, repo, None, command="upload", **inputs, **choice)
+        assert status == expected, log
     assert run_action(job, tmp_path, repo, None, command="serve")[0] == 2
 
 

@@ -9,7 +9,8 @@ import polars as pl
 
 from bot.model.breakages import Breakage
 from bot.model.changes import Change, VersionChange
-from bot.model.masked_data import MaskedList, masked_rows
+from bot.model.masked_data import masked_rows
+from bot.model.masked_json import MaskedList
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity, PlatformParity, Tally
