@@ -106,6 +106,8 @@ def read_file(source: Source, results: FileResults) -> str:
         results.gap("the JSON is nested too deeply")
     if results.is_untouched():
         unread.explain(source, results)
+    elif results.is_claimed_in_vain():
+        results.gap(f"it looks like {taken}, but holds no readable results")
     elif results.tests and not (results.tests.cases or results.rows or results.gaps):
         results.note("the report holds no tests")
     return taken

@@ -73,6 +73,11 @@ class FileResults:
             self.tests or self.log or self.rows or self.versions or self.format or self.gaps
         )
 
+    def is_claimed_in_vain(self) -> bool:
+        """Whether a reader took it for its own, and then found nothing to give or to say."""
+        given = (self.tests, self.log, self.rows, self.versions, self.parts, self.gaps, self.notes)
+        return bool(self.format) and not any(given)
+
     def new_tests(self, framework: str | None) -> FileTests:
         """Where the reader puts its tests. A file's later documents add to its first."""
         self.tests = self.tests or FileTests(framework=framework)

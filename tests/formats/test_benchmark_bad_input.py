@@ -62,6 +62,21 @@ def test_any_damage_to_any_sample(name, data):
     assert_sound(read(content, name, TABLE), name)
 
 
+def test_a_recognised_file_with_nothing_readable_is_a_gap():
+    damaged = SAMPLES["conv.log"].replace(">>> conv", ">> conv").replace("mean time", 'mean" time')
+    reading = read(damaged, "conv.log")
+    assert messages(reading.gaps) == [
+        "it looks like iree-boo-driver log, but holds no readable results"
+    ]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_no_line_alone_is_passed_over_in_silence(name):
+    for line in as_bytes(SAMPLES[name]).splitlines():
+        for content in (line, line + b"\n", line[: len(line) * 2 // 3] + b"\n"):
+            assert_sound(read(content, name, TABLE), name)
+
+
 def test_nesting_just_within_what_the_parser_takes():
     for depth in range(800, 1000, 3):
         text = json.dumps(SAMPLES["v3.json"]).replace('"heads": ', '"heads": ' + "[" * depth)

@@ -114,4 +114,4 @@ def _why_untimed(case: _Case, absent_backends: int) -> boo.Timing | None:
     return None
 
 
-FORMAT = log_text("iree-boo-driver log", 1, _SIGNS, read)
+FORMAT = log_text("iree-boo-driver log", 2, _SIGNS, read)
