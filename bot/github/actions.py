@@ -40,6 +40,16 @@ class Actions:
         )
         return map(self._named, found)
 
+    def is_readable(self) -> bool:
+        """Whether these credentials may read the runs. Bad ones are no answer, and are raised."""
+        try:
+            self.api.get(f"{self.path}/actions/runs", per_page=1)
+        except RefusedError as error:
+            if error.status == 401:
+                raise
+            return False
+        return True
+
     def workflow_ids(self) -> list[int]:
         return list(self._workflows)
 

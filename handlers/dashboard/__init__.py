@@ -8,7 +8,7 @@ import polars as pl
 from flask import Blueprint, Flask, Response, abort, g, render_template, request
 from obstore.exceptions import BaseError as StorageError
 from sqlalchemy.exc import OperationalError
-from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable, Unauthorized
+from werkzeug.exceptions import Forbidden, HTTPException, NotFound, ServiceUnavailable, Unauthorized
 
 from bot.github.users import SignIn, User
 from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
@@ -16,7 +16,7 @@ from bot.store.blobs import NewerFormatError
 from bot.store.sessions import EndedSessions
 from bot.tasks.perform import Services
 from handlers.dashboard import wording
-from handlers.dashboard.access import Access, BadTokenError, UnconfirmedError
+from handlers.dashboard.access import Access, BadTokenError, NoActionsAccessError, UnconfirmedError
 from handlers.dashboard.addresses import PREFIX, SubjectConverter, address, here
 from handlers.dashboard.assets import asset
 from handlers.dashboard.pages import Pages, json_response, wants_json
@@ -67,6 +67,7 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     routes.register_error_handler(NewerFormatError, _newer_format)
     routes.register_error_handler(UnconfirmedError, _unconfirmed)
     routes.register_error_handler(BadTokenError, _bad_token)
+    routes.register_error_handler(NoActionsAccessError, _no_actions_access)
     routes.add_url_rule("/-/<file>", "asset", asset)
     Pages(site, turnstile).add_routes(routes)
     if sessions:
@@ -129,6 +130,15 @@ def _bad_token(error: BadTokenError) -> Response:
         response = Response(status=302, headers={"Location": address("login", {"next": here()})})
     response.delete_cookie(SESSION)
     return response
+
+
+def _no_actions_access(error: NoActionsAccessError) -> Response:
+    return _error_page(
+        Forbidden(
+            "GitHub does not let you read this repository's workflow runs. "
+            "A token needs the permission 'Actions: read', and so does the App for a sign-in."
+        )
+    )
 
 
 def _unreadable(error: Exception) -> Response:

@@ -37,6 +37,10 @@ class BadTokenError(Exception):
     """The person's token has expired, was revoked, or never was one."""
 
 
+class NoActionsAccessError(Exception):
+    """They may know of a private repository, but not read its runs."""
+
+
 class Access:
     """What all requests share."""
 
@@ -51,7 +55,7 @@ class Viewer:
 
     def __init__(self, access: Access, user: User | None) -> None:
         self._access, self._user = access, user
-        self._out_of_time = False
+        self._out_of_time = self._is_denied_runs = False
 
     def find(self, name: str, known: Sequence[Installed]) -> Installed | None:
         """Of those that we know by this name, the one that has it now, if they may read it."""
@@ -59,6 +63,8 @@ class Viewer:
             # The same questions as for a private one, so that it fails in the same ways.
             self._as_user(name, _NOBODYS_ID)
         readable = [(home, found) for home in known if (found := self.readable(home))]
+        if not readable and self._is_denied_runs:
+            raise NoActionsAccessError
         readable.sort(key=lambda pair: pair[1].full_name.lower() != name.lower())
         return readable[0][0] if readable else None
 
@@ -101,8 +107,12 @@ class Viewer:
         self, home: Installed, name: str, repo_id: int | None, is_open: Callable[[Repository], bool]
     ) -> Repository | None:
         api = self._access.app.installation(home.installation_id)
+
+        def look() -> Repository | None:
+            return seen.repo if (seen := _look(api, name, repo_id)) else None
+
         try:
-            found = self._answer((home.repo.id, name, repo_id), lambda: _look(api, name, repo_id))
+            found = self._answer((home.repo.id, name, repo_id), look)
         except UnconfirmedError:
             if self._user is None:
                 raise
@@ -113,22 +123,27 @@ class Viewer:
         if (user := self._user) is None:
             return None
 
-        def look() -> Repository | None:
+        def look() -> tuple[Repository | None, bool]:
             try:
-                return _look(api_as(self._access.api_url, user.token), name, repo_id)
+                if not (seen := _look(api_as(self._access.api_url, user.token), name, repo_id)):
+                    return None, False
+                # Every token for a repository sees its metadata. Results and logs take more.
+                return seen.repo, seen.repo.private and not seen.actions.is_readable()
             except RefusedError:
                 raise BadTokenError from None
 
-        return self._answer((user, name, repo_id), look)
+        found, is_denied_runs = self._answer((user, name, repo_id), look)
+        self._is_denied_runs |= is_denied_runs
+        return None if is_denied_runs else found
 
-    def _answer(self, key: Hashable, look: Callable[[], Repository | None]) -> Repository | None:
+    def _answer(self, key: Hashable, look: Callable[[], Answer]) -> Answer:
         return self._access.answers.get(key, lambda: self.ask(look))
 
 
-def _look(api: Transport, name: str, repo_id: int | None) -> Repository | None:
+def _look(api: Transport, name: str, repo_id: int | None) -> RepoApi | None:
     """None is GitHub's no. Credentials that it turns down are no answer, and are raised."""
     try:
-        return RepoApi(api, name, repo_id).repo
+        return RepoApi(api, name, repo_id)
     except UninstalledError:
         return None
     except RefusedError as error:

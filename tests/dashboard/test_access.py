@@ -199,6 +199,28 @@ def test_the_api_takes_a_github_token_even_without_sign_in(private, hub, other_p
     assert status(member, root="") == 404
 
 
+def test_a_token_must_be_able_to_read_a_private_repositorys_runs(
+    private, public, hub, wire, other_process
+):
+    def get(path, token):
+        return client.get(path, headers={"Authorization": f"Bearer {token}"})
+
+    client, root = other_process(), "/api/v1/repos"
+    weak, enough = hub.job_token(private, contents="read"), hub.job_token(private, actions="read")
+    wire.fail(f"GET /repos/{private.full_name}/actions/runs", 429)
+    assert get(f"{root}/{private.full_name}", enough).status_code == 503
+    assert get(f"{root}/{private.full_name}", enough).status_code == 200
+    assert private.full_name in get(root, enough).text
+
+    addresses = every_address(client, private.full_name, private.branches["main"])
+    answers = [get(address, weak) for address in addresses if address.startswith(root)]
+    assert {answer.status_code for answer in answers} == {403}
+    assert "Actions: read" in answers[0].json["error"]
+    listed = get(root, weak).text
+    assert public.full_name in listed and private.full_name not in listed
+    assert get(f"{root}/{public.full_name}", hub.job_token(public)).status_code == 200
+
+
 def test_a_recreated_repository_has_its_own_pages(hub, bot, new_repo, other_process):
     old = new_repo()
     land(old, RESULTS)
@@ -278,6 +300,11 @@ def test_a_watched_repositorys_data_follows_its_own_visibility(
     name, theirs.full_name = theirs.full_name, f"{theirs.owner}/renamed"
     hub.create_repo(name)
     assert not any(shown(client))
+    for permissions, is_shown in [({}, False), ({"actions": "read"}, True)]:
+        headers = {"Authorization": f"Bearer {hub.job_token(theirs, **permissions)}"}
+        assert (
+            run.sha in client.get(f"/api/v1/repos{home}/reports", headers=headers).text
+        ) is is_shown
     assert all(shown(as_user(client, sign_in("maintainer"))))
 
 
