@@ -27,8 +27,8 @@ jobs:
 
   paritybot:
     needs: [bench]
-    if: ${{ !cancelled() }}
+    if: always() # GitHub counts a skipped job as a pass
     runs-on: ubuntu-latest
-    permissions: {actions: read, checks: read, contents: read, pull-requests: write}
+    permissions: {actions: read, checks: read, contents: read, statuses: read, pull-requests: write}
     steps:
       - uses: OWNER/paritybot@main # your own copy

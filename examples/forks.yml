@@ -11,6 +11,6 @@ jobs:
   paritybot:
     if: github.event.workflow_run.head_repository.full_name != github.repository
     runs-on: ubuntu-latest
-    permissions: {actions: read, checks: read, contents: read, pull-requests: write}
+    permissions: {actions: read, checks: read, contents: read, statuses: read, pull-requests: write}
     steps:
       - uses: OWNER/paritybot@main # your own copy

@@ -32,8 +32,8 @@ jobs:
 
   paritybot:
     needs: [test]
-    if: ${{ !cancelled() }}
+    if: always() # GitHub counts a skipped job as a pass
     runs-on: ubuntu-latest
-    permissions: {actions: read, checks: read, contents: read, pull-requests: write}
+    permissions: {actions: read, checks: read, contents: read, statuses: read, pull-requests: write}
     steps:
       - uses: OWNER/paritybot@main # your own copy

@@ -27,9 +27,9 @@ jobs:
 
   paritybot:
     needs: [test]
-    if: ${{ !cancelled() }}
+    if: always() # GitHub counts a skipped job as a pass
     runs-on: ubuntu-latest
-    permissions: {actions: read, checks: read, contents: read, pull-requests: read}
+    permissions: {actions: read, checks: read, contents: read, statuses: read, pull-requests: read}
     steps:
       - uses: OWNER/paritybot@main # your own copy
         id: report

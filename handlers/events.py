@@ -16,11 +16,12 @@ Payload = Mapping[str, Any]
 
 REPOSITORY_ACTIONS = ("renamed", "privatized", "publicized", "transferred", "edited")
 _PULL_ACTIONS = ("opened", "reopened", "synchronize", "ready_for_review", "edited")
-# With any action of `workflow_run`, all that can lead to a task about a repository's work.
+# With `workflow_run` and `status`, all that can lead to a task about a repository's work.
 _HEEDED = {
     "pull_request": (*_PULL_ACTIONS, "closed"),
     "merge_group": ("checks_requested", "destroyed"),
     "check_suite": ("rerequested",),
+    # Every job of Actions is a check that is `created`, so those are not worth sending again.
     "check_run": ("completed", "requested_action", "rerequested"),
     "issue_comment": ("created",),
 }
@@ -28,7 +29,7 @@ _HEEDED = {
 
 def may_be_heeded(event: str, action: str | None) -> bool:
     """As far as GitHub's list of deliveries tells, which has no payloads."""
-    return event == "workflow_run" or action in _HEEDED.get(event, ())
+    return event in ("workflow_run", "status") or action in _HEEDED.get(event, ())
 
 
 def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> list[Task]:
@@ -62,6 +63,8 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
             subject = str(SubjectKey("commit", _sha(payload["check_suite"])))
             request = Request("", payload["sender"]["login"], now, subject=subject)
             return [replace(here.then("command", delivery), request=request)]
+        case "status", _:
+            return [here.then("commit", _sha(payload, "sha"))]
         case "check_run", _:
             return _check_tasks(here, payload, delivery, now)
         case "issue_comment", "created":
@@ -101,8 +104,8 @@ def id_of(thing: Payload) -> int:
     return identifier
 
 
-def _sha(owner: Payload) -> str:
-    sha: str = owner["head_sha"]
+def _sha(owner: Payload, key: str = "head_sha") -> str:
+    sha: str = owner[key]
     if not (sha.isascii() and sha.isalnum() and len(sha) <= 64):
         raise ValueError("not a SHA")
     return sha
@@ -118,7 +121,7 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
     if not ours:
         # Actions' jobs are check runs too, but their runs' events already tell us of them.
         foreign = (check.get("app") or {}).get("slug") != "github-actions"
-        return [look] if foreign and action == "completed" else []
+        return [look] if foreign and action in ("created", "completed") else []
     if action not in ("requested_action", "rerequested"):
         return []
     suite = "*" if suite == ROLL_UP else suite

@@ -6,8 +6,9 @@ from dataclasses import replace
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
 from bot.compare.benchmarks.versions import compare_platform_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
-from bot.compare.jobs import breakdowns, judge_jobs
+from bot.compare.jobs import blamed_jobs, breakdowns, judge_jobs
 from bot.compare.lost_history import loss_notes
+from bot.compare.not_run import with_absences_explained
 from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
 from bot.compare.tests.lost import nothing_ran
@@ -22,22 +23,41 @@ from bot.results.names import platform_named
 
 def evaluate(evidence: Evidence) -> Report:
     uploaders = [uploader for suite in evidence.suites for uploader in suite.uploaders]
-    jobs = judge_jobs(evidence.jobs, uploaders)
-    return Report(
+    jobs = judge_jobs(evidence.jobs, uploaders, evidence.acceptances)
+    blamed = blamed_jobs(jobs, evidence.acceptances)
+    suites = []
+    for each in evidence.suites:
+        suite = each.evaluated or _suite(each, jobs)
+        suite = replace(suite, waiting=tuple(each.waiting), acceptances=tuple(each.acceptances))
+        suites.append(with_absences_explained(suite, each, blamed))
+    left_out = [suite for suite in suites if _does_not_apply(suite)]
+    report = Report(
         evidence.subject,
-        tuple(
-            replace(
-                suite.evaluated or _suite(suite, jobs),
-                waiting=tuple(suite.waiting),
-                acceptances=tuple(suite.acceptances),
-            )
-            for suite in evidence.suites
-        ),
+        tuple(suite for suite in suites if not _does_not_apply(suite)),
         jobs,
         tuple(evidence.waiting),
         tuple(evidence.warnings),
         breakages=tuple(evidence.breakages),
+        gaps=tuple(evidence.gaps),
+        not_run=(*evidence.not_run, *(each for suite in left_out for each in suite.not_run)),
+        acceptances=tuple(evidence.acceptances),
     )
+    return _with_open_checks(report, evidence)
+
+
+def _does_not_apply(suite: SuiteReport) -> bool:
+    reasons = {each.reason for each in suite.not_run}
+    return reasons == {"not_applicable"} and not (suite.has_results or suite.gaps or suite.waiting)
+
+
+def _with_open_checks(report: Report, evidence: Evidence) -> Report:
+    """Another CI is awaited only while nothing else blocks, since it may never start then."""
+    awaited = evidence.awaited_checks
+    rest = tuple(check for check in evidence.open_checks if check.name not in awaited)
+    report = replace(report, open_checks=rest)
+    if any(finding.blocks for finding in report.findings):
+        return report
+    return replace(report, waiting=(*report.waiting, *awaited))
 
 
 def _suite(evidence: SuiteEvidence, jobs: Sequence[FailedJob]) -> SuiteReport:
@@ -46,7 +66,9 @@ def _suite(evidence: SuiteEvidence, jobs: Sequence[FailedJob]) -> SuiteReport:
     head = replace(evidence.head, breakdowns=[*breakdowns(evidence.uploaders, jobs)])
     head, gaps = with_expectations(head, base, suite, reference, evidence.partial)
     if not head.has_results and not gaps:
-        gaps = [Gap(None, "no test or benchmark results were found", about="no results")]
+        gaps = [
+            Gap(None, "no test or benchmark results were found", about="no results", kind="absent")
+        ]
     report = SuiteReport(
         evidence.name,
         logs=tuple(head.logs),

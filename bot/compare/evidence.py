@@ -8,13 +8,27 @@ import polars as pl
 from bot.config.schema import SuiteConfig
 from bot.model.breakages import Breakage
 from bot.model.ci import Run
-from bot.model.diagnosis import FailedJob
+from bot.model.diagnosis import FailedJob, OpenCheck
+from bot.model.findings import Acceptance
 from bot.model.history import NO_HISTORY, History
+from bot.model.notices import Gap
 from bot.model.past import PastFailures
 from bot.model.quarantine import Quarantine
-from bot.model.report import Acceptance, Baseline, Subject, SuiteReport
-from bot.model.results import Results
+from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport
+from bot.model.results import Label, Results
 from bot.results.uploading_jobs import MeasuringJob, UploadingJob
+
+
+@dataclass(frozen=True)
+class Absence:
+    """An artifact that a workflow usually uploads and did not, and what became of its jobs."""
+
+    label: Label
+    workflow: str
+    # None where nothing explains it. A job that stopped it may still have an excuse.
+    reason: NotRunReason | None = None
+    # The jobs that failed, or that were skipped.
+    jobs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,9 @@ class SuiteEvidence:
     reruns_flakes: bool = False
     # What the change edited, added or deleted. None where that is not known.
     changed_files: Sequence[str] | None = None
+    # Likewise for the commits between the baseline and the change.
+    changed_on_base: Sequence[str] | None = ()
+    absences: Sequence[Absence] = ()
     # Stands for all of the above but `waiting` and `acceptances`. Empty where that is not known.
     inputs: str = ""
     # What those same inputs gave before. The results are then left out.
@@ -70,3 +87,10 @@ class Evidence:
     waiting: Sequence[str] = ()
     warnings: Sequence[str] = ()
     breakages: Sequence[Breakage] = ()
+    open_checks: Sequence[OpenCheck] = ()
+    # The names of those among them that are worth waiting for.
+    awaited_checks: Sequence[str] = ()
+    # These three are about what belongs to none of the suites.
+    gaps: Sequence[Gap] = ()
+    not_run: Sequence[NotRun] = ()
+    acceptances: Sequence[Acceptance] = ()

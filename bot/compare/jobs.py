@@ -7,6 +7,7 @@ from dataclasses import replace
 from bot.compare.evidence import JobEvidence
 from bot.compare.tests.flakes import fails_by_chance
 from bot.model.diagnosis import NO_OUTPUT, Diagnosis, FailedJob
+from bot.model.findings import FAILS, Acceptance, waived
 from bot.model.notices import Gap
 from bot.results.names import names_results
 from bot.results.uploading_jobs import UploadingJob
@@ -19,18 +20,33 @@ _DEATH = re.compile(r"Segmentation fault|core dumped|Fatal Python error|exit cod
 
 
 def judge_jobs(
-    failed: Sequence[JobEvidence], uploaders: Sequence[UploadingJob]
+    failed: Sequence[JobEvidence],
+    uploaders: Sequence[UploadingJob],
+    acceptances: Sequence[Acceptance] = (),
 ) -> tuple[FailedJob, ...]:
     """A required job that only collects others' results hands its requirement on to them."""
     jobs = [_judged(evidence, uploaders) for evidence in failed]
     causes = {job.workflow for job in jobs if not job.is_gate}
     gated = {job.workflow for job in jobs if job.required and job.is_gate} & causes
-    return tuple(
-        replace(job, required=not job.is_gate, explained=job.explained or job.is_gate)
+    jobs = [
+        replace(
+            job,
+            required=not (job.is_gate or job.optional),
+            explained=job.explained or job.is_gate,
+        )
         if job.workflow in gated
         else job
         for job in jobs
+    ]
+    broken = {job.workflow for job in blamed_jobs(jobs, acceptances)}
+    return tuple(
+        replace(job, consequence=job.diagnosis.knock_on and job.workflow in broken) for job in jobs
     )
+
+
+def blamed_jobs(jobs: Sequence[FailedJob], acceptances: Sequence[Acceptance]) -> list[FailedJob]:
+    """Those that fail the check."""
+    return [j for j in jobs if j.finding and waived(j.finding, acceptances).effect == FAILS]
 
 
 def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJob:
@@ -41,12 +57,13 @@ def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJ
         also_on_base=standing,
         flaky=not standing and evidence.passes_on_base and fails_by_chance(evidence.earlier_runs),
         explained=not job.stopped
-        and any(_explains(u, job.diagnosis) for u in uploaders if u.job.id == evidence.id),
+        and any(_explains(u, evidence) for u in uploaders if u.job.id == evidence.id),
     )
 
 
-def _explains(uploader: UploadingJob, diagnosis: Diagnosis) -> bool:
+def _explains(uploader: UploadingJob, evidence: JobEvidence) -> bool:
     """A failing test in its artifact does not explain a job that broke somewhere else."""
+    diagnosis = evidence.job.diagnosis
     if uploader.logged:
         return True
     if not uploader.failures or _broke_down(diagnosis):
@@ -55,6 +72,9 @@ def _explains(uploader: UploadingJob, diagnosis: Diagnosis) -> bool:
     doubtful = not uploader.alone or diagnosis.category in _NO_TEST
     if doubtful and not any(name and name in said for name in uploader.failures):
         return False
+    # A script may say little, but then it said no more when it failed on the base.
+    if not diagnosis.fingerprint and "" in evidence.base_errors:
+        return True
     step = uploader.job.failed_step
     if diagnosis.cause == "code":
         return diagnosis.category == "test" or names_results(step)

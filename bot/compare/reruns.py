@@ -8,7 +8,8 @@ import polars as pl
 
 from bot.compare.benchmarks.unsettled import unsettled
 from bot.compare.evidence import Evidence
-from bot.model.report import Report, State, SuiteReport
+from bot.model.findings import State, concern_of
+from bot.model.report import Report, SuiteReport
 from bot.model.reruns import Rerun, RerunReason
 from bot.results.uploading_jobs import UploadingJob
 
@@ -34,7 +35,9 @@ def worth_rerunning(
 
 
 def _fails_anyway(report: Report) -> bool:
-    own_jobs = [job for job in report.unexplained_jobs if not job.excuse and not job.is_unproven]
+    own_jobs = [
+        job for job in report.jobs if job.reason == "unrequired_job" and not job.is_unproven
+    ]
     at_best = replace(report, suites=tuple(map(_if_cleared, report.suites)))
     return at_best.state == State.FAILURE or bool(own_jobs)
 
@@ -71,9 +74,12 @@ def _jobs_of(tests: pl.DataFrame, uploaders: Sequence[UploadingJob]) -> Iterator
 
 def _measured_suspects(report: Report, evidence: Evidence) -> Iterator[Rerun]:
     for suite, gathered in zip(report.suites, evidence.suites, strict=True):
-        names = suite.accepted
-        accepted = {change.series for name, change in suite.slowdowns.items() if name in names}
-        suspects = [c for c in unsettled(suite.benchmarks) if c.series not in accepted]
+        accepted = {each.key for each in suite.findings if each.waived_by == "acceptance"}
+        suspects = [
+            change
+            for change in unsettled(suite.benchmarks)
+            if concern_of(("benchmark", "regressed", *change.series)) not in accepted
+        ]
         for each in gathered.measuring_jobs:
             if any(
                 each.platform in ("", s.platform) and s.name in each.benchmarks for s in suspects

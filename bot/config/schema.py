@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Sequence
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import re2
@@ -80,7 +82,7 @@ def _check_webhook(name: str) -> str:
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int | float) else [] if value is None else value
 
 
 def _as_counts(value: Any) -> Any:
@@ -136,9 +138,9 @@ class CsvTable(Section):
 
 
 class Platform(Section):
-    workflow: Glob | None = None
-    """The file name of the workflow that tests this platform."""
-    job: Glob | None = None
+    workflow: Globs = ()
+    """The file names of the workflows that test this platform."""
+    job: Globs = ()
     """The names of its jobs."""
     optional: bool = False
     """Its absence from a commit is no gap."""
@@ -211,10 +213,15 @@ class SuiteConfig(Section):
     """Accounts whose manual runs are trusted as baselines and history."""
     threshold: Percent | None = None
     """Without history, the change that fails a benchmark; with it, the smallest to report."""
-    max_lost: Percent = 0.1
-    """The share of the baseline's tests that may stop running. 100% turns this off."""
+    max_lost: Percent | None = None
+    """The share of the baseline's tests that may stop running. 100% turns this off.
+
+    Left out, it is 10% and at least 5 tests, not counting the files that the change touched.
+    """
     required: bool = False
-    """Its workflow must run for every pull request."""
+    """Its workflow must run for every pull request that it applies to."""
+    paths: Names = ()
+    """It applies only to changes that match, in the syntax of a workflow's `paths`."""
     expect: Counts = {}
     """The groups that must be present, with or without the number of rows in each."""
     groups: Globs = ()
@@ -260,7 +267,7 @@ class SuiteConfig(Section):
 
     @property
     def selects_tests(self) -> bool:
-        return self.max_lost >= 1
+        return (self.max_lost or 0) >= 1
 
     def runs_group(self, platform: str, group: str) -> bool:
         own = self.platforms[platform].groups if platform in self.platforms else ()
@@ -271,12 +278,12 @@ class SuiteConfig(Section):
     def workflows(self) -> list[str]:
         """Empty where any workflow may feed the suite."""
         own = [platform.workflow for platform in self.platforms.values()]
-        return [*self.workflow, *filter(None, own)] if self.workflow or all(own) else []
+        return [*self.workflow, *chain(*own)] if self.workflow or all(own) else []
 
     def platforms_of(self, run: Run) -> dict[str, Platform]:
         """Those that this run's workflow may test."""
         listed = self.platforms.items()
-        return {name: p for name, p in listed if not p.workflow or is_of(run, [p.workflow])}
+        return {name: p for name, p in listed if not p.workflow or is_of(run, p.workflow)}
 
     def is_optional(self, platform: str) -> bool:
         return platform in self.platforms and self.platforms[platform].optional
@@ -285,8 +292,12 @@ class SuiteConfig(Section):
 class Config(Section):
     comment: Literal["always", "on-findings", "never"] = "always"
     """When to comment on a pull request."""
-    required_jobs: Globs = ()
-    """Jobs and other Apps' checks whose unexcused failure fails the roll-up."""
+    required_jobs: Globs = ("*",)
+    """Jobs, other Apps' checks and commit statuses whose failure fails the check."""
+    optional_jobs: Globs = ()
+    """Those among them that never block."""
+    exclude_artifacts: Globs = ()
+    """Artifacts that no suite reads on purpose, though they are named like results."""
     keep_acceptances: bool = False
     """An accepted finding outlives a push."""
     rerun: Annotated[
@@ -298,6 +309,14 @@ class Config(Section):
     """Whom to tell of a breakage."""
     suites: dict[SuiteName, SuiteConfig] = {}
     triage: Triage = Field(default_factory=Triage)
+
+    def requires(self, job: str) -> bool:
+        return matches(self.required_jobs, job) and not matches(self.optional_jobs, job)
+
+    def named_jobs(self) -> list[str]:
+        """The globs that ask for a particular job or check, which must then report."""
+        named = (glob for glob in self.required_jobs if glob.strip("*"))
+        return [glob for glob in named if not matches(self.optional_jobs, glob)]
 
     def trusted_actors(self) -> tuple[str, ...]:
         return tuple(actor for suite in self.suites.values() for actor in suite.dispatched_by)
@@ -313,7 +332,7 @@ def sorts_by_content(name: str, suite: SuiteConfig) -> bool:
     return name in DEFAULT_SUITES and not suite.artifact and not suite.repo
 
 
-def is_of(run: Run, workflows: list[str]) -> bool:
+def is_of(run: Run, workflows: Sequence[str]) -> bool:
     """A workflow may be given by its file, its path or its name."""
     return matches(map(file_name, workflows), run.workflow) or matches(workflows, run.name)
 

@@ -8,35 +8,32 @@ from bot.gather.context import Context
 from bot.gather.target import Target
 from bot.gather.trust import queued_pull
 from bot.model.ci import PullRequest
+from bot.model.findings import JOBS, Acceptance
 from bot.model.tasks import SubjectKey
 
 # How far back towards the baseline other pull requests' acceptances are looked for.
 _MOST_COMMITS = 20
 
 
-def with_acceptances(
+def acceptances_of(
     context: Context, target: Target, suites: Sequence[SuiteEvidence]
-) -> list[SuiteEvidence]:
+) -> dict[str, list[Acceptance]]:
+    """By suite, and under `JOBS` those that belong to none."""
     store = context.store
     if store is None or not store.commands.any_accepted():
-        return list(suites)
+        return {}
     pulls = [target.pull] if target.pull else list(_merged_since_baseline(context, target, suites))
     current = {target.key, *(SubjectKey("commit", pull.head_sha) for pull in pulls)}
     heads = (sha for pull in pulls for sha in store.observations.heads_of(pull.number))
     earlier = {SubjectKey("commit", sha) for sha in heads if context.live.config.keep_acceptances}
-    return [
-        replace(
-            suite,
-            acceptances=[
-                *(
-                    replace(a, findings_only=True)
-                    for a in store.commands.accepted(earlier - current, suite.name)
-                ),
-                *store.commands.accepted(current, suite.name),
-            ],
-        )
-        for suite in suites
-    ]
+    accepted = store.commands.accepted
+    return {
+        name: [
+            *(replace(each, findings_only=True) for each in accepted(earlier - current, name)),
+            *accepted(current, name),
+        ]
+        for name in (*(suite.name for suite in suites), JOBS)
+    }
 
 
 def _merged_since_baseline(

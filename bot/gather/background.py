@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from urllib.parse import quote
 
 import polars as pl
 
@@ -55,6 +56,17 @@ def changed_files(
         return context.github.code.files_of(target.pull.number)
     oldest = min(baselines, key=lambda baseline: baseline.created_at, default=None)
     return context.github.code.files_between(oldest.sha, target.subject.sha) if oldest else None
+
+
+def changed_on_base(
+    context: Context, target: Target, baselines: Sequence[Baseline]
+) -> list[str] | None:
+    """What a pull request's base has changed since a baseline that is older than it should be."""
+    older = [baseline for baseline in baselines if baseline.distance or baseline.nightly]
+    if not (older and target.pull):
+        return []
+    oldest = min(older, key=lambda baseline: baseline.created_at)
+    return context.github.code.files_between(oldest.sha, quote(target.pull.base_branch, safe=""))
 
 
 def earlier_remarks(context: Context, suite: SuiteConfig) -> tuple[pl.DataFrame | None, list[Note]]:

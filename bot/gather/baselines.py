@@ -1,11 +1,13 @@
 """For each platform, the nearest trusted run with complete results."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors, Candidate
+from bot.gather.change import Change
+from bot.gather.expected import RUNS_TO_SEE, Uploads, landed, telling_runs, uploads_in
 from bot.gather.reuse import inputs_key
 from bot.gather.runs import RunReader
 from bot.model.ci import Run
@@ -15,9 +17,6 @@ from bot.model.results import Label, Results
 from bot.results.completeness.expectations import is_complete
 from bot.results.merge import side_by_side
 from bot.results.run_artifacts import RunArtifacts
-
-# How far to look for what a workflow usually uploads, or for a part that the nearest run lacks.
-RUNS_TO_SEE = 3
 
 
 @dataclass(frozen=True)
@@ -38,8 +37,8 @@ class BaselineSearch:
     baselines: list[Baseline] = field(default_factory=list)
     # The base branch's runs that are still going, and would be better baselines.
     awaited: list[Run] = field(default_factory=list)
-    # By the id of a head run, the platforms that its workflow has on the base branch.
-    usual: dict[int, set[str]] = field(default_factory=dict)
+    # By the id of a head run, what its workflow uploads on the base branch.
+    usual: dict[int, Uploads] = field(default_factory=dict)
     # By the id of a head run, how many candidates were seen: with other workflows', and without.
     depths: dict[int, dict[bool, int]] = field(default_factory=dict)
     _gaps: list[Gap] = field(default_factory=list)
@@ -50,8 +49,9 @@ class BaselineSearch:
         """A manual run shares the baseline of the automatic one that it adds to."""
         searched: set[tuple[str, str]] = set()
         for run in sorted(runs, key=lambda run: run.manual):
-            self.usual[run.id] = self._usual_platforms(run)
-            for platform in sorted(head.platforms(run) | self.usual[run.id]):
+            self.usual[run.id] = self._usual_uploads(run)
+            usual = {label.platform for label in self.usual[run.id]}
+            for platform in sorted(head.platforms(run) | usual):
                 shared = run.manual and (run.workflow, platform) in searched
                 if self.suite.baseline != "none" and not shared:
                     searched.add((run.workflow, platform))
@@ -62,7 +62,7 @@ class BaselineSearch:
         results = side_by_side([option.results for option in taken]) or sum(
             (option.artifacts for option in taken), RunArtifacts()
         ).results(self.suite)
-        labels = {Label(platform) for platforms in self.usual.values() for platform in platforms}
+        labels = {Label(label.platform) for uploads in self.usual.values() for label in uploads}
         return replace(results, labels=results.labels | labels, gaps=[*results.gaps, *self._gaps])
 
     def _candidates(self, run: Run, other_workflows: bool) -> Iterator[Candidate]:
@@ -74,9 +74,52 @@ class BaselineSearch:
             if candidate:
                 yield candidate
 
-    def _usual_platforms(self, run: Run) -> set[str]:
-        held = map(self._held_by, telling_runs(self._candidates(run, other_workflows=False)))
-        return {b.label.platform for each in held for b in each.parsed if b.contents.has_results}
+    def _usual_uploads(self, run: Run) -> Uploads:
+        usual: dict[Label, str] = {}
+        for base, green in telling_runs(self.reader, self._candidates(run, other_workflows=False)):
+            for label, name in uploads_in(self._held_by(base)).items():
+                if label not in usual and (not green or self._was_left_out(green, name, label)):
+                    usual[label] = name
+        return usual
+
+    def _was_left_out(self, run: Run, artifact: str, label: Label) -> bool:
+        absence = landed(self.reader, run).absence(run, artifact, label, self.suite)
+        return absence.reason in ("skipped_by_filter", "not_applicable")
+
+    def _lost_groups(self, run: Run, base: RunArtifacts, head: RunArtifacts) -> set[str]:
+        """What only the head has is new if the base ran all its jobs and was green."""
+        here, there = (
+            {(b.label.group, None if b.label.shards else b.label.shard) for b in side.parsed}
+            for side in (head, base)
+        )
+        lost = {group for group, _ in here - there}
+        is_green = run.conclusion == "success"
+        return (
+            set() if lost and is_green and not landed(self.reader, run).filtered_jobs(run) else lost
+        )
+
+    def _distance(self, run: Run, candidate: Candidate) -> int:
+        """How far back the baseline is. Commits that its tests do not apply to do not count."""
+        anchor = (
+            candidate.distance and not candidate.nightly and self.anchors.anchor(run, self.suite)
+        )
+        if not anchor:
+            return candidate.distance
+        nearer = itertools.takewhile(
+            lambda other: other.distance < candidate.distance, self._candidates(run, True)
+        )
+        runs = {other.run.sha: other.run for other in nearer}
+
+        def is_left_out(sha: str) -> bool:
+            change = Change(self.reader, sha, candidate.run.branch)
+            if not change.concerns(self.suite):
+                return True
+            if sha in runs:
+                return bool(change.filtered_jobs(runs[sha]))
+            return change.starts(candidate.run.workflow) == "filtered" or change.is_docs
+
+        between = self.reader.context.branches.shas(anchor, candidate.distance)
+        return 0 if all(map(is_left_out, between)) else candidate.distance
 
     def _find(self, run: Run, platform: str, head: RunArtifacts) -> None:
         going: list[Candidate] = []
@@ -86,7 +129,7 @@ class BaselineSearch:
             candidate, found = option.candidate, option.artifacts
             # A benchmark job stays green when it crashes, so only an earlier run can show the loss.
             unmeasured = head.benchmarks() - found.benchmarks()
-            lack = len(_lost_groups(candidate.run, found, head)), len(unmeasured)
+            lack = len(self._lost_groups(candidate.run, found, head)), len(unmeasured)
             options.append((lack, option))
             if not any(lack):
                 break
@@ -95,8 +138,8 @@ class BaselineSearch:
         else:
             _, option = min(options, key=lambda pair: pair[0])
             candidate, found = option.candidate, option.artifacts
-            self._take(option, platform)
-            lost = sorted(_lost_groups(candidate.run, found, head))
+            self._take(option, platform, self._distance(run, candidate))
+            lost = sorted(self._lost_groups(candidate.run, found, head))
             self._gaps += [Gap(None, "no baseline", platform, group or None) for group in lost]
             going = [other for other in going if other.distance < candidate.distance]
         self.awaited += [c.run for c in going if head.chosen and c.run not in self.awaited]
@@ -151,31 +194,12 @@ class BaselineSearch:
             )
         return self._by_run[run.id, platform]
 
-    def _take(self, option: _Option, platform: str) -> None:
+    def _take(self, option: _Option, platform: str, distance: int) -> None:
         candidate, run = option.candidate, option.candidate.run
         if self._taken.setdefault((run.id, platform), option) is not option:
             return
         where = run.sha, run.branch, run.id, run.created_at, run.url
         self.baselines += [
-            Baseline(name, *where, candidate.distance, candidate.nightly)
+            Baseline(name, *where, distance, candidate.nightly)
             for name in sorted(option.results.platforms())
         ]
-
-
-def telling_runs(candidates: Iterable[Candidate]) -> Iterator[Run]:
-    """Those that show what a workflow usually uploads. A red run may have lost a platform."""
-    for run in itertools.islice((c.run for c in candidates if c.run.finished), RUNS_TO_SEE):
-        yield run
-        if run.conclusion == "success":
-            return
-
-
-def _lost_groups(run: Run, base: RunArtifacts, head: RunArtifacts) -> set[str]:
-    """What only the head has is new if the base's run was green. If not, its job may have died."""
-    if run.conclusion == "success":
-        return set()
-    here, there = (
-        {(b.label.group, None if b.label.shards else b.label.shard) for b in side.parsed}
-        for side in (head, base)
-    )
-    return {group for group, _ in here - there}

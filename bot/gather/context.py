@@ -86,6 +86,19 @@ class Context:
         ours = self.store.observations if self.store and not self.home else None
         return Branches(self.github, ours)
 
+    @property
+    def awaits_all(self) -> bool:
+        """Whether every workflow and other CI is waited for. A CI job does so only if told to."""
+        config = self.live.config
+        is_told = self.waits_until is None or "required_jobs" in config.model_fields_set
+        return bool(config.required_jobs) and is_told
+
+    def is_early(self, sha: str) -> bool:
+        """Whether more of this commit's runs may yet appear."""
+        if not (self.store and self.policy.grace):
+            return False
+        return self.now < self.store.observations.first_seen(sha, self.now) + self.policy.grace
+
     def link_to(self, subject: SubjectKey) -> str:
         repo = (self.home or self.github).repo
         return report_url(self.policy.public_url, repo.full_name, subject)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import SuiteConfig
-from bot.gather.baselines import RUNS_TO_SEE
 from bot.gather.context import Context
+from bot.gather.expected import RUNS_TO_SEE
 from bot.gather.runs import RunReader
 from bot.gather.target import Target, commit_behind, commit_target, run_target
 from bot.gather.trust import STANDALONE_EVENTS, feeds
@@ -43,7 +43,7 @@ def bystanders(
         uploads = (reader.artifacts_of([each], name, suite).chosen for each in (run, *earlier))
         return not earlier or any(uploads)
 
-    if reader.context.live.config.required_jobs:
+    if reader.context.awaits_all:
         return []
     going = [run for run in target.runs if not run.finished and run.id != own.id]
     return [run for run in going if not any(may_feed(run, *each) for each in suites.items())]
@@ -59,7 +59,7 @@ def without_waiting(evidence: Evidence) -> Evidence:
     if rest := [what for what in evidence.waiting if what not in told]:
         head = Results(gaps=_gaps(rest))
         suites.append(SuiteEvidence("other workflows", SuiteConfig(), head, baselines=()))
-    return replace(evidence, suites=suites, waiting=())
+    return replace(evidence, suites=suites, waiting=(), awaited_checks=())
 
 
 def _gaps(awaited: Sequence[str]) -> list[Gap]:

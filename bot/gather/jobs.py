@@ -1,4 +1,4 @@
-"""The commit's failed jobs and checks, each with its cause and what the base says of it."""
+"""The commit's failed jobs, each with its cause and what the base says of it."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -6,16 +6,17 @@ from dataclasses import replace
 from functools import cache, partial
 
 from bot.compare.evidence import JobEvidence
-from bot.config.schema import SuiteConfig
+from bot.config.schema import Config, SuiteConfig
 from bot.gather.anchors import Anchors
+from bot.gather.change import Change
 from bot.gather.jobs_not_run import jobs_not_run
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
-from bot.model.ci import Check, Job, Run
+from bot.model.ci import Job, Run
 from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob
 from bot.model.globs import matches
 from bot.results.attempts import RunListing
-from bot.triage import diagnose, diagnose_check
+from bot.triage import diagnose
 
 # Past this many, a job is listed with its failed step and its log is not fetched.
 _MOST_LOGS = 60
@@ -25,29 +26,55 @@ _UNREAD = Diagnosis(
     NOT_READ,
     next_step=f"Open the job: only the logs of {_MOST_LOGS} failed jobs are read.",
 )
-_ACTIONS_APP = "github-actions"
+_CANCELLED = Diagnosis(
+    True,
+    "unknown",
+    "cancelled",
+    next_step="It was cancelled when another job failed. Mend that one, or run this again.",
+    knock_on=True,
+)
 _SHARD = re.compile(r"(?<=[(,]) ?\d+, \d+(?=[,)]).*")
 
 
-def failed_jobs(reader: RunReader, anchors: Anchors, target: Target) -> list[JobEvidence]:
-    suites = reader.context.live.config.all_suites().values()
-    excluded = [glob for each in suites for glob in each.exclude_jobs]
-    suite = SuiteConfig(dispatched_by=reader.context.live.config.trusted_actors())
+def failed_jobs(change: Change, anchors: Anchors, target: Target) -> list[JobEvidence]:
+    reader, config = change.reader, change.reader.context.live.config
+    excluded = [glob for each in config.all_suites().values() for glob in each.exclude_jobs]
+    suite = SuiteConfig(dispatched_by=config.trusted_actors())
     found: list[JobEvidence] = []
-    for run in target.runs:
-        if run.conclusion == "success" or run not in target.own_runs or run.id in reader.unopened:
-            continue
-        jobs = [job for job in _failed(reader, run) if not matches(excluded, job.name)]
-        failed = list(_of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found)))
-        not_run = jobs_not_run(reader, anchors, target, run, suite, failed)
-        found += failed + [each for each in not_run if not matches(excluded, each.job.name)]
-    if not (target.subject.run_id or reader.unopened):
-        found += _other_checks(reader, anchors, target, suite)
-    required = reader.context.live.config.required_jobs
-    return [
-        replace(e, job=replace(e.job, required=True)) if matches(required, e.job.name) else e
-        for e in found
-    ]
+    for run in (run for run in target.own_runs if run.id not in reader.unopened):
+        if run.conclusion == "success":
+            jobs, cancelled = _newly_tolerated(change, run), list[Job]()
+        else:
+            jobs, cancelled = _failed(reader, run)
+        jobs = [job for job in jobs if not matches(excluded, job.name)]
+        own = list(_of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found)))
+        for job in cancelled:
+            stopped = FailedJob(job.name, job.url, _CANCELLED, "", run.workflow, stopped=True)
+            own.append(JobEvidence(stopped, job.id, run))
+        if run.conclusion != "success":
+            own += jobs_not_run(change, anchors, run, suite, own)
+        if _tests_only_optional_platforms(run, config):
+            own = [each for each in own if not each.job.is_unproven]
+        for each in (each for each in own if not matches(excluded, each.job.name)):
+            name = each.job.name
+            optional = matches(config.optional_jobs, name) or change.may_fail(run, name)
+            required = (each.job.required or config.requires(name)) and not optional
+            found.append(replace(each, job=replace(each.job, required=required, optional=optional)))
+    return found
+
+
+def _tests_only_optional_platforms(run: Run, config: Config) -> bool:
+    """Their results may be absent, so their jobs may have none."""
+    own = [p for s in config.suites.values() for p in s.platforms_of(run).values() if p.workflow]
+    return bool(own) and all(platform.optional for platform in own)
+
+
+def _newly_tolerated(change: Change, run: Run) -> list[Job]:
+    """The jobs that failed in a green run, because the change itself added `continue-on-error`."""
+    if not (change.reader.context.live.config.required_jobs and change.edits_workflows):
+        return []
+    jobs = change.reader.latest_jobs(run)
+    return [job for job in jobs if job.failed and not change.may_fail(run, job.name)]
 
 
 def failed_job(
@@ -64,18 +91,22 @@ def failed_job(
     return FailedJob(job.name, job.url, diagnosis, job.runner, run.workflow, stopped=stopped)
 
 
-def _failed(reader: RunReader, run: Run) -> list[Job]:
-    """A job that ran out of time is "cancelled", as are those that another's failure stopped."""
-    jobs, context = RunListing(run, (), reader.jobs(run)).latest_jobs(), reader.context
+def _failed(reader: RunReader, run: Run) -> tuple[list[Job], list[Job]]:
+    """The jobs whose logs are worth reading, and the required ones that a failure cancelled."""
+    jobs, context = reader.latest_jobs(run), reader.context
     failed = [job for job in jobs if job.failed]
+    cancelled = [job for job in jobs if job.conclusion == "cancelled"]
+    required = [job for job in cancelled if context.live.config.requires(job.name)]
+    if not failed:
+        return [job for job in cancelled if job.failed_step or job in required], []
 
-    def counts(job: Job) -> bool:
-        if matches(context.live.config.required_jobs, job.name) or (job.failed_step and not failed):
-            return True
+    # GitHub calls a job that ran out of time cancelled too.
+    def ran_out_of_time(job: Job) -> bool:
         said = context.github.checks.failure_messages(job.id) if job.failed_step else ()
         return bool(said) and diagnose(b"", annotations=said, failed=True).category == "timeout"
 
-    return failed + [job for job in jobs if job.conclusion == "cancelled" and counts(job)]
+    late = list(filter(ran_out_of_time, cancelled))
+    return failed + late, [job for job in required if job not in late]
 
 
 def _of_run(
@@ -105,10 +136,15 @@ def _of_run(
     for number, job in enumerate(jobs):
         failed = failed_job(reader, run, job, number < logs_left, partial(passing, job))
         evidence = JobEvidence(failed, job.id, run)
-        if fingerprint := failed.diagnosis.fingerprint:
+        fingerprint = failed.diagnosis.fingerprint
+        if number < logs_left:
             red = (reader.logs.read(base().run, other) for other in on_base(job) if other.failed)
             store, branch = reader.context.store, base().run.branch
-            past = store.diagnoses.jobs_that_failed_so(fingerprint, branch, run) if store else []
+            past = (
+                store.diagnoses.jobs_that_failed_so(fingerprint, branch, run)
+                if store and fingerprint
+                else []
+            )
             alike = {run_id for run_id, name in past if _family(name) == _family(job.name)}
             evidence = replace(
                 evidence,
@@ -119,39 +155,6 @@ def _of_run(
                 else (),
             )
         yield evidence
-
-
-def _other_checks(
-    reader: RunReader, anchors: Anchors, target: Target, suite: SuiteConfig
-) -> list[JobEvidence]:
-    """Other Apps' checks are read from their own output. Their links are never followed."""
-    context = reader.context
-
-    def failed(sha: str | None) -> list[tuple[Check, Diagnosis]]:
-        triage = context.live.config.triage.rules
-        return [
-            (check, diagnose_check(check.title, check.summary, check.text, triage))
-            for check in (context.github.checks.latest(sha) if sha else ())
-            if check.conclusion in ("failure", "timed_out") and check.app_slug != _ACTIONS_APP
-            if check.app_id != context.app_id and check.name.partition(" / ")[0] != "paritybot"
-        ]
-
-    here = sorted(failed(target.subject.sha), key=lambda pair: pair[0].name)
-    anchor = anchors.anchor(next(iter(target.runs), None), suite) if here else None
-    on_base = failed(anchor)
-    return [
-        JobEvidence(
-            FailedJob(
-                check.name,
-                check.url,
-                diagnosis,
-                workflow=check.name,
-                stopped=check.conclusion != "failure",
-            ),
-            base_errors=frozenset(d.fingerprint for c, d in on_base if c.name == check.name),
-        )
-        for check, diagnosis in here
-    ]
 
 
 def _family(name: str) -> str:

@@ -1,19 +1,19 @@
 """Jobs that never began, and so have no failure of their own to show."""
 
-import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 from bot.compare.evidence import JobEvidence
 from bot.config.schema import SuiteConfig
+from bot.config.workflows import WORKFLOWS, name_globs
 from bot.gather.anchors import Anchors
+from bot.gather.change import Change
 from bot.gather.runs import RunReader
-from bot.gather.target import Target
 from bot.gather.trust import BRANCH_EVENTS, STANDALONE_EVENTS
 from bot.model.ci import Job, Run
 from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.model.globs import matches
-from bot.results.attempts import RunListing
 from bot.triage import diagnose
 
 _INVALID = "The workflow could not start; its file is probably not valid."
@@ -28,39 +28,40 @@ _SKIPPED = Diagnosis(
 )
 # A job may have a condition that holds for only some changes.
 _GREEN_RUNS = 3
-_EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 
 
 def jobs_not_run(
-    reader: RunReader,
+    change: Change,
     anchors: Anchors,
-    target: Target,
     run: Run,
     suite: SuiteConfig,
     failed: Sequence[JobEvidence],
 ) -> Iterator[JobEvidence]:
     """For a run that did not end green. It stands in for the jobs that GitHub does not list."""
+    reader = change.reader
     if _could_not_start(reader, run, suite):
-        yield _invalid_workflow(reader, anchors, target, run, suite)
+        yield _invalid_workflow(change, anchors, run, suite)
         return
     required = reader.context.live.config.required_jobs
-    jobs = RunListing(run, (), reader.jobs(run)).latest_jobs()
+    jobs = reader.latest_jobs(run)
     if not required or not (run.finished or any(job.failed for job in jobs)):
         return
     # A required job that only collects others' results stands for all of them.
     gates = (each.job.name for each in failed if each.job.is_gate)
     due = ["*"] if any(matches(required, name) for name in gates) else required
     kept_back = [
-        j for j in jobs if j.conclusion == "skipped" and _was_due(reader, run, j, jobs, due)
+        job
+        for job in jobs
+        if job.conclusion == "skipped" and change.why_skipped(run, job) is None
+        if _was_due(reader, run, job, jobs, due)
     ]
     for job in kept_back:
         skipped = FailedJob(job.name, job.url, _SKIPPED, "", run.workflow, required=True)
         yield JobEvidence(skipped)
     listed = kept_back or any(matches(required, job.name) for job in jobs)
     if run.cut_short and not listed and _holds_required_jobs(reader, anchors, run, suite):
-        yield JobEvidence(
-            FailedJob(run.name, run.url, _said(_STOPPED), required=True, stopped=True)
-        )
+        stopped = FailedJob(run.name, run.url, _said(_STOPPED), "", run.workflow, stopped=True)
+        yield JobEvidence(replace(stopped, required=True))
 
 
 def _could_not_start(reader: RunReader, run: Run, suite: SuiteConfig) -> bool:
@@ -71,9 +72,10 @@ def _could_not_start(reader: RunReader, run: Run, suite: SuiteConfig) -> bool:
 
 
 def _invalid_workflow(
-    reader: RunReader, anchors: Anchors, target: Target, run: Run, suite: SuiteConfig
+    change: Change, anchors: Anchors, run: Run, suite: SuiteConfig
 ) -> JobEvidence:
     """The change is to blame if it started on the base. With no run there, if it edits the file."""
+    reader = change.reader
     context, anchor = reader.context, anchors.anchor(run, suite)
     runs = context.runs.of_commit(anchor, (*BRANCH_EVENTS, *STANDALONE_EVENTS)) if anchor else []
     on_base = [each for each in runs if each.workflow_id == run.workflow_id and not each.forked]
@@ -81,11 +83,12 @@ def _invalid_workflow(
     if on_base:
         blamed = not standing
     else:
-        edited = context.github.code.files_of(target.pull.number) if target.pull else None
-        blamed = f".github/workflows/{run.workflow}" in (edited or ())
+        blamed = bool(change.pull) and WORKFLOWS + run.workflow in (change.files or ())
     required = _holds_required_jobs(reader, anchors, run, suite)
     diagnosis = _said(_INVALID_ON_BASE if standing else _INVALID)
-    job = FailedJob(run.name, run.url, diagnosis, required=required, stopped=not blamed)
+    job = FailedJob(
+        run.name, run.url, diagnosis, "", run.workflow, required=required, stopped=not blamed
+    )
     # The base excuses no required job that never ran.
     excused = standing and not required
     return JobEvidence(job, base_errors=frozenset([diagnosis.fingerprint] if excused else ()))
@@ -100,8 +103,7 @@ def _was_due(
 ) -> bool:
     """Whether it is a required job that green runs do not skip. GitHub does not give the reason."""
     # A skipped matrix or reusable workflow is listed once, under the name that its file gives.
-    name = _EXPRESSION.sub("*", skipped.name)
-    globs, others = [name, f"{name} (*", f"{name} / *"], {j.name for j in jobs} - {skipped.name}
+    globs, others = name_globs(skipped.name), {j.name for j in jobs} - {skipped.name}
     usual = [
         job
         for green in islice(reader.green_runs_like(run), _GREEN_RUNS)

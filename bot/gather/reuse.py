@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from bot.compare.evidence import Absence
 from bot.config.schema import SuiteConfig
 from bot.gather.context import Context
 from bot.gather.memory import TO_REUSE
@@ -36,6 +37,7 @@ class Trail:
     zipped_bytes: int = 0
     uploaders: Sequence[UploadingJob] = ()
     measuring_jobs: Sequence[MeasuringJob] = ()
+    absences: Sequence[Absence] = ()
     # As `SuiteRuns.interim_inputs` gave them.
     interim: str = ""
 

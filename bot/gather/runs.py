@@ -3,9 +3,11 @@
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 
 from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
+from bot.config.workflows import Workflow, load_workflow
 from bot.formats.contents import ReadOptions
 from bot.gather.artifacts import DAMAGED, NOT_GIVEN, contents_of, unreadable
 from bot.gather.barren import BarrenArtifacts
@@ -42,6 +44,7 @@ class RunReader:
         self.logs = LogReader(context)
         self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
         self._jobs: dict[int, list[Job]] = {}
+        self._workflows: dict[tuple[str, str], Workflow | None] = {}
         self._contents: dict[tuple[str, str], Contents] = {}
         self.with_failing_tests: set[int] = set()
         # By run, the artifacts that could not be read and that nothing says held results.
@@ -65,6 +68,16 @@ class RunReader:
         failed = any(job.failed for job in RunListing(run, (), real).latest_jobs())
         explained = run.conclusion != "failure" or failed or run.id in self.with_failing_tests
         return real if explained else self._jobs[run.id]
+
+    def latest_jobs(self, run: Run) -> list[Job]:
+        return RunListing(run, (), self.jobs(run)).latest_jobs()
+
+    def workflow(self, file: str, branch: str) -> Workflow | None:
+        """The workflow's file as that branch has it."""
+        if (file, branch) not in self._workflows:
+            read = partial(self.context.github.code.file, ref=branch)
+            self._workflows[file, branch] = load_workflow(read, file, self.context.policy.limits)
+        return self._workflows[file, branch]
 
     def green_runs_like(self, run: Run) -> Iterator[Run]:
         """The latest of its workflow and event, newest first, which show what to expect of it."""
@@ -100,11 +113,12 @@ class RunReader:
 
     def has_delivered(self, run: Run, suite: SuiteConfig) -> bool:
         """Where the config names its test jobs, a run's other jobs need not be waited for."""
-        globs = {name: platform.job or "" for name, platform in suite.platforms_of(run).items()}
+        globs = {name: platform.job for name, platform in suite.platforms_of(run).items()}
         if run.finished or not globs or not all(globs.values()):
             return run.finished
         listing = self.listing(run, suite)
-        jobs = [job for job in listing.latest_jobs(suite) if matches(globs.values(), job.name)]
+        named = list(itertools.chain(*globs.values()))
+        jobs = [job for job in listing.latest_jobs(suite) if matches(named, job.name)]
         # Test jobs appear only once their build has ended.
         tested = {label.platform for job in jobs if (label := job_label(run, job, suite))}
         chosen = choose_artifacts([listing], suite)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
 from bot.gather.background import background_inputs
-from bot.gather.baselines import telling_runs
-from bot.gather.lapses import lapses_of
+from bot.gather.change import Change
+from bot.gather.expected import NotStarted, Uploads, lapses_of, telling_runs, usual_on_pulls
 from bot.gather.reuse import Trail, inputs_key
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
@@ -29,11 +29,11 @@ class SuiteRuns:
     reader: RunReader
     anchors: Anchors
     target: Target
+    change: Change
     name: str
     suite: SuiteConfig
     runs: Sequence[Run]
-    # The workflows that a required suite lacks.
-    not_run: Sequence[Gap]
+    not_started: NotStarted
     waiting: Sequence[str]
 
     @cached_property
@@ -41,9 +41,14 @@ class SuiteRuns:
         """Those that list anything that the suite may want, or whose workflow does on the base."""
         return list(filter(self._is_involved, self.runs))
 
-    def lapses(self, usual: Collection[int]) -> list[Gap]:
-        """Finding them costs calls, which can wait for as long as the verdict does."""
-        return [] if self.waiting else lapses_of(self.reader, self.runs, usual, self.suite)
+    def usual_on_pulls(self, on_base: Collection[int]) -> dict[int, Uploads]:
+        """For the runs whose workflow has no results on the base. It waits as the verdict does."""
+        runs = [run for run in self.runs if run.id not in on_base and not self.waiting]
+        return {run.id: usual_on_pulls(self.reader, run, self.name, self.suite) for run in runs}
+
+    def lapses(self, on_base: Collection[int]) -> list[Gap]:
+        usual = self.usual_on_pulls(on_base)
+        return lapses_of(self.reader, self.runs, usual, self.suite) if any(usual.values()) else []
 
     def inputs(self, trail: Trail) -> str:
         """Changes with anything that the suite's report is worked out from."""
@@ -71,14 +76,14 @@ class SuiteRuns:
             return True
         if any(promised_shards([reader.listing(run, suite)], suite)):
             return True
-        on_base = telling_runs(self.anchors.candidates(run, suite, other_workflows=False))
-        return run.finished and any(reader.listed_platforms(other, suite) for other in on_base)
+        on_base = telling_runs(reader, self.anchors.candidates(run, suite, other_workflows=False))
+        return run.finished and any(reader.listed_platforms(other, suite) for other, _ in on_base)
 
     def _key(self, trail: Trail, listings: Sequence[RunListing]) -> str:
         context = self.reader.context
         inputs = [
             [(_listed(listing), self._searched(listing.run, trail)) for listing in listings],
-            [*self.not_run, *self.lapses(trail.usual)],
+            [*self.not_started.gaps, *self.lapses(trail.usual)],
             background_inputs(context, self.target, self.name, self.suite, trail),
         ]
         return inputs_key(context, self.suite, inputs)

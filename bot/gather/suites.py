@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bot.compare.evidence import SuiteEvidence
+from bot.compare.not_run import not_run_of
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
-from bot.gather.background import changed_files, earlier_remarks, with_past
+from bot.gather.background import changed_files, changed_on_base, earlier_remarks, with_past
 from bot.gather.baselines import BaselineSearch
+from bot.gather.change import Change
 from bot.gather.context import Context
+from bot.gather.expected import absences_of, not_started
 from bot.gather.past import with_listed_past
 from bot.gather.reuse import EarlierReport, Trail
 from bot.gather.runs import RunReader
@@ -17,6 +20,7 @@ from bot.gather.suite_runs import SuiteRuns
 from bot.gather.target import Target
 from bot.gather.trust import feeds, is_trusted
 from bot.model.ci import Run
+from bot.model.report import NotRun
 from bot.model.results import Results
 from bot.model.tests import failing
 from bot.results.completeness.runs import (
@@ -40,25 +44,30 @@ class GatheredSuite:
     look_again: datetime | None = None
     # With the inputs that it led to. Set where all was gathered anew, and may be used again.
     trail: tuple[str, Trail] | None = None
+    # Why a suite without evidence has not run, where it was left out on purpose.
+    not_run: Sequence[NotRun] = ()
 
 
 def gather_suite(
-    reader: RunReader,
+    change: Change,
     anchors: Anchors,
     target: Target,
     name: str,
     suite: SuiteConfig,
     earlier: EarlierReport | None = None,
 ) -> GatheredSuite:
-    runs = [run for run in target.runs if feeds(run, suite)]
-    if not runs or target.subject.run_id not in (None, runs[0].id):
-        return _without_results(target, name, suite, ())
+    reader, runs = change.reader, [run for run in target.runs if feeds(run, suite)]
+    if target.subject.run_id not in (None, *(run.id for run in runs[:1])):
+        return GatheredSuite(None, ())
     if target.subject.run_id:
         suite = _without_other_workflows(suite, runs[0])
     waiting = [awaited(run) for run in runs if not reader.has_delivered(run, suite)]
-    not_run = list(workflows_not_run(runs, suite)) if _is_required(target, suite) else []
-    waiting += [awaited(run) for run in target.runs if not_run and not run.finished]
-    own = SuiteRuns(reader, anchors, target, name, suite, runs, not_run, waiting)
+    idle = not_started(change, target, name, suite)
+    # A run that is still going may yet start a workflow.
+    waiting += [awaited(run) for run in target.runs if idle.gaps and not run.finished]
+    own = SuiteRuns(reader, anchors, target, change, name, suite, runs, idle, waiting)
+    if not runs:
+        return _without_results(own)
     return (earlier and _reused(own, earlier)) or _gathered_anew(own, bool(earlier))
 
 
@@ -70,7 +79,7 @@ def _reused(own: SuiteRuns, earlier: EarlierReport) -> GatheredSuite | None:
     if not will_do_for_now and inputs != own.inputs(trail):
         return None
     if not trail.applies:
-        return _without_results(own.target, own.name, own.suite, own.waiting)
+        return _without_results(own)
     if not (report := earlier.suite(own.name, inputs, trail)):
         return None
     own.reader.with_failing_tests.update(trail.runs_with_failing_tests)
@@ -82,6 +91,7 @@ def _reused(own: SuiteRuns, earlier: EarlierReport) -> GatheredSuite | None:
         waiting=[*own.waiting, *own.reader.context.late.waiting],
         uploaders=trail.uploaders,
         measuring_jobs=trail.measuring_jobs,
+        absences=[*trail.absences, *own.not_started.absences],
         evaluated=report,
     )
     return GatheredSuite(evidence, own.waiting)
@@ -103,9 +113,17 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
     trail = Trail(search.depths, [run_id for run_id, usual in search.usual.items() if usual])
     lapsed = own.lapses(trail.usual)
     if not owing and not lapsed:
-        nothing = _without_results(target, name, suite, waiting)
+        nothing = _without_results(own)
         return replace(nothing, trail=_with_inputs(own, trail) if keeps_trail else None)
 
+    usual = search.usual | own.usual_on_pulls(trail.usual)
+    absences = [
+        absence
+        for run in runs
+        if run in owing or usual.get(run.id)
+        for absence in absences_of(own.change, run, usual.get(run.id, {}), uploaded, suite)
+    ]
+    trail = replace(trail, absences=absences)
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     waiting += context.late.waiting
@@ -119,6 +137,7 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
         waiting=waiting,
         uploaders=uploading_jobs(uploaded, head),
         measuring_jobs=measuring_jobs(uploaded),
+        absences=[*absences, *own.not_started.absences],
     )
     inputs = ""
     if keeps_trail and not search.awaited:
@@ -126,7 +145,7 @@ def _gathered_anew(own: SuiteRuns, keeps_trail: bool) -> GatheredSuite:
         inputs, trail = _with_inputs(own, _with_findings(trail, evidence, uploaded, reader))
     gaps = [
         *lapsed,
-        *own.not_run,
+        *own.not_started.gaps,
         *(gap for run in runs for gap in stopped_runs(run, uploaded.platforms(run), suite)),
         *setup_gaps(context.live.lost, None if reader.bucket(suite) else suite.store),
         *rival_runs(owing, target.rivals),
@@ -176,27 +195,29 @@ def _with_background(
         changed_files=changed_files(context, own.target, evidence.baselines or ())
         if evidence.base.tests.height
         else None,
+        changed_on_base=changed_on_base(context, own.target, evidence.baselines or ())
+        if evidence.base.tests.height
+        else None,
     )
     if context.past_runs:
         evidence = with_listed_past(context, own.anchors, uploaded, evidence)
     return with_past(context, own.target, evidence)
 
 
-def _without_results(
-    target: Target, name: str, suite: SuiteConfig, waiting: Sequence[str]
-) -> GatheredSuite:
-    """A run that is still going may yet start a required suite's workflow."""
-    if not _is_required(target, suite):
-        return GatheredSuite(None, waiting)
-    going = [awaited(run) for run in target.runs if not run.finished]
-    head = Results(gaps=list(workflows_not_run((), suite)))
-    return GatheredSuite(SuiteEvidence(name, suite, head, baselines=(), waiting=going), going)
-
-
-def _is_required(target: Target, suite: SuiteConfig) -> bool:
-    """Only where it gates: a workflow for pull requests need not run on a push, or every night."""
-    pushed = bool(target.runs) and all(run.event != "merge_group" for run in target.runs)
-    return suite.required and not target.subject.run_id and (bool(target.pull) or not pushed)
+def _without_results(own: SuiteRuns) -> GatheredSuite:
+    """A suite for which nothing was uploaded applies only if something should have been."""
+    gaps, absences = list(own.not_started.gaps), own.not_started.absences
+    is_required = own.suite.required and (own.change.is_gated or not own.target.runs)
+    if is_required and not (gaps or absences) and own.change.concerns(own.suite):
+        gaps = [] if own.target.subject.run_id else list(workflows_not_run((), own.suite))
+    if not gaps:
+        not_run = [not_run_of(own.name, absences)] if absences else []
+        return GatheredSuite(None, own.waiting, not_run=not_run)
+    going = [awaited(run) for run in own.target.runs if not run.finished]
+    evidence = SuiteEvidence(
+        own.name, own.suite, Results(gaps=gaps), baselines=(), waiting=going, absences=absences
+    )
+    return GatheredSuite(evidence, going)
 
 
 def awaited(run: Run) -> str:

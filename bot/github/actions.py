@@ -4,13 +4,19 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import IO
+from typing import IO, NamedTuple
 from urllib.parse import quote
 
 from bot.github.errors import RefusedError
-from bot.github.transport import Json, Transport
+from bot.github.transport import Json, Transport, time_of
 from bot.model.caching import cached_property
 from bot.model.ci import Artifact, Job, Run
+
+
+class _Workflow(NamedTuple):
+    file: str
+    name: str
+    is_disabled: bool
 
 
 @dataclass(frozen=True)
@@ -54,14 +60,17 @@ class Actions:
         return list(self._workflows)
 
     def workflow_id(self, file: str) -> int | None:
-        return next((number for number, (own, _) in self._workflows.items() if own == file), None)
+        return next((number for number, own in self._workflows.items() if own.file == file), None)
 
     def workflow_files(self) -> list[str]:
-        return [file for file, _ in self._workflows.values()]
+        return [workflow.file for workflow in self._workflows.values()]
+
+    def disabled_workflows(self) -> set[str]:
+        return {workflow.file for workflow in self._workflows.values() if workflow.is_disabled}
 
     @cached_property
-    def _workflows(self) -> dict[int, tuple[str, str]]:
-        """By id, the file and the name. One that a ruleset requires is not among them."""
+    def _workflows(self) -> dict[int, _Workflow]:
+        """By id. One that a ruleset requires is not among them."""
         try:
             return dict(self.api.listed(_workflow, f"{self.path}/actions/workflows", "workflows"))
         except RefusedError:
@@ -70,7 +79,7 @@ class Actions:
     def _named(self, run: Run) -> Run:
         """`run-name` replaces a run's name, and may make it anything."""
         known = self._workflows.get(run.workflow_id) if self.names_workflows else None
-        return replace(run, name=known[1]) if known and known[1] else run
+        return replace(run, name=known.name) if known and known.name else run
 
     def jobs(self, run_id: int) -> list[Job]:
         """Of every attempt."""
@@ -117,12 +126,9 @@ def _file_name(path: str) -> str:
     return path.partition("@")[0].rpartition("/")[2]
 
 
-def _time(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
-
-
-def _workflow(workflow: Json) -> tuple[int, tuple[str, str]]:
-    return workflow["id"], (_file_name(workflow["path"]), workflow.get("name") or "")
+def _workflow(workflow: Json) -> tuple[int, _Workflow]:
+    file, is_disabled = _file_name(workflow["path"]), workflow.get("state", "active") != "active"
+    return workflow["id"], _Workflow(file, workflow.get("name") or "", is_disabled)
 
 
 def _run(run: Json) -> Run:
@@ -144,7 +150,7 @@ def _run(run: Json) -> Run:
         actor=(run.get("actor") or {}).get("login", ""),
         created_at=datetime.fromisoformat(run["created_at"]),
         url=run["html_url"],
-        updated_at=_time(run.get("updated_at")),
+        updated_at=time_of(run.get("updated_at")),
     )
 
 
@@ -157,12 +163,13 @@ def _job(job: Json) -> Job:
         name=job["name"],
         finished=job["status"] == "completed",
         conclusion=job["conclusion"],
-        started_at=_time(job.get("started_at")),
+        started_at=time_of(job.get("started_at")),
         url=job.get("html_url") or "",
         runner=job.get("runner_name") or "",
         runner_label=", ".join(sorted(job.get("labels") or ())),
         failed_step=failed.get("name", ""),
-        failed_at=_time(failed.get("completed_at")),
+        failed_at=time_of(failed.get("completed_at")),
+        skipped_steps=tuple(step["name"] for step in steps if step["conclusion"] == "skipped"),
         bare=not (steps or job.get("runner_name") or job.get("labels")),
     )
 
@@ -172,7 +179,7 @@ def _artifact(artifact: Json) -> Artifact:
         id=str(artifact["id"]),
         name=artifact["name"],
         size=artifact["size_in_bytes"],
-        created_at=_time(artifact.get("created_at")) or datetime.fromtimestamp(0, UTC),
+        created_at=time_of(artifact.get("created_at")) or datetime.fromtimestamp(0, UTC),
         expired=artifact["expired"],
         digest=artifact.get("digest"),
     )

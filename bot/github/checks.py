@@ -1,10 +1,10 @@
-"""Check runs, ours and other Apps'."""
+"""Check runs, ours and other Apps', and commit statuses."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from bot.github.errors import RefusedError
-from bot.github.transport import Json, Transport
+from bot.github.transport import Json, Transport, time_of
 from bot.model.ci import Annotation, Check
 
 
@@ -15,6 +15,13 @@ class Checks:
 
     def latest(self, sha: str) -> list[Check]:
         return self._listed(sha, filter="latest")
+
+    def statuses(self, sha: str) -> list[Check] | None:
+        """The newest of each context. None where we may not read them."""
+        try:
+            return list(self.api.listed(_status, f"{self.path}/commits/{sha}/status", "statuses"))
+        except RefusedError:
+            return None
 
     def of_app(self, sha: str, app_id: int) -> list[Check]:
         """Oldest first, with those that a newer one of the same name hides."""
@@ -61,6 +68,9 @@ def _body(check: Check, annotations: Sequence[Annotation]) -> Json:
         "external_id": check.external_id,
         "status": "completed" if check.conclusion else "in_progress",
         "conclusion": check.conclusion,
+        "completed_at": check.conclusion
+        and check.ended_at
+        and f"{check.ended_at:%Y-%m-%dT%H:%M:%SZ}",
         "details_url": check.details_url or None,
         "output": output,
         "actions": [asdict(button) for button in check.buttons],
@@ -82,4 +92,22 @@ def _check(check: Json) -> Check:
         app_id=app.get("id"),
         app_slug=app.get("slug", ""),
         annotation_count=output.get("annotations_count", 0),
+        started_at=time_of(check.get("started_at")),
+        ended_at=time_of(check.get("completed_at")),
+    )
+
+
+def _status(status: Json) -> Check:
+    conclusion = {"pending": None, "success": "success"}.get(status["state"], "failure")
+    at, url = time_of(status.get("updated_at")), status.get("target_url") or ""
+    return Check(
+        name=status["context"],
+        conclusion=conclusion,
+        title=status.get("description") or "",
+        summary="",
+        # Anyone with write access can give any address.
+        url=url if url.startswith(("https://", "http://")) else "",
+        started_at=at,
+        ended_at=at if conclusion else None,
+        is_status=True,
     )

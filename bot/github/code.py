@@ -8,11 +8,12 @@ from datetime import datetime
 from urllib.parse import quote
 
 from bot.github.errors import NotFoundError, RefusedError
-from bot.github.transport import Json, Transport
+from bot.github.transport import Json, Transport, time_of
 from bot.model.ci import Commit, PullRequest
 
 # The list is by date and holds merged branches too, so it is longer than the chain.
 _LISTED_COMMITS = 500
+_CLOSED_PULLS = 20
 _SHA = re.compile(r"[0-9a-f]{40}")
 # GitHub lists no more files than these.
 _PULL_FILES, _COMPARED_FILES = 3000, 300
@@ -36,6 +37,21 @@ class Code:
             return [_pull(pull) for pull in self.api.pages(f"{self.path}/commits/{sha}/pulls")]
         except RefusedError:
             return []
+
+    def merged_into(self, branch: str) -> list[tuple[int, str]]:
+        """The numbers and heads of the pull requests that were merged last, newest first."""
+        query = {"state": "closed", "base": branch, "sort": "updated", "direction": "desc"}
+        closed = self.api.get(f"{self.path}/pulls", **query, per_page=_CLOSED_PULLS)
+        merged = [pull for pull in closed if pull.get("merged_at")]
+        merged.sort(key=lambda pull: pull["merged_at"], reverse=True)
+        return [(pull["number"], pull["head"]["sha"]) for pull in merged]
+
+    def review_times(self, number: int) -> list[datetime | None]:
+        try:
+            reviews = list(self.api.pages(f"{self.path}/pulls/{number}/reviews", most=300))
+        except RefusedError:
+            return []
+        return [time_of(review.get("submitted_at")) for review in reviews]
 
     def first_parents(self, ref: str) -> Iterator[str]:
         return (commit.sha for commit in self.chain(ref))
@@ -147,4 +163,5 @@ def _pull(pull: Json) -> PullRequest:
         head_repo_id=(head.get("repo") or {}).get("id"),
         base_branch=base["ref"],
         base_sha=base["sha"],
+        is_draft=bool(pull.get("draft")),
     )

@@ -18,10 +18,11 @@ PERMISSIONS = {
     "merge_queues": "read",
     "metadata": "read",
     "pull_requests": "write",
+    "statuses": "read",
 }
 # An App that may write checks gets these whether or not it subscribes.
 AUTOMATIC_EVENTS = ("check_run", "check_suite")
-EVENTS = ("issue_comment", "merge_group", "pull_request", "repository", "workflow_run")
+EVENTS = ("issue_comment", "merge_group", "pull_request", "repository", "status", "workflow_run")
 WEBHOOK_PATH = "/webhook"
 _SIGN_IN_PATH = "/auth/callback"
 _TIMEOUT_SECONDS = 30

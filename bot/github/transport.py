@@ -315,3 +315,7 @@ def _fetch_blob(url: str, target: IO[bytes], most: int, keep_end: bool) -> None:
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         # The error's text would hold the signed address.
         raise UnavailableError(f"the download failed: {type(error).__name__}") from None
+
+
+def time_of(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None

@@ -1,11 +1,14 @@
 """What became of each benchmark, between two commits or between two platforms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Literal
 
+from bot.model.findings import Finding, concern_of
 from bot.model.measurements import Better, MeasurementStatus, Series
 from bot.model.notices import Gap, Note
+from bot.model.units import direction, is_time
 
 Outcome = Literal[
     "regressed",
@@ -27,6 +30,9 @@ Reason = Literal[
     "confirmed",
     "not_repeated",
 ]
+_SPEED_METRICS = ("speedup", "throughput", "latency", "time")
+# Where only a slowdown larger than this would fail the median benchmark, silence says nothing.
+_BLIND_ABOVE = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +85,19 @@ class Change:
             return None
         return self.head / self.base if self.better == "lower" else self.base / self.head
 
+    @property
+    def is_speed(self) -> bool:
+        """Whether worse means slower. More memory is worse, but it is not slower."""
+        named = any(word in self.metric.lower() for word in _SPEED_METRICS)
+        if self.better == "lower":
+            return is_time(self.unit) or (not self.unit and named)
+        return self.better == "higher" and (direction(self.unit) == "higher" or named)
+
+
+def about_speed(changes: Sequence[Change]) -> bool:
+    """Whether each of these benchmarks changed in speed."""
+    return {c.benchmark for c in changes} == {c.benchmark for c in changes if c.is_speed}
+
 
 @dataclass(frozen=True, slots=True)
 class VersionChange:
@@ -112,7 +131,7 @@ class BenchmarkComparison:
         return [change for change in self.changes if change.outcome in outcomes]
 
     @property
-    def findings(self) -> list[Change]:
+    def worse(self) -> list[Change]:
         return self.having("regressed", "broken")
 
     @property
@@ -124,6 +143,30 @@ class BenchmarkComparison:
         """Moved, where nothing says which way is better."""
         moved = (change for change in self.having("changed") if change.change is not None)
         return [change for change in moved if change.better is None and not change.yardstick]
+
+    def findings(self) -> Iterator[Finding]:
+        regressed = self.having("regressed")
+        slowdown = "slower" if about_speed(regressed) else "regressed"
+        for reason, outcome, changes in (
+            ("broken", "broken", self.having("broken")),
+            ("suite_slower" if self.whole_suite else slowdown, "regressed", regressed),
+            ("no_baseline", "broken", self.unexcused),
+            ("suspect", "", self.suspects),
+            ("undirected", "", self.undirected),
+        ):
+            counted = {change.benchmark: change for change in changes}
+            for change in changes:
+                yield Finding(
+                    "benchmark",
+                    reason,
+                    concern_of(("benchmark", outcome, *change.series)) if outcome else "",
+                    count=int(counted[change.benchmark] is change),
+                    ratio=change.cost_ratio if outcome == "regressed" else None,
+                    noise=change.noise,
+                )
+        limits = [change.detectable for change in self.changes if change.detectable is not None]
+        if limits and median(limits) > _BLIND_ABOVE:
+            yield Finding("benchmark", "too_noisy", detail=f"{median(limits):.0%}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,7 @@ class PullRequest:
     head_repo_id: int | None
     base_branch: str
     base_sha: str
+    is_draft: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,7 @@ class Job:
     bare: bool = False
     # Its `runs-on`.
     runner_label: str = ""
+    skipped_steps: tuple[str, ...] = ()
 
     @property
     def failed(self) -> bool:
@@ -194,6 +196,10 @@ class Check:
     app_id: int | None = None
     app_slug: str = ""
     annotation_count: int = 0
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    # It is a commit status, whose description is its `title`.
+    is_status: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Why a job failed, and whose failure it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from bot.model.findings import Finding, concern_of
 from bot.model.log_failures import PytorchLog
 
 Cause = Literal["infrastructure", "code", "unknown"]
@@ -52,6 +53,38 @@ class FailedJob:
     required: bool = False
     stopped: bool = False
     """It was cancelled, or ran out of time."""
+    optional: bool = False
+    """`optional_jobs` or its workflow file says that it may fail."""
+    is_status: bool = False
+    """It is a commit status, which has no log."""
+    consequence: bool = False
+    """It was skipped or cancelled when another job failed through the change's fault."""
+
+    @property
+    def reason(self) -> str | None:
+        """The reason of its finding. None where a test or another job has the finding."""
+        if self.explained or self.consequence:
+            return None
+        if not self.required:
+            if self.excuse or self.diagnosis.category == NOT_READ:
+                return "unrelated_job" if self.excuse else "unread_job"
+            return "optional_job" if self.optional else "unrequired_job"
+        match self.excuse:
+            case "also on base":
+                return "red_on_base" if self.is_status else "unrelated_job"
+            case "infrastructure":
+                return "infrastructure"
+            case "flaky":
+                return "flaky_job"
+        return "no_result" if self.is_unproven else "failed_job"
+
+    @property
+    def finding(self) -> Finding | None:
+        if self.reason is None:
+            return None
+        finding = Finding("job", self.reason)
+        key = concern_of(("job", self.workflow, self.name, self.diagnosis.fingerprint))
+        return replace(finding, key=key) if finding.blocks else finding
 
     @property
     def is_gate(self) -> bool:
@@ -72,6 +105,21 @@ class FailedJob:
         if self.also_on_base:
             return "also on base"
         return "flaky" if self.flaky else None
+
+
+@dataclass(frozen=True)
+class OpenCheck:
+    """Another CI's check or status that has no result."""
+
+    name: str
+    # The reason of its finding, once nobody waits for it.
+    reason: str
+    url: str = ""
+
+    @property
+    def finding(self) -> Finding:
+        finding = Finding("job", self.reason)
+        return replace(finding, key=concern_of(("check", self.name))) if finding.blocks else finding
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,17 @@
 """What we have to say about the input, apart from its results."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+from bot.model.findings import Finding, concern_of
 
 # The `about` of a file that looks like results, in a form that no reader takes.
 NOT_UNDERSTOOD = "not understood"
+# The `test_file` of a gap that hides no test, and so keeps every test in the counts.
+NO_TEST = "-"
+GapKind = Literal[
+    "gap", "absent", "not_started", "lost", "over_max_lost", "lost_file", "idle", "interrupted"
+]
 
 
 class UserError(Exception):
@@ -26,6 +34,12 @@ class Gap:
     # What is wrong, in words that never change. An acceptance goes by these, not by the message.
     # Left empty, the gap is that `file` cannot be read.
     about: str = ""
+    # Also the reason of its finding. `absent` results were never uploaded.
+    kind: GapKind = "gap"
+
+    @property
+    def finding(self) -> Finding:
+        return Finding("gap", self.kind, concern_of(("gap", *self.identity)))
 
     @property
     def identity(self) -> tuple[str, ...]:

@@ -1,15 +1,16 @@
 """Platforms against a reference."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import polars as pl
 
 from bot.model.caching import cached_property
+from bot.model.findings import Finding, concern_of
 from bot.model.frames import Frame, LargeFrame, collected
 from bot.model.notices import Gap
-from bot.model.tests import ABSENT, FAILING, failing
+from bot.model.tests import ABSENT, FAILING, KEY, failing
 
 DISAGREES = pl.col("status").is_in(["skipped", "missed"]) & (pl.col("reference_status") == "passed")
 FAILS_ONLY_HERE = failing() & (pl.col("reference_status") == "passed")
@@ -71,13 +72,14 @@ class RowSummary:
 
     # By group, status and reference's status.
     counts: Frame
-    # The rows that disagree or fail.
+    # The rows that disagree or fail, or that are newly expected to fail.
     amiss: Frame
 
 
 def summarised(rows: pl.DataFrame) -> RowSummary:
     counts = rows.group_by("group", "status", "reference_status").len()
-    return RowSummary(counts.sort("group"), rows.filter(DISAGREES | failing()))
+    is_amiss = DISAGREES | failing() | pl.col("novelty").is_not_null()
+    return RowSummary(counts.sort("group"), rows.filter(is_amiss))
 
 
 @dataclass(frozen=True)
@@ -138,3 +140,15 @@ class Parity:
     def alone(self) -> bool:
         """There is only the reference, so there are counts and no comparison."""
         return [side.platform for side in self.platforms] == [self.reference]
+
+    def findings(self, has_base: bool) -> Iterator[Finding]:
+        """Where there is no base commit, a failure is judged by the reference."""
+        for side in self.platforms:
+            rows = (
+                side.novel("stopped_agreeing") if has_base else side.amiss.filter(FAILS_ONLY_HERE)
+            )
+            reason = "new_disagreement" if has_base else "fails_only_here"
+            for test in rows.select(KEY).rows():
+                yield Finding("parity", reason, concern_of(("parity", side.platform, *test)))
+            if not has_base and side.overall.failures > rows.height:
+                yield Finding("parity", "unjudged", count=side.overall.failures - rows.height)

@@ -1,28 +1,36 @@
 """What we found. The state is derived from the parts, never assigned."""
 
-import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from enum import StrEnum
-from statistics import median
 from typing import Literal
 
 import polars as pl
 
 from bot.model.breakages import Breakage
 from bot.model.caching import cached_property
-from bot.model.changes import BenchmarkComparison, Change, PlatformComparison, VersionChange
-from bot.model.diagnosis import FailedJob
+from bot.model.changes import BenchmarkComparison, PlatformComparison, VersionChange
+from bot.model.diagnosis import FailedJob, OpenCheck
+from bot.model.findings import (
+    REASONS,
+    Acceptance,
+    Finding,
+    State,
+    Verdict,
+    Waiver,
+    concern_of,
+    state_of,
+    verdict_of,
+    waived,
+)
 from bot.model.frames import Frame
 from bot.model.notices import Gap, Note
-from bot.model.parity import FAILS_ONLY_HERE, Parity
+from bot.model.parity import Parity
 from bot.model.quarantine import Quarantine
 from bot.model.reruns import Rerun
 from bot.model.results import JobLog
 from bot.model.tests import IDENTITY, KEY, STATUS, TESTS
 
-Verdict = Literal["clean", "findings", "incomplete"]
 TestChange = Literal[
     "new_failures",
     # Failing, with no evidence of whose fault that is.
@@ -46,13 +54,17 @@ TestReason = Literal[
     "quarantined",
     "flake_failed_again",
     "history_lost",
+    "expected_to_fail",
 ]
+NotRunReason = Literal["stopped_by_a_job", "skipped_by_filter", "skipped_jobs", "not_applicable"]
 CHANGES = pl.Schema(
     {
         **TESTS,
         "change": pl.String(),
         "reason": pl.String(),
         "reference_status": STATUS,
+        # It no longer runs, or is now expected to fail, and has not merely moved.
+        "switched_off": pl.Boolean(),
         # Set where the name is made anew in each run.
         "lasting_name": pl.String(),
         # Set for a test that fails differently.
@@ -66,22 +78,15 @@ CHANGES = pl.Schema(
         "past_url": pl.String(),
     }
 )
-# An accepted slowdown has grown once it is this many times its noise worse, and at least so much.
-_NOISES_OF_GROWTH, _LEAST_GROWTH = 3, 0.05
-# Where only a slowdown larger than this would fail the median benchmark, silence says nothing.
-_BLIND_ABOVE = 0.5
+# The reason of a failing test that has none of its own.
+_USUAL_REASONS: dict[TestChange, str] = {
+    "new_failures": "new_failure",
+    "unexcused": "no_baseline",
+    "known_flaky": "known_flake",
+    "still_failing": "",
+}
 # While more than this is awaited, a report tells only what is wrong, and so seldom changes.
 FEW_AWAITED = 2
-
-
-class State(StrEnum):
-    """The first that applies wins."""
-
-    WAITING = "in_progress"
-    FAILURE = "failure"
-    ACTION_REQUIRED = "action_required"
-    NEUTRAL = "neutral"
-    SUCCESS = "success"
 
 
 @dataclass(frozen=True)
@@ -110,23 +115,12 @@ class Baseline:
 
 
 @dataclass(frozen=True)
-class Acceptance:
-    who: str
-    reason: str
-    concerns: frozenset[str]
-    # By concern, how many times its baseline a slowdown was.
-    slowdowns: dict[str, float] = field(default_factory=dict)
-    # It was given before a push, and a push may lose other data.
-    findings_only: bool = False
-
-
-@dataclass(frozen=True)
 class TestComparison:
     # The columns of `CHANGES`, some of which a report of version 1 lacks.
     changes: Frame
     # The head's tests, by status.
     totals: dict[str, int]
-    # Files that the change did not touch, and whose tests no longer run.
+    # Only stored reports have these: untouched files whose tests no longer ran. They are gaps now.
     lost_files: tuple[str, ...] = ()
     # Of the tests that are here, failing or not.
     quarantines: tuple[Quarantine, ...] = ()
@@ -144,11 +138,43 @@ class TestComparison:
     def count(self, change: TestChange) -> int:
         return int((self.changes["change"] == change).sum())
 
-    def names(self, change: TestChange) -> list[tuple[str, ...]]:
+    def findings(self) -> Iterator[Finding]:
         lasting = pl.coalesce("lasting_name", "name")
-        rows = self.having(change)
         renamed = pl.when(pl.col("class") == pl.col("name")).then(lasting).otherwise("class")
-        return rows.with_columns(renamed.alias("class"), name=lasting).select(IDENTITY).rows()
+        for change, usual in _USUAL_REASONS.items():
+            rows = self.having(change).with_columns(pl.col("reason").fill_null(usual))
+            if change in ("new_failures", "unexcused"):
+                rows = rows.with_columns(renamed.alias("class"), name=lasting)
+                for reason, *test in rows.select("reason", *IDENTITY).rows():
+                    yield Finding("test", reason, concern_of(tuple(test)))
+                continue
+            for reason, count in rows["reason"].value_counts().rows():
+                if reason in REASONS:
+                    waiver: Waiver | None = "quarantine" if reason == "quarantined" else None
+                    yield Finding("test", reason, count=count, waived_by=waiver)
+        how = pl.when(pl.col("change") == "removed").then("change").otherwise("status")
+        off = self.rows.filter("switched_off").select(*KEY, how=how.cast(pl.String)).unique()
+        for reason, count in off["how"].value_counts().rows():
+            yield Finding("test", reason, count=count)
+        if self.lost_files:
+            yield Finding("test", "lost_file_noted", count=len(self.lost_files))
+
+
+@dataclass(frozen=True)
+class NotRun:
+    """Results that are absent for a known reason."""
+
+    reason: NotRunReason
+    # Such as "tests on rocm".
+    what: str
+    # The jobs that failed, or that were skipped.
+    jobs: tuple[str, ...] = ()
+    # The gaps that this explains, and that are not reported.
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def finding(self) -> Finding:
+        return Finding("gap", self.reason, detail=self.what)
 
 
 @dataclass(frozen=True)
@@ -163,6 +189,7 @@ class SuiteReport:
     versions: tuple[VersionChange, ...] = ()
     logs: tuple[JobLog, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    not_run: tuple[NotRun, ...] = ()
     notes: tuple[Note, ...] = ()
     baselines: tuple[Baseline, ...] = ()
     # The platforms that should have had a baseline.
@@ -176,96 +203,43 @@ class SuiteReport:
     def test_count(self, change: TestChange) -> int:
         return self.tests.count(change) if self.tests else 0
 
-    def count_because(self, reason: TestReason) -> int:
-        return self.tests.because(reason).height if self.tests else 0
-
     @property
-    def lost_files(self) -> tuple[str, ...]:
-        return self.tests.lost_files if self.tests else ()
-
-    @property
-    def blind_below(self) -> float | None:
-        """The slowdown that would pass unseen, where the benchmarks are too noisy to tell."""
-        limits = [c.detectable for c in self.benchmarks.changes if c.detectable is not None]
-        return median(limits) if limits and median(limits) > _BLIND_ABOVE else None
-
-    @property
-    def slowdowns(self) -> dict[str, Change]:
-        """By their names among the findings."""
-        regressed = self.benchmarks.having("regressed")
-        return {concern_of(("benchmark", c.outcome, *c.series)): c for c in regressed}
+    def has_results(self) -> bool:
+        benchmarks = self.benchmarks
+        measured = benchmarks.changes or benchmarks.without_baseline or benchmarks.unexcused
+        return bool(measured or self.measured or self.parity or (self.tests and self.tests.totals))
 
     @cached_property
-    def findings(self) -> frozenset[str]:
-        """A lasting name for each, so that accepting these does not accept the next."""
-        found: list[tuple[str, ...]] = [
-            ("benchmark", c.outcome, *c.series) for c in self.benchmarks.findings
-        ]
-        if self.tests:
-            found += self.tests.names("new_failures")
-        for side in self.parity.platforms if self.parity else ():
-            rows = (
-                side.novel("stopped_agreeing") if self.tests else side.amiss.filter(FAILS_ONLY_HERE)
-            )
-            found += [("parity", side.platform, *key) for key in rows.select(KEY).rows()]
-        return _digests(found)
+    def findings(self) -> tuple[Finding, ...]:
+        acceptances = list(map(self.by_key, self.acceptances))
+        own = (replace(finding, suite=self.name) for finding in self._findings())
+        return tuple(waived(finding, acceptances, self.advisory) for finding in own)
 
-    @cached_property
-    def doubts(self) -> frozenset[str]:
-        """What makes the result incomplete, named likewise."""
-        found: list[tuple[str, ...]] = [("gap", *gap.identity) for gap in self.gaps]
-        found += [("benchmark", "broken", *change.series) for change in self.benchmarks.unexcused]
-        if self.tests:
-            found += self.tests.names("unexcused")
-        return _digests(found)
-
-    @property
-    def unjudged_failures(self) -> int:
-        """With no other commit to compare, what fails without being a finding."""
-        sides = self.parity.platforms if self.parity and not self.tests else ()
+    def _findings(self) -> Iterator[Finding]:
+        yield from self.tests.findings() if self.tests else ()
+        yield from self.parity.findings(has_base=bool(self.tests)) if self.parity else ()
+        yield from self.benchmarks.findings()
+        yield from (gap.finding for gap in self.gaps)
+        yield from (each.finding for each in self.not_run)
         broken = sum(own.get("failed", 0) + own.get("wrong", 0) for own in self.measured.values())
-        return sum(side.overall.failures for side in sides) + broken
+        if broken:
+            yield Finding("benchmark", "unjudged", count=broken)
+        if self.without_baseline:
+            yield Finding("gap", "without_baseline")
 
-    @property
-    def accepted(self) -> frozenset[str]:
-        return frozenset().union(*map(self.covered_by, self.acceptances))
-
-    def covered_by(self, acceptance: Acceptance) -> frozenset[str]:
+    def by_key(self, acceptance: Acceptance) -> Acceptance:
+        """The acceptance with today's keys. Version 1 named a gap by its wording."""
         concerns = acceptance.concerns
-        # Version 1 named a gap by its wording.
         worded = [g for g in self.gaps if concern_of(("gap", g.file or "", g.message)) in concerns]
-        concerns |= _digests(("gap", *gap.identity) for gap in worded)
-        grown = {
-            name
-            for name, change in (self.slowdowns if acceptance.slowdowns else {}).items()
-            if (accepted := acceptance.slowdowns.get(name))
-            if (change.cost_ratio or 0) / accepted - 1
-            > max(_NOISES_OF_GROWTH * (change.noise or 0), _LEAST_GROWTH)
-        }
-        shown = self.findings if acceptance.findings_only else self.findings | self.doubts
-        return (concerns & shown) - grown
+        return replace(acceptance, concerns=concerns | {gap.finding.key for gap in worded})
 
     @property
     def verdict(self) -> Verdict:
-        if self.findings:
-            return "findings"
-        return "incomplete" if self.doubts or self.waiting else "clean"
+        return verdict_of((each.own_effect for each in self.findings), bool(self.waiting))
 
     @cached_property
     def state(self) -> State:
-        if self.waiting:
-            return State.WAITING
-        if not self.advisory and self.findings - self.accepted:
-            return State.FAILURE
-        if not self.advisory and self.doubts - self.accepted:
-            return State.ACTION_REQUIRED
-        reservations = (
-            *(self.findings, self.doubts, self.without_baseline, self.unjudged_failures),
-            *(self.benchmarks.suspects, self.blind_below, self.lost_files),
-            *(self.test_count("known_flaky"), self.count_because("fails_differently")),
-            *(self.count_because("quarantined"), self.benchmarks.undirected),
-        )
-        return State.NEUTRAL if any(reservations) else State.SUCCESS
+        return State.WAITING if self.waiting else state_of(self.findings)
 
 
 @dataclass(frozen=True)
@@ -281,6 +255,34 @@ class Report:
     breakages: tuple[Breakage, ...] = ()
     # Only the App hears slash commands.
     takes_commands: bool = True
+    open_checks: tuple[OpenCheck, ...] = ()
+    # These three are about what belongs to none of the suites.
+    gaps: tuple[Gap, ...] = ()
+    not_run: tuple[NotRun, ...] = ()
+    acceptances: tuple[Acceptance, ...] = ()
+
+    @cached_property
+    def own_findings(self) -> tuple[Finding, ...]:
+        """Those that belong to no suite."""
+        findings = [
+            *(finding for job in self.jobs if (finding := job.finding)),
+            *(check.finding for check in self.open_checks),
+            *(gap.finding for gap in self.gaps),
+            *(each.finding for each in self.not_run),
+        ]
+        return tuple(waived(finding, self.acceptances) for finding in findings)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (*(each for suite in self.suites for each in suite.findings), *self.own_findings)
+
+    @property
+    def concerns(self) -> dict[str, list[str]]:
+        """By suite, the keys of all that can be accepted."""
+        keys: dict[str, set[str]] = {suite.name: set() for suite in self.suites}
+        for finding in (each for each in self.findings if each.key):
+            keys.setdefault(finding.suite, set()).add(finding.key)
+        return {suite: sorted(own) for suite, own in keys.items()}
 
     @property
     def still_broken(self) -> tuple[Breakage, ...]:
@@ -290,8 +292,9 @@ class Report:
     def unexplained_jobs(self) -> list[FailedJob]:
         return [job for job in self.jobs if not job.explained]
 
-    def jobs_giving(self, state: State) -> list[FailedJob]:
-        return [job for job in self.jobs if _state_of(job) == state]
+    @property
+    def all_gaps(self) -> list[Gap]:
+        return [*(gap for suite in self.suites for gap in suite.gaps), *self.gaps]
 
     @property
     def all_waiting(self) -> list[str]:
@@ -299,34 +302,13 @@ class Report:
 
     @property
     def verdict(self) -> Verdict:
-        verdicts = {suite.verdict for suite in self.suites}
-        if "findings" in verdicts or self.jobs_giving(State.FAILURE):
-            return "findings"
-        unsure = "incomplete" in verdicts or self.jobs_giving(State.ACTION_REQUIRED)
-        return "incomplete" if unsure or self.waiting else "clean"
+        """What was found, whether or not it was waived."""
+        return verdict_of((each.own_effect for each in self.findings), bool(self.all_waiting))
 
-    @property
+    @cached_property
     def state(self) -> State:
-        states = {suite.state for suite in self.suites} | set(map(_state_of, self.jobs))
-        if self.waiting:
-            states.add(State.WAITING)
-        if not self.suites or self.still_broken:
-            states.add(State.NEUTRAL)
-        return next(state for state in State if state in states)
-
-
-def _state_of(job: FailedJob) -> State:
-    """A job whose failing tests are in a report leaves the verdict to that report."""
-    if job.explained:
-        return State.SUCCESS
-    if not job.required or job.excuse == "also on base":
-        return State.NEUTRAL
-    return State.ACTION_REQUIRED if job.excuse or job.is_unproven else State.FAILURE
-
-
-def concern_of(concern: tuple[str, ...]) -> str:
-    return hashlib.sha256("\0".join(concern).encode(errors="replace")).hexdigest()[:20]
-
-
-def _digests(concerns: Iterable[tuple[str, ...]]) -> frozenset[str]:
-    return frozenset(map(concern_of, concerns))
+        if self.all_waiting:
+            return State.WAITING
+        state = state_of(self.findings)
+        is_clear = self.suites and not self.still_broken
+        return State.NEUTRAL if state == State.SUCCESS and not is_clear else state

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
 from bot.config.load import CONFIG_PATH, ConfigError
 from bot.model.ci import Button, Check
+from bot.model.findings import State
 from bot.model.masked_data import masked_rows
-from bot.model.report import Report, State, SuiteReport
+from bot.model.report import Report, SuiteReport
 from bot.model.results import on_platform
 from bot.render.document import COMMENT_ROWS, Block, Bullets, Code, Heading, Paragraph, counted
 from bot.render.headline import headline
-from bot.render.report import report_blocks
+from bot.render.report import report_blocks, worth_accepting
 from bot.render.sections import test_cells as cells
 from bot.render.writers.markdown import fitted
 from bot.render.writers.plain import both_ends, one_line, printable
@@ -62,7 +63,14 @@ def tracking_body(report: Report, url: str, marker: str) -> str:
 
 def suite_alone(report: Report, suite: SuiteReport) -> Report:
     own = tuple(each for each in report.breakages if each.suite == suite.name)
-    return replace(report, suites=(suite,), jobs=(), waiting=(), breakages=own)
+    return Report(
+        report.subject,
+        (suite,),
+        warnings=report.warnings,
+        reruns=report.reruns,
+        breakages=own,
+        takes_commands=report.takes_commands,
+    )
 
 
 def checks_of(report: Report, url: str) -> list[tuple[Check, list[PendingAnnotation]]]:
@@ -93,9 +101,7 @@ def config_check(error: ConfigError | None) -> tuple[Check, list[PendingAnnotati
 
 def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
     state, full = report.state, name != ROLL_UP
-    blocking = state != State.WAITING and any(
-        s.state in (State.FAILURE, State.ACTION_REQUIRED) for s in report.suites
-    )
+    blocking = state != State.WAITING and bool(worth_accepting(report))
     only_broken = state == State.NEUTRAL and bool(report.still_broken)
     accept = (_ACCEPT,) * blocking or (_ACCEPT_BREAKAGES,) * only_broken
     can_bisect = any(each.offers_bisection for each in report.still_broken)

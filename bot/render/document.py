@@ -118,6 +118,13 @@ def joined(parts: Sequence[Text], separator: str = " · ") -> list[Span]:
     return result
 
 
+def some_of(parts: Sequence[Text], most: int, noun: str = "") -> list[Span]:
+    """The first few of the parts, and how many more there are."""
+    rest = len(parts) - most
+    more = counted(rest, f"more {noun}") if noun else f"{rest:,} more"
+    return [*joined(parts[:most], ", "), *([f" and {more}"] if rest > 0 else [])]
+
+
 def _shows(span: Span) -> bool:
     if isinstance(span, Link):
         return bool(span.url)

@@ -1,12 +1,15 @@
 """A whole report: the comment, a check's summary, or a command's output."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from bot.config.load import CONFIG_PATH
 from bot.config.schema import DEFAULT_SUITES
 from bot.model.diagnosis import JobGroup
+from bot.model.findings import Acceptance, Finding, State
 from bot.model.notices import Gap, Note
-from bot.model.report import FEW_AWAITED, Baseline, Report, State, SuiteReport
+from bot.model.report import FEW_AWAITED, Baseline, NotRun, Report, SuiteReport
 from bot.render.document import (
     Block,
     Bullets,
@@ -22,19 +25,23 @@ from bot.render.document import (
     Text,
     counted,
     joined,
+    some_of,
 )
 from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
 from bot.render.headline import headline, mark
 from bot.render.sections import tests
 from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks
 from bot.render.sections.breakages import breakage_table
-from bot.render.sections.jobs import job_blocks
+from bot.render.sections.jobs import job_blocks, open_check_blocks
 from bot.render.sections.parity import parity_blocks
 from bot.render.sections.quarantines import quarantine_blocks, quarantine_commands
 from bot.render.sections.reruns import rerun_blocks
 from bot.triage import group_jobs
 
 _SHORT_SHA = 7
+_NAMED_JOBS = 4
+# A brace would begin a capture, and the others would end or escape the quoted text.
+_NOT_IN_A_GLOB = re.compile(r'[{}"\\]')
 
 
 def report_blocks(
@@ -50,17 +57,21 @@ def report_blocks(
     ]
     if len(report.all_waiting) > 1 and not is_early:
         blocks += [Paragraph(Strong("Waiting for")), Bullets(report.all_waiting)]
+    folded = [group for group in groups if group.jobs[0].reason == "unrelated_job"]
+    jobs: list[Block] = []
+    if own := [group for group in groups if group not in folded]:
+        jobs = [Paragraph(Strong("Failed jobs")), *job_blocks(own, lines=12 if full else 5)]
+    results: list[Block] = []
     for suite in sorted(report.suites, key=lambda suite: list(State).index(suite.state)):
-        if is_early and not suite.findings:
+        if is_early and suite.verdict != "findings":
             continue
         if len(report.suites) > 1 and suite.name not in DEFAULT_SUITES:
-            blocks.append(Heading(suite.name + " (advisory)" * suite.advisory, 4))
-        blocks += _suite_blocks(suite, full)
-    folded = [
-        g for g in groups if g.excuse and g.jobs[0] not in report.jobs_giving(State.ACTION_REQUIRED)
-    ]
-    if own := [group for group in groups if group not in folded]:
-        blocks += [Paragraph(Strong("Failed jobs")), *job_blocks(own, lines=12 if full else 5)]
+            results.append(Heading(f"{suite.name} (advisory)" if suite.advisory else suite.name, 4))
+        results += _suite_blocks(suite, full)
+    blocks += [*jobs, *results] if _stopping_jobs(report) else [*results, *jobs]
+    if not is_early:
+        blocks += [*gap_blocks(report.gaps), *open_check_blocks(report.open_checks)]
+        blocks += _accepted_blocks(report.acceptances, report.own_findings)
     if report.still_broken and lists_breakages:
         title = Paragraph([Strong("Broken on"), " ", Code(report.subject.branch, 60)])
         blocks += [title, breakage_table(report.still_broken)]
@@ -91,7 +102,8 @@ def note_blocks(notes: Sequence[Note]) -> list[Block]:
 
 def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
     blocks = gap_blocks(suite.gaps, "Not here yet" if suite.waiting else "Missing data")
-    if suite.tests:
+    blocks += map(_not_run_block, suite.not_run)
+    if suite.tests and (suite.has_results or not suite.not_run):
         blocks += tests.failure_blocks(
             suite.tests, suite.parity.reference if suite.parity else None
         )
@@ -106,14 +118,42 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
     if full and suite.platform_benchmarks.changes:
         blocks += platform_blocks(suite.platform_benchmarks, suite.gaps)
     blocks += _baseline_caveats(suite)
-    for acceptance in suite.acceptances:
-        if not (covered := len(suite.covered_by(acceptance))):
-            continue
-        of = f" {covered:,} of {len(suite.findings | suite.doubts):,} findings and gaps: "
-        accepted: list[Span] = [Strong("Accepted"), " by ", Code(acceptance.who), ",", of]
-        blocks.append(Paragraph([*accepted, Code(acceptance.reason, 400)]))
+    blocks += _accepted_blocks(list(map(suite.by_key, suite.acceptances)), suite.findings)
     # A note on the comparison itself bears on the verdict. One on a file does not.
     return blocks + note_blocks([note for note in suite.notes if full or note.file is None])
+
+
+def _not_run_block(not_run: NotRun) -> Block:
+    jobs = some_of([Code(job, 100) for job in not_run.jobs], _NAMED_JOBS)
+    what = f"The {not_run.what}"
+    match not_run.reason:
+        case "stopped_by_a_job":
+            return Paragraph([f"{what} have no results, because ", *jobs, " failed."])
+        case "skipped_by_filter":
+            return Paragraph([f"{what} did not run, because the workflow skipped ", *jobs, "."])
+        case "skipped_jobs":
+            advice = ". Have them run. If such a change is not meant to, set the suite's "
+            said = f"{what} did not run, because the workflow skipped "
+            return Paragraph([said, *jobs, advice, Code("paths"), " in the config."])
+        case "not_applicable":
+            return Paragraph(f"{what} do not apply to this change.")
+
+
+def _accepted_blocks(acceptances: Sequence[Acceptance], findings: Sequence[Finding]) -> list[Block]:
+    blocks: list[Block] = []
+    for acceptance in acceptances:
+        if covered := len({finding.key for finding in findings if acceptance.covers(finding)}):
+            total = len({finding.key for finding in findings if finding.key})
+            who: list[Span] = [Strong("Accepted"), " by ", Code(acceptance.who)]
+            of = f", {covered:,} of {total:,} findings and gaps: "
+            blocks.append(Paragraph([*who, of, Code(acceptance.reason, 400)]))
+    return blocks
+
+
+def _stopping_jobs(report: Report) -> set[str]:
+    """The names of the failed jobs that kept tests or benchmarks from running."""
+    not_run = (each for suite in report.suites for each in suite.not_run)
+    return {job for each in not_run if each.reason == "stopped_by_a_job" for job in each.jobs}
 
 
 def _context(report: Report, is_early: bool) -> list[Text]:
@@ -161,7 +201,7 @@ def _baseline_caveats(suite: SuiteReport) -> list[Block]:
 
 def _unrelated_count(report: Report) -> str:
     count = sum(tests.unrelated_count(suite.tests) for suite in report.suites if suite.tests)
-    count += sum(bool(job.excuse) for job in report.jobs_giving(State.NEUTRAL))
+    count += sum(job.reason == "unrelated_job" for job in report.jobs)
     return counted(count, "unrelated failure") if count else ""
 
 
@@ -187,17 +227,44 @@ def _unrelated_blocks(report: Report, excused: Sequence[JobGroup]) -> list[Block
 
 
 def _next_steps(report: Report) -> list[Block]:
-    if not report.suites and not report.jobs and not report.waiting:
+    if not (report.suites or report.jobs or report.waiting or report.not_run or report.gaps):
         return [Paragraph(FIRST_STEP), Listing(UPLOAD_STEP)]
-    can_act = report.takes_commands and report.subject.pull_request
-    if not can_act or report.state in (State.WAITING, State.SUCCESS):
+    if not report.subject.pull_request or report.state in (State.WAITING, State.SUCCESS):
         return []
-    blocking = [s for s in report.suites if s.state in (State.FAILURE, State.ACTION_REQUIRED)]
+    return [*_commands(report), *_exemption(report)]
+
+
+def _commands(report: Report) -> list[Block]:
+    if not report.takes_commands:
+        return []
     commands = ["/parity why", "/parity rerun"] if report.jobs else []
-    commands += [f"/parity accept {suite.name} <reason>" for suite in blocking]
+    commands += [f"/parity accept {suite} <reason>" for suite in worth_accepting(report)]
     quarantines = [c for s in report.suites if s.tests for c in quarantine_commands(s.tests)]
     commands += quarantines[:2]
     if not commands:
         return []
     *first, last = (Code(command, 400) for command in commands)
     return [Paragraph(["Next: ", *joined([joined(first, ", "), last], " or "), "."])]
+
+
+def worth_accepting(report: Report) -> list[str]:
+    """The suites with something to accept. A job that stopped the tests is to be mended instead."""
+    stopping = _stopping_jobs(report)
+    keys = {job.finding.key for job in report.jobs if job.finding and job.name in stopping}
+    offered = (each for each in report.findings if each.blocks and each.key not in {"", *keys})
+    return list(dict.fromkeys(each.suite for each in offered))
+
+
+def _exemption(report: Report) -> list[Block]:
+    """The line of config that keeps these jobs from blocking."""
+    blocking = {finding.key for finding in report.own_findings if finding.blocks}
+    names = [job.name for job in report.jobs if job.finding and job.finding.key in blocking]
+    names = [name for name in dict.fromkeys(names) if name not in _stopping_jobs(report)]
+    if not names:
+        return []
+    globs = ", ".join(
+        f'"{glob}"' for glob in (_NOT_IN_A_GLOB.sub("?", n) for n in names[:_NAMED_JOBS])
+    )
+    line = f"optional_jobs: [{globs}]"
+    where: list[Span] = [" to ", Code(CONFIG_PATH), " on the default branch."]
+    return [Paragraph(["If a job should never block, add ", Code(line, 600), *where])]

@@ -96,7 +96,7 @@ def _candidates(listing: RunListing, suite: SuiteConfig) -> Iterator[ChosenArtif
         if platform is None:
             continue
         label = replace(label, platform=platform)
-        jobs = [uploader] if uploader else _named_like(label, latest, suite)
+        jobs = [uploader] if uploader else named_like(label, latest, suite)
         if jobs and all(is_excluded(job, suite) for job in jobs):
             continue
         since = [job for job in latest if job.name == uploader.name] if uploader else jobs
@@ -114,7 +114,7 @@ def _platform(run: Run, job: Job | None, label: Label, suite: SuiteConfig) -> st
         name
         for name, platform in suite.platforms_of(run).items()
         if platform.workflow or platform.job
-        if not platform.job or not job or matches([platform.job], job.name)
+        if not platform.job or not job or matches(platform.job, job.name)
     ]
     captured = any("{platform}" in pattern for pattern in suite.artifact)
     if fitting and (job or len(fitting) == 1) and not captured:
@@ -126,11 +126,12 @@ def _platform(run: Run, job: Job | None, label: Label, suite: SuiteConfig) -> st
     return label.platform
 
 
-def _named_like(label: Label, jobs: Sequence[Job], suite: SuiteConfig) -> list[Job]:
+def named_like(label: Label, jobs: Sequence[Job], suite: SuiteConfig) -> list[Job]:
+    """Those of the jobs whose names say most of what the label does."""
     platform = suite.platforms.get(label.platform)
     jobs = list(jobs)
     if platform and platform.job:
-        jobs = [job for job in jobs if matches([platform.job], job.name)] or jobs
+        jobs = [job for job in jobs if matches(platform.job, job.name)] or jobs
     for part in (label.platform, label.group, "" if label.shard is None else str(label.shard)):
         wanted = set(words(part))
         jobs = [job for job in jobs if wanted <= set(words(job.name))] or jobs

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import func, select
 
-from bot.model.report import Acceptance
+from bot.model.findings import Acceptance
 from bot.model.tasks import Request, SubjectKey
 from bot.store.database import Database, where
 from bot.store.tables.commands import acceptances, commands

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from bot.model.report import State
+from bot.model.findings import State
 from bot.model.tasks import SubjectKey, Task
 from bot.store.database import Database, where
 from bot.store.sightings import Sightings

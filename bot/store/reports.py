@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlalchemy import Row, select
 
-from bot.model.report import Report, State
+from bot.model.findings import State
+from bot.model.report import Report
 from bot.model.tasks import SubjectKey
 from bot.store.backlogs import Backlogs, Line
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
@@ -90,7 +91,7 @@ class Reports:
     ) -> None:
         """`archiving` names the suites that keep an archive now."""
         old = self.find(subject)
-        concerns = {suite.name: sorted(suite.findings | suite.doubts) for suite in report.suites}
+        concerns = report.concerns
         before = (old.archived or []) if old else []
         wanted = {*before, *(archiving if _may_be_archived(subject, trusted) else ())}
         archived = sorted(wanted.intersection(concerns)) or before

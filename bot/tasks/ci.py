@@ -12,8 +12,11 @@ from bot.gather.from_job import bystanders, job_target, without_waiting
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.model.ci import Run
-from bot.model.report import Report, State
+from bot.model.findings import State
+from bot.model.report import Report
 from bot.render.checks import MARKER, comment_body
+from bot.render.document import Block, Code, Heading, Link, Paragraph
+from bot.render.writers.markdown import markdown
 from bot.tasks.publish import has_news, publish_comment
 
 JOB_LOGIN = "github-actions[bot]"
@@ -50,6 +53,8 @@ def look_from_job(
         target = replace(target, runs=[each for each in target.runs if each not in left_out])
         evidence = gather(context, target, suites, reader=reader).evidence
         awaited = [*evidence.waiting, *(what for s in evidence.suites for what in s.waiting)]
+        if evidence.awaited_checks and not awaited:
+            awaited = evaluate(evidence).all_waiting
         left = ((context.waits_until or context.now) - context.now).total_seconds()
         if not awaited or left <= 0 or context.github.api.counted >= _MOST_CALLS:
             report = replace(evaluate(without_waiting(evidence)), takes_commands=False)
@@ -77,3 +82,14 @@ def comment_from_job(context: Context, outcome: Outcome, url: str) -> list[str]:
         as_job = replace(context, own_login=JOB_LOGIN)
         publish_comment(as_job, pull.number, comment_body(report, url), create and not by_app)
     return reasons
+
+
+def withdraw_comment(context: Context, pull: int | None, sha: str, url: str) -> None:
+    """Replaces the verdict on an earlier commit, which an error would otherwise leave standing."""
+    if pull and context.github.code.pull(pull).head_sha == sha:
+        blocks: list[Block] = [
+            Heading("⚠️ No verdict: the job that makes this report failed"),
+            Paragraph([Code(sha[:7]), " · ", Link("Its log", url), " says why. Run it again."]),
+        ]
+        as_job = replace(context, own_login=JOB_LOGIN)
+        publish_comment(as_job, pull, f"{markdown(blocks).strip()}\n\n{MARKER}", create=False)

@@ -6,8 +6,9 @@ import polars as pl
 
 from bot.compare.tests.flakes import failures_to_remember
 from bot.model.ci import PullRequest
+from bot.model.findings import State
 from bot.model.quarantine import CLEAN_RUNS, Quarantine
-from bot.model.report import Report, State
+from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
 from bot.model.tests import ever_failed
 from bot.tasks.context import TaskContext

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bot.model.ci import Check
-from bot.model.report import State
+from bot.model.findings import State
 from bot.model.tasks import Request, SubjectKey, Task
 from bot.render.checks import MARKER, MAX_BYTES, ROLL_UP
 from bot.render.document import Code, Heading, Paragraph

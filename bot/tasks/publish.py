@@ -14,6 +14,7 @@ from bot.render.checks import MARKER, PendingAnnotation
 
 # However the failures' paths are spelled, they cost no more calls than this.
 _MOST_LOOKUPS = 40
+_PASSES = ("success", "neutral")
 
 
 def publish_checks(
@@ -45,6 +46,9 @@ def publish_checks(
         if old is None or reopens or (old.annotation_count and not annotated):
             checks.create(sha, check, annotations)
         else:
+            # When it first passed tells later whether another App's check was waiting for it.
+            if old.conclusion in _PASSES and check.conclusion in _PASSES:
+                check = replace(check, ended_at=old.ended_at)
             checks.update(old.id, check, () if annotated else annotations)
 
 
@@ -73,17 +77,13 @@ def publish_comment(
 
 def has_news(report: Report) -> bool:
     """Whether it is worth a new comment."""
-    return bool(
-        report.unexplained_jobs
-        or report.reruns
-        or any(
-            suite.tests
-            or suite.benchmarks.changes
-            or suite.benchmarks.without_baseline
-            or (suite.doubts and not suite.waiting)
-            for suite in report.suites
-        )
+    has_results = any(
+        suite.tests or suite.benchmarks.changes or suite.benchmarks.without_baseline
+        for suite in report.suites
     )
+    waiting = {suite.name for suite in report.suites if suite.waiting}
+    has_findings = any(each.key and each.suite not in waiting for each in report.findings)
+    return bool(has_results or has_findings or report.unexplained_jobs or report.reruns)
 
 
 def is_ours(context: Context, comment: Comment) -> bool:

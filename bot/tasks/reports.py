@@ -9,12 +9,12 @@ from bot.gather.target import Target, commit_behind, commit_target, run_target
 from bot.gather.trust import STANDALONE_EVENTS, is_dispatched_by_us, is_trusted
 from bot.model.ci import Check, PullRequest
 from bot.model.digests import digest
-from bot.model.report import Report, State
+from bot.model.findings import State
+from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
 from bot.render.checks import PendingAnnotation, as_comment, checks_of, config_check
 from bot.render.headline import headline
 from bot.render.writers.markdown import remasked
-from bot.results.completeness.runs import NOT_RUN
 from bot.store.reports import Rendering
 from bot.tasks.context import TaskContext
 from bot.tasks.flakes import remember_flakes
@@ -157,7 +157,7 @@ def record(
 
 def _may_be_early(report: Report) -> bool:
     """Runs appear one by one, so both a pass and a workflow that has not run may be premature."""
-    not_run = any(gap.about == NOT_RUN for suite in report.suites for gap in suite.gaps)
+    not_run = any(gap.kind == "not_started" for gap in report.all_gaps)
     return not_run or report.state in (State.NEUTRAL, State.SUCCESS)
 
 

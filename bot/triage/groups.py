@@ -11,11 +11,15 @@ def group_jobs(jobs: Sequence[FailedJob]) -> list[JobGroup]:
 
     A knock-on failure joins the first group of its workflow, or stands alone if there is none.
     """
-    workflows = {job.workflow for job in jobs if not job.diagnosis.knock_on}
+
+    def follows(job: FailedJob) -> bool:
+        return job.consequence or (job.diagnosis.knock_on and not job.required)
+
+    workflows = {job.workflow for job in jobs if not (follows(job) or job.diagnosis.knock_on)}
     by_cause: dict[Hashable, list[FailedJob]] = {}
     knock_ons: dict[str, list[FailedJob]] = {}
     for index, job in enumerate(jobs):
-        if job.diagnosis.knock_on and job.workflow in workflows and not job.required:
+        if follows(job) and job.workflow in workflows:
             knock_ons.setdefault(job.workflow, []).append(job)
         else:
             by_cause.setdefault(_key(job) or index, []).append(job)
@@ -34,4 +38,4 @@ def _key(job: FailedJob) -> Hashable:
         same = diagnosis.next_step
     else:
         same = diagnosis.fingerprint
-    return (same, diagnosis.category, job.excuse, job.explained, job.required) if same else None
+    return (same, diagnosis.category, job.excuse, job.reason) if same else None

@@ -2,7 +2,8 @@
 
 from bot.gather.context import Context
 from bot.github.errors import GitHubError, RefusedError
-from bot.model.report import Report, State, Verdict
+from bot.model.findings import FAILS, Verdict, verdict_of
+from bot.model.report import Report
 from bot.render.checks import annotations_of
 from bot.render.report import report_blocks
 from bot.render.writers.markdown import fitted
@@ -24,12 +25,10 @@ _READ_ONLY = (
 )
 
 
-def verdict_of(report: Report) -> Verdict:
-    """The job is the check, so an advisory suite does not fail it. Silence does."""
-    if report.state == State.FAILURE:
-        return "findings"
-    sure = report.suites and report.state in (State.SUCCESS, State.NEUTRAL)
-    return "clean" if sure else "incomplete"
+def job_verdict(report: Report) -> Verdict:
+    """The job is the check, so a waived finding does not fail it. Silence does."""
+    is_silent = not (report.suites or report.not_run)
+    return verdict_of((finding.effect for finding in report.findings), is_silent)
 
 
 def deliver(job: Job, context: Context, outcome: Outcome) -> None:
@@ -48,13 +47,14 @@ def deliver(job: Job, context: Context, outcome: Outcome) -> None:
 
 def _outputs(report: Report) -> dict[str, str | int]:
     suites = report.suites
+    slower = (change for suite in suites for change in suite.benchmarks.having("regressed"))
     return {
-        "verdict": verdict_of(report),
+        "verdict": job_verdict(report),
         "new-failures": sum(suite.test_count("new_failures") for suite in suites),
-        "slower-benchmarks": len({c.benchmark for s in suites for c in s.slowdowns.values()}),
-        "findings": sum(len(suite.findings) for suite in suites),
-        "gaps": sum(len(suite.gaps) for suite in suites),
-        "failed-jobs": len(report.unexplained_jobs),
+        "slower-benchmarks": len({change.benchmark for change in slower}),
+        "findings": len({f.key for f in report.findings if f.key and f.own_effect == FAILS}),
+        "gaps": len(report.all_gaps),
+        "failed-jobs": sum(not job.consequence for job in report.unexplained_jobs),
     }
 
 
@@ -79,7 +79,7 @@ def _not_posted(job: Job, reason: str) -> None:
 
 def _annotate(context: Context, report: Report) -> None:
     pending = [each for suite in report.suites for each in annotations_of(suite)]
-    level = "warning" if verdict_of(report) == "clean" else "error"
+    level = "warning" if job_verdict(report) == "clean" else "error"
     try:
         placed = placed_annotations(context, report.subject.sha, pending[:_MOST_ANNOTATIONS])
     except GitHubError as error:

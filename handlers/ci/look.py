@@ -1,17 +1,21 @@
 """From a job to its report and exit status."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+from bot.config.schema import Config
+from bot.gather.context import LiveConfig
 from bot.github.caches import trusted_keys
+from bot.github.errors import GitHubError
 from bot.github.inside import ActionsFromInside, OwnJob
 from bot.model.notices import UserError
 from bot.store.copy_folder import CopyFolder
-from bot.tasks.ci import look_from_job
+from bot.tasks.ci import look_from_job, withdraw_comment
 from handlers.ci import runner
 from handlers.ci.cache import key_to_save
-from handlers.ci.delivery import deliver, verdict_of
+from handlers.ci.delivery import deliver, job_verdict
 from handlers.ci.variables import Job
 from handlers.report_files import EXIT_STATUS, write_whole_report
 from handlers.storeless import storeless_context
@@ -23,12 +27,18 @@ def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float,
     subject = github.actions.run(job.subject_id)
     own = OwnJob(job.run_id, env.get("GITHUB_JOB", ""), env.get("RUNNER_NAME", ""))
     github.actions = ActionsFromInside(github.api, github.actions.path, own=own, subject=subject)
-    copies = _copies(cache, bool(cache_key) and cache_key in trusted_keys(github, job.ref))
-    context = storeless_context(github, env)
-    waits_until = context.now + timedelta(seconds=wait)
-    context = replace(context, copies=copies, past_runs=past, waits_until=waits_until)
-    merge_sha = env.get("GITHUB_SHA", "") if job.is_in_subject else ""
-    outcome = look_from_job(context, subject.id, job.pull, merge_sha, runner.log)
+    try:
+        copies = _copies(cache, bool(cache_key) and cache_key in trusted_keys(github, job.ref))
+        context = storeless_context(github, env)
+        waits_until = context.now + timedelta(seconds=wait)
+        context = replace(context, copies=copies, past_runs=past, waits_until=waits_until)
+        merge_sha = env.get("GITHUB_SHA", "") if job.is_in_subject else ""
+        outcome = look_from_job(context, subject.id, job.pull, merge_sha, runner.log)
+    except (GitHubError, UserError):
+        with suppress(GitHubError):
+            context = storeless_context(github, env, LiveConfig(Config()))
+            withdraw_comment(context, job.pull, subject.sha, job.url)
+        raise
     if outcome is None:
         text = "This commit is no longer a pull request's head, so it was not compared."
         runner.add_summary(env, text)
@@ -41,8 +51,8 @@ def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float,
     if key := key_to_save(job, github.repo, subject):
         copies.trim()
         runner.set_outputs(env, {"save-key": key})
-    verdict = verdict_of(outcome.report)
-    if not outcome.report.suites and verdict != "findings":
+    verdict = job_verdict(outcome.report)
+    if not (outcome.report.suites or outcome.report.not_run or outcome.report.concerns):
         raise UserError("nothing to compare: no artifact holds test or benchmark results")
     return EXIT_STATUS[verdict]
 

@@ -9,8 +9,8 @@ from bot.model.notices import UserError
 from handlers.cli.options import out_option
 
 _PERMISSIONS = (
-    "The job needs `actions: read`, `checks: read`, `contents: read` and `pull-requests: write` "
-    "under `permissions`"
+    "The job needs `actions: read`, `checks: read`, `contents: read`, `statuses: read` and "
+    "`pull-requests: write` under `permissions`"
 )
 
 

@@ -17,6 +17,7 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
     """Run the real server against a GitHub stand-in, offline, and print the comment it posts."""
     from handlers.demo.bot_process import running_bot
     from handlers.demo.doubts import doubtful_pull_request
+    from handlers.demo.no_config import pull_requests_with_no_config
     from handlers.demo.standin.server import running
     from handlers.demo.story import earlier_weeks, own_pull_request, sample_pull_request
 
@@ -50,6 +51,14 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
         if base is None:
             click.echo("\nA second pull request, whose doubts are settled by re-runs:\n", err=True)
             click.echo(doubtful_pull_request(hub, bot.settle).comments[0].body)
+            click.echo("\nWith no config, what the check says of a pull request that:\n", err=True)
+            for what, each in pull_requests_with_no_config(hub, bot.settle).items():
+                check = next(
+                    c.fields
+                    for c in each.repo.checks[::-1]
+                    if (c.sha, c.fields["name"]) == (each.sha, "paritybot")
+                )
+                click.echo(f"{what}\n  {check['conclusion']}: {check['output']['title']}")
         if not once:
             click.echo(f"The dashboard is at {bot.url}/. Press Ctrl-C to stop.", err=True)
             with contextlib.suppress(KeyboardInterrupt):

@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape, quoteattr
 from handlers.demo.standin.state import Files
 
 CONFIG = """\
+optional_jobs: [examples]
 suites:
   tests:
     reference: cuda

@@ -10,8 +10,8 @@ from bot.github.transport import Transport
 from handlers.setup.findings import Finding
 
 _OPTIONAL_WRITES = {"actions": "/parity rerun and /parity bench", "issues": "tracking issues"}
-# Only repositories with a merge queue miss these.
-_FOR_MERGE_QUEUES = ("merge_queues", "merge_group")
+# Only repositories with a merge queue miss the first two. Without statuses, the check says so.
+_NOT_VITAL = ("merge_queues", "merge_group", "statuses")
 _LEVELS = {"read": 1, "write": 2, "admin": 3}
 
 
@@ -148,5 +148,5 @@ def _listed(permissions: Mapping[str, str]) -> str:
 
 
 def _shortfall(needed: list[str], message: str, mend: str) -> Finding:
-    grave = any(name not in _FOR_MERGE_QUEUES for name in needed)
+    grave = any(name not in _NOT_VITAL for name in needed)
     return Finding("FAILED" if grave else "warning", message, mend)

@@ -16,7 +16,8 @@ from bot.compare.benchmarks.unsettled import unsettled
 from bot.config.schema import SuiteConfig
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
 from bot.model.measurements import Measurement
-from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, change_json
+from bot.render.headline import phrases
+from bot.render.sections.benchmarks import benchmark_blocks, change_json
 from bot.render.writers.terminal import terminal
 from tests.support.measurements import noisy, row
 
@@ -60,7 +61,7 @@ def test_each_benchmark_is_held_to_its_own_noise():
     head[-1].value = past[-1][-1].value = 100
     result = compare([*past, scaled(head, steady0=1.2, steady1=0.7, jumpy=1.2)])
     assert moved(result) == {"steady0": "regressed", "steady1": "improved"}
-    (finding,) = result.findings
+    (finding,) = result.worse
     assert finding.noise < 0.03 < result.changes[-1].noise
     assert (len(finding.recent), finding.recent[-1]) == (20, finding.head)
     assert re.search("[▁▂]{19}█", report(result))
@@ -92,7 +93,7 @@ def test_another_attempt_clears_a_spike_and_confirms_a_slowdown():
     attempts = {"earlier_attempts": [scaled(first, steady0=1.3, steady1=1.3)]}
     result = compare([*past, scaled(second, steady1=1.3)], **attempts)
     assert moved(result) == {"steady1": "regressed"}
-    assert result.findings[0].reason == "confirmed"
+    assert result.worse[0].reason == "confirmed"
 
 
 def test_a_slowdown_seen_once_is_unsettled_until_its_job_runs_again():
@@ -112,7 +113,7 @@ def test_a_last_attempt_on_a_fast_machine_neither_clears_nor_shows_a_gain():
     *past, first, second, third = suite_runs(60)
     past = [on(run, 0.7 if number % 4 == 1 else 1) for number, run in enumerate(past)]
     *earlier, head = (scaled(run, steady0=1.2) for run in (first, second, on(third, 0.7)))
-    (finding,) = compare([*past, head], earlier_attempts=earlier).findings
+    (finding,) = compare([*past, head], earlier_attempts=earlier).worse
     assert (finding.name, finding.head) == ("steady0", earlier[1][0].value)
     assert finding.change == pytest.approx(0.2, abs=0.03)
 
@@ -145,8 +146,8 @@ def test_three_attempts_settle_a_count_that_flickers(earlier, outcome):
 def test_a_whole_suite_slowdown_is_one_finding():
     *past, head = suite_runs()
     result = compare([*past, scaled(head, **dict.fromkeys(NOISE, 1.3))])
-    assert len(result.findings) >= 11
-    assert benchmark_headline(result) == ["a slowdown across the benchmark suite"]
+    assert len(result.worse) >= 11
+    assert phrases(result.findings()) == ["a slowdown across the benchmark suite"]
 
 
 def test_a_short_history_leaves_the_threshold_rule():
@@ -161,7 +162,7 @@ def test_history_in_another_unit_is_converted():
     in_ms = [[replace(row, value=row.value / 1000, unit="ms") for row in run] for run in past]
     result = compare([*in_ms, base, scaled(head, steady0=1.2)])
     assert moved(result) == {"steady0": "regressed"}
-    assert result.findings[0].recent[0] == pytest.approx(100, rel=0.05)
+    assert result.worse[0].recent[0] == pytest.approx(100, rel=0.05)
 
 
 def test_history_from_other_hardware_is_not_used():
@@ -179,7 +180,7 @@ def test_a_platform_keeps_its_history_among_another_platforms_runs():
     *rare, rare_base, rare_head = suite_runs(platform="rare")
     *busy, busy_base, busy_head = suite_runs(130, seed=1, platform="busy")
     head = scaled(rare_head, steady0=1.25) + busy_head
-    (finding,) = compare([*rare, *busy, rare_base + busy_base, head]).findings
+    (finding,) = compare([*rare, *busy, rare_base + busy_base, head]).worse
     assert (finding.platform, finding.name) == ("rare", "steady0")
 
 
@@ -254,5 +255,5 @@ def test_any_history_gives_a_report(runs, better, exact):
     result = compare([rows(run) for run in runs])
     json.dumps([change_json(change) for change in result.changes], allow_nan=False)
     assert bool(report(result, full=True)) == bool(result.changes)
-    for finding in result.findings:
+    for finding in result.worse:
         assert (finding.head > finding.base) == (better == "lower")

@@ -9,7 +9,8 @@ from bot.compare.benchmarks import compare_benchmarks, compare_platforms
 from bot.config.schema import SuiteConfig
 from bot.model.changes import VersionChange
 from bot.model.notices import Gap
-from bot.render.sections.benchmarks import benchmark_blocks, benchmark_headline, platform_blocks
+from bot.render.headline import phrases
+from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks
 from bot.render.writers.markdown import markdown
 from tests.support.measurements import row
 
@@ -31,7 +32,7 @@ def test_the_comment_unfolds_only_what_changed():
     head = [row("kl_div", 401, case="(8, 512)", command="run kl_div"), *base[1:], row("new", 1)]
     result = compare(base, head)
     comment = report(result, versions=[VersionChange("torch", "2.9", "2.10")])
-    assert benchmark_headline(result) == ["1 slower benchmark"]
+    assert phrases(result.findings()) == ["1 slower benchmark"]
     assert "| `kl_div` `(8, 512)` | 312 µs | 401 µs | **29% slower** |" in split_up(comment)
     assert "1 slower, 1 still failing, 1 unchanged, 1 added" in comment
     assert "threshold only (5%)" in comment
@@ -46,7 +47,7 @@ def test_a_broken_benchmark_counts_once_and_shows_no_speed_up():
     base = [row("a", 100, metric=metric) for metric in ("time", "cpu")]
     head = [row("a", 1, metric=m.metric, status="wrong", detail="max error 3") for m in base]
     result = compare(base, head)
-    assert benchmark_headline(result) == ["1 broken benchmark"]
+    assert phrases(result.findings()) == ["1 broken benchmark"]
     assert report(result, full=True).count("wrong answer: `max error 3`") == 1
     assert "faster" not in report(result, full=True)
 

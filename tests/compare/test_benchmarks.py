@@ -248,7 +248,7 @@ def test_another_tool_that_solves_the_same_problems_is_a_yardstick_too():
 
     slower = [replace(each, value=each.value * 2) for each in run(10)[:2]] + run(10)[2:]
     by_blas = compare(run(10), slower, {"reference": "blas"})
-    assert {change.variant for change in by_blas.findings} == {"iree", "torch"}
+    assert {change.variant for change in by_blas.worse} == {"iree", "torch"}
     assert len(by_blas.against["blas"]) == 2
 
 

@@ -175,3 +175,33 @@ def test_what_a_failed_set_up_hid_on_the_base_is_not_new(compare, name):
         return report([case(name, fails(error), classname="org.shop.CartTest"), *ran()], "shop")
 
     assert compare(side(name, OTHER), side("pays", BUG)).status == 3
+
+
+def test_the_first_line_counts_what_was_switched_off_and_the_comment_names_it(compare):
+    head = ran({1: "skip", 2: XFAIL.format("bug 12")}, range(38))
+    done = compare(ran(), head)
+    first, _, rest = done.text.partition("\n")
+    assert first.startswith("### ✅") and done.status == 0
+    assert first.endswith("; 2 tests removed, 1 test newly skipped, 1 test newly expected to fail")
+    assert all(f"test_{number}`" in rest for number in (1, 2, 38, 39)) and "bug 12" in rest
+
+
+@pytest.mark.parametrize(
+    ("head", "most", "status"),
+    [
+        (ran({1: "skip"}), "0%", 3),
+        (ran({1: "skip"}, range(41)), "0%", 3),
+        (ran({1: "xfail"}), "2%", 3),
+        (ran({1: "skip"}), "3%", 0),
+        (ran(numbers=range(1, 41)), "0%", 0),
+    ],
+    ids=["a skip", "a skip and a new test", "an xfail", "within the limit", "a rename"],
+)
+def test_max_lost_means_what_it_says(compare, head, most, status):
+    assert compare(ran(), head, "--max-lost", most).status == status
+
+
+def test_an_expected_failure_that_passes_is_named(compare):
+    done = compare(ran({7: "xfail"}), ran())
+    assert (done.status, done.lists) == (0, {"fixed": 1})
+    assert "Remove the marker" in done.text and "test_7`" in done.text

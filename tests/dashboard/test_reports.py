@@ -10,9 +10,9 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+from bot.model.findings import Acceptance
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap
-from bot.model.report import Acceptance
 from bot.model.results import Results
 from bot.model.tasks import SubjectKey
 from tests.dashboard import busy as story
@@ -67,7 +67,14 @@ def test_a_token_in_a_name_is_in_no_output_and_no_search_spells_it(api, shown, t
     head = results([Gap(TOKEN, "cut off")], timed, cuda=[test], rocm=[test | FAILED])
     report = story.report_of(unit=head)
     [suite] = report.suites
-    accepted = replace(suite, acceptances=(Acceptance("ada", "known", suite.doubts),))
+    accepted = replace(
+        suite,
+        acceptances=(
+            Acceptance(
+                "ada", "known", frozenset(f.key for f in suite.findings if f.effect == "unsure")
+            ),
+        ),
+    )
     report = replace(report, suites=(accepted,))
     path = shown(report)
     files = [f"/files/{name}" for name in api(path)["report"]["files"]]

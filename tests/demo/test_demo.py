@@ -14,10 +14,12 @@ def test_the_samples_show_each_kind_of_finding(tmp_path):
     command = [sys.executable, "-m", "handlers", "demo", "--once"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, timeout=180)
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
-    first, second, _ = done.stdout.split("<!-- paritybot -->")
-    assert "1 new test failure, 1 new disagreement, 1 slower benchmark\n" in first
+    first, second, rest = done.stdout.split("<!-- paritybot -->")
+    assert "1 new test failure, 1 new disagreement, 1 slower benchmark; 1 test newly" in first
     assert "1 also failing on main" in first
     assert "confirmed by another attempt" in second and "failed, then passed" in second
+    states = [line.split(":")[0].strip() for line in rest.splitlines() if line.startswith("  ")]
+    assert states == ["success", "neutral", "action_required", *["failure"] * 3, "success"]
     assert list(tmp_path.iterdir()) == []
 
 

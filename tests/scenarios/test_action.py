@@ -17,15 +17,15 @@ from tests.support.runner import ACTION, ROOT, run_action
 
 WORKFLOWS = sorted(file for file in (ROOT / "examples").iterdir() if file.name != "paritybot.yml")
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
-GATE = TUTORIAL.split("```yaml\n")[2].partition("```")[0]
+WORKFLOW = (ROOT / "examples/pytest.yml").read_text()
 VERDICT = "### ❌ This pull request needs attention: 1 new test failure"
 
 
 def test_the_tutorial_with_the_action(hub, tmp_path):
-    name, files = f"org-{uuid.uuid4().hex[:8]}/shop", {".github/paritybot.yml": GATE}
+    name, files = f"org-{uuid.uuid4().hex[:8]}/shop", {".github/workflows/ci.yml": WORKFLOW}
     repo = hub.create_repo(name, files, installed=False)
     checkout = write(tmp_path / "checkout", {"click.py": "raise SystemExit(9)"})
-    workflow = yaml.safe_load((ROOT / "examples/pytest.yml").read_text())
+    workflow = yaml.safe_load(WORKFLOW)
     allowed = {
         k.replace("-", "_"): v for k, v in workflow["jobs"]["paritybot"]["permissions"].items()
     }
@@ -49,7 +49,7 @@ def test_the_tutorial_with_the_action(hub, tmp_path):
 
 
 def test_the_tutorial_with_the_app(bot, new_repo):
-    repo = new_repo(GATE)
+    repo = new_repo()
     land(repo, {"junit": junit(total="pass")})
     pull = propose(repo, {"junit": junit(total="fail")})
     bot.settle()
@@ -102,6 +102,8 @@ def test_the_examples_and_the_pages_agree_with_the_action():
         ]
         [ours] = [step for step in steps if "/paritybot@" in step.get("uses", "")]
         assert ours.get("with", {}).keys() <= ACTION["inputs"].keys()
+        last = yaml.safe_load(file.read_text())["jobs"].get("paritybot", {})
+        assert "needs" not in last or last["if"] == "always()"
     example, page = (
         (ROOT / "examples/pytest.yml").read_text(),
         (ROOT / "docs/action.md").read_text(),

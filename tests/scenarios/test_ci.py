@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 
+from handlers.demo.samples import job_log
 from tests.scenarios.story import MARKER, comment, finished, first_line, land
 from tests.support import cli
 from tests.support.jobs import commands, start_job
@@ -261,3 +262,47 @@ def test_another_workflows_runs_do_not_hide_a_flake(repo, ci):
     finished(pull.start_run("other.yml"), {"junit": junit(c="pass")})
     job = ci(after_tests(pull.start_run(), {"junit": junit(a="pass", b=timeout)}), pull)
     assert (job.status, "known-flaky" in first_line(pull)) == (0, True)
+
+
+@pytest.mark.parametrize("red", ["job", "workflow", "status"])
+def test_whatever_has_failed_fails_the_job(repo, ci, red):
+    pull = repo.open_pull()
+    run = after_tests(pull.start_run(), GREEN)
+    if red == "status":
+        repo.set_status(pull.sha, "buildkite/shop", "failure")
+    else:
+        lint = run if red == "job" else pull.start_run("lint.yml")
+        lint.job("lint", "failure", log=job_log("ruff check", "a.py:1:8: F401 `os` is unused"))
+        if red == "workflow":
+            lint.finish()
+    job = ci(run, pull)
+    assert (job.status, job.outputs["failed-jobs"]) == (1, "1")
+    assert "optional_jobs" in comment(pull) and "/parity " not in comment(pull)
+
+
+@pytest.mark.parametrize(("config", "status"), [("", 0), ("required_jobs: ['*', kite]", 3)])
+def test_another_ci_is_awaited_only_if_the_config_says_so(repo, ci, config, status):
+    configure(repo, config)
+    pull = repo.open_pull()
+    repo.set_status(pull.sha, "kite", "pending")
+    assert ci(after_tests(pull.start_run(), GREEN), pull).status == status
+
+
+def test_a_job_that_may_not_read_statuses_passes_and_names_the_fix(repo, ci):
+    pull = repo.open_pull()
+    assert ci(after_tests(pull.start_run(), GREEN), pull, statuses="none").status == 0
+    assert "statuses: read" in first_line(pull)
+
+
+@pytest.mark.parametrize(("file", "status"), [("docs/a.md", 0), ("cart.py", 3)])
+def test_skipped_tests_pass_for_a_change_to_the_docs(repo, ci, file, status):
+    pull = repo.open_pull(files={file: "new"})
+    assert ci(after_tests(pull.start_run(), {}, "skipped"), pull).status == status
+
+
+def test_an_error_takes_the_earlier_verdict_back(repo, ci):
+    pull = repo.open_pull()
+    assert ci(after_tests(pull.start_run(), GREEN), pull).status == 0
+    pull.push()
+    assert ci(after_tests(pull.start_run(), RED), pull, contents="none").status == 2
+    assert first_line(pull).startswith("### ⚠️ No verdict")

@@ -22,6 +22,7 @@ def use_everything(bot, new_repo):
     repo.commit()
     pull = repo.open_pull(files={".github/paritybot.yml": "comment: often"})
     run = pull.start_run()
+    repo.set_status(pull.sha, "buildkite/shop", "failure", "Build 7 failed")
     bot.settle()
     run.job("test", "failure", log=job_log("pytest"), annotations=["Process completed"])
     finished(run, {"junit": {"a.xml": suite(case("a", "fail", file="cart.py"))}})

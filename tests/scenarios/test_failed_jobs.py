@@ -30,11 +30,10 @@ def test_the_cause_is_shown_and_jobs_with_one_cause_share_it(bot, repo):
     land(repo, {"junit": junit(a="pass")})
     pull = pull_with(repo, {"junit": junit(a="pass")}, linux=COMPILE, macos=COMPILE, docs=DISK)
     bot.settle()
-    assert states(repo, pull.sha) == {"paritybot": "neutral", "paritybot / tests": "success"}
-    assert first_line(pull).endswith("needs attention: 2 failed jobs")
-    own, _, unrelated = comment(pull).partition("<details>")
-    assert own.count("'totl' was not declared") == 1
-    assert "No space left" in unrelated
+    assert states(repo, pull.sha) == {"paritybot": "failure", "paritybot / tests": "success"}
+    assert first_line(pull).endswith("2 failed jobs, 1 job failed on a fault of the infrastructure")
+    assert comment(pull).count("'totl' was not declared") == 1
+    assert "No space left" in comment(pull)
     assert TOKEN not in comment(pull)
 
 
@@ -50,7 +49,7 @@ def test_only_a_specific_error_on_the_base_is_an_excuse(bot, repo):
         False,
         True,
     )
-    assert all("needs attention" in first_line(pull) for pull in (bare, different))
+    assert (roll_up(bare), roll_up(different)) == ("action_required", "failure")
 
 
 def test_a_job_that_comes_and_goes_on_the_base_is_flaky(bot, repo):
@@ -63,7 +62,8 @@ def test_a_job_that_comes_and_goes_on_the_base_is_flaky(bot, repo):
         bot.settle()
         pulls.append(pull_with(repo, check=race))
         bot.settle()
-    assert ["1 job (flaky)" in comment(pull) for pull in pulls] == [False, True]
+    assert [roll_up(pull) for pull in pulls] == ["failure", "action_required"]
+    assert first_line(pulls[1]).endswith("1 flaky job failed")
 
 
 @pytest.mark.postgresql
@@ -75,7 +75,7 @@ def test_a_lost_runner_is_known_by_its_annotation(bot, repo):
     )
     run.finish()
     bot.settle()
-    assert "1 job (infrastructure)" in comment(pull)
+    assert first_line(pull).endswith("1 job failed on a fault of the infrastructure")
 
 
 def test_a_standing_test_failure_explains_its_own_job_and_no_other(bot, repo):
@@ -84,7 +84,7 @@ def test_a_standing_test_failure_explains_its_own_job_and_no_other(bot, repo):
     land(repo, red)
     alone, beside = pull_with(repo, red, test=log), pull_with(repo, red, test=log, lint=COMPILE)
     bot.settle()
-    assert (roll_up(alone), roll_up(beside)) == ("success", "neutral")
+    assert (roll_up(alone), roll_up(beside)) == ("success", "failure")
     assert first_line(beside).endswith("1 failed job")
 
 
@@ -100,7 +100,7 @@ def test_another_apps_check_is_read_from_its_own_output(bot, wire, repo):
         pull.sha, "Jenkins", "failure", {"title": "Prepare: error", "summary": summary}
     )
     bot.settle()
-    assert roll_up(pull) == "neutral"
+    assert roll_up(pull) == "action_required"
     assert all(
         part in comment(pull) for part in ("cannot run ssh", "Fetch sources", "Infrastructure")
     )
@@ -148,9 +148,18 @@ def test_an_old_failure_does_not_cover_for_a_job_that_broke_down(bot, repo):
     )
     bot.settle()
     assert [roll_up(pull) for pull in (crashed, disk, removed, silent)] == [
-        "action_required",
+        "failure",
         "action_required",
         "success",
-        "neutral",
+        "failure",
     ]
     assert "KeyError" in comment(silent)
+
+
+def test_a_script_that_says_as_little_as_on_the_base_is_explained_by_its_tests(bot, repo):
+    red, quiet = {"junit": junit(a="fail")}, job_log("./ci/all.sh", "done, with problems")
+    for run in (repo.start_run(), (pull := repo.open_pull()).start_run()):
+        run.job("everything", "failure", log=quiet, step="Run ./ci/all.sh")
+        finished(run, red)
+    bot.settle()
+    assert roll_up(pull) == "success"

@@ -71,7 +71,8 @@ def test_tests_may_go_with_their_own_file(bot, repo):
 
 
 @pytest.mark.parametrize(
-    ("config", "state"), [(None, "neutral"), ("suites: {tests: {max_lost: 100%}}", "success")]
+    ("config", "state"),
+    [(None, "action_required"), ("suites: {tests: {max_lost: 100%}}", "success")],
 )
 def test_a_small_file_that_stops_running_is_in_the_first_line(bot, new_repo, config, state):
     repo = new_repo(config)
@@ -79,7 +80,7 @@ def test_a_small_file_that_stops_running_is_in_the_first_line(bot, new_repo, con
     pull = propose(repo, files_of(scan=60), files={"src/sort.py": ""})
     bot.settle()
     assert roll_up(pull) == state
-    assert ("1 untouched test file no longer runs" in first_line(pull)) == (state == "neutral")
+    assert ("1 untouched test file no longer runs" in first_line(pull)) == (not config)
 
 
 def test_enabling_a_test_is_blamed_only_on_a_change_to_its_file(bot, repo):
@@ -144,7 +145,7 @@ def test_a_required_job_decides_the_roll_up(bot, new_repo, conclusion, details, 
     repo = new_repo("required_jobs: ['build*']")
     land(repo, GREEN)
     required = with_jobs(repo, GREEN, ("build (gcc)", conclusion, details), ("test", "success", {}))
-    other = with_jobs(repo, GREEN, ("docs", conclusion, details), ("test", "success", {}))
+    other = with_jobs(repo, GREEN, ("docs", conclusion, details), ("build", "success", {}))
     bot.settle()
     assert (roll_up(required), roll_up(other)) == (state, "neutral")
     assert "build (gcc)" in comment(required).partition("<details>")[0]
@@ -216,7 +217,7 @@ def test_a_job_that_ran_out_of_time_beside_a_failure_has_its_own_row(bot, repo):
         ("mac", "cancelled", {"log": CANCELLED}),
     )
     bot.settle()
-    assert first_line(pull).endswith("2 failed jobs")
+    assert first_line(pull).endswith("1 failed job, 1 job has no result")
     assert "**Cause unknown: timeout** · `gpu`" in comment(pull)
 
 
@@ -225,7 +226,7 @@ def test_jobs_past_the_limit_are_said_to_be_unread(bot, repo):
     pull = with_jobs(repo, GREEN, *((f"shard {n}", "failure", {"log": DISK}) for n in range(63)))
     bot.settle()
     assert first_line(pull).endswith(
-        "60 jobs failed for unrelated reasons, 3 more failed jobs not read"
+        "60 jobs failed on a fault of the infrastructure, 3 jobs have no result"
     )
     assert "only the logs of 60 failed jobs are read" in comment(pull)
 
@@ -313,6 +314,7 @@ def test_a_run_that_ends_before_its_required_jobs_begin(bot, new_repo, required,
     on_base.job("compile")
     on_base.finish()
     pull = propose(repo, GREEN)
+    repo.runs[-1].job("other")
     pull.start_run("build.yml").finish(ending)
     bot.settle()
     assert roll_up(pull) == state
@@ -346,4 +348,25 @@ def test_a_required_job_that_a_failure_kept_from_running_has_no_result(bot, new_
     by_its_condition = with_jobs(repo, GREEN, build, deploy, ("test (gpu)", "success", {}))
     bot.settle()
     assert (roll_up(kept_back), roll_up(by_its_condition)) == ("action_required", "neutral")
-    assert first_line(kept_back).endswith("1 required job has no result, 1 failed job")
+    assert first_line(kept_back).endswith("1 job has no result, 1 failed job")
+
+
+def test_a_test_that_is_now_expected_to_fail_on_one_platform_is_a_disagreement(bot, new_repo):
+    def on(cuda, rocm):
+        return {f"junit-{p}": junit(add="pass", pay=o) for p, o in (("cuda", cuda), ("rocm", rocm))}
+
+    repo = new_repo("suites: {tests: {reference: cuda}}")
+    land(repo, on("pass", "pass"))
+    one, both = propose(repo, on("pass", "xfail")), propose(repo, on("xfail", "xfail"))
+    bot.settle()
+    assert (roll_up(one), roll_up(both)) == ("failure", "success")
+    assert "1 new disagreement" in first_line(one)
+    assert "100.00% (0 disagreements, 1 newly expected to fail)" in comment(one)
+
+
+def test_a_file_that_the_base_deleted_after_the_baseline_is_not_lost(bot, repo):
+    land(repo, files_of(scan=60, sort=2))
+    repo.commit(files={"tests/test_sort.py": ""})
+    pull = propose(repo, files_of(scan=60), files={"src/scan.py": ""})
+    bot.settle()
+    assert roll_up(pull) == "success"

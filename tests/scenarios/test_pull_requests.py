@@ -54,7 +54,8 @@ def test_only_a_test_that_stopped_agreeing_fails_parity(bot, new_repo):
     bot.settle()
     assert states(repo, standing.sha) == {"paritybot": "success", "paritybot / unit": "success"}
     assert "50.00% (1 disagreement, no change)" in comment(standing)
-    assert (roll_up(stopped), first_line(stopped)[-18:]) == ("failure", "1 new disagreement")
+    assert roll_up(stopped) == "failure"
+    assert first_line(stopped).endswith("attention: 1 new disagreement; 1 test removed")
     assert roll_up(added) == "success"
     assert "1 new test that only the reference runs" in comment(added)
 

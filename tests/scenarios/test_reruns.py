@@ -48,7 +48,7 @@ def test_a_fault_of_the_infrastructure_is_run_again_once(bot, repo):
     assert "**Run again** `docs`, for a fault of the infrastructure" in comment(pull)
     attempt(run, docs=DISK)
     bot.advance(minutes=15)
-    assert (run.restarts, roll_up(pull)) == ([["docs"]], "neutral")
+    assert (run.restarts, roll_up(pull)) == ([["docs"]], "action_required")
 
 
 def test_nothing_is_run_again_unless_the_config_says_so(bot, new_repo):
@@ -161,7 +161,7 @@ def test_the_daily_budget_ends_a_storm(bot, repo):
     bot.settle()
     assert [run.attempt for _, run in started] == [2, 2, 1]
     assert "daily budget" in comment(started[2][0])
-    assert roll_up(started[2][0]) == "neutral"
+    assert roll_up(started[2][0]) == "action_required"
     bot.advance(hours=25)
     _, later = start(repo, GREEN, test="", docs=DISK)
     bot.settle()
@@ -178,7 +178,7 @@ def test_a_lost_answer_neither_doubles_nor_loses_it(bot, wire, repo, carried_out
         attempt(run, docs=DISK)
     bot.advance(minutes=1)
     assert run.restarts == [["docs"]]
-    assert roll_up(pull) == ("neutral" if carried_out else "in_progress")
+    assert roll_up(pull) == ("action_required" if carried_out else "in_progress")
 
 
 def test_without_the_permission_it_is_said_and_tried_once(bot, hub, wire, repo):
@@ -187,5 +187,5 @@ def test_without_the_permission_it_is_said_and_tried_once(bot, hub, wire, repo):
     bot.settle()
     pull.comment("/parity", "maintainer")
     bot.settle()
-    assert (roll_up(pull), comment(pull).count("`actions: write`")) == ("neutral", 1)
+    assert (roll_up(pull), comment(pull).count("`actions: write`")) == ("action_required", 1)
     assert sum("rerun" in line for line in wire.lines(repo)) == 1

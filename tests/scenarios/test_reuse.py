@@ -282,7 +282,7 @@ def test_a_log_that_comes_after_a_long_outage_still_counts(bot, repo):
     job.refusal = None
     pull.comment("/parity", "maintainer")
     bot.settle()
-    assert (roll_up(pull), "broke down" in comment(pull)) == ("action_required", True)
+    assert (roll_up(pull), "broke down" in comment(pull)) == ("failure", True)
 
 
 def test_a_baselines_artifact_that_is_listed_late_is_found(bot, repo):

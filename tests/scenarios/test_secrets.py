@@ -54,6 +54,8 @@ def failing(run, plant):
     run.job(plant.secret("other job"), "failure", runner=plant.token("runner"), log=full)
     output = {part: plant.prose(f"check {part}") for part in ("title", "summary", "text")}
     run.repo.other_check(run.sha, plant.secret("check"), "failure", output)
+    run.repo.set_status(run.sha, plant.secret("status"), "failure", plant.prose("description"))
+    run.repo.set_status(run.sha, plant.secret("pending status"), "pending")
     for name, files in artifacts(plant, broken=True).items():
         run.upload(name, files)
     run.upload(f"results-cuda--{plant.token('artifact')}", b"PK\x03\x04 cut off")

@@ -94,7 +94,7 @@ def test_rocm(hub, wire, s3, shard, ours, theirs, start_bot):  # noqa: F811
         base.jobs[0].conclusion = slowest.conclusion = "success"
         base.finish()
         report = poll(bot, ours)
-        assert report.startswith("### ❌ This commit needs attention: 1 new disagreement\n")
+        assert report.startswith("### ❌ This commit needs attention: 1 new disagreement;")
         assert f"`{head.sha[:7]}` against `main` at `{base.sha[:7]}`" in report
         assert "83.33%" in report
 

@@ -83,7 +83,7 @@ def test_only_the_suites_that_the_run_feeds_are_withdrawn(bot, new_repo):
 
 
 def test_a_duplicate_or_unrelated_event_writes_nothing(bot, hub, wire, new_repo):
-    repo = new_repo(TWO_SUITES)
+    repo = new_repo(f"required_jobs: []\n{TWO_SUITES}")
     land(repo, GREEN)
     pull = propose(repo, GREEN)
     bot.settle()

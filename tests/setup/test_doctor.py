@@ -82,7 +82,7 @@ def test_every_fault_is_named_in_one_run(hub, doctor):
         "chmod 600 .env",
         "lacks checks: write",
         "no use for administration: write",
-        "not sent workflow_run",
+        "not sent status, workflow_run",
         "acme has not accepted administration: write, pull_requests: write",
         f"with the URL {PUBLIC}/webhook",
         "GITHUB_WEBHOOK_SECRET the same",

@@ -55,6 +55,11 @@ def test_it_tells_what_it_finds_and_passes_over_and_writes_nothing(hub, token):
     assert "bench: suite perf" in configured and "1 new test failure" in configured
 
 
+def test_a_suggested_pattern_takes_the_next_version_too(hub, token):
+    land(hub.create_repo("acme/shop"), {"junit-3.11": PASSING})
+    assert '- "junit-*"\n' in doctor(token).output
+
+
 def test_a_repository_with_no_runs_is_told_what_to_upload(hub, token):
     hub.create_repo("acme/shop")
     result = doctor(token)

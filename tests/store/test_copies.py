@@ -10,9 +10,10 @@ from bot.config.schema import CsvTable, SuiteConfig, TriageRule
 from bot.formats.contents import ReadOptions
 from bot.gather import cache_keys
 from bot.gather.cache_keys import artifact_key, diagnosis_key, version_1_keys
+from bot.model.findings import Acceptance, State
 from bot.model.limits import Limits
 from bot.model.notices import Gap, UserError
-from bot.model.report import Acceptance, Report, State, Subject, SuiteReport
+from bot.model.report import Report, Subject, SuiteReport
 from bot.model.results import Label
 from bot.results.merge import merge_results
 from bot.store.blobs import Blobs
@@ -214,7 +215,7 @@ def test_every_part_of_a_rule_changes_the_key_of_a_diagnosis():
 
 
 def state_of(gaps, accepted):
-    acceptance = Acceptance("maintainer", "known", SuiteReport("unit", gaps=accepted).doubts)
+    acceptance = Acceptance("maintainer", "known", frozenset(gap.finding.key for gap in accepted))
     return SuiteReport("unit", gaps=gaps, acceptances=(acceptance,)).state
 
 

@@ -6,7 +6,9 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-PERMISSIONS = {"actions": "read", "checks": "read", "contents": "read", "pull_requests": "write"}
+PERMISSIONS = dict.fromkeys(["actions", "checks", "contents", "statuses"], "read") | {
+    "pull_requests": "write"
+}
 
 
 @dataclass

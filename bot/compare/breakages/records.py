@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.model.breakages import BranchRun, Breakage, Ending, Part
 from bot.model.digests import digest
-from bot.model.report import concern_of
+from bot.model.findings import concern_of
 from bot.model.tasks import SubjectKey
 
 

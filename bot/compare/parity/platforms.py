@@ -108,8 +108,10 @@ def _with_novelty(
     rows = rows.hstack(earlier[positions_in(before, rows, KEY)])
     was, reference_was = pl.col("was"), pl.col("reference_was")
     only_reference_enabled = (was == "skipped") & (reference_was == "skipped")
+    is_xfail = (pl.col("status") == "xfailed") & (pl.col("reference_status") == "passed")
+    given_up = is_xfail & was.eq_missing("passed")
     novelty = (
-        pl.when(~DISAGREES | lost | (was == "unknown") | (reference_was == "unknown"))
+        pl.when(~(DISAGREES | given_up) | lost | (was == "unknown") | (reference_was == "unknown"))
         .then(None)
         .when(was.is_in(RAN) | only_reference_enabled)
         .then(pl.lit("stopped_agreeing"))

@@ -7,7 +7,7 @@ import polars as pl
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.join import joined
 from bot.compare.tests.blame import judge_failures
-from bot.compare.tests.lost import executed, lost_files, lost_tests
+from bot.compare.tests.lost import executed, lost_files, lost_tests, moved_away
 from bot.compare.tests.moves import with_moves_paired
 from bot.compare.tests.sources import source, within
 from bot.compare.tests.stops import head_stops, stands_for_a_file, unreached_on_base
@@ -26,7 +26,7 @@ _NOT_RUN = ["skipped", "xfailed"]
 # For a test that does not fail, the first that applies. One that matches none is as it was.
 _CHANGES = {
     "flaky": pl.col("flaky"),
-    "fixed": (_HEAD == "passed") & failing("base_status"),
+    "fixed": (_HEAD == "passed") & (failing("base_status") | (_BASE == "xfailed")),
     "newly_skipped": (_HEAD.is_in(_NOT_RUN) & ((_BASE == "passed") | failing("base_status"))),
     "added": _BASE == "missed",
     "removed": _HEAD == "missed",
@@ -38,17 +38,24 @@ def compare_tests(
 ) -> tuple[TestComparison, list[Gap]]:
     """With the gaps that only this comparison shows."""
     rows = _both_sides(head, evidence, without_baseline)
-    gaps, files = [], []
+    suite, gaps = evidence.config, []
     if not evidence.partial:
-        gaps = list(head_stops(rows, head.last_failures, evidence.config.selects_tests))
-        gaps += lost_tests(_hidden_by(gaps, rows), evidence.config.max_lost)
+        gaps = list(head_stops(rows, head.last_failures, suite.selects_tests))
+        gaps += lost_tests(_hidden_by(gaps, rows), suite.max_lost)
         rows = _hidden_by(gaps, rows)
-        if not (gaps or evidence.config.selects_tests or evidence.changed_files is None):
-            files = lost_files(rows)
+        on_base = None if evidence.changed_files is None else evidence.changed_on_base
+        if not (gaps or suite.selects_tests or on_base is None):
+            gaps += lost_files(rows, on_base)
 
     change = pl.coalesce(pl.when(test).then(pl.lit(name)) for name, test in _CHANGES.items())
     others = rows.filter(~failing(), pl.any_horizontal(_CHANGES.values()))
-    others = others.with_columns(change=change)
+    is_gone = (_HEAD == "missed") & (pl.col("touched") | (not suite.selects_tests))
+    is_off = (is_gone & ~moved_away(others)) | _CHANGES["newly_skipped"]
+    others = others.with_columns(
+        change=change,
+        reason=pl.when((_HEAD == "passed") & (_BASE == "xfailed")).then(pl.lit("expected_to_fail")),
+        switched_off=is_off & pl.col("base_executed"),
+    )
     as_it_was = [
         pl.when(_HEAD == "missed").then(f"base_{name}").otherwise(name).alias(name)
         for name in TESTS
@@ -68,7 +75,7 @@ def compare_tests(
     )
     totals = dict(head.tests["status"].value_counts().sort("status").rows())
     table = changes.select(CHANGES.names()).sort(*KEY, "platform")
-    return TestComparison(table, totals, tuple(files), _quarantined(head.tests, evidence)), gaps
+    return TestComparison(table, totals, quarantines=_quarantined(head.tests, evidence)), gaps
 
 
 def _quarantined(tests: pl.DataFrame, evidence: SuiteEvidence) -> tuple[Quarantine, ...]:

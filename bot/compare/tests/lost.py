@@ -2,30 +2,28 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import polars as pl
 
-from bot.compare.tests.sources import source
+from bot.compare.tests.sources import source, within
 from bot.compare.tests.stops import stands_for_a_file
 from bot.model.masking import shortened
-from bot.model.notices import Gap
+from bot.model.notices import NO_TEST, Gap
 from bot.model.results import in_part, on_platform
 from bot.model.tests import RAN, distinct, in_place, where_both
 
-# Fewer than this may be anyone's tidying up, whatever share of the suite they are.
-_FEWEST_LOST = 5
+# Without `max_lost`. Fewer than 5 may be anyone's tidying up, whatever share of the suite they are.
+_FEWEST_LOST, _MOST_LOST = 5, 0.1
 _NAMED_FILES = 3
 _STATUS = pl.col("status")
 # `pytest.xfail()` in a fixture ends a test before it begins, and reports it like any other xfail.
 _GIVEN_UP = (_STATUS == "xfailed") & ((pl.col("base_status") == "passed") | ~pl.col("executed"))
-_LOST = (
-    pl.col("base_executed")
-    & (_STATUS.is_in(["missed", "skipped"]) | _GIVEN_UP)
-    & ~pl.col("touched")
-)
+_STOPPED = pl.col("base_executed") & (_STATUS.is_in(["missed", "skipped"]) | _GIVEN_UP)
+_LOST = _STOPPED & ~pl.col("touched")
 _NEVER_BEGAN = "^(failed on setup|Not Run: )"
-_NEWLY_RUN = pl.col("executed") & ~pl.col("base_executed") & ~pl.col("touched")
+_NEWLY_RUN = pl.col("executed") & ~pl.col("base_executed")
 _SKIPPED_MODULE = re.compile(r"""\(.*, \d+, ["']Skipped: (.*)["']\)""", re.DOTALL)
 
 
@@ -38,45 +36,62 @@ def executed(rows: pl.DataFrame, prefix: str = "") -> pl.Series:
     return (rows[f"{prefix}status"] == "passed") | where_both(rows, doubtful, ~left_out)
 
 
-def lost_tests(rows: pl.DataFrame, max_lost: float) -> Iterator[Gap]:
-    """Net of the tests that newly run, so that renames and new parameters cost nothing."""
+def lost_tests(rows: pl.DataFrame, max_lost: float | None) -> Iterator[Gap]:
+    """A gap for each platform and group that lost too many tests. Renaming tests loses none."""
+    is_lost, gained = _LOST, (_NEWLY_RUN & ~pl.col("touched")).sum()
+    fewest, share = _FEWEST_LOST, _MOST_LOST
+    advice = "If this suite selects its tests for each change, set max_lost: 100%"
+    if max_lost is not None:
+        renamed = pl.min_horizontal(_NEWLY_RUN.sum(), (_STOPPED & (_STATUS == "missed")).sum())
+        is_lost, gained, fewest, share = _STOPPED, renamed, 1, max_lost
+        advice = f"max_lost allows {100 * max_lost:g}%"
     counts = (
         rows.lazy()
         .group_by("platform", "group")
-        .agg(
-            lost=_LOST.sum().cast(pl.Int64) - _NEWLY_RUN.sum(), before=pl.col("base_executed").sum()
-        )
+        .agg(lost=is_lost.sum().cast(pl.Int64) - gained, before=pl.col("base_executed").sum())
         .collect(engine="streaming")
     )
     for platform, group, lost, before in sorted(counts.rows()):
-        if lost < _FEWEST_LOST or lost <= max_lost * before:
+        if lost < fewest or lost <= share * before:
             continue
         here = rows.filter(in_place(platform, group))
-        files = here.filter(_LOST).select(source("base_").fill_null(pl.col("class"))).to_series()
-        given_up = " or are now expected to fail" * here.select((_LOST & _GIVEN_UP).any()).item()
+        files = here.filter(is_lost).select(source("base_").fill_null(pl.col("class"))).to_series()
+        has_xfails = here.select((is_lost & _GIVEN_UP).any()).item()
         message = (
             f"{lost:,} of the baseline's {before:,} tests{in_part(platform, group)} did not run"
-            f"{given_up}"
+            f"{' or are now expected to fail' if has_xfails else ''}"
             f"{_most_in(files)}{_commonest_skip(here.filter(pl.col('base_status') != 'skipped'))}. "
-            "If this suite selects its tests for each change, set max_lost: 100%"
+            f"{advice}"
         )
-        yield Gap(None, message, platform, group, about=f"lost {lost}")
+        gap = Gap(None, message, platform, group, about=f"lost {lost}", kind="lost")
+        yield gap if lost >= _FEWEST_LOST else replace(gap, test_file=NO_TEST, kind="over_max_lost")
 
 
-def lost_files(rows: pl.DataFrame) -> list[str]:
-    """Those that the change did not touch, of which a platform now runs no test."""
+def moved_away(rows: pl.DataFrame) -> pl.Expr:
+    """Whether a test is gone, and one of its name has appeared in another file or class."""
+    appeared = rows["name"].filter(rows["base_status"] == "missed")
+    return (_STATUS == "missed") & pl.col("name").is_in(appeared.implode())
+
+
+def lost_files(rows: pl.DataFrame, changed_on_base: Collection[str]) -> Iterator[Gap]:
+    """A gap for each file that nobody touched, and of which a platform now runs no test."""
     if not rows.select(_LOST.any()).item():
-        return []
+        return
     # A file is worked out for each class, and not for each test.
     classes = (
         rows.lazy()
         .group_by("platform", "file", "class", "path", "base_path")
-        .agg(pl.col("executed").any(), lost=_LOST.any())
+        .agg(pl.col("executed").any(), lost=(_LOST & ~moved_away(rows)).any())
         .collect(engine="streaming")
     )
     file = pl.coalesce(source("base_"), source()).alias("source")
     files = classes.group_by("platform", file).agg(pl.col("lost").any() & ~pl.col("executed").any())
-    return sorted(files.filter("lost")["source"].drop_nulls().unique())
+    lost = files.filter("lost").drop_nulls("source").group_by("source").agg("platform")
+    deleted = set(within(lost["source"], changed_on_base))
+    for name, platforms in sorted(lost.filter(~pl.col("source").is_in(list(deleted))).rows()):
+        where = on_platform(", ".join(sorted(platforms)))
+        message = f"none of its tests runs any more{where}, though the change leaves it alone"
+        yield Gap(name, message, test_file=NO_TEST, about="lost file", kind="lost_file")
 
 
 def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
@@ -90,7 +105,8 @@ def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
     for platform, count, _ in counts.filter(~pl.col("began")).rows():
         if not anything or count >= _FEWEST_LOST or platform == reference:
             why = _commonest_skip(rest.filter(pl.col("platform") == platform))
-            yield Gap(None, f"no test ran{on_platform(platform)}{why}", platform, about="idle")
+            message = f"no test ran{on_platform(platform)}{why}"
+            yield Gap(None, message, platform, about="idle", kind="idle")
 
 
 def _most_in(files: pl.Series) -> str:

@@ -65,7 +65,7 @@ def head_stops(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> I
             f"the run stopped early at {shortened(name, 100) or 'an error'}, and never reached "
             f"{count:,} of the baseline's tests{in_part(platform, group)}"
         )
-        yield Gap(None, message, platform, group, about="interrupted")
+        yield Gap(None, message, platform, group, about="interrupted", kind="interrupted")
 
 
 def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> pl.Series:

@@ -14,7 +14,7 @@ from bot.model.masked_json import MaskedList
 from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity, PlatformParity, Tally
-from bot.model.report import Report, SuiteReport, TestChange
+from bot.model.report import NotRun, Report, SuiteReport, TestChange
 from bot.model.results import Results
 from bot.model.tests import KEY, shown_file
 from bot.render.document import unformatted
@@ -114,6 +114,9 @@ def report_json(report: Report) -> Json:
             }
             for job in report.jobs
         ],
+        "open_checks": [asdict(check) for check in report.open_checks],
+        "gaps": _notices(report.gaps, ())["gaps"],
+        "not_run": _not_run(report.not_run),
         "reruns": [
             {"job": each.job, "why": each.why, "state": each.state} for each in report.reruns
         ],
@@ -156,10 +159,15 @@ def _suite(suite: SuiteReport) -> Json:
         **parity,
         **compare_json(suite),
         "platform_benchmarks": parity["benchmarks"],
+        "not_run": _not_run(suite.not_run),
         "baselines": [
             {**asdict(b), "created_at": b.created_at.isoformat()} for b in suite.baselines
         ],
     }
+
+
+def _not_run(not_run: Sequence[NotRun]) -> list[Json]:
+    return [{"what": each.what, "reason": each.reason, "jobs": each.jobs} for each in not_run]
 
 
 def _measurement(measurement: Measurement) -> Json:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from bot.model.changes import Change
 from bot.model.masking import mask_name, shortened
-from bot.model.units import direction, is_time, shown
+from bot.model.units import direction, shown
 from bot.render.document import Code, Table, Text, joined, table_of
 
 Column = Callable[[Change], Text]
@@ -24,7 +24,6 @@ _REASONS = {
     "confirmed": "confirmed by another attempt",
     "not_repeated": "not so in another attempt",
 }
-_SPEED_METRICS = ("speedup", "throughput", "latency", "time")
 
 
 @dataclass(frozen=True)
@@ -108,19 +107,6 @@ def signed(fraction: float) -> str:
     return size if size == "0%" else ("+" if fraction > 0 else "−") + size
 
 
-def is_speed(change: Change) -> bool:
-    """Whether worse means slower. More memory is worse, but it is not slower."""
-    if change.better == "lower":
-        return is_time(change.unit) or (not change.unit and _named_for_speed(change))
-    return change.better == "higher" and (
-        direction(change.unit) == "higher" or _named_for_speed(change)
-    )
-
-
-def _named_for_speed(change: Change) -> bool:
-    return any(word in change.metric.lower() for word in _SPEED_METRICS)
-
-
 def movement(change: Change) -> str:
     """'29% slower', '3.1× faster', '12% more', or '+4%' where no direction is known."""
     if change.base is None or change.head is None:
@@ -130,7 +116,7 @@ def movement(change: Change) -> str:
     if change.better is None or change.base < 0 or percent(abs(change.change)) == "0%":
         return signed(change.change)
     rose = change.change > 0
-    if is_speed(change):
+    if change.is_speed:
         word = "slower" if rose == (change.better == "lower") else "faster"
     else:
         word = "higher" if rose else "lower"

@@ -7,7 +7,7 @@ from statistics import geometric_mean
 
 from bot.model.changes import Change
 from bot.render.document import Code, Span, Table, Text, joined
-from bot.render.sections.benchmark_cells import Column, Labels, is_speed, movement, table
+from bot.render.sections.benchmark_cells import Column, Labels, movement, table
 
 _MOST_VARIANTS_IN_A_LINE = 3
 
@@ -28,7 +28,7 @@ def main_means(changes: Sequence[Change]) -> Text:
     Averaging times with allocations, or a compiler with its reference, would mean nothing.
     """
     valid = [change for change in with_ratio(changes) if change.better]
-    valid = [change for change in valid if is_speed(change)] or valid
+    valid = [change for change in valid if change.is_speed] or valid
     kinds = Counter((change.metric, change.better) for change in valid)
     main = max(kinds, key=kinds.__getitem__, default=None)
     variants: defaultdict[str, list[Change]] = defaultdict(list)

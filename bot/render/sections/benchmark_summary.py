@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.model.changes import BenchmarkComparison, Change, Outcome
+from bot.model.changes import BenchmarkComparison, Change, Outcome, about_speed
 from bot.render.document import Paragraph, Strong, counted, joined
-from bot.render.sections.benchmark_cells import is_speed, once_each, percent
+from bot.render.sections.benchmark_cells import once_each, percent
 from bot.render.sections.benchmark_means import main_means
 
 # A benchmark with several metrics counts once, under the first of these that it has.
@@ -23,28 +23,12 @@ _PRECEDENCE: tuple[Outcome, ...] = (
 )
 
 
-def benchmark_headline(comparison: BenchmarkComparison) -> list[str]:
-    """The findings. Suspects are not among them."""
-    broken = once_each(comparison.having("broken"))
-    regressed = comparison.having("regressed")
-    phrases = [counted(len(broken), "broken benchmark")] if broken else []
-    if comparison.whole_suite:
-        phrases.append("a slowdown across the benchmark suite")
-    elif regressed:
-        phrases.append(counted(len(once_each(regressed)), f"{worse_word(regressed)} benchmark"))
-    return phrases
-
-
 def worse_word(changes: Sequence[Change]) -> str:
-    return "slower" if _about_speed(changes) else "regressed"
+    return "slower" if about_speed(changes) else "regressed"
 
 
 def better_word(changes: Sequence[Change]) -> str:
-    return "faster" if _about_speed(changes) else "improved"
-
-
-def _about_speed(changes: Sequence[Change]) -> bool:
-    return {c.benchmark for c in changes} == {c.benchmark for c in changes if is_speed(c)}
+    return "faster" if about_speed(changes) else "improved"
 
 
 def counts_for_itself(change: Change) -> bool:

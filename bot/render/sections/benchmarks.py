@@ -34,14 +34,13 @@ from bot.render.sections.benchmark_cells import (
 from bot.render.sections.benchmark_means import means_table
 from bot.render.sections.benchmark_platforms import platform_blocks, variant_details
 from bot.render.sections.benchmark_summary import (
-    benchmark_headline,
     better_word,
     counts_for_itself,
     tally,
     worse_word,
 )
 
-__all__ = ["benchmark_blocks", "benchmark_headline", "change_json", "platform_blocks"]
+__all__ = ["benchmark_blocks", "change_json", "platform_blocks"]
 
 _JSON_KEYS = (
     *("platform", "group", "name", "case", "variant", "metric", "unit"),
@@ -72,7 +71,7 @@ def benchmark_blocks(
         *_failures(comparison, labels),
         *_slower(comparison, labels, full),
         *_other_moves(comparison, labels, full),
-        *_commands([*comparison.findings, *comparison.unexcused, *comparison.suspects]),
+        *_commands([*comparison.worse, *comparison.unexcused, *comparison.suspects]),
         *_versions(versions),
         *_came_and_went(comparison, labels, full),
     ]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob, JobGroup
+from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob, JobGroup, OpenCheck
+from bot.model.findings import REASONS
 from bot.render.document import (
     Block,
     Code,
@@ -16,13 +17,14 @@ from bot.render.document import (
     Strong,
     Table,
     Text,
-    counted,
     joined,
+    some_of,
 )
 
 _GROUPS_IN_FULL = 5
 _GROUPS_IN_TABLE = 30
 _NAMED_JOBS = 4
+_NAMED_CHECKS = 10
 _NAME_WIDTH = 100
 _CAUSES = {"infrastructure": "Infrastructure", "code": "Code", "unknown": "Cause unknown"}
 _EXCUSES = {
@@ -83,6 +85,17 @@ def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
     return blocks
 
 
+def open_check_blocks(checks: Sequence[OpenCheck]) -> list[Block]:
+    """One sentence for each reason."""
+    blocks: list[Block] = []
+    for name, reason in REASONS.items():
+        if own := [check for check in checks if check.reason == name]:
+            named = [joined([Code(c.name, _NAME_WIDTH), Link("details", c.url)], " ") for c in own]
+            title = joined([Strong(reason.title), some_of(named, _NAMED_CHECKS)], " ")
+            blocks.append(Paragraph([*title, reason.advice]))
+    return blocks
+
+
 def _evidence(diagnosis: Diagnosis, lines: int, lead: str = "") -> list[Block]:
     blocks: list[Block] = [Listing(shown)] if (shown := diagnosis.excerpt[:lines]) else []
     return [*blocks, Paragraph(lead + diagnosis.next_step)] if diagnosis.next_step else blocks
@@ -102,8 +115,11 @@ def _cause(diagnosis: Diagnosis) -> str:
 def _whose(group: JobGroup) -> str:
     if group.diagnosis.category == NOT_READ:
         return "Log not read"
+    job = group.jobs[0]
     whose = _EXCUSES.get(group.excuse or "") or _cause(group.diagnosis)
-    return whose + " (required)" * group.jobs[0].required
+    if job.is_status:
+        whose = "Red on the base too, with no log to compare" if job.excuse else "Failed status"
+    return f"{whose} (optional)" if job.optional else whose
 
 
 def _first_line(group: JobGroup) -> Text:
@@ -130,8 +146,8 @@ def _jobs(group: JobGroup) -> list[Span]:
 
 
 def _names(jobs: Sequence[FailedJob], most: int) -> list[Span]:
-    named = [
-        joined([Code(job.name, _NAME_WIDTH), Link("log", job.url)], " ") for job in jobs[:most]
-    ]
-    more = [f" and {counted(len(jobs) - most, 'more job')}"] if len(jobs) > most else []
-    return [*joined(named, ", "), *more]
+    def named(job: FailedJob) -> Text:
+        link = Link("details" if job.is_status else "log", job.url)
+        return joined([Code(job.name, _NAME_WIDTH), link], " ")
+
+    return some_of(list(map(named, jobs)), most, "job")

@@ -133,7 +133,13 @@ def _figure(side: PlatformParity) -> Text:
     tally = side.overall
     remarks = [counted(tally.disagree, "disagreement")]
     if side.has_baseline:
-        changes = {"new": side.amiss["novelty"].count(), "resolved": side.resolved}
+        new = side.amiss.filter(pl.col("novelty").is_not_null())["status"]
+        xfails = int((new == "xfailed").sum())
+        changes = {
+            "new": new.len() - xfails,
+            "resolved": side.resolved,
+            "newly expected to fail": xfails,
+        }
         remarks += [f"{n:,} {word}" for word, n in changes.items() if n] or ["no change"]
     if tally.unknown:
         remarks.append(f"{counted(tally.unknown, 'test')} unknown")
@@ -158,6 +164,8 @@ def _disagreements_table(rows: pl.DataFrame) -> Table:
 def _message(status: str, message: str, lead: str = "") -> Text:
     if status == "missed":
         return "not run"
+    if status == "xfailed":
+        return joined(["expected to fail", Code(message or "", 120)], ": ")
     return [lead, Code(message, 120)] if message else "skipped without a message"
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from bot.model.breakages import Breakage
-from bot.model.report import TestChange, TestComparison, TestReason
+from bot.model.findings import REASONS
+from bot.model.report import TestChange, TestComparison
 from bot.render.document import (
     Block,
     Code,
@@ -26,33 +27,6 @@ _ROUTINE: dict[TestChange, str] = {
     "newly_skipped": "newly skipped",
     "added": "added",
     "removed": "removed",
-}
-# For each, what would settle it.
-_UNEXCUSED: dict[TestReason | None, tuple[str, str]] = {
-    "host_fault": (
-        "Failed on a fault of the machine",
-        ". Run the job again, on another runner if you can.",
-    ),
-    "flake_failed_again": (
-        "Known flakes that failed again",
-        " when their job was run again. Check whether this change makes them fail.",
-    ),
-    None: (
-        "Failing tests",
-        " with no baseline to say whether they are new. A complete run of the base would tell.",
-    ),
-    "not_reached_on_base": (
-        "Failing tests",
-        " that the base never reached. Run them on the base to see whether they are new.",
-    ),
-    "history_lost": (
-        "Failing tests",
-        " that may be known flakes, since the bot has lost history. Run the job again to see.",
-    ),
-    "skipped_on_base": (
-        "Failing tests",
-        " that the base skipped. Run them on the base to see whether they are new.",
-    ),
 }
 _ON_REFERENCE = {"passed": "passes on", "failed": "also fails on", "error": "also fails on"}
 
@@ -76,9 +50,11 @@ def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
                 f"{counted(count, 'test')} failed on the network, so run the job again first."
             )
         )
-    for reason, (title, advice) in _UNEXCUSED.items():
-        if (rows := tests.having("unexcused").filter(pl.col("reason").eq_missing(reason))).height:
-            blocks += [Paragraph([Strong(title), advice]), cells.rows_table(columns, rows)]
+    unexcused = tests.having("unexcused").with_columns(pl.col("reason").fill_null("no_baseline"))
+    for name, reason in REASONS.items() if unexcused.height else ():
+        if (rows := unexcused.filter(pl.col("reason") == name)).height:
+            blocks.append(Paragraph([Strong(reason.title), reason.advice]))
+            blocks.append(cells.rows_table(columns, rows))
     if (rows := tests.because("fails_differently")).height:
         both = {
             "Test": cells.test_name,
@@ -187,10 +163,32 @@ def totals_blocks(tests: TestComparison, *, full: bool) -> list[Block]:
     routine = {words: rows for c, words in _ROUTINE.items() if (rows := tests.having(c)).height}
     changed = ", ".join(f"{rows.height:,} {words}" for words, rows in routine.items())
     blocks: list[Block] = [Paragraph([Strong("Tests"), " ", *joined([totals or "none", changed])])]
+    blocks += _switched_off(tests)
     for words, rows in routine.items() if full else ():
+        rows = rows.filter(~pl.col("switched_off").fill_null(False))
         columns = {"Test": cells.test_name, "Platform": cells.platform}
         if words == _ROUTINE["newly_skipped"]:
             columns["Reason"] = cells.error
         title = f"{counted(rows.height, 'test')} {words}"
-        blocks.append(Details(title, [cells.rows_table(columns, rows)]))
+        blocks += [Details(title, [cells.rows_table(columns, rows)])] if rows.height else []
+    return blocks
+
+
+def _switched_off(tests: TestComparison) -> list[Block]:
+    """The tests that no longer check anything, and the expected failures that could again."""
+
+    def now(row: cells.Row) -> Text:
+        if row["change"] == "removed":
+            return "removed"
+        how = "skipped" if row["status"] == "skipped" else "expected to fail"
+        return joined([how, Code(cells.error_line(row["message"], row["text"]), 160)], ": ")
+
+    blocks: list[Block] = []
+    named: cells.Columns = {"Test": cells.test_name, "Platform": cells.platform}
+    if (rows := tests.rows.filter("switched_off")).height:
+        blocks += [Paragraph(Strong("Switched off")), cells.rows_table({**named, "Now": now}, rows)]
+    if (rows := tests.because("expected_to_fail")).height:
+        title = Strong("Expected to fail on the base, and passing now")
+        advice = ". Remove the marker if it is still there, so that a failure counts again."
+        blocks += [Paragraph([title, advice]), cells.rows_table(named, rows)]
     return blocks

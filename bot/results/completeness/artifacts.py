@@ -37,7 +37,7 @@ def notices_of(
             gaps.append(_bounded(artifact, Gap(None, message), suite))
         # A variant of a PyTorch job may leave an empty twin of a shard that did arrive.
         elif not (contents.versions or contents.logs or artifact.label.slot in delivered):
-            gaps.append(_bounded(artifact, Gap(None, _why_empty(artifact)), suite))
+            gaps.append(_bounded(artifact, Gap(None, _why_empty(artifact), kind="absent"), suite))
     return gaps, notes
 
 
@@ -61,7 +61,10 @@ def missing_shards(artifacts: Sequence[ParsedArtifact], expected: Sequence[Label
             }
         else:
             told = {f"shard {n}": f"shard {n}{of} is missing for {part}" for n in missing}
-        gaps += [Gap(None, text, platform, group or None, about=key) for key, text in told.items()]
+        gaps += [
+            Gap(None, text, platform, group or None, about=key, kind="absent")
+            for key, text in told.items()
+        ]
     return gaps
 
 
@@ -93,6 +96,7 @@ def _bounded(artifact: ParsedArtifact, gap: Gap, suite: SuiteConfig) -> Gap:
         group or None,
         module_hidden_by(gap, artifact),
         gap.about,
+        gap.kind,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.config.schema import SuiteConfig
 from bot.model.measurements import Pair
@@ -41,7 +42,7 @@ def shortfalls(
             unknown.add(place)
         elif platform and platform not in platforms and not is_counted:
             message = f"no benchmark results on {platform}, though the baseline has them"
-            gaps.append(Gap(None, message, platform, about="no benchmarks"))
+            gaps.append(Gap(None, message, platform, about="no benchmarks", kind="absent"))
             unknown.add(place)
         elif lack := (not is_counted and _fewer_rows(rows)) or _lost_variant(rows, partial):
             gaps.append(_gap(place, rows, lack))
@@ -105,4 +106,5 @@ def _gap(place: Place, rows: Sequence[Pair], lack: str) -> Gap:
     file = sources.pop() if len(sources) == len(was_read_from) == 1 else None
     where = " on ".join(filter(None, (group or "the run", platform)))
     timed = sum(1 for pair in rows if pair.head and pair.head.status != "untimed")
-    return Gap(file or None, f"{where} {lack}", platform, group, about=f"benchmarks {timed}")
+    gap = Gap(file or None, f"{where} {lack}", platform, group, about=f"benchmarks {timed}")
+    return gap if any(pair.head for pair in rows) else replace(gap, kind="absent")

@@ -103,7 +103,11 @@ def _absent_platforms(
     for platform, reason in reasons.items():
         if platform not in arrived and not matches(suite.exclude_platforms, platform):
             yield Gap(
-                None, f"no results{on_platform(platform)}, {reason}", platform, about="absent"
+                None,
+                f"no results{on_platform(platform)}, {reason}",
+                platform,
+                about="absent",
+                kind="absent",
             )
 
 
@@ -120,7 +124,14 @@ def _absent_groups(head: Results, base: Results, suite: SuiteConfig) -> Iterator
     for (platform, group), reason in sorted(absent.items()):
         if suite.runs_group(platform, group):
             part = part_name(platform, group)
-            yield Gap(None, f"no results for {part}, {reason}", platform, group, about="absent")
+            yield Gap(
+                None,
+                f"no results for {part}, {reason}",
+                platform,
+                group,
+                about="absent",
+                kind="absent",
+            )
 
 
 def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
@@ -138,7 +149,7 @@ def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
         if (platform, group) in sharded:
             message = f"shard {shard} is missing for {part_name(platform, group)}"
             message += ", though the baseline has it"
-            yield Gap(None, message, platform, group or None, about=f"shard {shard}")
+            yield Gap(None, message, platform, group or None, about=f"shard {shard}", kind="absent")
 
 
 def _lost_artifacts(head: Results, base: Results) -> Iterator[Gap]:
@@ -152,7 +163,7 @@ def _lost_artifacts(head: Results, base: Results) -> Iterator[Gap]:
         measured = any(m.platform == platform and m.name in witnesses for m in head.measurements)
         if platform in head.platforms() and not tested.height and not measured:
             message = "the baseline has it, but it is missing here"
-            yield Gap(origin.name, message, platform, origin.label.group or None)
+            yield Gap(origin.name, message, platform, origin.label.group or None, kind="absent")
 
 
 def _spoiled_reports(head: Results, base: Results) -> Iterator[Gap]:
@@ -188,4 +199,4 @@ def _uneven(
             if (other, group) not in here and suite.runs_group(other, group):
                 message = f"no results for {part_name(other, group)}, though {platform} has them"
                 standing = (platform, group) in before and any(p == other for p, _ in before)
-                yield Gap(None, message, other, group, about="absent"), standing
+                yield Gap(None, message, other, group, about="absent", kind="absent"), standing

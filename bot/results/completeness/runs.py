@@ -6,7 +6,7 @@ from bot.config.load import CONFIG_PATH
 from bot.config.schema import SuiteConfig, is_of
 from bot.model.ci import Run
 from bot.model.globs import matches
-from bot.model.notices import Gap
+from bot.model.notices import Gap, GapKind
 from bot.model.results import on_platform
 from bot.results.attempts import ChosenArtifact
 
@@ -22,7 +22,8 @@ def stopped_runs(run: Run, uploaded: Set[str], suite: SuiteConfig) -> Iterator[G
     ending = (run.conclusion or "").replace("_", " ")
     for platform in platforms if run.cut_short else ():
         message = f"the run did not reach its end ({ending}){on_platform(platform or '')}"
-        yield Gap(run.workflow, message, platform, about="stopped")
+        kind: GapKind = "gap" if uploaded else "absent"
+        yield Gap(run.workflow, message, platform, about="stopped", kind=kind)
 
 
 def stopped_jobs(chosen: Sequence[ChosenArtifact]) -> Iterator[Gap]:
@@ -42,25 +43,21 @@ def lapsed_platforms(run: Run, absent: Set[str], suite: SuiteConfig) -> Iterator
     for platform in sorted(absent):
         if not suite.is_optional(platform) and not matches(suite.exclude_platforms, platform):
             message = f"no results{on_platform(platform)}, though its last green runs had them"
-            yield Gap(run.workflow, message, platform, about="absent")
+            yield Gap(run.workflow, message, platform, about="absent", kind="absent")
 
 
 def workflows_not_run(runs: Sequence[Run], suite: SuiteConfig) -> Iterator[Gap]:
     """For a required suite. `runs` is those that feed it."""
-    optional = {platform.workflow for platform in suite.platforms.values() if platform.optional}
+    optional = {w for p in suite.platforms.values() if p.optional for w in p.workflow}
     workflows = [each for each in dict.fromkeys(suite.workflows()) if each not in optional]
     for workflow in workflows:
         if not any(is_of(run, [workflow]) for run in runs):
             message = "the suite is required, but this workflow has not run: start it"
-            yield (
-                _hiding_nothing(workflow, message, NOT_RUN)
-                if runs
-                else Gap(workflow, message, about=NOT_RUN)
-            )
+            test_file = workflow if runs else None
+            yield Gap(workflow, message, test_file=test_file, about=NOT_RUN, kind="not_started")
     if not workflows and not runs:
-        yield Gap(
-            None, "the suite is required, but no workflow uploaded its results", about=NOT_RUN
-        )
+        message = "the suite is required, but no workflow uploaded its results"
+        yield Gap(None, message, about=NOT_RUN, kind="not_started")
 
 
 def rival_runs(runs: Sequence[Run], rivals: Sequence[Run]) -> Iterator[Gap]:

@@ -1,6 +1,6 @@
 """`/parity accept`: the findings and gaps on show stop blocking."""
 
-from bot.model.report import Acceptance
+from bot.model.findings import JOBS, Acceptance
 from bot.render.document import Code, Paragraph, Span, counted
 from bot.tasks.commands.breakages import EVERY_SUITE, accept_breakages
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
@@ -15,7 +15,7 @@ def accept(invocation: Invocation) -> Answer:
     stored = context.store.reports.find(subject)
     if stored is None or stored.concerns_since > invocation.request.received_at:
         raise DeclinedError("The report has changed since you asked. Read it, then accept again.")
-    if name != EVERY_SUITE and name not in stored.concerns:
+    if name not in (EVERY_SUITE, JOBS) and name not in stored.concerns:
         raise unknown("suite", name, stored.concerns)
     shown = {
         suite: found
@@ -26,16 +26,10 @@ def accept(invocation: Invocation) -> Answer:
         return accept_breakages(invocation, name, reason)
     if not context.store.reports.blobs.is_whole(stored.folder):
         raise DeclinedError("The stored report is lost. Ask for a new look, then accept again.")
-    slowdowns = {
-        suite.name: {
-            name: change.cost_ratio for name, change in suite.slowdowns.items() if change.cost_ratio
-        }
-        for suite in context.store.reports.load(stored).suites
-    }
+    findings = context.store.reports.load(stored).findings
     for suite, found in shown.items():
-        acceptance = Acceptance(
-            invocation.request.actor, reason, frozenset(found), slowdowns.get(suite, {})
-        )
+        slowdowns = {f.key: f.ratio for f in findings if f.suite == suite and f.key and f.ratio}
+        acceptance = Acceptance(invocation.request.actor, reason, frozenset(found), slowdowns)
         context.store.commands.accept(invocation.task.ref, subject, suite, acceptance, context.now)
     count = counted(sum(map(len, shown.values())), "finding or gap", "findings and gaps")
     where: list[Span] = [f"Accepted {count} in {', '.join(shown)} on ", Code(stored.sha[:7])]

@@ -2,7 +2,7 @@
 
 from bot.compare.breakages.records import concern, subject_of
 from bot.model.breakages import Breakage
-from bot.model.report import Acceptance
+from bot.model.findings import Acceptance
 from bot.model.tasks import Task
 from bot.render.document import Paragraph, counted
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation

@@ -59,7 +59,7 @@ def heading(visit: Visit, stored: StoredReport, outline: Report) -> Json:
     files = [*_WHOLE, *(f"{s.name}/{name}" for s in suites for name in parity_files(outline, s))]
     return {
         **listed(visit, stored),
-        "gaps": sum(len(suite.gaps) for suite in suites),
+        "gaps": len(outline.all_gaps),
         "tables": [name for name, present in {**has, "jobs": outline.jobs}.items() if present],
         "suites": has,
         "files": files,

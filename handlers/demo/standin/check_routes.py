@@ -1,5 +1,7 @@
-"""Check runs, with the limits that GitHub's API description does not express."""
+"""Check runs and commit statuses, with the limits that GitHub's API description leaves out."""
 
+import json
+from datetime import datetime
 from functools import partial
 
 from flask import Blueprint, request
@@ -20,7 +22,7 @@ def create() -> ResponseReturnValue:
     if body.get("head_sha") not in repo.commits or not body.get("name"):
         refuse(422, "No commit found for the SHA, or no name given")
     check = CheckRun(body["head_sha"], hub().app_id, hub().slug, repo.tick(), {})
-    _write(check, body)
+    _write(repo, check, body)
     repo.checks.append(check)
     return hub().shapes.check(repo, check), 201
 
@@ -33,7 +35,7 @@ def update(check_id: int) -> ResponseReturnValue:
         refuse(403, "Invalid app_id: a check run can only be updated by the App that made it")
     if check.fields.get("conclusion") and body.get("status", "completed") != "completed":
         refuse(422, "A completed check run cannot be reopened")
-    _write(check, body)
+    _write(repo, check, body)
     return hub().shapes.check(repo, check)
 
 
@@ -51,6 +53,19 @@ def of_commit(sha: str) -> ResponseReturnValue:
     return paged(listed[::-1], partial(hub().shapes.check, repo), "check_runs")
 
 
+@routes.get("/commits/<sha>/status")
+def combined_status(sha: str) -> ResponseReturnValue:
+    repo, shapes = repo_for("statuses"), hub().shapes
+    newest = list({each.context: each for each in repo.statuses if each.sha == sha}.values())
+    states = {each.state for each in newest} or {"pending"}
+    state = "failure" if states & {"failure", "error"} else min(states)
+    about = {"state": state, "sha": sha, "repository": shapes.repo(repo)}
+    links = dict.fromkeys(["url", "commit_url"], request.base_url)
+    response = paged(newest, partial(shapes.status, repo), "statuses")
+    response.set_data(json.dumps(response.get_json() | about | links))
+    return response
+
+
 @routes.get("/check-runs/<int:check_id>/annotations")
 def annotations(check_id: int) -> ResponseReturnValue:
     repo = repo_for("checks")
@@ -65,7 +80,7 @@ def _check(repo: Repo, check_id: int) -> CheckRun:
     return found(next((each for each in repo.checks if each.id == check_id), None))
 
 
-def _write(check: CheckRun, body: Json) -> None:
+def _write(repo: Repo, check: CheckRun, body: Json) -> None:
     output, buttons = body.get("output", {}), body.get("actions", [])
     added = output.get("annotations", [])
     broken = {
@@ -82,3 +97,6 @@ def _write(check: CheckRun, body: Json) -> None:
         refuse(422, f"Validation Failed: {', '.join(wrong)}")
     check.fields = check.fields | body | ({"status": "completed"} if body.get("conclusion") else {})
     check.annotations += added
+    if body.get("conclusion"):
+        given = body.get("completed_at")
+        check.completed_at = datetime.fromisoformat(given) if given else repo.tick()

@@ -60,7 +60,9 @@ def pulls() -> ResponseReturnValue:
         pull
         for pull in repo_for("pull_requests").pulls()
         if state in ("all", pull.state) and head in (None, f"{pull.head_repo.owner}:{pull.branch}")
+        if request.args.get("base") in (None, pull.base)
     ]
+    listed = listed[::-1] if state == "closed" else listed
     return paged(listed, hub().shapes.pull)
 
 
@@ -68,6 +70,13 @@ def pulls() -> ResponseReturnValue:
 def pull(number: int) -> ResponseReturnValue:
     listed = repo_for("pull_requests").pulls()
     return hub().shapes.pull(found(next((pull for pull in listed if pull.number == number), None)))
+
+
+@routes.get("/pulls/<int:number>/reviews")
+def reviews(number: int) -> ResponseReturnValue:
+    listed = repo_for("pull_requests").pulls()
+    pull = found(next((pull for pull in listed if pull.number == number), None))
+    return paged(pull.reviews, partial(hub().shapes.review, pull))
 
 
 @routes.get("/commits/<sha>/pulls")

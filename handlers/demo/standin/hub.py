@@ -25,8 +25,17 @@ PERMISSIONS = {
     "merge_queues": "read",
     "metadata": "read",
     "pull_requests": "write",
+    "statuses": "read",
 }
-EVENTS = ("check_run", "issue_comment", "merge_group", "pull_request", "repository", "workflow_run")
+EVENTS = (
+    "check_run",
+    "issue_comment",
+    "merge_group",
+    "pull_request",
+    "repository",
+    "status",
+    "workflow_run",
+)
 _DELIVERY_SECONDS = 10
 
 
@@ -146,9 +155,11 @@ class Hub:
     def announce(self, event: str, action: str, repo: Repo, about: Json) -> None:
         if repo.installation_id is None:
             return
-        things = {"sender": "maintainer", **about}
+        things: Json = {"sender": "maintainer", **about}
+        # A status is the payload itself, and has no action.
+        status = things.pop("status", None)
         payload = {
-            "action": action,
+            **(self.shapes.status_event(repo, status) if status else {"action": action}),
             "repository": self.shapes.repo(repo),
             "installation": {"id": repo.installation_id},
             **{key: self.shapes.of(repo, thing) for key, thing in things.items()},

@@ -19,6 +19,7 @@ _PERMISSION_FOR_EVENT = {
     "merge_group": "merge_queues",
     "pull_request": "pull_requests",
     "repository": "metadata",
+    "status": "statuses",
     "workflow_run": "actions",
 }
 

@@ -30,9 +30,7 @@ _REPO_FLAGS = (
 _PULL_LINKS = "comments commits diff issue patch review_comment review_comments statuses"
 _PULL_RELATIONS = "comments commits statuses html issue review_comments review_comment self"
 _PULL_COUNTS = "additions changed_files comments commits deletions review_comments"
-_PULL_ABSENT = (
-    "assignee closed_at merge_commit_sha merged_at milestone auto_merge merged_by mergeable"
-)
+_PULL_ABSENT = "assignee closed_at merge_commit_sha milestone auto_merge merged_by mergeable"
 LONG_AGO = "2020-01-01T00:00:00Z"
 
 
@@ -198,12 +196,13 @@ class Shapes:
             **dict.fromkeys(["created_at", "updated_at"], LONG_AGO),
             "name": workflow_name(file),
             "path": f".github/workflows/{file}",
-            "state": "active",
+            "state": "disabled_manually" if file in repo.disabled_workflows else "active",
         }
 
     def job(self, run: state.Run, job: state.Job) -> Json:
         status = "completed" if job.conclusion else "in_progress"
         step = {"name": job.step, "number": 1, "status": status, "conclusion": job.conclusion}
+        skipped = [{**step, "name": name, "conclusion": "skipped"} for name in job.skipped_steps]
         return {
             **_node(job.id),
             **_links(f"{self._api(run.repo)}/actions/jobs/{job.id}", "run check_run"),
@@ -220,7 +219,7 @@ class Shapes:
             "conclusion": job.conclusion,
             "labels": [] if job.is_check else ["ubuntu-latest"],
             "runner_name": None if job.is_check else job.runner,
-            "steps": [] if job.is_check else [step],
+            "steps": [] if job.is_check else [step, *skipped],
         }
 
     def artifact(self, repo: state.Repo, artifact: state.Artifact) -> Json:
@@ -250,6 +249,8 @@ class Shapes:
             "_links": {name: {"href": url} for name in _PULL_RELATIONS.split()},
             "html_url": f"{self._web(pull.repo)}/pull/{pull.number}",
             "labels": [],
+            "draft": pull.draft,
+            "merged_at": stamp(pull.repo.commits[pull.merged_as].date) if pull.merged_as else None,
             "mergeable_state": "unknown",
             "head": side(pull.head_repo, pull.branch, pull.sha),
             "base": side(pull.repo, pull.base, pull.repo.branches[pull.base]),
@@ -284,7 +285,7 @@ class Shapes:
             "head_sha": check.sha,
             "status": fields.get("status", "queued"),
             "started_at": stamp(check.started_at),
-            "completed_at": None,
+            "completed_at": check.completed_at and stamp(check.completed_at),
             "output": {
                 **output,
                 "annotations_count": len(check.annotations),
@@ -293,6 +294,37 @@ class Shapes:
             "check_suite": {"id": check.app_id},
             "app": self.app(check.app_id, check.app_slug),
             "pull_requests": [],
+        }
+
+    def status(self, repo: state.Repo, status: state.Status) -> Json:
+        return {
+            **_node(status.id),
+            **dict.fromkeys(["created_at", "updated_at"], stamp(status.created_at)),
+            "url": f"{self._api(repo)}/statuses/{status.sha}",
+            "avatar_url": None,
+            "context": status.context,
+            "state": status.state,
+            "description": status.description or None,
+            "target_url": f"{self.url}/builds/{status.id}",
+        }
+
+    def status_event(self, repo: state.Repo, status: state.Status) -> Json:
+        own = {k: v for k, v in self.status(repo, status).items() if k not in ("node_id", "url")}
+        commit = self.commit(repo, repo.commits[status.sha])
+        return {**own, "sha": status.sha, "name": repo.full_name, "commit": commit, "branches": []}
+
+    def review(self, pull: state.Pull, at: datetime) -> Json:
+        url = f"{self._web(pull.repo)}/pull/{pull.number}"
+        return {
+            **_node(int(at.timestamp())),
+            **dict.fromkeys(["html_url", "pull_request_url"], url),
+            "_links": {name: {"href": url} for name in ("html", "pull_request")},
+            "user": self.user("maintainer"),
+            "body": "",
+            "state": "APPROVED",
+            "submitted_at": stamp(at),
+            "commit_id": pull.sha,
+            "author_association": "MEMBER",
         }
 
     def annotation(self, given: Json) -> Json:

@@ -74,6 +74,7 @@ class Job:
     refusal: int | None = None
     # A check that a reporter action made, which GitHub lists among the jobs.
     is_check: bool = False
+    skipped_steps: Sequence[str] = ()
     id: int = field(default_factory=new_id)
 
 
@@ -169,6 +170,9 @@ class Pull(Issue):
     base: str
     sha: str
     merged_as: str | None = None
+    draft: bool = False
+    # When each review was given.
+    reviews: list[datetime] = field(default_factory=list)
 
     def merge(self) -> str:
         files = self.repo.commits[self.sha].files
@@ -194,6 +198,17 @@ class CheckRun:
     # As last written, in the API's own keys.
     fields: Json
     annotations: list[Json] = field(default_factory=list)
+    completed_at: datetime | None = None
+    id: int = field(default_factory=new_id)
+
+
+@dataclass(eq=False)
+class Status:
+    sha: str
+    context: str
+    state: str
+    description: str
+    created_at: datetime
     id: int = field(default_factory=new_id)
 
 
@@ -221,6 +236,8 @@ class Repo:
     runs: list[Run] = field(default_factory=list)
     issues: dict[int, Issue] = field(default_factory=dict)
     checks: list[CheckRun] = field(default_factory=list)
+    statuses: list[Status] = field(default_factory=list)
+    disabled_workflows: set[str] = field(default_factory=set)
     # The entries of the Actions cache, oldest first: each one's key and the ref that wrote it.
     caches: list[tuple[str, str]] = field(default_factory=list)
     former_names: list[str] = field(default_factory=list)
@@ -319,12 +336,20 @@ class Repo:
     def pulls(self) -> Iterator[Pull]:
         return (issue for issue in list(self.issues.values()) if isinstance(issue, Pull))
 
-    def other_check(self, sha: str, name: str, conclusion: str, output: Json) -> CheckRun:
-        """A check run of another App, such as Jenkins."""
-        fields = {"name": name, "status": "completed", "conclusion": conclusion, "output": output}
-        self.checks.append(CheckRun(sha, 1, "other-ci", self.tick(), fields))
-        self.announce("check_run", "completed", self, {"check_run": self.checks[-1]})
-        return self.checks[-1]
+    def other_check(self, sha: str, name: str, conclusion: str | None, output: Json) -> CheckRun:
+        """A check run of another App, such as Jenkins. With no conclusion it is in progress."""
+        status, now = "completed" if conclusion else "in_progress", self.tick()
+        fields = {"name": name, "status": status, "conclusion": conclusion, "output": output}
+        check = CheckRun(sha, 1, "other-ci", now, fields, completed_at=now if conclusion else None)
+        self.checks.append(check)
+        action = "completed" if conclusion else "created"
+        self.announce("check_run", action, self, {"check_run": check})
+        return check
+
+    def set_status(self, sha: str, context: str, state: str, description: str = "") -> None:
+        """A commit status, such as Buildkite posts."""
+        self.statuses.append(Status(sha, context, state, description, self.tick()))
+        self.announce("status", "", self, {"status": self.statuses[-1]})
 
     def click(self, check: CheckRun, button: str, who: str) -> None:
         about = {"check_run": check, "requested_action": {"identifier": button}, "sender": who}

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from handlers.setup.survey.looks import Found
 
-# Hashes, ids and shards differ from one run to the next, and a brace would be a capture.
-_VARYING = re.compile(r"\b(?=[a-f]*\d)[0-9a-f]{7,40}\b|(?<![a-zA-Z\d.])\d+(?:[-_]\d+)*|[{}]")
+# Hashes, ids, versions and shards differ from one run to the next, and a brace would be a capture.
+_VARYING = re.compile(r"\b(?=[a-f]*\d)[0-9a-f]{7,40}\b|(?<![a-zA-Z\d.])\d+(?:[-_.]\d+)*|[{}]")
 
 
 def starter_config(found: Iterable[Found]) -> Iterator[str]:

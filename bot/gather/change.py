@@ -1,0 +1,207 @@
+"""A change, and what the base branch's workflow files make of it: what runs, and what may not."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from bot.compare.evidence import Absence
+from bot.config.schema import SuiteConfig
+from bot.config.workflows import Workflow, WorkflowJob
+from bot.gather.runs import RunReader
+from bot.gather.target import Target
+from bot.gather.trust import PULL_EVENTS
+from bot.model.caching import cached_property
+from bot.model.ci import Job, PullRequest, Run
+from bot.model.globs import matches
+from bot.model.paths import has_workflow_or_action, is_documentation, is_selected
+from bot.model.report import NotRunReason
+from bot.model.results import Label
+from bot.results.attempts import named_like
+from bot.results.names import names_results
+from bot.results.suites import is_by_product
+
+_READS_AN_OUTPUT = re.compile(r"\bneeds\b[^\s=!]*\.outputs\b")
+# These never hold for a pull request.
+_FOR_A_BRANCH = re.compile(
+    r"github\.event_name\s*(?:==\s*'(?:push|schedule|release|workflow_dispatch)'"
+    r"|!=\s*'pull_request')"
+    r"|(?<!!)(?:startsWith\(\s*github\.ref\s*,|github\.ref\s*==)\s*'refs/(?:heads|tags)"
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    """A pull request, or a commit of a branch or a merge queue. Nothing is fetched until asked."""
+
+    reader: RunReader
+    sha: str
+    # The branch that it goes into, whose workflow files count.
+    branch: str
+    pull: PullRequest | None = None
+    is_queued: bool = False
+    # A nightly or manual run is about no change in particular.
+    is_whole: bool = False
+
+    @property
+    def is_gated(self) -> bool:
+        """Whether a merge waits for our answer."""
+        return bool(self.pull) or self.is_queued
+
+    @cached_property
+    def files(self) -> list[str] | None:
+        """What it edits, adds or deletes. None where that is not known."""
+        context = self.reader.context
+        if self.pull:
+            return context.github.code.files_of(self.pull.number)
+        parent = [] if self.is_whole else context.branches.shas(self.sha, 2)[1:]
+        return context.github.code.files_between(parent[0], self.sha) if parent else None
+
+    @property
+    def edits_workflows(self) -> bool:
+        return self.is_gated and (self.files is None or has_workflow_or_action(self.files))
+
+    def workflow(self, file: str) -> Workflow | None:
+        return self.reader.workflow(file, self.branch)
+
+    def concerns(self, suite: SuiteConfig) -> bool:
+        """Whether the suite's `paths` take it."""
+        if not suite.paths or self.files is None:
+            return True
+        return any(is_selected(suite.paths, file) for file in self.files)
+
+    def starts(self, file: str) -> Literal["yes", "filtered", "no"]:
+        """Whether the workflow's triggers start it, or would but for their paths or branches."""
+        triggers = workflow.triggers if (workflow := self.workflow(file)) else {}
+        events = PULL_EVENTS if self.pull else ("merge_group" if self.is_queued else "push",)
+        own = [triggers[e] for e in events if e in triggers and triggers[e].is_for_every_push]
+        taken = [trigger for trigger in own if trigger.takes_branch(self.branch)]
+        push = triggers.get("push")
+        if push and self.pull and not self._is_a_forks and push.takes_branch(self.pull.head_branch):
+            taken.append(push)
+        if any(trigger.takes_files(self.files) for trigger in taken):
+            return "yes"
+        return "filtered" if own or taken else "no"
+
+    def may_fail(self, run: Run, job: str) -> bool:
+        """Whether the base branch's file gives the job `continue-on-error`."""
+        workflow = self.workflow(run.workflow)
+        if not (entry := workflow and workflow.job(job)):
+            return False
+        # A run that ended green shows that an expression came out true.
+        shown = run.conclusion == "success" and "${{" in entry.continue_on_error
+        return shown or entry.may_fail(job)
+
+    def absence(self, run: Run, artifact: str, label: Label, suite: SuiteConfig) -> Absence:
+        """Why the run has not uploaded this artifact, as far as its jobs tell."""
+        if not self.concerns(suite):
+            return Absence(label, run.workflow, "not_applicable")
+        jobs = self.reader.latest_jobs(run)
+        if not jobs and run.conclusion in ("failure", "startup_failure"):
+            return Absence(label, run.workflow, "stopped_by_a_job", (run.name,))
+        own = named_like(label, self._uploaders(run, jobs, artifact), suite)
+        stopped = [job for job in own if job.conclusion != "success"]
+        if causes := [cause.name for job in stopped for cause in self.stopped_by(run, job)]:
+            return Absence(label, run.workflow, "stopped_by_a_job", tuple(dict.fromkeys(causes)))
+        reasons = {self.why_skipped(run, job) for job in own}
+        if not reasons or None in reasons:
+            return Absence(label, run.workflow)
+        gravest: tuple[NotRunReason, ...] = ("skipped_jobs", "skipped_by_filter", "not_applicable")
+        reason = next(each for each in gravest if each in reasons)
+        return Absence(label, run.workflow, reason, tuple(job.name for job in own))
+
+    def filtered_jobs(self, run: Run) -> set[str]:
+        """The names of the run's jobs that may upload results, and that a filter skipped."""
+        jobs = self.reader.latest_jobs(run)
+        if not any(job.conclusion == "skipped" or _skipped_its_tests(job) for job in jobs):
+            return set()
+        uploaders = self._uploaders(run, jobs, "")
+        return {job.name for job in uploaders if self.why_skipped(run, job) == "skipped_by_filter"}
+
+    def stopped_by(self, run: Run, job: Job) -> list[Job]:
+        """The failed jobs that kept this one from ending well, which may be itself."""
+        if job.failed:
+            return [job]
+        failed = [other for other in self.reader.latest_jobs(run) if other.failed]
+        return self._upstream(run, job, failed) if job.conclusion == "skipped" else failed
+
+    def why_skipped(self, run: Run, job: Job) -> NotRunReason | None:
+        """None for a job that ran its tests, or that needs one that did not end well."""
+        if job.conclusion != "skipped":
+            return "skipped_by_filter" if _skipped_its_tests(job) and self.is_docs else None
+        jobs = self.reader.latest_jobs(run)
+        conditions = self._conditions(run, job, [j for j in jobs if j.conclusion == "skipped"])
+        if run.event in PULL_EVENTS and any(map(_is_for_a_branch, conditions)):
+            return "not_applicable"
+        if self._upstream(run, job, [j for j in jobs if j.failed or j.conclusion == "cancelled"]):
+            return None
+        by_filter = bool(conditions) and all(map(self._is_a_filter, conditions))
+        is_meant = (by_filter or self.is_docs) and not self.edits_workflows
+        return "skipped_by_filter" if is_meant else "skipped_jobs"
+
+    @property
+    def is_docs(self) -> bool:
+        return is_documentation(self.files or ())
+
+    @property
+    def _is_a_forks(self) -> bool:
+        return bool(self.pull and self.pull.head_repo_id != self.reader.context.github.repo.id)
+
+    def _is_a_filter(self, condition: str) -> bool:
+        """Whether it reads another job's output, and has no other term that may be the cause."""
+        causes = ["label"]
+        causes += ["draft"] if self.pull and self.pull.is_draft else []
+        causes += ["fork", "head.repo"] if self._is_a_forks else []
+        others = [term for term in condition.split("&&") if not _READS_AN_OUTPUT.search(term)]
+        has_other_cause = any(cause in term for term in others for cause in causes)
+        return bool(_READS_AN_OUTPUT.search(condition)) and not has_other_cause
+
+    def _entry(self, run: Run, job: Job) -> WorkflowJob | None:
+        workflow = self.workflow(run.workflow)
+        return workflow.job(job.name) if workflow else None
+
+    def _upstream(self, run: Run, job: Job, others: Sequence[Job]) -> list[Job]:
+        """Those of the others that it needs. Where the file does not tell, it may need any."""
+        if not (others and (workflow := self.workflow(run.workflow))):
+            return list(others)
+        if not (entry := workflow.job(job.name)):
+            return list(others)
+        keys = workflow.upstream(entry)
+        return [o for o in others if (own := workflow.job(o.name)) is None or own.key in keys]
+
+    def _conditions(self, run: Run, job: Job, skipped: Sequence[Job]) -> list[str]:
+        """The `if` of each job with which its skipping began."""
+        if self._entry(run, job) is None:
+            return []
+        chain = [job, *self._upstream(run, job, skipped)]
+        first = [each for each in chain if not self._upstream(run, each, chain)] or [job]
+        return [entry.condition if (entry := self._entry(run, each)) else "" for each in first]
+
+    def _uploaders(self, run: Run, jobs: Sequence[Job], artifact: str) -> list[Job]:
+        """The jobs that may upload this artifact, or with no name any results."""
+
+        def uploads(job: Job) -> bool:
+            if not (entry := self._entry(run, job)) or entry.artifacts is None:
+                return names_results(job.name)
+            if artifact:
+                return matches(entry.artifacts, artifact)
+            return not all(map(is_by_product, entry.artifacts))
+
+        by_name = [job for job in jobs if names_results(job.name)]
+        return list(filter(uploads, jobs)) or by_name or list(jobs)
+
+
+def change_of(reader: RunReader, target: Target) -> Change:
+    subject, pull = target.subject, target.pull
+    is_queued = any(run.event == "merge_group" for run in target.own_runs)
+    branch = pull.base_branch if pull else subject.branch
+    branch = branch or reader.context.github.repo.default_branch
+    return Change(reader, subject.sha, branch, pull, is_queued, is_whole=bool(subject.run_id))
+
+
+def _is_for_a_branch(condition: str) -> bool:
+    return all(_FOR_A_BRANCH.search(alternative) for alternative in condition.split("||"))
+
+
+def _skipped_its_tests(job: Job) -> bool:
+    return job.conclusion == "success" and any(map(names_results, job.skipped_steps))

@@ -1,0 +1,206 @@
+"""Other CIs' checks and commit statuses: which have failed, and which are worth waiting for."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from bot.compare.evidence import JobEvidence
+from bot.config.workflows import name_globs
+from bot.gather.change import Change
+from bot.gather.context import Context
+from bot.model.ci import Check, Run
+from bot.model.diagnosis import Diagnosis, FailedJob, OpenCheck
+from bot.model.globs import matches
+from bot.triage import diagnose_check
+
+_ACTIONS_APP, _OUR_NAME = "github-actions", "paritybot"
+_RED = ("failure", "timed_out")
+# GitHub takes none of these for a pass.
+_WITHOUT_RESULT = ("cancelled", "action_required", "stale", "startup_failure")
+_LONGEST_WAIT, _TO_APPEAR = timedelta(hours=6), timedelta(minutes=10)
+_MERGED_PULLS = 3
+# A check that ends this soon after ours, or after a review, was waiting for it.
+_REACTION = timedelta(minutes=2)
+# Jenkins and Travis name a build after its event.
+_EVENT_IN_NAME = re.compile(
+    r"(?<=^continuous-integration/)([^/]+)/(?:pr-merge|pr-head|branch|pr|push)$"
+)
+
+
+@dataclass(frozen=True)
+class OtherChecks:
+    checks: Sequence[Check]
+    # False where the App or the job's token lacks the permission.
+    has_statuses: bool = True
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A check that has no result, and the time until which it is awaited."""
+
+    check: OpenCheck
+    until: datetime | None = None
+
+
+def other_checks(context: Context, sha: str) -> OtherChecks:
+    checks = context.github.checks
+    statuses = checks.statuses(sha) if context.live.config.required_jobs else []
+    found = [c for c in (*checks.latest(sha), *(statuses or ())) if _is_anothers(context, c)]
+    return OtherChecks(sorted(found, key=lambda check: check.name), statuses is not None)
+
+
+def failed_checks(
+    context: Context, here: OtherChecks, base_commits: Iterable[str]
+) -> list[JobEvidence]:
+    """Each is read from its own output. Its link is never followed."""
+    config = context.live.config
+    failed = [
+        check
+        for check in here.checks
+        if check.conclusion in _RED
+        or (check.conclusion in _WITHOUT_RESULT and config.requires(check.name))
+    ]
+    on_base = [
+        check
+        for sha in (dict.fromkeys(base_commits) if failed else ())
+        for check in other_checks(context, sha).checks
+        if check.conclusion in _RED
+    ]
+    return [
+        JobEvidence(
+            FailedJob(
+                check.name,
+                check.url,
+                _diagnosis(context, check),
+                workflow=check.name,
+                required=config.requires(check.name),
+                stopped=check.conclusion != "failure",
+                optional=matches(config.optional_jobs, check.name),
+                is_status=check.is_status,
+            ),
+            base_errors=frozenset(
+                _diagnosis(context, other).fingerprint
+                for other in on_base
+                if (_family(other.name), other.is_status) == (_family(check.name), check.is_status)
+            ),
+        )
+        for check in failed
+    ]
+
+
+def waits_for(change: Change, runs: Sequence[Run], here: OtherChecks) -> Iterator[Wait]:
+    """The required checks that have no result, once all of the commit's runs have ended."""
+    context = change.reader.context
+    config, named = context.live.config, context.live.config.named_jobs()
+    usual = _usual_checks(change) if change.is_gated and context.awaits_all else {}
+    times = [*(run.updated_at for run in runs), *(check.ended_at for check in here.checks)]
+    times += (
+        [context.store.observations.first_seen(change.sha, context.now)] if context.store else []
+    )
+    since = max(filter(None, times), default=context.now)
+
+    for check in (c for c in here.checks if not c.conclusion and config.requires(c.name)):
+        ends_by_itself = usual.get(_family(check.name))
+        if matches(named, check.name) or ends_by_itself:
+            until = max(since, check.started_at or since) + _LONGEST_WAIT
+            yield Wait(OpenCheck(check.name, "overdue", check.url), until)
+        else:
+            reason = "pending" if ends_by_itself is None else "waits_for_people"
+            yield Wait(OpenCheck(check.name, reason, check.url))
+    for glob in named if change.is_gated else ():
+        if not _has_reported(glob, change, runs, here) and not _is_left_out(glob, change):
+            if here.has_statuses:
+                yield Wait(OpenCheck(glob, "overdue"), since + _LONGEST_WAIT)
+            else:
+                yield Wait(OpenCheck(glob, "statuses_required"))
+    present = {_family(check.name) for check in here.checks}
+    for name, ends_by_itself in usual.items() if change.pull else ():
+        is_due = ends_by_itself and config.requires(name) and not matches(named, name)
+        if is_due and name not in present:
+            yield Wait(OpenCheck(name, "not_reported"), since + _TO_APPEAR)
+    if not here.has_statuses:
+        yield Wait(OpenCheck("", "statuses_unreadable"))
+
+
+def _is_anothers(context: Context, check: Check) -> bool:
+    is_ours = check.app_id is not None and check.app_id == context.app_id
+    has_our_name = check.name.partition(" / ")[0].partition(" (run ")[0] == _OUR_NAME
+    return not (is_ours or has_our_name or check.app_slug == _ACTIONS_APP)
+
+
+def _family(name: str) -> str:
+    return _EVENT_IN_NAME.sub(r"\1", name)
+
+
+def _diagnosis(context: Context, check: Check) -> Diagnosis:
+    if not check.is_status:
+        return diagnose_check(
+            check.title, check.summary, check.text, context.live.config.triage.rules
+        )
+    excerpt = (check.title,) if check.title else ()
+    advice = "Open its build to see why: a commit status has no log."
+    return Diagnosis(True, "unknown", "status", excerpt, advice, fingerprint="status")
+
+
+def _has_reported(glob: str, change: Change, runs: Sequence[Run], here: OtherChecks) -> bool:
+    if any(matches([glob], check.name) for check in here.checks):
+        return True
+    # A matrix that was skipped is listed once, without its values.
+    return any(
+        matches([glob], job.name) or (job.conclusion == "skipped" and _may_be(glob, job.name))
+        for run in runs
+        for job in change.reader.jobs(run)
+    ) or any(matches([glob], run.name) for run in runs)
+
+
+def _may_be(glob: str, name: str) -> bool:
+    return matches(name_globs(name), glob)
+
+
+def _is_left_out(glob: str, change: Change) -> bool:
+    """Whether it names jobs of workflows, none of which this change starts."""
+    starts = {
+        change.starts(file)
+        for file in change.reader.context.github.actions.workflow_files()
+        if (workflow := change.workflow(file))
+        for job in workflow.jobs
+        if matches([glob], job.names[0]) or (job.names[0] != "*" and matches(job.names, glob))
+    }
+    return bool(starts) and "yes" not in starts
+
+
+def _usual_checks(change: Change) -> dict[str, bool]:
+    """The checks that the last merged pull requests all had, and whether each ended by itself."""
+    context = change.reader.context
+    usual: dict[str, bool] | None = None
+    for number, sha in context.github.code.merged_into(change.branch)[:_MERGED_PULLS]:
+        own = _endings(context, number, sha)
+        if usual is not None:
+            own = {
+                name: by_itself and usual[name] for name, by_itself in own.items() if name in usual
+            }
+        if not (usual := own):
+            break
+    return usual or {}
+
+
+def _endings(context: Context, number: int, sha: str) -> dict[str, bool]:
+    """By name, whether each of a merged pull request's checks ended by itself."""
+    github, about = context.github, f"other checks of pull request {number}"
+    if known := context.store and context.store.observations.recall(about):
+        return dict(json.loads(known))
+    every, statuses = github.checks.latest(sha), github.checks.statuses(sha)
+    others = [check for check in (*every, *(statuses or ())) if _is_anothers(context, check)]
+    causes = [check.ended_at for check in every if check.name == _OUR_NAME]
+    causes += github.code.review_times(number) if others else []
+
+    def by_itself(check: Check) -> bool:
+        pauses = (check.ended_at - at for at in causes if at and check.ended_at)
+        return bool(check.conclusion) and not any(timedelta(0) < p <= _REACTION for p in pauses)
+
+    endings = {_family(check.name): by_itself(check) for check in others}
+    if context.store and statuses is not None and all(check.conclusion for check in others):
+        context.store.observations.note(about, json.dumps(endings), context.now)
+    return endings

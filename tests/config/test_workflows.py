@@ -1,0 +1,89 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bot.config.workflows import load_workflow
+from bot.model.limits import Limits
+from bot.model.paths import is_selected
+
+MATRIX = """
+jobs:
+  test:
+    continue-on-error: %s
+    strategy:
+      matrix:
+        python: ['3.1', '3.13', '3.14-dev']
+        os: [linux, mac]
+        include: [{python: '3.14-dev', trial: true}, {python: pypy, os: linux, trial: true}]
+"""
+
+
+def load(text, **others):
+    files = {f".github/workflows/{n}.yml": t.encode() for n, t in {"ci": text, **others}.items()}
+    return load_workflow(files.get, "ci.yml", Limits())
+
+
+@pytest.mark.parametrize(
+    ("patterns", "taken", "left"),
+    [
+        (["*.js"], "app.js", "src/app.js"),
+        (["**.js"], "src/js/app.js", "app.json"),
+        (["docs/*"], "docs/a.md", "docs/deep/a.md"),
+        (["docs/**/*.md"], "docs/a.md", "a.md"),
+        (["**/src/**"], "src/a", "a/srcs/b"),
+        (["*.jsx?"], "page.js", "page.j"),
+        (["v[12].[0-9]+"], "v1.10", "v3.1"),
+        (["*.md", "!README.md"], "a.md", "README.md"),
+        (["*.md", "!README.md", "README*"], "README.md", "a.txt"),
+        ([r"a\+b"], "a+b", "aab"),
+    ],
+)
+def test_filter_patterns_are_read_as_github_reads_them(patterns, taken, left):
+    assert is_selected(patterns, taken) and not is_selected(patterns, left)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.text("ab/*?+[]-!\\.(é", max_size=8))
+def test_any_pattern_can_be_used(pattern):
+    assert not is_selected([pattern, "!**"], "a/b")
+    assert is_selected(["**", pattern.lstrip("!")], "a/b")
+
+
+@pytest.mark.parametrize(
+    ("expression", "exempt"),
+    [
+        ("${{ matrix.trial }}", {"3.14-dev, mac", "pypy, linux, true"}),
+        (
+            "${{ matrix.trial == true || matrix.python == '3.1' }}",
+            {"3.1, linux", "3.14-dev, mac", "pypy, linux, true"},
+        ),
+        ("${{ endsWith(matrix.python, '-dev') && matrix.os != 'linux' }}", {"3.14-dev, mac"}),
+        ("${{ github.event_name == 'schedule' }}", set()),
+        ("${{ !matrix.trial }}", {"3.1, linux", "3.13, mac"}),
+    ],
+)
+def test_continue_on_error_is_worked_out_for_each_job_of_a_matrix(expression, exempt):
+    workflow = load(MATRIX % expression)
+    names = ["3.1, linux", "3.13, mac", "3.14-dev, mac", "pypy, linux, true"]
+    assert {n for n in names if workflow.job(f"test ({n})").may_fail(f"test ({n})")} == exempt
+
+
+def test_jobs_are_found_by_their_listed_names_through_called_workflows():
+    caller = """
+jobs:
+  any: {name: "${{ matrix.name }}"}
+  build: {name: "Build ${{ matrix.os }}", needs: any}
+  gpu: {needs: build, uses: ./.github/workflows/gpu.yml}
+"""
+    workflow = load(caller, gpu="jobs: {setup: {}, test: {needs: setup}}")
+    names = ["other", "Build mac", "gpu", "gpu (rocm) / test (1, 2)"]
+    assert [workflow.job(name).key for name in names] == ["any", "build", "gpu", "gpu/test"]
+    assert workflow.upstream(workflow.job(names[-1])) == {"any", "build", "gpu/setup"}
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[1]", "on: [", "a: " + "[" * 5000, "on: {push: 3}\njobs: {a: 1}"]
+)
+def test_a_file_that_makes_no_sense_excuses_nothing(text):
+    workflow = load(text)
+    assert workflow is None or not workflow.job("a").may_fail("a")
