@@ -23,8 +23,8 @@ from bot.compare.benchmarks import compare_benchmarks
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.files import File
+from bot.model.benchmarks import Measurement
 from bot.model.history import PastRun, history_of, history_points
-from bot.model.measurements import Measurement
 
 
 def write_run(path: Path, rows: int, seed: int) -> Path:

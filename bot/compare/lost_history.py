@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bot.model.changes import Change
+from bot.model.benchmarks import Change
 from bot.model.history import History, LostRun
 from bot.model.notices import Gap, Note
 from bot.model.past import PastFailures

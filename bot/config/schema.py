@@ -19,8 +19,8 @@ from pydantic import (
 
 from bot.model.ci import Run
 from bot.model.globs import check_glob, matches
-from bot.model.measurements import Better
 from bot.model.reruns import RerunReason
+from bot.model.units import Better
 
 DEFAULT_SUITES = ("tests", "benchmarks")
 PERCENT_KEYS = ("threshold", "max_lost")

@@ -24,11 +24,11 @@ from bot.formats.fields import (
 )
 from bot.formats.file_results import FileResults, Reading
 from bot.formats.files import File
+from bot.model.benchmarks import Measurement
 from bot.model.history import PastRun
-from bot.model.measurements import Better, Measurement
 from bot.model.notices import UserError
 from bot.model.text import decode
-from bot.model.units import dimension, direction, is_time
+from bot.model.units import Better, dimension, direction, is_time
 
 Run = tuple[PastRun, list[Measurement]]
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from bot.formats.fields import Json, MalformedError, median, quoted, storable
 from bot.formats.records import FileTests
+from bot.model.benchmarks import Measurement
 from bot.model.caching import cached_property
+from bot.model.diagnosis import PytorchLog
 from bot.model.limits import LimitError, Limits
-from bot.model.log_failures import PytorchLog
-from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.model.units import convert
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from bot.config.schema import CsvTable, TriageRule
 from bot.formats.contents import ReadOptions
 from bot.formats.registry import format_versions
-from bot.model.digests import digest
 from bot.model.limits import Limits
+from bot.model.stored import digest
 from bot.triage.rules import built_in_version
 
 _READING_LIMITS = (

@@ -15,8 +15,8 @@ from bot.gather.context import Context
 from bot.gather.memory import TO_REUSE
 from bot.gather.target import Target
 from bot.model.caching import cached_property
-from bot.model.digests import digest
 from bot.model.report import Baseline, SuiteReport
+from bot.model.stored import digest
 from bot.results.uploading_jobs import MeasuringJob, UploadingJob
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
-from bot.model.frames import Frame
+from bot.model.stored import Frame
 from bot.model.tests import KEY
 
 # A spell is the time for which a test disagreed for one reason.

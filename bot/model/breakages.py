@@ -4,9 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from bot.model.changes import VersionChange
-from bot.model.measurements import Series
-from bot.model.slowdowns import Slowdown
+from bot.model.benchmarks import Series, Slowdown, VersionChange
 
 Kind = Literal["test", "parity", "benchmark", "slowdown", "creep", "job"]
 # What a commit turned out to be. `absent` is a test that it does not have.

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import polars as pl
 
-from bot.model.measurements import Measurement, Series
+from bot.model.benchmarks import Measurement, Series
 
 POINT_SCHEMA = pl.Schema(
     {

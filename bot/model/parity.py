@@ -8,8 +8,8 @@ import polars as pl
 
 from bot.model.caching import cached_property
 from bot.model.findings import Finding, concern_of
-from bot.model.frames import Frame, LargeFrame, collected
 from bot.model.notices import Gap
+from bot.model.stored import Frame, LargeFrame, collected
 from bot.model.tests import ABSENT, FAILING, KEY, failing
 
 DISAGREES = pl.col("status").is_in(["skipped", "missed"]) & (pl.col("reference_status") == "passed")

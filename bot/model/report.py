@@ -7,9 +7,9 @@ from typing import Literal
 
 import polars as pl
 
+from bot.model.benchmarks import BenchmarkComparison, PlatformComparison, VersionChange
 from bot.model.breakages import Breakage
 from bot.model.caching import cached_property
-from bot.model.changes import BenchmarkComparison, PlatformComparison, VersionChange
 from bot.model.diagnosis import FailedJob, OpenCheck
 from bot.model.findings import (
     REASONS,
@@ -23,12 +23,12 @@ from bot.model.findings import (
     verdict_of,
     waived,
 )
-from bot.model.frames import Frame
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity
 from bot.model.quarantine import Quarantine
 from bot.model.reruns import Rerun
 from bot.model.results import JobLog
+from bot.model.stored import Frame
 from bot.model.tests import IDENTITY, KEY, STATUS, TESTS
 
 TestChange = Literal[

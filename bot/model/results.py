@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from bot.model.frames import Frame
-from bot.model.log_failures import PytorchLog
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
+from bot.model.diagnosis import PytorchLog
 from bot.model.notices import Gap, Note
+from bot.model.stored import Frame
 from bot.model.tests import CASES, TESTS, TIMINGS, distinct, of_platform, with_every_outcome
 
 

@@ -3,9 +3,9 @@
 import math
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from bot.model.measurements import Better
+Better = Literal["lower", "higher"]
 
 _SECONDS = {
     spelling: scale

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from bot.model.benchmarks import Measurement
 from bot.model.masking import mask_name
-from bot.model.measurements import Measurement
 from bot.model.results import Results
 from bot.model.tests import KEY, failing
 from bot.model.units import shown

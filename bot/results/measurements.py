@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from bot.config.schema import SuiteConfig
-from bot.model.measurements import Measurement, Series
+from bot.model.benchmarks import Measurement, Series
 from bot.model.results import ParsedArtifact
 from bot.results.placing import platform_and_group
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from bot.config.schema import SuiteConfig
+from bot.model.benchmarks import Measurement
 from bot.model.ci import Run
-from bot.model.measurements import Measurement
 from bot.model.results import Contents, JobLog, Label, ParsedArtifact, Results
 from bot.model.tests import failing
 from bot.results.attempts import ChosenArtifact

@@ -17,8 +17,8 @@ import polars as pl
 from obstore.store import ObjectStore, from_url
 from pydantic import TypeAdapter
 
-from bot.model.frames import AnyFrame, collected
 from bot.model.notices import UserError
+from bot.model.stored import AnyFrame, collected
 
 # Raised only with a reader for the versions before it.
 FORMAT_VERSION = 1

@@ -4,9 +4,9 @@ import shutil
 from pathlib import Path
 
 from bot.model.ci import Artifact
-from bot.model.digests import digest
 from bot.model.limits import MIB
 from bot.model.results import Contents
+from bot.model.stored import digest
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 
 # Every job restores all of it, and it shares the repository's quota with the project's own caches.

@@ -7,8 +7,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from bot.model.ci import Job, Run
-from bot.model.diagnosis import Diagnosis, JobReading
-from bot.model.log_failures import PytorchLog
+from bot.model.diagnosis import Diagnosis, JobReading, PytorchLog
 from bot.store.database import Database, where
 from bot.store.tables.results import diagnoses
 

@@ -5,8 +5,8 @@ from datetime import datetime
 
 from pydantic import TypeAdapter
 
-from bot.model.digests import digest
 from bot.model.quarantine import Quarantine
+from bot.model.stored import digest
 from bot.store.database import Database
 from bot.store.tables.commands import quarantines
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from bot.model.frames import AnyFrame
 from bot.model.report import Report
+from bot.model.stored import AnyFrame
 from bot.store.blobs import Blobs
 
 

@@ -9,8 +9,8 @@ from datetime import datetime
 import polars as pl
 
 from bot.compare.breakages.facts import MOST_TESTS
+from bot.model.benchmarks import Series
 from bot.model.breakages import Part, RunFacts
-from bot.model.measurements import Series
 from bot.model.tests import IDENTITY, RAN
 from bot.store.blobs import DAMAGED
 from bot.store.history import POINTS, STATUSES, PastRuns

@@ -10,7 +10,7 @@ from bot.config.schema import Dispatch, SuiteConfig
 from bot.gather.runs import RunReader
 from bot.github.errors import NotFoundError, RefusedError
 from bot.model.breakages import Bisection, Breakage
-from bot.model.digests import digest
+from bot.model.stored import digest
 from bot.store.dispatches import BISECTING
 from bot.tasks.budget import spend
 from bot.tasks.context import TaskContext

@@ -15,9 +15,9 @@ from bot.gather.trust import feeds, is_trusted, runs_of_commit
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.repository import RepoApi
 from bot.model.ci import Run
-from bot.model.digests import digest
 from bot.model.globs import matches
 from bot.model.report import Subject
+from bot.model.stored import digest
 from bot.model.tasks import Task
 from bot.tasks.context import TaskContext
 from bot.tasks.history import remember

@@ -9,7 +9,7 @@ import requests
 
 from bot.github.errors import RefusedError
 from bot.model.breakages import Breakage
-from bot.model.digests import digest
+from bot.model.stored import digest
 from bot.model.tasks import Task
 from bot.render.notifications import CULPRIT_MARKER, News, chat_text, culprit_comment
 from bot.render.writers.markdown import remasked

@@ -7,8 +7,8 @@ from typing import Literal
 
 from bot.gather.context import Context
 from bot.model.ci import Annotation, Check, Comment
-from bot.model.digests import digest
 from bot.model.report import Report
+from bot.model.stored import digest
 from bot.model.tasks import SubjectKey
 from bot.render.checks import MARKER, PendingAnnotation
 

@@ -8,9 +8,9 @@ from bot.gather.evidence import gather, own_suites
 from bot.gather.target import Target, commit_behind, commit_target, run_target
 from bot.gather.trust import STANDALONE_EVENTS, is_dispatched_by_us, is_trusted
 from bot.model.ci import Check, PullRequest
-from bot.model.digests import digest
 from bot.model.findings import State
 from bot.model.report import Report
+from bot.model.stored import digest
 from bot.model.tasks import SubjectKey, Task
 from bot.render.checks import PendingAnnotation, as_comment, checks_of, config_check
 from bot.render.headline import headline

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import re2
 
 from bot.model.diagnosis import Cause
-from bot.model.digests import digest
+from bot.model.stored import digest
 
 # Raise this when the code gives a log another diagnosis. A change to the rules needs nothing.
 _CODE_VERSION = 2

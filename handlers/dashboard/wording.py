@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from bot.model.measurements import Series
+from bot.model.benchmarks import Series
 from bot.render.document import counted
 from bot.render.sections.benchmark_cells import percent, sparkline, value
 from bot.render.writers.html import web_address

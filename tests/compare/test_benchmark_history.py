@@ -14,8 +14,8 @@ from bot.compare.benchmarks import compare_benchmarks
 from bot.compare.benchmarks.matrix import cost_matrix
 from bot.compare.benchmarks.unsettled import unsettled
 from bot.config.schema import SuiteConfig
+from bot.model.benchmarks import Measurement
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
-from bot.model.measurements import Measurement
 from bot.render.headline import phrases
 from bot.render.sections.benchmarks import benchmark_blocks, change_json
 from bot.render.writers.terminal import terminal

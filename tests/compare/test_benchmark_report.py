@@ -7,7 +7,7 @@ import pytest
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms
 from bot.config.schema import SuiteConfig
-from bot.model.changes import VersionChange
+from bot.model.benchmarks import VersionChange
 from bot.model.notices import Gap
 from bot.render.headline import phrases
 from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks

@@ -10,8 +10,7 @@ from pydantic import TypeAdapter
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
 from bot.config.schema import SuiteConfig
-from bot.model.changes import BenchmarkComparison
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import BenchmarkComparison, Measurement
 from bot.model.notices import Gap
 from bot.render.sections.benchmarks import benchmark_blocks, change_json, platform_blocks
 from bot.render.writers.markdown import markdown

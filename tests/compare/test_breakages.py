@@ -13,9 +13,9 @@ from bot.compare.breakages.derive import derive
 from bot.compare.breakages.records import carried_over
 from bot.compare.breakages.streaks import Statuses
 from bot.config.schema import SuiteConfig
+from bot.model.benchmarks import Measurement
 from bot.model.breakages import Bisection, BranchRun, Fault, Part, RunFacts
 from bot.model.history import PastRun, history_of, history_points
-from bot.model.measurements import Measurement
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 # F and G are two errors. A run with a gap (?) says nothing of the test.

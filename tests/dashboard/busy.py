@@ -16,9 +16,9 @@ from bot.compare.evaluate import evaluate
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.compare.tests.flakes import failures_to_remember
 from bot.config.schema import SuiteConfig
+from bot.model.benchmarks import Measurement
 from bot.model.ci import Repository
 from bot.model.history import PastRun
-from bot.model.measurements import Measurement
 from bot.model.report import Subject
 from bot.model.results import Results
 from bot.model.tasks import SubjectKey

@@ -10,8 +10,8 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
+from bot.model.benchmarks import Measurement
 from bot.model.findings import Acceptance
-from bot.model.measurements import Measurement
 from bot.model.notices import Gap
 from bot.model.results import Results
 from bot.model.tasks import SubjectKey

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.formats.pytorch.log import is_pytorch_log, read_pytorch_log
-from bot.model.log_failures import LogFlake
+from bot.model.diagnosis import LogFlake
 
 
 def log(*lines):

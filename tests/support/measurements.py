@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 
 
 def row(name, value, **fields):

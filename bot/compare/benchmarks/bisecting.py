@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from bot.model.slowdowns import Side
+from bot.model.benchmarks import Side
 
 _ERRORS = 3  # standard errors by which the other level must be ruled out
 _MARGIN = 0.15  # of the step, on each side of halfway: a level in between is a third one

@@ -12,10 +12,9 @@ from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, value_in
 from bot.compare.benchmarks.threshold import by_threshold
 from bot.compare.lost_history import without_unproven
 from bot.config.schema import SuiteConfig
-from bot.model.changes import BenchmarkComparison, Change
+from bot.model.benchmarks import BenchmarkComparison, Change, Measurement, Pair
 from bot.model.history import NO_HISTORY, History
 from bot.model.masking import shortened
-from bot.model.measurements import Measurement, Pair
 from bot.model.notices import Gap, Note
 from bot.results.completeness.benchmarks import may_hide, shortfalls
 

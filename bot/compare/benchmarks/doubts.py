@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.compare.benchmarks.threshold import plain_outcome
-from bot.model.changes import Change
+from bot.model.benchmarks import Change
 from bot.model.masking import shortened
-from bot.model.measurements import Better
 from bot.model.notices import Gap
 from bot.model.results import on_platform
+from bot.model.units import Better
 
 _WAYS: tuple[Better, ...] = ("lower", "higher")
 _NO_NAME = ("", "value", "size")

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from bot.compare.benchmarks.rows import Rows
-from bot.model.measurements import Series
+from bot.model.benchmarks import Series
 from bot.model.units import convert
 
 _PUNCTUATION = re.compile(r"""[\s/:=,()\[\]{}"']+""")

@@ -11,9 +11,8 @@ from bot.compare.benchmarks.noise.attempts import is_whole_suite
 from bot.compare.benchmarks.outcomes import Speeds
 from bot.compare.benchmarks.rows import Rows, relative_change
 from bot.compare.benchmarks.threshold import MOST_ATTEMPTS, plain_outcome
-from bot.model.changes import Change, Outcome
+from bot.model.benchmarks import Change, Outcome, Series
 from bot.model.history import History
-from bot.model.measurements import Series
 
 _SPARKLINE_RUNS = 20
 

@@ -9,9 +9,9 @@ from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.imported import successors
 from bot.compare.benchmarks.noise import Floats
 from bot.compare.benchmarks.rows import Rows, by_series
+from bot.model.benchmarks import Measurement, Series
 from bot.model.history import History
-from bot.model.measurements import Better, Measurement, Series
-from bot.model.units import convert
+from bot.model.units import Better, convert
 
 _KEY = (*Series._fields, "unit", "hardware")
 

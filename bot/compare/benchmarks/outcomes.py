@@ -5,8 +5,7 @@ from typing import NamedTuple
 from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.rows import fails, relative_change, value_in
 from bot.compare.benchmarks.threshold import plain_outcome
-from bot.model.changes import Change, Outcome, Reason
-from bot.model.measurements import Measurement, Pair, Series
+from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Reason, Series
 
 
 class Speeds(NamedTuple):

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.compare.benchmarks.outcomes import side_by_side
 from bot.compare.benchmarks.rows import Rows, by_series
-from bot.model.changes import Change, PlatformComparison
-from bot.model.measurements import Measurement, Series
+from bot.model.benchmarks import Change, Measurement, PlatformComparison, Series
 from bot.model.units import convert
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from bot.compare.benchmarks.outcomes import side_by_side
 from bot.compare.benchmarks.rows import Rows
-from bot.model.changes import Change
+from bot.model.benchmarks import Change
 
 # The reference "slowed just as much" if it accounts for this share of a slowdown, in log terms.
 # Both are noisy, so asking for all of it would miss half of the true cases.

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from statistics import median
 
+from bot.model.benchmarks import Measurement, Pair, Series
 from bot.model.globs import matches
-from bot.model.measurements import Better, Measurement, Pair, Series
-from bot.model.units import convert
+from bot.model.units import Better, convert
 
 Rows = dict[Series, Measurement]
 _WORST_FIRST = ("wrong", "failed", "ok", "untimed")

@@ -8,9 +8,9 @@ from bot.compare.benchmarks.matrix import cost_matrix
 from bot.compare.benchmarks.noise.arrays import Floats, log_costs, relative
 from bot.compare.benchmarks.noise.rises import rises
 from bot.compare.benchmarks.noise.verdict import least_height
+from bot.model.benchmarks import Measurement, Slowdown
 from bot.model.history import History
-from bot.model.measurements import Better, Measurement
-from bot.model.slowdowns import Slowdown
+from bot.model.units import Better
 
 
 def slowdowns(

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from statistics import quantiles
 
 from bot.compare.benchmarks.rows import value_in
-from bot.model.changes import Outcome, Reason
-from bot.model.measurements import Better, Measurement, Pair
-from bot.model.units import convert
+from bot.model.benchmarks import Measurement, Outcome, Pair, Reason
+from bot.model.units import Better, convert
 
 # With no threshold of the user's, this much is worth a second look but not a red check.
 DEFAULT_THRESHOLD = 0.05

@@ -1,6 +1,6 @@
 """The benchmarks that another attempt could confirm or clear."""
 
-from bot.model.changes import BenchmarkComparison, Change
+from bot.model.benchmarks import BenchmarkComparison, Change
 
 
 def unsettled(comparison: BenchmarkComparison) -> list[Change]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from bot.model.changes import VersionChange
+from bot.model.benchmarks import VersionChange
 
 # The compilers and runtimes under test: the likeliest cause of a change, so they come first.
 _FIRST = ("iree", "torch", "rocm", "triton")

@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.model.breakages import BranchRun, Breakage, Ending, Part
-from bot.model.digests import digest
 from bot.model.findings import concern_of
+from bot.model.stored import digest
 from bot.model.tasks import SubjectKey
 
 

@@ -8,9 +8,9 @@ from bot.compare.benchmarks.bisecting import side_of
 from bot.compare.benchmarks.noise.steps import SIDE
 from bot.compare.benchmarks.slowdowns import slowdowns
 from bot.config.schema import SuiteConfig
+from bot.model.benchmarks import Slowdown
 from bot.model.breakages import Breakage, Ending, Part, RunFacts
 from bot.model.history import History
-from bot.model.slowdowns import Slowdown
 from bot.model.units import convert
 
 

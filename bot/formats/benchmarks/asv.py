@@ -21,7 +21,7 @@ from bot.formats.fields import (
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.formats.records import amount
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import direction
 
 _KEYS = r'"(?:result_columns|env_name|param_names)"\s*:|\A\s*\{\s*"commit_hash"\s*:'

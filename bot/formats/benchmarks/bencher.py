@@ -5,7 +5,7 @@ from typing import Any
 from bot.formats.fields import Json, MalformedError, mapping, number_in, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import direction
 
 _UNITS = {"latency": "ns", "throughput": "ops/s", "build-time": "s", "file-size": "bytes"}

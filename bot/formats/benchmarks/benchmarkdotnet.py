@@ -16,7 +16,7 @@ from bot.formats.fields import (
 )
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 
 _KEYS = r'"(?:HostEnvironmentInfo|BenchmarkDotNetCaption|MethodTitle)"\s*:'
 # A job without a name is given a random one.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bot.formats.benchmarks.gemm import boo_problem
 from bot.formats.file_results import FileResults
-from bot.model.measurements import Measurement, MeasurementStatus
+from bot.model.benchmarks import Measurement, MeasurementStatus
 
 # The default backend, and the only one whose numerics the driver checks.
 CHECKED_BACKEND = "iree_boo_experimental"

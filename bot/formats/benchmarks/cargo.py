@@ -7,7 +7,7 @@ from bot.formats.fields import number, quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
 from bot.formats.logs import Lines
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import dimension, direction
 
 _SIGNS = (re.compile(rb"bench: {1,40}\d"), re.compile(rb"error: bench failed"))

@@ -9,7 +9,7 @@ from bot.formats.fields import quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
 from bot.formats.logs import Lines
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 
 _SIGNS = (re2.compile(rb"benchmark name +samples +iterations"),)
 _HEADER = re.compile(r"benchmark name +samples +iterations +(.*)")

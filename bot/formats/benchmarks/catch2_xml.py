@@ -6,8 +6,8 @@ from bot.formats.fields import MalformedError, number, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import xml_file
 from bot.formats.records import Outcome, amount, outcome
+from bot.model.benchmarks import Measurement
 from bot.model.masking import shortened
-from bot.model.measurements import Measurement
 
 _TROUBLES = ("Exception", "FatalErrorCondition", "Failure")
 _LONGEST_CASE = 4000

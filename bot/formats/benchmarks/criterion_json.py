@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from bot.formats.fields import Json, MalformedError, mapping, number, numbers, text
 from bot.formats.file_results import UNKNOWN, FileResults
 from bot.formats.format import json_object
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 
 _KEYS = r'"(?:sampling_mode|full_id)"\s*:'
 

@@ -7,8 +7,8 @@ from bot.formats.fields import quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
 from bot.formats.logs import Lines
+from bot.model.benchmarks import Measurement
 from bot.model.masking import shortened
-from bot.model.measurements import Measurement
 
 _SIGNS = (re.compile(rb"time: {1,9}\[[\d.]{1,20} \S{1,3} "), re.compile(rb": Warming up for \d"))
 _AMOUNT = r"(\d{1,20}(?:\.\d+)?) ([pnuµμm]?s)"

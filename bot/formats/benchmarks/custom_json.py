@@ -5,7 +5,7 @@ from typing import Any
 from bot.formats.fields import Json, MalformedError, name_in, number_in, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_records
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import dimension, direction
 
 _KEYS = r'(?s)\A(?=.*"name"\s*:)(?=.*"unit"\s*:)(?=.*"value"\s*:)'

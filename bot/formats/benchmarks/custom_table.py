@@ -7,7 +7,7 @@ from bot.formats.file_results import UNKNOWN, FileResults
 from bot.formats.format import Format
 from bot.formats.source import Source
 from bot.formats.tables import Header, Table, column_name
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import convert, direction
 
 _FAILURE = re.compile(

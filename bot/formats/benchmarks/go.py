@@ -10,8 +10,8 @@ from bot.formats import logs
 from bot.formats.fields import MalformedError, exactly, number, quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
+from bot.model.benchmarks import Measurement
 from bot.model.limits import check_items
-from bot.model.measurements import Measurement
 from bot.model.units import direction
 
 _SIGNS = (

@@ -17,7 +17,7 @@ from bot.formats.fields import (
 )
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import is_time
 
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv)", re.DOTALL)

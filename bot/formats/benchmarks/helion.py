@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.formats.fields import Json, MalformedError, label, listed, mapping, number
 from bot.formats.file_results import FileResults
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 
 SUITE = "Helion Benchmark"
 _METRIC = re.compile(r"(.+?)_(speedup|accuracy|latency(?=_ms$)|compile_time(?=_s$))(?:_m?s)?")

@@ -10,8 +10,8 @@ from bot.formats.fields import MalformedError, number, quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
 from bot.formats.logs import Lines
+from bot.model.benchmarks import Measurement
 from bot.model.masking import shortened
-from bot.model.measurements import Measurement
 
 # rocblas-bench prints the same header, without hipBLASLt's name anywhere.
 _SIGNS = (

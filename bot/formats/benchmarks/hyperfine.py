@@ -12,7 +12,7 @@ from bot.formats.fields import (
 )
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 
 _KEYS = r'"exit_codes"\s*:|"results"\s*:\s*\[\s*\{\s*"command"'
 

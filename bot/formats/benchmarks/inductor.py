@@ -7,7 +7,8 @@ from bot.formats.fields import MalformedError, quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import csv_table
 from bot.formats.tables import Table, column_name
-from bot.model.measurements import Better, Measurement
+from bot.model.benchmarks import Measurement
+from bot.model.units import Better
 
 SUITE = "TorchInductor"
 _UNITS: dict[str, tuple[str, Better]] = {

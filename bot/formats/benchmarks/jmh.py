@@ -16,7 +16,7 @@ from bot.formats.fields import (
 )
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_records
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import direction
 
 _MODES = {"thrpt": "throughput", "avgt": "time", "sample": "sampled time", "ss": "single-shot time"}

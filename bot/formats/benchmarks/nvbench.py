@@ -19,7 +19,7 @@ from bot.formats.fields import (
 from bot.formats.file_results import FileResults
 from bot.formats.format import csv_table, json_object
 from bot.formats.tables import Table
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import direction
 
 _KEYS = r'"(?:axis_values|nvbench|sm_version)"\s*:|"meta"\s*:\s*\{\s*"argv"'

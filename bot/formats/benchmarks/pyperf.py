@@ -3,7 +3,7 @@
 from bot.formats.fields import Json, has_record_with, listed, mapping, name_in, numbers, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import dimension, direction
 
 _KEYS = (

@@ -14,7 +14,7 @@ from bot.formats.fields import (
 )
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 
 _KEYS = r'"(?:machine_info|hd15iqr)"\s*:|"benchmarks"\s*:\s*\[\s*\{'
 

@@ -16,8 +16,8 @@ from bot.formats.fields import (
 )
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_records
-from bot.model.measurements import Better, Measurement, MeasurementStatus
-from bot.model.units import direction, is_known, is_time
+from bot.model.benchmarks import Measurement, MeasurementStatus
+from bot.model.units import Better, direction, is_known, is_time
 
 PRODUCER = "paritybot"
 _UNIT_IN_NAME = re.compile(r"(?:\(([^()]+)\)|[_ ]([nuµm]?s|sec|seconds|[kmg]i?b|bytes))$", re.I)

@@ -6,7 +6,7 @@ from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.source import TABLE_SUFFIXES, Source
 from bot.formats.tables import Header, Table
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 from bot.model.units import dimension, direction, is_known
 
 # Newer releases end each provider with the plot's label, which may have brackets of its own.

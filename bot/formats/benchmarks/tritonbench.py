@@ -8,9 +8,9 @@ from bot.formats.fields import DECIMAL, NOT_FINITE, Json, MalformedError, number
 from bot.formats.file_results import FileResults
 from bot.formats.format import csv_table, json_object
 from bot.formats.tables import Table
+from bot.model.benchmarks import Measurement
 from bot.model.masking import shortened
-from bot.model.measurements import Better, Measurement
-from bot.model.units import direction
+from bot.model.units import Better, direction
 
 _KEYS = r'"tritonbench_[^"\[]{1,200}\['
 _METRICS: dict[str, tuple[str, Better]] = {

@@ -10,8 +10,8 @@ import re2
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.source import Source
+from bot.model.diagnosis import LogFailure, LogFlake, LogStatus, PytorchLog
 from bot.model.limits import LimitError
-from bot.model.log_failures import LogFailure, LogFlake, LogStatus, PytorchLog
 from bot.model.masking import shortened
 from bot.model.text import as_utf8
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import polars as pl
 
+from bot.model.benchmarks import Change, Measurement, VersionChange
 from bot.model.breakages import Breakage
-from bot.model.changes import Change, VersionChange
 from bot.model.masked_data import masked_rows
 from bot.model.masked_json import MaskedList
-from bot.model.measurements import Measurement
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import NotRun, Report, SuiteReport, TestChange

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 import polars as pl
 
+from bot.model.benchmarks import Series
 from bot.model.masking import mask_name
-from bot.model.measurements import Series
 from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import Report, SuiteReport
 from bot.model.tests import KEY

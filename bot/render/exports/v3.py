@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from bot.formats.benchmarks.pytorch_v3 import PRODUCER
-from bot.model.measurements import Measurement
+from bot.model.benchmarks import Measurement
 
 
 def v3_records(measurements: Iterable[Measurement]) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bot.model.changes import Change
+from bot.model.benchmarks import Change
 from bot.model.masking import mask_name, shortened
 from bot.model.units import direction, shown
 from bot.render.document import Code, Table, Text, joined, table_of

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import geometric_mean
 
-from bot.model.changes import Change
+from bot.model.benchmarks import Change
 from bot.render.document import Code, Span, Table, Text, joined
 from bot.render.sections.benchmark_cells import Column, Labels, movement, table
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bot.model.changes import Change, PlatformComparison
+from bot.model.benchmarks import Change, PlatformComparison
 from bot.model.notices import Gap
 from bot.render.document import (
     Block,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.model.changes import BenchmarkComparison, Change, Outcome, about_speed
+from bot.model.benchmarks import BenchmarkComparison, Change, Outcome, about_speed
 from bot.render.document import Paragraph, Strong, counted, joined
 from bot.render.sections.benchmark_cells import once_each, percent
 from bot.render.sections.benchmark_means import main_means

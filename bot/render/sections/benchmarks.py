@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import Any
 
-from bot.model.changes import BenchmarkComparison, Change, Outcome, VersionChange
+from bot.model.benchmarks import BenchmarkComparison, Change, Outcome, VersionChange
 from bot.render.document import (
     Block,
     Code,

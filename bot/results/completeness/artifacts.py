@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.config.schema import SuiteConfig
-from bot.model.digests import digest
 from bot.model.globs import file_captures
 from bot.model.notices import Gap, Note
 from bot.model.results import Label, ParsedArtifact, part_name
+from bot.model.stored import digest
 from bot.results.placing import platform_and_group
 from bot.results.pytorch.reports import about_reports, module_hidden_by
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.config.schema import SuiteConfig
-from bot.model.measurements import Pair
+from bot.model.benchmarks import Pair
 from bot.model.notices import Gap
 
 # A platform and a group.

@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from bot.config.schema import SuiteConfig
+from bot.model.diagnosis import LogFailure, LogFlake, PytorchLog
 from bot.model.globs import matches
-from bot.model.log_failures import LogFailure, LogFlake, PytorchLog
 from bot.model.notices import Gap
 from bot.model.results import JobLog, Label, Results, on_platform
 from bot.model.retries import only_repeated, retried, worst

@@ -13,7 +13,8 @@ from bot.compare.benchmarks.hardware import differs
 from bot.compare.benchmarks.matrix import cost_matrix, value_matrix
 from bot.compare.benchmarks.noise import Floats, shifts
 from bot.compare.benchmarks.rows import Rows, by_series
-from bot.model.measurements import Better, Measurement, Series
+from bot.model.benchmarks import Measurement, Series
+from bot.model.units import Better
 from handlers.dashboard.timeline import Timeline
 from handlers.dashboard.visit import Track, Visit
 

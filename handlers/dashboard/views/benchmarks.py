@@ -10,9 +10,8 @@ from sqlalchemy import Row
 from bot.compare.benchmarks.matrix import as_costs
 from bot.compare.benchmarks.noise import MIN_RUNS, noise_band
 from bot.compare.benchmarks.versions import compare_versions
-from bot.model.changes import Change
+from bot.model.benchmarks import Change, Series
 from bot.model.masking import is_meant
-from bot.model.measurements import Series
 from bot.model.tasks import parse_subject
 from bot.model.units import convert
 from bot.render.exports.data import version_json

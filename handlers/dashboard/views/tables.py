@@ -7,7 +7,7 @@ from typing import TypeVar, get_args
 import polars as pl
 from flask import abort
 
-from bot.model.changes import Change
+from bot.model.benchmarks import Change
 from bot.model.masked_data import masked_rows, secrets_in
 from bot.model.parity import DISAGREES, FAILS_ONLY_HERE
 from bot.model.report import SuiteReport, TestChange

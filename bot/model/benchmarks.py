@@ -1,14 +1,70 @@
-"""What became of each benchmark, between two commits or between two platforms."""
+"""Benchmark results, and what became of them between commits, platforms or a branch's runs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from bot.model.findings import Finding, concern_of
-from bot.model.measurements import Better, MeasurementStatus, Series
 from bot.model.notices import Gap, Note
-from bot.model.units import direction, is_time
+from bot.model.units import Better, direction, is_time
+
+MeasurementStatus = Literal["ok", "failed", "wrong", "untimed"]
+
+
+class Series(NamedTuple):
+    """What makes two measurements comparable from run to run."""
+
+    platform: str
+    group: str
+    name: str
+    case: str
+    variant: str
+    metric: str
+
+
+@dataclass(slots=True)
+class Measurement:
+    name: str
+    metric: str
+    value: float | None
+    unit: str = ""
+    better: Better | None = None
+    status: MeasurementStatus = "ok"
+    samples: tuple[float, ...] = ()
+    case: str = ""
+    variant: str = ""
+    group: str = ""
+    platform: str = ""
+    # The file that it was read from.
+    source: str = ""
+    # The device or CPU model, where the file names one. Never a host name.
+    hardware: str = ""
+    # A shell command that reproduces it.
+    command: str = ""
+    # Why it failed or is wrong.
+    detail: str = ""
+    # A count that is the same on every run, such as allocations or a size.
+    exact: bool = False
+    # Explains or restates another metric (dispatch counts, a rate beside its time): never judged.
+    context: bool = False
+    # Equal for the same work in different tools, such as a gemm in BOO and in hipblaslt-bench.
+    problem: str = ""
+    # Of the benchmark's own code, where the tool records it. Values of two versions do not compare.
+    version: str = ""
+    # How many rows of a table this stands for, where a row was repeated.
+    rows: int = 1
+
+    @property
+    def series(self) -> Series:
+        return Series(self.platform, self.group, self.name, self.case, self.variant, self.metric)
+
+
+class Pair(NamedTuple):
+    series: Series
+    base: Measurement | None
+    head: Measurement | None
+
 
 Outcome = Literal[
     "regressed",
@@ -181,3 +237,48 @@ class PlatformComparison:
         platform = {"removed": change.platform, "added": self.reference}.get(change.outcome)
         # The two sides' groups need not have one name, so any gap on that side counts.
         return platform is not None and any(gap.platform in (None, platform) for gap in gaps)
+
+
+Side = Literal["good", "bad", "ambiguous"]
+
+
+@dataclass(frozen=True, slots=True)
+class Slowdown:
+    """A benchmark that got worse on a branch.
+
+    Runs are indexes into `History.runs`. The runs between two did not measure the series.
+    """
+
+    series: Series
+    # Creep has no culprit: `last_good` is the run it is compared with, 30 or 100 values earlier,
+    # and `first_bad` the run at which it showed.
+    kind: Literal["step", "creep"]
+    last_good: int
+    first_bad: int
+    # The later run that showed it to be more than a spike.
+    confirmed_at: int | None
+    # The first run back at the old level.
+    returned_at: int | None
+    # Runs after this one lack the series, which is no sign that it was mended.
+    last_measured: int
+    # The levels, in `unit`.
+    before: float
+    after: float
+    unit: str
+    better: Better
+    # Of one run, as a fraction: 0.02 is ±2%.
+    noise: float
+
+    @property
+    def confirmed(self) -> bool:
+        return self.confirmed_at is not None
+
+    @property
+    def change(self) -> float:
+        """As in `Change`: negative for a rate that fell."""
+        return self.after / self.before - 1
+
+    @property
+    def factor(self) -> float:
+        """How many times worse, whichever way is better."""
+        return max(self.after / self.before, self.before / self.after)

@@ -1,8 +1,15 @@
-"""A table inside a value that is stored as JSON: the JSON holds only its name."""
+"""What stored values are made of: digests as names, and tables that are kept beside the JSON."""
 
+import hashlib
+import json
 from typing import Annotated, Any
 
 import polars as pl
+
+
+def digest(data: object, length: int = 16) -> str:
+    """Gives a short name for the data. It is made from JSON, so it outlasts the code."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:length]
 
 
 class _StoredApart:
