@@ -1,8 +1,7 @@
 """From a failed job's log to the few lines that tell why, and whose failure it is."""
 
 from bot.triage.checks import diagnose_check
-from bot.triage.faults import fault_in
-from bot.triage.fingerprint import error_fingerprint
+from bot.triage.errors import error_fingerprint, fault_in
 from bot.triage.groups import group_jobs
 from bot.triage.logs import diagnose
 

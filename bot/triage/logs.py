@@ -14,8 +14,7 @@ from bot.model.masking import mask
 from bot.model.text import as_utf8
 from bot.triage.blame import UNKNOWN, Blame, blame, other_faults
 from bot.triage.crashes import own_frame
-from bot.triage.faults import names_a_server_fault
-from bot.triage.fingerprint import fingerprint
+from bot.triage.errors import fingerprint, names_a_server_fault
 from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, sample
 from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes

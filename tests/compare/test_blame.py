@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.compare.tests.errors import error_lines, same_error
+from bot.triage.errors import error_lines, same_error
 from tests.compare.runs import BUG, GOTESTSUM, OTHER, close, fails, go, ran, report
 from tests.support.reports import case
 

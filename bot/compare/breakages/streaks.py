@@ -8,11 +8,11 @@ from itertools import accumulate
 
 import polars as pl
 
-from bot.compare.tests.errors import error_of
 from bot.compare.tests.flakes import Row, chance_failures, known_flake
 from bot.model.breakages import Breakage, Ending, Fault, Part, RunFacts
 from bot.model.past import PAST_RESULTS, PastFailures, past_results
 from bot.model.tests import RAN
+from bot.triage.errors import error_of
 
 _GONE = ("absent", "skipped", "xfailed")
 # A known flake is broken once it has failed in this many runs in a row.

@@ -7,12 +7,12 @@ import polars as pl
 
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.lost_history import may_be_a_flake
-from bot.compare.tests.errors import error_lines, error_of, same_error
 from bot.compare.tests.flakes import Flake, Row, by_test, chance_failures, known_flake
 from bot.model.changing_names import steady
 from bot.model.report import CHANGES, TestChange, TestReason
 from bot.model.tests import FAILING, IDENTITY, failing
 from bot.triage import fault_in
+from bot.triage.errors import error_lines, error_of, same_error
 
 _OUTCOME = ("status", "message", "text", "kind")
 _NEEDED = (*IDENTITY, *_OUTCOME, *(f"base_{name}" for name in (*_OUTCOME, "executed")), "framework")

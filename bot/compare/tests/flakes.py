@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from bot.compare.tests.errors import error_lines, error_of, is_among
 from bot.model.changing_names import is_named, steady
 from bot.model.past import FAILURES, PastFailures, TestedRun, past_failures
 from bot.model.tests import IDENTITY, distinct, ever_failed, failing
 from bot.triage import error_fingerprint
+from bot.triage.errors import error_lines, error_of, same_error
 
 # One lone failure may be a bug that the next commit reverted.
 _LEAST_LONE_FAILURES = 2
@@ -125,12 +125,12 @@ def by_test(failures: pl.DataFrame) -> dict[tuple[str, ...], list[Row]]:
 
 def known_flake(message: str | None, text: str | None, failures: Sequence[Row]) -> Flake | None:
     """`failures` is one test's chance failures. None unless they prove this very error flaky."""
-    error = error_of(error_lines(message, text))
+    lines = error_lines(message, text)
+    error = error_of(lines)
     if error.says_nothing:
         return None
-    seen = [(row, error_of(row["error"])) for row in failures if row["error"]]
-    same_words = [(row, other) for row, other in seen if other.words == error.words]
-    alike = [row for row, _ in same_words] if is_among(error, [e for _, e in same_words]) else []
+    same_words = [r for r in failures if r["error"] and error_of(r["error"]).words == error.words]
+    alike = list(same_words) if same_error(lines, *(row["error"] for row in same_words)) else []
     # Version 1 kept only a fingerprint, which cannot tell how large an error was.
     if alike or (
         not same_words

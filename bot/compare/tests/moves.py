@@ -5,10 +5,10 @@ from collections import defaultdict
 import polars as pl
 
 from bot.compare.join import paired
-from bot.compare.tests.errors import error_lines, same_error
 from bot.compare.tests.stops import stands_for_a_file
 from bot.model.changing_names import steady
 from bot.model.tests import ABSENT, failing
+from bot.triage.errors import error_lines, same_error
 
 
 def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:

@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from bot.compare.tests.errors import error_lines
 from bot.model.masked_data import masked_rows
 from bot.model.masking import shortened
 from bot.model.tests import shown_file
 from bot.render.document import COMMENT_ROWS, Code, Link, Span, Table, Text, joined, table_of
+from bot.triage.errors import error_lines
 
 Row = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Row], Text]]

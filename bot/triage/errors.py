@@ -1,13 +1,21 @@
-"""Whether two failures of a test are the same one."""
+"""What an error says: whether it is the same as another, and whether a machine is at fault.
 
+`same_error` decides for tests, benchmarks, jobs and breakages alike. A fingerprint is coarser, and
+only finds the failures that are worth comparing.
+"""
+
+import hashlib
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
+from typing import Literal
 
 from bot.model.masking import shortened
-from bot.triage import error_fingerprint
+from bot.triage.lines import clean
+from bot.triage.rules import causes
 
 # An error this many times the largest seen is another error, however alike the words.
 _GROSSLY = 100
@@ -74,6 +82,56 @@ _VALUE = re.compile(
     r"|(?<!at )0x0*+(?:[0-9a-fA-F]{1,8}|[0-9a-fA-F]{13,})\b|(?=\d*[a-f])[0-9a-f]{7,}(?![\w-])"
 )
 
+_MESSAGE_LINES = 3
+_FEWEST_WORDS = 2
+_VARYING = re.compile(
+    r"""
+      (?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|[\\/]_?[Tt]emp)[\\/][^\s'":,)]*
+    | (?<![\w.])/(?:[\w.@+-]+/){1,8}?(?:_work|work|workspace)/ | /__w/
+    | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b0x[0-9a-fA-F]+\b
+    | (?<![A-Za-z0-9])(?=[a-f]*\d)[0-9a-f]{7,}(?![A-Za-z0-9])
+    | \d{4}-\d\d-\d\d(?:[T\ ][\d:.,]+Z?)? | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?
+    | \b\d+(?:\.\d+)?\ ?(?:[mnµu]?s|secs?|seconds?|m|min|minutes?|h|[kKMGT]i?B|bytes)\b
+    | \b\d+(?:\.\d+){3}(?::\d+)? | (?<=localhost):\d+
+    | (?<![\w.])\d+\.\d+(?:e[-+]?\d+)?(?![\w.]) | \b\d+e[-+]?\d+ | \b\d+\ ?(?:/|of)\ ?\d+\b
+    | \[\ *\d+%\] | \[gw\d+\] | ==\d+== | ^\#?\d+[).]?\ (?=\D)
+    | (?<=[A-Za-z]):\d+(?::\d+)?\b | (?<=[A-Za-z])(?::\[\d+,\d+\]|\(\d+(?:,\d+)?\)(?=:))
+    | (?i:\b(?:line|pid|process|port|shard|rank|attempt|worker|thread|seed|gpu|device)[\ =:\#-]*\d+)
+    | \bat\ index\ \([\d,\ ]*\)
+    """,
+    re.VERBOSE,
+)
+# A message made of these alone says that something failed, and nothing of what.
+_EMPTY_TALK = """
+    a an the and or of in on at to for with was were is has have had been not no did does due
+    error errors err fail fails failed failure failures failing fatal exception exceptions
+    exit exited exiting code status returned return non zero nonzero process processes command
+    completed finished script step job jobs build builds test tests testing suite suites run ran
+    passed skipped total warning warnings some one more there unknown unexpected occurred
+    assert assertion assertionerror runtimeerror true false none null expected got but actual
+    make ninja npm stopped subcommand all see log logs above below details output check checks
+    operation canceled cancelled aborted terminated killed signal timeout timed out after action
+    something went wrong traceback most recent call last found previous child root
+    segmentation fault core dumped sigsegv sigabrt sigkill sigterm received bin bash sh usr
+"""
+_EMPTY_WORDS = frozenset(_EMPTY_TALK.split())
+_WORD = re.compile(r"[^\W\d]\w+")
+
+_OF_THE_HOST = ("disk", "gpu host", "no gpu")
+_OF_THE_NETWORK = re.compile(
+    r"too many requests|rate.?limit|name or service not known|name ?resolution|getaddrinfo"
+    r"|could not resolve|no such host|unknownhost|\bENOTFOUND\b|\bEAI_AGAIN\b|failed to download"
+    r"|\b(403|429|50[0234]) (client|server) error|http ?error:? (403|429|50[0234])"
+    r"|max retries exceeded with url|urlopen error",
+    re.IGNORECASE,
+)
+_ON_THIS_MACHINE = re.compile(r"localhost|127\.0\.0\.1|\[::1\]|mock", re.IGNORECASE)
+# An assertion may quote any error that it expected, or did not.
+_ASSERTION = re.compile(
+    r"assert|\bexpect(ed|s)?\b|\bwant\b|did not raise|does not match|Error Trace", re.IGNORECASE
+)
+_OWN_LINES = 3
+
 
 @dataclass(frozen=True)
 class Error:
@@ -100,6 +158,7 @@ def error_lines(message: str | None, text: str | None) -> str:
     return "\n".join(lines[:-1][: _KEPT_LINES - 1] + lines[-1:])
 
 
+@lru_cache(4096)
 def error_of(lines: str) -> Error:
     steady = [_DETAILS.sub("#", line) for line in lines.splitlines()]
     written = _compared(lines.splitlines())
@@ -151,9 +210,15 @@ def _is_whole(number: str) -> bool:
     return number.lstrip("-").isdecimal()
 
 
-def is_among(error: Error, seen: Sequence[Error]) -> bool:
-    """An exact value may differ only where it differs among those that were seen."""
-    alike = [other for other in seen if other.words == error.words]
+def same_error(lines: str, *seen: str) -> bool:
+    """Tells whether an error is the one that was seen before. Each is as `error_lines` gives it.
+
+    An exact value may differ only where it differs among those that were seen.
+    """
+    if lines in seen:
+        return True
+    error = error_of(lines)
+    alike = [other for other in map(error_of, seen) if other.words == error.words]
     if not alike:
         return False
     for value, *others in zip(error.exact_values, *(o.exact_values for o in alike), strict=False):
@@ -164,10 +229,6 @@ def is_among(error: Error, seen: Sequence[Error]) -> bool:
         if size > largest and size >= _GROSSLY * largest:
             return False
     return True
-
-
-def same_error(lines: str, other: str) -> bool:
-    return lines == other or is_among(error_of(lines), [error_of(other)])
 
 
 def _telling(text: str) -> list[str]:
@@ -186,3 +247,65 @@ def _last_exception(text: str) -> str:
 
 def _size(number: str) -> float:
     return math.inf if number.lower() == "nan" else float(number)
+
+
+def error_fingerprint(message: str) -> str:
+    """Equal for one error in two runs; empty if the message could be about anything."""
+    lines = message[:20_000].encode(errors="replace").splitlines()
+    texts = [text for line in lines[:50] if (text := clean(line).text)]
+    if texts and texts[0].startswith("Traceback"):
+        texts = [clean(line).text for line in message[-5000:].encode(errors="replace").splitlines()]
+        texts = [text for text in texts[1:] if text[:1].strip()][-_MESSAGE_LINES:]
+    return fingerprint(texts[:_MESSAGE_LINES])
+
+
+def fingerprint(lines: Iterable[str]) -> str:
+    """Neither order nor repetition counts, since tests run in parallel and are retried."""
+    steady = sorted({_steady(line) for line in set(lines)})
+    if not any(map(_is_specific, steady)):
+        return ""
+    return _digest(steady)
+
+
+def joint_fingerprint(fingerprints: Iterable[str]) -> str:
+    """For several failures at once. It is only as specific as the vaguest of them."""
+    distinct = sorted(set(fingerprints))
+    if len(distinct) > 1 and all(distinct):
+        return _digest(distinct)
+    return distinct[0] if distinct else ""
+
+
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+
+def _steady(line: str) -> str:
+    return " ".join(_VARYING.sub("#", line.strip()[:_LONGEST_LINE]).split())
+
+
+def _is_specific(line: str) -> bool:
+    words = set(_WORD.findall(line.lower())) - _EMPTY_WORDS
+    return len(words) >= _FEWEST_WORDS or any("_" in word or len(word) >= 9 for word in words)
+
+
+def fault_in(
+    error: str, kind: str | None = None, framework: str | None = None
+) -> Literal["host", "network"] | None:
+    """`kind` is the exception's type, where the report gives it apart."""
+    lines = error.splitlines()
+    if any(map(_ASSERTION.search, [kind or "", *lines[:_OWN_LINES]])):
+        return None
+    own = lines[:_OWN_LINES]
+    # A Go test's own error follows its log. CTest gives only output, where it may be on any line.
+    if framework in ("go", "ctest") and not _ASSERTION.search(error):
+        own = lines if framework == "ctest" else own + lines[-1:]
+    categories = {rule.category for line in own for rule in causes().matching(line)}
+    if not categories.isdisjoint(_OF_THE_HOST):
+        return "host"
+    return "network" if any(map(names_a_server_fault, own)) else None
+
+
+def names_a_server_fault(line: str) -> bool:
+    """A rate limit, a name look-up or a refused download. It excuses no failed test."""
+    doubtful = _ASSERTION.search(line) or _ON_THIS_MACHINE.search(line)
+    return bool(_OF_THE_NETWORK.search(line)) and not doubtful
