@@ -8,7 +8,7 @@ from bot.formats.contents import ReadOptions
 from bot.formats.registry import format_versions
 from bot.model.limits import Limits
 from bot.model.stored import digest
-from bot.triage.rules import built_in_version
+from bot.triage.rules import built_in_rules
 
 _READING_LIMITS = (
     *("inflated_bytes", "file_bytes", "files", "archive_depth"),
@@ -46,7 +46,7 @@ def version_1_keys(options: ReadOptions) -> list[str]:
 
 def diagnosis_key(rules: Sequence[TriageRule]) -> str:
     own = [[rule.pattern, rule.cause, rule.category, rule.next_step] for rule in rules]
-    return digest([built_in_version(), own])
+    return digest([digest(built_in_rules()), own])
 
 
 def _asked_for(options: ReadOptions) -> str:

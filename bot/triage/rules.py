@@ -10,7 +10,6 @@ from typing import Any, Generic, TypeVar
 import re2
 
 from bot.model.diagnosis import Cause
-from bot.model.stored import digest
 
 # Raise this when the code gives a log another diagnosis. A change to the rules needs nothing.
 _CODE_VERSION = 2
@@ -92,9 +91,9 @@ def runner_notes() -> list[tuple[bytes, str]]:
     return [(entry["text"].encode(), entry["note"]) for entry in _read("causes.toml")["note"]]
 
 
-@cache
-def built_in_version() -> str:
-    return digest([_CODE_VERSION, _read("signals.toml"), _read("causes.toml")])
+def built_in_rules() -> list[object]:
+    """Gives all that decides a diagnosis, apart from the log and the repository's own rules."""
+    return [_CODE_VERSION, _read("signals.toml"), _read("causes.toml")]
 
 
 def compiled(pattern: str) -> Any:

@@ -5,10 +5,13 @@ import re
 import shlex
 from dataclasses import dataclass
 
+from markdown_it import MarkdownIt
+
 PREFIX = "/parity"
-_COMMAND = re.compile(rf" {{0,3}}{PREFIX}(?:[ \t]+(.*))?", re.IGNORECASE)
-_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})(.*)")
-# HTML that hides or quotes, and a code span that runs over several lines.
+_COMMAND = re.compile(rf"^ {{0,3}}{PREFIX}(?:[ \t]+(.*))?$", re.IGNORECASE | re.MULTILINE)
+# Only code is parsed. So a quoted line keeps its `>`, and a test's name keeps its `*` and `_`.
+_MARKDOWN = MarkdownIt("zero").enable(["code", "fence", "backticks"])
+# HTML that hides or quotes.
 _NOT_SPOKEN = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|code|blockquote)\b.*?(?:</\1>|\Z)", re.S | re.I)
 _LONGEST = 1000
 
@@ -62,19 +65,12 @@ class Command:
 
 
 def find_command(body: str) -> str | None:
-    """What follows the prefix on the first line that starts with it, outside quotes and code."""
-    fence, open_span = "", False
-    for line in re.split(r"\r\n?|\n", _NOT_SPOKEN.sub("_", body)):
-        found = _FENCE.fullmatch(line)
-        if fence:
-            closes = found and found[1].startswith(fence) and not found[2].strip()
-            fence = "" if closes else fence
-        elif found and not (found[1][0] == "`" and "`" in found[2]):
-            fence = found[1]
-        elif not open_span and (command := _COMMAND.fullmatch(line.rstrip())):
-            return (command[1] or "")[:_LONGEST]
-        else:
-            open_span = bool(line.strip()) and open_span != (line.count("`") % 2 == 1)
+    """Gives what follows the prefix on the first line to start with it, outside quotes and code."""
+    for block in _MARKDOWN.parse(_NOT_SPOKEN.sub("_", body)):
+        # The parser joins the lines of a code span, so none of them can start a command.
+        text = "".join(part.markup + part.content + part.markup for part in block.children or ())
+        if command := _COMMAND.search(text):
+            return (command[1] or "").rstrip()[:_LONGEST]
     return None
 
 
