@@ -196,7 +196,7 @@ def test_a_diagnosis_is_made_again_for_new_rules_unless_its_log_is_gone(story, s
     def shown_with(log, rules=None):
         job.log = log
         if rules:
-            monkeypatch.setattr(cache_keys, "built_in_version", lambda: rules)
+            monkeypatch.setattr(cache_keys, "built_in_rules", lambda: rules)
         look_again(pull)
         settle()
         return comment(pull)
