@@ -35,8 +35,9 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.formats.source import Source
     from bot.formats.strangers import stranger_in
     from bot.model import limits
+    from bot.model.manifest import Label
     from bot.model.notices import UserError
-    from bot.model.results import Label, ParsedArtifact
+    from bot.model.results import ParsedArtifact
     from bot.render.exports.data import results_json
     from bot.render.results import results_blocks
     from bot.render.sections.jobs import diagnosis_blocks, diagnosis_json

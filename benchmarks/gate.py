@@ -23,8 +23,8 @@ import polars as pl
 
 from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.files import File
+from bot.model.manifest import Label
 from bot.model.report import Subject
-from bot.model.results import Label
 
 try:
     from bot.compare.evaluate import evaluate

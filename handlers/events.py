@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from bot.model.ci import Sighting, run_stage
+from bot.model.ci import SeenRun, run_stage
 from bot.model.tasks import Request, SubjectKey, Task, parse_subject
 from bot.render.checks import ROLL_UP
 from bot.tasks.commands.parse import find_command
@@ -77,12 +77,12 @@ def receipts_for(event: str, payload: Payload) -> list[str]:
     return [run_receipt(_sighting(payload))] if event == "workflow_run" else []
 
 
-def _sighting(payload: Payload) -> Sighting:
+def _sighting(payload: Payload) -> SeenRun:
     run, ended = payload["workflow_run"], payload.get("action") == "completed"
     branch, attempt = str(run.get("head_branch") or ""), int(run.get("run_attempt", 1))
     if not 0 <= attempt < 2**20:
         raise ValueError("not an attempt")
-    return Sighting(
+    return SeenRun(
         id_of(run),
         _sha(run),
         run["event"],

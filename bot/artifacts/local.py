@@ -12,8 +12,9 @@ from bot.artifacts.read import Progress, read_artifacts
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions
 from bot.model.limits import Limits
+from bot.model.manifest import Label
 from bot.model.notices import Gap, Note
-from bot.model.results import Contents, Label, ParsedArtifact
+from bot.model.results import Contents, ParsedArtifact
 from bot.results.names import artifact_captures
 from bot.results.nested import matters, places_of, split_up
 from bot.results.pytorch.names import pytorch_label

@@ -13,7 +13,7 @@ from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
 from bot.compare.tests.lost import nothing_ran
 from bot.model.diagnosis import FailedJob
-from bot.model.notices import Gap
+from bot.model.notices import Gap, is_hidden
 from bot.model.report import Report, SuiteReport
 from bot.model.results import Results
 from bot.model.tests import distinct
@@ -81,17 +81,15 @@ def _suite(evidence: SuiteEvidence, jobs: Sequence[FailedJob]) -> SuiteReport:
     if not evidence.platforms_only:
         report, not_run = _across_commits(report, head, reference, evidence)
     head = replace(head, gaps=[*head.gaps, *not_run])
-    not_run += [g for g in nothing_ran(head.tests, reference) if not _is_told(g, head.gaps)]
+    not_run += [
+        gap
+        for gap in nothing_ran(head.tests, reference)
+        if not is_hidden(gap.scope, (replace(known, group=None) for known in head.gaps))
+    ]
     report = replace(report, gaps=(*report.gaps, *not_run))
     if reference is None:
         return report
     return _across_platforms(report, head, reference, evidence, not_run)
-
-
-def _is_told(gap: Gap, known: Sequence[Gap]) -> bool:
-    return any(
-        other.platform in (None, gap.platform) and other.test_file is None for other in known
-    )
 
 
 def _reference_platform(evidence: SuiteEvidence) -> str | None:

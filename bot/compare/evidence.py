@@ -11,11 +11,12 @@ from bot.model.ci import Run
 from bot.model.diagnosis import FailedJob, OpenCheck
 from bot.model.findings import Acceptance
 from bot.model.history import NO_HISTORY, History
+from bot.model.manifest import Label
 from bot.model.notices import Gap
 from bot.model.past import PastFailures
 from bot.model.quarantine import Quarantine
 from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport
-from bot.model.results import Label, Results
+from bot.model.results import Results
 from bot.results.uploading_jobs import MeasuringJob, UploadingJob
 
 

@@ -1,5 +1,6 @@
 """Which jobs are worth running again."""
 
+from bot.compare.evidence import SuiteEvidence
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -50,7 +51,7 @@ def _if_cleared(suite: SuiteReport) -> SuiteReport:
 
 def _failed_by_chance(report: Report, evidence: Evidence) -> Iterator[Rerun]:
     by_tests: dict[int, RerunReason] = {}
-    for suite, gathered in zip(report.suites, evidence.suites, strict=True):
+    for suite, gathered in _with_evidence(report, evidence):
         if suite.tests:
             flakes = suite.tests.having("known_flaky").filter(pl.col("reason").is_null())
             by_tests |= dict.fromkeys(_jobs_of(flakes, gathered.uploaders), "flaky")
@@ -73,7 +74,7 @@ def _jobs_of(tests: pl.DataFrame, uploaders: Sequence[UploadingJob]) -> Iterator
 
 
 def _measured_suspects(report: Report, evidence: Evidence) -> Iterator[Rerun]:
-    for suite, gathered in zip(report.suites, evidence.suites, strict=True):
+    for suite, gathered in _with_evidence(report, evidence):
         accepted = {each.key for each in suite.findings if each.waived_by == "acceptance"}
         suspects = [
             change
@@ -87,3 +88,8 @@ def _measured_suspects(report: Report, evidence: Evidence) -> Iterator[Rerun]:
                 yield Rerun(
                     each.run.id, each.run.attempt, each.job.name, "suspects", job_id=each.job.id
                 )
+
+
+def _with_evidence(report: Report, evidence: Evidence) -> list[tuple[SuiteReport, SuiteEvidence]]:
+    gathered = {suite.name: suite for suite in evidence.suites}
+    return [(suite, gathered[suite.name]) for suite in report.suites]

@@ -24,7 +24,7 @@ def acceptances_of(
         return {}
     pulls = [target.pull] if target.pull else list(_merged_since_baseline(context, target, suites))
     current = {target.key, *(SubjectKey("commit", pull.head_sha) for pull in pulls)}
-    heads = (sha for pull in pulls for sha in store.observations.heads_of(pull.number))
+    heads = (sha for pull in pulls for sha in store.seen.heads_of(pull.number))
     earlier = {SubjectKey("commit", sha) for sha in heads if context.live.config.keep_acceptances}
     accepted = store.commands.accepted
     return {
@@ -49,7 +49,7 @@ def _merged_since_baseline(
         commits = context.branches.shas(commits[0], _MOST_COMMITS)
         oldest = max((commits.index(sha) for sha in baselines if sha in commits), default=None)
         commits = commits[:oldest]
-    has_queue = context.store and context.store.sightings.has_merge_queue()
+    has_queue = context.store and context.store.seen.has_merge_queue()
     for sha in commits:
         runs = target.runs
         if sha != target.subject.sha:

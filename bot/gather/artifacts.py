@@ -28,11 +28,12 @@ from bot.results.suites import promises_results
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
 _BATCH_BYTES = 512 * MIB
-EXPIRED = "the artifact has expired"
-NOT_GIVEN = "it is listed, but its download fails"
-_CUT_OFF = "the download is cut off or damaged: it does not match GitHub's digest"
-_NOT_A_ZIP = "the download is damaged: it is not a zip"
-DAMAGED = (NOT_GIVEN, _CUT_OFF, _NOT_A_ZIP)
+_EXPIRED = Gap(None, "the artifact has expired", kind="expired")
+_UNAVAILABLE = Gap(None, "it is listed, but its download fails", kind="unavailable")
+_CUT_OFF = Gap(
+    None, "the download is cut off or damaged: it does not match GitHub's digest", kind="damaged"
+)
+_NOT_A_ZIP = Gap(None, "the download is damaged: it is not a zip", kind="damaged")
 _LIKE_RESULTS = (b"<?xml", b"<test", b"{", b"[", b"TAP ", b"\x1f\x8b")
 # By run id, so that one process reads a run's artifacts once.
 _READING: "WeakValueDictionary[int, threading.Lock]" = WeakValueDictionary()
@@ -52,9 +53,9 @@ def contents_of(
         if (contents := copies.current(artifact)) is not None:
             found[artifact.id] = contents
         elif artifact.expired or artifact.unlisted:
-            found[artifact.id] = copies.older(artifact) or unreadable(EXPIRED)
+            found[artifact.id] = copies.older(artifact) or Contents(gaps=[_EXPIRED])
         elif artifact.size > limit:
-            found[artifact.id] = copies.older(artifact) or unreadable(_too_large(limit))
+            found[artifact.id] = copies.older(artifact) or Contents(gaps=[_too_large(limit)])
         else:
             if sum(waiting.size for _, waiting in batches[-1]) > _BATCH_BYTES:
                 batches.append([])
@@ -69,8 +70,6 @@ def _read_and_keep(
 ) -> dict[str, Contents]:
     """A run that ends is wanted at once by its commit, by history and by every pull request."""
     copies = ParsedCopies(context, options)
-    too_large = _too_large(options.limits.artifact_bytes)
-    not_received = (EXPIRED, *DAMAGED, too_large)
     with _READING.setdefault(batch[0][0], threading.Lock()):
         meanwhile = {artifact.id: copies.current(artifact) for _, artifact in batch}
         found = {name: contents for name, contents in meanwhile.items() if contents is not None}
@@ -78,16 +77,12 @@ def _read_and_keep(
         read = _read(context, [artifact for _, artifact in batch], options, bucket)
         for (run_id, artifact), contents in zip(batch, read, strict=True):
             # The next transfer may be sound.
-            if any(gap.message in not_received for gap in contents.gaps):
+            if contents.has_gap("expired", "unavailable", "damaged", "too_large"):
                 contents = copies.older(artifact) or contents
             else:
                 copies.keep(run_id, artifact, contents)
             found[artifact.id] = contents
     return found
-
-
-def unreadable(reason: str) -> Contents:
-    return Contents(gaps=[Gap(None, reason)])
 
 
 def _read(
@@ -99,7 +94,7 @@ def _read(
             artifact, path = artifacts[number], Path(folder, str(number))
             source = bucket if artifact.in_bucket and bucket else context.github.actions
             if problem := _download(source, artifact, path, options.limits.artifact_bytes):
-                return [], [Gap(None, problem)]
+                return [], [problem]
             return entries(path, artifact.name, options.limits)
 
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
@@ -113,7 +108,7 @@ def _read(
     ]
 
 
-def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: int) -> str | None:
+def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: int) -> Gap | None:
     """What went wrong, if anything. A damaged transfer gets a second try."""
     for _ in range(2):
         try:
@@ -122,21 +117,21 @@ def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: i
                 target.seek(0)
                 digest = f"sha256:{hashlib.file_digest(target, 'sha256').hexdigest()}"
         except NotFoundError as error:
-            return EXPIRED if error.status == 410 else NOT_GIVEN
+            return _EXPIRED if error.status == 410 else _UNAVAILABLE
         except BucketError:
             raise
         except UnavailableError:
-            return NOT_GIVEN
+            return _UNAVAILABLE
         except TooLargeError:
             return _too_large(limit)
         if not path.stat().st_size:
-            return "the artifact is empty"
+            return Gap(None, "the artifact is empty")
         if artifact.digest in (None, digest):
             return _not_an_artifact(artifact, path)
     return _CUT_OFF
 
 
-def _not_an_artifact(artifact: Artifact, path: Path) -> str | None:
+def _not_an_artifact(artifact: Artifact, path: Path) -> Gap | None:
     """A file that was uploaded as it is may be anything, but an error page is no artifact."""
     with path.open("rb") as stream:
         start = stream.read(100).lstrip(codecs.BOM_UTF8).lstrip()
@@ -149,5 +144,5 @@ def _not_an_artifact(artifact: Artifact, path: Path) -> str | None:
     return _NOT_A_ZIP
 
 
-def _too_large(limit: int) -> str:
-    return f"not read: larger than the limit of {size(limit)}"
+def _too_large(limit: int) -> Gap:
+    return Gap(None, f"not read: larger than the limit of {size(limit)}", kind="too_large")

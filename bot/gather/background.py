@@ -1,5 +1,6 @@
 """What a suite is judged by, beside its runs' artifacts."""
 
+from bot.gather.past import past_inputs
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -18,35 +19,6 @@ from bot.model.notices import Note, UserError
 from bot.model.past import past_results
 from bot.model.report import Baseline
 from bot.model.tests import failing
-
-
-def ends_of_past(baselines: Sequence[Baseline]) -> tuple[dict[str, datetime], dict[str, datetime]]:
-    """By platform, the time before which runs count for benchmarks, and that for failures.
-
-    Only the failures' past includes the baseline. GitHub's times are whole seconds.
-    """
-    times = {baseline.platform: baseline.created_at for baseline in baselines}
-    return times, {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
-
-
-def with_past(context: Context, target: Target, evidence: SuiteEvidence) -> SuiteEvidence:
-    if not evidence.baselines or not context.store:
-        return evidence
-    history, branch = context.store.history, evidence.baselines[0].branch
-    benchmarks_end, failures_end = ends_of_past(evidence.baselines)
-    workflows = {run.workflow_id for run in target.runs}
-    if evidence.head.measurements:
-        measured = history.benchmarks(evidence.name, branch, benchmarks_end, workflows=workflows)
-        evidence = replace(evidence, history=measured)
-    if names := set(evidence.head.tests.filter(failing())["name"]):
-        past = history.failures(evidence.name, branch, failures_end, names, workflows)
-        elsewhere = context.store.flakes.seen(
-            evidence.name, names, but_in=target.subject.pull_request
-        )
-        evidence = replace(
-            evidence, past_failures=replace(past, rows=past_results(past.rows, elsewhere))
-        )
-    return evidence
 
 
 def changed_files(
@@ -94,12 +66,6 @@ def background_inputs(
         suite.previous_status and home.code.file(suite.previous_status, home.repo.default_branch),
     ]
     if store := context.store:
-        flakes = store.flakes.seen(name, trail.failing, target.subject.pull_request)
-        inputs += [store.quarantines.active(context.now), sorted(flakes.rows())]
-    if store and trail.baselines:
-        latest = max(baseline.created_at for baseline in trail.baselines)
-        past = store.history.listed(name, trail.baselines[0].branch)
-        # The commit's workflows each have a window of their own.
-        workflows = {run.workflow_id for run in target.runs}
-        inputs += [(r.folder, r.workflow_id in workflows) for r in past if r.created_at <= latest]
+        inputs.append(store.quarantines.active(context.now))
+        inputs += past_inputs(context, target, name, trail.baselines, trail.failing)
     return inputs

@@ -30,8 +30,8 @@ class BarrenArtifacts:
         if choice.run.conclusion not in (None, "success") and not is_by_product(name):
             return False
         since = self.context.now - _BELIEVED_FOR
-        barren = store.observations.recall_since(self._barren(choice), since)
-        return bool(barren) and not store.observations.recall(_fruitful(choice))
+        barren = store.values.had_no_results(*_name(choice), artifact_key(self.options)).get(since)
+        return bool(barren) and not store.values.had_results(*_name(choice)).get()
 
     def learn(self, choice: ChosenArtifact, contents: Contents) -> None:
         """A red run may have lost its results, and a fork's can be made to."""
@@ -39,20 +39,15 @@ class BarrenArtifacts:
         if not store or promises_results(name):
             return
         if is_worth_reporting(name, contents):
-            store.observations.as_first_seen(_fruitful(choice), "yes", self.context.now)
+            store.values.had_results(*_name(choice)).first("yes", self.context.now)
             return
         telling = is_by_product(name) or (run.conclusion == "success" and not run.forked)
         large = _LARGE <= choice.artifact.size <= self.options.limits.artifact_bytes
         if telling and large and not choice.artifact.expired:
-            store.observations.note(self._barren(choice), "yes", self.context.now)
-
-    def _barren(self, choice: ChosenArtifact) -> str:
-        return f"no results in {_name(choice)} as read by {artifact_key(self.options)}"
-
-
-def _fruitful(choice: ChosenArtifact) -> str:
-    return f"results in {_name(choice)}"
+            store.values.had_no_results(*_name(choice), artifact_key(self.options)).set(
+                "yes", self.context.now
+            )
 
 
-def _name(choice: ChosenArtifact) -> str:
-    return f"{lasting_name(choice.artifact.name)} of {choice.run.workflow}"
+def _name(choice: ChosenArtifact) -> tuple[str, str]:
+    return lasting_name(choice.artifact.name), choice.run.workflow

@@ -11,9 +11,10 @@ from bot.gather.expected import RUNS_TO_SEE, Uploads, landed, telling_runs, uplo
 from bot.gather.reuse import inputs_key
 from bot.gather.runs import RunReader
 from bot.model.ci import Run
+from bot.model.manifest import Label, Part
 from bot.model.notices import Gap
 from bot.model.report import Baseline
-from bot.model.results import Label, Results
+from bot.model.results import Results
 from bot.results.completeness.expectations import is_complete
 from bot.results.merge import side_by_side
 from bot.results.run_artifacts import RunArtifacts
@@ -62,8 +63,8 @@ class BaselineSearch:
         results = side_by_side([option.results for option in taken]) or sum(
             (option.artifacts for option in taken), RunArtifacts()
         ).results(self.suite)
-        labels = {Label(label.platform) for uploads in self.usual.values() for label in uploads}
-        return replace(results, labels=results.labels | labels, gaps=[*results.gaps, *self._gaps])
+        usual = [Part(Label(label.platform)) for own in self.usual.values() for label in own]
+        return replace(results, parts=[*results.parts, *usual], gaps=[*results.gaps, *self._gaps])
 
     def _candidates(self, run: Run, other_workflows: bool) -> Iterator[Candidate]:
         """Finding that there is no more counts as one."""
@@ -171,7 +172,7 @@ class BaselineSearch:
     def _is_known_incomplete(self, run: Run, platform: str) -> bool:
         store = self.reader.context.store
         about = f"{self.suite_name} on {platform} in run {run.id}"
-        known = store.observations.recall(about) if store else ""
+        known = (store.values.read(about) or [""])[0] if store else ""
         return bool(known) and known == self._incomplete(run)
 
     def _note_incomplete(self, run: Run, platform: str) -> None:
@@ -180,7 +181,7 @@ class BaselineSearch:
         unsettled = self.reader.missed_a_download or context.late.look_again(run.id)
         if context.store and run.finished and not unsettled:
             about = f"{self.suite_name} on {platform} in run {run.id}"
-            context.store.observations.note(about, self._incomplete(run), context.now)
+            context.store.values.write(about, self._incomplete(run), context.now)
 
     def _incomplete(self, run: Run) -> str:
         artifacts = sorted(a.id for a in self.reader.listing(run, self.suite).artifacts)

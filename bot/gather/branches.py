@@ -9,12 +9,12 @@ from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Commit, Run
 
 if TYPE_CHECKING:
-    from bot.store.observations import Observations
+    from bot.store.seen import Seen
 
 
 class Branches:
-    def __init__(self, github: RepoApi, observations: "Observations | None") -> None:
-        self._code, self._repo, self._observations = github.code, github.repo, observations
+    def __init__(self, github: RepoApi, seen: "Seen | None") -> None:
+        self._code, self._repo, self._seen = github.code, github.repo, seen
         self._chains: dict[str, Iterator[Commit]] = {}
         self._on: dict[tuple[str, str], bool] = {}
 
@@ -44,7 +44,7 @@ class Branches:
 
     def is_a_forks(self, run: Run) -> bool:
         """Whether its commit is a fork's proposal, which was pushed to a ref of ours to test it."""
-        if run.branch == self._repo.default_branch or not self._observations:
+        if run.branch == self._repo.default_branch or not self._seen:
             return False
-        pulls = map(self._code.pull, self._observations.pulls_once_at(run.sha))
+        pulls = map(self._code.pull, self._seen.pulls_once_at(run.sha))
         return any(p.head_repo_id != self._repo.id and p.base_branch != run.branch for p in pulls)

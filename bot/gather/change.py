@@ -14,9 +14,9 @@ from bot.gather.trust import PULL_EVENTS
 from bot.model.caching import cached_property
 from bot.model.ci import Job, PullRequest, Run
 from bot.model.globs import matches
+from bot.model.manifest import Label
 from bot.model.paths import has_workflow_or_action, is_documentation, is_selected
 from bot.model.report import NotRunReason
-from bot.model.results import Label
 from bot.results.attempts import named_like
 from bot.results.names import names_results
 from bot.results.suites import is_by_product

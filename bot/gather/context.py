@@ -73,17 +73,17 @@ class Context:
 
     @cached_property
     def late(self) -> Late:
-        return Late(self.store.observations if self.store else None, self.now)
+        return Late(self.store.values if self.store else None, self.now)
 
     @cached_property
     def runs(self) -> RunLists:
         # Another repository sends us no events.
-        sightings = self.store.sightings if self.store and not self.home else None
-        return RunLists(self.github.actions, sightings, self.late, self.now)
+        seen = self.store.seen if self.store and not self.home else None
+        return RunLists(self.github.actions, seen, self.late, self.now)
 
     @cached_property
     def branches(self) -> Branches:
-        ours = self.store.observations if self.store and not self.home else None
+        ours = self.store.seen if self.store and not self.home else None
         return Branches(self.github, ours)
 
     @property
@@ -97,7 +97,7 @@ class Context:
         """Whether more of this commit's runs may yet appear."""
         if not (self.store and self.policy.grace):
             return False
-        return self.now < self.store.observations.first_seen(sha, self.now) + self.policy.grace
+        return self.now < self.store.seen.first_seen(sha, self.now) + self.policy.grace
 
     def link_to(self, subject: SubjectKey) -> str:
         repo = (self.home or self.github).repo

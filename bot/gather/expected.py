@@ -13,8 +13,8 @@ from bot.gather.target import Target
 from bot.gather.trust import PULL_EVENTS, feeds
 from bot.model.ci import Run
 from bot.model.globs import matches
-from bot.model.notices import NO_TEST, Gap, GapKind
-from bot.model.results import Label
+from bot.model.manifest import Label
+from bot.model.notices import Gap, GapKind
 from bot.results.attempts import choose_artifacts
 from bot.results.completeness.runs import lapsed_platforms, workflows_not_run
 from bot.results.names import artifact_captures, label_artifacts, names_benchmarks
@@ -157,7 +157,7 @@ def not_started(change: Change, target: Target, name: str, suite: SuiteConfig) -
 def _idle_gaps(file: str, usual: Uploads, message: str, kind: GapKind) -> list[Gap]:
     platforms = {label.platform for label in usual}
     platform = platforms.pop() if len(platforms) == 1 else None
-    return [Gap(file, message, platform, test_file=NO_TEST, about="not run", kind=kind)]
+    return [Gap(file, message, platform, hides_nothing=True, about="not run", kind=kind)]
 
 
 def _idle_workflows(change: Change, target: Target, suite: SuiteConfig) -> dict[str, list[Run]]:
@@ -227,7 +227,7 @@ def unclaimed_artifacts(
                 artifact in uploads_in(reader.artifacts_of([run], *each)).values()
                 for each in by_content
             ):
-                yield Gap(artifact, message, test_file=NO_TEST, about="unclaimed")
+                yield Gap(artifact, message, hides_nothing=True, about="unclaimed")
 
 
 def _excludes(suite: SuiteConfig, label: Label) -> bool:

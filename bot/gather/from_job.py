@@ -64,8 +64,12 @@ def without_waiting(evidence: Evidence) -> Evidence:
 
 def _gaps(awaited: Sequence[str]) -> list[Gap]:
     advice = "Run this job again later, and have all of its workflow's test jobs in its `needs`"
-    # A `test_file` that no test has keeps every test in the counts.
     return [
-        Gap(None, f"gave up waiting for {what}. {advice}", test_file=what, about="awaited")
+        Gap(
+            None,
+            f"gave up waiting for {what}. {advice}",
+            about=f"awaited {what}",
+            hides_nothing=True,
+        )
         for what in dict.fromkeys(awaited)
     ]

@@ -4,15 +4,15 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bot.store.observations import Observations
+    from bot.store.values import Values
 
 # Counted from the first refusal, so that every look arrives at the same times.
 _LOOKS = [timedelta(seconds=s) for s in (5, 10, 20, 40, 60, 120, 300, 600, 3600, 6 * 3600)]
 
 
 class Late:
-    def __init__(self, observations: "Observations | None", now: datetime) -> None:
-        self._observations, self._now = observations, now
+    def __init__(self, values: "Values | None", now: datetime) -> None:
+        self._values, self._now = values, now
         self._again: dict[int, datetime] = {}
         # What a verdict is held back for, in a report's words.
         self.waiting: list[str] = []
@@ -21,9 +21,9 @@ class Late:
         self, what: str, run_id: int, awaited: str = "", patience: timedelta = timedelta(0)
     ) -> bool:
         """Whether it will be asked for again. For `patience`, the verdict waits for `awaited`."""
-        if self._observations is None:
+        if self._values is None:
             return False
-        first = self._observations.as_first_seen(f"late {what}", self._now.isoformat(), self._now)
+        first = self._values.late_since(what).first(self._now.isoformat(), self._now)
         since = datetime.fromisoformat(first)
         if awaited and self._now < since + patience and awaited not in self.waiting:
             self.waiting.append(awaited)

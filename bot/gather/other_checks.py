@@ -1,6 +1,5 @@
 """Other CIs' checks and commit statuses: which have failed, and which are worth waiting for."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -96,9 +95,7 @@ def waits_for(change: Change, runs: Sequence[Run], here: OtherChecks) -> Iterato
     config, named = context.live.config, context.live.config.named_jobs()
     usual = _usual_checks(change) if change.is_gated and context.awaits_all else {}
     times = [*(run.updated_at for run in runs), *(check.ended_at for check in here.checks)]
-    times += (
-        [context.store.observations.first_seen(change.sha, context.now)] if context.store else []
-    )
+    times += [context.store.seen.first_seen(change.sha, context.now)] if context.store else []
     since = max(filter(None, times), default=context.now)
 
     for check in (c for c in here.checks if not c.conclusion and config.requires(c.name)):
@@ -188,9 +185,9 @@ def _usual_checks(change: Change) -> dict[str, bool]:
 
 def _endings(context: Context, number: int, sha: str) -> dict[str, bool]:
     """By name, whether each of a merged pull request's checks ended by itself."""
-    github, about = context.github, f"other checks of pull request {number}"
-    if known := context.store and context.store.observations.recall(about):
-        return dict(json.loads(known))
+    github = context.github
+    if known := context.store and context.store.values.other_checks(number).get():
+        return known
     every, statuses = github.checks.latest(sha), github.checks.statuses(sha)
     others = [check for check in (*every, *(statuses or ())) if _is_anothers(context, check)]
     causes = [check.ended_at for check in every if check.name == _OUR_NAME]
@@ -202,5 +199,5 @@ def _endings(context: Context, number: int, sha: str) -> dict[str, bool]:
 
     endings = {_family(check.name): by_itself(check) for check in others}
     if context.store and statuses is not None and all(check.conclusion for check in others):
-        context.store.observations.note(about, json.dumps(endings), context.now)
+        context.store.values.other_checks(number).set(endings, context.now)
     return endings

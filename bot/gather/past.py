@@ -1,5 +1,9 @@
-"""A suite's past where there is no store: read from the base branch's artifacts."""
+"""A suite's past: from the store, or in a CI job from the base branch's artifacts."""
 
+from datetime import timedelta
+from bot.gather.target import Target
+from bot.model.past import past_results
+from bot.model.report import Baseline
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -9,7 +13,6 @@ import polars as pl
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.tests.flakes import past_failures_of
 from bot.gather.anchors import Anchors
-from bot.gather.background import ends_of_past
 from bot.gather.context import Context
 from bot.gather.runs import RunReader
 from bot.gather.trust import age_order, once_per_commit
@@ -24,6 +27,51 @@ from bot.results.run_artifacts import RunArtifacts
 # A job's token has 1,000 calls an hour, and shares them with all of the repository's jobs.
 _MOST_CALLS = 200
 _RESERVE = 0.5
+
+
+def ends_of_past(baselines: Sequence[Baseline]) -> tuple[dict[str, datetime], dict[str, datetime]]:
+    """By platform, the time before which runs count for benchmarks, and that for failures.
+
+    Only the failures' past includes the baseline. GitHub's times are whole seconds.
+    """
+    times = {baseline.platform: baseline.created_at for baseline in baselines}
+    return times, {platform: time + timedelta(seconds=0.5) for platform, time in times.items()}
+
+
+def with_past(context: Context, target: Target, evidence: SuiteEvidence) -> SuiteEvidence:
+    if not evidence.baselines or not context.store:
+        return evidence
+    history, branch = context.store.history, evidence.baselines[0].branch
+    benchmarks_end, failures_end = ends_of_past(evidence.baselines)
+    workflows = {run.workflow_id for run in target.runs}
+    if evidence.head.measurements:
+        measured = history.benchmarks(evidence.name, branch, benchmarks_end, workflows=workflows)
+        evidence = replace(evidence, history=measured)
+    if names := set(evidence.head.tests.filter(failing())["name"]):
+        past = history.failures(evidence.name, branch, failures_end, names, workflows)
+        elsewhere = context.store.flakes.seen(
+            evidence.name, names, but_in=target.subject.pull_request
+        )
+        evidence = replace(
+            evidence, past_failures=replace(past, rows=past_results(past.rows, elsewhere))
+        )
+    return evidence
+
+
+def past_inputs(
+    context: Context, target: Target, name: str, baselines: Sequence[Baseline], red: Sequence[str]
+) -> list[object]:
+    """What stands for the history that `with_past` would read, for the failing tests in `red`."""
+    if not (store := context.store):
+        return []
+    inputs: list[object] = [sorted(store.flakes.seen(name, red, target.subject.pull_request).rows())]
+    if baselines:
+        latest = max(baseline.created_at for baseline in baselines)
+        past = store.history.listed(name, baselines[0].branch)
+        # The commit's workflows each have a window of their own.
+        workflows = {run.workflow_id for run in target.runs}
+        inputs += [(r.folder, r.workflow_id in workflows) for r in past if r.created_at <= latest]
+    return inputs
 
 
 def with_listed_past(

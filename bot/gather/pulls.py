@@ -13,7 +13,7 @@ def pulls_once_at(
     context: Context, sha: str, known: Sequence[PullRequest] = ()
 ) -> list[PullRequest]:
     """`known`, and those that we have seen with this head."""
-    seen = set(context.store.observations.pulls_once_at(sha) if context.store else ())
+    seen = set(context.store.seen.pulls_once_at(sha) if context.store else ())
     return [*known, *map(context.github.code.pull, sorted(seen - {p.number for p in known}))]
 
 

@@ -56,7 +56,7 @@ class EarlierReport:
         store = self._context.store
         try:
             return (
-                _KEPT.validate_json(store.observations.recall(self._about(suite)))
+                _KEPT.validate_json((store.values.read(self._about(suite)) or [""])[0])
                 if store
                 else None
             )
@@ -66,7 +66,7 @@ class EarlierReport:
     def keep(self, suite: str, inputs: str, trail: Trail) -> None:
         if store := self._context.store:
             fact = _KEPT.dump_json((inputs, trail)).decode()
-            store.observations.note(self._about(suite), fact, self._context.now)
+            store.values.write(self._about(suite), fact, self._context.now)
 
     def suite(self, name: str, inputs: str, trail: Trail) -> SuiteReport | None:
         self._context.memory.reserve(TO_REUSE * trail.zipped_bytes)

@@ -11,10 +11,10 @@ from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, RefusedError, UnavailableError
 from bot.github.transport import PAGE_SIZE
 from bot.model.caching import cached_property
-from bot.model.ci import Run, Sighting
+from bot.model.ci import Run, SeenRun
 
 if TYPE_CHECKING:
-    from bot.store.sightings import Sightings
+    from bot.store.seen import Seen
 
 _EVENTS = (*PULL_EVENTS, *BRANCH_EVENTS, *STANDALONE_EVENTS)
 # GitHub ends a filtered list here.
@@ -41,10 +41,8 @@ class _Query:
 class RunLists:
     """Each list is fetched once for one look, and is newest first."""
 
-    def __init__(
-        self, actions: Actions, sightings: "Sightings | None", late: Late, now: datetime
-    ) -> None:
-        self._actions, self._sightings, self._late, self._now = actions, sightings, late, now
+    def __init__(self, actions: Actions, seen: "Seen | None", late: Late, now: datetime) -> None:
+        self._actions, self._seen, self._late, self._now = actions, seen, late, now
         self._lists: dict[tuple[_Query, int], list[Run]] = {}
         self._fetched: dict[int, Run] = {}
         # The workflows that have no list of their own.
@@ -73,7 +71,7 @@ class RunLists:
             self._confirm([run for run in found if run.event in its_events], known)
             runs += found
         runs = [run for run in runs if run.event in events]
-        if not runs or not self._sightings:
+        if not runs or not self._seen:
             runs += [run for run in self._latest if run.sha == sha and run.event in events]
         return _newest_first(runs)
 
@@ -124,13 +122,13 @@ class RunLists:
 
     def _known(
         self, query: _Query, most: int, events: Sequence[str] = (), run_id: int | None = None
-    ) -> list[Sighting]:
-        if not self._sightings:
+    ) -> list[SeenRun]:
+        if not self._seen:
             return []
         equal = {"sha": query.sha, "branch": query.branch, "event": query.event, "run_id": run_id}
-        return self._sightings.matching(most, events, workflow_id=query.workflow, **equal)
+        return self._seen.runs(most, events, workflow_id=query.workflow, **equal)
 
-    def _with_known(self, query: _Query, most: int, known: Iterable[Sighting]) -> list[Run]:
+    def _with_known(self, query: _Query, most: int, known: Iterable[SeenRun]) -> list[Run]:
         """A run that the list lacks, or shows as it was before its last event, is fetched."""
         runs = {run.id: run for run in self._listed(query, most)}
         oldest = min(runs) if len(runs) >= most else 0
@@ -142,7 +140,7 @@ class RunLists:
                 runs[run.id] = run
         return list(runs.values())
 
-    def _account_for(self, sighting: Sighting) -> Run | None:
+    def _account_for(self, sighting: SeenRun) -> Run | None:
         run_id = sighting.run_id
         try:
             run = self.get(run_id)
@@ -150,17 +148,17 @@ class RunLists:
             awaited = f"run {run_id}, which GitHub has announced and does not show yet"
             if not sighting.confirmed:
                 self._late.note(f"run {run_id}", run_id, awaited, _UNACCOUNTED)
-            if self._sightings and awaited not in self._late.waiting:
-                self._sightings.forget(run_id)
+            if self._seen and awaited not in self._late.waiting:
+                self._seen.forget_run(run_id)
             return None
         if run.sighting.stage < sighting.stage and not run.finished:
             self._late.note(f"stage {sighting.stage} of run {run_id}", run_id)
         return run
 
-    def _confirm(self, runs: Iterable[Run], known: Sequence[Sighting]) -> None:
+    def _confirm(self, runs: Iterable[Run], known: Sequence[SeenRun]) -> None:
         """A list may lose again what it has shown."""
-        if self._sightings:
-            self._sightings.keep([r.sighting for r in runs if r.sighting not in known], self._now)
+        if self._seen:
+            self._seen.saw_runs([r.sighting for r in runs if r.sighting not in known], self._now)
 
 
 def _newest_first(runs: Iterable[Run]) -> list[Run]:

@@ -9,7 +9,7 @@ from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
 from bot.config.workflows import Workflow, load_workflow
 from bot.formats.contents import ReadOptions
-from bot.gather.artifacts import DAMAGED, NOT_GIVEN, contents_of, unreadable
+from bot.gather.artifacts import contents_of
 from bot.gather.barren import BarrenArtifacts
 from bot.gather.cache_keys import artifact_key
 from bot.gather.context import Context
@@ -17,7 +17,7 @@ from bot.gather.logs import LogReader
 from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
-from bot.model.notices import Note
+from bot.model.notices import Gap, Note
 from bot.model.results import Contents, JobLog, ParsedArtifact
 from bot.model.tests import failing
 from bot.results.attempts import (
@@ -147,8 +147,8 @@ class RunReader:
         chosen = [choice for choice in chosen if suite.artifact or not barren.has(choice)]
         for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):
             name = choice.artifact.name
-            self._missed_an_artifact |= any(gap.message in DAMAGED for gap in contents.gaps)
-            if any(gap.message == NOT_GIVEN for gap in contents.gaps):
+            self._missed_an_artifact |= contents.has_gap("unavailable", "damaged")
+            if contents.has_gap("unavailable"):
                 self._ask_again(choice, matters=bool(suite.artifact) or not is_by_product(name))
             elif not suite.artifact:
                 barren.learn(choice, contents)
@@ -156,7 +156,7 @@ class RunReader:
                 self._unread.setdefault(choice.run.id, {})[name] = why
             own = without_others_tables(contents, name, suite, self.context.live.config)
             if (share := share_of(suite_name, suite, name, own)) is not None:
-                share = unreadable(_STALE) if choice.stale else share
+                share = Contents(gaps=[Gap(None, _STALE)]) if choice.stale else share
                 if not choice.age and share.cases.select(failing().any()).item():
                     self.with_failing_tests.add(choice.run.id)
                 uploaded.chosen.append(choice)

@@ -8,12 +8,12 @@ from bot.compare.evidence import SuiteEvidence
 from bot.compare.not_run import not_run_of
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors
-from bot.gather.background import changed_files, changed_on_base, earlier_remarks, with_past
+from bot.gather.background import changed_files, changed_on_base, earlier_remarks
 from bot.gather.baselines import BaselineSearch
 from bot.gather.change import Change
 from bot.gather.context import Context
 from bot.gather.expected import absences_of, not_started
-from bot.gather.past import with_listed_past
+from bot.gather.past import with_listed_past, with_past
 from bot.gather.reuse import EarlierReport, Trail
 from bot.gather.runs import RunReader
 from bot.gather.suite_runs import SuiteRuns
@@ -247,9 +247,7 @@ def _wait_for_baseline(context: Context, target: Target, going: Sequence[Run]) -
     if not context.store:
         until = context.waits_until
         return until if until and context.now < until else None
-    since = max(
-        context.store.observations.waiting_since(target.key, r.id, context.now) for r in going
-    )
+    since = max(context.store.seen.waiting_since(target.key, r.id, context.now) for r in going)
     waited = context.now - since
     if waited >= _LONGEST_BASELINE_WAIT:
         return None

@@ -106,7 +106,7 @@ def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list
     pull, repo = pulls[0], context.github.repo
     if context.store:
         for each in pulls:
-            context.store.observations.saw_pull(each.number, pull.head_sha, context.now)
+            context.store.seen.saw_pull(each.number, pull.head_sha, context.now)
     merged = [run for run in every_run if run.event in PULL_EVENTS and run.conclusion != "skipped"]
     bases = {run.id: _base_of(context, run, pulls) for run in merged}
     on_branch = [run for run in every_run if _is_from(run, pull)]
@@ -147,13 +147,11 @@ def _base_of(context: Context, run: Run, pulls: Sequence[PullRequest]) -> str:
     base = bases.pop() if len(bases) == 1 else ""
     if context.store is None:
         return base
-    return context.store.observations.as_first_seen(f"base of run {run.id}", base, context.now)
+    return context.store.values.base_of_run(run.id).first(base, context.now)
 
 
 def _tip_of(context: Context, run: Run, branch: str) -> str:
     if context.store is None:
         return ""
-    observations, about = context.store.observations, f"tip for run {run.id}"
-    return observations.recall(about) or observations.as_first_seen(
-        about, "".join(context.branches.shas(branch, 1)), context.now
-    )
+    tip = context.store.values.tip_for_run(run.id)
+    return tip.get() or tip.first("".join(context.branches.shas(branch, 1)), context.now)

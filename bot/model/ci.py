@@ -46,7 +46,7 @@ def run_stage(attempt: int, ended: bool) -> int:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class SeenRun:
     """Word that a run exists. It only says which lists should have it."""
 
     run_id: int
@@ -92,9 +92,9 @@ class Run:
     landed: bool = False
 
     @property
-    def sighting(self) -> Sighting:
+    def sighting(self) -> SeenRun:
         stage = run_stage(self.attempt, self.finished)
-        return Sighting(self.id, self.sha, self.event, self.branch, self.workflow_id, stage, True)
+        return SeenRun(self.id, self.sha, self.event, self.branch, self.workflow_id, stage, True)
 
     @property
     def forked(self) -> bool:

@@ -1,16 +1,28 @@
 """What we have to say about the input, apart from its results."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.model.findings import Finding, concern_of
+from bot.model.findings import REASONS, Finding, concern_of
 
 # The `about` of a file that looks like results, in a form that no reader takes.
 NOT_UNDERSTOOD = "not understood"
-# The `test_file` of a gap that hides no test, and so keeps every test in the counts.
-NO_TEST = "-"
 GapKind = Literal[
-    "gap", "absent", "not_started", "lost", "over_max_lost", "lost_file", "idle", "interrupted"
+    # These are also the reasons of their findings.
+    "absent",
+    "not_started",
+    "lost",
+    "over_max_lost",
+    "lost_file",
+    "idle",
+    "interrupted",
+    # A download that GitHub no longer has, that it refuses for now, or that did not arrive whole.
+    "expired",
+    "unavailable",
+    "damaged",
+    "too_large",
+    "gap",
 ]
 
 
@@ -19,11 +31,29 @@ class UserError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class Scope:
+    """A part of a run's results. None leaves that bound open."""
+
+    platform: str | None = None
+    group: str | None = None
+    test_file: str | None = None
+    is_empty: bool = False
+
+    @property
+    def bounds(self) -> tuple[str | None, ...]:
+        return self.platform, self.group, self.test_file
+
+    def covers(self, other: "Scope") -> bool:
+        """Whether all of the other lies within this one."""
+        pairs = zip(self.bounds, other.bounds, strict=True)
+        return not self.is_empty and all(own in (None, theirs) for own, theirs in pairs)
+
+
+@dataclass(frozen=True, slots=True)
 class Gap:
     """Something missing or unreadable, which makes the result incomplete.
 
-    `platform`, `group` and `test_file` bound what the gap may hide; None leaves that part open.
-    A result that is absent within those bounds is unknown rather than removed or missed.
+    A result that is absent within its scope is unknown rather than removed or missed.
     """
 
     file: str | None
@@ -34,22 +64,26 @@ class Gap:
     # What is wrong, in words that never change. An acceptance goes by these, not by the message.
     # Left empty, the gap is that `file` cannot be read.
     about: str = ""
-    # Also the reason of its finding. `absent` results were never uploaded.
     kind: GapKind = "gap"
+    # Every test stays in the counts.
+    hides_nothing: bool = False
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.platform, self.group, self.test_file, self.hides_nothing)
 
     @property
     def finding(self) -> Finding:
-        return Finding("gap", self.kind, concern_of(("gap", *self.identity)))
+        # Stored acceptances have the file in this place for a gap that hides nothing.
+        bounds = (self.platform, self.group, self.file if self.hides_nothing else self.test_file)
+        identity = (self.about, self.file or "", *("*" if b is None else b for b in bounds))
+        reason = self.kind if self.kind in REASONS else "gap"
+        return Finding("gap", reason, concern_of(("gap", *identity)))
 
-    @property
-    def identity(self) -> tuple[str, ...]:
-        bounds = (self.platform, self.group, self.test_file)
-        return (self.about, self.file or "", *("*" if part is None else part for part in bounds))
 
-    def hides(self, platform: str, group: str) -> bool:
-        """Whether it may hide any part of this group at all, which one test file's gap cannot."""
-        within = self.platform in (None, platform) and self.group in (None, group)
-        return within and self.test_file is None
+def is_hidden(scope: Scope, gaps: Iterable[Gap]) -> bool:
+    """Whether one of the gaps may hide any result at all in this scope."""
+    return any(gap.scope.covers(scope) for gap in gaps)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,14 @@
 """Results on their way from files to a comparison."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from bot.model.benchmarks import Measurement
 from bot.model.diagnosis import PytorchLog
-from bot.model.notices import Gap, Note
+from bot.model.manifest import Label, Manifest, Part
+from bot.model.notices import Gap, GapKind, Note
 from bot.model.stored import Frame
 from bot.model.tests import CASES, TESTS, TIMINGS, distinct, of_platform, with_every_outcome
 
@@ -33,29 +34,8 @@ class Contents:
     def has_results(self) -> bool:
         return bool(self.cases.height or self.measurements)
 
-
-@dataclass(frozen=True)
-class Label:
-    """What an artifact's name says about it."""
-
-    platform: str = ""
-    group: str = ""
-    shard: int | None = None
-    shards: int | None = None
-    job: int | None = None
-    attempt: int | None = None
-    pytorch: bool = False
-
-    @property
-    def slot(self) -> "Label":
-        """Equal for every attempt at one shard."""
-        return replace(self, job=None, attempt=None)
-
-    @property
-    def slice(self) -> str:
-        if self.shard is None:
-            return ""
-        return f"{self.shard}/{self.shards}" if self.shards else str(self.shard)
+    def has_gap(self, *kinds: GapKind) -> bool:
+        return any(gap.kind in kinds for gap in self.gaps)
 
 
 @dataclass(frozen=True)
@@ -74,20 +54,6 @@ class ParsedArtifact:
     split_up: bool = False
     # It is a path that the user named, so its name says nothing of what it holds.
     root: bool = False
-
-
-@dataclass(frozen=True)
-class Origin:
-    """An artifact, as much of it as shows later that it has gone missing or gone bad."""
-
-    name: str
-    # The same on every run. Empty for a path that the user named.
-    lasting_name: str
-    label: Label
-    # The names of a few of its tests and benchmarks, by which a renamed artifact is known.
-    witnesses: tuple[str, ...]
-    files_with_tests: frozenset[str]
-    other_files: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -117,9 +83,7 @@ class Results:
     versions: Mapping[str, str] = field(default_factory=dict)
     platform_versions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     logs: Sequence[JobLog] = ()
-    # Of every artifact that arrived, readable or not.
-    labels: frozenset[Label] = frozenset()
-    origins: Sequence[Origin] = ()
+    parts: Sequence[Part] = ()
     # Jobs that broke down. Each is a gap if a test of the baseline is absent within its bounds.
     breakdowns: Sequence[Gap] = ()
     gaps: Sequence[Gap] = ()
@@ -136,6 +100,11 @@ class Results:
             for platform in distinct(places["platform"])
             for group in distinct(of_platform(places, platform)["group"])
         }
+
+    @property
+    def manifest(self) -> Manifest:
+        measured = frozenset((m.platform, m.group) for m in self.measurements)
+        return Manifest(self.parts, frozenset(self.test_groups()), measured, self.gaps)
 
     def platforms(self) -> set[str]:
         return distinct(self.tests["platform"]) | {m.platform for m in self.measurements}

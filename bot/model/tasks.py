@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, get_args
 
-from bot.model.ci import Sighting
+from bot.model.ci import SeenRun
 
 Kind = Literal[
     "commit",  # ref: a SHA
@@ -76,7 +76,7 @@ class Task:
     # Not before this time. Equal tasks with an equal time are queued once.
     at: datetime | None = None
     # The run whose event this is. It is stored as the task is queued, for any look to find.
-    sighting: Sighting | None = field(default=None, compare=False)
+    sighting: SeenRun | None = field(default=None, compare=False)
 
     @property
     def subject(self) -> SubjectKey:

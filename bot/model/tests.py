@@ -82,7 +82,7 @@ def shown_file() -> pl.Expr:
 def absence(gaps: Iterable[Gap], platform: pl.Expr) -> pl.Expr:
     """The status of a test that has no result: `unknown` where one of the gaps may hide it."""
     hidden = [pl.lit(False)]
-    for bounds in {(gap.platform, gap.group, gap.test_file) for gap in gaps}:
+    for bounds in {gap.scope.bounds for gap in gaps if not gap.scope.is_empty}:
         columns = zip((platform, pl.col("group"), pl.col("file")), bounds, strict=True)
         within = [column == bound for column, bound in columns if bound is not None]
         hidden.append(pl.all_horizontal(pl.lit(True), *within))

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from bot.config.schema import SuiteConfig
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
-from bot.model.results import Label
+from bot.model.manifest import Label
 from bot.results.names import label_artifacts, lasting_name, words
 from bot.results.pytorch.names import VARIANT_JOBS, pytorch_job_label
 

@@ -7,9 +7,10 @@ import polars as pl
 
 from bot.config.schema import SuiteConfig
 from bot.model.globs import matches
-from bot.model.results import JobLog, Label, ParsedArtifact, Results
+from bot.model.manifest import Label, Part
+from bot.model.results import JobLog, ParsedArtifact, Results
 from bot.results.completeness.artifacts import absent_files, missing_shards, notices_of
-from bot.results.completeness.origins import origins_of
+from bot.results.completeness.origins import part_of
 from bot.results.left_out import without_excluded_files
 from bot.results.measurements import labelled_measurements
 from bot.results.nested import split_up
@@ -61,10 +62,10 @@ def merge_results(
             for log in logs
             if _chosen(log.label, suite)
         ],
-        labels=frozenset(
-            _folded(k, suite) for k in (*arrived, *(b.label for b in current)) if _chosen(k, suite)
-        ),
-        origins=origins_of(current),
+        parts=[
+            *(Part(_folded(label, suite)) for label in arrived if _chosen(label, suite)),
+            *(part_of(artifact, _folded(artifact.label, suite)) for artifact in current),
+        ],
         gaps=[
             replace(gap, group=gap.group and suite.fold.get(gap.group, gap.group)) for gap in gaps
         ],
@@ -87,8 +88,7 @@ def side_by_side(parts: Sequence[Results]) -> Results | None:
         versions={name: version for part in parts for name, version in part.versions.items()},
         platform_versions={p: own for part in parts for p, own in part.platform_versions.items()},
         logs=[log for part in parts for log in part.logs],
-        labels=frozenset().union(*(part.labels for part in parts)),
-        origins=[origin for part in parts for origin in part.origins],
+        parts=[each for part in parts for each in part.parts],
         gaps=[gap for part in parts for gap in part.gaps],
         notes=[note for part in parts for note in part.notes],
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from bot.model.globs import captures
-from bot.model.results import Label
+from bot.model.manifest import Label
 from bot.results.pytorch.names import COMMON_GROUPS, pytorch_label
 
 _ATTEMPT = re.compile(r"(?:^|-)(?:run-?)?attempt-?(\d{1,4})(?=-|$)")

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from bot.model.results import Contents, Label, ParsedArtifact
+from bot.model.manifest import Label
+from bot.model.results import Contents, ParsedArtifact
 from bot.results.names import is_known_platform, label_artifacts
 
 _NAMED_FOR_RESULTS = re.compile(

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Measurement
 from bot.model.ci import Run
-from bot.model.results import Contents, JobLog, Label, ParsedArtifact, Results
+from bot.model.manifest import Label
+from bot.model.results import Contents, JobLog, ParsedArtifact, Results
 from bot.model.tests import failing
 from bot.results.attempts import ChosenArtifact
 from bot.results.completeness.runs import stopped_jobs

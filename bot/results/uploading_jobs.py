@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from bot.model.ci import Job, Run
-from bot.model.results import Label, Results
+from bot.model.manifest import Label
+from bot.model.results import Results
 from bot.model.tests import failing
 from bot.results.names import names_benchmarks, words
 from bot.results.run_artifacts import RunArtifacts

@@ -14,7 +14,7 @@ from bot.model.breakages import BranchRun, Breakage, RunFacts
 from bot.model.tasks import SubjectKey
 from bot.store.blobs import DAMAGED, Blobs
 from bot.store.database import Database
-from bot.store.observations import Observations
+from bot.store.seen import Seen
 from bot.store.tables.breakages import breakages, run_facts
 
 # Of each workflow. Creep is measured against the level of 100 runs ago.
@@ -94,28 +94,6 @@ class Breakages:
             connection.execute(breakages.delete().filter_by(**key))
             if rows:
                 connection.execute(breakages.insert(), list(rows.values()))
-
-    def ask_bisection(self, breakage_id: str, command_id: str, now: datetime) -> None:
-        self._memos.note(f"bisect {breakage_id}", command_id, now)
-
-    def bisection_asked(self, breakage_id: str) -> str:
-        """The id of the latest click."""
-        return self._memos.recall(f"bisect {breakage_id}")
-
-    def outdate(self, subject: SubjectKey, now: datetime) -> None:
-        """Its report does not show the breakages as they are."""
-        self._memos.note(f"outdated {subject}", "yes", now)
-
-    def is_outdated(self, subject: SubjectKey) -> bool:
-        return bool(self._memos.recall(f"outdated {subject}"))
-
-    def shown(self, subject: SubjectKey, now: datetime) -> None:
-        if self.is_outdated(subject):
-            self._memos.note(f"outdated {subject}", "", now)
-
-    @property
-    def _memos(self) -> Observations:
-        return Observations(self.db, self.repo_id)
 
     def _facts(self, row: Row[Any]) -> RunFacts:
         run = _RUN.validate_python(row.run)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row
 from bot.model.findings import State
 from bot.model.tasks import SubjectKey, Task
 from bot.store.database import Database, where
-from bot.store.sightings import Sightings
+from bot.store.seen import Seen
 from bot.store.tables.results import reports
 from bot.store.tables.runtime import looks, receipts
 
@@ -54,7 +54,7 @@ class Inbox:
     def ask(self, connection: Connection, task: Task, now: datetime) -> bool:
         """False for a command that has been asked for before."""
         if task.sighting:
-            Sightings(self.db, task.repo_id).keep_in(connection, task.sighting, now)
+            Seen(self.db, task.repo_id).saw_run_in(connection, task.sighting, now)
         row = {**_key(task), **_NEW_STATE, "asked": 1, "asked_at": now}
         statement = self._asking_once if task.request else self._asking
         return connection.execute(statement, row).first() is not None

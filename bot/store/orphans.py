@@ -1,6 +1,5 @@
 """Files that no row names. They stay a while: a reader or a backup may have seen the row."""
 
-import json
 from datetime import datetime, timedelta
 
 from sqlalchemy import select
@@ -10,12 +9,11 @@ from bot.store.tables import metadata
 
 # From when it is first found, which also covers a folder that is yet to get its row.
 GRACE = timedelta(hours=5)
-_NOTE = "orphans"
 
 
 def delete_orphans(store: Store, repo_id: int, now: datetime) -> None:
-    observations = store.of(repo_id).observations
-    known: dict[str, float] = json.loads(observations.recall(_NOTE) or "{}")
+    stored = store.of(repo_id).values.orphans()
+    known = stored.get() or {}
     orphans = set(store.blobs.folders(repo_id)) - _named(store, repo_id)
     since = {folder: known.get(folder, now.timestamp()) for folder in orphans}
     for folder in orphans:
@@ -23,7 +21,7 @@ def delete_orphans(store: Store, repo_id: int, now: datetime) -> None:
             store.blobs.delete(folder)
             del since[folder]
     if since != known:
-        observations.note(_NOTE, json.dumps(since), now)
+        stored.set(since, now)
 
 
 def _named(store: Store, repo_id: int) -> set[str]:

@@ -20,11 +20,10 @@ from bot.store.dispatches import Dispatches
 from bot.store.flakes import PullFlakes
 from bot.store.history import PastRuns
 from bot.store.messages import Messages
-from bot.store.observations import Observations
 from bot.store.quarantines import Quarantines
 from bot.store.reports import Reports
 from bot.store.reruns import Reruns
-from bot.store.sightings import Sightings
+from bot.store.seen import Seen
 from bot.store.spending import Spending
 from bot.store.tables.columns import Moment
 from bot.store.tables.results import artifacts
@@ -51,8 +50,8 @@ class RepoStore:
         self.reruns = Reruns(db, repo_id)
         self.quarantines = Quarantines(db, repo_id)
         self.diagnoses = Diagnoses(db, repo_id)
-        self.observations = Observations(db, repo_id)
-        self.sightings = Sightings(db, repo_id)
+        self.seen = Seen(db, repo_id)
+        self.values = self.seen.values()
         self.commands = Commands(db, repo_id)
         self.dispatches = Dispatches(db, repo_id)
         self.backlogs = Backlogs(db, blobs, repo_id)

@@ -34,7 +34,7 @@ def bisect(
     if not (wanted and good and dispatch and dispatch.sha_input and breakage.first_bad.workflow):
         return breakage
     breakage, bisection = replace(breakage, can_bisect=True), breakage.bisection
-    asked = context.store.breakages.bisection_asked(breakage.id)
+    asked = context.store.values.bisection_asked(breakage.id).get() or ""
     name = digest([good.sha, breakage.first_bad.sha, asked], 12)
     unasked = suite.bisect and breakage.first_bad.live and bisection is None
     is_new = bisection is None or (not bisection.is_going and bisection.name != name)

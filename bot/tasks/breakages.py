@@ -155,8 +155,8 @@ def _corrections(
             _shown(shown_on(side, [run.run_id], run.created_at), in_detail) for side in (old, new)
         )
         if before != after and (run.live or reports.find(subject)):
-            context.store.breakages.outdate(subject, context.now)
-        if context.store.breakages.is_outdated(subject):
+            context.store.values.outdated(subject).set("yes", context.now)
+        if context.store.values.outdated(subject).get():
             yield task.look_at(subject)
 
 

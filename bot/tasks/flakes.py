@@ -28,7 +28,7 @@ def remember_flakes(context: TaskContext, pull: PullRequest, report: Report) -> 
 
 def look_at_red_pulls(context: TaskContext, task: Task) -> list[Task]:
     """The recent ones whose verdict a quarantine may change."""
-    observations, tasks = context.store.observations, []
+    observations, tasks = context.store.seen, []
     for number in observations.pulls_seen_since(context.now - _RECENT):
         heads = (SubjectKey("commit", sha) for sha in observations.heads_of(number))
         reports = filter(None, map(context.store.reports.find, heads))

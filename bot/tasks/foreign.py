@@ -71,7 +71,7 @@ def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
         if report.suites:
             record(theirs, target, report)
             tasks = track(theirs, task, target, report)
-        live = context.store.observations.recall(_at_first_poll(name, sha)) == ""
+        live = not context.store.values.at_first_poll(name, sha).get()
         for run in (run for run in runs if run.finished):
             derivations = remember(theirs, task, run, {name: suite}, live)
             tasks += derivations if report.suites else []
@@ -79,7 +79,7 @@ def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
             # Its baseline is still running, so the next poll must come back to it.
             return tasks
     for run in every_run:
-        context.store.observations.note(_polled(name, run), stages[run.id], context.now)
+        context.store.values.polled_stage(name, run.id).set(stages[run.id], context.now)
     return tasks
 
 
@@ -98,7 +98,7 @@ def their_context(context: TaskContext, suite: SuiteConfig) -> TaskContext:
 
 def _commits_with_news(theirs: TaskContext, name: str, suite: SuiteConfig) -> list[str]:
     """Oldest first, so that each finds the ones before it in the history."""
-    reader, observations = RunReader(theirs), theirs.store.observations
+    reader, values = RunReader(theirs), theirs.store.values
     runs = sorted(_recent_runs(theirs, suite), key=lambda run: run.created_at)
     if not runs:
         repo = theirs.github.repo
@@ -110,7 +110,7 @@ def _commits_with_news(theirs: TaskContext, name: str, suite: SuiteConfig) -> li
     changed = (
         run.sha
         for run in runs
-        if _stage(reader, run, suite) not in ("", observations.recall(_polled(name, run)))
+        if _stage(reader, run, suite) not in ("", values.polled_stage(name, run.id).get())
     )
     return list(dict.fromkeys(changed))
 
@@ -118,10 +118,10 @@ def _commits_with_news(theirs: TaskContext, name: str, suite: SuiteConfig) -> li
 def _note_first_poll(context: TaskContext, name: str, changed: list[str]) -> None:
     """What it finds happened before we came, and makes no news."""
     if changed:
-        observations = context.store.observations
-        is_first = not observations.recall(_at_first_poll(name, ""))
-        for sha in (*changed, "") if is_first else ("",):
-            observations.note(_at_first_poll(name, sha), "yes", context.now)
+        values = context.store.values
+        for sha in () if values.at_first_poll(name).get() else changed:
+            values.at_first_poll(name, sha).set("yes", context.now)
+        values.at_first_poll(name).set("yes", context.now)
 
 
 def _trouble_with(context: TaskContext, looks: list[Task]) -> str:
@@ -139,14 +139,6 @@ def _stage(reader: RunReader, run: Run, suite: SuiteConfig) -> str:
     # Without the defaults, so that a release that adds a setting changes nothing.
     config = digest(suite.model_dump(mode="json", exclude_defaults=True), 12)
     return f"attempt {run.attempt}, {'ended' if run.finished else 'tested'}, config {config}"
-
-
-def _polled(suite: str, run: Run) -> str:
-    return f"run {run.id} as polled for {suite}"
-
-
-def _at_first_poll(suite: str, sha: str) -> str:
-    return f"{sha or 'anything'} at the first poll for {suite}"
 
 
 def _counts(theirs: TaskContext, run: Run, suite: SuiteConfig) -> bool:

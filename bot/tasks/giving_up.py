@@ -20,7 +20,7 @@ _WHERE = "Whoever runs the bot will find the cause in its log, under "
 
 def tell(context: TaskContext, task: Task, reference: str) -> list[Task]:
     """The kinds that nobody waits for on GitHub are only logged."""
-    github, observations = context.github, context.store.observations
+    github, observations = context.github, context.store.seen
     if task.kind == "pull":
         # The commit's own task either succeeds or tells.
         pull = github.code.pull(int(task.ref))

@@ -36,7 +36,7 @@ def run_ended(context: TaskContext, task: Task) -> list[Task]:
     if run.finished and context.keeps_history(run.branch) and _has_landed(context, run):
         derivations += remember(context, task, run, own_suites(context), live=True)
         end_quarantines(context)
-    waiting = context.store.observations.waiting_for(run.id)
+    waiting = context.store.seen.waiting_for(run.id)
     looks = [task.look_at(subject) for subject in waiting if subject.kind == "commit"]
     return [*derivations, *looks, *_again(context, task, run)]
 
@@ -47,7 +47,7 @@ def backfill(context: TaskContext, task: Task) -> list[Task]:
     if missing := _unvisited(context, branch, _LISTED_RUNS):
         return _visit(context, task, missing)
     # The pull requests that were judged without this past deserve another look.
-    recent = context.store.observations.pulls_seen_since(context.now - timedelta(days=1))
+    recent = context.store.seen.pulls_seen_since(context.now - timedelta(days=1))
     tracks = context.store.breakages.tracks()
     return [
         *(task.then("breakages", f"{suite}:{branch}") for suite, on in tracks if on == branch),
@@ -57,7 +57,7 @@ def backfill(context: TaskContext, task: Task) -> list[Task]:
 
 def queue_moved(context: TaskContext, task: Task) -> list[Task]:
     """A merge queue's run ends before its commit lands, and so before it can be trusted."""
-    if not context.store.sightings.has_merge_queue():
+    if not context.store.seen.has_merge_queue():
         return []
     queued = context.runs.of_event("merge_group", None)
     branches = sorted({as_landed(run).branch for run in queued})
@@ -119,7 +119,7 @@ def remember(
 
 def _claim_commit(context: TaskContext, run: Run) -> bool:
     """False if the run gives way to another. Those that give way to it are forgotten."""
-    if not (run.landed or (run.event == "push" and context.store.sightings.has_merge_queue())):
+    if not (run.landed or (run.event == "push" and context.store.seen.has_merge_queue())):
         return True
     twins = [run, *(r for r in context.runs.of_commit(run.sha) if r.workflow_id == run.workflow_id)]
     counted = {twin.id for twin in once_per_commit(twins)}

@@ -44,9 +44,9 @@ def set_trouble(context: TaskContext, task: Task, suite: str, reason: str) -> li
     """Why the suite cannot be polled. An empty reason ends the trouble."""
     if reason:
         log.warning("suite %s is not polled: %s", suite, reason)
-    if context.store.observations.recall(_trouble(suite)) == reason:
+    if (context.store.values.trouble(suite).get() or "") == reason:
         return []
-    context.store.observations.note(_trouble(suite), reason, context.now)
+    context.store.values.trouble(suite).set(reason, context.now)
     return [task.then("issue", suite)]
 
 
@@ -56,7 +56,7 @@ def update_issue(context: TaskContext, task: Task) -> list[Task]:
         return []
     body = context.store.reports.tracked(name) or f"Nothing is reported yet.\n\n{_marker(name)}"
     body = _with_breakages(context, name, remasked(body))
-    if trouble := context.store.observations.recall(_trouble(name)):
+    if trouble := context.store.values.trouble(name).get():
         notice: list[Block] = [
             Heading("⚠️ This suite is not being watched"),
             Paragraph(Code(trouble, 300)),
@@ -108,7 +108,3 @@ def _show_on_branch(context: TaskContext, suite: str, problem: str, body: str) -
 
 def _marker(suite: str) -> str:
     return MARKER.replace(" -->", f" tracking {suite} -->")
-
-
-def _trouble(suite: str) -> str:
-    return f"trouble with {suite}"

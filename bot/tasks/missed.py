@@ -8,7 +8,7 @@ from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
 from bot.github.actions import Actions
 from bot.github.listings import heads_since
 from bot.github.transport import Transport
-from bot.model.ci import Sighting
+from bot.model.ci import SeenRun
 from bot.model.tasks import Task
 from bot.store.inbox import Inbox
 from bot.store.repositories import Installed, Store
@@ -20,7 +20,7 @@ _BEFORE_INSTALLATION = timedelta(hours=2)
 _LONGEST_WAIT = timedelta(days=14)
 
 
-def run_tasks(here: Task, run: Sighting) -> list[Task]:
+def run_tasks(here: Task, run: SeenRun) -> list[Task]:
     if run.event in STANDALONE_EVENTS:
         look = here.then("run", run.run_id)
     elif run.event in (*PULL_EVENTS, *BRANCH_EVENTS):
@@ -32,7 +32,7 @@ def run_tasks(here: Task, run: Sighting) -> list[Task]:
     return [here.then("history", run.run_id), *tasks] if run.ended and may_be_trusted else tasks
 
 
-def run_receipt(run: Sighting) -> str:
+def run_receipt(run: SeenRun) -> str:
     return f"run:{run.run_id}:{run.attempt}:{'ended' if run.ended else 'going'}"
 
 
@@ -54,13 +54,13 @@ def missed(
         for r in takewhile(lambda run: run.created_at >= since, runs)
     }
     for number, sha in heads_since(api, repo, since).items():
-        if number not in store.of(repo.id).observations.pulls_once_at(sha):
+        if number not in store.of(repo.id).seen.pulls_once_at(sha):
             found[f"pull:{repo.id}:{number}:{sha}"] = [here.then("pull", number)]
     received = inbox.received(list(found))
     new = [name for name, tasks in found.items() if tasks and name not in received]
     tasks = [task for name in new for task in found[name]]
     # Equal tasks are queued once, and each may tell of another run.
-    store.of(repo.id).sightings.keep([task.sighting for task in tasks if task.sighting], now)
+    store.of(repo.id).seen.saw_runs([task.sighting for task in tasks if task.sighting], now)
     waiting = inbox.waiting(repo.id, now - _LONGEST_WAIT, now - patience)
     tasks += [here.look_at(subject) for subject in waiting if subject.is_reported]
     return list(dict.fromkeys(tasks)), new

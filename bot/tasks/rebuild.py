@@ -1,7 +1,6 @@
 """History whose files are lost is read again from its run, as long as GitHub has that."""
 
 from bot.compare.tests.flakes import failures_to_remember
-from bot.gather.artifacts import EXPIRED, NOT_GIVEN
 from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
 from bot.github.errors import NotFoundError, UnavailableError
@@ -17,13 +16,13 @@ _RESERVE = 0.2
 
 def rebuilds(context: TaskContext, task: Task) -> list[Task]:
     """For the runs that this task has found lost. Its report waits for none of them."""
-    observations, run_ids = context.store.observations, set()
+    seen, run_ids = context.store.seen, set()
     for row in context.store.history.lost:
         run_id = past_run(row).run_id
-        if run_id and observations.as_first_seen(_loss(row.folder), _FOUND, context.now) == _FOUND:
+        if run_id and context.store.values.loss(row.folder).first(_FOUND, context.now) == _FOUND:
             run_ids.add(run_id)
     for run_id in run_ids if task.subject.is_reported else ():
-        observations.waiting_since(task.subject, run_id, context.now)
+        seen.waiting_since(task.subject, run_id, context.now)
     return [task.then("rebuild", run_id) for run_id in sorted(run_ids)]
 
 
@@ -33,15 +32,15 @@ def rebuild(context: TaskContext, task: Task) -> list[Task]:
         return [task.look_at(task.subject, budget.renewed_by)]
     rows = store.history.of_run(run_id)
     for row in rows:
-        if store.observations.recall(_loss(row.folder)) != _FOUND:
+        if store.values.loss(row.folder).get() != _FOUND:
             continue
         if results := _read_again(context, run_id, row.suite):
             failures = failures_to_remember(results.tests)
             store.history.remember(row.suite, row.branch, past_run(row), results, failures)
         else:
-            store.observations.note(_loss(row.folder), _FOR_GOOD, context.now)
+            store.values.loss(row.folder).set(_FOR_GOOD, context.now)
     mended = store.history.of_run(run_id) != rows
-    return [task.look_at(subject) for subject in store.observations.waiting_for(run_id) if mended]
+    return [task.look_at(subject) for subject in store.seen.waiting_for(run_id) if mended]
 
 
 def _read_again(context: TaskContext, run_id: int, name: str) -> Results | None:
@@ -53,12 +52,8 @@ def _read_again(context: TaskContext, run_id: int, name: str) -> Results | None:
         uploaded = RunReader(context).artifacts_of([run], name, suite)
     except NotFoundError:
         return None
-    gaps = [gap.message for artifact in uploaded.parsed for gap in artifact.contents.gaps]
-    if NOT_GIVEN in gaps:
+    gaps = [gap.kind for artifact in uploaded.parsed for gap in artifact.contents.gaps]
+    if "unavailable" in gaps:
         raise UnavailableError(f"an artifact of run {run_id} cannot be downloaded")
     results = uploaded.results(suite)
-    return results if results.has_results and EXPIRED not in gaps else None
-
-
-def _loss(folder: str) -> str:
-    return f"loss of {folder}"
+    return results if results.has_results and "expired" not in gaps else None

@@ -30,12 +30,12 @@ _TAKEN_OVER = "This run is now part of its pull request's report"
 
 def look_at_pull(context: TaskContext, task: Task) -> list[Task]:
     pull = context.github.code.pull(int(task.ref))
-    context.store.observations.saw_pull(pull.number, pull.head_sha, context.now)
+    context.store.seen.saw_pull(pull.number, pull.head_sha, context.now)
     # The heads that it has left may still have checks in progress.
-    left = [sha for sha in context.store.observations.heads_of(pull.number) if sha != pull.head_sha]
+    left = [sha for sha in context.store.seen.heads_of(pull.number) if sha != pull.head_sha]
     waiting = [sha for sha in left if _is_waiting(context, SubjectKey("commit", sha))]
     # Nothing need have told us that the merge queue has moved its base.
-    landed = [task.then("landed")] if context.store.sightings.has_merge_queue() else []
+    landed = [task.then("landed")] if context.store.seen.has_merge_queue() else []
     return [*landed, *(task.then("commit", sha) for sha in (pull.head_sha, *waiting))]
 
 
@@ -48,7 +48,7 @@ def look_at_commit(context: TaskContext, task: Task) -> list[Task]:
     withdraw_outdated(context, target)
     gathered = gather(context, target, own_suites(context), reuse=True)
     report, again = evaluate(gathered.evidence), [gathered.look_again]
-    settled = context.store.observations.first_seen(task.ref, context.now) + context.policy.grace
+    settled = context.store.seen.first_seen(task.ref, context.now) + context.policy.grace
     if context.now < settled and _may_be_early(report):
         report = replace(report, waiting=(_GRACE_REASON,))
         again.append(settled)
@@ -151,7 +151,8 @@ def record(
         now=context.now,
         archiving=[name for name, suite in context.live.config.suites.items() if suite.archive],
     )
-    context.store.breakages.shown(target.key, context.now)
+    if (outdated := context.store.values.outdated(target.key)).get():
+        outdated.set("", context.now)
     return checks
 
 
@@ -162,7 +163,7 @@ def _may_be_early(report: Report) -> bool:
 
 
 def _heads_open_pull(context: TaskContext, sha: str) -> bool:
-    pulls = map(context.github.code.pull, context.store.observations.pulls_once_at(sha))
+    pulls = map(context.github.code.pull, context.store.seen.pulls_once_at(sha))
     return any(pull.is_open and pull.head_sha == sha for pull in pulls)
 
 

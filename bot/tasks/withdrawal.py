@@ -1,13 +1,12 @@
 """Taking a verdict back before the work on the next begins, since that work can fail."""
 
-import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from bot.gather.evidence import own_suites
 from bot.gather.target import Target
 from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, feeds
-from bot.model.ci import Run, Sighting
+from bot.model.ci import Run, SeenRun
 from bot.model.tasks import SubjectKey, Task
 from bot.render.checks import CONFIG_CHECK, MAX_BYTES, ROLL_UP
 from bot.render.document import Heading, Paragraph
@@ -26,7 +25,7 @@ _MOST_SIGHTINGS = 1000
 
 def withdraw_outdated(context: TaskContext, target: Target) -> None:
     """Only the checks that a new run, or a new attempt of one, has a say in."""
-    noted = _noted(context, target.key)
+    noted = context.store.values.runs_of(target.key).get() or {}
     counted = noted.get("counted", [])
     new = [run for run in target.own_runs if _name(run.sighting) not in counted]
     if not noted:
@@ -40,12 +39,12 @@ def withdraw_outdated(context: TaskContext, target: Target) -> None:
         "heard": _names(_sightings(context, target.key)),
     }
     if now != noted:
-        context.store.observations.note(f"runs of {target.key}", json.dumps(now), context.now)
+        context.store.values.runs_of(target.key).set(now, context.now)
 
 
 def withdraw_unread(context: TaskContext, task: Task) -> list[Task]:
     """After a failed look. It may have failed before it could tell which runs count."""
-    noted = _noted(context, task.subject)
+    noted = context.store.values.runs_of(task.subject).get() or {}
     # A list may show a run before its event comes, so one can be counted and not yet heard of.
     known = {*noted.get("heard", ()), *noted.get("counted", ())}
     seen = _sightings(context, task.subject) if noted else []
@@ -53,7 +52,7 @@ def withdraw_unread(context: TaskContext, task: Task) -> list[Task]:
         _withdraw(context, new[0].sha, task.subject, lambda name: name != CONFIG_CHECK)
     if task.kind != "commit" or has_standing_report(context, task.subject):
         return []
-    return [task.then("comment", n) for n in context.store.observations.pulls_once_at(task.ref)]
+    return [task.then("comment", n) for n in context.store.seen.pulls_once_at(task.ref)]
 
 
 def has_standing_report(context: TaskContext, subject: SubjectKey) -> bool:
@@ -89,21 +88,16 @@ def _checks_fed_by(context: TaskContext, runs: Sequence[Run]) -> set[str]:
     return {*fed, ROLL_UP} if fed or (runs and context.live.config.required_jobs) else set()
 
 
-def _noted(context: TaskContext, subject: SubjectKey) -> dict[str, list[str]]:
-    """The attempts that no standing verdict is older than, and those that were known by then."""
-    return dict(json.loads(context.store.observations.recall(f"runs of {subject}") or "{}"))
-
-
-def _sightings(context: TaskContext, subject: SubjectKey) -> list[Sighting]:
+def _sightings(context: TaskContext, subject: SubjectKey) -> list[SeenRun]:
     if subject.kind == "run":
-        return context.store.sightings.matching(1, run_id=int(subject.ref))
+        return context.store.seen.runs(1, run_id=int(subject.ref))
     events = (*PULL_EVENTS, *BRANCH_EVENTS)
-    return context.store.sightings.matching(_MOST_SIGHTINGS, events, sha=subject.ref)
+    return context.store.seen.runs(_MOST_SIGHTINGS, events, sha=subject.ref)
 
 
-def _names(sightings: Iterable[Sighting]) -> list[str]:
+def _names(sightings: Iterable[SeenRun]) -> list[str]:
     return sorted(map(_name, sightings))
 
 
-def _name(run: Sighting) -> str:
+def _name(run: SeenRun) -> str:
     return f"{run.run_id}/{run.attempt}"

@@ -5,7 +5,8 @@ from pathlib import Path
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.files import File
-from bot.model.results import Label, ParsedArtifact
+from bot.model.manifest import Label
+from bot.model.results import ParsedArtifact
 from bot.results.merge import merge_results
 from tests.formats.benchmark_samples import as_bytes
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.files import File
-from bot.model.results import Label, ParsedArtifact
+from bot.model.manifest import Label
+from bot.model.results import ParsedArtifact
 from bot.results.merge import merge_results
 from bot.results.suites import share_of
 from tests.support.reports import junit, timings

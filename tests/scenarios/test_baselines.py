@@ -165,7 +165,7 @@ def test_a_head_that_ends_before_its_baseline_waits_two_hours_at_most(bot, repo)
     assert first_line(patient).endswith("the baseline run of ci; so far 1 new test failure")
 
     long_ago = {"since": datetime.now(UTC) - timedelta(hours=2)}
-    store_of(bot, repo).observations.db.change(waits, long_ago, subject=f"commit:{tired.sha}")
+    store_of(bot, repo).seen.db.change(waits, long_ago, subject=f"commit:{tired.sha}")
     bot.queue.add([Task("commit", repo.installation_id, repo.id, repo.full_name, tired.sha)])
     bot.settle()
     assert roll_up(tired) == "failure"

@@ -180,7 +180,7 @@ def test_benchmarks_that_only_pushes_run_do_not_apply_to_pull_requests(bot, new_
     bench = (
         "\n  bench:\n    if: github.event_name == 'push'\n    steps: [{uses: a/upload-artifact}]"
     )
-    repo = new_repo(None, {CI: workflow(cuda="") + bench})
+    repo = new_repo("rerun: [flaky, suspects]", {CI: workflow(cuda="") + bench})
     run = repo.start_run()
     run.job("bench")
     run.upload("benchmarks", timings(sort=1))

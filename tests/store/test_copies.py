@@ -12,9 +12,9 @@ from bot.gather import cache_keys
 from bot.gather.cache_keys import artifact_key, diagnosis_key, version_1_keys
 from bot.model.findings import Acceptance, State
 from bot.model.limits import Limits
+from bot.model.manifest import Label
 from bot.model.notices import Gap, UserError
 from bot.model.report import Report, Subject, SuiteReport
-from bot.model.results import Label
 from bot.results.merge import merge_results
 from bot.store.blobs import Blobs
 from handlers.app import create_app

@@ -107,7 +107,7 @@ def test_replaced_statuses_stay_for_a_backup_that_has_their_row(store):
 
 def test_rows_go_by_their_age(store):
     for days in (13, 15, 89, 91):
-        store.of(REPO).observations.first_seen(str(days), ago(days))
+        store.of(REPO).seen.first_seen(str(days), ago(days))
         with store.db.transaction() as connection:
             Inbox(store.db).record(connection, [str(days)], ago(days))
     expire(store, KEEP, NOW)

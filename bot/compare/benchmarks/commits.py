@@ -15,8 +15,8 @@ from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import BenchmarkComparison, Change, Measurement, Pair
 from bot.model.history import NO_HISTORY, History
 from bot.model.masking import shortened
-from bot.model.notices import Gap, Note
-from bot.results.completeness.benchmarks import may_hide, shortfalls
+from bot.model.notices import Gap, Note, Scope, is_hidden
+from bot.results.completeness.benchmarks import shortfalls
 
 
 def compare_benchmarks(
@@ -45,7 +45,7 @@ def compare_benchmarks(
     for pair in pairs:
         place = pair.series[:2]
         has_baseline = baselined is None or pair.series.platform in baselined
-        if pair.base is None and (not has_baseline or may_hide(base_gaps, place)):
+        if pair.base is None and (not has_baseline or is_hidden(Scope(*place), base_gaps)):
             no_baseline.append(pair)
         elif pair.head is None and place in cut_short:
             continue

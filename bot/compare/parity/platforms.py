@@ -8,7 +8,7 @@ from bot.compare.join import joined, positions_in
 from bot.compare.parity.skip_reasons import skip_reasons
 from bot.config.schema import SuiteConfig
 from bot.model.masked_data import masked_rows
-from bot.model.notices import Gap
+from bot.model.notices import Gap, Scope, is_hidden
 from bot.model.parity import DISAGREES, Parity, PlatformParity, summarised
 from bot.model.results import Results
 from bot.model.tests import (
@@ -51,7 +51,7 @@ def compare_parity(
             rows = rows.with_columns(novelty=pl.lit(None, pl.Categorical))
         files = _by_file(rows, head.timings, platform, reference)
         groups = sorted(distinct(rows["group"])) if not_run else ()
-        lost = tuple(g for g in groups if any(gap.hides(reference, g) for gap in not_run))
+        lost = tuple(g for g in groups if is_hidden(Scope(reference, g), not_run))
         sides.append(
             PlatformParity(
                 platform, rows.lazy(), files, has_baseline, resolved, lost, summarised(rows)

@@ -10,7 +10,7 @@ import polars as pl
 from bot.compare.tests.sources import source, within
 from bot.compare.tests.stops import stands_for_a_file
 from bot.model.masking import shortened
-from bot.model.notices import NO_TEST, Gap
+from bot.model.notices import Gap
 from bot.model.results import in_part, on_platform
 from bot.model.tests import RAN, distinct, in_place, where_both
 
@@ -64,7 +64,9 @@ def lost_tests(rows: pl.DataFrame, max_lost: float | None) -> Iterator[Gap]:
             f"{advice}"
         )
         gap = Gap(None, message, platform, group, about=f"lost {lost}", kind="lost")
-        yield gap if lost >= _FEWEST_LOST else replace(gap, test_file=NO_TEST, kind="over_max_lost")
+        yield (
+            gap if lost >= _FEWEST_LOST else replace(gap, hides_nothing=True, kind="over_max_lost")
+        )
 
 
 def moved_away(rows: pl.DataFrame) -> pl.Expr:
@@ -91,7 +93,7 @@ def lost_files(rows: pl.DataFrame, changed_on_base: Collection[str]) -> Iterator
     for name, platforms in sorted(lost.filter(~pl.col("source").is_in(list(deleted))).rows()):
         where = on_platform(", ".join(sorted(platforms)))
         message = f"none of its tests runs any more{where}, though the change leaves it alone"
-        yield Gap(name, message, test_file=NO_TEST, about="lost file", kind="lost_file")
+        yield Gap(name, message, hides_nothing=True, about="lost file", kind="lost_file")
 
 
 def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from bot.config.schema import SuiteConfig
 from bot.model.globs import file_captures
+from bot.model.manifest import Label
 from bot.model.notices import Gap, Note
-from bot.model.results import Label, ParsedArtifact, part_name
+from bot.model.results import ParsedArtifact, part_name
 from bot.model.stored import digest
 from bot.results.placing import platform_and_group
 from bot.results.pytorch.reports import about_reports, module_hidden_by
@@ -73,7 +74,7 @@ def absent_files(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> lis
     readable = [artifact for artifact in artifacts if artifact.contents.has_results]
     names = [name for artifact in readable for name in artifact.contents.files]
     return [
-        Gap(pattern, "the config's `files` lists it, but no artifact holds it", test_file=pattern)
+        Gap(pattern, "the config's `files` lists it, but no artifact holds it", hides_nothing=True)
         for pattern in suite.files
         if readable and not set(pattern) & set("{*?")
         if all(file_captures([pattern], name) is None for name in names)

@@ -6,18 +6,13 @@ from dataclasses import replace
 
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Pair
-from bot.model.notices import Gap
+from bot.model.manifest import Place
+from bot.model.notices import Gap, Scope, is_hidden
 
-# A platform and a group.
-Place = tuple[str, str]
 _NAME_WIDTH = 100
 # One or two benchmarks may be skipped on purpose. When more lose their times at once and leave
 # none, the profiler has failed.
 _FEWEST_FOR_A_LOST_TIMER = 3
-
-
-def may_hide(gaps: Sequence[Gap], place: Place) -> bool:
-    return any(gap.hides(*place) for gap in gaps)
 
 
 def shortfalls(
@@ -38,7 +33,7 @@ def shortfalls(
         left_out = chosen or (suite.is_optional(platform) and platform not in platforms)
         # Whoever checks `expect` has passed its gaps in.
         is_counted = bool(suite.expect.get(group) or suite.expect.get(""))
-        if left_out or may_hide([*known, *gaps], place):
+        if left_out or is_hidden(Scope(*place), [*known, *gaps]):
             unknown.add(place)
         elif platform and platform not in platforms and not is_counted:
             message = f"no benchmark results on {platform}, though the baseline has them"

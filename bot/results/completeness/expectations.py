@@ -8,7 +8,7 @@ import polars as pl
 
 from bot.config.schema import SuiteConfig
 from bot.model.globs import file_captures, matches
-from bot.model.notices import Gap, Note
+from bot.model.notices import Gap, Note, Scope, is_hidden
 from bot.model.results import Results, on_platform, part_name
 from bot.model.tests import IDENTITY, hashes
 
@@ -21,7 +21,7 @@ def with_expectations(
     The rest are absences that were meant. They still keep tests out of the counts.
     """
     gaps, reported, notes = list(head.gaps), list(head.gaps), list(head.notes)
-    arrived = head.platforms() | {label.platform for label in head.labels}
+    arrived = head.platforms() | {label.platform for label in head.manifest.labels}
     absences = [
         *_absent_platforms(arrived, base, suite, reference),
         *_absent_groups(head, base, suite),
@@ -34,7 +34,7 @@ def with_expectations(
         *((gap, False) for gap in absences),
         *_uneven(head, base, suite, reference),
     ]:
-        if any(_covers(known, gap) for known in gaps):
+        if is_hidden(gap.scope, gaps):
             continue
         gaps.append(gap)
         optional = gap.platform not in arrived and suite.is_optional(gap.platform or "")
@@ -42,9 +42,7 @@ def with_expectations(
             notes.append(Note(None, gap.message))
         else:
             reported.append(gap)
-    short = [
-        gap for gap in short_groups(head, suite) if not any(_covers(k, gap) for k in head.gaps)
-    ]
+    short = [gap for gap in short_groups(head, suite) if not is_hidden(gap.scope, head.gaps)]
     return replace(head, gaps=gaps + short, notes=notes), reported + short
 
 
@@ -54,7 +52,7 @@ def is_complete(results: Results, suite: SuiteConfig) -> bool:
         results, Results(), suite.model_copy(update={"platforms": {}}), None, False
     )
     gaps = [g for g in gaps if g.group is None or suite.runs_group(g.platform or "", g.group)]
-    return results.has_results and all(gap.test_file for gap in gaps)
+    return results.has_results and all(gap.test_file or gap.hides_nothing for gap in gaps)
 
 
 def short_groups(results: Results, suite: SuiteConfig) -> Iterator[Gap]:
@@ -86,16 +84,12 @@ def _row_counts(results: Results, suite: SuiteConfig) -> Counter[tuple[str, str]
     return counts
 
 
-def _covers(known: Gap, gap: Gap) -> bool:
-    within = known.platform in (None, gap.platform) and known.group in (None, gap.group)
-    return within and known.test_file is None
-
-
 def _absent_platforms(
     arrived: set[str], base: Results, suite: SuiteConfig, reference: str | None
 ) -> Iterator[Gap]:
     reasons = dict.fromkeys(
-        sorted(base.platforms() | {k.platform for k in base.labels}), "though the baseline has them"
+        sorted(base.platforms() | {k.platform for k in base.manifest.labels}),
+        "though the baseline has them",
     )
     reasons |= dict.fromkeys(suite.platforms, "though the config lists it")
     if reference is not None:
@@ -139,7 +133,7 @@ def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
     here, before = (
         {
             (k.platform, k.group, k.shard)
-            for k in side.labels
+            for k in side.manifest.labels
             if k.shard is not None and not k.shards
         }
         for side in (head, base)
@@ -154,26 +148,26 @@ def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
 
 def _lost_artifacts(head: Results, base: Results) -> Iterator[Gap]:
     """One that was only renamed, or whose shard's tests moved, still has its results here."""
-    here = {origin.lasting_name for origin in head.origins}
-    for origin in base.origins:
-        if not origin.lasting_name or origin.lasting_name in here or not origin.witnesses:
+    here = {part.stable_name for part in head.parts}
+    for part in base.parts:
+        if not part.stable_name or part.stable_name in here or not part.samples:
             continue
-        platform, witnesses = origin.label.platform, list(origin.witnesses)
-        tested = head.tests.filter(pl.col("platform") == platform, pl.col("name").is_in(witnesses))
-        measured = any(m.platform == platform and m.name in witnesses for m in head.measurements)
+        platform, samples = part.label.platform, list(part.samples)
+        tested = head.tests.filter(pl.col("platform") == platform, pl.col("name").is_in(samples))
+        measured = any(m.platform == platform and m.name in samples for m in head.measurements)
         if platform in head.platforms() and not tested.height and not measured:
             message = "the baseline has it, but it is missing here"
-            yield Gap(origin.name, message, platform, origin.label.group or None, kind="absent")
+            yield Gap(part.name, message, platform, part.label.group or None, kind="absent")
 
 
 def _spoiled_reports(head: Results, base: Results) -> Iterator[Gap]:
     """An error page saved in a report's place is well-formed, and so is a report of nothing."""
-    had = {(o.label.slot, file) for o in base.origins for file in o.files_with_tests}
-    for origin in head.origins:
-        for file in sorted(origin.other_files):
-            if (origin.label.slot, file) in had:
+    had = {(o.label.slot, file) for o in base.parts for file in o.files_with_tests}
+    for part in head.parts:
+        for file in sorted(part.other_files):
+            if (part.label.slot, file) in had:
                 message = "it holds no tests, though it does in the baseline"
-                yield Gap(file, message, origin.label.platform, origin.label.group or None)
+                yield Gap(file, message, part.label.platform, part.label.group or None)
 
 
 def _tests_never_reached(head: Results, base: Results) -> Iterator[Gap]:
@@ -182,7 +176,7 @@ def _tests_never_reached(head: Results, base: Results) -> Iterator[Gap]:
     reached = hashes(base.tests, IDENTITY).is_in(hashes(head.tests, IDENTITY).implode())
     absent = base.tests.select("platform", "group").filter(~reached).unique()
     for gap in head.breakdowns:
-        if any(gap.hides(platform, group) for platform, group in absent.rows()):
+        if any(gap.scope.covers(Scope(*place)) for place in absent.rows()):
             yield gap
 
 

@@ -53,8 +53,9 @@ def workflows_not_run(runs: Sequence[Run], suite: SuiteConfig) -> Iterator[Gap]:
     for workflow in workflows:
         if not any(is_of(run, [workflow]) for run in runs):
             message = "the suite is required, but this workflow has not run: start it"
-            test_file = workflow if runs else None
-            yield Gap(workflow, message, test_file=test_file, about=NOT_RUN, kind="not_started")
+            yield Gap(
+                workflow, message, about=NOT_RUN, kind="not_started", hides_nothing=bool(runs)
+            )
     if not workflows and not runs:
         message = "the suite is required, but no workflow uploaded its results"
         yield Gap(None, message, about=NOT_RUN, kind="not_started")
@@ -66,18 +67,13 @@ def rival_runs(runs: Sequence[Run], rivals: Sequence[Run]) -> Iterator[Gap]:
         same = [other for other in rivals if other.workflow_id == run.workflow_id]
         if any(other.finished and other.conclusion != run.conclusion for other in same):
             message = "its run for another base branch ended differently, and is not compared here"
-            yield _hiding_nothing(run.workflow, message, "other base")
+            yield Gap(run.workflow, message, about="other base", hides_nothing=True)
 
 
 def setup_gaps(config_is_lost: bool, unknown_store: str | None) -> Iterator[Gap]:
     if config_is_lost:
         message = "it is not valid, so what should be here is not known"
-        yield _hiding_nothing(CONFIG_PATH, message, "not valid")
+        yield Gap(CONFIG_PATH, message, about="not valid", hides_nothing=True)
     if unknown_store:
         message = f"the operator has defined no store named {unknown_store}"
-        yield _hiding_nothing(CONFIG_PATH, message, "no store")
-
-
-def _hiding_nothing(file: str, message: str, about: str) -> Gap:
-    """A `test_file` that no test has keeps every test in the counts."""
-    return Gap(file, message, test_file=file, about=about)
+        yield Gap(CONFIG_PATH, message, about="no store", hides_nothing=True)

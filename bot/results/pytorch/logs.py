@@ -10,8 +10,9 @@ import polars as pl
 from bot.config.schema import SuiteConfig
 from bot.model.diagnosis import LogFailure, LogFlake, PytorchLog
 from bot.model.globs import matches
+from bot.model.manifest import Label
 from bot.model.notices import Gap
-from bot.model.results import JobLog, Label, Results, on_platform
+from bot.model.results import JobLog, Results, on_platform
 from bot.model.retries import only_repeated, retried, worst
 from bot.model.tests import IDENTITY, TESTS, failing
 from bot.results.placing import without_excluded
@@ -36,7 +37,7 @@ def log_label(name: str, log: PytorchLog, around: Label) -> Label:
 def with_log_failures(results: Results, suite: SuiteConfig) -> Results:
     if not results.logs:
         return results
-    totals = {(k.platform, k.group): k.shards for k in results.labels if k.shards}
+    totals = {(k.platform, k.group): k.shards for k in results.manifest.labels if k.shards}
     logs = [
         replace(log, label=replace(k, shards=k.shards or totals.get((k.platform, k.group))))
         for log in results.logs

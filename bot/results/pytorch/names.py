@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from bot.model.results import Label
+from bot.model.manifest import Label
 
 # Variants of a test job, whose artifacts are named just like the real ones.
 VARIANT_JOBS = ("*rerun_disabled_tests*", "*mem_leak_check*")

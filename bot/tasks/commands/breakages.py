@@ -18,7 +18,7 @@ def bisect(invocation: Invocation) -> Answer:
         raise DeclinedError("Nothing was done: there is no breakage here to bisect.")
     context = invocation.context
     for each in wanted:
-        context.store.breakages.ask_bisection(each.id, invocation.task.ref, context.now)
+        context.store.values.bisection_asked(each.id).set(invocation.task.ref, context.now)
     started = f"Bisecting {counted(len(wanted), 'breakage')}. The check shows how far it has got."
     return Answer([Paragraph(started)], True)
 

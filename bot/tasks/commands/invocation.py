@@ -23,7 +23,7 @@ class Invocation:
         pull, written, started = self.target.pull, self.request.written_at, self.target.created_at
         if not (pull and written and started) or started <= written:
             return
-        if len(self.context.store.observations.heads_of(pull.number)) > 1:
+        if len(self.context.store.seen.heads_of(pull.number)) > 1:
             raise DeclinedError("Nothing was done: there has been a push since you asked.")
 
     def look_again(self) -> Task:

@@ -41,5 +41,5 @@ def rerun(invocation: Invocation) -> Answer:
 
 
 def _attempt_when_asked(invocation: Invocation, run: Run) -> int:
-    about, context = f"attempt of run {run.id} at command {invocation.task.ref}", invocation.context
-    return int(context.store.observations.as_first_seen(about, str(run.attempt), context.now))
+    asked_at = invocation.context.store.values.attempt_at_command(run.id, invocation.task.ref)
+    return asked_at.first(run.attempt, invocation.context.now)

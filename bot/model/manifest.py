@@ -1,0 +1,73 @@
+"""What a run holds, in brief: enough to choose a baseline, and to tell what a later run lacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bot.model.notices import Gap, Scope, is_hidden
+
+# A platform and a group.
+Place = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Label:
+    """What an artifact's name says about it."""
+
+    platform: str = ""
+    group: str = ""
+    shard: int | None = None
+    shards: int | None = None
+    job: int | None = None
+    attempt: int | None = None
+    pytorch: bool = False
+
+    @property
+    def slot(self) -> "Label":
+        """The label that every attempt at this shard shares."""
+        return replace(self, job=None, attempt=None)
+
+    @property
+    def slice(self) -> str:
+        if self.shard is None:
+            return ""
+        return f"{self.shard}/{self.shards}" if self.shards else str(self.shard)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One artifact of a run."""
+
+    label: Label
+    name: str = ""
+    # The same on every run. Empty where the name says nothing, or the label says all.
+    stable_name: str = ""
+    has_results: bool = False
+    # The names of a few of its tests and benchmarks, by which a renamed artifact is known.
+    samples: tuple[str, ...] = ()
+    files_with_tests: frozenset[str] = frozenset()
+    other_files: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """The results of one suite in one run, or in all the runs of a commit."""
+
+    # Every artifact that arrived, readable or not.
+    parts: Sequence[Part] = ()
+    tested: frozenset[Place] = frozenset()
+    measured: frozenset[Place] = frozenset()
+    gaps: Sequence[Gap] = ()
+
+    @property
+    def platforms(self) -> set[str]:
+        """Those that have results."""
+        return {platform for platform, _ in self.tested | self.measured}
+
+    @property
+    def labels(self) -> set[Label]:
+        return {part.label for part in self.parts}
+
+    def is_whole(self, platform: str, group: str, test_file: str | None = None) -> bool:
+        """Whether it has results there, and no gap may hide any of them."""
+        has_results = (platform, group) in self.tested | self.measured
+        return has_results and not is_hidden(Scope(platform, group, test_file), self.gaps)
