@@ -30,7 +30,7 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.formats.contents import ReadOptions, read_contents, read_file
     from bot.formats.file_results import FileResults
     from bot.formats.files import File
-    from bot.formats.pytorch.status_csv import read_remarks
+    from bot.formats.pytorch.reports import read_remarks
     from bot.formats.registry import FORMATS
     from bot.formats.source import Source
     from bot.formats.strangers import stranger_in

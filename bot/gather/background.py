@@ -11,7 +11,7 @@ import polars as pl
 from bot.compare.evidence import SuiteEvidence
 from bot.config.schema import SuiteConfig
 from bot.formats.files import File
-from bot.formats.pytorch.status_csv import read_remarks
+from bot.formats.pytorch.reports import read_remarks
 from bot.gather.context import Context
 from bot.gather.reuse import Trail
 from bot.gather.target import Target

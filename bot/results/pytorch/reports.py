@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from bot.formats.pytorch.layout import in_pytorch_layout, launched_module
+from bot.formats.pytorch.reports import in_pytorch_layout, launched_module
 from bot.model.notices import Gap, Note
 from bot.model.results import ParsedArtifact
 

@@ -1,15 +1,10 @@
 """The elements of a JUnit file, as expat meets them."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import compress, count
+from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from bot.formats.records import Cases, Column
-from bot.formats.tests.junit.document import Attributes, Document
-from bot.formats.tests.junit.plain_cases import MARK, SplitReport, take_plain_cases
+from bot.formats.records import Cases
 from bot.formats.xml_tree import refuse_entities, too_deep
-from bot.model.limits import LimitError
 
 _RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _CHILDREN = frozenset({"failure", "error", "skipped", *_RETRIES})
@@ -21,38 +16,42 @@ _OF_A_CASE = frozenset(
 _INHERITED = ("name", "file", "filepath", "hostname")
 _LONGEST_INHERITED = 500
 
-# Where a run of plain cases stood: after how many of the other cases.
-_Place = tuple[int, slice]
+Attributes = dict[str, str]
+# A tag, its attributes, and its text in pieces. A class would take four times as long to make.
+Child = tuple[str, Attributes, list[str]]
+
+
+@dataclass
+class Document:
+    """What a JUnit file holds, before its writer's habits are taken into account."""
+
+    cases: Cases = field(default_factory=Cases)
+    # By position in `cases`.
+    children: dict[int, list[Child]] = field(default_factory=dict)
+    # By position, what a test printed. Only for those that CTest marks as failed.
+    outputs: dict[int, list[str]] = field(default_factory=dict)
+    # From each position in `cases` onwards, the attributes of the suites around them.
+    suites: list[tuple[int, Attributes]] = field(default_factory=list)
+    # The suites that no other `testsuite` holds, whose counters and times may be added up.
+    outer_suites: list[Attributes] = field(default_factory=list)
+    root: Attributes | None = None
+    error: expat.ExpatError | None = None
 
 
 class ForeignRootError(Exception):
     """Well-formed so far, but not a test report."""
 
 
-class _MisplacedError(Exception):
-    """What looked like plain cases stood in a comment, say, or in another test."""
-
-
 def parse(data: bytes, max_depth: int) -> Document:
-    """Reads UTF-8 as far as it is well-formed. A test that was cut off counts only if it failed."""
-    if split := take_plain_cases(data):
-        # Whatever is wrong with a file is said of the file as it was written.
-        with suppress(_MisplacedError, ForeignRootError, LimitError):
-            if not (document := _parse(split, max_depth)).error:
-                return document
-    return _parse(SplitReport(data), max_depth)
-
-
-def _parse(split: SplitReport, max_depth: int) -> Document:
+    """Gives what UTF-8 holds as far as it is well-formed. A cut-off test counts if it failed."""
     document = Document()
-    others: list[Attributes] = []
-    places: list[_Place] = []
+    cases: list[Attributes] = []
     children, suites = document.children, document.suites
     parser = expat.ParserCreate("utf-8")
     parser.buffer_text = True
     around: list[tuple[str, Attributes]] = []
     in_case = False
-    depth = plain_so_far = 0
+    depth = 0
 
     def start_root(tag: str, attributes: Attributes) -> None:
         if tag not in _SUITES:
@@ -62,35 +61,27 @@ def _parse(split: SplitReport, max_depth: int) -> Document:
         start(tag, attributes)
 
     def start(tag: str, attributes: Attributes) -> None:
-        nonlocal in_case, depth, plain_so_far
+        nonlocal in_case, depth
         if tag == "testcase":
-            others.append(attributes)
+            cases.append(attributes)
             if not in_case:
                 in_case = True
                 return
         elif tag in _CHILDREN:
             # A suite's own failure counts as a test.
             if not in_case and tag != "skipped":
-                others.append({"name": f"(suite {tag})"})
+                cases.append({"name": f"(suite {tag})"})
             if in_case or tag != "skipped":
                 text: list[str] = []
-                children.setdefault(latest(), []).append((tag, attributes, text))
+                children.setdefault(len(cases) - 1, []).append((tag, attributes, text))
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
             start_suite(tag, attributes)
-        elif tag == "system-out" and in_case and others[-1].get("status") == "fail":
-            parser.CharacterDataHandler = document.outputs.setdefault(latest(), []).append
-        elif tag == MARK and split.runs and not in_case and depth == len(around):
-            # It stands directly in a suite.
-            run = split.runs[len(places)]
-            places.append((len(others), run))
-            plain_so_far = run.stop
+        elif tag == "system-out" and in_case and cases[-1].get("status") == "fail":
+            parser.CharacterDataHandler = document.outputs.setdefault(len(cases) - 1, []).append
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
-
-    def latest() -> int:
-        return plain_so_far + len(others) - 1
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
@@ -98,7 +89,7 @@ def _parse(split: SplitReport, max_depth: int) -> Document:
         inherited = around[-1][1] if around else {}
         own = {key: attributes[key][:_LONGEST_INHERITED] for key in _INHERITED if key in attributes}
         around.append((tag, inherited | own))
-        suites.append((latest() + 1, around[-1][1]))
+        suites.append((len(cases), around[-1][1]))
 
     def end(tag: str) -> None:
         nonlocal in_case, depth
@@ -111,46 +102,23 @@ def _parse(split: SplitReport, max_depth: int) -> Document:
         elif tag in _SUITES:
             around.pop()
             if around:
-                suites.append((latest() + 1, around[-1][1]))
+                suites.append((len(cases), around[-1][1]))
 
     parser.StartElementHandler = start_root
     parser.EndElementHandler = end
     parser.StartDoctypeDeclHandler = refuse_entities
     try:
-        parser.Parse(split.rest, True)
+        parser.Parse(data, True)
     except expat.ExpatError as error:
         document.error = error.with_traceback(None)
-        if in_case and {"failure", "error"}.isdisjoint(c[0] for c in children.get(latest(), ())):
-            children.pop(latest(), None)
-            others.pop()
+        tags = {tag for tag, _, _ in children.get(len(cases) - 1, ())}
+        if in_case and tags.isdisjoint(("failure", "error")):
+            children.pop(len(cases) - 1, None)
+            cases.pop()
     finally:
         # The handlers and the parser refer to each other, which would keep every case alive.
         parser.StartElementHandler = parser.EndElementHandler = None
-    if len(places) < len(split.runs):
-        raise _MisplacedError
-    _put_together(document, split, others, places)
+    present = _OF_A_CASE & set().union(*cases)
+    columns = {name: [case.get(name) for case in cases] for name in present}
+    document.cases = Cases(len(cases), columns)
     return document
-
-
-def _put_together(
-    document: Document, split: SplitReport, others: list[Attributes], places: list[_Place]
-) -> None:
-    document.cases = Cases(len(split.plain) + len(others))
-    for name in _OF_A_CASE & set(split.plain.columns).union(*others):
-        values = [case.get(name) for case in others]
-        document.cases.columns[name] = _in_order(split.plain.column(name), values, places)
-    child_tags = _in_order(split.child_tags, [None] * len(others), places)
-    document.skips = dict(zip(compress(count(), child_tags), split.skips, strict=True))
-
-
-def _in_order(plain: Column, others: Column, places: Iterable[_Place]) -> Column:
-    if not others:
-        return plain
-    column: Column = []
-    done = 0
-    for before, run in places:
-        column += others[done:before]
-        column += plain[run]
-        done = before
-    column += others[done:]
-    return column

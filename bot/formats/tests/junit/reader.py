@@ -1,24 +1,29 @@
-"""One JUnit file as lists of values, and what is wrong with it."""
+"""The tests of one JUnit file, and what is wrong with it."""
 
 import math
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
-from bot.formats.pytorch.reports import habits_of, only_reruns_disabled
-from bot.formats.records import Cases, FileTests
+from bot.formats.pytorch.reports import in_pytorch_layout, only_reruns_disabled
+from bot.formats.records import Cases, FileTests, Outcome, clipped
 from bot.formats.source import XML_SUFFIXES, Source
 from bot.formats.tests.junit import writers
-from bot.formats.tests.junit.document import Attributes, Document
-from bot.formats.tests.junit.outcomes import outcome_by_attribute, outcomes_in
-from bot.formats.tests.junit.parser import ForeignRootError, parse
+from bot.formats.tests.junit.parser import Attributes, Child, Document, ForeignRootError, parse
 from bot.formats.xml_repair import repaired
 from bot.formats.xml_tree import check_xml_items, syntax_problem
 from bot.model.limits import LimitError
 from bot.model.masking import shortened
+
+_BY_ATTRIBUTE = {
+    **dict.fromkeys(["disabled", "notrun", "skipped", "skip", "suppressed", "ignored"], "skipped"),
+    **dict.fromkeys(["fail", "failed", "failure"], "failed"),
+    "error": "error",
+}
+_XFAILS = ("pytest.xfail", "XFAIL")
 
 
 def read(source: Source, results: FileResults) -> None:
@@ -47,7 +52,8 @@ def read(source: Source, results: FileResults) -> None:
 
 
 def _report(document: Document, framework: str | None, results: FileResults) -> None:
-    cases, outcomes = document.cases, outcomes_in(document)
+    cases = document.cases
+    outcomes = {at: _outcome_of(cases, at, own) for at, own in document.children.items()}
     report = FileTests(
         cases, outcomes, _seconds(document), framework, writers.repeats_of(framework)
     )
@@ -58,8 +64,8 @@ def _report(document: Document, framework: str | None, results: FileResults) -> 
         return
     if document.root is not None:
         results.tests = report
-    habits = habits_of(results.file)
-    _complete(report, document, habits.suite_names_classes)
+    is_pytorch = in_pytorch_layout(results.file)
+    _complete(report, document, suite_names_classes=not is_pytorch)
     if framework == "ctest":
         writers.fail_what_ctest_could_not_run(report)
         writers.describe_ctest_failures(report, document.outputs)
@@ -72,7 +78,8 @@ def _report(document: Document, framework: str | None, results: FileResults) -> 
     )
     if _drop_nameless(report):
         message = "a testcase has neither name nor result, so the run may have been interrupted"
-        (results.note if habits.resumes else results.gap)(message)
+        # PyTorch goes on with an interrupted file in a new process, which writes its own report.
+        (results.note if is_pytorch else results.gap)(message)
     if problem:
         results.gap(problem)
 
@@ -105,7 +112,7 @@ def _complete(report: FileTests, document: Document, suite_names_classes: bool) 
     if "status" in cases.columns or "result" in cases.columns:
         statuses = zip(cases.column("status"), cases.column("result"), strict=True)
         for index, said in enumerate(statuses):
-            if outcome := outcome_by_attribute(said):
+            if outcome := _outcome_by_attribute(said):
                 report.outcomes.setdefault(index, outcome)
     for index, children in document.children.items():
         if "file" in (place := children[0][1]) and cases.column("file")[index] is None:
@@ -148,7 +155,7 @@ def _counter_problem(document: Document, report: FileTests) -> str | None:
     if not claimed:
         return None
     shown = sum(tag != "skipped" for each in document.children.values() for tag, _, _ in each)
-    by_attribute = report.outcomes.keys() - document.children.keys() - document.skips.keys()
+    by_attribute = report.outcomes.keys() - document.children.keys()
     shown += sum(report.outcomes[at].status != "skipped" for at in by_attribute)
     if claimed <= shown:
         return None
@@ -166,6 +173,52 @@ def _number(text: str | None) -> float | None:
     except ValueError:
         return None
     return number if math.isfinite(number) and number >= 0 else None
+
+
+def _outcome_of(cases: Cases, position: int, children: list[Child]) -> Outcome:
+    tag, attributes, parts = children[0]
+    # A quarter of PyTorch's tests come this way.
+    if tag == "skipped" and len(children) == 1:
+        kind, message = attributes.get("type"), attributes.get("message")
+        status = "xfailed" if kind in _XFAILS else "skipped"
+        text = clipped("".join(parts).strip())
+        return Outcome(status, False, kind, message and clipped(message), text or None)
+    tags = {tag for tag, _, _ in children}
+    skips = [child for child in children if child[0] == "skipped"]
+    if failures := [child for child in children if child[0] in ("failure", "error")]:
+        if any(_allows_failure(attributes) for _, attributes, _ in skips):
+            return _described("xfailed", False, failures)
+        # Flank and Firebase Test Lab keep the failed tries of a test that passed in the end.
+        if (cases.column("flaky")[position] or "").lower() == "true":
+            return _described("passed", True, failures)
+        return _described("failed" if "failure" in tags else "error", False, failures)
+    if skips:
+        return _described(_outcome_of(cases, position, skips[:1]).status, False, skips)
+    if tags & {"rerunFailure", "rerunError"}:
+        return _described("failed" if "rerunFailure" in tags else "error", False, children)
+    return _described("passed", True, children[:1])
+
+
+def _outcome_by_attribute(values: Iterable[str | None]) -> Outcome | None:
+    """GoogleTest and CTest give some results with no child element, in `status` or `result`."""
+    for value in values:
+        if value and (status := _BY_ATTRIBUTE.get(value.lower())):
+            return Outcome(status, message=value)
+    return None
+
+
+def _allows_failure(skip: Attributes) -> bool:
+    """Catch2 and Node write a skip beside the failure."""
+    return "!mayfail" in skip.get("message", "") or skip.get("type") == "todo"
+
+
+def _described(status: str, flaky: bool, children: list[Child]) -> Outcome:
+    _, first, _ = children[0]
+    messages = dict.fromkeys(attributes.get("message") for _, attributes, _ in children)
+    texts = dict.fromkeys("".join(parts).strip() for _, _, parts in children)
+    message = "\n".join(filter(None, messages)) if children[1:] else first.get("message")
+    text = clipped("\n\n".join(filter(None, texts)))
+    return Outcome(status, flaky, first.get("type"), message and clipped(message), text or None)
 
 
 FORMAT = Format("JUnit", 3, lambda source: source.is_xml, read)

@@ -3,7 +3,7 @@
 import re
 
 from bot.formats.records import FileTests, Outcome, Repeats, clipped
-from bot.formats.tests.junit.document import Document
+from bot.formats.tests.junit.parser import Document
 
 _BY_ROOT_NAME = {
     "pytest tests": "pytest",
