@@ -22,7 +22,7 @@ import polars as pl
 from bot.compare.benchmarks import compare_benchmarks
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions, read_contents
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.benchmarks import Measurement
 from bot.model.history import PastRun, history_of, history_points
 

@@ -29,11 +29,10 @@ with atheris.instrument_imports(include=["bot"]):
     from bot.formats.action_history import read_action_history
     from bot.formats.contents import ReadOptions, read_contents, read_file
     from bot.formats.file_results import FileResults
-    from bot.formats.files import File
     from bot.formats.pytorch.reports import read_remarks
     from bot.formats.registry import FORMATS
-    from bot.formats.source import Source
-    from bot.formats.strangers import stranger_in
+    from bot.formats.source import File, Source
+    from bot.formats.unsupported import as_unsupported
     from bot.model import limits
     from bot.model.manifest import Label
     from bot.model.notices import UserError
@@ -106,7 +105,7 @@ def readers(data: bytes) -> None:
         # The last format is tried on every small file.
         is_taken = not results.gave_nothing() and (taken != FORMATS[-1].name or results.versions)
         REACHED[taken if is_taken else "none"] += 1
-        stranger_in(source)
+        as_unsupported(source)
     except limits.LimitError:
         REACHED["a limit"] += 1
     if not REACHED.total() % 5000:

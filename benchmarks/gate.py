@@ -22,7 +22,7 @@ from xml.sax.saxutils import quoteattr
 import polars as pl
 
 from bot.formats.contents import ReadOptions, read_contents
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.manifest import Label
 from bot.model.report import Subject
 

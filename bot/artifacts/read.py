@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from bot.artifacts.archives import ARCHIVE_SUFFIXES, Entry, open_entries
 from bot.artifacts.pool import PARALLEL_BYTES, TYPICAL_INFLATION, start_readers
 from bot.formats.contents import Part, ReadOptions, combined, read_part
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.globs import file_captures
 from bot.model.limits import MIB
 from bot.model.notices import Gap

@@ -11,8 +11,7 @@ from urllib.parse import unquote, urlsplit
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
-from bot.formats import json_text
-from bot.formats.fields import Json
+from bot.formats.fields import BrokenJsonError, Json, parse_json, records_of
 from bot.model.masked_json import masked_data
 from bot.model.masking import mask_name
 from bot.model.notices import UserError
@@ -73,16 +72,16 @@ def records_in(data: bytes) -> tuple[list[Json], list[str]]:
     """The records that have a metric, and a message for each kind of thing dropped."""
     text, losses = decode(data), []
     try:
-        documents = json_text.parse(text)
-    except json_text.BrokenJsonError as error:
+        documents = parse_json(text)
+    except BrokenJsonError as error:
         documents, bad_lines = [], 0
         for line in text.split("\n"):
             try:
-                documents += [one for one in json_text.parse(line) if isinstance(one, dict | list)]
-            except json_text.BrokenJsonError:
+                documents += [one for one in parse_json(line) if isinstance(one, dict | list)]
+            except BrokenJsonError:
                 bad_lines += 1
         losses.append(f"{error}; unreadable lines dropped: {bad_lines}")
-    found = json_text.records_in(documents)
+    found = records_of(documents)
     records = [record for record in found if isinstance(record, dict) and "metric" in record]
     if len(records) < len(found):
         losses.append(f"records without a metric dropped: {len(found) - len(records)}")

@@ -1,6 +1,5 @@
 """Which jobs are worth running again."""
 
-from bot.compare.evidence import SuiteEvidence
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from bot.compare.benchmarks.unsettled import unsettled
-from bot.compare.evidence import Evidence
+from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.model.findings import State, concern_of
 from bot.model.report import Report, SuiteReport
 from bot.model.reruns import Rerun, RerunReason

@@ -23,7 +23,7 @@ from bot.formats.fields import (
     text,
 )
 from bot.formats.file_results import FileResults, Reading
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.benchmarks import Measurement
 from bot.model.history import PastRun
 from bot.model.notices import UserError

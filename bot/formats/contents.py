@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from bot.formats import unread
-from bot.formats.benchmarks.twins import count_once
-from bot.formats.fields import MalformedError
+from bot.formats.benchmarks.duplicates import count_once
+from bot.formats.fields import BrokenJsonError, MalformedError
 from bot.formats.file_results import FileResults, Reading
-from bot.formats.files import File
-from bot.formats.json_text import BrokenJsonError
 from bot.formats.registry import FORMATS
-from bot.formats.source import Source
-from bot.formats.strangers import Stranger, stranger_in, with_strangers
+from bot.formats.source import File, Source
+from bot.formats.tests.duplicates import with_one_name
 from bot.formats.tests.table import CasesTable
-from bot.formats.tests.twins import with_one_name
+from bot.formats.unsupported import (
+    UnsupportedFile,
+    as_unsupported,
+    explain_unread,
+    with_unsupported,
+)
 from bot.model.limits import Limits, failure_of
 from bot.model.notices import Gap
 from bot.model.results import Contents
@@ -41,7 +43,7 @@ class Part:
     contents: Contents
     # The name of each test report's format.
     formats: dict[str, str]
-    strangers: list[Stranger]
+    unsupported: list[UnsupportedFile]
 
 
 def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents:
@@ -54,7 +56,7 @@ def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
     reports: dict[str, float | None] = {}
     formats: dict[str, str] = {}
     read: list[FileResults] = []
-    reading, cases, strangers, taken = Reading(), CasesTable(), [], 0
+    reading, cases, unsupported, taken = Reading(), CasesTable(), [], 0
     for file in files:
         if isinstance(file, Gap):
             reading.gaps.append(file)
@@ -64,8 +66,8 @@ def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
         try:
             source = Source(file, options.limits, options.table)
             format_name = read_file(source, results)
-            if results.gave_nothing() and (stranger := stranger_in(source)):
-                strangers.append(stranger)
+            if results.gave_nothing() and (one := as_unsupported(source)):
+                unsupported.append(one)
                 continue
         except Exception as error:
             reading.gaps.append(Gap(file.name, failure_of(error), group=results.group))
@@ -87,7 +89,7 @@ def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
         gaps=reading.gaps + cases.gaps,
         notes=reading.notes,
     )
-    return Part(contents, formats, strangers)
+    return Part(contents, formats, unsupported)
 
 
 def read_file(source: Source, results: FileResults) -> str:
@@ -105,7 +107,7 @@ def read_file(source: Source, results: FileResults) -> str:
     except RecursionError:
         results.gap("the JSON is nested too deeply")
     if results.is_untouched():
-        unread.explain(source, results)
+        explain_unread(source, results)
     elif results.is_claimed_in_vain():
         results.gap(f"it looks like {taken}, but holds no readable results")
     elif results.tests and not (results.tests.cases or results.rows or results.gaps):
@@ -135,7 +137,7 @@ def combined(parts: Sequence[Part]) -> Contents:
     by_format: dict[str, list[str]] = {"JUnit": []} | {entry.name: [] for entry in FORMATS}
     for name, format_name in (pair for part in parts for pair in part.formats.items()):
         by_format[format_name].append(name)
-    cases, twins = with_one_name(
+    cases, duplicates = with_one_name(
         pl.concat([one.cases for one in all_read]), list(filter(None, by_format.values()))
     )
     contents = Contents(
@@ -147,7 +149,7 @@ def combined(parts: Sequence[Part]) -> Contents:
         files=[name for one in all_read for name in one.files],
         # Each part that finds the artifact's budget spent says so.
         gaps=list(dict.fromkeys(gap for one in all_read for gap in one.gaps)),
-        notes=[*(note for one in all_read for note in one.notes), *twins],
+        notes=[*(note for one in all_read for note in one.notes), *duplicates],
     )
-    strangers = [stranger for part in parts for stranger in part.strangers]
-    return with_strangers(contents, strangers) if strangers else contents
+    unsupported = [one for part in parts for one in part.unsupported]
+    return with_unsupported(contents, unsupported) if unsupported else contents

@@ -11,7 +11,7 @@ from bot.formats.file_results import FileResults
 from bot.formats.logs import Lines
 from bot.formats.source import SMALL_BYTES, Source
 from bot.formats.tables import Table
-from bot.formats.xml_tree import read_tree
+from bot.formats.xml import read_tree
 
 
 @dataclass(frozen=True)

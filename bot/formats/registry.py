@@ -1,19 +1,15 @@
 """Every format, in the order in which they are tried."""
 
-from bot.formats import lookalikes, versions
+from bot.formats import unsupported, versions
 from bot.formats.benchmarks import (
     asv,
     bencher,
     benchmarkdotnet,
-    boo_csv,
-    boo_log,
+    boo,
     cargo,
-    catch2_console,
-    catch2_xml,
-    criterion_json,
-    criterion_text,
-    custom_json,
-    custom_table,
+    catch2,
+    criterion,
+    custom,
     go,
     google_benchmark,
     hipblaslt,
@@ -28,14 +24,14 @@ from bot.formats.benchmarks import (
     tritonbench,
 )
 from bot.formats.pytorch import log as pytorch_log
-from bot.formats.tests import ctrf, go_json, nunit, playwright, tap, trx, xunit
+from bot.formats.tests import ctrf, dotnet, go_json, playwright, tap
 from bot.formats.tests.junit import reader as junit
 
 FORMATS = (
-    trx.FORMAT,
-    nunit.FORMAT,
-    xunit.FORMAT,
-    catch2_xml.FORMAT,
+    dotnet.TRX,
+    dotnet.NUNIT,
+    dotnet.XUNIT,
+    catch2.XML,
     junit.FORMAT,
     pytorch_log.FORMAT,
     go_json.FORMAT,
@@ -43,33 +39,33 @@ FORMATS = (
     playwright.FORMAT,
     pytorch_v3.FORMAT,
     jmh.FORMAT,
-    custom_json.FORMAT,
+    custom.JSON,
     nvbench.FORMAT,
     pyperf.FORMAT,
     pytest_benchmark.FORMAT,
     google_benchmark.FORMAT,
     hyperfine.FORMAT,
-    criterion_json.FORMAT,
+    criterion.JSON,
     benchmarkdotnet.FORMAT,
     asv.FORMAT,
     tritonbench.FORMAT,
     bencher.FORMAT,
-    custom_table.FORMAT,
-    boo_csv.FORMAT,
+    custom.TABLE,
+    boo.TABLE,
     inductor.FORMAT,
     nvbench.TABLE,
     tritonbench.TABLE,
     triton.FORMAT,
     tap.FORMAT,
-    boo_log.FORMAT,
+    boo.LOG,
     hipblaslt.FORMAT,
     go.FORMAT,
-    criterion_text.FORMAT,
+    criterion.LOG,
     cargo.FORMAT,
-    catch2_console.FORMAT,
+    catch2.LOG,
     versions.FORMAT,
 )
 
 
 def format_versions() -> dict[str, int]:
-    return {entry.name: entry.version for entry in FORMATS} | {"": lookalikes.VERSION}
+    return {entry.name: entry.version for entry in FORMATS} | {"": unsupported.VERSION}

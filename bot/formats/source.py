@@ -1,12 +1,13 @@
 """One file in each shape that a reader may want. A shape is made once, when first asked for."""
 
 import re
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from bot.formats import json_text, logs, tables
-from bot.formats.files import File
-from bot.formats.xml_tree import root_of
+from bot.formats import logs, tables
+from bot.formats.fields import JSON_START, BrokenJsonError, parse_json, records_of
+from bot.formats.xml import root_of
 from bot.model.caching import cached_property
 from bot.model.limits import Limits, check_items
 from bot.model.text import as_utf8, decode
@@ -27,6 +28,14 @@ _BINARY = re.compile(rb"\x7fELF|\x89PNG|\xff\xd8\xff|GIF8|%PDF|PAR1|PK\x03|\x93N
 _QUOTING = re.compile(
     r"\.(md|rst|adoc|html?|svg|ipynb|py|go|rs|[ch]|[ch]pp|cc|cu|java|[jt]s|sh|ya?ml|toml|diff|patch)"
 )
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """`name` is a relative path with forward slashes. `data` is already out of any archive."""
+
+    name: str
+    data: bytes
 
 
 class Source:
@@ -56,27 +65,27 @@ class Source:
     def may_be_json(self) -> bool:
         if self.is_xml or self.is_empty or _BINARY.match(self.data):
             return False
-        return self.suffix in JSON_SUFFIXES or bool(json_text.START.match(self.head))
+        return self.suffix in JSON_SUFFIXES or bool(JSON_START.match(self.head))
 
     @cached_property
-    def json(self) -> list[Any] | json_text.BrokenJsonError:
+    def json(self) -> list[Any] | BrokenJsonError:
         """The documents that follow one another in the file, or why there are none."""
         check_items(self.data, (b",", b"[", b"{", b":", b"\n"), "JSON values", self.limits)
         try:
-            return json_text.parse(decode(self.data))
-        except json_text.BrokenJsonError as error:
+            return parse_json(decode(self.data))
+        except BrokenJsonError as error:
             return error
 
     @property
     def documents(self) -> list[Any]:
-        if isinstance(self.json, json_text.BrokenJsonError):
+        if isinstance(self.json, BrokenJsonError):
             raise self.json
         return self.json
 
     @cached_property
     def records(self) -> list[Any]:
         """The documents, with the items of a list in its place."""
-        return json_text.records_in(self.documents)
+        return records_of(self.documents)
 
     @property
     def is_small_json(self) -> bool:

@@ -1,24 +1,19 @@
 """What a suite is judged by, beside its runs' artifacts."""
 
-from bot.gather.past import past_inputs
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import datetime, timedelta
 from urllib.parse import quote
 
 import polars as pl
 
-from bot.compare.evidence import SuiteEvidence
 from bot.config.schema import SuiteConfig
-from bot.formats.files import File
 from bot.formats.pytorch.reports import read_remarks
+from bot.formats.source import File
 from bot.gather.context import Context
+from bot.gather.past import past_inputs
 from bot.gather.reuse import Trail
 from bot.gather.target import Target
 from bot.model.notices import Note, UserError
-from bot.model.past import past_results
 from bot.model.report import Baseline
-from bot.model.tests import failing
 
 
 def changed_files(

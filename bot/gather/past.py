@@ -1,12 +1,8 @@
 """A suite's past: from the store, or in a CI job from the base branch's artifacts."""
 
-from datetime import timedelta
-from bot.gather.target import Target
-from bot.model.past import past_results
-from bot.model.report import Baseline
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -15,10 +11,13 @@ from bot.compare.tests.flakes import past_failures_of
 from bot.gather.anchors import Anchors
 from bot.gather.context import Context
 from bot.gather.runs import RunReader
+from bot.gather.target import Target
 from bot.gather.trust import age_order, once_per_commit
 from bot.model.ci import Run
 from bot.model.history import PastRun, history_of, history_points
 from bot.model.notices import Note
+from bot.model.past import past_results
+from bot.model.report import Baseline
 from bot.model.results import Results
 from bot.model.tests import failing
 from bot.results.names import lasting_name
@@ -64,7 +63,9 @@ def past_inputs(
     """What stands for the history that `with_past` would read, for the failing tests in `red`."""
     if not (store := context.store):
         return []
-    inputs: list[object] = [sorted(store.flakes.seen(name, red, target.subject.pull_request).rows())]
+    inputs: list[object] = [
+        sorted(store.flakes.seen(name, red, target.subject.pull_request).rows())
+    ]
     if baselines:
         latest = max(baseline.created_at for baseline in baselines)
         past = store.history.listed(name, baselines[0].branch)

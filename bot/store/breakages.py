@@ -11,10 +11,8 @@ from pydantic import TypeAdapter
 from sqlalchemy import Row, or_
 
 from bot.model.breakages import BranchRun, Breakage, RunFacts
-from bot.model.tasks import SubjectKey
 from bot.store.blobs import DAMAGED, Blobs
 from bot.store.database import Database
-from bot.store.seen import Seen
 from bot.store.tables.breakages import breakages, run_facts
 
 # Of each workflow. Creep is measured against the level of 100 runs ago.

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Load a github-action-benchmark data.js as the default branch's history."""
     from bot.formats.action_history import read_action_history
-    from bot.formats.files import File
+    from bot.formats.source import File
     from bot.model.past import FAILURES
     from bot.model.results import Results
     from bot.render.writers.plain import one_line

@@ -69,8 +69,8 @@ def command(
     from bot.compare.evaluate import evaluate
     from bot.compare.evidence import Evidence, SuiteEvidence
     from bot.config.schema import Platform
-    from bot.formats.files import File
     from bot.formats.pytorch.reports import read_remarks
+    from bot.formats.source import File
     from bot.model.report import Subject
     from bot.render.exports.data import parity_json
     from bot.results.merge import merge_results

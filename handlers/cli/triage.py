@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.notices import Gap, UserError
 from bot.model.text import wide_encoding
 from bot.render.writers.plain import printable

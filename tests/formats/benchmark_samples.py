@@ -8,7 +8,7 @@ import shlex
 from bot.config.schema import CsvTable
 from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.file_results import Reading
-from bot.formats.files import File
+from bot.formats.source import File
 
 IREE = "iree_boo_experimental"
 CONV = "convfp16 -n 2 -c 8 -F 1 -t 1"

@@ -9,7 +9,7 @@ from bot.compare.benchmarks import compare_benchmarks
 from bot.config.schema import SuiteConfig
 from bot.formats.action_history import read_action_history
 from bot.formats.contents import ReadOptions, read_contents
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.history import history_of, history_points
 from bot.model.notices import UserError
 

@@ -1,8 +1,8 @@
 """Many reports become one table, a batch at a time."""
 
 from bot.formats.contents import ReadOptions, read_contents
-from bot.formats.files import File
 from bot.formats.records import FileTests, Outcome
+from bot.formats.source import File
 from bot.formats.tests.table import CasesTable
 from tests.support.reports import case
 

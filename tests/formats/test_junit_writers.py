@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from bot.formats.contents import ReadOptions, read_contents
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.results import Contents
 from bot.model.tests import CASES
 from tests.support.reports import case

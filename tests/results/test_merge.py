@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions, read_contents
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.manifest import Label
 from bot.model.results import ParsedArtifact
 from bot.results.merge import merge_results

@@ -77,7 +77,7 @@ def test_what_an_earlier_release_passed_over_is_read_again_or_never_blamed(
         with monkeypatch.context() as earlier:
             for module in (registry, contents):
                 earlier.setattr(module, "FORMATS", (junit_reader.FORMAT,))
-            earlier.setattr(contents, "stranger_in", lambda source: None)
+            earlier.setattr(contents, "as_unsupported", lambda source: None)
             work(hub, tmp_path, now)
         base.artifacts[0].expired = expired
         pull = story.propose(files)

@@ -21,7 +21,7 @@ from bot.artifacts.archives.unpacking import (
     reason,
     zipped,
 )
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.limits import Limits
 from bot.model.notices import Gap
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from bot.artifacts.archives import tars, zips
-from bot.formats.files import File
+from bot.formats.source import File
 from bot.model.limits import MIB, LimitError, Limits, size
 from bot.model.masking import shortened
 from bot.model.notices import Gap

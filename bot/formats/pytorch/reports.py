@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import polars as pl
 
-from bot.formats.files import File
 from bot.formats.records import FileTests
+from bot.formats.source import File
 from bot.model.notices import UserError
 from bot.model.past import REMARKS
 from bot.model.tests import KEY

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 
 from bot.formats.records import Cases
-from bot.formats.xml_tree import refuse_entities, too_deep
+from bot.formats.xml import refuse_entities, too_deep
 
 _RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _CHILDREN = frozenset({"failure", "error", "skipped", *_RETRIES})

@@ -13,8 +13,7 @@ from bot.formats.records import Cases, FileTests, Outcome, clipped
 from bot.formats.source import XML_SUFFIXES, Source
 from bot.formats.tests.junit import writers
 from bot.formats.tests.junit.parser import Attributes, Child, Document, ForeignRootError, parse
-from bot.formats.xml_repair import repaired
-from bot.formats.xml_tree import check_xml_items, syntax_problem
+from bot.formats.xml import check_xml_items, repaired, syntax_problem
 from bot.model.limits import LimitError
 from bot.model.masking import shortened
 

@@ -25,9 +25,9 @@ def _place(results: FileResults) -> tuple[str, str]:
     return str(results.path.parent), results.stem
 
 
-def _drop(twin: FileResults, kept: FileResults) -> None:
-    twin.rows, twin.gaps = [], []
-    twin.note(f"not counted, since it repeats {kept.path.name}")
+def _drop(duplicate: FileResults, kept: FileResults) -> None:
+    duplicate.rows, duplicate.gaps = [], []
+    duplicate.note(f"not counted, since it repeats {kept.path.name}")
 
 
 def _same_figures(files: list[FileResults]) -> None:
@@ -51,9 +51,9 @@ def _same_figures(files: list[FileResults]) -> None:
 
 def _inductor(tables: list[FileResults], v3_files: list[FileResults]) -> None:
     by_place = {_place(table): table for table in tables if table.rows}
-    for twin in v3_files:
-        if table := by_place.get(_place(twin)):
-            _drop(twin, table)
+    for duplicate in v3_files:
+        if table := by_place.get(_place(duplicate)):
+            _drop(duplicate, table)
 
 
 def _criterion(folders: list[FileResults], logs: list[FileResults]) -> None:

@@ -1,7 +1,7 @@
 """One run that was reported in two formats.
 
-No result is dropped. A twin's tests take the names that the first format gave them, and are then
-settled like any namesakes, so a wrong guess here cannot hide a failure.
+No result is dropped. The second report's tests take the names that the first gave them, and are
+then settled like any tests with the same name, so a wrong guess here cannot hide a failure.
 """
 
 import re

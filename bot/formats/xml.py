@@ -1,12 +1,14 @@
-"""An XML file as a tree, as far as it is well-formed. JUnit has a faster parser of its own."""
+"""XML as a tree, as far as it is well-formed, and mending what test runners write wrongly."""
 
+import codecs
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from bot.formats.xml_repair import repaired
 from bot.model.limits import LimitError, Limits, check_count
+from bot.model.text import decode
 
 _PROLOG = re.compile(r"\s*(?:<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[[^\]]*\])?\s*>)", re.DOTALL)
 _ROOT = re.compile(r"\s*<(?:[\w.-]{1,60}:)?([\w.-]{1,60})")
@@ -19,6 +21,13 @@ _ENDS_EARLY = {
         expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
     )
 }
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding=["']([\w.-]{1,40})["']""")
+_DECLARATION = re.compile(r"\A<\?xml[^>]{0,200}\?>")
+_COLOUR = re.compile(r"(?:\x1b|&#0*27;|&#[xX]0*1[bB];)\[[0-9;?]{0,40}[A-Za-z]")
+_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
+_REFERENCE = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});)?")
+_CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
+_MOST_REPAIRS = 2_000_000
 
 
 class Tree(NamedTuple):
@@ -87,3 +96,40 @@ def _parse(data: bytes, max_depth: int) -> Tree:
     except expat.ExpatError as error:
         problem = syntax_problem(error)
     return Tree(top[0] if len(top) else top, problem)
+
+
+def repaired(data: bytes) -> bytes:
+    """UTF-8 without illegal characters. It never closes a tag, so a cut-off file stays so."""
+    left = _MOST_REPAIRS
+
+    def mend(pattern: re.Pattern[str], by: str | Callable[[re.Match[str]], str], text: str) -> str:
+        nonlocal left
+        text, made = pattern.subn(by, text, count=left)
+        if (left := left - made) <= 0:
+            raise LimitError("not read: too much of it is not valid XML")
+        return text
+
+    text = mend(_ILLEGAL, "", mend(_COLOUR, "", decode(data, _declared_encoding(data))))
+    body = text.lstrip()
+    lines_before = "\n" * text.count("\n", 0, len(text) - len(body))
+    parts = _CDATA.split(lines_before + _DECLARATION.sub("", body))
+    parts[::2] = [mend(_REFERENCE, _legal_reference, part) for part in parts[::2]]
+    return "".join(parts).encode()
+
+
+def _declared_encoding(data: bytes) -> str:
+    declared = _DECLARED.match(data)
+    try:
+        name = codecs.lookup(declared[1].decode()).name if declared else "utf-8"
+        usable = not name.startswith(("utf", "ascii")) and b"<a>".decode(name, "replace") == "<a>"
+    except (LookupError, ValueError):
+        usable = False
+    return name if usable else "cp1252"
+
+
+def _legal_reference(found: re.Match[str]) -> str:
+    decimal, hexadecimal = found.groups()
+    if not (decimal or hexadecimal):
+        return "&amp;"
+    code = int(decimal) if decimal else int(hexadecimal, 16)
+    return "" if code > 0x10FFFF or _ILLEGAL.match(chr(code)) else found[0]

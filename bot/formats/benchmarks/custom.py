@@ -1,15 +1,17 @@
-"""Any table, as `csv:` in the config describes it."""
+"""Benchmarks in a project's own JSON or table."""
 
 import re
+from typing import Any
 
-from bot.formats.fields import MalformedError, quoted
+from bot.formats.fields import Json, MalformedError, name_in, number_in, quoted, text
 from bot.formats.file_results import UNKNOWN, FileResults
-from bot.formats.format import Format
+from bot.formats.format import Format, json_records
 from bot.formats.source import Source
 from bot.formats.tables import Header, Table, column_name
 from bot.model.benchmarks import Measurement
-from bot.model.units import convert, direction
+from bot.model.units import convert, dimension, direction
 
+_KEYS = r'(?s)\A(?=.*"name"\s*:)(?=.*"unit"\s*:)(?=.*"value"\s*:)'
 _FAILURE = re.compile(
     r"|[-–?]+|n[./]?a\.?|null|none|oom|#[\w/]+[!?]?|(fail|err|crash|time ?out|timed out).*", re.I
 )
@@ -17,6 +19,23 @@ _SKIPPED = re.compile(r"skip(ped)?|untimed", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"([-+\d][-+\d., eE]{0,40}?) ?([A-Za-zµμ%×][\w/]{0,20})")
 # A spreadsheet or a data frame turns a batch of 8 into 8.0.
 _WHOLE = re.compile(r"(\d+)[.,]0")
+
+
+def is_record(record: Any) -> bool:
+    return isinstance(record, dict) and "name" in record and "unit" in record and "value" in record
+
+
+def _read_json(records: list[Any], results: FileResults) -> None:
+    """Reads github-action-benchmark's custom JSON: a list of name, unit and value."""
+
+    def read_one(record: Json) -> None:
+        name, value = name_in(record, "name"), number_in(record, "value")
+        if not isinstance(record.get("unit"), str):
+            raise MalformedError("it has no unit")
+        unit = text(record["unit"])
+        results.add(Measurement(name, dimension(unit), value, unit, direction(unit)))
+
+    results.each(records, read_one)
 
 
 def _header(source: Source) -> Header | None:
@@ -45,7 +64,8 @@ def explain_mismatch(source: Source, results: FileResults) -> None:
     results.note(f"{UNKNOWN}, and it lacks the columns that `csv:` names")
 
 
-def read(source: Source, results: FileResults) -> None:
+def _read_table(source: Source, results: FileResults) -> None:
+    """Reads any table, as `csv:` in the config describes it."""
     config, header = source.table, _header(source)
     assert config and header
     table = Table(source.data, header, results, config.decimal)
@@ -114,4 +134,5 @@ def _fill(row: Measurement, cell: str, table: Table) -> None:
             raise MalformedError(f"{row.metric} is {quoted(cell)}, not {wanted}")
 
 
-FORMAT = Format("your own table", 2, lambda source: bool(_header(source)), read)
+JSON = json_records("custom JSON", 2, _KEYS, is_record, _read_json)
+TABLE = Format("your own table", 2, lambda source: bool(_header(source)), _read_table)

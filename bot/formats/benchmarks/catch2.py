@@ -1,16 +1,21 @@
-"""The benchmarks in what Catch2 prints by default."""
+"""Catch2's XML and its console output."""
 
 import re
 from collections.abc import Iterator
+from xml.etree.ElementTree import Element
 
 import re2
 
-from bot.formats.fields import quoted
+from bot.formats.fields import MalformedError, number, quoted, text
 from bot.formats.file_results import FileResults
-from bot.formats.format import log_text
+from bot.formats.format import log_text, xml_file
 from bot.formats.logs import Lines
+from bot.formats.records import Outcome, amount, outcome
 from bot.model.benchmarks import Measurement
+from bot.model.masking import shortened
 
+_TROUBLES = ("Exception", "FatalErrorCondition", "Failure")
+_LONGEST_CASE = 4000
 _SIGNS = (re2.compile(rb"benchmark name +samples +iterations"),)
 _HEADER = re.compile(r"benchmark name +samples +iterations +(.*)")
 _AMOUNT = re.compile(r"\d{1,20}(?:\.\d+)?(?:e[-+]?\d\d?)?", re.ASCII)
@@ -20,13 +25,69 @@ _SUMMARY = re.compile(r"All tests passed|test cases: ")
 _MOST_LINES = 20
 
 
-def read(lines: Lines, results: FileResults) -> None:
+def _read_xml(root: Element, results: FileResults) -> None:
+    """Reads `--reporter xml`, which holds both tests and benchmarks."""
+    results.tool = "Catch2"
+    tests = results.new_tests("catch2")
+    for case in root.iter("TestCase"):
+        name = case.get("name", "")
+        _read_benchmarks(case, text(name), results)
+        if (verdict := case.find("OverallResult")) is not None:
+            # The class that Catch2's JUnit gives.
+            classname, seconds = f"{root.get('name', '')}.global", verdict.get("durationInSeconds")
+            place = case.get("filename", ""), case.get("line", "")
+            tests.add(classname, name, _outcome(case, verdict), amount(seconds), *place)
+        elif not results.gaps:
+            results.gap(f"{quoted(name)} began and never ended")
+    if root.find(".//FatalErrorCondition") is not None:
+        results.gap("the run did not finish: a fatal error ended it")
+
+
+def _read_benchmarks(parent: Element, path: str, results: FileResults) -> None:
+    for child in parent:
+        name = text(child.get("name"))
+        if child.tag == "Section":
+            _read_benchmarks(child, f"{path}/{name}"[:_LONGEST_CASE], results)
+        elif child.tag == "BenchmarkResults":
+            row = Measurement(name or path or "(no name)", "time", None, "ns", "lower", case=path)
+            try:
+                if (failure := child.find("failed")) is not None:
+                    row.status, row.detail = "failed", shortened(text(failure.get("message")), 300)
+                elif (mean := child.find("mean")) is not None:
+                    row.value = number(mean.get("value"), "its mean")
+                else:
+                    raise MalformedError("it began and has no result")
+                results.add(row)
+            except MalformedError as error:
+                results.gap(f"{quoted(name)}: {error}")
+
+
+def _outcome(case: Element, verdict: Element) -> Outcome:
+    said = []
+    for element in case.iter():
+        if element.tag in _TROUBLES:
+            said.append((element.text or "").strip())
+        elif element.tag == "Expression" and element.get("success") == "false":
+            written, expanded = (
+                element.findtext(tag, "").strip() for tag in ("Original", "Expanded")
+            )
+            said.append(f"{element.get('type', '')}({written}) with {expanded}")
+    if verdict.get("success") != "true":
+        return outcome("failed", "\n".join(said))
+    if (skip := case.find(".//Skip")) is not None:
+        return outcome("skipped", skip.text)
+    may_fail = any(tag in case.get("tags", "") for tag in ("[!mayfail]", "[!shouldfail]"))
+    return outcome("xfailed" if said and may_fail else "passed", "\n".join(said))
+
+
+def _read_console(lines: Lines, results: FileResults) -> None:
+    """Reads the benchmarks in what Catch2 prints by default."""
     results.tool = "Catch2"
     rows: list[Measurement] = []
     # The rows of this run, and its test cases in which an assertion failed.
     first, failed = 0, set[str]()
     case, is_open = "", False
-    for heading, number, body in _blocks(lines):
+    for heading, line_number, body in _blocks(lines):
         case = _case(heading) if heading else case
         table = None
         for line in body:
@@ -38,14 +99,14 @@ def read(lines: Lines, results: FileResults) -> None:
                 first, failed, is_open = len(rows), set(), False
             elif line.endswith(": FAILED:") or line.startswith("====="):
                 failed |= {case} if line.endswith(":") else set()
-                _check_finished(table, number, results)
+                _check_finished(table, line_number, results)
                 table = None
             elif line.startswith("due to a fatal error condition"):
-                results.gap(f"line {number}: a fatal error in {quoted(case)} ended the run")
+                results.gap(f"line {line_number}: a fatal error in {quoted(case)} ended the run")
             elif table:
                 table.take(line)
             results.check_room(len(rows))
-        _check_finished(table, number, results)
+        _check_finished(table, line_number, results)
     if is_open:
         results.gap("the output is cut off before Catch2's summary")
     for row in rows:
@@ -61,11 +122,11 @@ def _blocks(lines: Lines) -> Iterator[tuple[list[str], int, list[str]]]:
     body: list[str] = []
     rules: list[int] = []
     start = 1
-    for number, raw, _ in lines:
+    for line_number, raw, _ in lines:
         line = raw.rstrip()
         if line.startswith("." * 20) and len(rules) > 1:
             yield heading, start, body[: rules[-2]]
-            heading, start, body, rules = body[rules[-2] + 1 : rules[-1]], number, [], []
+            heading, start, body, rules = body[rules[-2] + 1 : rules[-1]], line_number, [], []
             continue
         if line.startswith("-" * 20):
             rules = [*rules[-1:], len(body)]
@@ -129,9 +190,9 @@ def _is_time(amount: str, unit: str) -> bool:
     return unit in _UNITS and bool(_AMOUNT.fullmatch(amount))
 
 
-def _check_finished(table: _Table | None, number: int, results: FileResults) -> None:
+def _check_finished(table: _Table | None, line_number: int, results: FileResults) -> None:
     if table and table.running:
-        results.gap(f"after line {number}: {quoted(table.running)} began and has no result")
+        results.gap(f"after line {line_number}: {quoted(table.running)} began and has no result")
 
 
 def _mark_wrong(rows: list[Measurement], failed: set[str]) -> None:
@@ -140,4 +201,5 @@ def _mark_wrong(rows: list[Measurement], failed: set[str]) -> None:
             row.status, row.detail = "wrong", "an assertion in its test case failed"
 
 
-FORMAT = log_text("Catch2 console", 1, _SIGNS, read)
+XML = xml_file("Catch2 XML", 1, ["Catch2TestRun", "Catch"], _read_xml)
+LOG = log_text("Catch2 console", 1, _SIGNS, _read_console)
