@@ -1,6 +1,6 @@
 """Tables with their secrets masked, whatever columns they have."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
@@ -17,19 +17,24 @@ from bot.model.masking import (
 
 # By column, the texts that masking changes, and what they become.
 Secrets = Mapping[str, Mapping[str, str]]
+# Masking this many texts takes less time than setting up a search among them.
+FEW_ROWS = 50
 
 
 def masked_rows(rows: pl.DataFrame, secrets: Secrets | None = None) -> pl.DataFrame:
     """`secrets` spares the search, for a caller that has kept what `secrets_in` gave."""
-    return rows.with_columns(
+    masked = [
         rows[name].cast(pl.String).replace(found).cast(rows.schema[name])
         for name, found in (secrets_in(rows) if secrets is None else secrets).items()
-    )
+    ]
+    return rows.with_columns(masked) if masked else rows
 
 
 def secrets_in(rows: pl.DataFrame) -> Secrets:
     secrets = {}
-    for column in rows.select(pl.col(pl.String, pl.Categorical)):
+    for column in rows:
+        if column.dtype not in (pl.String, pl.Categorical):
+            continue
         hide = mask_name if column.name in NAMES else mask
         suspects = _suspects(column)
         if found := {text: shown for text in suspects if (shown := hide(text)) != text}:
@@ -63,8 +68,10 @@ def shortened_column(texts: pl.Expr, width: int) -> pl.Expr:
     return texts.map_batches(cut, pl.String, is_elementwise=True)
 
 
-def _suspects(column: pl.Series) -> pl.Series:
+def _suspects(column: pl.Series) -> Iterable[str]:
     """The distinct texts that may hold a secret."""
+    if len(column) <= FEW_ROWS:
+        return set(column.to_list()) - {None}
     texts = column.drop_nulls().unique().cast(pl.String)
     long_words = texts.str.extract_all(LONG_WORD.pattern).list.join(" ")
     may_be_random = long_words.str.contains(MANY_CAPITALS) & long_words.str.contains("[0-9]")

@@ -3,10 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.model.masked_data import masked_rows
+from bot.model.masked_data import FEW_ROWS, masked_rows
 from bot.model.masking import mask, mask_name, shortened
 
 RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
+
+
+def in_a_long_column(text):
+    return masked_rows(pl.DataFrame({"text": [text] + [None] * FEW_ROWS}))["text"][0]
 
 
 @pytest.mark.parametrize(
@@ -40,9 +44,7 @@ RANDOM = "q7Zk2LmX9vB4nR8tYc1Wd5Hs3Jf6Gp0AeUiOxNbV"
 )
 def test_a_secret_is_masked(template, secret):
     assert mask(template.format(secret)) == template.format("***")
-    assert masked_rows(pl.DataFrame({"text": [template.format(secret)]})).item() == template.format(
-        "***"
-    )
+    assert in_a_long_column(template.format(secret)) == template.format("***")
 
     name = mask_name(template.format(secret))
     assert secret not in name and "***~" in name
@@ -100,3 +102,4 @@ STARTS = "ghp_ ghs_1_ glpat- AKIA AIza ya29. xoxb- xapp-1- hf_ sk- rk_live_ hvs.
 def test_a_column_is_masked_as_its_texts_are(lead, label, sign, length):
     text = lead + label + sign + RANDOM[:length]
     assert masked_rows(pl.DataFrame({"text": [text, None]}))["text"].to_list() == [mask(text), None]
+    assert in_a_long_column(text) == mask(text)
