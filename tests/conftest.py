@@ -44,6 +44,11 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    # pytest collects five times before it ends.
+    gc.freeze()
+
+
 def pytest_make_parametrize_id(val, argname):
     """An archive's bytes hold the time, and parallel workers must agree on every test's name."""
     return argname if isinstance(val, bytes) else None

@@ -9,12 +9,12 @@ import requests
 from handlers.app import create_app
 from handlers.demo import story
 from handlers.demo.bot_process import running_bot
-from handlers.demo.standin.server import running
 from handlers.settings import load_settings
 from tests.dashboard import busy as busy_repository
 from tests.dashboard.browser import CHROMIUM, chromium
 from tests.support.bots import InProcessBot
 from tests.support.faults import Wire
+from tests.support.nearby import running_nearby
 
 
 @pytest.fixture(scope="package")
@@ -24,7 +24,7 @@ def wire():
 
 @pytest.fixture(scope="package")
 def hub(wire):
-    with running(wire.wrap) as hub:
+    with running_nearby(wire.wrap) as hub:
         yield hub
 
 

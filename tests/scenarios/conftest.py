@@ -10,10 +10,10 @@ from functools import cache
 
 import pytest
 
-from handlers.demo.standin.server import running
 from tests.support.bots import in_process_bot, listening, server_bot
 from tests.support.databases import KINDS, new_database, postgres  # noqa: F401
 from tests.support.faults import Wire
+from tests.support.nearby import running_nearby
 
 
 def pytest_generate_tests(metafunc):
@@ -29,7 +29,7 @@ def wire():
 
 @pytest.fixture(scope="session")
 def hub(wire):
-    with running(wire.wrap) as hub:
+    with running_nearby(wire.wrap) as hub:
         yield hub
 
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from io import BytesIO
 
 from werkzeug import Request, Response
 
@@ -61,10 +62,8 @@ class Wire:
                 time.sleep(self.latency)
 
             def carry_out():
-                environ = Request.from_values(data=body).environ
-                return Response.from_app(
-                    app, {**request.environ, "wsgi.input": environ["wsgi.input"]}, buffered=True
-                )
+                environ = {**request.environ, "wsgi.input": BytesIO(body)}
+                return Response.from_app(app, environ, buffered=True)
 
             response = carry_out() if not fault or fault.carried_out else None
             if fault and fault.meanwhile:

@@ -10,7 +10,7 @@ from typing import Any
 from wsgiref.types import WSGIApplication
 
 from flask import Flask, Response, abort, g, request
-from werkzeug.serving import WSGIRequestHandler, make_server
+from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from werkzeug.test import run_wsgi_app
 from werkzeug.wsgi import get_input_stream
 
@@ -72,12 +72,22 @@ def running(wrap: Wrapper = lambda app: app) -> Iterator[Hub]:
             for app, listener in ((wrap(_api(hub)), api), (_blob_storage(hub), blobs))
         ]
         for server in servers:
-            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+            threading.Thread(target=server.serve_forever, args=(_HOUR,), daemon=True).start()
         try:
             yield hub
         finally:
             for server in servers:
-                server.shutdown()
+                _stop(server)
+
+
+def _stop(server: BaseWSGIServer) -> None:
+    """A server notices that it is to stop only when it wakes, so connections wake it."""
+    stopping = threading.Thread(target=server.shutdown)
+    stopping.start()
+    while stopping.is_alive():
+        with socket.socket() as waker:
+            waker.connect_ex(("127.0.0.1", server.port))
+        stopping.join(0.01)
 
 
 def _api(hub: Hub) -> Flask:
