@@ -1,4 +1,4 @@
-"""What a CI job reports on, and what it has to wait for."""
+"""What a CI job has to wait for."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -6,29 +6,13 @@ from dataclasses import replace
 
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import SuiteConfig
-from bot.gather.context import Context
 from bot.gather.expected import RUNS_TO_SEE
 from bot.gather.runs import RunReader
-from bot.gather.target import Target, commit_behind, commit_target, run_target
-from bot.gather.trust import STANDALONE_EVENTS, feeds
+from bot.gather.target import Target
+from bot.gather.trust import feeds
 from bot.model.ci import Run
 from bot.model.notices import Gap
 from bot.model.results import Results
-
-
-def job_target(context: Context, run: Run, pull: int | None, merge_sha: str) -> Target:
-    """`merge_sha` is what a pull request's run checked out. Only its job is told that."""
-    behind = commit_behind(context, run)
-    if run.event in STANDALONE_EVENTS and not behind:
-        return run_target(context, run)
-    known = [context.github.code.pull(pull)] if pull else []
-    target = commit_target(context, behind or run.sha, known)
-    if not target.runs and not target.superseded:
-        return run_target(context, run)
-    if run.event == "pull_request" and merge_sha not in ("", run.sha):
-        for merged in context.branches.shas(merge_sha, 2)[1:]:
-            target = replace(target, tips={**target.tips, run.id: merged})
-    return target
 
 
 def bystanders(

@@ -1,15 +1,15 @@
 """From a SHA or a run to what the report is about."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from bot.gather.context import Context
-from bot.gather.dispatches import dispatched_for, dispatched_runs
-from bot.gather.pulls import pulls_at, pulls_once_at
 from bot.gather.trust import (
     BRANCH_EVENTS,
     PULL_EVENTS,
+    STANDALONE_EVENTS,
     is_dispatched_by_us,
     is_trusted,
     manual_runs,
@@ -18,6 +18,7 @@ from bot.gather.trust import (
     target_branch,
     with_other_refs,
 )
+from bot.github.errors import NotFoundError
 from bot.model.ci import MANUAL_EVENTS, PullRequest, Run
 from bot.model.report import Subject
 from bot.model.tasks import SubjectKey
@@ -92,6 +93,21 @@ def run_target(context: Context, run: Run) -> Target:
     )
 
 
+def job_target(context: Context, run: Run, pull: int | None, merge_sha: str) -> Target:
+    """`merge_sha` is what a pull request's run checked out. Only its job is told that."""
+    behind = commit_behind(context, run)
+    if run.event in STANDALONE_EVENTS and not behind:
+        return run_target(context, run)
+    known = [context.github.code.pull(pull)] if pull else []
+    target = commit_target(context, behind or run.sha, known)
+    if not target.runs and not target.superseded:
+        return run_target(context, run)
+    if run.event == "pull_request" and merge_sha not in ("", run.sha):
+        for merged in context.branches.shas(merge_sha, 2)[1:]:
+            target = replace(target, tips={**target.tips, run.id: merged})
+    return target
+
+
 def commit_behind(context: Context, run: Run) -> str | None:
     """The pull request's head that a manual run is for, if it is for one."""
     if is_dispatched_by_us(run, context.own_login):
@@ -155,3 +171,88 @@ def _tip_of(context: Context, run: Run, branch: str) -> str:
         return ""
     tip = context.store.values.tip_for_run(run.id)
     return tip.get() or tip.first("".join(context.branches.shas(branch, 1)), context.now)
+
+
+def pulls_once_at(
+    context: Context, sha: str, known: Sequence[PullRequest] = ()
+) -> list[PullRequest]:
+    """`known`, and those that we have seen with this head."""
+    seen = set(context.store.seen.pulls_once_at(sha) if context.store else ())
+    return [*known, *map(context.github.code.pull, sorted(seen - {p.number for p in known}))]
+
+
+def pulls_at(
+    context: Context, sha: str, runs: Sequence[Run], known: Sequence[PullRequest]
+) -> list[PullRequest]:
+    """Open ones first, and then the oldest."""
+    repo = context.github.repo
+    pushed_to = {run.branch for run in runs if run.event == "push" and not run.forked}
+    found = _candidates(context, sha, runs, known, repo.default_branch in pushed_to)
+    # A tag can be named like a branch.
+    bases = {repo.default_branch, *(pull.base_branch for pull in found)} if found else set()
+    pushed_to -= {name for name in pushed_to & bases if not context.branches.has(name, sha)}
+    # A commit that has landed or is queued is the branch's, whatever a fork opens on it.
+    landed = repo.default_branch in pushed_to or any(run.event == "merge_group" for run in runs)
+    pulls = [
+        pull
+        for pull in found
+        if pull.base_branch not in pushed_to
+        if not landed or (pull.head_repo_id == repo.id and pull.head_branch in pushed_to)
+    ]
+    return sorted(pulls, key=lambda pull: (not pull.is_open, pull.number))
+
+
+def _candidates(
+    context: Context, sha: str, runs: Sequence[Run], known: Sequence[PullRequest], on_default: bool
+) -> list[PullRequest]:
+    """A run's own list of pull requests is empty for forks, and wrong for superseded pushes."""
+    code, default = context.github.code, context.github.repo.default_branch
+    elsewhere = [r for r in runs if (r.event == "push" or r.manual) and r.branch != default]
+    merged = [run for run in runs if run.event in PULL_EVENTS]
+    heads = {
+        (run.head_owner, run.branch, run.head_repo_id)
+        for run in (*merged, *elsewhere)
+        if not run.mirrored or run in merged
+    }
+    found = {pull.number: pull for pull in known}
+
+    def at_head() -> list[PullRequest]:
+        return [pull for pull in found.values() if pull.head_sha == sha]
+
+    for owner, branch, repo_id in sorted(heads, key=str):
+        found |= {p.number: p for p in code.open_pulls(owner, branch) if p.head_repo_id == repo_id}
+    if not at_head() and not on_default:
+        found |= {pull.number: pull for pull in code.pulls_with(sha)}
+    if not at_head():
+        for number in sorted({n for run in elsewhere if (n := pull_named_by(run))} - found.keys()):
+            with suppress(NotFoundError):
+                found[number] = code.pull(number)
+    return at_head()
+
+
+def dispatched_for(context: Context, run: Run) -> str | None:
+    """The commit that we asked this run to test."""
+    if context.store is None:
+        return None
+    if not context.store.dispatches.purpose_of(run.id):
+        _claim(context, run.workflow_id, [run])
+    return context.store.dispatches.sha_of(run.id)
+
+
+def dispatched_runs(context: Context, sha: str) -> list[Run]:
+    runs = []
+    for run_id in context.store.dispatches.runs_for(sha) if context.store else ():
+        with suppress(NotFoundError):
+            runs.append(context.github.actions.run(run_id))
+    return runs
+
+
+def claim_runs(context: Context, workflow: str) -> None:
+    _claim(context, context.github.actions.workflow_id(workflow))
+
+
+def _claim(context: Context, workflow_id: int | None, known: Sequence[Run] = ()) -> None:
+    """All at once, since they are matched by order and their events arrive in any."""
+    runs = (*known, *context.runs.of_event("workflow_dispatch", workflow_id))
+    if context.store:
+        context.store.dispatches.claim(r for r in runs if is_dispatched_by_us(r, context.own_login))

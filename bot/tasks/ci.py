@@ -8,9 +8,9 @@ from time import sleep
 from bot.compare.evaluate import evaluate
 from bot.gather.context import Context
 from bot.gather.evidence import gather, own_suites
-from bot.gather.from_job import bystanders, job_target, without_waiting
+from bot.gather.from_job import bystanders, without_waiting
 from bot.gather.runs import RunReader
-from bot.gather.target import Target
+from bot.gather.target import Target, job_target
 from bot.model.ci import Run
 from bot.model.findings import State
 from bot.model.report import Report

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from bot.gather.dispatches import claim_runs
+from bot.gather.target import claim_runs
 from bot.github.errors import RefusedError, UnavailableError
 from bot.tasks.context import TaskContext
 

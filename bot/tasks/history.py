@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from bot.compare.tests.flakes import failures_to_remember
 from bot.config.schema import SuiteConfig
-from bot.gather.dispatches import dispatched_for
 from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
+from bot.gather.target import dispatched_for
 from bot.gather.trust import as_landed, feeds, is_dispatched_by_us, is_trusted, once_per_commit
 from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run
