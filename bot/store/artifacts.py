@@ -8,7 +8,7 @@ from bot.model.ci import Artifact
 from bot.model.results import Contents
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 from bot.store.database import Database
-from bot.store.tables.results import artifacts
+from bot.store.tables import artifacts
 
 log = logging.getLogger(__name__)
 

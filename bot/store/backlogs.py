@@ -13,7 +13,7 @@ from bot.model.backlog import Backlog, Step
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 from bot.store.database import Database
 from bot.store.report_files import ReportFiles
-from bot.store.tables.dashboard import backlogs
+from bot.store.tables import backlogs
 
 
 class Line(NamedTuple):

@@ -13,7 +13,7 @@ from sqlalchemy import Row, or_
 from bot.model.breakages import BranchRun, Breakage, RunFacts
 from bot.store.blobs import DAMAGED, Blobs
 from bot.store.database import Database
-from bot.store.tables.breakages import breakages, run_facts
+from bot.store.tables import breakages, run_facts
 
 # Of each workflow. Creep is measured against the level of 100 runs ago.
 DERIVED_RUNS = 150

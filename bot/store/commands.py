@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from bot.model.findings import Acceptance
 from bot.model.tasks import Request, SubjectKey
 from bot.store.database import Database, where
-from bot.store.tables.commands import acceptances, commands
+from bot.store.tables import acceptances, commands
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from bot.model.ci import Job, Run
 from bot.model.diagnosis import Diagnosis, JobReading, PytorchLog
 from bot.store.database import Database, where
-from bot.store.tables.results import diagnoses
+from bot.store.tables import diagnoses
 
 _DIAGNOSIS = TypeAdapter(Diagnosis)
 _LOG: TypeAdapter[PytorchLog | None] = TypeAdapter(PytorchLog | None)

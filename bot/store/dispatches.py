@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.model.ci import Run
 from bot.store.database import Database
-from bot.store.tables.commands import dispatches
+from bot.store.tables import dispatches
 
 # What a bisection's purposes begin with. `SUITE:BRANCH:` follows.
 BISECTING = "bisect:"

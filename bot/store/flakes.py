@@ -9,7 +9,7 @@ import polars as pl
 from bot.model.changing_names import is_named
 from bot.model.past import FAILURES
 from bot.store.database import Database
-from bot.store.tables.history import pull_flakes
+from bot.store.tables import pull_flakes
 
 # More than this on one commit is a sick runner, and says nothing of the tests.
 _MOST_TESTS = 200

@@ -17,7 +17,7 @@ from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, TESTS, ever_failed
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
-from bot.store.tables.history import branches, past_runs, visited_runs
+from bot.store.tables import branches, past_runs, visited_runs
 from bot.store.windows import latest, newest_of_each_workflow
 
 # The detector learns nothing more from a longer past.

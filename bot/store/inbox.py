@@ -11,8 +11,7 @@ from bot.model.findings import State
 from bot.model.tasks import SubjectKey, Task
 from bot.store.database import Database, where
 from bot.store.seen import Seen
-from bot.store.tables.results import reports
-from bot.store.tables.runtime import looks, receipts
+from bot.store.tables import looks, receipts, reports
 
 _KEY = ("repo_id", "subject")
 _NEW_STATE = {"asked": 0, "answered": 0, "unended": 0, "failures": 0}

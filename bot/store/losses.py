@@ -9,10 +9,7 @@ from sqlalchemy import Row, select
 from bot.store.blobs import Blobs
 from bot.store.history import FAILURES, POINTS, STATUSES
 from bot.store.repositories import Store
-from bot.store.tables.breakages import run_facts
-from bot.store.tables.dashboard import backlogs
-from bot.store.tables.history import past_runs
-from bot.store.tables.results import artifacts, reports
+from bot.store.tables import artifacts, backlogs, past_runs, reports, run_facts
 
 _READERS = 8
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.store.database import Database
-from bot.store.tables.breakages import messages
+from bot.store.tables import messages
 
 
 @dataclass(frozen=True)

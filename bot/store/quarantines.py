@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from bot.model.quarantine import Quarantine
 from bot.model.stored import digest
 from bot.store.database import Database
-from bot.store.tables.commands import quarantines
+from bot.store.tables import quarantines
 
 _QUARANTINE = TypeAdapter(Quarantine)
 

@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 
 from bot.store.database import where
 from bot.store.repositories import Store
-from bot.store.tables import metadata
-from bot.store.tables.runtime import repositories
+from bot.store.tables import metadata, repositories
 
 # A task that was running during a purge may store something afterwards.
 _SECOND_PURGE = timedelta(hours=1)

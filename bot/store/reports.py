@@ -13,7 +13,7 @@ from bot.model.tasks import SubjectKey
 from bot.store.backlogs import Backlogs, Line
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 from bot.store.database import Database
-from bot.store.tables.results import reports, tracking_issues
+from bot.store.tables import reports, tracking_issues
 
 SUPERSEDED = "superseded"
 _UNFINISHED = (State.WAITING.value, SUPERSEDED)

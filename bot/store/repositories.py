@@ -25,9 +25,7 @@ from bot.store.reports import Reports
 from bot.store.reruns import Reruns
 from bot.store.seen import Seen
 from bot.store.spending import Spending
-from bot.store.tables.columns import Moment
-from bot.store.tables.results import artifacts
-from bot.store.tables.runtime import repositories
+from bot.store.tables import Moment, artifacts, repositories
 from bot.store.watched import Watched
 
 

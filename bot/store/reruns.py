@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.model.reruns import Rerun
 from bot.store.database import Database
-from bot.store.tables.commands import reruns
+from bot.store.tables import reruns
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,18 @@ from bot.store.breakages import DERIVED_RUNS
 from bot.store.history import BENCHMARK_RUNS
 from bot.store.orphans import delete_orphans
 from bot.store.repositories import Store
-from bot.store.tables import metadata
-from bot.store.tables.breakages import breakages, run_facts
-from bot.store.tables.history import past_runs
-from bot.store.tables.results import artifacts, reports
-from bot.store.tables.runtime import budgets, looks, receipts, repositories
+from bot.store.tables import (
+    artifacts,
+    breakages,
+    budgets,
+    looks,
+    metadata,
+    past_runs,
+    receipts,
+    reports,
+    repositories,
+    run_facts,
+)
 
 # The newest run may be incomplete, so the ones before it may be the baseline.
 _BASELINE_RUNS = 5

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Table
 from bot.model.ci import SeenRun
 from bot.model.tasks import SubjectKey
 from bot.store.database import Database, where
-from bot.store.tables.observations import commits, memos, pull_heads, sightings, waits
+from bot.store.tables import commits, memos, pull_heads, sightings, waits
 from bot.store.values import Values
 
 _FIELDS = [each.name for each in fields(SeenRun)]

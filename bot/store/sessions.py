@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from bot.store.database import Database
-from bot.store.tables.dashboard import ended_sessions
+from bot.store.tables import ended_sessions
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 
 from bot.store.database import Database, where
-from bot.store.tables.commands import spending
+from bot.store.tables import spending
 
 
 @dataclass(frozen=True)

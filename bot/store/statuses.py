@@ -14,7 +14,7 @@ from bot.model.breakages import Part, RunFacts
 from bot.model.tests import IDENTITY, RAN
 from bot.store.blobs import DAMAGED
 from bot.store.history import POINTS, STATUSES, PastRuns
-from bot.store.tables.breakages import looked_up
+from bot.store.tables import looked_up
 
 
 @dataclass

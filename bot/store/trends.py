@@ -15,8 +15,7 @@ from bot.model.tests import KEY, STATUS
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
 from bot.store.history import ERRORS, POINTS, STATUSES, past_run
-from bot.store.tables.history import past_runs
-from bot.store.tables.results import diagnoses, reports
+from bot.store.tables import diagnoses, past_runs, reports
 
 _RUN_URL = re.compile(r"/([^/]+/[^/]+)/(?:actions/)?runs/\d")
 _MOST_REPORTS, _MOST_FAULTS, _MOST_RUNS = 1000, 5000, 5000

@@ -6,7 +6,7 @@ from datetime import datetime
 from bot.model.caching import cached_property
 from bot.model.ci import Repository
 from bot.store.database import Database
-from bot.store.tables.dashboard import watched
+from bot.store.tables import watched
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, Text, cast, func, select
 
-from bot.store.tables.history import past_runs
+from bot.store.tables import past_runs
 
 _LISTED_RUNS = 1000
 

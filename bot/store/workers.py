@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Double, literal_column
 
 from bot.store.database import Database
-from bot.store.tables.runtime import budgets, task_times, ticks, workers
+from bot.store.tables import budgets, task_times, ticks, workers
 
 # The upper ends of the buckets of task times. One more holds the rest.
 BUCKET_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 100, 300)

@@ -16,7 +16,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bot.store.database import Database
 from bot.store.repositories import Store
-from bot.store.tables.runtime import budgets, repositories, task_times
+from bot.store.tables import budgets, repositories, task_times
 from bot.store.workers import BUCKET_SECONDS, Workers
 from handlers import logs
 from handlers.queue import QUEUES, Queue, due_at

@@ -8,8 +8,7 @@ import pytest
 
 from bot.model.notices import Gap
 from bot.model.results import Results
-from bot.store.tables.dashboard import backlogs
-from bot.store.tables.results import reports
+from bot.store.tables import backlogs, reports
 from tests.dashboard import busy as story
 
 pytestmark = pytest.mark.xdist_group("dashboard")

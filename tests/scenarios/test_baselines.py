@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bot.model.tasks import Task
-from bot.store.tables.observations import waits
+from bot.store.tables import waits
 from tests.scenarios.story import (
     comment,
     finished,

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.store.tables.history import past_runs
+from bot.store.tables import past_runs
 from bot.tasks import history
 from tests.scenarios.story import finished, land, roll_up, store_of
 from tests.support.reports import junit

@@ -38,7 +38,7 @@ def test_a_parsed_artifact_opens(blobs):
 
 
 def _store_todays():
-    from bot.store.tables.results import artifacts, reports
+    from bot.store.tables import artifacts, reports
 
     with tempfile.TemporaryDirectory() as folder, deployment(Path(folder), {}) as site:
         site.serve()

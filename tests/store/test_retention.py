@@ -36,7 +36,7 @@ def remember(store, run, days, platform="cuda", workflow=0):
     key = {"repo_id": REPO, "suite": "tests", "run": str(run), "branch": "main"}
     folder = folder_of(store, "history")
     store.db.put(
-        tables.history.past_runs,
+        tables.past_runs,
         **key,
         **blank,
         created_at=ago(days),
@@ -60,7 +60,7 @@ def test_a_baseline_stays_however_old_and_other_artifacts_go_when_unused(store):
     parse(store, 21, 29, "bench")
     expire(store, KEEP, NOW)
     expire(store, KEEP, NOW + GRACE)
-    rows = store.db.find(tables.results.artifacts)
+    rows = store.db.find(tables.artifacts)
     assert sorted(row.run_id for row in rows) == [1, 4, 5, 6, 7, 8, 21, 21]
     folders = {folder for folder in store.blobs.folders(REPO) if "/artifacts/" in folder}
     assert folders == {row.folder for row in rows}
@@ -71,7 +71,7 @@ def test_history_keeps_what_the_detector_reads_and_what_was_imported(store):
         remember(store, run, 400 - run)
     remember(store, "import:data.js", 900)
     expire(store, KEEP, NOW)
-    kept = {row.run for row in store.db.find(tables.history.past_runs)}
+    kept = {row.run for row in store.db.find(tables.past_runs)}
     assert kept == {*map(str, range(4, 104)), "import:data.js"}
     # A backup may have copied their rows a moment ago.
     assert len(store.blobs.folders(REPO)) == 104
@@ -84,7 +84,7 @@ def test_a_busy_workflow_does_not_use_up_what_is_kept_of_a_periodic_one(store):
     for run in range(2, 104):
         remember(store, run, 400 - run, workflow=2)
     expire(store, KEEP, NOW)
-    kept = {int(row.run) for row in store.db.find(tables.history.past_runs)}
+    kept = {int(row.run) for row in store.db.find(tables.past_runs)}
     assert kept == {1, *range(4, 104)}
 
 
@@ -111,5 +111,5 @@ def test_rows_go_by_their_age(store):
         with store.db.transaction() as connection:
             Inbox(store.db).record(connection, [str(days)], ago(days))
     expire(store, KEEP, NOW)
-    assert {row.sha for row in store.db.find(tables.observations.commits)} == {"13", "15", "89"}
-    assert {row.name for row in store.db.find(tables.runtime.receipts)} == {"13"}
+    assert {row.sha for row in store.db.find(tables.commits)} == {"13", "15", "89"}
+    assert {row.name for row in store.db.find(tables.receipts)} == {"13"}

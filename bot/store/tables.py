@@ -1,0 +1,474 @@
+"""The tables. A change here needs a migration in `migrations/versions`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+from bot.model.tasks import SubjectKey, parse_subject
+
+
+class Moment(TypeDecorator[datetime]):
+    """Seconds since 1970, because SQLite would drop the time zone."""
+
+    impl = Double
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> float | None:
+        return None if value is None else value.timestamp()
+
+    def process_result_value(self, value: float | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else datetime.fromtimestamp(value, UTC)
+
+
+class SubjectText(TypeDecorator[SubjectKey]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: SubjectKey | None, dialect: Dialect) -> str | None:
+        return None if value is None else str(value)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> SubjectKey | None:
+        return parse_subject(value or "")
+
+
+def key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def age(name: str) -> Column[Any]:
+    """Retention deletes the row once this time is older than results are kept."""
+    return Column(name, Moment, nullable=False, info={"age": True})
+
+
+metadata = MetaData()
+
+
+# --- Repositories, the queue and the workers
+
+repositories = Table(
+    "repositories",
+    metadata,
+    key("repo_id", BigInteger),
+    required("installation_id", BigInteger),
+    required("full_name", Text),
+    required("default_branch", Text),
+    required("private", Boolean),
+    required("url", Text),
+    # The last config that was valid.
+    Column("config", LargeBinary),
+    Column("known_since", Moment),
+    # Its data is hidden while this is set, which a suspension does too.
+    Column("removed_at", Moment),
+    # When a removed repository's data is to be deleted.
+    Column("purge_at", Moment),
+)
+
+# What we have acted on: a delivery's GUID, or a name for the state of a run or a pull request.
+receipts = Table("receipts", metadata, key("name", Text), required("received_at", Moment))
+
+# A task is passed over once a look that began after it was asked for has ended.
+looks = Table(
+    "looks",
+    metadata,
+    key("repo_id", BigInteger),
+    key("subject", SubjectText),
+    required("asked", Integer),
+    required("answered", Integer),
+    required("asked_at", Moment),
+    # Tries that began and never ended: the worker died under them.
+    required("unended", Integer),
+    required("failures", Integer),
+    # The one retry that counts.
+    Column("retry_at", Moment),
+    # Set once we have given up. It leads to the failure in our log.
+    Column("reference", Text),
+)
+
+workers = Table("workers", metadata, key("id", Text), required("beat_at", Double))
+
+# When each periodic chore last began, on whichever worker.
+ticks = Table("ticks", metadata, key("name", Text), required("at", Moment))
+
+# Tasks by the bucket of the histogram that their time fell into.
+task_times = Table(
+    "task_times",
+    metadata,
+    key("kind", Text),
+    key("outcome", Text),
+    key("bucket", Integer),
+    required("tasks", BigInteger),
+    required("seconds", Double),
+)
+
+budgets = Table(
+    "budgets",
+    metadata,
+    key("installation_id", BigInteger),
+    required("remaining", Integer),
+    required("allowed", Integer),
+    required("resets_at", Moment),
+)
+
+
+# --- What GitHub cannot tell us later
+
+commits = Table(
+    "commits",
+    metadata,
+    key("repo_id", BigInteger),
+    key("sha", Text),
+    age("first_seen"),
+)
+
+# Every commit that we have seen at the head of a pull request.
+pull_heads = Table(
+    "pull_heads",
+    metadata,
+    key("repo_id", BigInteger),
+    key("sha", Text),
+    key("number", Integer),
+    age("seen_at"),
+)
+
+# Subjects whose baseline run is still going.
+waits = Table(
+    "waits",
+    metadata,
+    key("repo_id", BigInteger),
+    key("run_id", BigInteger),
+    key("subject", SubjectText),
+    age("since"),
+)
+
+# Runs that an event or the API has shown us, which GitHub's filtered lists may lack.
+sightings = Table(
+    "sightings",
+    metadata,
+    key("repo_id", BigInteger),
+    key("run_id", BigInteger),
+    required("sha", Text),
+    required("event", Text),
+    required("branch", Text),
+    required("workflow_id", BigInteger),
+    required("stage", Integer),
+    required("confirmed", Boolean),
+    age("seen_at"),
+    Index("sightings_by_commit", "repo_id", "sha"),
+)
+
+# Small facts that GitHub cannot tell us later, such as the base that a run was started against.
+memos = Table(
+    "memos",
+    metadata,
+    key("repo_id", BigInteger),
+    key("about", Text),
+    required("fact", Text),
+    age("written_at"),
+)
+
+
+# --- Parsed artifacts, diagnoses and reports
+
+# Parsed artifacts. `reading` stands for the options and the readers' version.
+artifacts = Table(
+    "artifacts",
+    metadata,
+    key("repo_id", BigInteger),
+    key("artifact_id", Text),
+    key("reading", Text),
+    required("run_id", BigInteger),
+    required("name", Text),
+    required("created_at", Moment),
+    required("in_bucket", Boolean),
+    required("folder", Text),
+    required("used_at", Moment),
+    Index("artifacts_by_run", "repo_id", "run_id"),
+)
+
+diagnoses = Table(
+    "diagnoses",
+    metadata,
+    key("repo_id", BigInteger),
+    key("job_id", BigInteger),
+    # Stands for the built-in triage rules and the repository's own.
+    required("rules", Text),
+    required("run_id", BigInteger),
+    required("workflow", Text),
+    required("job", Text),
+    required("runner", Text),
+    # The job's `runs-on`.
+    Column("runner_label", Text),
+    required("url", Text),
+    # Set only for a trusted run.
+    Column("branch", Text),
+    age("created_at"),
+    Column("cause", Text),
+    Column("category", Text),
+    required("fingerprint", Text),
+    required("diagnosis", JSON),
+    Column("pytorch_log", JSON),
+    Index("diagnoses_by_fingerprint", "repo_id", "fingerprint"),
+)
+
+reports = Table(
+    "reports",
+    metadata,
+    key("repo_id", BigInteger),
+    # The kind and ref of the task that makes it.
+    key("subject", SubjectText),
+    required("sha", Text),
+    required("branch", Text),
+    Column("pull_request", Integer),
+    Column("run_id", BigInteger),
+    # Every run behind it is trusted, so it belongs in the branch's trends.
+    required("trusted", Boolean),
+    required("state", Text),
+    required("headline", Text),
+    required("comment", Text),
+    required("wants_comment", Boolean),
+    # By suite, the findings and gaps on show, and since when it has been just these.
+    required("concerns", JSON),
+    required("concerns_since", Moment),
+    # By suite and platform, the counts of a parity.
+    required("parity", JSON),
+    required("digest", Text),
+    required("folder", Text),
+    # When its first run was created, or failing that, when we first saw it.
+    required("created_at", Moment),
+    age("updated_at"),
+    # The suites that have archived it, under their names of that time. Retention then spares it.
+    Column("archived", JSON(none_as_null=True)),
+    Index("reports_by_time", "repo_id", "created_at"),
+)
+
+tracking_issues = Table(
+    "tracking_issues",
+    metadata,
+    key("repo_id", BigInteger),
+    key("suite", Text),
+    required("body", Text),
+    # Of the run or commit that it shows, so that a late, older one does not replace it.
+    required("created_at", Moment),
+)
+
+
+# --- What is remembered of trusted runs
+
+# `run` is a run's id, or names an imported entry.
+past_runs = Table(
+    "past_runs",
+    metadata,
+    key("repo_id", BigInteger),
+    key("suite", Text),
+    key("run", Text),
+    required("branch", Text),
+    required("sha", Text),
+    required("url", Text),
+    required("created_at", Moment),
+    # 0 for what was imported, or stored before this was.
+    Column("workflow_id", BigInteger, nullable=False, server_default="0"),
+    # The platforms that have benchmarks and those that have tests.
+    required("measured", JSON),
+    required("tested", JSON),
+    required("has_failures", Boolean),
+    required("versions", JSON),
+    Column("platform_versions", JSON),
+    required("folder", Text),
+    Index("past_runs_by_time", "repo_id", "suite", "branch", "created_at"),
+)
+
+# Runs that history has looked at, with or without finding results.
+visited_runs = Table(
+    "visited_runs",
+    metadata,
+    key("repo_id", BigInteger),
+    key("run_id", BigInteger),
+    required("attempt", Integer),
+    required("had_results", Boolean),
+    age("visited_at"),
+)
+
+# The branches whose history is kept.
+branches = Table("branches", metadata, key("repo_id", BigInteger), key("name", Text))
+
+# Tests that failed and passed on one commit of one of the repository's own pull requests.
+pull_flakes = Table(
+    "pull_flakes",
+    metadata,
+    key("repo_id", BigInteger),
+    key("suite", Text),
+    key("pull_request", Integer),
+    key("sha", Text),
+    # Rows of `FAILURES`.
+    required("failures", JSON),
+    age("seen_at"),
+)
+
+
+# --- Breakages
+
+# A trusted run, with or without results. `folder` is empty where it had nothing to keep.
+run_facts = Table(
+    "run_facts",
+    metadata,
+    key("repo_id", BigInteger),
+    key("suite", Text),
+    key("run_id", BigInteger),
+    required("branch", Text),
+    required("workflow", Text),
+    required("created_at", Moment),
+    required("run", JSON),
+    required("folder", Text),
+    Index("run_facts_by_time", "repo_id", "suite", "branch", "created_at"),
+)
+
+breakages = Table(
+    "breakages",
+    metadata,
+    key("repo_id", BigInteger),
+    key("suite", Text),
+    key("branch", Text),
+    key("id", Text),
+    # Of its last good run, or failing that its first bad one.
+    required("began_at", Moment),
+    Column("ended_at", Moment, info={"age": True}),
+    required("breakage", JSON),
+)
+
+# The statuses that the last derivation looked up, so that the next need not read those runs.
+looked_up = Table(
+    "looked_up",
+    metadata,
+    key("repo_id", BigInteger),
+    key("suite", Text),
+    key("branch", Text),
+    required("folder", Text),
+    age("written_at"),
+)
+
+# Messages for the operator's webhook.
+messages = Table(
+    "messages",
+    metadata,
+    key("repo_id", BigInteger),
+    key("id", Text),
+    required("text", Text),
+    required("sent", Boolean),
+    age("written_at"),
+)
+
+
+# --- What people asked for, and what we started
+
+commands = Table(
+    "commands",
+    metadata,
+    key("repo_id", BigInteger),
+    key("id", Text),
+    required("actor", Text),
+    age("received_at"),
+    # Set once the command has been carried out, and before this is posted.
+    Column("reply", Text),
+)
+
+acceptances = Table(
+    "acceptances",
+    metadata,
+    key("repo_id", BigInteger),
+    key("command_id", Text),
+    key("suite", Text),
+    required("subject", SubjectText),
+    required("who", Text),
+    required("reason", Text),
+    required("concerns", JSON),
+    Column("slowdowns", JSON),
+    age("accepted_at"),
+)
+
+# Runs that we started. The row is written first, and gets its run when that is known.
+# `command_id` holds the purpose, which for `/parity bench` is the command's id.
+dispatches = Table(
+    "dispatches",
+    metadata,
+    key("repo_id", BigInteger),
+    key("command_id", Text),
+    key("workflow", Text),
+    required("sha", Text),
+    required("ref", Text),
+    Column("run_id", BigInteger),
+    age("requested_at"),
+)
+
+# The runs that we started unasked, which count against the day's budget.
+spending = Table(
+    "spending", metadata, key("repo_id", BigInteger), key("purpose", Text), age("spent_at")
+)
+
+# The row is written before GitHub is asked. `attempt` is the run's at that time.
+reruns = Table(
+    "reruns",
+    metadata,
+    key("repo_id", BigInteger),
+    key("run_id", BigInteger),
+    key("attempt", Integer),
+    key("job", Text),
+    required("why", Text),
+    required("state", Text),
+    age("asked_at"),
+)
+
+# `test` stands for the file, class and name.
+quarantines = Table(
+    "quarantines",
+    metadata,
+    key("repo_id", BigInteger),
+    key("test", Text),
+    required("quarantine", JSON),
+    age("until"),
+)
+
+
+# --- What only the dashboard reads
+
+backlogs = Table(
+    "backlogs",
+    metadata,
+    key("repo_id", BigInteger),
+    key("suite", Text),
+    key("branch", Text),
+    key("platform", Text),
+    required("folder", Text),
+    age("updated_at"),
+)
+
+# Every repository that a suite has watched, under its name in lower case.
+watched = Table(
+    "watched",
+    metadata,
+    key("repo_id", BigInteger),
+    key("name", Text),
+    key("watched_id", BigInteger),
+    # When it was last read under this name.
+    required("read_at", Moment),
+)
+
+ended_sessions = Table("ended_sessions", metadata, key("digest", Text), age("ended_at"))
