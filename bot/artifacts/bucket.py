@@ -6,7 +6,7 @@ import obstore
 from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
 
 from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
-from bot.github.progress import StalledError, unless_stalled
+from bot.github.limits import StalledError, unless_stalled
 from bot.model.ci import Artifact
 from bot.store.blobs import open_store
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from gidgethub.apps import get_jwt
 
 from bot.github.errors import RefusedError, UninstalledError
-from bot.github.pace import Pace
+from bot.github.limits import Pace
 from bot.github.transport import Transport
 from bot.model.caching import cached_property
 

@@ -16,7 +16,7 @@ from cachetools import TTLCache
 from github import Github
 from github.Requester import Requester
 
-from bot.github import progress
+from bot.github import limits
 from bot.github.errors import (
     NotFoundError,
     RateLimitedError,
@@ -296,16 +296,14 @@ def _rate_limit_wait(response: Response) -> float | None:
 def _fetch_blob(url: str, target: IO[bytes], most: int, keep_end: bool) -> None:
     """The address is signed, and its host turns down any credentials, even those of a .netrc."""
     try:
-        with requests.get(
-            url, stream=True, timeout=progress.STALL_SECONDS, auth=lambda r: r
-        ) as blob:
+        with requests.get(url, stream=True, timeout=limits.STALL_SECONDS, auth=lambda r: r) as blob:
             if blob.status_code in (404, 410):
                 raise NotFoundError(blob.status_code, "the file is gone")
             if blob.status_code not in (200, 206):
                 raise UnavailableError(f"the download answered {blob.status_code}")
             skip = max(int(blob.headers.get("content-length", 0)) - most, 0) if keep_end else 0
             chunks = iter(partial(blob.raw.read1, _CHUNK_BYTES, decode_content=True), b"")
-            for chunk in progress.unless_stalled(chunks):
+            for chunk in limits.unless_stalled(chunks):
                 target.write(chunk[skip:])
                 skip = max(skip - len(chunk), 0)
                 if target.tell() > most:

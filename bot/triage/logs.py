@@ -6,16 +6,15 @@ import re
 from collections.abc import Sequence, Set
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice, pairwise
+from itertools import dropwhile, islice, pairwise
 from typing import TYPE_CHECKING
 
 from bot.model.diagnosis import NO_OUTPUT, Diagnosis
 from bot.model.masking import mask
 from bot.model.text import as_utf8
 from bot.triage.blame import UNKNOWN, Blame, blame, other_faults
-from bot.triage.crashes import own_frame
 from bot.triage.errors import fingerprint, names_a_server_fault
-from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, sample
+from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, read_lines, sample
 from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes
 from bot.triage.steps import Step, jenkins_stage, outcome
@@ -46,6 +45,17 @@ _CUSTOM_NEXT_STEPS = {
     "code": "Fix the error shown.",
     "unknown": "Read the log from these lines.",
 }
+_STACK_LINES = 400
+# Python's fault handler, gdb and the sanitizers, Go, and Rust. Each lists the innermost first.
+_FRAME = re.compile(
+    r'File "(?P<python>[^"]+)", line \d+ in |#\d+ .*\s(?:at )?(?P<native>\S+\.\w+):\d+'
+    r"|^\s+(?:at )?(?P<other>\S+\.(?:go|rs)):\d+"
+)
+_NOT_OURS = re.compile(
+    r"(?:site|dist)-packages|[/\\][Ll]ib[/\\](?:python|\w+\.py)|^<|^/usr/|^/opt/(?:rocm|conda)|/_deps/"
+    r"|/go/(?:[\d.]+/\w+/)?src/|/pkg/mod/|^/rustc/|\.cargo/|sysdeps/|libsanitizer/|compiler-rt/"
+    r"|^\./nptl/|/bin/pytest$|third[_-]party/"
+)
 
 
 def diagnose(
@@ -114,7 +124,7 @@ def _with_own_frame(shown: list[str], log: bytes, clues: Sequence[Clue], step: S
         c.line.offset for c in clues if c.signal.name == "crash" and c.step == 0 and not c.harmless
     )
     start = next((offset for offset in crashes if offset != _NO_OFFSET), None)
-    if start is None or not (frame := own_frame(log, start, step.end)):
+    if start is None or not (frame := _own_frame(log, start, step.end)):
         return shown
     rest = [line for line in shown if line != frame]
     return [*rest[:_BEFORE_THE_FRAME], frame, *rest[_BEFORE_THE_FRAME:]][:EXCERPT_LINES]
@@ -210,3 +220,13 @@ def _shown(text: str) -> str:
     text = mask(text.encode(errors="replace").decode().expandtabs(4))
     text = text[max(0, len(text) - len(text.lstrip()) - 4) :]
     return text if len(text) <= _SHOWN_WIDTH else text[: _SHOWN_WIDTH - 1] + "…"
+
+
+def _own_frame(log: bytes, crash: int, end: int) -> str | None:
+    """Gives the line of the project's own code in the stack that is announced at `crash`."""
+    lines = [line.text for line in islice(read_lines(log, crash, end), _STACK_LINES)]
+    crashed = list(dropwhile(lambda line: "Current thread" not in line, lines))
+    for line in crashed or lines:
+        if (frame := _FRAME.search(line)) and not _NOT_OURS.search(frame[frame.lastgroup or 0]):
+            return line
+    return None

@@ -3,7 +3,7 @@
 import time
 
 from bot.gather.trust import is_trusted
-from bot.github.caches import KEY_PREFIX, trusted_keys
+from bot.github.from_job import KEY_PREFIX, trusted_keys
 from bot.model.ci import Repository, Run
 from handlers.ci import runner
 from handlers.ci.variables import Job

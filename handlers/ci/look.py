@@ -7,9 +7,8 @@ from pathlib import Path
 
 from bot.config.schema import Config
 from bot.gather.context import LiveConfig
-from bot.github.caches import trusted_keys
 from bot.github.errors import GitHubError
-from bot.github.inside import ActionsFromInside, OwnJob
+from bot.github.from_job import ActionsFromInside, OwnJob, trusted_keys
 from bot.model.notices import UserError
 from bot.store.copy_folder import CopyFolder
 from bot.tasks.ci import look_from_job, withdraw_comment

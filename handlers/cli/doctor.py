@@ -37,8 +37,7 @@ def _survey(repo: str) -> None:
     from bot.github.errors import GitHubError, NotFoundError
     from bot.render.writers.plain import printable
     from handlers.settings import environment
-    from handlers.setup.survey.access import open_repository
-    from handlers.setup.survey.lines import survey
+    from handlers.setup.survey import open_repository, survey
 
     if not re.fullmatch(r"[\w-]+/(?!\.+$)[\w.-]+", repo, re.ASCII):
         raise UserError(f"--repo takes OWNER/NAME, not '{repo}'")

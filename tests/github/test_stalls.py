@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from bot.github import progress
+from bot.github import limits
 from bot.github.transport import Transport
 
 BLOB = bytes(range(256)) * 1024
@@ -67,7 +67,7 @@ def is_slow(stream, over):
     ("how", "tries"), [(stops, 2), (trickles, 2), (breaks_off, 2), (is_slow, 1)]
 )
 def test_the_whole_file_arrives(monkeypatch, how, tries):
-    monkeypatch.setattr(progress, "STALL_SECONDS", 1)
+    monkeypatch.setattr(limits, "STALL_SECONDS", 1)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with server_that_first(how) as (url, asked):
         target = io.BytesIO()

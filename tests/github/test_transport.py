@@ -7,7 +7,7 @@ from bot.github import etags
 from bot.github.actions import Actions
 from bot.github.app import GitHubApp
 from bot.github.errors import RateLimitedError
-from bot.github.pace import Pace
+from bot.github.limits import Pace
 from bot.github.repository import RepoApi
 from bot.model.ci import Check
 from handlers.demo.standin.server import running

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from bot.github.errors import RateLimitedError
-from bot.github.pace import Pace
+from bot.github.limits import Pace
 from handlers.demo.bot_process import free_port
 from handlers.logs import JsonLines
 from tests.support.s3 import s3  # noqa: F401

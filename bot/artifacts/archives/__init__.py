@@ -8,15 +8,16 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.artifacts.archives import zips
 from bot.artifacts.archives.unpacking import (
     FAILURES,
     SNIFFED_BYTES,
+    ZIP_MAGIC,
     SpentError,
     Unpacker,
     clean,
     is_clutter,
     is_wanted,
+    opened_zip,
     pieces_of,
     reason,
     zipped,
@@ -47,9 +48,9 @@ def entries(path: Path, name: str, limits: Limits) -> tuple[list[Entry], list[Ga
         if path.is_dir():
             return _folder_entries(path, limits)
         with path.open("rb") as stream:
-            if not stream.read(4).startswith(zips.MAGIC):
+            if not stream.read(4).startswith(ZIP_MAGIC):
                 return [Entry(name, _cost(path.stat().st_size, limits), path)], []
-            with zips.opened(stream, limits) as archive:
+            with opened_zip(stream, limits) as archive:
                 return [
                     Entry(clean(member.filename), _cost(member.file_size, limits), path, index)
                     for index, member in enumerate(archive.infolist())
@@ -75,7 +76,7 @@ def open_entries(wanted: Iterable[Entry], limits: Limits, budget: int) -> Iterat
                     continue
                 if entry.path not in archives:
                     stream = stack.enter_context(entry.path.open("rb"))
-                    archives[entry.path] = stack.enter_context(zips.opened(stream, limits))
+                    archives[entry.path] = stack.enter_context(opened_zip(stream, limits))
                 archive = archives[entry.path]
                 member = archive.infolist()[entry.member]
                 yield from unpacker.files(entry.name, zipped(archive, member), member.file_size, 1)

@@ -5,9 +5,10 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
-from bot.artifacts.archives import tars, zips
+from bot.artifacts.archives import tars
 from bot.formats.source import File
 from bot.model.limits import MIB, LimitError, Limits, size
 from bot.model.masking import shortened
@@ -29,6 +30,9 @@ FAILURES = (
     tarfile.TarError,
     zlib.error,
 )
+ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_RECORD = b"PK\x01\x02"
+_DIRECTORY_BYTES_A_FILE = 1024
 
 
 class SpentError(Exception):
@@ -80,13 +84,13 @@ class Unpacker:
             raise LimitError(f"not read: archives nested more than {depth} deep")
         elif data.startswith(tars.GZIP_MAGIC):
             yield from self.files(name.removesuffix(".gz"), tars.gunzipped(data), 0, depth + 1)
-        elif data.startswith(zips.MAGIC):
+        elif data.startswith(ZIP_MAGIC):
             yield from self._zip(name, data, depth + 1)
         else:
             yield from self._tar(name, data, depth + 1)
 
     def _zip(self, name: str, data: bytes, depth: int) -> Iterator[File | Gap]:
-        with zips.opened(io.BytesIO(data), self._limits) as archive:
+        with opened_zip(io.BytesIO(data), self._limits) as archive:
             for member in archive.infolist():
                 if is_wanted(member):
                     inner = f"{name}/{clean(member.filename)}"
@@ -114,7 +118,12 @@ def pieces_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 def zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
     """Opened at the first piece, so that a member that does not open costs only itself."""
-    yield from pieces_of(zips.open_member(archive, member))
+    if member.flag_bits & 1:
+        raise LimitError("not read: it is encrypted")
+    # bzip2 and LZMA inflate without bound in one step, whatever size is asked for.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise LimitError("not read: it is compressed with bzip2, LZMA or the like; use deflate")
+    yield from pieces_of(archive.open(member))
 
 
 def is_wanted(member: zipfile.ZipInfo) -> bool:
@@ -139,10 +148,43 @@ def reason(error: BaseException) -> str:
 
 
 def _is_archive(data: bytes) -> bool:
-    return data.startswith((*zips.MAGIC, tars.GZIP_MAGIC)) or tars.is_tar(data)
+    return data.startswith((*ZIP_MAGIC, tars.GZIP_MAGIC)) or tars.is_tar(data)
 
 
 def _is_opaque(name: str, start: bytes) -> bool:
     """Programs, libraries and pictures: the start is enough to pass them over."""
     magic = (b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe", b"!<arch>", b"\x89PNG", b"\xff\xd8\xff")
     return name.lower().endswith(_PACKAGES) or start.startswith(magic)
+
+
+class _ZipStream:
+    """zipfile reads the whole directory in one piece, and makes an object of each record."""
+
+    def __init__(self, stream: IO[bytes], limits: Limits) -> None:
+        self._stream = stream
+        self._limits = limits
+        self.listing = True
+        self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
+
+    def read(self, count: int = -1, /) -> bytes:
+        if not self.listing:
+            return self._stream.read(count)
+        most = max(self._limits.files * _DIRECTORY_BYTES_A_FILE, MIB)
+        if count > most:
+            raise LimitError(f"not read: its list of files is larger than {size(most)}")
+        data = self._stream.read(count)
+        if data.startswith(_RECORD) and data.count(_RECORD) > self._limits.files:
+            raise LimitError(f"not read: it holds more than {self._limits.files:,} files")
+        return data
+
+
+@contextmanager
+def opened_zip(stream: IO[bytes], limits: Limits) -> Iterator[zipfile.ZipFile]:
+    """Gives the zip, whose directory is checked before it is believed."""
+    length, source = stream.seek(0, io.SEEK_END), _ZipStream(stream, limits)
+    with zipfile.ZipFile(source) as archive:
+        source.listing = False
+        # Members that share their bytes would have them inflated again and again.
+        if sum(member.compress_size for member in archive.infolist()) > length:
+            raise zipfile.BadZipFile("its files claim more bytes than it has")
+        yield archive

@@ -1,16 +1,20 @@
-"""Runs as one of their own jobs sees them. Such a run cannot end while we look at it."""
+"""GitHub as a job in a workflow sees it: its own run, and the cache."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
 from bot.github.actions import Actions
+from bot.github.errors import RefusedError
+from bot.github.repository import RepoApi
+from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Job, Run
 
 # A job of this name is taken for one of ours in any workflow, so that two do not await each other.
 _OUR_NAME = "paritybot"
 # The first that a job has is the run's.
 _CONCLUSIONS = {"failure": "failure", "timed_out": "failure", "cancelled": "cancelled"}
+KEY_PREFIX = "paritybot-1-"
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,10 @@ class OwnJob:
 
 @dataclass(frozen=True, kw_only=True)
 class ActionsFromInside(Actions):
-    """Our jobs are left out, and a run in which only they are still going has ended."""
+    """Runs as one of their own jobs sees them. Such a run cannot end while we look at it.
+
+    Our jobs are left out, and a run in which only they are still going has ended.
+    """
 
     own: OwnJob
     # The run to report on: our own, or the one whose end started ours.
@@ -77,3 +84,31 @@ class ActionsFromInside(Actions):
 def _last_part(name: str) -> str:
     """A called workflow's jobs are named after their caller."""
     return name.rpartition(" / ")[2].lower()
+
+
+def trusted_keys(github: RepoApi, own_ref: str) -> list[str]:
+    """Gives the keys of the Actions cache that a job may trust, newest first.
+
+    A pull request can write an entry under any key. GitHub looks in the job's own ref first, and
+    takes any key that starts with the one asked for. So these are the default branch's keys, less
+    those that would restore another's entry.
+    """
+    path, default = f"{github.actions.path}/actions/caches", github.repo.default_branch
+    try:
+        listed = github.api.get(path, key=KEY_PREFIX, sort="created_at", per_page=PAGE_SIZE)
+        # Apart, so that a crowd of others cannot push one of these off the page.
+        own = github.api.get(path, key=KEY_PREFIX, ref=own_ref, per_page=PAGE_SIZE)
+    except RefusedError:
+        return []
+    if own_ref != f"refs/heads/{default}" and own["total_count"]:
+        return []
+    entries = [(entry["key"], entry["ref"]) for entry in listed["actions_caches"]]
+    # Another pull request's entries are out of this job's reach, but a base branch's are not.
+    reachable = [e for e in entries if not e[1].startswith("refs/pull/")]
+    foreign = [key.lower() for key, ref in reachable if ref != f"refs/heads/{default}"]
+    return [
+        key
+        for key, _ in reachable
+        if key.removeprefix(KEY_PREFIX).replace("-", "").isdecimal()
+        if not any(other.startswith(key) for other in foreign)
+    ]
