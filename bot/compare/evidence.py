@@ -8,7 +8,7 @@ import polars as pl
 from bot.config.schema import SuiteConfig
 from bot.model.breakages import Breakage
 from bot.model.ci import Run
-from bot.model.diagnosis import FailedJob, OpenCheck
+from bot.model.diagnosis import Diagnosis, FailedJob, OpenCheck
 from bot.model.findings import Acceptance
 from bot.model.history import NO_HISTORY, History
 from bot.model.manifest import Label
@@ -72,8 +72,8 @@ class JobEvidence:
     job: FailedJob
     id: int = 0
     run: Run | None = None
-    # The fingerprints of its failures on the base.
-    base_errors: frozenset[str] = frozenset()
+    # Its failures on the base.
+    on_base: Sequence[Diagnosis] = ()
     passes_on_base: bool = False
     # Its workflow's latest runs on the base branch, in order: whether it failed just so in each,
     # and whether the run ended green.

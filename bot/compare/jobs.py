@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from bot.compare.blame import Failure, OnBase, Past, blame
 from bot.compare.evidence import JobEvidence
 from bot.compare.tests.flakes import fails_by_chance
 from bot.model.diagnosis import NO_OUTPUT, Diagnosis, FailedJob
@@ -11,6 +12,7 @@ from bot.model.findings import FAILS, Acceptance, waived
 from bot.model.notices import Gap
 from bot.results.names import names_results
 from bot.results.uploading_jobs import UploadingJob
+from bot.triage.errors import log_errors
 
 # These end a test run, so that its report is short.
 _FATAL = ("crash", "timeout", "out of memory", "gpu fault")
@@ -51,11 +53,29 @@ def blamed_jobs(jobs: Sequence[FailedJob], acceptances: Sequence[Acceptance]) ->
 
 def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJob:
     job = evidence.job
-    standing = bool(job.diagnosis.fingerprint) and job.diagnosis.fingerprint in evidence.base_errors
+    diagnosis = job.diagnosis
+    now = Failure(
+        "job",
+        log_errors(diagnosis.excerpt),
+        fault="host" if diagnosis.cause == "infrastructure" else None,
+        has_result=not job.is_unproven,
+        is_status=job.is_status,
+    )
+    # Unlike an excerpt, a fingerprint covers every error in the log.
+    candidates = [
+        Failure("job", log_errors(other.excerpt))
+        for other in evidence.on_base
+        if other.fingerprint and other.fingerprint == diagnosis.fingerprint
+    ]
+    on_base = OnBase("failed" if evidence.on_base else "passed", candidates)
+    reason = blame(
+        now, on_base, Past(evidence.passes_on_base and fails_by_chance(evidence.earlier_runs))
+    )
     return replace(
         job,
-        also_on_base=standing,
-        flaky=not standing and evidence.passes_on_base and fails_by_chance(evidence.earlier_runs),
+        blame=reason,
+        also_on_base=reason in ("unrelated_job", "red_on_base"),
+        flaky=reason == "flaky_job",
         explained=not job.stopped
         and any(_explains(u, evidence) for u in uploaders if u.job.id == evidence.id),
     )
@@ -73,7 +93,7 @@ def _explains(uploader: UploadingJob, evidence: JobEvidence) -> bool:
     if doubtful and not any(name and name in said for name in uploader.failures):
         return False
     # A script may say little, but then it said no more when it failed on the base.
-    if not diagnosis.fingerprint and "" in evidence.base_errors:
+    if not diagnosis.fingerprint and any(not other.fingerprint for other in evidence.on_base):
         return True
     step = uploader.job.failed_step
     if diagnosis.cause == "code":

@@ -148,7 +148,7 @@ def _of_run(
             alike = {run_id for run_id, name in past if _family(name) == _family(job.name)}
             evidence = replace(
                 evidence,
-                base_errors=frozenset(reading.diagnosis.fingerprint for reading in red),
+                on_base=[reading.diagnosis for reading in red],
                 passes_on_base=bool(passing(job)),
                 earlier_runs=[(r.id in alike, r.conclusion == "success") for r in base_runs()]
                 if alike

@@ -91,7 +91,7 @@ def _invalid_workflow(
     )
     # The base excuses no required job that never ran.
     excused = standing and not required
-    return JobEvidence(job, base_errors=frozenset([diagnosis.fingerprint] if excused else ()))
+    return JobEvidence(job, on_base=[diagnosis] if excused else [])
 
 
 def _said(reason: str) -> Diagnosis:

@@ -79,11 +79,11 @@ def failed_checks(
                 optional=matches(config.optional_jobs, check.name),
                 is_status=check.is_status,
             ),
-            base_errors=frozenset(
-                _diagnosis(context, other).fingerprint
+            on_base=[
+                _diagnosis(context, other)
                 for other in on_base
                 if (_family(other.name), other.is_status) == (_family(check.name), check.is_status)
-            ),
+            ],
         )
         for check in failed
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Literal, NamedTuple
 
-from bot.model.findings import Finding, concern_of
+from bot.model.findings import NOTE, REASONS, Finding, concern_of
 from bot.model.notices import Gap, Note
 from bot.model.units import Better, direction, is_time
 
@@ -113,7 +113,8 @@ class Change:
     command: str = ""
     # Why it failed, or what else changed with it. May hold text from the artifact.
     detail: str = ""
-    reason: Reason | None = None
+    # A `Reason`. For a failure, a key of `REASONS` where it is not the usual one for its outcome.
+    reason: str | None = None
     # Measured only so that other variants can be read against it, as the `reference` is.
     yardstick: bool = False
     # The baseline ran on another kind of machine.
@@ -124,6 +125,8 @@ class Change:
     detectable: float | None = None
     # The last runs, oldest first and ending with the head. Kept only for rows that moved.
     recent: tuple[float, ...] = ()
+    # Why it failed on the base, where that is another error.
+    base_detail: str = ""
 
     @property
     def series(self) -> Series:
@@ -171,7 +174,7 @@ class BenchmarkComparison:
     changes: tuple[Change, ...] = ()
     gaps: tuple[Gap, ...] = ()
     notes: tuple[Note, ...] = ()
-    # Failed or wrong, with no baseline to say whether that is new.
+    # Failed or wrong, with no evidence of whose fault that is.
     unexcused: tuple[Change, ...] = ()
     # How many benchmarks worked but have no baseline.
     without_baseline: int = 0
@@ -200,22 +203,36 @@ class BenchmarkComparison:
         moved = (change for change in self.having("changed") if change.change is not None)
         return [change for change in moved if change.better is None and not change.yardstick]
 
+    @property
+    def failures(self) -> dict[str, list[Change]]:
+        """Gives the failing benchmarks by reason, but for those that fail just as on the base."""
+        found: dict[str, list[Change]] = {}
+        for usual, changes in (
+            ("broken", self.having("broken")),
+            ("no_baseline", self.unexcused),
+            ("", self.having("still_failing")),
+        ):
+            for change in changes:
+                if reason := change.reason or usual:
+                    found.setdefault(reason, []).append(change)
+        return found
+
     def findings(self) -> Iterator[Finding]:
         regressed = self.having("regressed")
         slowdown = "slower" if about_speed(regressed) else "regressed"
         for reason, outcome, changes in (
-            ("broken", "broken", self.having("broken")),
+            *((reason, "broken", own) for reason, own in self.failures.items()),
             ("suite_slower" if self.whole_suite else slowdown, "regressed", regressed),
-            ("no_baseline", "broken", self.unexcused),
             ("suspect", "", self.suspects),
             ("undirected", "", self.undirected),
         ):
+            can_be_accepted = REASONS[reason].effect != NOTE
             counted = {change.benchmark: change for change in changes}
             for change in changes:
                 yield Finding(
                     "benchmark",
                     reason,
-                    concern_of(("benchmark", outcome, *change.series)) if outcome else "",
+                    concern_of(("benchmark", outcome, *change.series)) if can_be_accepted else "",
                     count=int(counted[change.benchmark] is change),
                     ratio=change.cost_ratio if outcome == "regressed" else None,
                     noise=change.noise,

@@ -58,6 +58,11 @@ Excuse = Literal["infrastructure", "also on base", "flaky"]
 NOT_READ = "not read"
 # That of one whose log is empty or missing.
 NO_OUTPUT = "no output"
+_REASON_OF_EXCUSE: dict[Excuse | None, str] = {
+    "infrastructure": "infrastructure",
+    "also on base": "unrelated_job",
+    "flaky": "flaky_job",
+}
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,8 @@ class FailedJob:
     """It is a commit status, which has no log."""
     consequence: bool = False
     """It was skipped or cancelled when another job failed through the change's fault."""
+    blame: str = ""
+    """The reason that the rules of blame gave, which is its finding's if the job is required."""
 
     @property
     def reason(self) -> str | None:
@@ -115,14 +122,9 @@ class FailedJob:
             if self.excuse or self.diagnosis.category == NOT_READ:
                 return "unrelated_job" if self.excuse else "unread_job"
             return "optional_job" if self.optional else "unrequired_job"
-        match self.excuse:
-            case "also on base":
-                return "red_on_base" if self.is_status else "unrelated_job"
-            case "infrastructure":
-                return "infrastructure"
-            case "flaky":
-                return "flaky_job"
-        return "no_result" if self.is_unproven else "failed_job"
+        # The flags are all that a report of an earlier release has.
+        unexcused = "no_result" if self.is_unproven else "failed_job"
+        return self.blame or _REASON_OF_EXCUSE.get(self.excuse, unexcused)
 
     @property
     def finding(self) -> Finding | None:

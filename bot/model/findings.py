@@ -36,7 +36,10 @@ class State(StrEnum):
 
 
 class Reason(NamedTuple):
-    """`{n}` in the wording stands for the count, and `{what}` for the findings' details."""
+    """A reason's effect and wording.
+
+    `{n}` stands for the count, `{kind}` for a word such as "test", and `{what}` for the details.
+    """
 
     effect: Effect
     singular: str
@@ -64,7 +67,7 @@ REASONS = {
         "{n} test fails on a platform and passes on the reference",
         "{n} tests fail on a platform and pass on the reference",
     ),
-    "broken": Reason(FAILS, "{n} broken benchmark", "{n} broken benchmarks"),
+    "broken": Reason(FAILS, "{n} broken benchmark", "{n} broken benchmarks", "Broken"),
     "suite_slower": Reason(FAILS, "a slowdown across the benchmark suite"),
     "slower": Reason(FAILS, "{n} slower benchmark", "{n} slower benchmarks"),
     "regressed": Reason(FAILS, "{n} regressed benchmark", "{n} regressed benchmarks"),
@@ -80,8 +83,8 @@ REASONS = {
     "gap": Reason(UNSURE, *_GAP),
     "host_fault": Reason(
         UNSURE,
-        "{n} test failed on a fault of the machine",
-        "{n} tests failed on a fault of the machine",
+        "{n} {kind} failed on a fault of the machine",
+        "{n} {kind}s failed on a fault of the machine",
         "Failed on a fault of the machine",
         ". Run the job again, on another runner if you can.",
     ),
@@ -95,20 +98,20 @@ REASONS = {
     "no_baseline": Reason(
         UNSURE,
         *_NO_BASELINE,
-        "Failing tests",
+        "Failing {kind}s",
         " with no baseline to say whether they are new. A complete run of the base would tell.",
     ),
     "not_reached_on_base": Reason(
-        UNSURE, *_NO_BASELINE, "Failing tests", f" that the base never reached. {_RUN_ON_BASE}"
+        UNSURE, *_NO_BASELINE, "Failing {kind}s", f" that the base never reached. {_RUN_ON_BASE}"
     ),
     "skipped_on_base": Reason(
-        UNSURE, *_NO_BASELINE, "Failing tests", f" that the base skipped. {_RUN_ON_BASE}"
+        UNSURE, *_NO_BASELINE, "Failing {kind}s", f" that the base skipped. {_RUN_ON_BASE}"
     ),
     "history_lost": Reason(
         UNSURE,
         "{n} failure whose history is lost",
         "{n} failures whose history is lost",
-        "Failing tests",
+        "Failing {kind}s",
         " that may be known flakes, since the bot has lost history. Run the job again to see.",
     ),
     "infrastructure": Reason(
@@ -148,8 +151,10 @@ REASONS = {
     "unjudged": Reason(NOTE, "{n} failure", "{n} failures"),
     "fails_differently": Reason(
         NOTE,
-        "{n} test fails differently than on the base",
-        "{n} tests fail differently than on the base",
+        "{n} {kind} fails differently than on the base",
+        "{n} {kind}s fail differently than on the base",
+        "Failing on the base too",
+        ", but with another error",
     ),
     "lost_file_noted": Reason(NOTE, *_LOST_FILE),
     "too_noisy": Reason(
@@ -187,6 +192,8 @@ REASONS = {
     "removed": Reason(NONE, "{n} test removed", "{n} tests removed"),
     "skipped": Reason(NONE, "{n} test newly skipped", "{n} tests newly skipped"),
     "xfailed": Reason(NONE, "{n} test newly expected to fail", "{n} tests newly expected to fail"),
+    "same_on_base": Reason(NONE, ""),
+    "moved": Reason(NONE, ""),
     "waits_for_people": Reason(
         NONE,
         "",

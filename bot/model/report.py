@@ -12,6 +12,7 @@ from bot.model.breakages import Breakage
 from bot.model.caching import cached_property
 from bot.model.diagnosis import FailedJob, OpenCheck
 from bot.model.findings import (
+    NONE,
     REASONS,
     Acceptance,
     Finding,
@@ -43,24 +44,12 @@ TestChange = Literal[
     "added",
     "removed",
 ]
-# What sets a failure apart from the others in its list.
-TestReason = Literal[
-    "fails_differently",
-    "moved",
-    "host_fault",
-    "network",
-    "not_reached_on_base",
-    "skipped_on_base",
-    "quarantined",
-    "flake_failed_again",
-    "history_lost",
-    "expected_to_fail",
-]
 NotRunReason = Literal["stopped_by_a_job", "skipped_by_filter", "skipped_jobs", "not_applicable"]
 CHANGES = pl.Schema(
     {
         **TESTS,
         "change": pl.String(),
+        # What sets it apart from the others in its list. For a failure, a key of `REASONS`.
         "reason": pl.String(),
         "reference_status": STATUS,
         # It no longer runs, or is now expected to fail, and has not merely moved.
@@ -79,11 +68,11 @@ CHANGES = pl.Schema(
     }
 )
 # The reason of a failing test that has none of its own.
-_USUAL_REASONS: dict[TestChange, str] = {
+USUAL_REASONS: dict[TestChange, str] = {
     "new_failures": "new_failure",
     "unexcused": "no_baseline",
     "known_flaky": "known_flake",
-    "still_failing": "",
+    "still_failing": "same_on_base",
 }
 # While more than this is awaited, a report tells only what is wrong, and so seldom changes.
 FEW_AWAITED = 2
@@ -132,7 +121,7 @@ class TestComparison:
     def having(self, change: TestChange) -> pl.DataFrame:
         return self.rows.filter(self.rows["change"] == change)
 
-    def because(self, reason: TestReason) -> pl.DataFrame:
+    def because(self, reason: str) -> pl.DataFrame:
         return self.rows.filter(self.rows["reason"] == reason)
 
     def count(self, change: TestChange) -> int:
@@ -141,7 +130,7 @@ class TestComparison:
     def findings(self) -> Iterator[Finding]:
         lasting = pl.coalesce("lasting_name", "name")
         renamed = pl.when(pl.col("class") == pl.col("name")).then(lasting).otherwise("class")
-        for change, usual in _USUAL_REASONS.items():
+        for change, usual in USUAL_REASONS.items():
             rows = self.having(change).with_columns(pl.col("reason").fill_null(usual))
             if change in ("new_failures", "unexcused"):
                 rows = rows.with_columns(renamed.alias("class"), name=lasting)
@@ -149,7 +138,7 @@ class TestComparison:
                     yield Finding("test", reason, concern_of(tuple(test)))
                 continue
             for reason, count in rows["reason"].value_counts().rows():
-                if reason in REASONS:
+                if REASONS[reason].effect != NONE:
                     waiver: Waiver | None = "quarantine" if reason == "quarantined" else None
                     yield Finding("test", reason, count=count, waived_by=waiver)
         how = pl.when(pl.col("change") == "removed").then("change").otherwise("status")

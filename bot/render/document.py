@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from bot.model.findings import REASONS, Kind
+
 # As many of a table's rows as a comment shows. A writer that wants more asks the table for them.
 COMMENT_ROWS = 12
 
@@ -140,3 +142,9 @@ def table_of(columns: Mapping[str, Callable[[Item], Text]], items: Sequence[Item
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def title_of(reason: str, kind: Kind) -> Paragraph:
+    """Gives the title and the advice that stand above the failures with this reason."""
+    row = REASONS[reason]
+    return Paragraph([Strong(row.title.format(kind=kind)), row.advice])

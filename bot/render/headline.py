@@ -55,7 +55,10 @@ def phrases(findings: Iterable[Finding]) -> list[str]:
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: order.index(finding.reason)):
         reason = REASONS[finding.reason]
-        alike.setdefault((reason.singular, reason.plural), []).append(finding)
+        singular, plural = (
+            words.replace("{kind}", finding.kind) for words in (reason.singular, reason.plural)
+        )
+        alike.setdefault((singular, plural), []).append(finding)
     worded = []
     for (singular, plural), own in alike.items():
         count = sum(finding.count for finding in own)

@@ -7,7 +7,7 @@ only finds the failures that are worth comparing.
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -133,6 +133,9 @@ _ASSERTION = re.compile(
 _OWN_LINES = 3
 
 
+Fault = Literal["host", "network"]
+
+
 @dataclass(frozen=True)
 class Error:
     # With every number and passing detail taken out.
@@ -231,6 +234,33 @@ def same_error(lines: str, *seen: str) -> bool:
     return True
 
 
+def same_errors(errors: Mapping[str, str], seen: Mapping[str, str]) -> bool:
+    """Tells whether a failure that holds several errors, by name, is the one that was seen.
+
+    A name that only one side has does not count, since two excerpts of one log may differ.
+    """
+    return all(same_error(errors[name], seen[name]) for name in errors.keys() & seen.keys())
+
+
+def log_errors(excerpt: Iterable[str]) -> dict[str, str]:
+    """Gives the lines of a job's log as `same_errors` takes them.
+
+    A log is full of counters and commit ids. So of all that a fingerprint sets aside, only what
+    may tell the size of an error is kept.
+    """
+
+    def with_sizes(line: str) -> str:
+        measures = {found.start(2) for found in _MEASURE.finditer(line)}
+
+        def kept(found: re.Match[str]) -> str:
+            is_size = _NUMBER.fullmatch(found[0]) or _BYTES.fullmatch(found[0])
+            return found[0] if is_size or found.start() in measures else "#"
+
+        return _VARYING.sub(kept, line.strip())
+
+    return {_steady(line): with_sizes(line) for line in excerpt}
+
+
 def _telling(text: str) -> list[str]:
     whole = _GO_STACKS.split(text, maxsplit=1)[0].splitlines()
     ends = whole[:_READ_LINES] + whole[_READ_LINES:][-_READ_LINES:]
@@ -288,9 +318,7 @@ def _is_specific(line: str) -> bool:
     return len(words) >= _FEWEST_WORDS or any("_" in word or len(word) >= 9 for word in words)
 
 
-def fault_in(
-    error: str, kind: str | None = None, framework: str | None = None
-) -> Literal["host", "network"] | None:
+def fault_in(error: str, kind: str | None = None, framework: str | None = None) -> Fault | None:
     """`kind` is the exception's type, where the report gives it apart."""
     lines = error.splitlines()
     if any(map(_ASSERTION.search, [kind or "", *lines[:_OWN_LINES]])):

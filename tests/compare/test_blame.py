@@ -1,5 +1,6 @@
 """What may excuse a failure, and what may blame a change for it."""
 
+import json
 import uuid
 
 import pytest
@@ -341,3 +342,31 @@ def test_a_ctest_failure_is_told_by_its_output(compare, ending):
     assert OTHER in other.text
     full = compare(base, ctest("one\ntwo\nthree\nout.bin: No space left on device\nbye", ending))
     assert full.reasons("failing_without_baseline") == ["host_fault"]
+
+
+FULL_DISK = "OSError: [Errno 28] No space left on device"
+
+
+def benchmark(error):
+    row = {"name": "BM_scan", "run_type": "iteration", "iterations": 9, "time_unit": "ns"}
+    row |= {"real_time": 1.0, "cpu_time": 1.0}
+    row |= {"error_occurred": True, "error_message": error} if error else {}
+    return {"bench.json": json.dumps({"context": {"num_cpus": 2}, "benchmarks": [row]})}
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "status", "first_line"),
+    [
+        (None, FULL_DISK, 3, "1 benchmark failed on a fault of the machine"),
+        (BUG, FULL_DISK, 3, "1 benchmark failed on a fault of the machine"),
+        (None, BUG, 1, "1 broken benchmark"),
+        (BUG, BUG, 0, "no slowdown detected"),
+        (BUG, OTHER, 0, "1 benchmark fails differently than on the base"),
+    ],
+)
+def test_a_benchmark_is_blamed_as_a_test_is(compare, before, now, status, first_line):
+    result = compare(benchmark(before), benchmark(now))
+    assert result.status == status
+    assert result.text.partition("\n")[0].endswith(first_line)
+    assert now in result.text
+    assert now in json.dumps(result.json)

@@ -163,3 +163,14 @@ def test_a_script_that_says_as_little_as_on_the_base_is_explained_by_its_tests(b
         finished(run, red)
     bot.settle()
     assert roll_up(pull) == "success"
+
+
+def test_an_error_that_has_grown_grossly_is_not_the_bases(bot, repo):
+    def off_by(size, step):
+        return job_log("./check.sh", f"AssertionError: max abs diff {size} (case {step}/90)")
+
+    run_with(repo.start_run(), check=off_by(0.0001, 7))
+    alike, gross = (pull_with(repo, check=off_by(size, 8)) for size in (0.0003, 9000.5))
+    bot.settle()
+    assert first_line(alike).endswith("1 job failed for unrelated reasons")
+    assert (roll_up(alike), roll_up(gross)) == ("neutral", "failure")

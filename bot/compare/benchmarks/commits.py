@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.doubts import changed_units, unknown_directions
-from bot.compare.benchmarks.outcomes import Speeds, change_of, status_outcome
+from bot.compare.benchmarks.outcomes import Speeds, change_of, judge_failure, status_outcome
 from bot.compare.benchmarks.reference import against_yardsticks, with_reference
 from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, value_in
 from bot.compare.benchmarks.threshold import by_threshold
 from bot.compare.lost_history import without_unproven
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import BenchmarkComparison, Change, Measurement, Pair
+from bot.model.findings import UNSURE
 from bot.model.history import NO_HISTORY, History
 from bot.model.masking import shortened
 from bot.model.notices import Gap, Note, Scope, is_hidden
@@ -41,11 +42,20 @@ def compare_benchmarks(
     pairs = paired(base_rows, head_rows)
     gaps, cut_short = shortfalls(pairs, suite, head_gaps, partial)
 
-    changes, timed, no_baseline = [], [], []
+    changes, timed, unexcused, no_baseline = [], [], [], []
     for pair in pairs:
         place = pair.series[:2]
-        has_baseline = baselined is None or pair.series.platform in baselined
-        if pair.base is None and (not has_baseline or is_hidden(Scope(*place), base_gaps)):
+        has_baseline = pair.base is not None or (
+            (baselined is None or pair.series.platform in baselined)
+            and not is_hidden(Scope(*place), base_gaps)
+        )
+        if fails(pair.head):
+            change, effect = judge_failure(pair, has_baseline)
+            if effect == UNSURE:
+                unexcused.append(change)
+            else:
+                changes.append(change)
+        elif not has_baseline:
             no_baseline.append(pair)
         elif pair.head is None and place in cut_short:
             continue
@@ -70,8 +80,8 @@ def compare_benchmarks(
         changes=tuple(_explained(changes, base, head)),
         gaps=(*gaps, *unknown_directions(changes, suite.threshold), *changed_units(changes)),
         notes=(*_hardware_notes(pairs), *_reference_notes(suite.reference, [*head, *base])),
-        unexcused=tuple(change_of(pair, "broken") for pair in no_baseline if fails(pair.head)),
-        without_baseline=len({pair.series[:5] for pair in no_baseline if not fails(pair.head)}),
+        unexcused=tuple(unexcused),
+        without_baseline=len({pair.series[:5] for pair in no_baseline}),
         threshold=suite.threshold,
         history_runs=speeds.history_runs,
         whole_suite=speeds.whole_suite and _still_whole(speeds.changes, changes),

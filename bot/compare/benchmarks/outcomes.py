@@ -1,11 +1,15 @@
 """From a pair of rows to a Change. Correctness comes before speed."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.rows import fails, relative_change, value_in
 from bot.compare.benchmarks.threshold import plain_outcome
-from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Reason, Series
+from bot.compare.blame import Failure, OnBase, blame
+from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Series
+from bot.model.findings import FAILS, NOTE, REASONS, UNSURE, Effect
+from bot.triage.errors import error_lines, fault_in
 
 
 class Speeds(NamedTuple):
@@ -16,13 +20,31 @@ class Speeds(NamedTuple):
     whole_suite: bool = False
 
 
+def judge_failure(pair: Pair, has_baseline: bool) -> tuple[Change, Effect]:
+    """Gives the change of a benchmark that fails, and the effect of whose fault that is."""
+    _, base, head = pair
+    assert head
+    on_base = OnBase("passed" if base else "added" if has_baseline else "unknown")
+    if base and fails(base):
+        on_base = OnBase("failed", [_failure(base)])
+    reason = blame(_failure(head), on_base)
+    effect = REASONS[reason].effect
+    outcome: Outcome = "broken" if effect in (FAILS, UNSURE) else "still_failing"
+    is_usual = reason in ("broken", "no_baseline", "same_on_base")
+    change = change_of(pair, outcome, None if is_usual else reason)
+    return replace(change, base_detail=base.detail if base and effect == NOTE else ""), effect
+
+
+def _failure(row: Measurement) -> Failure:
+    lines = error_lines(row.detail, None)
+    return Failure("benchmark", {"": lines}, row.status, fault_in(lines))
+
+
 def status_outcome(pair: Pair) -> Outcome | None:
-    """The outcome, unless both sides have values to compare."""
+    """Gives the outcome of a pair that does not fail now, unless it has two values to compare."""
     _, base, head = pair
     if head is None:
         return "removed"
-    if fails(head):
-        return "still_failing" if fails(base) else "broken"
     if base is None:
         return "added"
     had_value = value_in(base.unit, base) is not None
@@ -38,7 +60,7 @@ def _is_rewritten(pair: Pair) -> bool:
     return len(versions) > 1
 
 
-def change_of(pair: Pair, outcome: Outcome, reason: Reason | None = None) -> Change:
+def change_of(pair: Pair, outcome: Outcome, reason: str | None = None) -> Change:
     """Only a row that worked has a value here, so a wrong answer is never a speed-up."""
     series, base, head = pair
     rows = [row for row in (head, base) if row]

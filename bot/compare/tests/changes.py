@@ -6,7 +6,7 @@ import polars as pl
 
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.join import joined
-from bot.compare.tests.blame import judge_failures
+from bot.compare.tests.failures import judge_failures
 from bot.compare.tests.lost import executed, lost_files, lost_tests, moved_away
 from bot.compare.tests.moves import with_moves_paired
 from bot.compare.tests.sources import source, within

@@ -59,6 +59,7 @@ def compare_json(suite: SuiteReport) -> Json:
             for key, changes in _TEST_LISTS.items()
         },
         "benchmarks": [change_json(change) for change in suite.benchmarks.changes],
+        "unexcused_benchmarks": [change_json(change) for change in suite.benchmarks.unexcused],
         "versions": [version_json(version) for version in suite.versions],
         **_notices(suite.gaps, suite.notes),
     }

@@ -51,7 +51,8 @@ def tally(comparison: BenchmarkComparison) -> Paragraph:
     }
     parts = [f"{count:,} {words.get(outcome, outcome)}" for outcome, count in counts.items()]
     if comparison.unexcused:
-        parts.append(f"{len(once_each(comparison.unexcused)):,} failing with no baseline")
+        why = "" if any(change.reason for change in comparison.unexcused) else " with no baseline"
+        parts.append(f"{len(once_each(comparison.unexcused)):,} failing{why}")
     if comparison.without_baseline:
         parts.append(f"{comparison.without_baseline:,} measured with no baseline")
     means = main_means([change for change in comparison.changes if not change.yardstick])

@@ -15,6 +15,7 @@ from bot.render.document import (
     Text,
     counted,
     joined,
+    title_of,
 )
 from bot.render.sections.benchmark_cells import (
     Column,
@@ -82,13 +83,13 @@ def benchmark_blocks(
 
 
 def _failures(comparison: BenchmarkComparison, labels: Labels) -> Iterator[Block]:
-    for title, changes in (
-        ("Broken", comparison.having("broken")),
-        ("Failing, with no baseline to say since when", list(comparison.unexcused)),
-    ):
-        if changes:
-            yield Paragraph(Strong(title))
-            yield table(labels.columns("metric") | {"Problem": problem}, once_each(changes))
+    for reason, changes in comparison.failures.items():
+        yield title_of(reason, "benchmark")
+        errors: dict[str, Column] = {
+            "On the base": lambda c: Code(c.base_detail),
+            "Problem": problem,
+        }
+        yield table(labels.columns("metric") | errors, once_each(changes))
 
 
 def _slower(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iterator[Block]:
@@ -195,7 +196,8 @@ def _came_and_went(comparison: BenchmarkComparison, labels: Labels, full: bool) 
     for outcome, words, columns in sections if full else sections[:2]:
         changes = comparison.having(outcome)
         if outcome == "still_failing":
-            changes, columns = once_each(changes), labels.columns("metric") | columns
+            changes = once_each(change for change in changes if not change.reason)
+            columns = labels.columns("metric") | columns
         else:
             columns = labels.columns() | columns
         if changes:

@@ -18,6 +18,7 @@ from bot.render.document import (
     Text,
     counted,
     joined,
+    title_of,
 )
 from bot.render.sections import test_cells as cells
 from bot.render.sections.test_commands import command_blocks
@@ -51,9 +52,9 @@ def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
             )
         )
     unexcused = tests.having("unexcused").with_columns(pl.col("reason").fill_null("no_baseline"))
-    for name, reason in REASONS.items() if unexcused.height else ():
+    for name in REASONS if unexcused.height else ():
         if (rows := unexcused.filter(pl.col("reason") == name)).height:
-            blocks.append(Paragraph([Strong(reason.title), reason.advice]))
+            blocks.append(title_of(name, "test"))
             blocks.append(cells.rows_table(columns, rows))
     if (rows := tests.because("fails_differently")).height:
         both = {
@@ -63,7 +64,7 @@ def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
             "Now": cells.error,
         }
         blocks += [
-            Paragraph([Strong("Failing on the base too"), ", but with another error"]),
+            title_of("fails_differently", "test"),
             cells.rows_table(both, rows),
         ]
     failures = pl.concat([tests.having("new_failures"), tests.having("unexcused"), rows])
