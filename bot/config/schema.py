@@ -18,8 +18,8 @@ from pydantic import (
 )
 
 from bot.model.ci import Run
+from bot.model.findings import RerunReason
 from bot.model.globs import check_glob, matches
-from bot.model.reruns import RerunReason
 from bot.model.units import Better
 
 DEFAULT_SUITES = ("tests", "benchmarks")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Literal, NamedTuple
 
-from bot.model.findings import NOTE, REASONS, Finding, concern_of
+from bot.model.findings import NOTE, REASONS, Finding, key_of
 from bot.model.notices import Gap, Note
 from bot.model.units import Better, direction, is_time
 
@@ -145,6 +145,14 @@ class Change:
         return self.head / self.base if self.better == "lower" else self.base / self.head
 
     @property
+    def may_be_a_spike(self) -> bool:
+        """Tells whether it is a noisy benchmark's slowdown that only one attempt has shown.
+
+        One attempt cannot tell a record spike from a slowdown, and most false alarms are those.
+        """
+        return self.outcome == "regressed" and bool(self.noise) and self.reason != "confirmed"
+
+    @property
     def is_speed(self) -> bool:
         """Whether worse means slower. More memory is worse, but it is not slower."""
         named = any(word in self.metric.lower() for word in _SPEED_METRICS)
@@ -220,22 +228,23 @@ class BenchmarkComparison:
     def findings(self) -> Iterator[Finding]:
         regressed = self.having("regressed")
         slowdown = "slower" if about_speed(regressed) else "regressed"
-        for reason, outcome, changes in (
-            *((reason, "broken", own) for reason, own in self.failures.items()),
-            ("suite_slower" if self.whole_suite else slowdown, "regressed", regressed),
+        for reason, kind, changes in (
+            *((reason, "benchmark", own) for reason, own in self.failures.items()),
+            ("suite_slower" if self.whole_suite else slowdown, "slowdown", regressed),
             ("suspect", "", self.suspects),
             ("undirected", "", self.undirected),
         ):
-            can_be_accepted = REASONS[reason].effect != NOTE
-            counted = {change.benchmark: change for change in changes}
+            row, counted = REASONS[reason], {change.benchmark: change for change in changes}
             for change in changes:
                 yield Finding(
                     "benchmark",
                     reason,
-                    concern_of(("benchmark", outcome, *change.series)) if can_be_accepted else "",
+                    "" if row.effect == NOTE else key_of(kind, change.series),
                     count=int(counted[change.benchmark] is change),
-                    ratio=change.cost_ratio if outcome == "regressed" else None,
+                    ratio=change.cost_ratio if kind == "slowdown" else None,
                     noise=change.noise,
+                    rerun="suspects" if change.may_be_a_spike else row.rerun,
+                    item=(change.platform, change.name),
                 )
         limits = [change.detectable for change in self.changes if change.detectable is not None]
         if limits and median(limits) > _BLIND_ABOVE:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from bot.model.findings import Finding, concern_of
+from bot.model.findings import REASONS, Finding, key_of
 
 LogStatus = Literal["FAILED", "FAILED_CONSISTENTLY", "RUNNING"]
 
@@ -130,8 +130,8 @@ class FailedJob:
     def finding(self) -> Finding | None:
         if self.reason is None:
             return None
-        finding = Finding("job", self.reason)
-        key = concern_of(("job", self.workflow, self.name, self.diagnosis.fingerprint))
+        finding = Finding("job", self.reason, rerun=REASONS[self.blame or self.reason].rerun)
+        key = key_of("job", (self.workflow, self.name, self.diagnosis.fingerprint))
         return replace(finding, key=key) if finding.blocks else finding
 
     @property
@@ -167,7 +167,7 @@ class OpenCheck:
     @property
     def finding(self) -> Finding:
         finding = Finding("job", self.reason)
-        return replace(finding, key=concern_of(("check", self.name))) if finding.blocks else finding
+        return replace(finding, key=key_of("check", [self.name])) if finding.blocks else finding
 
 
 @dataclass(frozen=True)

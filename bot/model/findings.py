@@ -10,10 +10,18 @@ from typing import Literal, NamedTuple
 JOBS = "jobs"
 # An accepted slowdown has grown once it is this many times its noise worse, and at least so much.
 _NOISES_OF_GROWTH, _LEAST_GROWTH = 3, 0.05
+_KEY_PREFIXES = {
+    "test": (),
+    "benchmark": ("benchmark", "broken"),
+    "slowdown": ("benchmark", "regressed"),
+}
 
 Kind = Literal["test", "parity", "benchmark", "job", "gap"]
 Waiver = Literal["acceptance", "quarantine", "advisory"]
 Verdict = Literal["clean", "findings", "incomplete"]
+RerunReason = Literal["infrastructure", "flaky", "suspects"]
+# `asked` is written before GitHub is, so it may or may not have been heard.
+RerunState = Literal["wanted", "asked", "started", "refused", "no permission", "no budget"]
 
 
 class Effect(StrEnum):
@@ -47,6 +55,8 @@ class Reason(NamedTuple):
     # What stands above such findings in the comment.
     title: str = ""
     advice: str = ""
+    # The word of the `rerun` setting that has such a finding's job run again.
+    rerun: RerunReason | None = None
 
 
 FAILS, UNSURE, NOTE, NONE = Effect
@@ -87,6 +97,7 @@ REASONS = {
         "{n} {kind}s failed on a fault of the machine",
         "Failed on a fault of the machine",
         ". Run the job again, on another runner if you can.",
+        rerun="infrastructure",
     ),
     "flake_failed_again": Reason(
         UNSURE,
@@ -118,8 +129,9 @@ REASONS = {
         UNSURE,
         "{n} job failed on a fault of the infrastructure",
         "{n} jobs failed on a fault of the infrastructure",
+        rerun="infrastructure",
     ),
-    "flaky_job": Reason(UNSURE, "{n} flaky job failed", "{n} flaky jobs failed"),
+    "flaky_job": Reason(UNSURE, "{n} flaky job failed", "{n} flaky jobs failed", rerun="flaky"),
     "red_on_base": Reason(
         UNSURE, "{n} status is red on the base too", "{n} statuses are red on the base too"
     ),
@@ -140,13 +152,20 @@ REASONS = {
     ),
     "unrequired_job": Reason(NOTE, *_FAILED_JOB),
     "skipped_by_filter": Reason(NOTE, "the {what} did not run for this change"),
-    "suspect": Reason(NOTE, "{n} benchmark is worth a re-run", "{n} benchmarks are worth a re-run"),
+    "suspect": Reason(
+        NOTE,
+        "{n} benchmark is worth a re-run",
+        "{n} benchmarks are worth a re-run",
+        rerun="suspects",
+    ),
     "undirected": Reason(
         NOTE,
         "{n} benchmark moved, for better or worse",
         "{n} benchmarks moved, for better or worse",
     ),
-    "known_flake": Reason(NOTE, "{n} known-flaky failure", "{n} known-flaky failures"),
+    "known_flake": Reason(
+        NOTE, "{n} known-flaky failure", "{n} known-flaky failures", rerun="flaky"
+    ),
     "quarantined": Reason(NOTE, "{n} failure in quarantine", "{n} failures in quarantine"),
     "unjudged": Reason(NOTE, "{n} failure", "{n} failures"),
     "fails_differently": Reason(
@@ -203,6 +222,19 @@ REASONS = {
 }
 
 
+@dataclass(frozen=True)
+class Rerun:
+    """A job that is run again unasked, to settle a finding."""
+
+    run_id: int
+    # The attempt that gave the finding.
+    attempt: int
+    job: str
+    why: RerunReason
+    state: RerunState = "wanted"
+    job_id: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     kind: Kind
@@ -219,6 +251,12 @@ class Finding:
     # For a slowdown: how many times its baseline it is, and its usual noise.
     ratio: float | None = None
     noise: float | None = None
+    # Set where running a job again could settle it.
+    rerun: RerunReason | None = None
+    # The platform and name of its test or benchmark.
+    item: tuple[str, str] = ("", "")
+    # That job. A report does not keep which jobs wrote its results, so `with_jobs` fills this in.
+    job: Rerun | None = None
 
     @property
     def own_effect(self) -> Effect:
@@ -256,6 +294,11 @@ class Acceptance:
 def concern_of(concern: tuple[str, ...]) -> str:
     """The key of a finding. Acceptances are stored by it."""
     return hashlib.sha256("\0".join(concern).encode(errors="replace")).hexdigest()[:20]
+
+
+def key_of(kind: str, identity: Sequence[str]) -> str:
+    """Gives the key of a finding about one test, benchmark, slowdown, disagreement or job."""
+    return concern_of((*_KEY_PREFIXES.get(kind, (kind,)), *identity))
 
 
 def waived(finding: Finding, acceptances: Sequence[Acceptance], advisory: bool = False) -> Finding:

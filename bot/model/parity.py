@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from bot.model.caching import cached_property
-from bot.model.findings import Finding, concern_of
+from bot.model.findings import Finding, key_of
 from bot.model.notices import Gap
 from bot.model.stored import Frame, LargeFrame, collected
 from bot.model.tests import ABSENT, FAILING, KEY, failing
@@ -149,6 +149,6 @@ class Parity:
             )
             reason = "new_disagreement" if has_base else "fails_only_here"
             for test in rows.select(KEY).rows():
-                yield Finding("parity", reason, concern_of(("parity", side.platform, *test)))
+                yield Finding("parity", reason, key_of("parity", (side.platform, *test)))
             if not has_base and side.overall.failures > rows.height:
                 yield Finding("parity", "unjudged", count=side.overall.failures - rows.height)

@@ -13,13 +13,16 @@ from bot.model.caching import cached_property
 from bot.model.diagnosis import FailedJob, OpenCheck
 from bot.model.findings import (
     NONE,
+    NOTE,
     REASONS,
     Acceptance,
     Finding,
+    Rerun,
     State,
     Verdict,
     Waiver,
     concern_of,
+    key_of,
     state_of,
     verdict_of,
     waived,
@@ -27,10 +30,9 @@ from bot.model.findings import (
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity
 from bot.model.quarantine import Quarantine
-from bot.model.reruns import Rerun
 from bot.model.results import JobLog
 from bot.model.stored import Frame
-from bot.model.tests import IDENTITY, KEY, STATUS, TESTS
+from bot.model.tests import KEY, STATUS, TESTS
 
 TestChange = Literal[
     "new_failures",
@@ -128,19 +130,22 @@ class TestComparison:
         return int((self.changes["change"] == change).sum())
 
     def findings(self) -> Iterator[Finding]:
-        lasting = pl.coalesce("lasting_name", "name")
-        renamed = pl.when(pl.col("class") == pl.col("name")).then(lasting).otherwise("class")
-        for change, usual in USUAL_REASONS.items():
-            rows = self.having(change).with_columns(pl.col("reason").fill_null(usual))
-            if change in ("new_failures", "unexcused"):
-                rows = rows.with_columns(renamed.alias("class"), name=lasting)
-                for reason, *test in rows.select("reason", *IDENTITY).rows():
-                    yield Finding("test", reason, concern_of(tuple(test)))
-                continue
-            for reason, count in rows["reason"].value_counts().rows():
-                if REASONS[reason].effect != NONE:
-                    waiver: Waiver | None = "quarantine" if reason == "quarantined" else None
-                    yield Finding("test", reason, count=count, waived_by=waiver)
+        stable = pl.coalesce("lasting_name", "name")
+        renamed = pl.when(pl.col("class") == pl.col("name")).then(stable).otherwise("class")
+        told = [name for name, reason in REASONS.items() if reason.effect != NONE]
+        usual = pl.col("change").replace_strict(USUAL_REASONS, default=None)
+        failures = self.rows.with_columns(pl.col("reason").fill_null(usual))
+        for reason, name, *test in (
+            failures.filter(pl.col("reason").is_in(told))
+            .select("reason", "name", "platform", "group", "file", renamed.alias("class"), stable)
+            .rows()
+        ):
+            row = REASONS[reason]
+            key = "" if row.effect == NOTE else key_of("test", test)
+            waiver: Waiver | None = "quarantine" if reason == "quarantined" else None
+            yield Finding(
+                "test", reason, key, waived_by=waiver, rerun=row.rerun, item=(test[0], name)
+            )
         how = pl.when(pl.col("change") == "removed").then("change").otherwise("status")
         off = self.rows.filter("switched_off").select(*KEY, how=how.cast(pl.String)).unique()
         for reason, count in off["how"].value_counts().rows():

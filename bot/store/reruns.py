@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from bot.model.reruns import Rerun
+from bot.model.findings import Rerun
 from bot.store.database import Database
 from bot.store.tables import reruns
 

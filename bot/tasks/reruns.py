@@ -9,8 +9,8 @@ from bot.compare.reruns import worth_rerunning
 from bot.gather.target import Target
 from bot.github.errors import RefusedError
 from bot.model.ci import Run
+from bot.model.findings import Rerun, RerunState
 from bot.model.report import Report
-from bot.model.reruns import Rerun, RerunState
 from bot.results.attempts import RunListing
 from bot.tasks.budget import spend
 from bot.tasks.context import TaskContext

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from bot.compare.benchmarks import compare_benchmarks
 from bot.compare.benchmarks.matrix import cost_matrix
-from bot.compare.benchmarks.unsettled import unsettled
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Measurement
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
@@ -96,14 +95,18 @@ def test_another_attempt_clears_a_spike_and_confirms_a_slowdown():
     assert result.worse[0].reason == "confirmed"
 
 
+def unsettled(comparison):
+    return [finding.item[1] for finding in comparison.findings() if finding.rerun]
+
+
 def test_a_slowdown_seen_once_is_unsettled_until_its_job_runs_again():
     *past, first, second = suite_runs()
     first = scaled(first, steady0=1.3, steady1=1.3)
-    assert [c.name for c in unsettled(compare([*past, first]))] == ["steady0", "steady1"]
+    assert unsettled(compare([*past, first])) == ["steady0", "steady1"]
     head = scaled(second[:1], steady0=1.3) + first[1:]
     result = compare([*past, head], earlier_attempts=[first[:1]])
     assert moved(result) == {"steady0": "regressed", "steady1": "regressed"}
-    assert [c.name for c in unsettled(result)] == ["steady1"]
+    assert unsettled(result) == ["steady1"]
 
 
 def test_a_last_attempt_on_a_fast_machine_neither_clears_nor_shows_a_gain():

@@ -1,5 +1,7 @@
 """Doubts that the bot settles by running a job again."""
 
+import json
+
 import pytest
 
 from bot.github.errors import UnavailableError
@@ -93,6 +95,14 @@ def test_a_host_fault_inside_a_test_is_run_again(bot, repo):
     attempt(run, GREEN, test="")
     bot.settle()
     assert (run.restarts, roll_up(pull)) == ([["test"]], "success")
+
+
+def test_a_host_fault_inside_a_benchmark_is_run_again(bot, repo):
+    row = {"name": "sort", "error_occurred": True, "error_message": "No space left on device"}
+    full = {"bench.json": json.dumps({"context": {"num_cpus": 2}, "benchmarks": [row]})}
+    _, run = start(repo, GREEN | {"bench": full}, test="", bench="")
+    bot.settle()
+    assert run.restarts == [["bench"]]
 
 
 @pytest.mark.parametrize(("again", "state"), [(GREEN, "success"), (RED, "action_required")])

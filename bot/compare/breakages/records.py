@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.model.breakages import BranchRun, Breakage, Ending, Part
-from bot.model.findings import concern_of
+from bot.model.findings import key_of
 from bot.model.stored import digest
 from bot.model.tasks import SubjectKey
 
@@ -74,12 +74,7 @@ def shown_on(
 
 def concern(part: Part) -> str:
     """Its name among a report's findings."""
-    prefix = {
-        "test": (),
-        "benchmark": ("benchmark", "broken"),
-        "slowdown": ("benchmark", "regressed"),
-    }.get(part.kind, (part.kind,))
-    return concern_of((*prefix, *part.key))
+    return key_of(part.kind, part.key)
 
 
 def subject_of(run: BranchRun) -> SubjectKey:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.model.reruns import Rerun, RerunReason, RerunState
+from bot.model.findings import Rerun, RerunReason, RerunState
 from bot.render.document import Block, Code, Paragraph, Span, Strong, joined
 
 _NAMED_JOBS = 6
