@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from bot.formats.fields import storable
 from bot.model.masking import mask, shortened, splits_secret
+from bot.model.text import colour_codes
 
 Column = list[str | None]
 # What it means when a name stands twice. `unclear` is a retry only within one suite, and only
@@ -18,7 +19,7 @@ _MAX_TEXT = 16_000
 # A class may be written once and stand in any number of tests.
 _LONGEST_NAME = 2000
 # pytest spells the escape character as "#x1B".
-_COLOUR = re.compile(r"(?:\x1b|#x1B)\[[0-9;]{0,40}m")
+_COLOUR = re.compile(colour_codes("#x1B"))
 
 
 class Outcome(NamedTuple):
@@ -141,7 +142,7 @@ def amount(value: Any, divisor: float = 1) -> float | None:
 
 
 def clipped(text: str) -> str:
-    if "[" in text:
+    if "\x1b" in text or "#x1B" in text:
         text = _COLOUR.sub("", text)
     if len(text) <= _MAX_TEXT:
         return text

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from bot.model.limits import LimitError, Limits, check_count
-from bot.model.text import decode
+from bot.model.text import colour_codes, decode
 
 _PROLOG = re.compile(r"\s*(?:<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[[^\]]*\])?\s*>)", re.DOTALL)
 _ROOT = re.compile(r"\s*<(?:[\w.-]{1,60}:)?([\w.-]{1,60})")
@@ -23,7 +23,7 @@ _ENDS_EARLY = {
 }
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding=["']([\w.-]{1,40})["']""")
 _DECLARATION = re.compile(r"\A<\?xml[^>]{0,200}\?>")
-_COLOUR = re.compile(r"(?:\x1b|&#0*27;|&#[xX]0*1[bB];)\[[0-9;?]{0,40}[A-Za-z]")
+_COLOUR = re.compile(colour_codes("&#0*27;", "&#[xX]0*1[bB];"))
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
 _REFERENCE = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});)?")
 _CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)

@@ -1,4 +1,8 @@
-"""Bytes as text."""
+"""Bytes as text, and the codes that colour it.
+
+A library that guesses encodings will not do here. Logs are cut off mid-character and hold stray
+bytes, which makes it refuse UTF-16 and take UTF-8 for cp1252, and it reads `5 µs` as UTF-16.
+"""
 
 import codecs
 
@@ -11,8 +15,15 @@ _MARKS = (
 _SNIFFED_BYTES = 512
 
 
+def colour_codes(*spellings: str) -> str:
+    """Gives the pattern of a terminal's codes. `spellings` are patterns that stand for ESC."""
+    escape = "|".join([r"\x1b", *spellings])
+    # Stricter than a terminal, so that a code which was cut short takes no `</tag` with it.
+    return rf"(?:{escape})(?:\[[0-9:;=>?]{{0,40}}[ !$]?[@A-Za-z~]|[()][A-Z0-9])"
+
+
 def wide_encoding(data: bytes) -> str | None:
-    """The UTF-16 or UTF-32 that the bytes are in, with or without a byte-order mark."""
+    """Gives the UTF-16 or UTF-32 that the bytes are in, with or without a byte-order mark."""
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
@@ -24,17 +35,22 @@ def wide_encoding(data: bytes) -> str | None:
 
 
 def as_utf8(data: bytes) -> bytes:
-    """For logs, which are searched as bytes. Only UTF-16 and UTF-32 are converted."""
+    """Gives bytes that can be searched as ASCII. Only UTF-16 and UTF-32 are converted."""
     encoding = wide_encoding(data)
     return data.decode(encoding, "replace").encode() if encoding else data
 
 
 def decode(data: bytes, legacy: str = "cp1252") -> str:
-    """Trust the bytes over any declaration. `legacy` is for a file that is not UTF-8 at all."""
+    """Gives the text in the encoding that the bytes show, whatever the file declares."""
     if encoding := wide_encoding(data):
         return data.decode(encoding, "replace").lstrip("\ufeff")
+    return decode_narrow(data, legacy).lstrip("\ufeff")
+
+
+def decode_narrow(data: bytes, legacy: str = "cp1252") -> str:
+    """Gives the text of UTF-8, even if it is damaged, or else of the `legacy` encoding."""
     try:
-        return data.decode().lstrip("\ufeff")
+        return data.decode()
     except UnicodeDecodeError:
         has_real_utf8 = not data.decode("utf-8", "ignore").isascii()
-        return data.decode("utf-8" if has_real_utf8 else legacy, "replace").lstrip("\ufeff")
+        return data.decode("utf-8" if has_real_utf8 else legacy, "replace")

@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import Literal
 
 from bot.model.masking import shortened
+from bot.model.text import colour_codes
 from bot.triage.lines import clean
 from bot.triage.rules import causes
 
@@ -29,7 +30,7 @@ _ONLY_A_PLACE = re.compile(
     r"collection failure|thread '.*' (\(\d+\) )?panicked at \S+|\S+\.[cm]?[jt]sx?:\d+:\d+ .*"
 )
 _GO_STACKS = re.compile(r"\n\s*goroutine \d+ ")
-_COLOUR = re.compile(r"(?:\x1b|#x1B)\[[\d;]*m")
+_COLOUR = re.compile(colour_codes("#x1B"))
 _FRAME = re.compile(
     r'at \S.*(\)|:\d+)$|File ".*", line \d|Traceback \('
     r"|=== (RUN|CONT|PAUSE|NAME)|--- FAIL|\.\.\. \d+ more$|(> *)?\d+ \||[\W_]*$"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from bot.model.text import colour_codes, decode_narrow
 from bot.triage.rules import sieve
 
 TAIL_LINES = 2500
@@ -16,9 +17,7 @@ _LONGEST_LINE = 1000
 _REDRAWN_BYTES = 4000
 
 # Some saved logs spell the escape character as "^[".
-_UNSEEN = re.compile(
-    r"(?:\x1b|\^\[)(?:\[[0-?]*[ -/]*[@-~]|[()][A-Z0-9])|[\x00-\x08\x0b-\x1f\x7f\ufeff]"
-)
+_UNSEEN = re.compile(colour_codes(r"\^\[") + r"|[\x00-\x08\x0b-\x1f\x7f\ufeff]")
 _PREFIX = re.compile(
     r"(?:(?:[^\t]*\t[^\t]*\t)?\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?)?(?:##\[(error|warning|notice)\])?"
 )
@@ -76,12 +75,7 @@ def read_lines(log: bytes, start: int, end: int) -> Iterator[Line]:
 
 
 def clean(raw: bytes, offset: int = 0) -> Line:
-    try:
-        text = raw.decode()
-    except UnicodeDecodeError:
-        is_utf8 = not raw.decode("utf-8", "ignore").isascii()
-        text = raw.decode("utf-8" if is_utf8 else "cp1252", "replace")
-    red = False
+    text, red = decode_narrow(raw), False
     if not text.isprintable() or "^[" in text:
         text, red = _UNSEEN.sub("", text), _RED.search(raw) is not None
     prefix = _PREFIX.match(text)

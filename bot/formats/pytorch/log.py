@@ -13,7 +13,7 @@ from bot.formats.source import Source
 from bot.model.diagnosis import LogFailure, LogFlake, LogStatus, PytorchLog
 from bot.model.limits import LimitError
 from bot.model.masking import shortened
-from bot.model.text import as_utf8
+from bot.model.text import as_utf8, colour_codes
 
 _SIGNS = {
     "TIMEOUT": r"Command took >\d+min|Got exit code 124\b|TIMED OUT: ",
@@ -52,7 +52,9 @@ _RECOGNISED = re2.compile(
     r"|test\w* \d+/\d+ failed!|FAILED CONSISTENTLY: |The following tests failed (?:consis|and then)"
     r"|stepcurrent: (?:skipping|Cannot find|previously)|No stepcurrent file|Command took >\d+min"
 )
-_PREFIX = re.compile(r"\x1b\[[0-9;]*m|^\ufeff?(?:[^\t]*\t[^\t]*\t)?\[?\d{4}-[\d-]+T[\d:.]+Z\]? ?")
+_PREFIX = re.compile(
+    colour_codes() + r"|^\ufeff?(?:[^\t]*\t[^\t]*\t)?\[?\d{4}-[\d-]+T[\d:.]+Z\]? ?"
+)
 _NODE = re.compile(r"(?<![\w./-])([\w./-]+)\.py::((?:\w+::)*)([^\s'\"\[,]+(?:\[[^\]]*\])?)")
 _TIME = re.compile(rb"^(?:\xef\xbb\xbf)?\[?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?)Z", re.M)
 _ERROR = re.compile(r"(?:E +)?((?:\w+\.)*\w*(?:Error|Exception): .*)")

@@ -3,8 +3,9 @@
 import re
 
 from bot.model.masking import mask
+from bot.model.text import colour_codes
 
-_COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_COLOUR = re.compile(colour_codes())
 # Control characters, lone surrogates, and the marks that reverse the direction of text.
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _BREAK = re.compile(r"[\t\n\r\x0b\x0c\x85\u2028\u2029]+")

@@ -220,4 +220,4 @@ def _described(status: str, flaky: bool, children: list[Child]) -> Outcome:
     return Outcome(status, flaky, first.get("type"), message and clipped(message), text or None)
 
 
-FORMAT = Format("JUnit", 3, lambda source: source.is_xml, read)
+FORMAT = Format("JUnit", 4, lambda source: source.is_xml, read)
