@@ -31,7 +31,7 @@ from bot.store.reports import Rendering
 from bot.store.repositories import Store
 from handlers.app import create_app
 from handlers.demo.standin.server import running
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 
 MOST_READS = 5
 DAYS = 90

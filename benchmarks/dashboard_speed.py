@@ -32,7 +32,7 @@ from bot.store.repositories import Store
 from handlers.app import create_app
 from handlers.cli.inputs import read_artifacts
 from handlers.demo.standin.server import running
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 
 MOST_READS = 3
 REPEATS = 9

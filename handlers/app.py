@@ -11,7 +11,7 @@ from bot.store.repositories import Store
 from bot.tasks.perform import Services
 from handlers.dashboard import add_dashboard
 from handlers.queue import Queue
-from handlers.settings import Settings
+from handlers.server_settings import Settings
 from handlers.web.monitoring import monitoring_routes
 from handlers.web.webhook import webhook_routes
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from urllib.parse import unquote, urlsplit
 
 from bot.model.masking import MASK, mask
-from handlers.settings import Settings
+from handlers.server_settings import Settings
 
 _EXTRAS = ("delivery", "event", "status", "outcome", "seconds", "reference", "worker")
 # Replacing a shorter secret would garble ordinary words.

@@ -15,7 +15,8 @@ from bot.model.notices import UserError
 from bot.store.database import Database
 from handlers import logs
 from handlers.data_folder import on_throwaway_disk, protect
-from handlers.settings import Settings, environment
+from handlers.server_settings import Settings
+from handlers.settings import environment
 
 
 def prepare(settings: Settings) -> None:

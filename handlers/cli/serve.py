@@ -10,7 +10,8 @@ import click
 @click.option("--no-worker", is_flag=True, help="Only take webhooks and serve the dashboard.")
 def command(host: str, port: int | None, no_worker: bool) -> None:
     """Run the webhook server and the dashboard, with a worker."""
-    from handlers.settings import environment, load_settings
+    from handlers.server_settings import load_settings
+    from handlers.settings import environment
 
     settings = load_settings(environment())
 

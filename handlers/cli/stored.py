@@ -12,6 +12,7 @@ from bot.model.notices import UserError
 from bot.store.repositories import RepoStore, Store
 from handlers import settings
 from handlers.data_folder import database_file, protect
+from handlers.server_settings import Settings, load_settings
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def open_repo(full_name: str, ask_github: bool) -> StoredRepo:
     store = open_store(env)
     known = store.named(full_name)
     if known is None and ask_github and "GITHUB_APP_ID" in env:
-        _look_up(store, settings.load_settings(env), full_name)
+        _look_up(store, load_settings(env), full_name)
         known = store.named(full_name)
     if known is None:
         names = ", ".join(each.repo.full_name for each in store.installed()) or "none"
@@ -50,7 +51,7 @@ def open_repo(full_name: str, ask_github: bool) -> StoredRepo:
     return StoredRepo(known.repo, own, config)
 
 
-def _look_up(store: Store, given: settings.Settings, full_name: str) -> None:
+def _look_up(store: Store, given: Settings, full_name: str) -> None:
     app = GitHubApp(given.app_id, given.private_key, given.api_url)
     try:
         if installation := app.installation_of(full_name):

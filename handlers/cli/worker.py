@@ -6,7 +6,8 @@ import click
 def command(parent: int | None) -> None:
     """Run one more worker."""
     from handlers import logs
-    from handlers.settings import environment, load_settings
+    from handlers.server_settings import load_settings
+    from handlers.settings import environment
     from handlers.worker.supervision import follow
 
     settings = load_settings(environment())

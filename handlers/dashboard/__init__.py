@@ -23,7 +23,7 @@ from handlers.dashboard.pages import Pages, json_response, wants_json
 from handlers.dashboard.sessions import SESSION, Sessions
 from handlers.dashboard.turnstile import Turnstile
 from handlers.dashboard.visit import Site
-from handlers.settings import Settings
+from handlers.server_settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -5,15 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
-
 from bot.github.app import GitHubApp
 from bot.github.errors import GitHubError
 from bot.github.registration import registration
 from bot.model.notices import UserError
 from handlers import data_folder
-from handlers.settings import Environment, load_settings
+from handlers.server_settings import Options, load_settings, validated
+from handlers.settings import Environment
 from handlers.setup import storage_checks
 from handlers.setup.findings import Finding
 from handlers.setup.github_checks import AppChecks, refusal
@@ -21,7 +19,6 @@ from handlers.setup.github_checks import AppChecks, refusal
 _KEY_NAMES = ("GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH")
 _APP_NAMES = (*_KEY_NAMES, "GITHUB_APP_ID", "GITHUB_API_URL", "GITHUB_SERVER_URL")
 _STORAGE_NAMES = ("DATABASE_URL", "PARITYBOT_STORAGE_URL")
-_ANY_SECRET = {"GITHUB_WEBHOOK_SECRET": "unused"}
 _FROM_GITHUB = "run `paritybot setup`, or take it from the App's settings page"
 _APP_CHECKS = {
     "permissions": AppChecks.permissions,
@@ -69,15 +66,11 @@ def _settings(env: Environment) -> Iterator[Finding]:
 
 
 def _bad_values(env: Environment) -> Iterator[Finding]:
-    """Loading stops at the first mistake, so each variable is loaded beside sound ones."""
-    pem = rsa.generate_private_key(65537, 1024).private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    sound = {"GITHUB_APP_ID": "1", "GITHUB_PRIVATE_KEY": pem.decode(), **_ANY_SECRET}
+    """Gives each variable's mistake. Loading stops at the first, so each is loaded alone."""
     for name in sorted(set(env) - {*_APP_NAMES, *_STORAGE_NAMES}):
         if name.startswith("PARITYBOT_") or name == "PORT":
             try:
-                load_settings({**sound, name: env[name]})
+                validated(Options, {name: env[name]})
             except UserError as error:
                 yield Finding("FAILED", str(error), "correct that variable")
 
@@ -115,9 +108,8 @@ def _exposed_data(env: Environment) -> Iterator[Finding]:
 
 def _sign_in(env: Environment) -> tuple[Finding, AppChecks | None]:
     try:
-        settings = load_settings(
-            {name: env[name] for name in _APP_NAMES if name in env} | _ANY_SECRET
-        )
+        given = {name: env[name] for name in _APP_NAMES if name in env}
+        settings = load_settings(given | {"GITHUB_WEBHOOK_SECRET": "unused"})
     except UserError as error:
         return Finding("FAILED", str(error).partition("\nRun ")[0], _FROM_GITHUB), None
     try:

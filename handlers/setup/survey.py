@@ -32,6 +32,7 @@ from bot.model.results import ParsedArtifact
 from bot.render.document import counted
 from bot.render.headline import headline
 from handlers import settings
+from handlers.server_settings import load_settings
 from handlers.storeless import storeless_context
 
 # Superseded heads and runs that are still going say little, so a few are tried.
@@ -134,7 +135,7 @@ def open_repository(env: settings.Environment, name: str) -> tuple[Context, str]
     """Gives the repository as the App or else a token reads it, and says which of them it is."""
     app, installation = None, None
     if "GITHUB_APP_ID" in env and {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"} & env.keys():
-        given = settings.load_settings({"GITHUB_WEBHOOK_SECRET": "unused", **env})
+        given = load_settings({"GITHUB_WEBHOOK_SECRET": "unused", **env})
         app = GitHubApp(given.app_id, given.private_key, given.api_url)
         # A key that GitHub turns down must not pass for an App that is not installed.
         installation = app.identity and app.installation_of(name)

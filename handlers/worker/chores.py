@@ -16,7 +16,7 @@ from bot.store.workers import Workers
 from bot.tasks.perform import Services, installed_repository
 from handlers import logs
 from handlers.queue import Queue
-from handlers.settings import Settings
+from handlers.server_settings import Settings
 from handlers.worker.sweep import sweep
 
 log = logging.getLogger(__name__)

@@ -22,7 +22,7 @@ from bot.store.workers import DISK_FULL, Workers
 from bot.tasks.perform import Services
 from handlers import logs
 from handlers.queue import Queue
-from handlers.settings import Settings
+from handlers.server_settings import Settings
 
 log = logging.getLogger(__name__)
 

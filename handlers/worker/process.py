@@ -10,7 +10,7 @@ from dbos import DBOS
 
 from bot.tasks.perform import Services
 from handlers.queue import APP_VERSION, BACKGROUND, QUEUES, TASK, URGENT, WORKFLOW, Queue
-from handlers.settings import Settings
+from handlers.server_settings import Settings
 from handlers.worker.chores import start_chores
 from handlers.worker.heartbeat import Heartbeat
 from handlers.worker.runner import Runner

@@ -9,7 +9,7 @@ import requests
 from handlers.app import create_app
 from handlers.demo import story
 from handlers.demo.bot_process import running_bot
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from tests.dashboard import busy as busy_repository
 from tests.dashboard.browser import CHROMIUM, chromium
 from tests.support.bots import InProcessBot

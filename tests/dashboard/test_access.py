@@ -17,7 +17,7 @@ from handlers.dashboard.sessions import SESSION
 from handlers.dashboard.turnstile import ADMITTED
 from handlers.demo.samples import job_log
 from handlers.demo.standin.signin_routes import LOGIN_COOKIE
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from tests.scenarios.story import finished, land
 from tests.support.reports import junit, timings
 

@@ -4,7 +4,7 @@ import pytest
 
 from handlers.app import create_app
 from handlers.demo.standin.server import running
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from tests.scenarios.story import land
 from tests.support.bots import in_process_bot, listening
 from tests.support.faults import Wire

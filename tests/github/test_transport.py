@@ -11,7 +11,8 @@ from bot.github.limits import Pace
 from bot.github.repository import RepoApi
 from bot.model.ci import Check
 from handlers.demo.standin.server import running
-from handlers.settings import api_url, load_settings
+from handlers.server_settings import load_settings
+from handlers.settings import api_url
 from tests.support.faults import Wire
 
 

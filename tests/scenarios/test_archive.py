@@ -7,7 +7,7 @@ import pytest
 from bot.store.orphans import GRACE
 from bot.store.retention import Keep, expire
 from handlers.app import create_app
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from tests.scenarios.story import finished, land, nightly, redeliver, store_of
 from tests.support.bots import in_process_bot
 from tests.support.reports import junit

@@ -11,7 +11,7 @@ from bot.store.retention import Keep, expire
 from bot.store.tables import metadata
 from handlers.app import create_app
 from handlers.demo.standin.hub import Installation
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from handlers.startup import migrate
 from handlers.worker.chores import purge_removed
 from tests.scenarios.story import land, nightly, propose, roll_up, say

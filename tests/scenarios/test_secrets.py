@@ -16,7 +16,7 @@ from bot.model.masking import mask_name
 from bot.model.tasks import Task
 from bot.store.tables import reports, tracking_issues
 from handlers.app import create_app
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from tests.scenarios.story import (
     MARKER,
     comment,

@@ -11,7 +11,7 @@ import pytest
 
 from handlers.app import create_app
 from handlers.demo.bot_process import bot_environment
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from tests.scenarios.story import roll_up
 
 pytestmark = pytest.mark.server

@@ -3,7 +3,7 @@
 from contextlib import closing
 from datetime import UTC, datetime
 
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from tests.store.upgrade_story import ENVIRONMENT
 from tests.support.bots import InProcessBot, listening
 

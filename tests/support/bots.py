@@ -15,7 +15,7 @@ from bot.tasks.perform import perform
 from handlers.app import create_services
 from handlers.demo.bot_process import RunningBot, bot_environment, free_port, running_bot
 from handlers.demo.standin.hub import post_event
-from handlers.settings import load_settings
+from handlers.server_settings import load_settings
 from handlers.web.webhook import webhook_routes
 
 _MOST_TASKS_IN_A_ROW = 1000
