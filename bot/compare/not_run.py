@@ -13,6 +13,7 @@ from bot.model.results import on_platform
 _GRAVEST_FIRST: tuple[NotRunReason, ...] = (
     "skipped_jobs",
     "stopped_by_a_job",
+    "optional_results",
     "skipped_by_filter",
     "not_applicable",
 )
@@ -26,6 +27,11 @@ def with_absences_explained(
     A report that is used again may have been explained before, by jobs since accepted.
     """
     absences = [_with_blamed_jobs(absence, blamed) for absence in evidence.absences]
+    if not report.has_results:
+        # An optional job may cost a platform, but not all that there is to go by.
+        absences = [
+            replace(a, reason=None) if a.reason == "optional_results" else a for a in absences
+        ]
     gaps: list[Gap] = []
     explained: dict[NotRunReason, list[Gap]] = {reason: [] for reason in _GRAVEST_FIRST}
     used = [each for each in absences if each.reason == "not_applicable"]

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice, product
 from typing import Any
 
 import yaml
@@ -14,10 +16,12 @@ from bot.model.text import decode
 
 WORKFLOWS = ".github/workflows/"
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}", re.DOTALL)
+_MATRIX_VALUE = re.compile(r"\$\{\{\s*matrix\.([\w.-]+)\s*\}\}")
 _MATRIX_TEST = re.compile(
     r"(?P<no>!)?(?:(?P<function>\w+)\()?matrix\.(?P<key>[\w.-]+)"
     r"(?:\s*(?P<sign>==|!=|,)\s*'?(?P<value>[^']*?)'?\)?)?"
 )
+_MOST_ROWS = 256
 # GitHub's own limit is 10, but deeper calls are rare and each costs a request.
 _DEEPEST_CALL = 2
 
@@ -58,48 +62,18 @@ class WorkflowJob:
     needs: tuple[str, ...]
     # Its `if`.
     condition: str
-    continue_on_error: str
-    matrix: Mapping[str, Any]
+    # The `if` of each of its steps.
+    step_conditions: tuple[str, ...]
+    # Globs for the names under which its `continue-on-error` is known to hold.
+    tolerated: tuple[str, ...]
+    # It has a `continue-on-error` that only a run can work out.
+    may_be_tolerated: bool
+    # The expressions in its matrix.
+    matrix_source: str
+    # What its steps run, and the values that they and its outputs are given.
+    script: str
     # Globs for the names of its artifacts. None where a step or workflow that it calls may upload.
     artifacts: tuple[str, ...] | None
-
-    def may_fail(self, name: str) -> bool:
-        """Whether `continue-on-error` holds for the job of this name, as far as the file tells."""
-        text = self.continue_on_error.strip().removeprefix("${{").removesuffix("}}")
-        return any(
-            all(self._holds(test.strip(), name) for test in tests.split("&&"))
-            for tests in text.split("||")
-        )
-
-    def _holds(self, test: str, name: str) -> bool:
-        if not (found := _MATRIX_TEST.fullmatch(test)):
-            return test.lower() == "true"
-        value, other = self._value(found["key"], name).lower(), (found["value"] or "").lower()
-        results = {
-            "==": value == other,
-            "!=": bool(value) and value != other,
-            "contains": other in value,
-            "startswith": value.startswith(other),
-            "endswith": value.endswith(other),
-            "": value not in ("", "false"),
-        }
-        result = results.get((found["function"] or found["sign"] or "").lower())
-        return result is not None and result != bool(found["no"])
-
-    def _value(self, key: str, name: str) -> str:
-        """A matrix value of the job of this name. GitHub gives only the name, which has others."""
-
-        def is_named(value: Any) -> bool:
-            return bool(re.search(rf"(?<![\w.]){re.escape(str(value))}(?![\w.])", name))
-
-        def fit(row: Mapping[str, Any]) -> int:
-            own = [value for k, value in row.items() if k in self.matrix]
-            return sum(map(is_named, row.values())) if all(map(is_named, own)) else 0
-
-        rows = [_mapping(row) for row in _list(self.matrix.get("include"))]
-        rows += [{key: value} for value in _list(self.matrix.get(key))]
-        best = max(rows, key=lambda row: (fit(row), key in row), default={})
-        return str(best.get(key, "")) if fit(best) else ""
 
 
 @dataclass(frozen=True)
@@ -116,6 +90,11 @@ class Workflow:
             if matches([glob], name)
         ]
         return max(fits, key=lambda fit: fit[0])[1] if fits else None
+
+    def tolerates(self, name: str) -> bool:
+        """Whether the job of this name may fail. A name that is all expression proves nothing."""
+        job = self.job(name)
+        return job is not None and matches([glob for glob in job.tolerated if glob != "*"], name)
 
     def upstream(self, job: WorkflowJob) -> set[str]:
         """The keys of the jobs that it needs, directly or through others."""
@@ -139,16 +118,14 @@ def name_globs(name: str) -> tuple[str, ...]:
 def load_workflow(
     read: Callable[[str], bytes | None], file: str, limits: Limits, depth: int = 0
 ) -> Workflow | None:
-    """None for a file that is absent or cannot be read, which then excuses nothing."""
-    data = read(WORKFLOWS + file)
-    try:
-        fits = data and len(data) <= limits.yaml_bytes
-        # Every value stays text, or `on` would be read as true.
-        root = yaml.load(decode(data), yaml.BaseLoader) if data and fits else None
-    except (yaml.YAMLError, RecursionError):
+    """None for a file that is absent. One that cannot be read runs always, and excuses nothing."""
+    if (data := read(WORKFLOWS + file)) is None:
         return None
-    if not isinstance(root, dict):
-        return None
+    root: Mapping[str, Any] = {"on": "pull_request"}
+    with suppress(yaml.YAMLError, RecursionError):
+        if len(data) <= limits.yaml_bytes:
+            # Every value stays text, or `on` would be read as true.
+            root = _mapping(yaml.load(decode(data), yaml.BaseLoader))
     events = _mapping(root.get("on")) or dict.fromkeys(_texts(root.get("on")))
     triggers = {
         event: Trigger({key: _texts(value) for key, value in _mapping(filters).items()})
@@ -156,42 +133,119 @@ def load_workflow(
     }
     jobs: list[WorkflowJob] = []
     for key, entry in _mapping(root.get("jobs")).items():
-        jobs.append(caller := _job(key, _mapping(entry)))
+        job = _job(key, _mapping(entry))
         called = _text(_mapping(entry).get("uses")).partition(f"./{WORKFLOWS}")[2]
-        if called and depth < _DEEPEST_CALL:
-            inner = load_workflow(read, called, limits, depth + 1)
-            jobs += _called_jobs(caller, inner.jobs if inner else ())
+        is_read = called and depth < _DEEPEST_CALL
+        inner = load_workflow(read, called, limits, depth + 1) if is_read else None
+        jobs += _with_called_jobs(job, inner.jobs) if inner else [job]
     return Workflow(triggers, jobs)
 
 
 def _job(key: str, entry: Mapping[str, Any]) -> WorkflowJob:
-    steps = [
-        (_text(s.get("uses")), s.get("with")) for s in map(_mapping, _list(entry.get("steps")))
-    ]
+    steps = list(map(_mapping, _list(entry.get("steps"))))
     artifacts = tuple(
-        _as_glob(_text(_mapping(inputs).get("name")) or "*")
-        for action, inputs in steps
-        if "upload-artifact" in action
+        _as_glob(_text(_mapping(step.get("with")).get("name")) or "*")
+        for step in steps
+        if "upload-artifact" in _text(step.get("uses"))
     )
-    calls = "uses" in entry or any(action.startswith("./") for action, _ in steps)
+    calls = "uses" in entry or any(_text(step.get("uses")).startswith("./") for step in steps)
+    name, tolerance = _text(entry.get("name")) or key, _text(entry.get("continue-on-error"))
+    matrix = _mapping(entry.get("strategy")).get("matrix")
+    source = " ".join(text for text in _values(matrix, 3) if "${{" in text)
+    rows = [] if source else _matrix_rows(_mapping(matrix))
+    legs = [(glob, row) for row, shown in rows for glob in _leg_names(name, row, shown)]
+    # A matrix that was skipped is listed once, under its name as written.
+    spelled_out = (*(glob for glob, _ in legs), re.sub("[{}*]", "?", name))
+    names = spelled_out if legs and _MATRIX_VALUE.search(name) else name_globs(name)
+    always = _holds(tolerance, None)
+    strict = {glob for glob, row in legs if not _holds(tolerance, row)}
     return WorkflowJob(
         key,
-        name_globs(_text(entry.get("name")) or key),
+        names,
         tuple(_texts(entry.get("needs"))),
         _text(entry.get("if")),
-        _text(entry.get("continue-on-error")),
-        _mapping(_mapping(entry.get("strategy")).get("matrix")),
+        tuple(_text(step.get("if")) for step in steps),
+        names if always else tuple(glob for glob, _ in legs if glob not in strict),
+        "${{" in tolerance,
+        source,
+        " ".join(_values([entry.get("outputs"), entry.get("env"), *steps], 3)),
         None if calls and not artifacts else artifacts,
     )
 
 
-def _called_jobs(caller: WorkflowJob, jobs: Sequence[WorkflowJob]) -> Iterator[WorkflowJob]:
+def _matrix_rows(matrix: Mapping[str, Any]) -> list[tuple[dict[str, Any], list[str]]]:
+    """Each job's values, with those that GitHub puts in its name."""
+    axes = {k: _list(values) for k, values in matrix.items() if k not in ("include", "exclude")}
+    combinations = islice(product(*axes.values()), _MOST_ROWS) if axes else ()
+    rows = [(dict(zip(axes, each, strict=True)), _values(list(each), 2)) for each in combinations]
+    added = []
+    for extra in map(_mapping, _list(matrix.get("include"))[:_MOST_ROWS]):
+        own = {k: _values(value, 1) for k, value in extra.items() if k in axes}
+        fitting = [row for row, _ in rows if all(_values(row[k], 1) == own[k] for k in own)]
+        for row in fitting:
+            row.update(extra)
+        added += [] if fitting else [(dict(extra), _values(extra, 2))]
+    return rows + added
+
+
+def _leg_names(name: str, row: Mapping[str, Any], shown: Sequence[str]) -> list[str]:
+    if _MATRIX_VALUE.search(name):
+        glob = _as_glob(_MATRIX_VALUE.sub(lambda found: _value(row, found[1]), name)).strip()
+        return [glob, f"{glob} / *"]
+    start = f"{_as_glob(name)} ({_as_glob(', '.join(shown))}"
+    return [f"{start})", f"{start}, *"]
+
+
+def _holds(expression: str, row: Mapping[str, Any] | None) -> bool:
+    """Whether it is known to be true for these matrix values. With None, for any."""
+
+    def is_true(test: str) -> bool:
+        if row is None or not (found := _MATRIX_TEST.fullmatch(test)):
+            return test.lower() == "true"
+        value, other = _value(row, found["key"]).lower(), (found["value"] or "").lower()
+        results = {
+            "==": value == other,
+            "!=": value != other,
+            "contains": other in value,
+            "startswith": value.startswith(other),
+            "endswith": value.endswith(other),
+            "": value not in ("", "false"),
+        }
+        result = results.get((found["function"] or found["sign"] or "").lower())
+        return result is not None and result != bool(found["no"])
+
+    text = expression.strip().removeprefix("${{").removesuffix("}}")
+    return any(all(is_true(t.strip()) for t in tests.split("&&")) for tests in text.split("||"))
+
+
+def _value(row: Mapping[str, Any], path: str) -> str:
+    key, _, rest = path.partition(".")
+    return _value(_mapping(row.get(key)), rest) if rest else _text(row.get(key))
+
+
+def _values(value: Any, depth: int) -> list[str]:
+    """The texts in it. The bounds keep YAML's aliases from multiplying them."""
+    if isinstance(value, str) or not depth:
+        return [value] if isinstance(value, str) else []
+    items = value.values() if isinstance(value, dict) else _list(value)
+    return list(islice((text for item in items for text in _values(item, depth - 1)), _MOST_ROWS))
+
+
+def _with_called_jobs(caller: WorkflowJob, jobs: Sequence[WorkflowJob]) -> Iterator[WorkflowJob]:
+    def inside(names: Sequence[str]) -> tuple[str, ...]:
+        outer = [name for name in caller.names if not name.endswith(" / *")]
+        return tuple(f"{prefix} / {name}" for prefix in outer for name in names)
+
+    # A caller that was skipped stands for all of its jobs.
+    uploads = [job.artifacts for job in jobs]
+    yield replace(caller, artifacts=None if None in uploads else sum(filter(None, uploads), ()))
     for job in jobs:
         yield replace(
             job,
             key=f"{caller.key}/{job.key}",
-            names=tuple(f"{outer} / {own}" for outer in caller.names[:2] for own in job.names),
+            names=inside(job.names),
             needs=(*caller.needs, *(f"{caller.key}/{need}" for need in job.needs)),
+            tolerated=inside(job.tolerated),
         )
 
 

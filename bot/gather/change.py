@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from bot.compare.evidence import Absence
@@ -22,6 +23,8 @@ from bot.results.names import names_results
 from bot.results.suites import is_by_product
 
 _READS_AN_OUTPUT = re.compile(r"\bneeds\b[^\s=!]*\.outputs\b")
+_STEP_FILTER = re.compile(r"\b(?:steps|needs)\.[\w-]+\.outputs\.(?!cache-hit)")
+_ABOUT_FORKS = re.compile(r"\bfork\b|head\.repo|secrets\.(?!GITHUB_TOKEN)")
 # These never hold for a pull request.
 _FOR_A_BRANCH = re.compile(
     r"github\.event_name\s*(?:==\s*'(?:push|schedule|release|workflow_dispatch)'"
@@ -84,13 +87,14 @@ class Change:
         return "filtered" if own or taken else "no"
 
     def may_fail(self, run: Run, job: str) -> bool:
-        """Whether the base branch's file gives the job `continue-on-error`."""
-        workflow = self.workflow(run.workflow)
-        if not (entry := workflow and workflow.job(job)):
+        """Whether `optional_jobs` or the base branch's `continue-on-error` exempts the job."""
+        if matches(self.reader.context.live.config.optional_jobs, job):
+            return True
+        if not (workflow := self.workflow(run.workflow)):
             return False
         # A run that ended green shows that an expression came out true.
-        shown = run.conclusion == "success" and "${{" in entry.continue_on_error
-        return shown or entry.may_fail(job)
+        entry = workflow.job(job) if run.conclusion == "success" else None
+        return workflow.tolerates(job) or bool(entry and entry.may_be_tolerated)
 
     def absence(self, run: Run, artifact: str, label: Label, suite: SuiteConfig) -> Absence:
         """Why the run has not uploaded this artifact, as far as its jobs tell."""
@@ -102,7 +106,11 @@ class Change:
         own = named_like(label, self._uploaders(run, jobs, artifact), suite)
         stopped = [job for job in own if job.conclusion != "success"]
         if causes := [cause.name for job in stopped for cause in self.stopped_by(run, job)]:
-            return Absence(label, run.workflow, "stopped_by_a_job", tuple(dict.fromkeys(causes)))
+            is_optional = all(job.failed and self.may_fail(run, job.name) for job in stopped)
+            why: NotRunReason = "optional_results" if is_optional else "stopped_by_a_job"
+            return Absence(label, run.workflow, why, tuple(dict.fromkeys(causes)))
+        if not stopped and (reason := self._why_no_leg(run, own, suite)):
+            return Absence(label, run.workflow, reason)
         reasons = {self.why_skipped(run, job) for job in own}
         if not reasons or None in reasons:
             return Absence(label, run.workflow)
@@ -128,16 +136,37 @@ class Change:
     def why_skipped(self, run: Run, job: Job) -> NotRunReason | None:
         """None for a job that ran its tests, or that needs one that did not end well."""
         if job.conclusion != "skipped":
-            return "skipped_by_filter" if _skipped_its_tests(job) and self.is_docs else None
+            entry = self._entry(run, job) if _skipped_its_tests(job) else None
+            by_filter = entry is not None and any(map(_STEP_FILTER.search, entry.step_conditions))
+            return self._skip_reason(by_filter) if _skipped_its_tests(job) else None
         jobs = self.reader.latest_jobs(run)
         conditions = self._conditions(run, job, [j for j in jobs if j.conclusion == "skipped"])
         if run.event in PULL_EVENTS and any(map(_is_for_a_branch, conditions)):
             return "not_applicable"
         if self._upstream(run, job, [j for j in jobs if j.failed or j.conclusion == "cancelled"]):
             return None
-        by_filter = bool(conditions) and all(map(self._is_a_filter, conditions))
+        is_filter = partial(self._is_a_filter, run)
+        return self._skip_reason(bool(conditions) and all(map(is_filter, conditions)))
+
+    def _skip_reason(self, by_filter: bool) -> NotRunReason:
         is_meant = (by_filter or self.is_docs) and not self.edits_workflows
         return "skipped_by_filter" if is_meant else "skipped_jobs"
+
+    def _why_no_leg(self, run: Run, jobs: Sequence[Job], suite: SuiteConfig) -> NotRunReason | None:
+        """Why a matrix that an expression makes has fewer jobs here, if each of them uploaded."""
+        entries = [self._entry(run, job) for job in jobs]
+        if not entries or not all(e and e.matrix_source and e.artifacts for e in entries):
+            return None
+        globs = [glob for entry in entries if entry for glob in entry.artifacts or ()]
+        names = {each.name for each in self.reader.listing(run, suite).artifacts}
+        legs = [job for job in self.reader.latest_jobs(run) if self._entry(run, job) in entries]
+        if sum(matches(globs, name) for name in names) < len(legs) or self.edits_workflows:
+            return None
+        source = " ".join(entry.matrix_source for entry in entries if entry)
+        if _READS_AN_OUTPUT.search(source):
+            return "skipped_by_filter"
+        by_event = run.event in PULL_EVENTS and re.search(r"github\.(event_name|ref)", source)
+        return "not_applicable" if by_event else None
 
     @property
     def is_docs(self) -> bool:
@@ -147,14 +176,22 @@ class Change:
     def _is_a_forks(self) -> bool:
         return bool(self.pull and self.pull.head_repo_id != self.reader.context.github.repo.id)
 
-    def _is_a_filter(self, condition: str) -> bool:
-        """Whether it reads another job's output, and has no other term that may be the cause."""
-        causes = ["label"]
-        causes += ["draft"] if self.pull and self.pull.is_draft else []
-        causes += ["fork", "head.repo"] if self._is_a_forks else []
-        others = [term for term in condition.split("&&") if not _READS_AN_OUTPUT.search(term)]
-        has_other_cause = any(cause in term for term in others for cause in causes)
-        return bool(_READS_AN_OUTPUT.search(condition)) and not has_other_cause
+    def _is_a_filter(self, run: Run, condition: str) -> bool:
+        """Whether it reads another job's output, and nothing else in it may be the cause."""
+        context, workflow = self.reader.context, self.workflow(run.workflow)
+        others = " ".join(t for t in condition.split("&&") if not _READS_AN_OUTPUT.search(t))
+        # Marking a draft as ready starts no run, so what counts is what it was.
+        is_draft = bool(self.pull and self.pull.is_draft)
+        if "draft" in others and context.store:
+            is_draft = context.store.values.was_draft(run.id).first(is_draft, context.now)
+        if "label" in others or ("draft" in others and is_draft):
+            return False
+        read = (
+            [job for job in workflow.jobs if f"needs.{job.key}." in condition] if workflow else []
+        )
+        if self._is_a_forks and any(map(_ABOUT_FORKS.search, [others, *(j.script for j in read)])):
+            return False
+        return bool(_READS_AN_OUTPUT.search(condition))
 
     def _entry(self, run: Run, job: Job) -> WorkflowJob | None:
         workflow = self.workflow(run.workflow)

@@ -9,17 +9,19 @@ from bot.config.schema import SuiteConfig
 from bot.gather.acceptances import acceptances_of
 from bot.gather.anchors import Anchors
 from bot.gather.breakages import breakages_for
-from bot.gather.change import change_of
+from bot.gather.change import Change, change_of
 from bot.gather.context import Context
 from bot.gather.expected import unclaimed_artifacts
-from bot.gather.jobs import failed_jobs
+from bot.gather.jobs import failed_jobs, further_runs
 from bot.gather.other_checks import Wait, failed_checks, other_checks, waits_for
 from bot.gather.reuse import EarlierReport
 from bot.gather.runs import RunReader
 from bot.gather.suites import GatheredSuite, awaited, gather_suite
 from bot.gather.target import Target
 from bot.gather.trust import feeds
+from bot.model.ci import Run
 from bot.model.findings import JOBS
+from bot.model.globs import matches
 from bot.model.report import FEW_AWAITED
 
 
@@ -57,7 +59,8 @@ def gather(
     waiting = [what for each in found if not each.evidence for what in each.waiting]
     # Another repository's builds and lints are not ours to explain.
     jobs = [] if context.home else failed_jobs(change, anchors, target)
-    going = [run for run in target.own_runs if not run.finished]
+    further = further_runs(change, target)
+    going = [run for run in (*target.own_runs, *further) if _has_required_jobs_left(change, run)]
     if context.live.config.required_jobs and not context.home:
         waiting += map(awaited, going)
     waits: list[Wait] = []
@@ -92,6 +95,15 @@ def gather(
     )
     again = [context.late.look_again(), *(s.look_again for s in found), *awaited_until.values()]
     return Gathered(evidence, min(filter(None, again), default=None))
+
+
+def _has_required_jobs_left(change: Change, run: Run) -> bool:
+    """Whether it is going, and may not be left to its optional jobs, such as a deployment's."""
+    config = change.reader.context.live.config
+    if run.finished or not config.optional_jobs or run.id in change.reader.unopened:
+        return not run.finished
+    left = [job.name for job in change.reader.latest_jobs(run) if not job.finished]
+    return not all(matches(config.optional_jobs, name) for name in left or [run.name])
 
 
 def _base_commits(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from bot.compare.evidence import Absence
 from bot.config.schema import SuiteConfig, sorts_by_content
+from bot.config.workflows import WORKFLOWS
 from bot.gather.anchors import MOST_COMMITS, Candidate
 from bot.gather.change import Change
 from bot.gather.runs import RunReader
@@ -16,6 +17,7 @@ from bot.model.globs import matches
 from bot.model.manifest import Label
 from bot.model.notices import Gap, GapKind
 from bot.results.attempts import choose_artifacts
+from bot.results.completeness.artifacts import absent_shards
 from bot.results.completeness.runs import lapsed_platforms, workflows_not_run
 from bot.results.names import artifact_captures, label_artifacts, names_benchmarks
 from bot.results.run_artifacts import RunArtifacts
@@ -74,6 +76,7 @@ def absences_of(
     listed = {Label(platform): "" for platform in suite.platforms_of(run)}
     platforms = {label.platform for label in (*usual, *uploads_in(uploaded))}
     owed = {**{k: name for k, name in listed.items() if k.platform not in platforms}, **usual}
+    owed |= {label: "" for label in absent_shards(here) if label not in owed}
     owed = owed or ({} if here else {Label(): ""})
     absent = {label: name for label, name in owed.items() if run.finished and label not in here}
     return [change.absence(run, name, label, suite) for label, name in absent.items()]
@@ -122,7 +125,8 @@ def not_started(change: Change, target: Target, name: str, suite: SuiteConfig) -
     idle = _idle_workflows(change, target, suite)
     for file, recent in idle.items():
         starts = change.starts(file)
-        if starts == "no":
+        skipped = _skipped_run(change, file)
+        if starts == "no" and (change.workflow(file) or not skipped):
             continue
         uploads = (_results_of(reader, run, name, suite) for run in recent[:RUNS_TO_SEE])
         usual = dict(next(filter(None, uploads), {}))
@@ -133,7 +137,12 @@ def not_started(change: Change, target: Target, name: str, suite: SuiteConfig) -
             continue
         if all(suite.is_optional(label.platform) for label in usual):
             continue
-        if skipped := _skipped_run(change, file):
+        if WORKFLOWS + file in (change.files or ()):
+            # A workflow that was renamed has delivered under its new name.
+            arrived = {label for run in runs for label in _results_of(reader, run, name, suite)}
+            if usual.keys() <= arrived:
+                continue
+        if skipped:
             own = [change.absence(skipped, usual[label], label, suite) for label in usual]
             absences += own
             gaps += _idle_gaps(file, usual, "all of its jobs were skipped", "absent")

@@ -12,6 +12,7 @@ from bot.gather.change import Change
 from bot.gather.jobs_not_run import jobs_not_run
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
+from bot.gather.trust import JOB_EVENTS, PULL_EVENTS
 from bot.model.ci import Job, Run
 from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob
 from bot.model.globs import matches
@@ -41,26 +42,47 @@ def failed_jobs(change: Change, anchors: Anchors, target: Target) -> list[JobEvi
     excluded = [glob for each in config.all_suites().values() for glob in each.exclude_jobs]
     suite = SuiteConfig(dispatched_by=config.trusted_actors())
     found: list[JobEvidence] = []
-    for run in (run for run in target.own_runs if run.id not in reader.unopened):
+    for run in (*target.own_runs, *further_runs(change, target)):
+        if run.id in reader.unopened:
+            continue
         if run.conclusion == "success":
             jobs, cancelled = _newly_tolerated(change, run), list[Job]()
         else:
             jobs, cancelled = _failed(reader, run)
-        jobs = [job for job in jobs if not matches(excluded, job.name)]
+        # A workflow that ran for the push too has its failure judged once.
+        judged = {e.job.name for e in found if e.run and e.run.workflow_id == run.workflow_id}
+        judged = judged if run not in target.own_runs else set()
+        jobs = [job for job in jobs if not matches(excluded, job.name) and job.name not in judged]
         own = list(_of_run(reader, anchors, run, suite, jobs, _MOST_LOGS - len(found)))
-        for job in cancelled:
+        for job in cancelled if run in target.own_runs else ():
             stopped = FailedJob(job.name, job.url, _CANCELLED, "", run.workflow, stopped=True)
             own.append(JobEvidence(stopped, job.id, run))
-        if run.conclusion != "success":
+        if run.conclusion != "success" and run in target.own_runs:
             own += jobs_not_run(change, anchors, run, suite, own)
         if _tests_only_optional_platforms(run, config):
             own = [each for each in own if not each.job.is_unproven]
         for each in (each for each in own if not matches(excluded, each.job.name)):
             name = each.job.name
-            optional = matches(config.optional_jobs, name) or change.may_fail(run, name)
+            optional = change.may_fail(run, name)
             required = (each.job.required or config.requires(name)) and not optional
             found.append(replace(each, job=replace(each.job, required=required, optional=optional)))
     return found
+
+
+def further_runs(change: Change, target: Target) -> list[Run]:
+    """A pull request's runs whose results are not read, but whose jobs count."""
+    if not (change.pull and change.reader.context.awaits_all):
+        return []
+    events = (*PULL_EVENTS, "push", *JOB_EVENTS)
+    runs = change.reader.context.runs.of_commit(change.sha, events)
+    newest = {(run.workflow_id, run.event): run for run in reversed(runs)}
+    read = {(run.workflow_id, run.event) for run in target.runs}
+    return [
+        run
+        for key, run in newest.items()
+        if key not in read and run.conclusion not in ("cancelled", "skipped")
+        if run.event in JOB_EVENTS or any(run.workflow_id == own for own, _ in read)
+    ]
 
 
 def _tests_only_optional_platforms(run: Run, config: Config) -> bool:

@@ -14,6 +14,7 @@ from bot.gather.trust import BRANCH_EVENTS, STANDALONE_EVENTS
 from bot.model.ci import Job, Run
 from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.model.globs import matches
+from bot.model.paths import has_workflow_or_action
 from bot.triage import diagnose
 
 _INVALID = "The workflow could not start; its file is probably not valid."
@@ -74,16 +75,16 @@ def _could_not_start(reader: RunReader, run: Run, suite: SuiteConfig) -> bool:
 def _invalid_workflow(
     change: Change, anchors: Anchors, run: Run, suite: SuiteConfig
 ) -> JobEvidence:
-    """The change is to blame if it started on the base. With no run there, if it edits the file."""
+    """The change is to blame if it edits a workflow, and this one did not fail so on the base."""
     reader = change.reader
     context, anchor = reader.context, anchors.anchor(run, suite)
     runs = context.runs.of_commit(anchor, (*BRANCH_EVENTS, *STANDALONE_EVENTS)) if anchor else []
     on_base = [each for each in runs if each.workflow_id == run.workflow_id and not each.forked]
     standing = any(_could_not_start(reader, each, suite) for each in on_base)
-    if on_base:
-        blamed = not standing
-    else:
-        blamed = bool(change.pull) and WORKFLOWS + run.workflow in (change.files or ())
+    edits_it = bool(change.pull) and WORKFLOWS + run.workflow in (change.files or ())
+    blamed = not standing and (
+        edits_it or bool(on_base and has_workflow_or_action(change.files or ()))
+    )
     required = _holds_required_jobs(reader, anchors, run, suite)
     diagnosis = _said(_INVALID_ON_BASE if standing else _INVALID)
     job = FailedJob(

@@ -67,26 +67,25 @@ def failed_checks(
         for check in other_checks(context, sha).checks
         if check.conclusion in _RED
     ]
-    return [
-        JobEvidence(
-            FailedJob(
-                check.name,
-                check.url,
-                _diagnosis(context, check),
-                workflow=check.name,
-                required=config.requires(check.name),
-                stopped=check.conclusion != "failure",
-                optional=matches(config.optional_jobs, check.name),
-                is_status=check.is_status,
-            ),
-            on_base=[
-                _diagnosis(context, other)
-                for other in on_base
-                if (_family(other.name), other.is_status) == (_family(check.name), check.is_status)
-            ],
+    evidence = []
+    for check in failed:
+        diagnosis, family = _diagnosis(context, check), (_family(check.name), check.is_status)
+        alike = [other for other in on_base if (_family(other.name), other.is_status) == family]
+        errors = [_diagnosis(context, other) for other in alike]
+        # Where neither says anything that could be compared, a check is no more than a status.
+        is_vague = not diagnosis.fingerprint and any(not each.fingerprint for each in errors)
+        job = FailedJob(
+            check.name,
+            check.url,
+            diagnosis,
+            workflow=check.name,
+            required=config.requires(check.name),
+            stopped=check.conclusion != "failure",
+            optional=matches(config.optional_jobs, check.name),
+            is_status=check.is_status or is_vague,
         )
-        for check in failed
-    ]
+        evidence.append(JobEvidence(job, on_base=errors))
+    return evidence
 
 
 def waits_for(change: Change, runs: Sequence[Run], here: OtherChecks) -> Iterator[Wait]:
@@ -138,7 +137,7 @@ def _diagnosis(context: Context, check: Check) -> Diagnosis:
         )
     excerpt = (check.title,) if check.title else ()
     advice = "Open its build to see why: a commit status has no log."
-    return Diagnosis(True, "unknown", "status", excerpt, advice, fingerprint="status")
+    return Diagnosis(True, "unknown", "status", excerpt, advice)
 
 
 def _has_reported(glob: str, change: Change, runs: Sequence[Run], here: OtherChecks) -> bool:
@@ -168,19 +167,20 @@ def _is_left_out(glob: str, change: Change) -> bool:
     return bool(starts) and "yes" not in starts
 
 
-def _usual_checks(change: Change) -> dict[str, bool]:
-    """The checks that the last merged pull requests all had, and whether each ended by itself."""
+def _usual_checks(change: Change) -> dict[str, bool | None]:
+    """The checks that the last merged pull requests all had, and whether each ended by itself.
+
+    None is for one that did so on only some of them.
+    """
     context = change.reader.context
-    usual: dict[str, bool] | None = None
+    endings: list[dict[str, bool]] = []
     for number, sha in context.github.code.merged_into(change.branch)[:_MERGED_PULLS]:
-        own = _endings(context, number, sha)
-        if usual is not None:
-            own = {
-                name: by_itself and usual[name] for name, by_itself in own.items() if name in usual
-            }
-        if not (usual := own):
+        endings.append(_endings(context, number, sha))
+        if not endings[-1]:
             break
-    return usual or {}
+    names = set.intersection(*map(set, endings)) if endings else set()
+    answers = {name: {each[name] for each in endings} for name in sorted(names)}
+    return {name: own.pop() if len(own) == 1 else None for name, own in answers.items()}
 
 
 def _endings(context: Context, number: int, sha: str) -> dict[str, bool]:

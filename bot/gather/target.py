@@ -100,7 +100,7 @@ def job_target(context: Context, run: Run, pull: int | None, merge_sha: str) -> 
         return run_target(context, run)
     known = [context.github.code.pull(pull)] if pull else []
     target = commit_target(context, behind or run.sha, known)
-    if not target.runs and not target.superseded:
+    if not (target.runs or target.pull or target.superseded):
         return run_target(context, run)
     if run.event == "pull_request" and merge_sha not in ("", run.sha):
         for merged in context.branches.shas(merge_sha, 2)[1:]:

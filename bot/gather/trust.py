@@ -13,6 +13,8 @@ PULL_EVENTS = ("pull_request", "pull_request_target")
 BRANCH_EVENTS = ("push", "merge_group")
 # One commit can be measured many times by these, so each is reported by itself.
 STANDALONE_EVENTS = ("schedule", *MANUAL_EVENTS)
+# They need not test the commit, but their jobs show on its pull request. CodeQL's are `dynamic`.
+JOB_EVENTS = ("pull_request_review", "dynamic")
 _NUMBERED_REF = re.compile(r"(?:^|[/_-])(?:pr)?(\d{1,9})(?:/head)?$", re.IGNORECASE)
 _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-(\d+)-\w+")
 

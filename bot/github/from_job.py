@@ -78,6 +78,8 @@ class ActionsFromInside(Actions):
         last = {job.name: job.attempt for job in sorted(others, key=lambda job: job.attempt)}
         endings = {job.conclusion for job in others if job.attempt == last[job.name]}
         conclusion = next((c for ending, c in _CONCLUSIONS.items() if ending in endings), "success")
+        if endings == {"skipped"} and run.event == "pull_request":
+            conclusion = "skipped"
         return replace(run, status="completed", conclusion=conclusion)
 
 

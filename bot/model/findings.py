@@ -152,6 +152,7 @@ REASONS = {
     ),
     "unrequired_job": Reason(NOTE, *_FAILED_JOB),
     "skipped_by_filter": Reason(NOTE, "the {what} did not run for this change"),
+    "optional_results": Reason(NOTE, "the {what} have no results from an optional job"),
     "suspect": Reason(
         NOTE,
         "{n} benchmark is worth a re-run",
@@ -284,7 +285,9 @@ class Acceptance:
     findings_only: bool = False
 
     def covers(self, finding: Finding) -> bool:
-        if finding.key not in self.concerns or (self.findings_only and finding.own_effect != FAILS):
+        # After a push, a job may fail for another cause and say no more than before.
+        outlives_a_push = finding.own_effect == FAILS and finding.kind != "job"
+        if finding.key not in self.concerns or (self.findings_only and not outlives_a_push):
             return False
         accepted = self.slowdowns.get(finding.key)
         growth = (finding.ratio or 0) / accepted - 1 if accepted else 0

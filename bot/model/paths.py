@@ -13,6 +13,7 @@ _DOCUMENTATION = re.compile(
     r"^docs?/|\.(?:md|markdown|mdx|rst|adoc)$"
     r"|(?:^|/)(?:README|CHANGELOG|CHANGES|NEWS|LICEN[CS]E|COPYING|NOTICE|AUTHORS)(?:\.txt)?$"
 )
+_TEST_DATA = re.compile(r"(?:^|/)(?:tests?|testdata|fixtures)/(?!README)")
 _WORKFLOW_OR_ACTION = re.compile(r"^\.github/(?:workflows|actions)/|(?:^|/)action\.ya?ml$")
 
 
@@ -23,7 +24,7 @@ def is_selected(patterns: Sequence[str], name: str) -> bool:
 
 
 def is_documentation(files: Sequence[str]) -> bool:
-    return bool(files) and all(map(_DOCUMENTATION.search, files))
+    return bool(files) and all(_DOCUMENTATION.search(f) and not _TEST_DATA.search(f) for f in files)
 
 
 def has_workflow_or_action(files: Sequence[str]) -> bool:

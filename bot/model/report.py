@@ -46,7 +46,9 @@ TestChange = Literal[
     "added",
     "removed",
 ]
-NotRunReason = Literal["stopped_by_a_job", "skipped_by_filter", "skipped_jobs", "not_applicable"]
+NotRunReason = Literal[
+    "stopped_by_a_job", "optional_results", "skipped_by_filter", "skipped_jobs", "not_applicable"
+]
 CHANGES = pl.Schema(
     {
         **TESTS,

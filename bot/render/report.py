@@ -127,8 +127,10 @@ def _not_run_block(not_run: NotRun) -> Block:
     jobs = some_of([Code(job, 100) for job in not_run.jobs], _NAMED_JOBS)
     what = f"The {not_run.what}"
     match not_run.reason:
-        case "stopped_by_a_job":
+        case "stopped_by_a_job" | "optional_results":
             return Paragraph([f"{what} have no results, because ", *jobs, " failed."])
+        case "skipped_by_filter" if not jobs:
+            return Paragraph(f"{what} did not run, because the workflow left their jobs out.")
         case "skipped_by_filter":
             return Paragraph([f"{what} did not run, because the workflow skipped ", *jobs, "."])
         case "skipped_jobs":
@@ -258,7 +260,10 @@ def worth_accepting(report: Report) -> list[str]:
 def _exemption(report: Report) -> list[Block]:
     """The line of config that keeps these jobs from blocking."""
     blocking = {finding.key for finding in report.own_findings if finding.blocks}
-    names = [job.name for job in report.jobs if job.finding and job.finding.key in blocking]
+    # What other jobs need, or what merely has no result, is no job to do without.
+    needed = {job.workflow for job in report.jobs if job.consequence}
+    jobs = [job for job in report.jobs if job.workflow not in needed and job.reason != "no_result"]
+    names = [job.name for job in jobs if job.finding and job.finding.key in blocking]
     names = [name for name in dict.fromkeys(names) if name not in _stopping_jobs(report)]
     if not names:
         return []

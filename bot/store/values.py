@@ -59,6 +59,9 @@ class Values:
         """That branch's tip when we first saw the run."""
         return Value(self, f"tip for run {run_id}")
 
+    def was_draft(self, run_id: int) -> Value[bool]:
+        return Value(self, f"draft at run {run_id}", bool)
+
     def late_since(self, what: str) -> Value[str]:
         """When GitHub first failed to give this, in ISO format."""
         return Value(self, f"late {what}")

@@ -12,6 +12,7 @@ from bot.gather.from_job import bystanders, without_waiting
 from bot.gather.runs import RunReader
 from bot.gather.target import Target, job_target
 from bot.model.ci import Run
+from bot.model.diagnosis import OpenCheck
 from bot.model.findings import State
 from bot.model.report import Report
 from bot.render.checks import MARKER, comment_body
@@ -52,6 +53,8 @@ def look_from_job(
         left_out = bystanders(reader, target, run, suites)
         target = replace(target, runs=[each for each in target.runs if each not in left_out])
         evidence = gather(context, target, suites, reader=reader).evidence
+        going = [OpenCheck(each.name, "pending", each.url) for each in left_out]
+        evidence = replace(evidence, open_checks=[*evidence.open_checks, *going])
         awaited = [*evidence.waiting, *(what for s in evidence.suites for what in s.waiting)]
         if evidence.awaited_checks and not awaited:
             awaited = evaluate(evidence).all_waiting

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
+from bot.gather.trust import BRANCH_EVENTS, JOB_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
 from bot.github.actions import Actions
 from bot.github.listings import heads_since
 from bot.github.transport import Transport
@@ -23,12 +23,12 @@ _LONGEST_WAIT = timedelta(days=14)
 def run_tasks(here: Task, run: SeenRun) -> list[Task]:
     if run.event in STANDALONE_EVENTS:
         look = here.then("run", run.run_id)
-    elif run.event in (*PULL_EVENTS, *BRANCH_EVENTS):
+    elif run.event in (*PULL_EVENTS, *BRANCH_EVENTS, *JOB_EVENTS):
         look = here.then("commit", run.sha)
     else:
         return []
     tasks = [replace(look, sighting=run)]
-    may_be_trusted = run.event not in PULL_EVENTS
+    may_be_trusted = run.event not in (*PULL_EVENTS, *JOB_EVENTS)
     return [here.then("history", run.run_id), *tasks] if run.ended and may_be_trusted else tasks
 
 

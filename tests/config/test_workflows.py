@@ -65,7 +65,7 @@ def test_any_pattern_can_be_used(pattern):
 def test_continue_on_error_is_worked_out_for_each_job_of_a_matrix(expression, exempt):
     workflow = load(MATRIX % expression)
     names = ["3.1, linux", "3.13, mac", "3.14-dev, mac", "pypy, linux, true"]
-    assert {n for n in names if workflow.job(f"test ({n})").may_fail(f"test ({n})")} == exempt
+    assert {n for n in names if workflow.tolerates(f"test ({n})")} == exempt
 
 
 def test_jobs_are_found_by_their_listed_names_through_called_workflows():
@@ -85,5 +85,24 @@ jobs:
     "text", ["", "[1]", "on: [", "a: " + "[" * 5000, "on: {push: 3}\njobs: {a: 1}"]
 )
 def test_a_file_that_makes_no_sense_excuses_nothing(text):
-    workflow = load(text)
-    assert workflow is None or not workflow.job("a").may_fail("a")
+    assert not load(text).tolerates("a")
+
+
+def test_a_name_that_may_be_another_jobs_exempts_nothing():
+    workflow = load("""
+jobs:
+  tools:
+    name: ${{ matrix.tool }}
+    continue-on-error: true
+    strategy: {matrix: {tool: [mypy]}}
+  any: {name: "${{ inputs.name }}", continue-on-error: true}
+  build:
+    name: Build ${{ matrix.py }}
+    continue-on-error: ${{ !matrix.stable }}
+    strategy: {matrix: {py: [a], stable: [true], include: [{py: b, stable: false}]}}
+  made:
+    continue-on-error: ${{ !matrix.stable }}
+    strategy: {matrix: "${{ fromJSON(inputs.matrix) }}"}
+""")
+    names = ["mypy", "audit", "Build a", "Build b", "made (a)"]
+    assert list(filter(workflow.tolerates, names)) == ["mypy", "Build b"]

@@ -106,6 +106,7 @@ def test_a_lint_is_not_awaited_unless_its_jobs_are_required(repo, ci):
     pull.start_run("lint.yml").job("lint", None)
     run = after_tests(pull.start_run(), GREEN)
     assert ci(run, pull).status == 0
+    assert "**Not waited for** `lint`" in comment(pull)
     configure(repo, 'required_jobs: ["*"]')
     assert ci(run, pull).status == 3
 
@@ -306,3 +307,9 @@ def test_an_error_takes_the_earlier_verdict_back(repo, ci):
     pull.push()
     assert ci(after_tests(pull.start_run(), RED), pull, contents="none").status == 2
     assert first_line(pull).startswith("### ⚠️ No verdict")
+
+
+def test_a_run_that_leaves_its_tests_to_the_push_goes_by_that_one(repo, ci):
+    pull = repo.open_pull()
+    after_tests(pull.start_run(event="push"), GREEN).finish()
+    assert ci(after_tests(pull.start_run(), {}, "skipped"), pull).status == 0

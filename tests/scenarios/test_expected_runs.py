@@ -296,3 +296,105 @@ def test_results_that_no_suite_claims_are_a_gap(bot, new_repo, more, expected):
     run_jobs(run, **{"3.11": GREEN, "3.13": RED})
     assert state(bot, pull) == expected
     assert ("`junit-3.13`: `it is named like results" in comment(pull)) == (expected != "success")
+
+
+def matrix(values, more=""):
+    steps = "[{uses: actions/upload-artifact@v4, with: {name: 'junit-${{ matrix.os }}'}}]"
+    job = f"  test:\n    strategy: {{matrix: {{os: {values}}}}}\n    steps: {steps}\n    {more}"
+    return {CI: f"on: [push, pull_request]\njobs:\n  changes: {{}}\n{job}"}
+
+
+def legs(run, **conclusions):
+    for name, conclusion in conclusions.items():
+        run.job(f"test ({name})", conclusion, **COMPILE)
+    passed = [name for name, conclusion in conclusions.items() if conclusion == "success"]
+    return finished(run, {f"junit-{name}": GREEN for name in passed}, "success")
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("\"${{ fromJSON(github.event_name == 'push' && vars.ALL || vars.FEW) }}\"", "success"),
+        ('"${{ fromJSON(needs.changes.outputs.systems) }}"', "neutral"),
+        ("[linux, mac]", "action_required"),
+    ],
+)
+def test_a_matrix_may_be_smaller_if_the_base_says_so(bot, new_repo, values, expected):
+    repo = new_repo(None, matrix(values))
+    legs(repo.start_run(), linux="success", mac="success")
+    smaller, silent = change(repo, CODE), change(repo, CODE)
+    legs(smaller.start_run(), linux="success")
+    run = silent.start_run()
+    run.job("test (apple)")
+    legs(run, linux="success")
+    assert (state(bot, smaller), state(bot, silent)) == (expected, "action_required")
+
+
+def test_an_optional_job_may_cost_its_platform_but_not_all_results(bot, new_repo):
+    repo = new_repo(None, matrix("[linux, mac]", "continue-on-error: true"))
+    legs(repo.start_run(), linux="success", mac="success")
+    one, both = change(repo, CODE), change(repo, CODE)
+    legs(one.start_run(), linux="success", mac="failure")
+    legs(both.start_run(), linux="failure", mac="failure")
+    assert (state(bot, one), state(bot, both)) == ("neutral", "action_required")
+
+
+@pytest.mark.parametrize("event", ["push", "dynamic"])
+def test_a_job_of_a_run_whose_results_are_not_read_counts_too(bot, repo, event):
+    on_main(repo, cuda=GREEN)
+    pull = change(repo, CODE)
+    run_jobs(pull.start_run(), cuda=GREEN)
+    other = pull.start_run(event=event)
+    assert state(bot, pull) == "in_progress"
+    other.job("lint", "failure", **COMPILE)
+    other.finish()
+    assert state(bot, pull) == "failure"
+
+
+def test_a_workflow_that_does_not_apply_explains_no_other_workflows_gap(bot, new_repo):
+    web = workflow("{pull_request: {paths: ['web/**']}}", web="")
+    repo = new_repo(None, {".github/workflows/web.yml": web})
+    for name in ("ci.yml", "web.yml"):
+        finished(repo.start_run(workflow=name), {"junit": GREEN})
+    pull = change(repo, CODE)
+    finished(pull.start_run(), {"junit": GREEN, "junit-1-of-2": junit(ship="pass")})
+    assert state(bot, pull) == "action_required"
+
+
+def test_a_workflow_may_be_renamed(bot, new_repo):
+    repo = new_repo(None, {CI: workflow(cuda="")})
+    on_main(repo, cuda=GREEN)
+    pull = change(repo, {CI: "", ".github/workflows/test.yml": workflow(cuda="")})
+    run_jobs(pull.start_run("test.yml"), cuda=GREEN)
+    assert state(bot, pull) == "success"
+
+
+def test_tests_that_a_fork_may_not_run_are_not_filtered_out(bot, new_repo):
+    text = workflow(cuda=FILTER).replace("{}", "{outputs: {src: '${{ secrets.KEY != 0 }}'}}")
+    repo = new_repo(None, {CI: text})
+    on_main(repo, cuda=GREEN)
+    pull = change(repo, CODE, fork=repo.fork("visitor"))
+    run_jobs(pull.start_run(), cuda=None)
+    assert state(bot, pull) == "action_required"
+
+
+def test_a_skipped_caller_stands_for_the_jobs_of_its_workflow(bot, new_repo):
+    call = "uses: ./.github/workflows/called.yml"
+    ci = f"{workflow()}\n  linux: {{{call}}}\n  win:\n    {call}\n    if: {FILTER}"
+    called = "jobs: {unit: {steps: [{uses: a/upload-artifact, with: {name: 'junit-${{ a }}'}}]}}"
+    repo = new_repo(None, {CI: ci, ".github/workflows/called.yml": called})
+    base, pull = repo.start_run(), change(repo, TOOLS)
+    for run, names in ((base, ["linux", "win"]), (pull.start_run(), ["linux"])):
+        run.job("linux / unit")
+        run.job(*(["win / unit"] if run is base else ["win", "skipped"]))
+        finished(run, {f"junit-{name}": GREEN for name in names})
+    assert state(bot, pull) == "neutral"
+
+
+def test_an_optional_deployment_is_not_awaited(bot, new_repo):
+    repo = new_repo("optional_jobs: [deploy]\nsuites: {unit: {workflow: ci.yml}}")
+    on_main(repo, cuda=GREEN)
+    pull = change(repo, CODE)
+    pull.start_run("preview.yml", status="waiting").job("deploy", None)
+    run_jobs(pull.start_run(), cuda=GREEN)
+    assert state(bot, pull) == "success"

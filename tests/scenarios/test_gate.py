@@ -313,7 +313,7 @@ def test_a_run_that_ends_before_its_required_jobs_begin(bot, new_repo, required,
     on_base = repo.start_run(workflow="build.yml")
     on_base.job("compile")
     on_base.finish()
-    pull = propose(repo, GREEN)
+    pull = propose(repo, GREEN, files={".github/workflows/called.yml": ""})
     repo.runs[-1].job("other")
     pull.start_run("build.yml").finish(ending)
     bot.settle()

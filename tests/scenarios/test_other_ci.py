@@ -161,3 +161,20 @@ def test_an_unknown_check_that_has_not_ended_is_not_green(bot, repo):
     repo.other_check(pull.sha, "Jenkins", None, {})
     assert state(bot, pull) == "neutral"
     assert "**Not waited for** `Jenkins`" in comment(pull)
+
+
+def test_a_check_that_says_as_little_on_the_base_is_not_blamed(bot, repo):
+    output = {"title": "Failed", "summary": "Some checks failed"}
+    repo.other_check(land(repo, GREEN).sha, "quality", "failure", output)
+    pull = propose(repo, GREEN)
+    repo.other_check(pull.sha, "quality", "failure", output)
+    assert state(bot, pull) == "action_required"
+
+
+def test_an_accepted_status_blocks_again_after_a_push(bot, new_repo):
+    repo = new_repo("keep_acceptances: true")
+    pull = propose(repo, GREEN)
+    repo.set_status(pull.sha, KITE, "failure")
+    say(bot, pull, "/parity accept jobs the agent is gone")
+    repo.set_status(pull.push(), KITE, "failure")
+    assert state(bot, pull) == "failure"

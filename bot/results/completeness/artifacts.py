@@ -1,7 +1,9 @@
 """The artifacts and shards that are absent or unreadable, each named once."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 
 from bot.config.schema import SuiteConfig
 from bot.model.globs import file_captures
@@ -42,21 +44,30 @@ def notices_of(
     return gaps, notes
 
 
-def missing_shards(artifacts: Sequence[ParsedArtifact], expected: Sequence[Label]) -> list[Gap]:
-    seen: dict[tuple[str, str, int], set[int]] = defaultdict(set)
-    for label in expected:
-        seen[label.platform, label.group, label.shards or 0] |= set()
-    for label in (artifact.label for artifact in artifacts):
+def absent_shards(arrived: Collection[Label], promised: Sequence[Label] = ()) -> list[Label]:
+    """The shards that the others' names imply, in order."""
+    seen: dict[Label, set[int]] = {
+        replace(k.slot, shard=None, pytorch=False): set() for k in promised
+    }
+    for label in arrived:
         if label.shard is not None:
-            seen[label.platform, label.group, label.shards or 0].add(label.shard)
-    gaps = []
-    for (platform, group, total), shards in sorted(seen.items()):
+            seen.setdefault(replace(label.slot, shard=None, pytorch=False), set()).add(label.shard)
+    absent = []
+    for label, shards in sorted(seen.items(), key=lambda s: (s[0].platform, s[0].group)):
         first = 0 if 0 in shards else 1
-        numbers = range(first, first + total) if total else range(first, max(shards, default=0))
-        missing = [number for number in numbers if number not in shards]
+        end = first + label.shards if label.shards else max(shards, default=0)
+        absent += [replace(label, shard=n) for n in range(first, end) if n not in shards]
+    return absent
+
+
+def missing_shards(artifacts: Sequence[ParsedArtifact], expected: Sequence[Label]) -> list[Gap]:
+    gaps = []
+    absent = absent_shards([artifact.label for artifact in artifacts], expected)
+    for (platform, group, total), own in groupby(absent, attrgetter("platform", "group", "shards")):
+        missing = [label.shard for label in own]
         of = f" of {total}" if total else ""
         part = part_name(platform, group)
-        if len(missing) > _MOST_NAMED_SHARDS or (missing and not shards):
+        if len(missing) > _MOST_NAMED_SHARDS or len(missing) == total:
             told = {
                 f"shards {digest(missing)}": f"{len(missing):,}{of} shards are missing for {part}"
             }
