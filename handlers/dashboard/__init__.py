@@ -8,7 +8,7 @@ import polars as pl
 from flask import Blueprint, Flask, Response, abort, g, render_template, request
 from obstore.exceptions import BaseError as StorageError
 from sqlalchemy.exc import OperationalError
-from werkzeug.exceptions import Forbidden, HTTPException, NotFound, ServiceUnavailable, Unauthorized
+from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable, Unauthorized
 
 from bot.github.users import SignIn, User
 from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
@@ -16,12 +16,11 @@ from bot.store.blobs import NewerFormatError
 from bot.store.sessions import EndedSessions
 from bot.tasks.perform import Services
 from handlers.dashboard import wording
-from handlers.dashboard.access import Access, BadTokenError, NoActionsAccessError, UnconfirmedError
-from handlers.dashboard.addresses import PREFIX, SubjectConverter, address, here
-from handlers.dashboard.assets import asset
+from handlers.dashboard.access import Access, BadTokenError
+from handlers.dashboard.addresses import PREFIX, SubjectConverter, address, asset, here
+from handlers.dashboard.limits import RequestLimit
 from handlers.dashboard.pages import Pages, json_response, wants_json
 from handlers.dashboard.sessions import SESSION, Sessions
-from handlers.dashboard.turnstile import Turnstile
 from handlers.dashboard.visit import Site
 from handlers.server_settings import Settings
 
@@ -51,7 +50,7 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     site = Site(
         services.store, Access(services.app, settings.api_url), settings.server_url, settings.limits
     )
-    routes, turnstile = Blueprint("dashboard", __name__, template_folder="templates"), Turnstile()
+    routes, limit = Blueprint("dashboard", __name__, template_folder="templates"), RequestLimit()
 
     @routes.before_request
     def prepare() -> None:
@@ -65,13 +64,11 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     for kind in _UNREADABLE:
         routes.register_error_handler(kind, _unreadable)
     routes.register_error_handler(NewerFormatError, _newer_format)
-    routes.register_error_handler(UnconfirmedError, _unconfirmed)
     routes.register_error_handler(BadTokenError, _bad_token)
-    routes.register_error_handler(NoActionsAccessError, _no_actions_access)
     routes.add_url_rule("/-/<file>", "asset", asset)
-    Pages(site, turnstile).add_routes(routes)
+    Pages(site, limit).add_routes(routes)
     if sessions:
-        sessions.add_routes(routes, turnstile)
+        sessions.add_routes(routes, limit)
 
     app.config[PREFIX] = urlsplit(settings.public_url).path
     app.url_map.converters["subject"] = SubjectConverter
@@ -84,7 +81,7 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
 
 
 def _bearer() -> User | None:
-    """A GitHub token, with which a script asks the API."""
+    """Gives the user whose GitHub token a script has sent to the API."""
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() not in ("bearer", "token") or not wants_json():
         return None
@@ -111,15 +108,9 @@ def _error_page(error: HTTPException) -> Response:
 
 
 def _not_found(error: NotFound) -> Response:
-    """Flask gives this our own pages' 404s too, which have their reasons."""
+    # Flask sends our own pages' 404s here too, which have their reasons.
     known = error if request.endpoint else NotFound("There is no page at this address.")
     return _with_headers(_error_page(known))
-
-
-def _unconfirmed(error: UnconfirmedError) -> Response:
-    return _error_page(
-        ServiceUnavailable("GitHub cannot confirm just now what you may see.", retry_after=30)
-    )
 
 
 def _bad_token(error: BadTokenError) -> Response:
@@ -130,15 +121,6 @@ def _bad_token(error: BadTokenError) -> Response:
         response = Response(status=302, headers={"Location": address("login", {"next": here()})})
     response.delete_cookie(SESSION)
     return response
-
-
-def _no_actions_access(error: NoActionsAccessError) -> Response:
-    return _error_page(
-        Forbidden(
-            "GitHub does not let you read this repository's workflow runs. "
-            "A token needs the permission 'Actions: read', and so does the App for a sign-in."
-        )
-    )
 
 
 def _unreadable(error: Exception) -> Response:

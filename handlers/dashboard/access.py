@@ -5,16 +5,17 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
+import requests
+from werkzeug.exceptions import Forbidden, ServiceUnavailable
+
 from bot.github.app import GitHubApp
-from bot.github.errors import GitHubError, RefusedError, UninstalledError
+from bot.github.errors import GitHubError, RefusedError, UnavailableError, UninstalledError
 from bot.github.repository import RepoApi
 from bot.github.transport import Transport
 from bot.github.users import User, api_as
 from bot.model.ci import Repository
 from bot.store.repositories import Installed
-from handlers.dashboard.memo import Memo
-from handlers.dashboard.private_mode import admits_strangers, is_enterprise_server
-from handlers.dashboard.promptly import TooSlowError, promptly
+from handlers.dashboard.limits import TIMEOUT_SECONDS, Cache, TooSlowError, with_timeout
 
 log = logging.getLogger(__name__)
 
@@ -29,16 +30,15 @@ _NOBODYS_ID = 0
 Answer = TypeVar("Answer")
 
 
-class UnconfirmedError(Exception):
-    """GitHub failed, or limits us."""
+class UnconfirmedError(ServiceUnavailable):
+    description = "GitHub cannot confirm just now what you may see."
+
+    def __init__(self) -> None:
+        super().__init__(retry_after=30)
 
 
 class BadTokenError(Exception):
     """The person's token has expired, was revoked, or never was one."""
-
-
-class NoActionsAccessError(Exception):
-    """They may know of a private repository, but not read its runs."""
 
 
 class Access:
@@ -46,8 +46,8 @@ class Access:
 
     def __init__(self, app: GitHubApp, api_url: str) -> None:
         self.app, self.api_url = app, api_url
-        self.answers = Memo(_ANSWERS, CONFIRMED_SECONDS)
-        self.mode = Memo(1, _MODE_SECONDS)
+        self.answers = Cache(_ANSWERS, CONFIRMED_SECONDS)
+        self.mode = Cache(1, _MODE_SECONDS)
 
 
 class Viewer:
@@ -58,13 +58,16 @@ class Viewer:
         self._out_of_time = self._is_denied_runs = False
 
     def find(self, name: str, known: Sequence[Installed]) -> Installed | None:
-        """Of those that we know by this name, the one that has it now, if they may read it."""
+        """Gives the known repository that has this name now, if they may read it."""
         if not known and _NAME.fullmatch(name):
             # The same questions as for a private one, so that it fails in the same ways.
             self._as_user(name, _NOBODYS_ID)
         readable = [(home, found) for home in known if (found := self.readable(home))]
         if not readable and self._is_denied_runs:
-            raise NoActionsAccessError
+            raise Forbidden(
+                "GitHub does not let you read this repository's workflow runs. A token needs "
+                "the permission 'Actions: read', and so does the App for a sign-in."
+            )
         readable.sort(key=lambda pair: pair[1].full_name.lower() != name.lower())
         return readable[0][0] if readable else None
 
@@ -75,7 +78,7 @@ class Viewer:
         return self._either_way(home, name, repo_id, lambda found: not found.private)
 
     def may_read_watched(self, home: Installed, name: str, ids: Sequence[int]) -> bool:
-        """For data that `home` holds under `name`. Without `ids`, it may be its own former name."""
+        """Says whether they may read what `home` holds under `name`, which may be its old one."""
 
         def is_open(found: Repository) -> bool:
             return found.id == home.repo.id or not found.private
@@ -86,21 +89,21 @@ class Viewer:
         return all(self._either_way(home, name, each, is_open) for each in wanted)
 
     def ask(self, question: Callable[[], Answer]) -> Answer:
-        """A page waits for a silent GitHub once."""
+        """Gives GitHub's answer. A page waits for a silent GitHub only once."""
         if self._out_of_time:
             raise UnconfirmedError
         try:
-            return promptly(question)
+            return with_timeout(question)
         except GitHubError as error:
             self._out_of_time |= isinstance(error, TooSlowError)
             log.warning("a page had no answer from GitHub: %s", error)
             raise UnconfirmedError from None
 
     def _needs_an_account(self) -> bool:
-        """Whether GitHub keeps even its public repositories from strangers."""
+        """Says whether this is an Enterprise Server that keeps public repositories private too."""
         url = self._access.api_url
-        return is_enterprise_server(url) and not self._access.mode.get(
-            url, lambda: self.ask(lambda: admits_strangers(url))
+        return url.endswith("/api/v3") and not self._access.mode.get(
+            url, lambda: self.ask(lambda: _admits_strangers(url))
         )
 
     def _either_way(
@@ -141,7 +144,7 @@ class Viewer:
 
 
 def _look(api: Transport, name: str, repo_id: int | None) -> RepoApi | None:
-    """None is GitHub's no. Credentials that it turns down are no answer, and are raised."""
+    """Gives the repository, or None if GitHub says no. Rejected credentials raise an error."""
     try:
         return RepoApi(api, name, repo_id)
     except UninstalledError:
@@ -150,3 +153,20 @@ def _look(api: Transport, name: str, repo_id: int | None) -> RepoApi | None:
         if error.status == 401:
             raise
         return None
+
+
+def _admits_strangers(api_url: str) -> bool:
+    """Says whether GitHub answers a request that has no credentials."""
+    try:
+        status = requests.get(
+            f"{api_url}/meta",
+            # Or requests would sign in from a .netrc file.
+            auth=lambda request: request,
+            timeout=TIMEOUT_SECONDS,
+            allow_redirects=False,
+        ).status_code
+    except requests.RequestException as error:
+        raise UnavailableError(f"GitHub did not answer: {type(error).__name__}") from None
+    if status >= 500:
+        raise UnavailableError(f"GitHub answered {status}")
+    return status == 200

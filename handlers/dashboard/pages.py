@@ -13,7 +13,7 @@ from werkzeug.wsgi import FileWrapper
 from bot.model.masked_json import masked_data, masked_json
 from bot.model.tasks import SubjectKey
 from handlers.dashboard.access import UnconfirmedError, Viewer
-from handlers.dashboard.turnstile import Turnstile
+from handlers.dashboard.limits import RequestLimit
 from handlers.dashboard.views import (
     archive,
     backlog,
@@ -53,12 +53,12 @@ _CHUNK_BYTES = 256 * 1024
 
 
 class Pages:
-    def __init__(self, site: Site, turnstile: Turnstile) -> None:
-        self._site, self._turnstile = site, turnstile
+    def __init__(self, site: Site, limit: RequestLimit) -> None:
+        self._site, self._limit = site, limit
 
     def add_routes(self, routes: Blueprint) -> None:
         def add(name: str, path: str, view: Callable[..., Response]) -> None:
-            admitted, in_api = self._turnstile.admitting(view), f"{API}/repos{path}".rstrip("/")
+            admitted, in_api = self._limit.admitting(view), f"{API}/repos{path}".rstrip("/")
             routes.add_url_rule(path, name, admitted, strict_slashes=False)
             routes.add_url_rule(in_api, f"api_{name}", admitted, strict_slashes=False)
 
@@ -81,7 +81,7 @@ class Pages:
         self, page: str, view: Callable[..., Json], owner: str, name: str, **parts: str
     ) -> Response:
         visit = self._enter(owner, name)
-        with self._turnstile.working:
+        with self._limit.working:
             data = view(visit, request.args.to_dict(), **parts)
         return _answer(page, {"repository": repository.about(visit.home), **data})
 
@@ -97,7 +97,7 @@ class Pages:
         # On disk, so that a slow reader does not keep the report in memory. The response closes it.
         spool = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            with self._turnstile.working:
+            with self._limit.working:
                 spool.writelines(chunks())
         except BaseException:
             spool.close()

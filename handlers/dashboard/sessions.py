@@ -18,8 +18,7 @@ from bot.github.errors import GitHubError, RefusedError
 from bot.github.users import SignIn, User
 from bot.store.sessions import EndedSessions
 from handlers.dashboard.addresses import address
-from handlers.dashboard.promptly import promptly
-from handlers.dashboard.turnstile import Turnstile
+from handlers.dashboard.limits import RequestLimit, with_timeout
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +37,9 @@ class Sessions:
         session = self._read(SESSION)
         return User(**session) if session and session["token"] not in self._ended else None
 
-    def add_routes(self, routes: Blueprint, turnstile: Turnstile) -> None:
+    def add_routes(self, routes: Blueprint, limit: RequestLimit) -> None:
         routes.add_url_rule("/auth/login", "login", self._login)
-        routes.add_url_rule("/auth/callback", "callback", turnstile.admitting(self._callback))
+        routes.add_url_rule("/auth/callback", "callback", limit.admitting(self._callback))
         # However busy the pages are.
         routes.add_url_rule("/auth/logout", "logout", self._logout, methods=["POST"])
 
@@ -64,7 +63,7 @@ class Sessions:
             abort(400, "The sign-in was cancelled.")
         callback = self._callback_url()
         try:
-            user = promptly(lambda: self._sign_in.finish(callback, code, attempt["verifier"]))
+            user = with_timeout(lambda: self._sign_in.finish(callback, code, attempt["verifier"]))
         except GitHubError as error:
             log.warning("a sign-in failed: %s", error)
             status = 400 if isinstance(error, RefusedError) else 503
@@ -75,13 +74,13 @@ class Sessions:
         return response
 
     def _logout(self) -> Response:
-        """Another site's form comes without the cookie, and so changes nothing."""
+        # Another site's form comes without the cookie, and so changes nothing.
         response = redirect(address("home"), 303)
         if user := self.user():
             response.delete_cookie(SESSION)
             self._ended.add(user.token, datetime.now(UTC))
             with contextlib.suppress(GitHubError):
-                promptly(lambda: self._sign_in.revoke(user), _REVOCATION_SECONDS)
+                with_timeout(lambda: self._sign_in.revoke(user), _REVOCATION_SECONDS)
         return response
 
     def _callback_url(self) -> str:

@@ -18,21 +18,21 @@ from bot.store.reports import StoredReport
 from bot.store.repositories import Installed, RepoStore, Store
 from bot.store.trends import Trends, repository_in
 from handlers.dashboard.access import Access, Viewer
-from handlers.dashboard.memo import Memo
+from handlers.dashboard.limits import Cache
 from handlers.dashboard.timeline import Timeline
 
 Json = dict[str, Any]
 
 
 class Site:
-    """What all requests share. The memos hold results, and never a report's tables."""
+    """What all requests share. The caches hold results, and never a report's tables."""
 
     def __init__(self, store: Store, access: Access, server_url: str, limits: Limits) -> None:
         self.store, self.access, self.server_url, self.limits = store, access, server_url, limits
-        self.results = Memo(32, 600)
+        self.results = Cache(32, 600)
         # Small ones about a report's files, which never change.
-        self.facts = Memo(5000, 86400)
-        self.backlogs = Memo(6, 600)
+        self.facts = Cache(5000, 86400)
+        self.backlogs = Cache(6, 600)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,15 @@
-"""What the templates call things. Every state has a sign and a word as well as a colour."""
+"""How the templates and charts show data. Every state has a sign and a word as well as a colour."""
 
 from datetime import UTC, datetime
 from typing import Any
 
 from bot.model.benchmarks import Series
+from bot.model.units import convert, shown
 from bot.render.document import counted
 from bot.render.sections.benchmark_cells import percent, sparkline, value
 from bot.render.writers.html import web_address
 from bot.render.writers.plain import one_line, printable
-from handlers.dashboard import charts
-from handlers.dashboard.addresses import address, carried, here
-from handlers.dashboard.assets import asset_address
+from handlers.dashboard.addresses import address, asset_address, carried, here
 from handlers.dashboard.visit import Json
 
 # The tone, the sign and the words.
@@ -72,7 +71,7 @@ def _benchmark_address(row: Json, **query: Any) -> str:
 
 
 def _parity_trend(line: Json) -> str:
-    """Between reports that lacked nothing. The count can rise while parity does, as tests come."""
+    """Says how parity moved between reports that lacked nothing."""
     complete = [point for point in line["points"] if not point["unknown"]]
     if len(complete) < 2 or line["points"][-1]["unknown"]:
         return ""
@@ -83,11 +82,85 @@ def _parity_trend(line: Json) -> str:
     return f"{'▲ up' if last > first else '▼ down'} from {first:.2f}% on {day}"
 
 
+def _parity_chart(lines: list[Json]) -> list[Json]:
+    """Gives the points that `static/charts.js` draws, as the two functions below do."""
+    several = len({line["suite"] for line in lines}) > 1
+    return [
+        {
+            "name": (f"{line['suite']} / " if several else "") + line["platform"],
+            "points": [
+                {
+                    "at": point["created_at"].isoformat(),
+                    "value": round(100 - point["disagree_percent"], 2),
+                    "partial": bool(point["unknown"]),
+                    "text": f"{point['sha'][:7]} · {counted(point['disagree'], 'disagreement')}"
+                    + (f" · {point['unknown']:,} unknown" if point["unknown"] else ""),
+                    "url": address("report", subject=point["subject"]),
+                }
+                for point in line["points"]
+            ],
+        }
+        for line in lines
+    ]
+
+
+def _burn_down_chart(data: Json) -> list[Json]:
+    return [
+        {
+            "name": one_line(line["reason"] or "other reasons", 40),
+            "points": [
+                {
+                    "at": point["created_at"].isoformat(),
+                    "value": tests,
+                    "text": point["sha"][:7]
+                    + ("" if point["complete"] else " · some data missing"),
+                    "url": address("report", subject=point["subject"]),
+                }
+                for point, tests in zip(data["points"], line["tests"], strict=True)
+            ],
+        }
+        for line in data["reasons"]
+    ]
+
+
+def _benchmark_chart(data: Json) -> Json:
+    # The axis is in the unit that the figures beside it are shown in.
+    unit = shown(data["points"][-1]["value"], data["unit"]).partition(" ")[2]
+    scale = convert(1.0, data["unit"], unit) or 0.0
+    if not scale:
+        unit, scale = data["unit"], 1.0
+
+    def point(about: Json, value: float, *notes: str) -> Json:
+        return {
+            "at": about["created_at"].isoformat(),
+            "value": value * scale,
+            "text": " · ".join([shown(value, data["unit"]), about["sha"][:7], *notes]),
+            "url": web_address(about["commit_url"]),
+        }
+
+    points = [
+        {
+            **point(p, p["value"], *(f"{v['package']} {v['head']}" for v in p["versions"][:3])),
+            **{side: p[side] and p[side] * scale for side in ("low", "high")},
+            "packages": bool(p["versions"]),
+            "elsewhere": one_line(p["hardware"], 60) if p["other_hardware"] else "",
+        }
+        for p in data["points"]
+    ]
+    chart = {"unit": unit, "branch": data["branch"], "points": points, "proposed": None}
+    if (proposed := data["proposed"]) and proposed["value"] is not None:
+        number = proposed["report"]["pull_request"]
+        name = f"pull request #{number}" if number else "this report"
+        name += " (other hardware)" if proposed["other_hardware"] else ""
+        chart["proposed"] = {**point(proposed["report"], proposed["value"]), "name": name}
+    return chart
+
+
 FILTERS = {
     "badge": _badge,
     "outcome": _outcome,
     "results_on": lambda rows, name: [r["results"][name] for r in rows if name in r["results"]],
-    "age": lambda row: "≥ " * row["age_is_minimum"] + counted(row["age_days"], "day"),
+    "age": lambda row: ("≥ " if row["age_is_minimum"] else "") + counted(row["age_days"], "day"),
     "issue_number": lambda url: "#" + url.rpartition("/")[2],
     "day": _day,
     "thousands": "{:,}".format,
@@ -98,10 +171,10 @@ FILTERS = {
     "line": lambda text: one_line(text or "", 2000),
     "printable": printable,
     "web_address": web_address,
-    "parity_chart": charts.parity,
+    "parity_chart": _parity_chart,
     "parity_trend": _parity_trend,
-    "burn_down_chart": charts.burn_down,
-    "benchmark_chart": charts.benchmark,
+    "burn_down_chart": _burn_down_chart,
+    "benchmark_chart": _benchmark_chart,
 }
 GLOBALS = {
     "address": address,

@@ -12,9 +12,9 @@ import requests
 from bot.model.tasks import Task
 from bot.tasks.perform import perform
 from handlers.app import create_services
-from handlers.dashboard import access, promptly
+from handlers.dashboard import access, limits
+from handlers.dashboard.limits import ADMITTED
 from handlers.dashboard.sessions import SESSION
-from handlers.dashboard.turnstile import ADMITTED
 from handlers.demo.samples import job_log
 from handlers.demo.standin.signin_routes import LOGIN_COOKIE
 from handlers.server_settings import load_settings
@@ -161,7 +161,7 @@ def test_a_failure_of_github_is_no_refusal_tells_no_names_and_is_not_kept(
 
 
 def test_a_page_does_not_wait_for_a_silent_github(public, wire, other_process, monkeypatch):
-    monkeypatch.setattr(promptly, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(limits, "TIMEOUT_SECONDS", 0.1)
     release = threading.Event()
     wire.meanwhile(f"GET /repos/{public.full_name}$", lambda: release.wait(20))
     assert other_process().get(f"/{public.full_name}").status_code == 503

@@ -1,6 +1,6 @@
 """The archived nightly reports, by date."""
 
-from handlers.dashboard.paging import Query, paged_list
+from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.views.report import listed
 from handlers.dashboard.visit import Json, Visit
 

@@ -14,8 +14,16 @@ from bot.model.masking import is_meant
 from bot.model.tests import KEY
 from bot.render.exports.parity_csv import text_csv
 from bot.store.backlogs import Line
-from handlers.dashboard.paging import Query, chosen, commonest, paged, paged_list, searched
-from handlers.dashboard.period import Period, period_of
+from handlers.dashboard.query import (
+    Period,
+    Query,
+    chosen,
+    commonest,
+    paged,
+    paged_list,
+    period_of,
+    searched,
+)
 from handlers.dashboard.views import burn_down
 from handlers.dashboard.views.owners import code_owners
 from handlers.dashboard.views.parity import is_retired, parity_reports

@@ -16,8 +16,7 @@ from bot.model.tasks import parse_subject
 from bot.model.units import convert
 from bot.render.exports.data import version_json
 from bot.render.sections.benchmark_cells import movement
-from handlers.dashboard.paging import Query, paged_list
-from handlers.dashboard.period import Period, period_of
+from handlers.dashboard.query import Period, Query, paged_list, period_of
 from handlers.dashboard.views.benchmark_past import MOST_RUNS, Past, Step, past_of
 from handlers.dashboard.views.report import listed
 from handlers.dashboard.visit import Json, Track, Visit

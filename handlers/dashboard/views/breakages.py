@@ -5,7 +5,7 @@ from datetime import timedelta
 from bot.model.breakages import BranchRun, Breakage, Merged
 from bot.render.exports.data import breakage_json, version_json
 from bot.render.sections import breakages as words
-from handlers.dashboard.paging import Query
+from handlers.dashboard.query import Query
 from handlers.dashboard.visit import Json, Visit
 
 _RECENT = timedelta(days=30)

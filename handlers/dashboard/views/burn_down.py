@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from bot.model.backlog import Step
-from handlers.dashboard.period import Period
+from handlers.dashboard.query import Period
 from handlers.dashboard.visit import Json, Visit
 
 _MOST_REASONS = 7

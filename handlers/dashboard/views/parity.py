@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from bot.store.backlogs import Line
-from handlers.dashboard.period import Period
+from handlers.dashboard.query import Period
 from handlers.dashboard.visit import Json, Visit
 
 

@@ -2,7 +2,7 @@
 
 from bot.model.codeowners import CodeOwners
 from bot.model.quarantine import Quarantine
-from handlers.dashboard.paging import Query, paged_list
+from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.views.owners import code_owners
 from handlers.dashboard.visit import Json, Visit
 

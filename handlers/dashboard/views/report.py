@@ -19,7 +19,7 @@ from bot.render.writers.html_page import report_page
 from bot.render.writers.markdown import markdown
 from bot.store.reports import StoredReport
 from handlers.dashboard.addresses import address
-from handlers.dashboard.paging import Query, whole_number
+from handlers.dashboard.query import Query, whole_number
 from handlers.dashboard.visit import Json, Visit
 
 # The long tables have pages of their own. A folded one pushes nothing out of sight.

@@ -7,8 +7,7 @@ from datetime import datetime
 from bot.store.repositories import Installed
 from bot.store.trends import repositories_with_data
 from handlers.dashboard.access import UnconfirmedError, Viewer
-from handlers.dashboard.paging import Query, paged_list
-from handlers.dashboard.period import period_of
+from handlers.dashboard.query import Query, paged_list, period_of
 from handlers.dashboard.views.benchmarks import shifted
 from handlers.dashboard.views.breakages import health
 from handlers.dashboard.views.parity import parity_lines

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 
 from bot.store.trends import repository_in
-from handlers.dashboard.paging import Query, paged_list
+from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.visit import Json, Visit
 
 FAULT_DAYS = 30

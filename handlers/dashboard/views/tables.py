@@ -20,7 +20,7 @@ from bot.render.sections.benchmark_summary import benchmark_counts
 from bot.render.sections.benchmarks import change_json
 from bot.render.sections.jobs import diagnosis_json
 from bot.store.reports import StoredReport
-from handlers.dashboard.paging import Query, chosen, paged, paged_list
+from handlers.dashboard.query import Query, chosen, paged, paged_list
 from handlers.dashboard.views.report import heading
 from handlers.dashboard.views.test_rows import test_rows
 from handlers.dashboard.visit import Json, Visit

@@ -13,7 +13,7 @@ from bot.model.masked_data import is_shown_as, masked_rows
 from bot.model.tests import KEY
 from bot.render.sections.test_cells import error_line, full_message
 from bot.store.history import TEST_RUNS
-from handlers.dashboard.paging import Query
+from handlers.dashboard.query import Query
 from handlers.dashboard.views.test_rows import test_key, within_page
 from handlers.dashboard.visit import Json, Track, Visit
 

@@ -1,7 +1,9 @@
-"""Searching, filtering and paging a table, as the URL asks."""
+"""What a page's address asks for: a search, filters, a page of rows and a period."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
 from functools import reduce
 from operator import or_
 
@@ -17,6 +19,7 @@ Query = Mapping[str, str]
 _USUAL_SIZE, _LARGEST_SIZE = 50, 500
 _MOST_WORDS = 8
 _MOST_CHOICES = 300
+_MOST_DAYS = 36_500
 
 
 def paged(
@@ -29,7 +32,7 @@ def paged(
     also: pl.Expr | None = None,
     size: int = _USUAL_SIZE,
 ) -> tuple[pl.DataFrame, Json]:
-    """One page's rows, and the counts and choices that go with them.
+    """Gives one page's rows, and the counts and choices that go with them.
 
     `filters` are columns that the query's parameters of the same names must equal. Rows of one
     `rank` keep the table's order.
@@ -47,7 +50,7 @@ def paged(
     )
 
     def choices(name: str) -> dict[str, int]:
-        """Each count is what choosing that value would leave."""
+        """Gives each value with the number of rows that choosing it would leave."""
         others = (test for other, test in tests.items() if other != name)
         left = combinations.filter(pl.lit(True), *others)
         return commonest(left.group_by(value=name).agg(pl.col("len").sum()))
@@ -77,7 +80,7 @@ def paged_list(
 
 
 def chosen(options: Collection[str], query: Query, name: str) -> str:
-    """The first, unless the query names another."""
+    """Gives the option that the query names, or else the first."""
     asked = query.get(name) or next(iter(options))
     if (option := next((each for each in options if is_meant(each, asked)), None)) is None:
         abort(400, f"{name} must be one of: {', '.join(map(mask_name, options))}.")
@@ -85,7 +88,10 @@ def chosen(options: Collection[str], query: Query, name: str) -> str:
 
 
 def searched(rows: pl.DataFrame, query: Query, columns: Sequence[str]) -> pl.LazyFrame:
-    """The last column tells rows apart. The others repeat, so a run of rows is searched once."""
+    """Gives the rows that hold every word of the query.
+
+    Only the last column tells rows apart. The others repeat, so a run of rows is searched once.
+    """
     words = query.get("q", "").lower().replace("::", " ").split()[:_MOST_WORDS]
     if not (words and columns and rows.height):
         return rows.lazy()
@@ -109,7 +115,7 @@ def searched(rows: pl.DataFrame, query: Query, columns: Sequence[str]) -> pl.Laz
 
 
 def commonest(counts: pl.DataFrame) -> dict[str, int]:
-    """From the columns `value` and `len`."""
+    """Gives the commonest values with their counts, from the columns `value` and `len`."""
     counts = counts.cast({"value": pl.String}).filter(pl.col("value") != "")
     return dict(counts.sort("len", "value", descending=[True, False]).head(_MOST_CHOICES).rows())
 
@@ -119,3 +125,35 @@ def whole_number(query: Query, name: str, default: int) -> int:
     if not (text.isdecimal() and len(text) < 7 and int(text) > 0):
         abort(400, f"{name} must be a whole number from 1 to 999999.")
     return int(text)
+
+
+@dataclass(frozen=True)
+class Period:
+    """Both days are part of it. None leaves that end open."""
+
+    first: date | None = None
+    last: date | None = None
+
+    def __contains__(self, moment: datetime) -> bool:
+        return (self.first or date.min) <= moment.astimezone(UTC).date() <= (self.last or date.max)
+
+    def json(self) -> Json:
+        return {"from": self.first and str(self.first), "to": self.last and str(self.last)}
+
+
+def period_of(query: Query, now: datetime) -> Period:
+    first, last = _day(query, "from"), _day(query, "to")
+    if query.get("days") and not first:
+        end = last or now.date()
+        days = min(whole_number(query, "days", 1), _MOST_DAYS, end.toordinal())
+        first = end - timedelta(days - 1)
+    if first and last and first > last:
+        abort(400, "from must not be after to.")
+    return Period(first, last)
+
+
+def _day(query: Query, name: str) -> date | None:
+    try:
+        return date.fromisoformat(query[name]) if query.get(name) else None
+    except ValueError:
+        abort(400, f"{name} must be a date, such as 2025-01-31.")
