@@ -15,11 +15,10 @@ from handlers.cli.options import EXISTING_PATH
 @click.option("--head", type=EXISTING_PATH, help="Your files, as the pull request's artifacts.")
 def command(port: int | None, once: bool, base: Path | None, head: Path | None) -> None:
     """Run the real server against a GitHub stand-in, offline, and print the comment it posts."""
+    from handlers.demo import story
     from handlers.demo.bot_process import running_bot
-    from handlers.demo.doubts import doubtful_pull_request
-    from handlers.demo.no_config import pull_requests_with_no_config
     from handlers.demo.standin.server import running
-    from handlers.demo.story import earlier_weeks, own_pull_request, sample_pull_request
+    from handlers.demo.uploads import own_pull_request
 
     if (base is None) != (head is None):
         raise click.UsageError("give both --base and --head, or neither")
@@ -34,7 +33,7 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
         pull = (
             own_pull_request(hub, base, head)
             if base and head
-            else sample_pull_request(hub, bot.settle)
+            else story.sample_pull_request(hub, bot.settle)
         )
         bot.settle()
         for comment in pull.comments:
@@ -50,9 +49,9 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
         click.echo(f"\nChecks: {', '.join(states)}", err=True)
         if base is None:
             click.echo("\nA second pull request, whose doubts are settled by re-runs:\n", err=True)
-            click.echo(doubtful_pull_request(hub, bot.settle).comments[0].body)
+            click.echo(story.pull_request_with_reruns(hub, bot.settle).comments[0].body)
             click.echo("\nWith no config, what the check says of a pull request that:\n", err=True)
-            for what, each in pull_requests_with_no_config(hub, bot.settle).items():
+            for what, each in story.pull_requests_with_no_config(hub, bot.settle).items():
                 check = next(
                     c.fields
                     for c in each.repo.checks[::-1]
@@ -64,7 +63,7 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
             with contextlib.suppress(KeyboardInterrupt):
                 if base is None:
                     click.echo("Earlier weeks of sample history are on their way.", err=True)
-                    earlier_weeks(hub, pull.repo)
+                    story.earlier_weeks(hub, pull.repo)
                     bot.settle()
                     click.echo("The sample history is complete.", err=True)
                 bot.process.wait()

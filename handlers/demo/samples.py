@@ -56,7 +56,7 @@ def junit_files(shard: int, outcomes: Outcomes) -> Files:
 
 
 def benchmark_files(rng: random.Random, slower: Mapping[tuple[str, str], float]) -> Files:
-    """PyTorch's schema v3, with a little noise. `slower` gives a factor by kernel and shape."""
+    """Gives noisy results in PyTorch's schema v3. `slower` has a factor by kernel and shape."""
     records = [
         {
             "benchmark": {"name": "kernels", "extra_info": {"device": "AMD Instinct MI350X"}},

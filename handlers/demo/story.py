@@ -1,15 +1,13 @@
-"""What happens on the stand-in during the demo: four weeks of a kernel library, a commit a day."""
+"""What happens on the stand-in during the demo: three repositories and their pull requests."""
 
 import random
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from bot.config.load import CONFIG_PATH
 from handlers.demo import samples
 from handlers.demo.standin.hub import Hub
-from handlers.demo.standin.state import Pull, Repo, Run
-from handlers.demo.uploads import upload_path
+from handlers.demo.standin.state import Files, Pull, Repo, Run
 
 REPO = "demo/kernels"
 DAYS = 28
@@ -37,10 +35,30 @@ _FAULTS = {
     17: ("gpu-runner-11", _NO_NETWORK),
     DAYS: (_BAD_RUNNER, _GPU_HANG),
 }
+_QUIET_DAYS = 9
+_FLAKY_TEST = ("attention", "test_backward_float16")
+_FLAKY_ERROR = "AssertionError: results differ between two launches"
+_A_LITTLE_SLOWER = {("kl_div", "(8, 512, 4096)"): 1.08}
+_WORKFLOW = """\
+on:
+  push: {branches: [main]}
+  pull_request: {paths-ignore: ["**.md"]}
+jobs:
+  build: {}
+  lint: {}
+  test:
+    needs: build
+    steps: [{uses: actions/upload-artifact@v4, with: {name: junit}}]
+"""
+_JOB_ERRORS = {
+    "build": ("make", "src/svd.cc:41:9: error: 'rank' was not declared in this scope"),
+    "lint": ("ruff check", "kernels/svd.py:3:8: F401 `os` imported but unused"),
+}
+_SKIPPED_TEST = ("linalg", "test_batched_float32")
 
 
 def sample_pull_request(hub: Hub, settle: Callable[[], None], days: int = _RECENT_DAYS) -> Pull:
-    """From a fork: it breaks a test on one GPU, skips another, and slows a kernel."""
+    """Opens one from a fork, which breaks a test on one GPU, skips another, and slows a kernel."""
     repo = hub.create_repo(REPO, {CONFIG_PATH: samples.CONFIG, **samples.SOURCES})
     today = repo.clock
     repo.commits[repo.branches["main"]].date = today - timedelta(days=DAYS + 1)
@@ -67,23 +85,15 @@ def sample_pull_request(hub: Hub, settle: Callable[[], None], days: int = _RECEN
 
 
 def earlier_weeks(hub: Hub, repo: Repo) -> None:
-    """The runs that the comment did not need."""
+    """Adds the runs that the comment did not need."""
     was_first = repo.runs[0]
     _run_days(repo, range(DAYS - sum(run.branch == "main" for run in repo.runs)))
     # It had no baseline until now.
     hub.announce("workflow_run", "completed", repo, {"workflow_run": was_first})
 
 
-def own_pull_request(hub: Hub, base: Path, head: Path) -> Pull:
-    repo = hub.create_repo(REPO)
-    upload_path(repo.start_run(), base).finish()
-    pull = repo.open_pull()
-    upload_path(pull.start_run(), head).finish()
-    return pull
-
-
 def _squashed(repo: Repo, sha: str, branch: str, author: str) -> None:
-    """The pull request that this commit of main came from, of which no event is left."""
+    """Adds the pull request that this commit of main came from, without announcing it."""
     number, head = len(repo.issues) + 1, repo.commit(branch)
     pull = Pull(repo, number, author, head_repo=repo, branch=branch, base="main", sha=head)
     pull.state, pull.merged_as, repo.issues[number] = "closed", sha, pull
@@ -131,7 +141,7 @@ def _outcomes_on_main(platform: str, day: int) -> samples.Outcomes:
         outcomes |= _BROKEN_ON_MAIN
     for where, test, kind, days in _FLAKES:
         if where == platform and day in days:
-            outcomes[test] = kind, "AssertionError: results differ between two launches"
+            outcomes[test] = kind, _FLAKY_ERROR
     return outcomes
 
 
@@ -148,3 +158,77 @@ def _packages(day: int) -> str:
     triton = "3.6.0" if day >= _TRITON_DAY else "3.5.1"
     rocm = "7.2.0" if day >= _ROCM_DAY else "7.1.1"
     return f"numpy==2.3.4\nrocm=={rocm}\ntorch==2.10.0\ntriton=={triton}\n"
+
+
+def pull_request_with_reruns(hub: Hub, settle: Callable[[], None]) -> Pull:
+    """Opens one in which a known flake fails and a kernel seems slower. Only the latter repeats."""
+    repo = hub.create_repo("demo/transformer", {CONFIG_PATH: "rerun: [flaky, suspects]"})
+    for day in range(_QUIET_DAYS):
+        repo.commit()
+        run = repo.start_run()
+        _test(run, "flaky" if day == 3 else "")
+        _measure(run, day, {})
+        run.finish()
+    settle()
+    pull = repo.open_pull("fused-loss")
+    run = pull.start_run()
+    _test(run, "failure")
+    _measure(run, _QUIET_DAYS, _A_LITTLE_SLOWER)
+    while run.status != "completed":
+        run.finish()
+        settle()
+        asked_for = run.restarts[-1] if run.status != "completed" else []
+        if "test" in asked_for:
+            _test(run, "")
+        if "benchmark" in asked_for:
+            _measure(run, _QUIET_DAYS + run.attempt, _A_LITTLE_SLOWER)
+    return pull
+
+
+def _test(run: Run, outcome: str) -> None:
+    failed = outcome == "failure"
+    log = samples.job_log(
+        "pytest", f"FAILED tests/test_attention.py::{_FLAKY_TEST[1]} - {_FLAKY_ERROR}"
+    )
+    run.job("test", "failure" if failed else "success", log=log if failed else "")
+    outcomes = {_FLAKY_TEST: (outcome, _FLAKY_ERROR)} if outcome else {}
+    run.upload("test-results", samples.junit_files(samples.SHARDS[_FLAKY_TEST[0]], outcomes))
+
+
+def _measure(run: Run, seed: int, slower: dict[tuple[str, str], float]) -> None:
+    run.job("benchmark")
+    run.upload("benchmark-results", samples.benchmark_files(random.Random(seed), slower))
+
+
+def pull_requests_with_no_config(hub: Hub, settle: Callable[[], None]) -> dict[str, Pull]:
+    """Gives pull requests that a gate can get wrong, by what each of them does."""
+    repo = hub.create_repo("demo/solver", {".github/workflows/ci.yml": _WORKFLOW})
+    _run_jobs(repo.start_run())
+    pulls: dict[str, Pull] = {}
+
+    def propose(what: str, files: Files) -> Pull:
+        pulls[what] = repo.open_pull(f"change-{len(pulls)}", files)
+        return pulls[what]
+
+    code, tests = {"src/svd.cc": "changed"}, {"tests/test_linalg.py": "changed"}
+    _run_jobs(propose("Changes code and breaks nothing", code).start_run())
+    propose("Changes only the docs, which a path filter leaves out", {"README.md": "changed"})
+    propose("Changes code, and its workflow never starts", code)
+    _run_jobs(propose("Does not compile, so no test runs", code).start_run(), failing="build")
+    _run_jobs(propose("Passes the tests, and fails the lint", code).start_run(), failing="lint")
+    elsewhere = propose("Passes here, and fails on Buildkite", code)
+    repo.set_status(elsewhere.sha, "buildkite/solver", "failure", "Build #12 failed")
+    _run_jobs(elsewhere.start_run())
+    _run_jobs(propose("Skips a test", tests).start_run(), {_SKIPPED_TEST: ("skipped", "too slow")})
+    settle()
+    return pulls
+
+
+def _run_jobs(run: Run, outcomes: samples.Outcomes | None = None, failing: str = "") -> None:
+    for job, (command, error) in _JOB_ERRORS.items():
+        log = samples.job_log(command, error) if job == failing else ""
+        run.job(job, "failure" if log else "success", log=log, step=command)
+    run.job("test", "skipped" if failing == "build" else "success")
+    if failing != "build":
+        run.upload("junit", samples.junit_files(samples.SHARDS[_SKIPPED_TEST[0]], outcomes or {}))
+    run.finish()

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from bot.github.errors import UnavailableError
-from handlers.demo.doubts import doubtful_pull_request
 from handlers.demo.samples import job_log
+from handlers.demo.story import pull_request_with_reruns
 from tests.scenarios.story import comment, finished, first_line, land, roll_up
 from tests.support.reports import case, junit, suite, timings
 
@@ -158,7 +158,7 @@ def test_one_attempts_slowdown_of_a_noisy_benchmark_is_measured_again(bot, repo,
 
 
 def test_the_demo_confirms_a_suspect_and_clears_a_flake(bot, hub):
-    pull = doubtful_pull_request(hub, bot.settle)
+    pull = pull_request_with_reruns(hub, bot.settle)
     assert first_line(pull).endswith("needs attention: 1 slower benchmark")
     assert "`test`, for a known flake" in comment(pull)
     assert ", for suspect benchmarks" in comment(pull)

@@ -8,7 +8,7 @@ from functools import partial
 from flask import Blueprint, redirect, request
 from flask.typing import ResponseReturnValue
 
-from handlers.demo.standin.protocol import found, hub, paged, refuse, repo_for
+from handlers.demo.standin.protocol import by_id, found, hub, paged, refuse, repo_for
 from handlers.demo.standin.shapes import stamp
 from handlers.demo.standin.state import Repo, Run
 
@@ -55,12 +55,12 @@ def runs(workflow: str | None = None) -> ResponseReturnValue:
 
 @routes.get("/actions/runs/<int:run_id>")
 def run(run_id: int) -> ResponseReturnValue:
-    return hub().shapes.run(_run(run_id))
+    return hub().shapes.run(by_id(repo_for("actions").runs, run_id))
 
 
 @routes.get("/actions/runs/<int:run_id>/jobs")
 def jobs(run_id: int) -> ResponseReturnValue:
-    run = _run(run_id)
+    run = by_id(repo_for("actions").runs, run_id)
     _refuse_heavy_page(run.repo)
     every = request.args.get("filter") == "all"
     listed = [job for job in run.jobs if every or job.attempt == run.attempt]
@@ -69,7 +69,7 @@ def jobs(run_id: int) -> ResponseReturnValue:
 
 @routes.get("/actions/runs/<int:run_id>/artifacts")
 def artifacts(run_id: int) -> ResponseReturnValue:
-    run = _run(run_id)
+    run = by_id(repo_for("actions").runs, run_id)
     _refuse_heavy_page(run.repo)
     return paged(run.artifacts, partial(hub().shapes.artifact, run.repo), "artifacts")
 
@@ -77,7 +77,7 @@ def artifacts(run_id: int) -> ResponseReturnValue:
 @routes.get("/actions/artifacts/<int:artifact_id>/zip")
 def download(artifact_id: int) -> ResponseReturnValue:
     listed = (artifact for run in repo_for("actions").runs for artifact in run.artifacts)
-    artifact = found(next((each for each in listed if each.id == artifact_id), None))
+    artifact = by_id(listed, artifact_id)
     if artifact.expired:
         refuse(410, "Artifact has expired")
     if artifact.refusal:
@@ -88,7 +88,7 @@ def download(artifact_id: int) -> ResponseReturnValue:
 @routes.get("/actions/jobs/<int:job_id>/logs")
 def log(job_id: int) -> ResponseReturnValue:
     listed = (job for run in repo_for("actions").runs for job in run.jobs)
-    job = found(next((job for job in listed if job.id == job_id), None))
+    job = by_id(listed, job_id)
     if job.refusal:
         refuse(job.refusal, "The log is not available")
     text = found(job.log or None)
@@ -97,7 +97,7 @@ def log(job_id: int) -> ResponseReturnValue:
 
 @routes.post("/actions/runs/<int:run_id>/rerun-failed-jobs")
 def rerun(run_id: int) -> ResponseReturnValue:
-    run = _run(run_id, "write")
+    run = by_id(repo_for("actions", "write").runs, run_id)
     if run.status != "completed" or run.conclusion == "success":
         refuse(403, "This workflow run cannot be retried")
     run.restart(
@@ -144,10 +144,6 @@ def dispatch(workflow: str) -> ResponseReturnValue:
 
 def _as_indexed(run: Run) -> Run:
     return replace(run, status=run.indexed_as, conclusion=None) if run.indexed_as else run
-
-
-def _run(run_id: int, level: str = "read") -> Run:
-    return found(next((r for r in repo_for("actions", level).runs if r.id == run_id), None))
 
 
 def _workflow_file(repo: Repo, given: str) -> str:

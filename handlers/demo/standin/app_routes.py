@@ -1,14 +1,17 @@
-"""The routes that the App calls as itself."""
+"""The App itself: its creation from a manifest, its installations and its deliveries."""
 
+import json
 import secrets
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlencode
 
-from flask import Blueprint, jsonify, request
+from flask import Blueprint, jsonify, redirect, request
 from flask.typing import ResponseReturnValue
 
 from handlers.demo.standin.hub import Attempt, Installation, Token
 from handlers.demo.standin.protocol import (
     addressed_repo,
+    by_id,
     found,
     hub,
     paged,
@@ -20,6 +23,16 @@ from handlers.demo.standin.shapes import LONG_AGO, stamp
 from handlers.demo.standin.state import Json
 
 routes = Blueprint("app", __name__)
+_PERMISSION_FOR_EVENT = {
+    "check_run": "checks",
+    "check_suite": "checks",
+    "issue_comment": "issues",
+    "merge_group": "merge_queues",
+    "pull_request": "pull_requests",
+    "repository": "metadata",
+    "status": "statuses",
+    "workflow_run": "actions",
+}
 
 
 @routes.get("/app")
@@ -42,13 +55,15 @@ def mint_token(installation_id: int) -> ResponseReturnValue:
 @routes.get("/repos/<owner>/<name>/installation")
 def repo_installation() -> ResponseReturnValue:
     require_app()
-    return installation_shape(found(hub().installations.get(addressed_repo().installation_id or 0)))
+    return _installation_shape(
+        found(hub().installations.get(addressed_repo().installation_id or 0))
+    )
 
 
 @routes.get("/app/installations")
 def installations() -> ResponseReturnValue:
     require_app()
-    return paged(list(hub().installations.values()), installation_shape)
+    return paged(list(hub().installations.values()), _installation_shape)
 
 
 @routes.get("/installation/repositories")
@@ -60,7 +75,7 @@ def installation_repositories() -> ResponseReturnValue:
 
 @routes.get("/app/hook/deliveries")
 def deliveries() -> ResponseReturnValue:
-    """Newest first, and paged by a cursor, since the list grows while it is read."""
+    """Lists them newest first, by a cursor, since the list grows while it is read."""
     require_app()
     attempts = list(hub().attempts)
     end = request.args.get("cursor", len(attempts), int)
@@ -75,7 +90,7 @@ def deliveries() -> ResponseReturnValue:
 @routes.get("/app/hook/deliveries/<int:attempt_id>")
 def delivery(attempt_id: int) -> ResponseReturnValue:
     require_app()
-    attempt = _attempt(attempt_id)
+    attempt = by_id(hub().attempts, attempt_id)
     sent = {"headers": {}, "payload": attempt.delivery.payload}
     return {**_attempt_shape(attempt), "request": sent, "response": {"headers": {}, "payload": ""}}
 
@@ -83,12 +98,8 @@ def delivery(attempt_id: int) -> ResponseReturnValue:
 @routes.post("/app/hook/deliveries/<int:attempt_id>/attempts")
 def redeliver(attempt_id: int) -> ResponseReturnValue:
     require_app()
-    hub().deliver(_attempt(attempt_id).delivery)
+    hub().deliver(by_id(hub().attempts, attempt_id).delivery)
     return {}, 202
-
-
-def _attempt(attempt_id: int) -> Attempt:
-    return found(next((a for a in list(hub().attempts) if a.id == attempt_id), None))
 
 
 def _attempt_shape(attempt: Attempt) -> Json:
@@ -108,7 +119,7 @@ def _attempt_shape(attempt: Attempt) -> Json:
     }
 
 
-def installation_shape(installation: Installation) -> Json:
+def _installation_shape(installation: Installation) -> Json:
     url = f"{hub().url}/app/installations/{installation.id}"
     return {
         **dict.fromkeys(["access_tokens_url", "html_url", "repositories_url"], url),
@@ -125,3 +136,49 @@ def installation_shape(installation: Installation) -> Json:
         "events": list(hub().events),
         "suspended_at": LONG_AGO if installation.suspended else None,
     }
+
+
+@routes.post("/settings/apps/new")
+@routes.post("/organizations/<org>/settings/apps/new")
+def create_app(org: str | None = None) -> ResponseReturnValue:
+    """Answers as if the person had pressed GitHub's button at once."""
+    manifest = json.loads(request.form["manifest"])
+    if not (manifest.get("url") and manifest.get("hook_attributes", {}).get("url")):
+        refuse(422, "The manifest needs a url and a hook url")
+    for event in manifest["default_events"]:
+        if _PERMISSION_FOR_EVENT.get(event) not in manifest["default_permissions"]:
+            refuse(422, f"Default events are not supported by permissions: {event}")
+    code = secrets.token_hex(20)
+    hub().manifests[code] = manifest, org
+    query = urlencode({"code": code, "state": request.args.get("state", "")})
+    return redirect(f"{manifest['redirect_url']}?{query}")
+
+
+@routes.post("/app-manifests/<code>/conversions")
+@routes.post("/api/v3/app-manifests/<code>/conversions")
+def convert(code: str) -> ResponseReturnValue:
+    """The stand-in has one App, which becomes what the manifest asked for."""
+    if "Authorization" in request.headers:
+        refuse(401, "Bad credentials")
+    manifest, org = found(hub().manifests.pop(code, None))
+    app = hub()
+    app.permissions, app.events = manifest["default_permissions"], tuple(manifest["default_events"])
+    app.webhook_url = manifest["hook_attributes"]["url"]
+    shape = app.shapes.app(app.app_id, app.slug, app.permissions, app.events)
+    if org:
+        shape["owner"] = {**app.shapes.user(org), "type": "Organization"}
+    return {
+        **shape,
+        "pem": app.environment()["GITHUB_PRIVATE_KEY"],
+        "webhook_secret": app.webhook_secret or None,
+        "client_id": app.client_id,
+        "client_secret": app.client_secret,
+    }, 201
+
+
+@routes.get("/app/hook/config")
+def webhook_config() -> ResponseReturnValue:
+    require_app()
+    secret = {"secret": "********"} if hub().webhook_secret else {}
+    url = found(hub().webhook_url or None)
+    return {"url": url, "content_type": "json", "insecure_ssl": "0", **secret}

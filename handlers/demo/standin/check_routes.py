@@ -7,7 +7,7 @@ from functools import partial
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from handlers.demo.standin.protocol import found, hub, paged, refuse, repo_for
+from handlers.demo.standin.protocol import by_id, hub, paged, refuse, repo_for
 from handlers.demo.standin.state import CheckRun, Json, Repo
 
 routes = Blueprint("checks", __name__)
@@ -30,7 +30,7 @@ def create() -> ResponseReturnValue:
 @routes.patch("/check-runs/<int:check_id>")
 def update(check_id: int) -> ResponseReturnValue:
     repo, body = repo_for("checks", "write"), request.get_json()
-    check = _check(repo, check_id)
+    check = by_id(repo.checks, check_id)
     if check.app_id != hub().app_id:
         refuse(403, "Invalid app_id: a check run can only be updated by the App that made it")
     if check.fields.get("conclusion") and body.get("status", "completed") != "completed":
@@ -73,11 +73,7 @@ def annotations(check_id: int) -> ResponseReturnValue:
     place = {"path": ".github", "start_line": 1, "end_line": 1, "annotation_level": "failure"}
     if job:
         return paged([{**place, "message": m} for m in job.annotations], hub().shapes.annotation)
-    return paged(_check(repo, check_id).annotations, hub().shapes.annotation)
-
-
-def _check(repo: Repo, check_id: int) -> CheckRun:
-    return found(next((each for each in repo.checks if each.id == check_id), None))
+    return paged(by_id(repo.checks, check_id).annotations, hub().shapes.annotation)
 
 
 def _write(repo: Repo, check: CheckRun, body: Json) -> None:

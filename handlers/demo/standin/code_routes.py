@@ -6,7 +6,7 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from handlers.demo.standin.protocol import found, hub, paged, repo_for
-from handlers.demo.standin.state import Commit
+from handlers.demo.standin.state import Commit, Pull
 
 routes = Blueprint("code", __name__)
 
@@ -36,9 +36,8 @@ def compare(span: str) -> ResponseReturnValue:
 
 @routes.get("/pulls/<int:number>/files")
 def pull_files(number: int) -> ResponseReturnValue:
-    repo = repo_for("pull_requests")
-    pull = found(next((pull for pull in repo.pulls() if pull.number == number), None))
-    head = repo.commits[pull.sha]
+    pull = _pull(number)
+    repo, head = pull.repo, pull.repo.commits[pull.sha]
     paths = _changed(_merge_base(found(repo.resolve(pull.base)), head), head)
     return paged(paths, lambda path: hub().shapes.changed_file(repo, path, head))
 
@@ -68,14 +67,12 @@ def pulls() -> ResponseReturnValue:
 
 @routes.get("/pulls/<int:number>")
 def pull(number: int) -> ResponseReturnValue:
-    listed = repo_for("pull_requests").pulls()
-    return hub().shapes.pull(found(next((pull for pull in listed if pull.number == number), None)))
+    return hub().shapes.pull(_pull(number))
 
 
 @routes.get("/pulls/<int:number>/reviews")
 def reviews(number: int) -> ResponseReturnValue:
-    listed = repo_for("pull_requests").pulls()
-    pull = found(next((pull for pull in listed if pull.number == number), None))
+    pull = _pull(number)
     return paged(pull.reviews, partial(hub().shapes.review, pull))
 
 
@@ -96,6 +93,10 @@ def permission(login: str) -> ResponseReturnValue:
     repo = repo_for()
     role = repo.roles.get(login, "none" if repo.private else "read")
     return {"permission": role, "role_name": role, "user": None}
+
+
+def _pull(number: int) -> Pull:
+    return found({pull.number: pull for pull in repo_for("pull_requests").pulls()}.get(number))
 
 
 def _merge_base(base: Commit, head: Commit) -> Commit:

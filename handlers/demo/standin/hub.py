@@ -100,6 +100,10 @@ class Hub:
         self.attempts: list[Attempt] = []
         # By the secret part of a signed address.
         self.blobs: dict[str, bytes] = {}
+        # By the code that redeems each: an App's manifest with its owner, and a sign-in's
+        # login, callback and challenge.
+        self.manifests: dict[str, tuple[Json, str | None]] = {}
+        self.grants: dict[str, tuple[str, str, str]] = {}
         # Older Enterprise Servers do not say which run a dispatch started.
         self.returns_run_details = True
 
@@ -108,7 +112,7 @@ class Hub:
         return f"{self.slug}[bot]"
 
     def environment(self) -> dict[str, str]:
-        """The variables that point the bot at this stand-in."""
+        """Gives the variables that point the bot at this stand-in."""
         pem = self.key.private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.TraditionalOpenSSL,
@@ -125,7 +129,7 @@ class Hub:
         }
 
     def job_token(self, repo: Repo, **permissions: str) -> str:
-        """What a workflow's job gets as GITHUB_TOKEN."""
+        """Gives what a workflow's job gets as GITHUB_TOKEN."""
         held = Installation(repo.owner, {"metadata": "read", **permissions}, limit=1000)
         token = f"ghs_{secrets.token_hex(18)}"
         self.tokens[token] = Token(held, datetime.now(UTC) + timedelta(hours=1), repo)
@@ -139,7 +143,7 @@ class Hub:
         installed: bool = True,
         private: bool = False,
     ) -> Repo:
-        """With its first commit, and an installation for its owner."""
+        """Gives a new repository with its first commit, and an installation for its owner."""
         repo = Repo(full_name, self.announce, private=private, roles={"maintainer": "write"})
         if installed:
             known = (
@@ -174,7 +178,7 @@ class Hub:
         return delivery
 
     def deliver(self, delivery: Delivery) -> int:
-        """Like GitHub, it never tries again by itself."""
+        """Gives the receiver's status. Like GitHub, it never tries again by itself."""
         body = json.dumps(delivery.payload).encode()
         signature = hmac.new(self.webhook_secret.encode(), body, hashlib.sha256).hexdigest()
         headers = {

@@ -5,7 +5,7 @@ from functools import partial
 from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
-from handlers.demo.standin.protocol import found, hub, paged, refuse, repo_for, require_token
+from handlers.demo.standin.protocol import by_id, found, hub, paged, refuse, repo_for, require_token
 from handlers.demo.standin.state import Comment, Issue, Pull, Repo
 
 routes = Blueprint("issues", __name__)
@@ -68,13 +68,13 @@ def react(comment_id: int) -> ResponseReturnValue:
     comment = _comment(repo_for("pull_requests", "write"), comment_id)
     content = request.get_json()["content"]
     is_new = content not in comment.reactions
-    comment.reactions += [content] * is_new
+    comment.reactions += [content] if is_new else []
     return hub().shapes.reaction(hub().login, content), 201 if is_new else 200
 
 
 def _comment(repo: Repo, comment_id: int) -> Comment:
     listed = (comment for issue in list(repo.issues.values()) for comment in issue.comments)
-    return found(next((each for each in listed if each.id == comment_id), None))
+    return by_id(listed, comment_id)
 
 
 def _body() -> str:

@@ -1,7 +1,7 @@
 """What every route shares: who is asking, what they may do, paging and errors."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlencode
@@ -31,6 +31,10 @@ def refuse(status: int, message: str, **headers: str) -> NoReturn:
 
 def found(thing: Thing | None) -> Thing:
     return refuse(404, "Not Found") if thing is None else thing
+
+
+def by_id(things: Iterable[Thing], wanted: int) -> Thing:
+    return found({vars(thing)["id"]: thing for thing in things}.get(wanted))
 
 
 def credential() -> str:
@@ -66,7 +70,7 @@ def require_token() -> Token:
 
 
 def repo_for(permission: str = "metadata", level: str = "read") -> Repo:
-    """The repository in the address, once the caller has shown that it may do this there."""
+    """Gives the repository in the address, if the caller may do this there."""
     token, repo = require_token(), addressed_repo()
     installation = token.installation
     installed = installation and (installation.id == repo.installation_id or token.job_in is repo)

@@ -20,7 +20,6 @@ from handlers.demo.standin import (
     check_routes,
     code_routes,
     issue_routes,
-    setup_routes,
     signin_routes,
 )
 from handlers.demo.standin.hub import Hub
@@ -56,7 +55,7 @@ class _KeepAlive(WSGIRequestHandler):
 
 @contextmanager
 def running(wrap: Wrapper = lambda app: app) -> Iterator[Hub]:
-    """`wrap` may put something in front of the API."""
+    """Gives a running stand-in. `wrap` may put something in front of its API."""
     with (
         socket.create_server(("127.0.0.1", 0)) as api,
         socket.create_server(("127.0.0.1", 0)) as blobs,
@@ -96,7 +95,6 @@ def _api(hub: Hub) -> Flask:
     app.url_value_preprocessor(take_address)
     app.after_request(_metered)
     app.register_blueprint(app_routes.routes)
-    app.register_blueprint(setup_routes.routes)
     app.register_blueprint(signin_routes.routes)
     for module in (actions_routes, check_routes, code_routes, issue_routes):
         name = module.routes.name
@@ -108,7 +106,7 @@ def _api(hub: Hub) -> Flask:
 
 
 def _metered(response: Response) -> Response:
-    """An answer that has not changed is free."""
+    """Counts the answer against the rate limit, unless it has not changed."""
     if request.method == "GET" and response.status_code == 200:
         response.add_etag()
         response.make_conditional(request)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
 
-from flask import Blueprint, current_app, g, redirect, request
+from flask import Blueprint, g, redirect, request
 from flask.typing import ResponseReturnValue
 
 from handlers.demo.standin.hub import Token
@@ -31,18 +31,6 @@ class UserToken(Token):
     login: str = ""
 
 
-@dataclass(frozen=True)
-class _Grant:
-    login: str
-    callback: str
-    challenge: str
-
-
-def _grants() -> dict[str, _Grant]:
-    grants: dict[str, _Grant] = current_app.extensions.setdefault("grants", {})
-    return grants
-
-
 @routes.get("/login/oauth/authorize")
 def authorize() -> ResponseReturnValue:
     """Everybody agrees at once."""
@@ -50,7 +38,7 @@ def authorize() -> ResponseReturnValue:
     if query.get("client_id") != hub().client_id or query.get("code_challenge_method") != "S256":
         refuse(404, "Not Found")
     login = request.cookies.get(LOGIN_COOKIE, "maintainer")
-    _grants()[code] = _Grant(login, query["redirect_uri"], query["code_challenge"])
+    hub().grants[code] = login, query["redirect_uri"], query["code_challenge"]
     return redirect(f"{query['redirect_uri']}?{urlencode({'code': code, 'state': query['state']})}")
 
 
@@ -61,11 +49,11 @@ def access_token() -> ResponseReturnValue:
         return {"error": "incorrect_client_credentials"}
     digest = hashlib.sha256(form["code_verifier"].encode()).digest()
     challenge = base64.urlsafe_b64encode(digest).decode().rstrip("=")
-    grant = _grants().pop(form["code"], None)
-    if grant is None or (grant.callback, grant.challenge) != (form["redirect_uri"], challenge):
+    login, *granted = hub().grants.pop(form["code"], ("", "", ""))
+    if granted != [form["redirect_uri"], challenge]:
         return {"error": "bad_verification_code"}
     token, life = f"ghu_{secrets.token_hex(18)}", timedelta(hours=8)
-    hub().tokens[token] = UserToken(None, datetime.now(UTC) + life, login=grant.login)
+    hub().tokens[token] = UserToken(None, datetime.now(UTC) + life, login=login)
     return {"access_token": token, "token_type": "bearer", "expires_in": life.seconds}
 
 

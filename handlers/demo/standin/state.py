@@ -37,7 +37,7 @@ class Commit:
     date: datetime
 
     def ancestry(self) -> list["Commit"]:
-        """Itself and all before it, newest first."""
+        """Gives this commit and all before it, newest first."""
         seen, todo = {}, [self]
         while todo:
             if (commit := todo.pop()).sha not in seen:
@@ -320,7 +320,7 @@ class Repo:
         return self.start_run(tag, workflow, sha=sha)
 
     def enqueue(self, pull: Pull, workflow: str = "ci.yml", behind: Run | None = None) -> Run:
-        """The merge queue's run for it, on top of its base or of an earlier entry."""
+        """Starts the merge queue's run for it, on top of its base or of an earlier entry."""
         parent = behind.sha if behind else self.branches[pull.base]
         ref = f"gh-readonly-queue/{pull.base}/pr-{pull.number}-{parent}"
         self.branches[ref] = parent
@@ -337,7 +337,7 @@ class Repo:
         return (issue for issue in list(self.issues.values()) if isinstance(issue, Pull))
 
     def other_check(self, sha: str, name: str, conclusion: str | None, output: Json) -> CheckRun:
-        """A check run of another App, such as Jenkins. With no conclusion it is in progress."""
+        """Adds the check of another App, such as Jenkins. With no conclusion it is in progress."""
         status, now = "completed" if conclusion else "in_progress", self.tick()
         fields = {"name": name, "status": status, "conclusion": conclusion, "output": output}
         check = CheckRun(sha, 1, "other-ci", now, fields, completed_at=now if conclusion else None)
@@ -347,7 +347,7 @@ class Repo:
         return check
 
     def set_status(self, sha: str, context: str, state: str, description: str = "") -> None:
-        """A commit status, such as Buildkite posts."""
+        """Adds a commit status, such as Buildkite posts."""
         self.statuses.append(Status(sha, context, state, description, self.tick()))
         self.announce("status", "", self, {"status": self.statuses[-1]})
 
@@ -356,5 +356,5 @@ class Repo:
         self.announce("check_run", "requested_action", self, about)
 
     def rerequest(self, check: CheckRun) -> None:
-        """GitHub's own "Re-run" link."""
+        """Follows GitHub's own "Re-run" link."""
         self.announce("check_run", "rerequested", self, {"check_run": check})
