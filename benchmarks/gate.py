@@ -1,50 +1,31 @@
 """How often the gate is wrong, on a simulated project whose every fault is known.
 
-    python benchmarks/gate.py [--pulls 2000] [--seed 0] [--against COMMIT]
+    python benchmarks/gate.py [--pulls 2000] [--seed 0]
 
-Each pull request's JUnit report goes through the reader and `evaluate`. `--against` runs the same
-simulation on another commit of this repository, such as the first release. The project's main
-breaks and is reverted, its flaky tests come and go, and for a fifth of the time it runs with `-x`.
+Each pull request's JUnit report goes through the reader and `evaluate`. The project's main breaks
+and is reverted, its flaky tests come and go, and for a fifth of the time it runs with `-x`.
 """
 
 import argparse
-import os
 import random
-import subprocess
-import sys
-import tempfile
 import uuid
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from xml.sax.saxutils import quoteattr
 
 import polars as pl
 
+from bot.compare.evaluate import evaluate
+from bot.compare.evidence import Evidence, SuiteEvidence
+from bot.compare.tests.flakes import failures_to_remember, past_failures_of
+from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.source import File
 from bot.model.manifest import Label
+from bot.model.past import past_results
 from bot.model.report import Subject
-
-try:
-    from bot.compare.evaluate import evaluate
-    from bot.compare.evidence import Evidence, SuiteEvidence
-    from bot.compare.tests.flakes import failures_to_remember, past_failures_of
-    from bot.config.schema import SuiteConfig
-    from bot.model.past import past_results
-    from bot.model.results import ParsedArtifact
-    from bot.results.merge import merge_results
-except ImportError:
-    # The first release, which learned nothing from pull requests.
-    from bot.assemble import assemble as merge_results
-    from bot.evaluate import evaluate
-    from bot.evidence import Evidence, SuiteEvidence
-
-    from bot.compare.tests import past_failures_of
-    from bot.config.schema import Suite as SuiteConfig
-    from bot.model.results import Bundle as ParsedArtifact
-
-    past_results = None
+from bot.model.results import ParsedArtifact
+from bot.results.merge import merge_results
 
 FILES, TESTS_PER_FILE, FLAKY_TESTS, HISTORY = 20, 10, 4, 50
 PULLS_PER_COMMIT = 4
@@ -199,7 +180,6 @@ def simulate(pulls, seed):
     main = Code({f"test_{f}": [f"test_{f}_{n}" for n in names] for f in range(FILES)})
     main.flakes = {test: new_flake(rng) for test in rng.sample(main.tests(), FLAKY_TESTS)}
     history, reverted, taught = [], [], []
-    knows_files = "changed_files" in {each.name for each in fields(SuiteEvidence)}
     for commit in range(-HISTORY, pulls // PULLS_PER_COMMIT):
         stops = commit % 250 >= 200 and commit >= 0
         next_commit(main, reverted, rng)
@@ -212,15 +192,14 @@ def simulate(pulls, seed):
             kind, code, edited = propose(main, reverted, rng)
             cases, flaked = run(code, rng, stops)
             head, is_fork = results_of(cases), rng.random() < IS_A_FORK
-            evidence = SuiteEvidence("tests", CONFIG, head, base)
+            evidence = SuiteEvidence("tests", CONFIG, head, base, changed_files=edited)
             if "<failure" in cases:
                 past = past or past_failures_of(history)
-                rows = past_results(past.rows, *taught) if past_results else past.rows
+                rows = past_results(past.rows, *taught)
                 evidence = replace(evidence, past_failures=replace(past, rows=rows))
-            evidence = replace(evidence, changed_files=edited) if knows_files else evidence
             state = evaluate(Evidence(Subject(), [evidence])).state.value
             # An author who is blamed for a flake runs the job again.
-            if flaked and state == "failure" and past_results and not is_fork:
+            if flaked and state == "failure" and not is_fork:
                 seen = failures_to_remember(rerun(head, flaked).tests.filter("flaky"))
                 pull = commit * PULLS_PER_COMMIT + number
                 taught.append(seen.with_columns(flaky=True, pull_request=pull))
@@ -261,24 +240,9 @@ def report(outcomes):
             print(f"  {count:4}  {cause}")
 
 
-def run_on(commit, arguments):
-    root = Path(__file__).parents[1]
-    archive = subprocess.run(["git", "archive", commit], cwd=root, capture_output=True, check=True)
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        # Without site hooks, or an editable install would lend its modules to the other commit.
-        paths = [folder, *(path for path in sys.path if "-packages" in path)]
-        env = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
-        subprocess.run([sys.executable, "-S", __file__, *arguments], env=env, check=True)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--pulls", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--against", metavar="COMMIT")
     options = parser.parse_args()
-    if options.against:
-        run_on(options.against, [f"--pulls={options.pulls}", f"--seed={options.seed}"])
-    else:
-        report(simulate(options.pulls, options.seed))
+    report(simulate(options.pulls, options.seed))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from bot.model.changing_names import MADE_ANEW, steady
 from bot.model.notices import Gap
 from bot.model.tests import absence, failing, hashes
+from bot.model.volatile import IN_A_NAME, stable
 
 
 def joined(
@@ -17,10 +17,10 @@ def joined(
     gaps: tuple[Sequence[Gap], Sequence[Gap]],
     platforms: tuple[pl.Expr, pl.Expr],
 ) -> pl.DataFrame:
-    """Every test of either side. The right side's columns get `prefix`, and no status is null."""
+    """Gives every test of either side, with no null status. The right's columns get `prefix`."""
     right = right.rename({name: prefix + name for name in right.columns if name not in key})
     partners = positions_in(right, left, key)
-    partners = _with_changing_names(
+    partners = _with_volatile_names(
         partners, left, right.rename({f"{prefix}status": "status"}), key
     )
     if (alone := _unpaired(partners, right.height)).any():
@@ -36,7 +36,7 @@ def joined(
 
 
 def paired(rows: pl.DataFrame, pairs: pl.DataFrame, prefix: str) -> pl.DataFrame:
-    """`pairs` has the positions of rows with only a `left` side, and of their `right` sides."""
+    """Joins the one-sided rows whose positions `pairs` has as `left` and `right`."""
     if pairs.is_empty():
         return rows
     others = [name for name in rows.columns if name.startswith(prefix)]
@@ -46,7 +46,7 @@ def paired(rows: pl.DataFrame, pairs: pl.DataFrame, prefix: str) -> pl.DataFrame
 
 
 def positions_in(table: pl.DataFrame, tests: pl.DataFrame, key: Sequence[str]) -> pl.Series:
-    """Where each of the tests stands in the table, or null.
+    """Gives where each of the tests stands in the table, or null.
 
     Looking up hashes takes a third of the time and memory that a join on the texts takes.
     """
@@ -58,19 +58,19 @@ def positions_in(table: pl.DataFrame, tests: pl.DataFrame, key: Sequence[str]) -
 
 
 def _unpaired(partners: pl.Series, rights: int) -> pl.Series:
-    """For each position on the right, whether it is nobody's partner."""
+    """Tells for each position on the right whether it is nobody's partner."""
     return pl.repeat(True, rights, eager=True).scatter(partners.drop_nulls(), False)
 
 
-def _with_changing_names(
+def _with_volatile_names(
     partners: pl.Series, left: pl.DataFrame, right: pl.DataFrame, key: Sequence[str]
 ) -> pl.Series:
-    """Only among the names that one side lacks, so constants that both have are never merged."""
+    """Pairs volatile names too. Only those that one side lacks count, so constants never merge."""
 
-    def changing(tests: pl.DataFrame, side: str, is_unpaired: pl.Series) -> pl.DataFrame:
+    def volatile(tests: pl.DataFrame, side: str, is_unpaired: pl.Series) -> pl.DataFrame:
         own = tests.select(*key, "status").with_row_index(side).filter(is_unpaired)
-        is_new = pl.col("name").str.contains(MADE_ANEW) | pl.col("class").str.contains(MADE_ANEW)
-        own = own.filter(is_new).with_columns(steady("name"), steady("class"))
+        is_new = pl.col("name").str.contains(IN_A_NAME) | pl.col("class").str.contains(IN_A_NAME)
+        own = own.filter(is_new).with_columns(stable("name"), stable("class"))
         # Where several share a name, failures are paired with failures.
         own = own.sort(~failing(), maintain_order=True)
         return own.select(side, *key, nth=pl.int_range(pl.len()).over(key))
@@ -78,7 +78,7 @@ def _with_changing_names(
     only_left, only_right = partners.is_null(), _unpaired(partners, right.height)
     if not (only_left.any() and only_right.any()):
         return partners
-    more = changing(left, "left", only_left).join(
-        changing(right, "right", only_right), [*key, "nth"]
+    more = volatile(left, "left", only_left).join(
+        volatile(right, "right", only_right), [*key, "nth"]
     )
     return partners.scatter(more["left"], more["right"])

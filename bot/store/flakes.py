@@ -6,8 +6,8 @@ from datetime import datetime
 
 import polars as pl
 
-from bot.model.changing_names import is_named
 from bot.model.past import FAILURES
+from bot.model.volatile import is_named
 from bot.store.database import Database
 from bot.store.tables import pull_flakes
 

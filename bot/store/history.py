@@ -10,11 +10,11 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Row
 
-from bot.model.changing_names import is_named
 from bot.model.history import History, LostRun, PastRun, history_of, history_points
 from bot.model.past import PastFailures, TestedRun, past_failures
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, TESTS, ever_failed
+from bot.model.volatile import is_named
 from bot.store.blobs import Blobs
 from bot.store.database import Database, where
 from bot.store.tables import branches, past_runs, visited_runs

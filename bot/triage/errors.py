@@ -15,6 +15,7 @@ from typing import Literal
 
 from bot.model.masking import shortened
 from bot.model.text import colour_codes
+from bot.model.volatile import IN_A_LOG, IN_AN_ERROR
 from bot.triage.lines import clean
 from bot.triage.rules import causes
 
@@ -35,34 +36,7 @@ _FRAME = re.compile(
     r'at \S.*(\)|:\d+)$|File ".*", line \d|Traceback \('
     r"|=== (RUN|CONT|PAUSE|NAME)|--- FAIL|\.\.\. \d+ more$|(> *)?\d+ \||[\W_]*$"
 )
-_DETAILS = re.compile(
-    r"""
-    # A path has a root or a suffix, which tells it from a value such as text/html.
-      (?<![\w.~@+/\\-])
-      (?: (?:[A-Za-z]:|~|\.\.?)? (?:[/\\]+[\w.@+-]+)+
-        | [\w.@+-]+ (?:[/\\]+[\w.@+-]+)+ \.[A-Za-z]\w{0,7}\b(?![/\\]) )
-      (?: :\d+ | \(\d+(?:,\d+)?\) )*
-    | \b[\w-]+\.(?:[ch](?:pp|c|u)?|cs|tsx?)\(\d+(?:,\d+)?\) | \ \+0x[0-9a-f]+\b
-    | \b[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}
-    | \b[IWEF]\d{4}\ [\d:.]+\ +\d+ | \b\d{4}/\d\d/\d\d | \b\d\d?/\d\d?/\d{4}
-    | \b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\ (?:[A-Z][a-z]{2}\ +\d\d?|\d\d?\ [A-Z][a-z]{2})\b
-    | \b(?:\d+[hm]){1,2}\d+(?:\.\d+)?s\b
-    | (?:(?<=[\]\ ])|::1):\d{4,5}\b | (?:\d+(?:\.\d+){3}|localhost|::1)',\ \d+
-    | \(node:\d+\) | \(\d+\)(?=\ panicked) | (?:\bid='|\bstarted\ (?:daemon\ )?)\d{9,}
-    | \b[\w-]+\.[A-Za-z]{1,5}(?::\d+)+ | \btmp[a-z0-9_]{6,}
-    | \b0x[0-9a-fA-F]{6,}\b | @[0-9a-f]{4,16}\b | \b[0-9a-f]{8}-[0-9a-f.-]{4,}
-    | (?<![A-Za-z0-9.])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}(?![A-Za-z0-9-])
-    | \d{4}-\d\d-\d\d(?:[T\ ][\d:.,]+Z?)? | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?
-    | \b1\d{9}(?:\d{3})*(?:\.\d+)?\b
-    | \b\d+(?:\.\d+)?\ ?(?:[mnµu]?s|secs?|(?:milli|micro|nano)?seconds?
-      |millis|min|minutes?|[kKMGT]i?B)\b
-    | \b\d+(?:\.\d+){3}(?::\d+)? | (?<=localhost):\d+ | \bgw\d+ | \bcuda:\d+ | ==\d+==
-    | (?i:\b(?:line|pid|process|port|rank|attempt|worker|thread|goroutine|seed(?:ed\ to)?
-      |gpu|device)[\ =:\#'"-]*\d+)
-    | \bat\ index\ (?:\([\d,\ ]*\)|\d+) | \(\d+(?:\.\d+)?%\)
-    """,
-    re.VERBOSE,
-)
+_DETAILS = re.compile(IN_AN_ERROR)
 # Its length and its digits vary with random inputs, so only its largest value counts.
 _DECIMALS = re.compile(r"(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)")
@@ -85,23 +59,7 @@ _VALUE = re.compile(
 
 _MESSAGE_LINES = 3
 _FEWEST_WORDS = 2
-_VARYING = re.compile(
-    r"""
-      (?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|[\\/]_?[Tt]emp)[\\/][^\s'":,)]*
-    | (?<![\w.])/(?:[\w.@+-]+/){1,8}?(?:_work|work|workspace)/ | /__w/
-    | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b0x[0-9a-fA-F]+\b
-    | (?<![A-Za-z0-9])(?=[a-f]*\d)[0-9a-f]{7,}(?![A-Za-z0-9])
-    | \d{4}-\d\d-\d\d(?:[T\ ][\d:.,]+Z?)? | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?
-    | \b\d+(?:\.\d+)?\ ?(?:[mnµu]?s|secs?|seconds?|m|min|minutes?|h|[kKMGT]i?B|bytes)\b
-    | \b\d+(?:\.\d+){3}(?::\d+)? | (?<=localhost):\d+
-    | (?<![\w.])\d+\.\d+(?:e[-+]?\d+)?(?![\w.]) | \b\d+e[-+]?\d+ | \b\d+\ ?(?:/|of)\ ?\d+\b
-    | \[\ *\d+%\] | \[gw\d+\] | ==\d+== | ^\#?\d+[).]?\ (?=\D)
-    | (?<=[A-Za-z]):\d+(?::\d+)?\b | (?<=[A-Za-z])(?::\[\d+,\d+\]|\(\d+(?:,\d+)?\)(?=:))
-    | (?i:\b(?:line|pid|process|port|shard|rank|attempt|worker|thread|seed|gpu|device)[\ =:\#-]*\d+)
-    | \bat\ index\ \([\d,\ ]*\)
-    """,
-    re.VERBOSE,
-)
+_VARYING = re.compile(IN_A_LOG)
 # A message made of these alone says that something failed, and nothing of what.
 _EMPTY_TALK = """
     a an the and or of in on at to for with was were is has have had been not no did does due
@@ -152,7 +110,7 @@ class Error:
 
 
 def error_lines(message: str | None, text: str | None) -> str:
-    """The part of a failure that tells which error it is. History keeps only this."""
+    """Gives the part of a failure that tells which error it is. History keeps only this."""
     lines = _telling(message or "")
     if not error_fingerprint(message or "") or _ONLY_A_PLACE.fullmatch(message or ""):
         marked = re.findall(r"^[E>] +(.+)", text or "", re.MULTILINE)
@@ -164,10 +122,11 @@ def error_lines(message: str | None, text: str | None) -> str:
 
 @lru_cache(4096)
 def error_of(lines: str) -> Error:
-    steady = [_DETAILS.sub("#", line) for line in lines.splitlines()]
+    """Takes an error apart into what `same_error` compares."""
+    stable = [_DETAILS.sub("#", line) for line in lines.splitlines()]
     written = _compared(lines.splitlines())
-    sizes = {f[1].lower(): _size(f[2]) for line in steady for f in _MEASURE.finditer(line)}
-    compared = _compared(steady)
+    sizes = {f[1].lower(): _size(f[2]) for line in stable for f in _MEASURE.finditer(line)}
+    compared = _compared(stable)
     listed = _NUMBER.findall(" ".join(_DECIMALS.findall("\n".join(compared))))
     compared = [_DECIMALS.sub("#", line) for line in compared]
     plain = "\n".join(line for line in compared if not re.search(r"(?i)relative diff", line))
@@ -185,7 +144,7 @@ def error_of(lines: str) -> Error:
 
 
 def _compared(lines: Sequence[str]) -> list[str]:
-    """After a test's log or a command's output, the error is the last line."""
+    """Gives the lines to compare. After a test's log or some output, the error is the last."""
     later = lines[_COMPARED_LINES:]
     differences = [line for line in later[:-1] if line.startswith(("+ ", "- "))]
     return [*lines[:_COMPARED_LINES], *differences, *later[-1:]]
@@ -201,7 +160,7 @@ def _values_compared(lines: Sequence[str]) -> list[str]:
 
 
 def _sizes_of(numbers: Sequence[str], is_equality: bool) -> dict[str, float]:
-    """Any of the numbers may be the result, so a batch's number or a size must not hide it."""
+    """Gives the sizes of an error that names no measure. Any of its numbers may be the result."""
     values = [float(number) for number in numbers]
     if not is_equality or len(values) < 2:
         decimals = [abs(float(number)) for number in numbers if not _is_whole(number)]
@@ -259,7 +218,7 @@ def log_errors(excerpt: Iterable[str]) -> dict[str, str]:
 
         return _VARYING.sub(kept, line.strip())
 
-    return {_steady(line): with_sizes(line) for line in excerpt}
+    return {_stable(line): with_sizes(line) for line in excerpt}
 
 
 def _telling(text: str) -> list[str]:
@@ -270,7 +229,7 @@ def _telling(text: str) -> list[str]:
 
 
 def _last_exception(text: str) -> str:
-    """Python's own tracebacks end with the error, where all others begin with it."""
+    """Gives the text from its error on. Python's tracebacks end with it, and others begin so."""
     if not text.startswith("Traceback"):
         return text
     return re.split(r"\n  File .*(?:\n    .*)*", text)[-1]
@@ -281,7 +240,7 @@ def _size(number: str) -> float:
 
 
 def error_fingerprint(message: str) -> str:
-    """Equal for one error in two runs; empty if the message could be about anything."""
+    """Gives a message's fingerprint, which is empty if the message could be about anything."""
     lines = message[:20_000].encode(errors="replace").splitlines()
     texts = [text for line in lines[:50] if (text := clean(line).text)]
     if texts and texts[0].startswith("Traceback"):
@@ -291,15 +250,15 @@ def error_fingerprint(message: str) -> str:
 
 
 def fingerprint(lines: Iterable[str]) -> str:
-    """Neither order nor repetition counts, since tests run in parallel and are retried."""
-    steady = sorted({_steady(line) for line in set(lines)})
-    if not any(map(_is_specific, steady)):
+    """Gives a digest of the lines. Order and repeats do not count, since tests run in parallel."""
+    stable = sorted({_stable(line) for line in set(lines)})
+    if not any(map(_is_specific, stable)):
         return ""
-    return _digest(steady)
+    return _digest(stable)
 
 
 def joint_fingerprint(fingerprints: Iterable[str]) -> str:
-    """For several failures at once. It is only as specific as the vaguest of them."""
+    """Gives one fingerprint for several. It is only as specific as the vaguest of them."""
     distinct = sorted(set(fingerprints))
     if len(distinct) > 1 and all(distinct):
         return _digest(distinct)
@@ -310,7 +269,7 @@ def _digest(lines: Iterable[str]) -> str:
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
 
 
-def _steady(line: str) -> str:
+def _stable(line: str) -> str:
     return " ".join(_VARYING.sub("#", line.strip()[:_LONGEST_LINE]).split())
 
 
@@ -320,7 +279,7 @@ def _is_specific(line: str) -> bool:
 
 
 def fault_in(error: str, kind: str | None = None, framework: str | None = None) -> Fault | None:
-    """`kind` is the exception's type, where the report gives it apart."""
+    """Tells whether the machine or the network failed. `kind` is the exception's type, if known."""
     lines = error.splitlines()
     if any(map(_ASSERTION.search, [kind or "", *lines[:_OWN_LINES]])):
         return None
@@ -335,6 +294,6 @@ def fault_in(error: str, kind: str | None = None, framework: str | None = None) 
 
 
 def names_a_server_fault(line: str) -> bool:
-    """A rate limit, a name look-up or a refused download. It excuses no failed test."""
+    """Tells whether it is a rate limit, a name look-up or a refused download, which excuse none."""
     doubtful = _ASSERTION.search(line) or _ON_THIS_MACHINE.search(line)
     return bool(_OF_THE_NETWORK.search(line)) and not doubtful

@@ -35,7 +35,10 @@ def compare_parity(
     remarks: pl.DataFrame | None,
     not_run: Sequence[Gap],
 ) -> Parity:
-    """With no `platforms`, the reference stands alone. `not_run` is where tests were lost."""
+    """Compares each platform with the reference, which stands alone if there is no other.
+
+    `not_run` is where tests were lost.
+    """
     baselined = distinct(base.tests["platform"])
     sides = []
     for platform in platforms or [reference]:
@@ -78,7 +81,7 @@ def _paired(
 def _with_reasons(
     rows: pl.DataFrame, suite: SuiteConfig, remarks: pl.DataFrame | None
 ) -> pl.DataFrame:
-    """A reason that a person wrote outlasts the rules."""
+    """Adds each disagreement's reason. One that a person wrote outlasts the rules."""
     disagrees = rows.select(DISAGREES.fill_null(False)).to_series()
     found = skip_reasons(rows.filter(disagrees), suite.skip_reasons)
     blank = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
@@ -103,7 +106,10 @@ def _with_reasons(
 def _with_novelty(
     rows: pl.DataFrame, before: pl.DataFrame, lost: pl.Expr
 ) -> tuple[pl.DataFrame, int]:
-    """A skip that only came to light because the reference stopped failing is not new."""
+    """Marks the new disagreements, and counts those resolved.
+
+    A skip that only came to light because the reference stopped failing is not new.
+    """
     earlier = before.select(was="status", reference_was="reference_status", did=DISAGREES)
     rows = rows.hstack(earlier[positions_in(before, rows, KEY)])
     was, reference_was = pl.col("was"), pl.col("reference_was")
@@ -126,7 +132,7 @@ def _with_novelty(
 def _by_file(
     rows: pl.DataFrame, timings: pl.DataFrame, platform: str, reference: str
 ) -> pl.DataFrame:
-    """A file's time is its reports', where they give one, and else the sum of its tests'."""
+    """Gives each file's counts and time. The time is its reports', or else its tests' sum."""
     status = pl.col("status")
     both_passed = (status == "passed") & (pl.col("reference_status") == "passed")
     path = pl.coalesce("path", "reference_path").cast(pl.String).fill_null(pl.col("class"))

@@ -11,12 +11,12 @@ from bot.compare.tests.lost import executed, lost_files, lost_tests, moved_away
 from bot.compare.tests.moves import with_moves_paired
 from bot.compare.tests.sources import source, within
 from bot.compare.tests.stops import head_stops, stands_for_a_file, unreached_on_base
-from bot.model.changing_names import steady
 from bot.model.notices import Gap
 from bot.model.quarantine import Quarantine
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, STATUS, TESTS, absence, failing, in_place, where_both
+from bot.model.volatile import stable
 from bot.results.completeness.origins import unread_in_baseline
 
 _HEAD, _BASE, _PLATFORM = pl.col("status"), pl.col("base_status"), pl.col("platform")
@@ -71,7 +71,7 @@ def compare_tests(
     differs = pl.col("reason") == "fails_differently"
     changes = changes.with_columns(
         pl.when(differs).then(pl.col("base_message", "base_text")).name.keep(),
-        lasting_name=pl.when(pl.col("name") != pl.col("base_title")).then(steady("name")),
+        lasting_name=pl.when(pl.col("name") != pl.col("base_title")).then(stable("name")),
     )
     totals = dict(head.tests["status"].value_counts().sort("status").rows())
     table = changes.select(CHANGES.names()).sort(*KEY, "platform")

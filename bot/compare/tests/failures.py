@@ -8,10 +8,10 @@ from bot.compare.blame import Failure, OnBase, Past, blame
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.lost_history import may_be_a_flake
 from bot.compare.tests.flakes import Row, by_test, chance_failures, known_flake
-from bot.model.changing_names import steady
 from bot.model.findings import FAILS, REASONS, UNSURE
 from bot.model.report import CHANGES, USUAL_REASONS, TestChange
 from bot.model.tests import FAILING, IDENTITY, failing
+from bot.model.volatile import stable
 from bot.triage.errors import error_lines, error_of, fault_in
 
 _OUTCOME = ("status", "message", "text", "kind")
@@ -28,8 +28,8 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
     failed_before = set(evidence.head.earlier_failures.select(IDENTITY).rows())
     ever_red = set(past.rows.filter(failing()).select(IDENTITY).rows()) if past.lost else set()
     judged: list[Row] = []
-    stable = pl.concat_list("platform", "group", "file", steady("class"), steady("name"))
-    rows = failures.select(*_NEEDED, "moved", "touched", "unreached", stable=stable).to_dicts()
+    key = pl.concat_list("platform", "group", "file", stable("class"), stable("name"))
+    rows = failures.select(*_NEEDED, "moved", "touched", "unreached", stable=key).to_dicts()
     for row in rows:
         test = tuple(row[part] for part in IDENTITY)
         by_chance = chance.get(test) or chance.get(tuple(row["stable"]))

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from bot.model.changing_names import is_named, steady
 from bot.model.past import FAILURES, PastFailures, TestedRun, past_failures
 from bot.model.tests import IDENTITY, distinct, ever_failed, failing
+from bot.model.volatile import is_named, stable
 from bot.triage import error_fingerprint
 from bot.triage.errors import error_lines, error_of, same_error
 
@@ -90,7 +90,7 @@ def _under_lasting_names(rows: pl.DataFrame) -> pl.DataFrame:
     """A name that only one run has may be made anew. Of several that coincide, the worst counts."""
     once = pl.len().over(IDENTITY) == 1
     renamed = [
-        pl.when(once).then(steady(part)).otherwise(part).alias(part) for part in ("class", "name")
+        pl.when(once).then(stable(part)).otherwise(part).alias(part) for part in ("class", "name")
     ]
     rows = rows.with_columns(renamed).sort(~failing(), ~pl.col("flaky"), maintain_order=True)
     return rows.unique([*IDENTITY, "turn", "pull_request"], keep="first", maintain_order=True)

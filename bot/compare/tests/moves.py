@@ -6,15 +6,15 @@ import polars as pl
 
 from bot.compare.join import paired
 from bot.compare.tests.stops import stands_for_a_file
-from bot.model.changing_names import steady
 from bot.model.tests import ABSENT, failing
+from bot.model.volatile import stable
 from bot.triage.errors import error_lines, same_error
 
 
 def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
     """A failure vanished, and one of the same name and error appeared. These get `moved`."""
     # A bare port or seed cannot be told from a parameter, but here the error vouches for it.
-    name = steady("name").str.replace_all(r"\d{4,}", "#")
+    name = stable("name").str.replace_all(r"\d{4,}", "#")
     numbered = rows.with_row_index()
     gone = numbered.filter(pl.col("status") == "missed", failing("base_status"))
     new = numbered.filter(pl.col("base_status").is_in(ABSENT), failing())
