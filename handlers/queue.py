@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from bot.model.tasks import Task
 from bot.store.database import Database
 from bot.store.inbox import Inbox
-from bot.tasks.kinds import KINDS
+from bot.tasks.perform import KINDS
 
 # Somebody waits for the first. The second has threads of its own, so it holds nobody up.
 QUEUES = URGENT, BACKGROUND = "tasks", "background"

@@ -5,11 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from bot.config.schema import SuiteConfig
 from bot.gather.context import Context
 from bot.gather.trust import (
     BRANCH_EVENTS,
     PULL_EVENTS,
     STANDALONE_EVENTS,
+    feeds,
     is_dispatched_by_us,
     is_trusted,
     manual_runs,
@@ -56,8 +58,64 @@ class Target:
         return min((run.created_at for run in self.own_runs), default=None)
 
 
-def pull_target(context: Context, pull: PullRequest) -> Target:
-    return commit_target(context, pull.head_sha, [pull])
+def target_of(context: Context, subject: SubjectKey, known: Sequence[PullRequest] = ()) -> Target:
+    """Gives what the subject's report is about. `known` is as for `commit_target`."""
+    match subject.kind:
+        case "pull":
+            pull = context.github.code.pull(int(subject.ref))
+            return commit_target(context, pull.head_sha, [pull])
+        case "run":
+            return run_target(context, context.runs.get(int(subject.ref)))
+        case "foreign":
+            repo, sha = context.github.repo, subject.ref.partition(":")[2]
+            runs = runs_of_commit(watched_runs(context, subject), repo)
+            return Target(Subject(repo.full_name, sha, repo.default_branch), subject, runs)
+    return commit_target(context, subject.ref, known)
+
+
+def subject_of(context: Context, run: Run) -> SubjectKey:
+    """Gives the subject in whose report the run belongs."""
+    if sha := commit_behind(context, run):
+        return SubjectKey("commit", sha)
+    if run.event in STANDALONE_EVENTS:
+        return SubjectKey("run", str(run.id))
+    return SubjectKey("commit", run.sha)
+
+
+def target_around(
+    context: Context, run: Run, pull: int | None = None, merge_sha: str = ""
+) -> Target:
+    """Gives the target that the run belongs to, or the run's own where that one is empty.
+
+    `merge_sha` is what a pull request's run checked out. Only its job is told that.
+    """
+    known = [context.github.code.pull(pull)] if pull else []
+    target = target_of(context, subject_of(context, run), known)
+    if not (target.runs or target.pull):
+        return replace(run_target(context, run), superseded=target.superseded)
+    if run.event == "pull_request" and merge_sha not in ("", run.sha):
+        for merged in context.branches.shas(merge_sha, 2)[1:]:
+            target = replace(target, tips={**target.tips, run.id: merged})
+    return target
+
+
+def watching_suite(context: Context, subject: SubjectKey) -> dict[str, SuiteConfig]:
+    """Gives, by its name, the one suite that reports on a watched repository's commit."""
+    name = subject.ref.partition(":")[0]
+    return {name: context.live.config.suites[name]}
+
+
+def watched_runs(context: Context, subject: SubjectKey) -> list[Run]:
+    """Gives every run that counts on a watched repository's commit."""
+    [suite] = watching_suite(context, subject).values()
+    runs = context.runs.of_commit(subject.ref.partition(":")[2])
+    return [run for run in runs if is_watched(context, run, suite)]
+
+
+def is_watched(context: Context, run: Run, suite: SuiteConfig) -> bool:
+    on_default = run.branch == context.github.repo.default_branch
+    trusted = is_trusted(run, suite.dispatched_by, context.own_login)
+    return on_default and trusted and feeds(run, suite)
 
 
 def commit_target(context: Context, sha: str, known: Sequence[PullRequest] = ()) -> Target:
@@ -91,21 +149,6 @@ def run_target(context: Context, run: Run) -> Target:
     return Target(
         subject, SubjectKey("run", str(run.id)), [run, *runs_of_commit(others, context.github.repo)]
     )
-
-
-def job_target(context: Context, run: Run, pull: int | None, merge_sha: str) -> Target:
-    """`merge_sha` is what a pull request's run checked out. Only its job is told that."""
-    behind = commit_behind(context, run)
-    if run.event in STANDALONE_EVENTS and not behind:
-        return run_target(context, run)
-    known = [context.github.code.pull(pull)] if pull else []
-    target = commit_target(context, behind or run.sha, known)
-    if not (target.runs or target.pull or target.superseded):
-        return run_target(context, run)
-    if run.event == "pull_request" and merge_sha not in ("", run.sha):
-        for merged in context.branches.shas(merge_sha, 2)[1:]:
-            target = replace(target, tips={**target.tips, run.id: merged})
-    return target
 
 
 def commit_behind(context: Context, run: Run) -> str | None:

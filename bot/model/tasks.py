@@ -6,6 +6,9 @@ from typing import Literal, get_args
 
 from bot.model.ci import SeenRun
 
+# What a slash command begins with.
+PREFIX = "/parity"
+
 Kind = Literal[
     "commit",  # ref: a SHA
     "run",  # ref: the id of a nightly or manual run

@@ -89,17 +89,6 @@ class Inbox:
         query = looks.select().where(looks.c.repo_id == repo_id, looks.c.failures > 0)
         return {row.subject for row in self.db.rows(query)}
 
-    def withdraw_report(
-        self, repo_id: int, subject: SubjectKey, headline: str, now: datetime
-    ) -> None:
-        values = {"state": State.WAITING.value, "headline": headline, "digest": ""}
-        self.db.change(reports, {**values, "updated_at": now}, repo_id=repo_id, subject=subject)
-
-    def void_report(self, task: Task, headline: str) -> None:
-        """With no digest, the next look stores its report even if nothing else has changed."""
-        values = {"state": State.ACTION_REQUIRED.value, "headline": headline, "digest": ""}
-        self.db.change(reports, values, **_key(task))
-
     def waiting(self, repo_id: int, since: datetime, untouched_since: datetime) -> list[SubjectKey]:
         """The subjects whose reports still wait, and that nothing else will look at."""
         same = (looks.c.repo_id == reports.c.repo_id) & (looks.c.subject == reports.c.subject)

@@ -151,12 +151,10 @@ class Reports:
         # Not by the database, whose order of texts depends on its locale.
         return sorted(self.db.rows(query), key=lambda row: (row.created_at, str(row.subject)))
 
-    def abandon(self, subject: SubjectKey, headline: str) -> None:
-        """A report that is still waiting, when what it waits for no longer matters."""
-        abandoned = {"state": SUPERSEDED, "headline": headline, "digest": ""}
-        self.db.change(
-            reports, abandoned, repo_id=self.repo_id, subject=subject, state=State.WAITING.value
-        )
+    def mark(self, subject: SubjectKey, state: str, headline: str, **more: datetime) -> None:
+        """Takes the verdict back. With no digest, the next report is stored even if it is equal."""
+        values = {"state": state, "headline": headline, "digest": "", **more}
+        self.db.change(reports, values, repo_id=self.repo_id, subject=subject)
 
     def tracked(self, suite: str) -> str | None:
         row = self.db.one(tracking_issues, repo_id=self.repo_id, suite=suite)

@@ -7,18 +7,18 @@ from time import sleep
 
 from bot.compare.evaluate import evaluate
 from bot.gather.context import Context
-from bot.gather.evidence import gather, own_suites
+from bot.gather.evidence import own_suites
 from bot.gather.from_job import bystanders, without_waiting
 from bot.gather.runs import RunReader
-from bot.gather.target import Target, job_target
+from bot.gather.target import Target, target_around
 from bot.model.ci import Run
 from bot.model.diagnosis import OpenCheck
-from bot.model.findings import State
 from bot.model.report import Report
 from bot.render.checks import MARKER, comment_body
 from bot.render.document import Block, Code, Heading, Link, Paragraph
 from bot.render.writers.markdown import markdown
-from bot.tasks.publish import has_news, publish_comment
+from bot.tasks.publish import has_news, publish_comment, wants_comment
+from bot.tasks.reports import report_on
 
 JOB_LOGIN = "github-actions[bot]"
 _FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 60.0
@@ -47,32 +47,31 @@ def look_from_job(
         # A context keeps its lists, so each look has a new one.
         context = replace(context, now=datetime.now(UTC))
         run, reader = context.runs.get(run_id), RunReader(context)
-        target = job_target(context, run, pull, merge_sha)
+        target = target_around(context, run, pull, merge_sha)
         if target.superseded:
             return None
         left_out = bystanders(reader, target, run, suites)
         target = replace(target, runs=[each for each in target.runs if each not in left_out])
-        evidence = gather(context, target, suites, reader=reader).evidence
-        going = [OpenCheck(each.name, "pending", each.url) for each in left_out]
-        evidence = replace(evidence, open_checks=[*evidence.open_checks, *going])
-        awaited = [*evidence.waiting, *(what for s in evidence.suites for what in s.waiting)]
-        if evidence.awaited_checks and not awaited:
-            awaited = evaluate(evidence).all_waiting
+        evaluation = report_on(context, target, reader)
+        report, awaited = evaluation.report, evaluation.report.all_waiting
         left = ((context.waits_until or context.now) - context.now).total_seconds()
         if not awaited or left <= 0 or context.github.api.counted >= _MOST_CALLS:
-            report = replace(evaluate(without_waiting(evidence)), takes_commands=False)
-            return Outcome(target, report, left_out)
-        tell(f"Waiting for {', '.join(dict.fromkeys(awaited))}")
+            evidence = evaluation.evidence
+            if awaited or evidence.awaited_checks or left_out:
+                going = [OpenCheck(each.name, "pending", each.url) for each in left_out]
+                evidence = replace(evidence, open_checks=[*evidence.open_checks, *going])
+                report = evaluate(without_waiting(evidence))
+            return Outcome(target, replace(report, takes_commands=False), left_out)
+        tell(f"Waiting for {', '.join(awaited)}")
         sleep(min(pause, left))
         pause = min(2 * pause, _LONGEST_PAUSE)
 
 
 def comment_from_job(context: Context, outcome: Outcome, url: str) -> list[str]:
     """Returns why a pull request got no comment, where that is not the config's wish."""
-    report, mode, reasons = outcome.report, context.live.config.comment, []
-    needs_action = report.state in (State.FAILURE, State.ACTION_REQUIRED)
-    create = has_news(report) and (mode == "always" or needs_action)
-    for pull in outcome.target.pulls if mode != "never" else ():
+    report, config, reasons = outcome.report, context.live.config, []
+    create = has_news(report) and wants_comment(config, report.state)
+    for pull in outcome.target.pulls if config.comment != "never" else ():
         if context.github.code.pull(pull.number).head_sha != report.subject.sha:
             reasons.append(f"pull request {pull.number} has a newer commit")
             continue
@@ -81,7 +80,8 @@ def comment_from_job(context: Context, outcome: Outcome, url: str) -> list[str]:
             c.author.endswith("[bot]") and c.author != JOB_LOGIN and c.body.endswith(MARKER)
             for c in context.github.issues.comments(pull.number)
         )
-        reasons += [f"the App has a comment on pull request {pull.number}"] * by_app
+        if by_app:
+            reasons.append(f"the App has a comment on pull request {pull.number}")
         as_job = replace(context, own_login=JOB_LOGIN)
         publish_comment(as_job, pull.number, comment_body(report, url), create and not by_app)
     return reasons

@@ -6,23 +6,19 @@ from dataclasses import replace
 from datetime import timedelta
 
 from bot.artifacts.bucket import BucketError
-from bot.compare.evaluate import evaluate
 from bot.config.schema import SuiteConfig, file_name
-from bot.gather.evidence import gather
 from bot.gather.runs import RunReader
-from bot.gather.target import Target
-from bot.gather.trust import feeds, is_trusted, runs_of_commit
+from bot.gather.target import is_watched, target_of, watched_runs
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.repository import RepoApi
 from bot.model.ci import Run
 from bot.model.globs import matches
-from bot.model.report import Subject
 from bot.model.stored import digest
 from bot.model.tasks import Task
 from bot.tasks.context import TaskContext
 from bot.tasks.history import remember
-from bot.tasks.issue import set_trouble, track
-from bot.tasks.reports import record
+from bot.tasks.issue import set_trouble
+from bot.tasks.subjects import update_report
 
 _WINDOW = timedelta(hours=72)
 # Each commit costs all its artifacts, so a poll takes the newest few of each workflow.
@@ -49,7 +45,7 @@ def poll(context: TaskContext, task: Task) -> list[Task]:
     return tasks
 
 
-def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
+def update_foreign(context: TaskContext, task: Task) -> list[Task]:
     name, _, sha = task.ref.partition(":")
     suite = context.live.config.suites.get(name)
     if suite is None or not suite.repo:
@@ -58,28 +54,22 @@ def look_at_foreign(context: TaskContext, task: Task) -> list[Task]:
         theirs = their_context(context, suite)
     except NotReadableError:
         return []
-    repo, reader = theirs.github.repo, RunReader(theirs)
-    every_run = [run for run in theirs.runs.of_commit(sha) if _counts(theirs, run, suite)]
-    stages = {run.id: _stage(reader, run, suite) for run in every_run}
+    reader, target = RunReader(theirs), target_of(theirs, task.subject)
+    stages = {run.id: _stage(reader, run, suite) for run in watched_runs(theirs, task.subject)}
     # A platform that is optional holds nothing up: the commit is reported again when it arrives.
-    runs = [r for r in runs_of_commit(every_run, repo) if stages[r.id] or _is_required(r, suite)]
+    runs = [run for run in target.runs if stages[run.id] or _is_required(run, suite)]
     tasks: list[Task] = []
     if runs and all(stages[run.id] for run in runs):
-        target = Target(Subject(repo.full_name, sha, repo.default_branch), task.subject, runs)
-        gathered = gather(theirs, target, {name: suite})
-        report = evaluate(gathered.evidence)
-        if report.suites:
-            record(theirs, target, report)
-            tasks = track(theirs, task, target, report)
+        evaluation, tasks = update_report(theirs, task, replace(target, runs=runs))
         live = not context.store.values.at_first_poll(name, sha).get()
         for run in (run for run in runs if run.finished):
             derivations = remember(theirs, task, run, {name: suite}, live)
-            tasks += derivations if report.suites else []
-        if gathered.look_again:
+            tasks += derivations if evaluation.report.suites else []
+        if evaluation.due_again:
             # Its baseline is still running, so the next poll must come back to it.
             return tasks
-    for run in every_run:
-        context.store.values.polled_stage(name, run.id).set(stages[run.id], context.now)
+    for run_id, stage in stages.items():
+        context.store.values.polled_stage(name, run_id).set(stage, context.now)
     return tasks
 
 
@@ -141,12 +131,6 @@ def _stage(reader: RunReader, run: Run, suite: SuiteConfig) -> str:
     return f"attempt {run.attempt}, {'ended' if run.finished else 'tested'}, config {config}"
 
 
-def _counts(theirs: TaskContext, run: Run, suite: SuiteConfig) -> bool:
-    on_default = run.branch == theirs.github.repo.default_branch
-    trusted = is_trusted(run, suite.dispatched_by, theirs.own_login)
-    return on_default and trusted and feeds(run, suite)
-
-
 def _is_required(run: Run, suite: SuiteConfig) -> bool:
     own = suite.platforms_of(run).values()
     return not own or not all(platform.optional for platform in own)
@@ -159,7 +143,7 @@ def _recent_runs(theirs: TaskContext, suite: SuiteConfig) -> Iterator[Run]:
             listed = list(actions.runs(workflow=workflow, branch=branch, most=100))
         except NotFoundError:
             continue
-        runs = [run for run in listed if _counts(theirs, run, suite)]
+        runs = [run for run in listed if is_watched(theirs, run, suite)]
         # On a busy branch the newest are all still going, so those are counted apart.
         ended = [run for run in runs if run.finished]
         going = [run for run in runs if not run.finished and run.created_at > theirs.now - _WINDOW]

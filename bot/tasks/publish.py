@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import cache
 from typing import Literal
 
+from bot.config.schema import Config
 from bot.gather.context import Context
 from bot.model.ci import Annotation, Check, Comment
+from bot.model.findings import State
 from bot.model.report import Report
 from bot.model.stored import digest
 from bot.model.tasks import SubjectKey
@@ -16,12 +18,14 @@ from bot.render.checks import MARKER, PendingAnnotation
 _MOST_LOOKUPS = 40
 _PASSES = ("success", "neutral")
 
+Checks = list[tuple[Check, list[PendingAnnotation]]]
+
 
 def publish_checks(
     context: Context,
     sha: str,
     subject: SubjectKey | Literal["click"],
-    wanted: Sequence[tuple[Check, list[PendingAnnotation]]],
+    wanted: Checks,
     on_top: bool,
 ) -> None:
     """With `on_top`, another subject's newer check of the same name is not left to hide ours."""
@@ -30,7 +34,7 @@ def publish_checks(
     ours = {check.name: check for check in existing if is_about(check, subject)}
     newest = {check.name: check for check in existing}
     for name in ours.keys() - {check.name for check, _ in wanted}:
-        retire_check(context, ours[name], "This no longer applies to this commit")
+        end_check(context, ours[name], "skipped", "This no longer applies to this commit")
     for check, findings in wanted:
         old = ours.get(check.name)
         if on_top and old is not newest.get(check.name):
@@ -52,14 +56,10 @@ def publish_checks(
             checks.update(old.id, check, () if annotated else annotations)
 
 
-def close_checks(
-    context: Context, sha: str, subject: SubjectKey, conclusion: str, text: str
-) -> None:
-    """Those still in progress, which would otherwise spin for two weeks."""
-    for check in checks_about(context, sha, subject):
-        if not check.conclusion:
-            closed = replace(check, conclusion=conclusion, title=text, summary=text)
-            context.github.checks.update(check.id, closed)
+def end_check(context: Context, check: Check, conclusion: str, text: str) -> None:
+    if check.title != text:
+        ended = replace(check, conclusion=conclusion, title=text, summary=text)
+        context.github.checks.update(check.id, ended)
 
 
 def publish_comment(
@@ -75,8 +75,13 @@ def publish_comment(
         issues.edit_comment(ours.id, body)
 
 
+def wants_comment(config: Config, state: str) -> bool:
+    """Tells whether a report in this state may open a comment, if it has news."""
+    return config.comment == "always" or state in (State.FAILURE, State.ACTION_REQUIRED)
+
+
 def has_news(report: Report) -> bool:
-    """Whether it is worth a new comment."""
+    """Tells whether the report is worth a new comment."""
     has_results = any(
         suite.tests or suite.benchmarks.changes or suite.benchmarks.without_baseline
         for suite in report.suites
@@ -93,7 +98,7 @@ def is_ours(context: Context, comment: Comment) -> bool:
 
 
 def checks_about(context: Context, sha: str, subject: SubjectKey) -> list[Check]:
-    """Ours, oldest first."""
+    """Gives our checks on the subject, oldest first."""
     ours = context.github.checks.of_app(sha, context.app_id or 0)
     return [check for check in ours if is_about(check, subject)]
 
@@ -108,12 +113,6 @@ def _shown(check: Check) -> tuple[str | None, ...]:
 
 def _digest(findings: Sequence[PendingAnnotation]) -> str:
     return digest([[each.places, each.title, each.message] for each in findings], 12)
-
-
-def retire_check(context: Context, check: Check, text: str) -> None:
-    if check.title != text:
-        retired = replace(check, conclusion="skipped", title=text, summary=text)
-        context.github.checks.update(check.id, retired)
 
 
 def placed_annotations(

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from bot.compare.evidence import Evidence
 from bot.compare.reruns import worth_rerunning
 from bot.gather.target import Target
 from bot.github.errors import RefusedError
 from bot.model.ci import Run
 from bot.model.findings import Rerun, RerunState
-from bot.model.report import Report
 from bot.results.attempts import RunListing
 from bot.tasks.budget import spend
 from bot.tasks.context import TaskContext
+from bot.tasks.reports import Evaluation
 from bot.tasks.turns import next_turn
 
 # A request whose answer was lost has shown its effect by now, if it had any.
@@ -22,12 +21,11 @@ _SHOWS_WITHIN = timedelta(seconds=10)
 _STARTS_WITHIN = timedelta(minutes=10)
 
 
-def with_reruns(
-    context: TaskContext, target: Target, evidence: Evidence, report: Report
-) -> tuple[Report, datetime | None]:
-    """The report with what is run again, waiting for that, and when to look whether it began."""
+def with_reruns(context: TaskContext, evaluation: Evaluation) -> Evaluation:
+    """Asks for the re-runs that are worth it, and gives the report that waits for them."""
+    target, evidence, report = evaluation.target, evaluation.evidence, evaluation.report
     if not context.live.config.rerun or not _is_wanted(context, target):
-        return report, None
+        return evaluation
     runs = {run.id: run for run in target.own_runs}
     stored = context.store.reruns.of_runs(runs)
     for run_id in {each.run_id for each in stored if each.attempt >= runs[each.run_id].attempt}:
@@ -58,7 +56,8 @@ def with_reruns(
     waiting = ("jobs that were started again",) * bool(coming)
     report = replace(report, reruns=tuple(done), waiting=(*waiting, *report.waiting))
     unseen = any(each.run_id in seen for each in coming)
-    return report, next_turn(context.now + _SHOWS_WITHIN, _SHOWS_WITHIN) if unseen else None
+    begun_by = next_turn(context.now + _SHOWS_WITHIN, _SHOWS_WITHIN) if unseen else None
+    return replace(evaluation, report=report).again_by(begun_by)
 
 
 def _is_wanted(context: TaskContext, target: Target) -> bool:

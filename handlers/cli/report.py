@@ -31,14 +31,13 @@ def command(
     It needs a GITHUB_TOKEN that may read the repository and its Actions. --config takes the
     place of the repository's own config.
     """
-    from bot.compare.evaluate import evaluate
     from bot.gather.context import LiveConfig
-    from bot.gather.evidence import gather, own_suites
     from bot.github.errors import GitHubError, NotFoundError
     from bot.github.repository import RepoApi
     from bot.github.users import api_as
     from bot.render.exports.data import report_json
     from bot.render.report import report_blocks
+    from bot.tasks.reports import report_on
     from handlers import settings
     from handlers.report_files import EXIT_STATUS, write_whole_report
     from handlers.storeless import storeless_context
@@ -52,7 +51,7 @@ def command(
     try:
         github = RepoApi(api_as(settings.api_url(env), token), found["repo"])
         context = storeless_context(github, env, given)
-        report = evaluate(gather(context, _target(context, found), own_suites(context)).evidence)
+        report = report_on(context, _target(context, found)).report
     except NotFoundError:
         raise UserError(f"{url} does not exist, or GITHUB_TOKEN may not read it") from None
     except GitHubError as error:
@@ -64,19 +63,13 @@ def command(
 
 
 def _target(context: "Context", found: re.Match[str]) -> "Target":
-    from bot.gather.target import commit_behind, commit_target, pull_target, run_target
-    from bot.gather.trust import STANDALONE_EVENTS
+    from bot.gather.target import target_around, target_of
+    from bot.model.tasks import SubjectKey
 
+    if found["run"]:
+        return target_around(context, context.runs.get(int(found["run"])))
     if found["pull"]:
-        return pull_target(context, context.github.code.pull(int(found["pull"])))
-    if found["commit"]:
-        if not (sha := next(context.github.code.first_parents(found["commit"]), None)):
-            raise UserError(f"{found['repo']} has no commit {found['commit']}")
-        return commit_target(context, sha)
-    run = context.github.actions.run(int(found["run"]))
-    behind = commit_behind(context, run)
-    if run.event in STANDALONE_EVENTS and not behind:
-        return run_target(context, run)
-    target = commit_target(context, behind or run.sha)
-    # Its pull request has moved on, but this run is what was asked about.
-    return target if target.runs else run_target(context, run)
+        return target_of(context, SubjectKey("pull", found["pull"]))
+    if not (sha := next(context.github.code.first_parents(found["commit"]), None)):
+        raise UserError(f"{found['repo']} has no commit {found['commit']}")
+    return target_of(context, SubjectKey("commit", sha))

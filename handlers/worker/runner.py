@@ -18,7 +18,7 @@ from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, U
 from bot.model.tasks import Task
 from bot.store.inbox import TaskState
 from bot.store.workers import Workers
-from bot.tasks.perform import Services, falter, give_up, perform
+from bot.tasks.perform import Services, before_retry, give_up, perform
 from handlers import logs
 from handlers.queue import Queue, queue_of
 from handlers.worker.shares import Shares
@@ -116,7 +116,7 @@ class Runner:
         if state.failures <= len(self._pauses):
             log.warning("try %d failed: %s", state.failures, error, exc_info=trace)
             outcome = _retried("failed", state, self._pauses[max(state.failures - 1, 0)])
-            return replace(outcome, follow_ups=self._faltered(task))
+            return replace(outcome, follow_ups=self._before_retry(task))
 
         reference = state.reference or f"ref-{secrets.token_hex(5)}"
         log.error("gave up: %s", error, exc_info=error, extra={"reference": reference})
@@ -135,9 +135,9 @@ class Runner:
         pause = late[0] if late and not task.request else None
         return replace(_retried("gave_up", state, pause), follow_ups=follow_ups)
 
-    def _faltered(self, task: Task) -> list[Task]:
+    def _before_retry(self, task: Task) -> list[Task]:
         try:
-            return falter(self._services, task, datetime.now(UTC))
+            return before_retry(self._services, task, datetime.now(UTC))
         except Exception as error:
             log.warning("an outdated verdict may still stand: %s", logs.first_line(error))
             return []

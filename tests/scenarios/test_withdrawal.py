@@ -2,10 +2,13 @@
 
 import pytest
 from obstore.exceptions import GenericError
+from sqlalchemy import event
+from sqlalchemy.exc import OperationalError
 
 from bot.model.tasks import Task
-from bot.tasks.perform import falter
+from bot.tasks.perform import before_retry, give_up
 from tests.scenarios.story import (
+    comment,
     finished,
     land,
     nightly,
@@ -106,5 +109,31 @@ def test_a_failed_look_withdraws_nothing_for_a_run_that_was_counted(bot, hub, re
     assert roll_up(pull) == "success"
     redeliver(hub, repo, "workflow_run")
     look = Task("commit", repo.installation_id, repo.id, repo.full_name, pull.sha)
-    falter(bot.services, look, bot.clock.now())
+    before_retry(bot.services, look, bot.clock.now())
     assert roll_up(pull) == "success"
+
+
+def test_a_verdict_goes_though_the_database_cannot_be_read(bot, hub, repo):
+    land(repo, GREEN)
+    pull = propose(repo, GREEN)
+    bot.settle()
+    here, now = Task("commit", repo.installation_id, repo.id, repo.full_name), bot.clock.now()
+
+    def refuse(*_):
+        raise OperationalError("", None, OSError("disk I/O error"))
+
+    event.listen(bot.services.store.db.engine, "before_cursor_execute", refuse)
+    try:
+        with pytest.raises(OperationalError):
+            before_retry(bot.services, here.then("commit", pull.sha), now)
+        assert set(states(repo, pull.sha).values()) == {"in_progress"}
+        with pytest.raises(OperationalError):
+            give_up(bot.services, here.then("commit", pull.sha), "ref-1", now)
+        assert set(states(repo, pull.sha).values()) == {"action_required"}
+        give_up(bot.services, here.then("comment", pull.number), "ref-2", now)
+        assert "ref-2" in comment(pull)
+    finally:
+        event.remove(bot.services.store.db.engine, "before_cursor_execute", refuse)
+    redeliver(hub, repo, "workflow_run")
+    bot.settle()
+    assert (roll_up(pull), "No verdict" in comment(pull)) == ("success", False)

@@ -7,8 +7,7 @@ from bot.render.checks import ROLL_UP
 from bot.tasks.commands.invocation import DeclinedError
 from bot.tasks.context import TaskContext
 from bot.tasks.publish import is_about, publish_checks
-
-_LOOKING = "Looking again"
+from bot.tasks.status import Reading, show
 
 
 def clicked(context: TaskContext, request: Request, target: Target) -> list[Check]:
@@ -30,17 +29,13 @@ def ensure_current(context: TaskContext, request: Request, target: Target, check
 def run_again(
     context: TaskContext, task: Task, target: Target, checks: list[Check], repeated: bool
 ) -> list[Task]:
-    """After its own "Re-run", GitHub waits for a new check, even if the report is unchanged."""
-    tasks = []
-    for check in checks:
-        subject = parse_subject(check.external_id)
-        if not (subject and subject.is_reported):
-            continue
-        if check.conclusion and not repeated:
-            waiting = Check(check.name, None, _LOOKING, _LOOKING, external_id=str(subject))
-            context.github.checks.create(target.subject.sha, waiting)
-        tasks.append(task.look_at(subject))
-    return list(dict.fromkeys(tasks))
+    """Has the clicked checks wait, and gives the tasks that bring them up to date."""
+    subjects = dict.fromkeys(parse_subject(check.external_id) for check in checks)
+    reported = [subject for subject in subjects if subject and subject.is_reported]
+    for subject in reported if not repeated else ():
+        names = [check.name for check in checks if is_about(check, subject)]
+        show(context, subject, target.subject.sha, Reading(names, clicked=True))
+    return [task.look_at(subject) for subject in reported]
 
 
 def answer_on_commit(context: TaskContext, target: Target, reply: str) -> None:

@@ -1,8 +1,9 @@
 """`/parity` and `/parity help`."""
 
+from bot.model.tasks import PREFIX
 from bot.render.document import Code, Paragraph, Table, Text
 from bot.tasks.commands.invocation import Answer, Invocation
-from bot.tasks.commands.parse import PREFIX, VERBS
+from bot.tasks.commands.parse import VERBS
 
 
 def look_again(invocation: Invocation) -> Answer:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bot.gather.target import Target
-from bot.model.tasks import Request, Task
+from bot.model.tasks import PREFIX, Request, Task
 from bot.render.document import Block, Code, Span, joined
-from bot.tasks.commands.parse import PREFIX, VERBS, Command, nearest
+from bot.tasks.commands.parse import VERBS, Command, nearest
 from bot.tasks.context import TaskContext
 
 

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable
 
-from bot.gather.target import Target, commit_target, pull_target, run_target
+from bot.gather.target import target_of
 from bot.github.errors import RefusedError
 from bot.model.ci import PullRequest
-from bot.model.tasks import Request, SubjectKey, Task, parse_subject
+from bot.model.tasks import PREFIX, Request, SubjectKey, Task, parse_subject
 from bot.render.checks import MAX_BYTES
 from bot.render.document import Block, Code, Link, Paragraph, Span, joined
 from bot.render.writers.markdown import fitted
@@ -17,7 +17,7 @@ from bot.tasks.commands.breakages import bisect, derivations
 from bot.tasks.commands.compare import compare
 from bot.tasks.commands.help import look_again, show_help
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
-from bot.tasks.commands.parse import PREFIX, VERBS, nearest, parse_command
+from bot.tasks.commands.parse import VERBS, nearest, parse_command
 from bot.tasks.commands.platforms import platforms
 from bot.tasks.commands.quarantine import quarantine, unquarantine
 from bot.tasks.commands.rerun import rerun
@@ -25,6 +25,7 @@ from bot.tasks.commands.why import why
 from bot.tasks.context import TaskContext
 from bot.tasks.flakes import look_at_red_pulls
 from bot.tasks.publish import is_ours
+from bot.tasks.status import SEE_THE_LOG
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ def obey(context: TaskContext, task: Task) -> list[Task]:
         return []
     _react(context, request)
     pull = context.github.code.pull(request.pull_request) if request.pull_request else None
-    target = _target(context, request, pull)
+    subject = parse_subject(request.subject) or SubjectKey("commit", pull.head_sha if pull else "")
+    target = target_of(context, subject, [pull] if pull else [])
     pull = pull or target.pull
     invocation = Invocation(context, task, request, parse_command(request.text), target)
     checks = clicks.clicked(context, request, target) if request.subject else []
@@ -85,21 +87,22 @@ def obey(context: TaskContext, task: Task) -> list[Task]:
     return list(dict.fromkeys([*derivations(invocation), invocation.look_again(), *others]))
 
 
+def reply_on_giving_up(context: TaskContext, request: Request, reference: str) -> None:
+    if (number := request.pull_request) is None:
+        return
+    issues = context.github.issues
+    if not any(is_ours(context, c) and reference in c.body for c in issues.comments(number)):
+        asked = Code(f"{PREFIX} {request.text}".strip(), 100)
+        reply = Paragraph([asked, " could not be finished. ", SEE_THE_LOG, Code(reference), "."])
+        issues.add_comment(number, fitted([reply], 1, MAX_BYTES))
+
+
 def _react(context: TaskContext, request: Request) -> None:
     if request.comment_id:
         try:
             context.github.issues.react(request.comment_id, "eyes")
         except RefusedError as error:
             log.info("no reaction: %s", error)
-
-
-def _target(context: TaskContext, request: Request, pull: PullRequest | None) -> Target:
-    if pull:
-        return pull_target(context, pull)
-    subject = parse_subject(request.subject) or SubjectKey("commit")
-    if subject.kind == "run":
-        return run_target(context, context.github.actions.run(int(subject.ref)))
-    return commit_target(context, subject.ref)
 
 
 def _check(invocation: Invocation, pull: PullRequest | None, too_many: bool) -> None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-PREFIX = "/parity"
+from bot.model.tasks import PREFIX
+
 _COMMAND = re.compile(rf"^ {{0,3}}{PREFIX}(?:[ \t]+(.*))?$", re.IGNORECASE | re.MULTILINE)
 # Only code is parsed. So a quoted line keeps its `>`, and a test's name keeps its `*` and `_`.
 _MARKDOWN = MarkdownIt("zero").enable(["code", "fence", "backticks"])
