@@ -7,8 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.app
 	$(BIN)/paritybot demo --once
 
+# The tests start many processes, each of which would otherwise compile all the source again.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 2 --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadgroup
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -57,7 +57,7 @@ _JOB_ERRORS = {
 _SKIPPED_TEST = ("linalg", "test_batched_float32")
 
 
-def sample_pull_request(hub: Hub, settle: Callable[[], None], days: int = _RECENT_DAYS) -> Pull:
+def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
     """Opens one from a fork, which breaks a test on one GPU, skips another, and slows a kernel."""
     repo = hub.create_repo(REPO, {CONFIG_PATH: samples.CONFIG, **samples.SOURCES})
     today = repo.clock
@@ -67,7 +67,7 @@ def sample_pull_request(hub: Hub, settle: Callable[[], None], days: int = _RECEN
         sha = repo.commit()
         if day == _BREAKING_DAY:
             _squashed(repo, sha, "cache-fft-plans", "ada")
-    _run_days(repo, range(DAYS - days, DAYS))
+    _run_days(repo, range(DAYS - _RECENT_DAYS, DAYS))
     settle()
 
     repo.clock = datetime.now(UTC) - timedelta(hours=1)

@@ -2,6 +2,9 @@
 
 import os
 import uuid
+from contextlib import nullcontext
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import requests
@@ -12,6 +15,7 @@ from handlers.demo.bot_process import running_bot
 from handlers.server_settings import load_settings
 from tests.dashboard import busy as busy_repository
 from tests.dashboard.browser import CHROMIUM, chromium
+from tests.support import cli
 from tests.support.bots import InProcessBot
 from tests.support.faults import Wire
 from tests.support.nearby import running_nearby
@@ -39,12 +43,25 @@ def bot(hub, tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def demo(hub, bot):
-    """The demo's pull request. Only one day comes late, since each has the later ones redone."""
-    pull = story.sample_pull_request(hub, bot.settle, story.DAYS - 1)
-    story.earlier_weeks(hub, pull.repo)
-    bot.settle()
-    return pull
+def demo_output(hub, bot):
+    """What `paritybot demo` prints, when it runs on our stand-in and our bot."""
+    ends_at_once = SimpleNamespace(wait=lambda: None)
+    server = SimpleNamespace(url=bot.url, settle=bot.settle, process=ends_at_once)
+    with (
+        patch("handlers.demo.standin.server.running", return_value=nullcontext(hub)),
+        patch("handlers.demo.bot_process.running_bot", return_value=nullcontext(server)),
+        patch("signal.signal"),
+    ):
+        done = cli.run("demo")
+    assert done.status == 0, done.err
+    return done.out
+
+
+@pytest.fixture(scope="package")
+def demo(hub, demo_output):
+    """The demo's first pull request."""
+    [repo] = [repo for repo in hub.repos.values() if repo.full_name == story.REPO]
+    return repo.issues[2]
 
 
 @pytest.fixture(scope="package")
