@@ -6,16 +6,19 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
-from bot.formats.fields import BrokenJsonError, Json, parse_json, records_of
+from bot.formats.fields import BrokenJsonError, parse_json, records_of
 from bot.model.masked_json import masked_data
 from bot.model.masking import mask_name
 from bot.model.notices import UserError
 from bot.model.text import decode
+
+Json = dict[str, Any]
 
 _METADATA_KEYS = (
     *("timestamp", "schema_version", "name", "repo", "head_branch", "head_sha"),

@@ -60,7 +60,7 @@ def load_config(data: bytes, file: str = CONFIG_PATH, limits: Limits = _DEFAULT_
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         unquoted = "undefined alias" in str(error) or "scanning an alias" in str(error)
-        hint = '; put a value that starts with * or { in "quotes"' * unquoted
+        hint = '; put a value that starts with * or { in "quotes"' if unquoted else ""
         mistakes = [Mistake(line, f"{error.problem}{hint}")]
     except RecursionError:
         mistakes = [Mistake(1, f"nested more than {limits.yaml_depth} deep")]

@@ -10,18 +10,8 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from bot.formats.fields import (
-    Json,
-    MalformedError,
-    listed,
-    mapping,
-    name_in,
-    number,
-    number_in,
-    parameters,
-    quoted,
-    text,
-)
+from bot.formats.benchmarks.pytest_benchmark import name_and_case
+from bot.formats.fields import Json, MalformedError, mapping, number, parameters, quoted, text
 from bot.formats.file_results import FileResults, Reading
 from bot.formats.source import File
 from bot.model.benchmarks import Measurement
@@ -70,27 +60,25 @@ def _entries(file: File) -> Json:
         raise UserError(f"{not_history}: line {line}: {error.msg}") from None
     except (RecursionError, ValueError):
         raise UserError(f"{not_history}: a value is too large or too deeply nested") from None
-    entries = mapping(mapping(document).get("entries"))
+    entries = mapping(document).part("entries")
     if not entries:
         raise UserError(f"{not_history}: it has no entries")
     return entries
 
 
 def _run(record: Json, file: str) -> Run:
-    commit = mapping(record.get("commit"))
-    if not (sha := text(commit.get("id"))):
+    commit = record.part("commit")
+    if not (sha := commit.text("id")):
         raise MalformedError("it has no commit id")
-    tool = text(record.get("tool"))
-    benches = [mapping(bench) for bench in listed(record.get("benches"), "benches")]
+    tool = record.text("tool")
+    benches = record.parts("benches")
     results = FileResults(file)
     for row in _BY_TOOL.get(tool, _as_named)(benches):
         row.better = _CUSTOM.get(tool, row.better)
         results.add(row)
     reading = Reading()
     results.move_to(reading)
-    return PastRun(
-        sha, None, _date(record.get("date")), text(commit.get("url"))
-    ), reading.measurements
+    return PastRun(sha, None, _date(record.get("date")), commit.text("url")), reading.measurements
 
 
 def _date(value: Any) -> datetime | None:
@@ -102,8 +90,8 @@ def _date(value: Any) -> datetime | None:
 
 
 def _row(bench: Json) -> Measurement:
-    name, unit = name_in(bench, "name").strip(), text(bench.get("unit"))
-    return Measurement(name, dimension(unit), number_in(bench, "value"), unit, direction(unit))
+    name, unit = bench.name("name"), bench.text("unit")
+    return Measurement(name, dimension(unit), bench.number("value"), unit, direction(unit))
 
 
 def _as_named(benches: list[Json]) -> list[Measurement]:
@@ -114,9 +102,7 @@ def _pytest(benches: list[Json]) -> list[Measurement]:
     """The action keeps calls per second, the inverse of the mean time."""
     rows = _as_named(benches)
     for row in rows:
-        name, bracket, case = row.name.partition("[")
-        if name and bracket and len(case) > 1 and case.endswith("]"):
-            row.name, row.case = name, case[:-1]
+        row.name, row.case = name_and_case(row.name)
         if row.unit == "iter/sec":
             row.value = number(1 / row.value, "value") if row.value else None
             row.metric, row.unit, row.better = "time", "s", "lower"
@@ -125,7 +111,7 @@ def _pytest(benches: list[Json]) -> list[Measurement]:
 
 def _google(benches: list[Json]) -> list[Measurement]:
     """The action lists aggregates as if they were benchmarks."""
-    rows = [_row(b) for b in benches if not text(b.get("name")).endswith(("_BigO", "_RMS"))]
+    rows = [_row(b) for b in benches if not b.text("name").endswith(("_BigO", "_RMS"))]
     names = {row.name for row in rows}
     kept = []
     for row in rows:
@@ -143,7 +129,7 @@ def _google(benches: list[Json]) -> list[Measurement]:
 def _go(benches: list[Json]) -> list[Measurement]:
     """Older versions leave further metrics inside the unit. Newer ones repeat each on its own."""
     processors = [_extra(bench, _GO_PROCESSORS) for bench in benches]
-    listed_alone = {text(bench.get("name")) for bench in benches}
+    listed_alone = {bench.text("name") for bench in benches}
     rows = []
     for bench, count in zip(benches, processors, strict=True):
         first = _row(bench)
@@ -188,7 +174,7 @@ def _jmh(benches: list[Json]) -> list[Measurement]:
 
 
 def _extra(bench: Json, pattern: re.Pattern[str]) -> str:
-    return match[1] if (match := pattern.search(text(bench.get("extra")))) else ""
+    return match[1] if (match := pattern.search(bench.text("extra"))) else ""
 
 
 _BY_TOOL: dict[str, Callable[[list[Json]], list[Measurement]]] = {

@@ -16,7 +16,6 @@ _C_NAN = re.compile(r'(": ?)(?:-NaN|-?nan|-?inf)(?=\s*[,}])')
 _KEY = re.compile(r'"\s*:')
 _PART_OF_A_VALUE = re.compile(r"[-+.eE\d]*|tr?u?|fa?l?s?|nu?l?|Na?|-?I[nfity]*|\\?u[\da-fA-F]*")
 _KEYS_NEEDED_TO_TELL = 4
-Json = dict[str, Any]
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
@@ -28,12 +27,53 @@ class BrokenJsonError(Exception):
         self.is_too_short = is_cut and len(_KEY.findall(text)) < _KEYS_NEEDED_TO_TELL
 
 
+class MalformedError(Exception):
+    """A record that breaks its format. The reader's loop makes a gap of it."""
+
+
+class Json(dict[str, Any]):
+    """An object whose fields may be absent or of any type."""
+
+    __slots__ = ()
+
+    def text(self, key: str, otherwise: str | None = None) -> str:
+        """Gives the field's text, or where it has none, that of the field `otherwise`."""
+        return text(self.get(key)) or (text(self.get(otherwise)) if otherwise else "")
+
+    def name(self, key: str, otherwise: str | None = None) -> str:
+        if not (found := self.text(key, otherwise)):
+            raise MalformedError(f"it has no {key}")
+        return found
+
+    def number(self, key: str) -> float | None:
+        if key not in self:
+            raise MalformedError(f"it has no {key}")
+        return number(self[key], key)
+
+    def numbers(self, key: str) -> tuple[float, ...] | None:
+        return numbers(self.get(key), key)
+
+    def listed(self, key: str) -> list[Any]:
+        return listed(self.get(key), key)
+
+    def part(self, key: str) -> "Json":
+        return mapping(self.get(key))
+
+    def parts(self, key: str) -> list["Json"]:
+        return [mapping(item) for item in self.listed(key)]
+
+    def has_parts_with(self, key: str, field: str) -> bool:
+        """Tells whether `key` is a list in which some object has the field. It never raises."""
+        items = self.get(key)
+        return isinstance(items, list) and any(field in mapping(item) for item in items)
+
+
 def parse_json(text: str) -> list[Any]:
     """The documents that follow one another in the text. Nothing is kept from a broken file."""
     if "-NaN" in text or "nan" in text or "inf" in text:
         text = _C_NAN.sub(r"\1NaN", text)
     text = text.rstrip("\0 \t\r\n")
-    decoder = json.JSONDecoder()
+    decoder = json.JSONDecoder(object_hook=Json)
     documents = []
     position = 0
     try:
@@ -67,10 +107,6 @@ def _explained(error: json.JSONDecodeError, text: str) -> BrokenJsonError:
     return BrokenJsonError(f"line {error.lineno}: {cause}", text)
 
 
-class MalformedError(Exception):
-    """A record that breaks its format. The reader's loop makes a gap of it."""
-
-
 def storable(value: str) -> str:
     """Without what a database or an encoder refuses. Accents and spaces get one spelling."""
     if value.isascii() and "\0" not in value:
@@ -100,24 +136,13 @@ def label(value: Any) -> str:
     return text(value)
 
 
-def name_in(record: Json, *keys: str) -> str:
-    for key in keys:
-        if found := text(record.get(key)):
-            return found
-    raise MalformedError(f"it has no {keys[0]}")
-
-
-def has_record_with(records: Any, key: str) -> bool:
-    return isinstance(records, list) and any(key in mapping(record) for record in records)
-
-
 def parameters(value: Any) -> str:
     return " ".join(f"{text(key)}={label(item)}" for key, item in sorted(mapping(value).items()))
 
 
 def mapping(value: Any) -> Json:
-    """An optional object."""
-    return value if isinstance(value, dict) else {}
+    """Gives the value as an object. Anything else counts as an empty one."""
+    return value if type(value) is Json else Json(value if isinstance(value, dict) else ())
 
 
 def listed(value: Any, what: str) -> list[Any]:
@@ -140,12 +165,6 @@ def number(value: Any, what: str) -> float | None:
             raise MalformedError(f"{what} is too large")
         return float(value)
     raise MalformedError(f"{what} is {quoted(value)}, not a number")
-
-
-def number_in(record: Json, key: str) -> float | None:
-    if key not in record:
-        raise MalformedError(f"it has no {key}")
-    return number(record[key], key)
 
 
 def numbers(value: Any, what: str) -> tuple[float, ...] | None:

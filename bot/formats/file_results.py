@@ -1,14 +1,16 @@
 """What the readers hand back."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 from bot.formats.fields import Json, MalformedError, median, quoted, storable
 from bot.formats.records import FileTests
-from bot.model.benchmarks import Measurement
+from bot.model.benchmarks import Measurement, Series
 from bot.model.caching import cached_property
 from bot.model.diagnosis import PytorchLog
 from bot.model.limits import LimitError, Limits
@@ -22,6 +24,16 @@ _MOST_NOTES = 100
 # A name may be written once and stand in any number of rows.
 _LONGEST_NAMES = 4000
 _GRAVITY = {"untimed": 0, "ok": 1, "failed": 2, "wrong": 3}
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 @dataclass
@@ -117,11 +129,19 @@ class FileResults:
         if len(self.notes) < _MOST_NOTES and message not in self.notes:
             self.notes.append(message)
 
+    @contextmanager
+    def within(self, place: str) -> Iterator[None]:
+        """Makes a gap of a malformed part of the file, so that it costs only itself."""
+        try:
+            yield
+        except MalformedError as error:
+            self.gap(f"{place}: {error}")
+
     def each(self, records: Iterable[Any], read: Callable[[Json], object]) -> None:
         """Reads JSON records one by one, so that a bad one costs only itself."""
         for position, record in enumerate(records, 1):
             try:
-                if not isinstance(record, dict):
+                if not isinstance(record, Json):
                     raise MalformedError(f"it is {quoted(record)}, not an object")
                 read(record)
             except MalformedError as error:
@@ -137,7 +157,8 @@ class FileResults:
             self.each(records, read)
 
     def move_to(self, reading: Reading) -> None:
-        reading.measurements += self._merged()
+        for rows in grouped(self.rows, attrgetter(*Series._fields)).values():
+            reading.measurements.append(rows[0] if len(rows) == 1 else self._merge(rows))
         reading.versions.update(self.versions)
         distinct = list(dict.fromkeys(self.gaps))
         messages = distinct[:_GAPS_PER_FILE]
@@ -145,13 +166,6 @@ class FileResults:
             messages[-1] += f" (and {more} more problems)"
         reading.gaps += [Gap(self.file, storable(text), group=self.group) for text in messages]
         reading.notes += [Note(self.file, storable(message)) for message in self.notes]
-
-    def _merged(self) -> list[Measurement]:
-        by_series: dict[tuple[str, ...], list[Measurement]] = {}
-        for row in self.rows:
-            key = (row.platform, row.group, row.name, row.case, row.variant, row.metric)
-            by_series.setdefault(key, []).append(row)
-        return [rows[0] if len(rows) == 1 else self._merge(rows) for rows in by_series.values()]
 
     def _merge(self, repeats: list[Measurement]) -> Measurement:
         """Repeats become samples, unless one of them failed or was wrong."""

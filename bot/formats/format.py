@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from bot.formats.fields import Json
+from bot.formats.fields import Json, mapping
 from bot.formats.file_results import FileResults
 from bot.formats.logs import Lines
 from bot.formats.source import SMALL_BYTES, Source
@@ -46,11 +46,11 @@ def json_records(
     name: str,
     version: int,
     keys: str,
-    is_record: Callable[[Any], bool],
+    is_record: Callable[[Json], bool],
     read: Callable[[list[Any], FileResults], None],
 ) -> Format:
     """Records in a list, or one to a line."""
-    sign = json_sign(keys, lambda source: any(map(is_record, source.records)))
+    sign = json_sign(keys, lambda source: any(map(is_record, map(mapping, source.records))))
     return Format(name, version, sign, lambda source, results: read(source.records, results))
 
 
@@ -65,7 +65,7 @@ def json_object(
     """One object, or those of several runs one after another."""
 
     def documents(source: Source) -> list[Json]:
-        return [one for one in source.documents if isinstance(one, dict) and is_document(one)]
+        return [one for one in source.documents if isinstance(one, Json) and is_document(one)]
 
     def read_all(source: Source, results: FileResults) -> None:
         for document in documents(source):

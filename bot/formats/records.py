@@ -12,7 +12,7 @@ from bot.model.text import colour_codes
 Column = list[str | None]
 # What it means when a name stands twice. `unclear` is a retry only within one suite, and only
 # where nothing passed before a failure.
-Repeats = Literal["retries", "namesakes", "unclear"]
+Repeats = Literal["retries", "other tests", "unclear"]
 
 # Both ends are kept: a traceback's cause is at one or the other.
 _MAX_TEXT = 16_000
@@ -80,7 +80,7 @@ class FileTests:
     # The time that the whole run claims.
     seconds: float | None = None
     framework: str | None = None
-    repeats: Repeats = "namesakes"
+    repeats: Repeats = "other tests"
     # The positions in `cases` at which another suite begins.
     suite_starts: list[int] = field(default_factory=list)
     # How many of the tests that came through `add` are failing.

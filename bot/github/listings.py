@@ -23,23 +23,31 @@ class Attempt:
     action: str | None
     # 0 where no answer came.
     status: int
+    # GitHub's words for it, such as "timed out".
+    outcome: str
     at: datetime
 
+    @property
+    def arrived(self) -> bool:
+        return 200 <= self.status < 300
 
-def attempts_since(app: Transport, since: datetime) -> Iterator[Attempt]:
-    """Newest first."""
-    listed = (
-        Attempt(
+
+def attempts(app: Transport, most: int = _ALL) -> Iterator[Attempt]:
+    """Gives the tries at delivering events, newest first."""
+    for each in app.pages("/app/hook/deliveries", most=most):
+        yield Attempt(
             each["id"],
             each["guid"],
             each["event"],
             each.get("action"),
             each["status_code"] or 0,
+            each["status"],
             datetime.fromisoformat(each["delivered_at"]),
         )
-        for each in app.pages("/app/hook/deliveries", most=_ALL)
-    )
-    return takewhile(lambda attempt: attempt.at >= since, listed)
+
+
+def attempts_since(app: Transport, since: datetime) -> Iterator[Attempt]:
+    return takewhile(lambda attempt: attempt.at >= since, attempts(app))
 
 
 def payload_of(app: Transport, attempt: Attempt) -> Json:

@@ -62,18 +62,6 @@ class Webhook:
     has_secret: bool
 
 
-@dataclass(frozen=True)
-class Delivery:
-    guid: str
-    status: int
-    # GitHub's words for it, such as "timed out".
-    outcome: str
-
-    @property
-    def arrived(self) -> bool:
-        return 200 <= self.status < 300
-
-
 def manifest(name: str, public_url: str, may_write: tuple[str, ...], public: bool) -> Json:
     """All but `redirect_url`, which depends on where the browser is."""
     return {
@@ -153,14 +141,6 @@ def webhook(api: Transport) -> Webhook:
     config = api.get("/app/hook/config")
     secure = str(config.get("insecure_ssl", 0)) == "0"
     return Webhook(config.get("url") or "", secure, bool(config.get("secret")))
-
-
-def recent_deliveries(api: Transport) -> list[Delivery]:
-    """The newest first. A redelivery has the GUID of the first attempt."""
-    return [
-        Delivery(each["guid"], each["status_code"], each["status"])
-        for each in api.pages("/app/hook/deliveries", most=100)
-    ]
 
 
 def _registration(app: Json, server_url: str) -> Registration:

@@ -15,7 +15,7 @@ _CARRIED_ON = 25
 _LONGEST_AFTERMATH = 100
 # After this many, an error is no longer the fault's own echo.
 _NEW_WORK = 4
-_LASTING = 2
+_PERSISTENT = 2
 _ASSERTION = re.compile(r"assert|\bexpected\b", re.IGNORECASE)
 _DEATH = re.compile(r"(?i)\b(worker|rank|child)\b.{0,40}\b(died|crashed|killed|terminated)\b")
 _ABOUT_A_TRANSFER = re.compile(
@@ -116,7 +116,7 @@ def other_faults(clues: Sequence[Clue], blamed: Rule) -> list[str]:
     """Faults of the runner that were seen but do not account for the whole failure."""
     if blamed.cause == "infrastructure":
         return []
-    faults = (rule for _, rule in _hits(clues, "infrastructure") if rule.depth >= _LASTING)
+    faults = (rule for _, rule in _hits(clues, "infrastructure") if rule.depth >= _PERSISTENT)
     return sorted({rule.category for rule in faults})
 
 
@@ -127,14 +127,14 @@ def _hits(clues: Sequence[Clue], cause: str) -> list[tuple[int, Rule]]:
 def _ended_the_job(clues: Sequence[Clue], index: int, rule: Rule) -> bool:
     """A brief fault excuses neither a later step's error nor a timeout or crash after it."""
     others = (c for c in clues if c.step > 0 and c.weight >= STRONG and not c.rules)
-    if rule.depth >= _LASTING:
+    if rule.depth >= _PERSISTENT:
         return _ended_its_step(clues, index)
-    rivals = (
+    other_causes = (
         other.cause == "unknown" and not other.knock_on
         for clue in clues[index + 1 if rule.depth else 0 :]
         for other in clue.rules
     )
-    return _ended_its_step(clues, index) and not any(others) and not any(rivals)
+    return _ended_its_step(clues, index) and not any(others) and not any(other_causes)
 
 
 def _ended_its_step(clues: Sequence[Clue], index: int) -> bool:

@@ -96,7 +96,7 @@ def diagnose(
     shown = excerpt(clues, lead)
     if not clues and rule is UNKNOWN:
         shown = _errors_before(log, steps[0], usual)
-        notes += ("The failed step printed nothing. These lines precede it.",) * bool(shown)
+        notes += ("The failed step printed nothing. These lines precede it.",) if shown else ()
     if rule is UNKNOWN and not shown:
         rule = _NO_LOG
     best = lead or max(shown, key=lambda clue: clue.score, default=None)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from bot.github import registration
 from bot.github.errors import GitHubError, NotFoundError, RefusedError
-from bot.github.registration import EVENTS, PERMISSIONS, WEBHOOK_PATH, Delivery, Registration
+from bot.github.listings import Attempt, attempts
+from bot.github.registration import EVENTS, PERMISSIONS, WEBHOOK_PATH, Registration
 from bot.github.transport import Transport
 from handlers.setup.findings import Finding
 
@@ -92,7 +93,7 @@ class AppChecks:
             yield Finding("warning", "GitHub does not check the server's certificate", mend)
 
     def deliveries(self) -> Iterator[Finding]:
-        recent = registration.recent_deliveries(self.api)
+        recent = list(attempts(self.api, 100))
         events = {each.guid for each in recent}
         lost = events - {each.guid for each in recent if each.arrived}
         page = f"{self.app.settings_url}/advanced"
@@ -122,7 +123,7 @@ def refusal(error: GitHubError, app_id: str, api_url: str) -> Finding:
     return Finding("FAILED", f"{api_url} could not be asked: {error}", mend)
 
 
-def _cure(delivery: Delivery) -> str:
+def _cure(delivery: Attempt) -> str:
     match delivery.status:
         case 401:
             return "make the App's webhook secret and the server's GITHUB_WEBHOOK_SECRET the same"

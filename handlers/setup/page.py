@@ -66,7 +66,7 @@ class SetupPage:
     def serve(self, seconds: float) -> bool:
         """Whether the App was created in that time."""
         app = Flask(__name__, static_folder=None)
-        app.before_request(self._turn_away_strangers)
+        app.before_request(self._turn_away_others)
         app.add_url_rule("/", view_func=self._start)
         app.add_url_rule("/created", view_func=self._created)
         with self._listener:
@@ -82,7 +82,7 @@ class SetupPage:
                 self._one_at_a_time.acquire()
         return bool(self._install_url)
 
-    def _turn_away_strangers(self) -> Response | None:
+    def _turn_away_others(self) -> Response | None:
         state = request.args.get("state", "").encode()
         ours = hmac.compare_digest(state, self._state.encode())
         if ours and urlsplit(request.host_url).hostname in LOOPBACK:

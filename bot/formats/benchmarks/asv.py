@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 import shlex
-from collections import defaultdict
 from typing import Any, NamedTuple
 
 from bot.formats.fields import (
@@ -18,7 +17,7 @@ from bot.formats.fields import (
     quoted,
     text,
 )
-from bot.formats.file_results import FileResults
+from bot.formats.file_results import FileResults, grouped
 from bot.formats.format import json_object
 from bot.formats.records import amount
 from bot.model.benchmarks import Measurement
@@ -51,9 +50,7 @@ def _is_run(document: Json) -> bool:
 
 def _units(document: Json) -> dict[str, str]:
     described = ((name, mapping(about)) for name, about in document.items())
-    return {
-        text(name): text(about.get("unit")) for name, about in described if "param_names" in about
-    }
+    return {text(name): about.text("unit") for name, about in described if "param_names" in about}
 
 
 def read(document: Json, results: FileResults) -> None:
@@ -61,29 +58,27 @@ def read(document: Json, results: FileResults) -> None:
     if not _is_run(document):
         results.parts["units"] = _units(document)
         return
-    machine = mapping(document.get("params"))
+    machine = document.part("params")
     about = (document.get("commit_hash"), machine.get("machine"), document.get("env_name"))
     results.parts["run"] = _Run(amount(document.get("date")) or 0, *map(text, about))
-    columns = [text(column) for column in listed(document.get("result_columns"), "result_columns")]
-    versions = mapping(document.get("benchmark_version"))
-    if not (found := mapping(document["results"])):
+    columns = [text(column) for column in document.listed("result_columns")]
+    versions = document.part("benchmark_version")
+    if not (found := document.part("results")):
         results.gap("the file holds no benchmarks")
     for name, result in found.items():
         if columns and isinstance(result, list):
             result = dict(zip(columns, result, strict=False))
         elif not isinstance(result, dict):
             result = {"result": result}
-        try:
-            result = {"version": versions.get(name)} | result
-            _add(text(name), result, text(machine.get("cpu")), results)
-        except MalformedError as error:
-            results.gap(f"{quoted(name)}: {error}")
+        with results.within(quoted(name)):
+            result = Json({"version": versions.get(name)} | result)
+            _add(text(name), result, machine.text("cpu"), results)
 
 
 def _add(name: str, result: Json, hardware: str, results: FileResults) -> None:
     if not name:
         raise MalformedError("it has no name")
-    axes = [listed(axis, "a parameter") for axis in listed(result.get("params"), "params")]
+    axes = [listed(axis, "a parameter") for axis in result.listed("params")]
     count = 1
     for axis in axes:
         results.check_room(count := count * len(axis))
@@ -91,7 +86,7 @@ def _add(name: str, result: Json, hardware: str, results: FileResults) -> None:
     values = [None] * count if values is None else values if isinstance(values, list) else [values]
     if len(values) != count or not count:
         raise MalformedError(f"it has {len(values)} results for {count} sets of parameters")
-    samples = listed(result.get("samples"), "samples")
+    samples = result.listed("samples")
     if samples and not axes and not isinstance(samples[0], list | None):
         samples = [samples]
     kind = _KIND.match(name.rpartition(".")[2])
@@ -104,7 +99,7 @@ def _add(name: str, result: Json, hardware: str, results: FileResults) -> None:
             name, metric, number(value, "its result"), unit, "lower" if kind else None
         )
         row.case, row.hardware = ", ".join(map(label, case)), hardware
-        row.command, row.version = command, text(result["version"])
+        row.command, row.version = command, result.text("version")
         if isinstance(value, float) and math.isnan(value):
             row.status, row.detail = "untimed", "skipped"
         elif row.value is None:
@@ -119,11 +114,8 @@ def join_runs(files: list[FileResults]) -> None:
     ours = [results for results in files if results.format == "asv"]
     units = {name: unit for one in ours for name, unit in one.parts.get("units", {}).items()}
     # Within one folder of results. Its machines' folders are one level down.
-    by_root: defaultdict[object, list[tuple[_Run, FileResults]]] = defaultdict(list)
-    for results in ours:
-        if "run" in results.parts:
-            by_root[results.path.parent.parent].append((results.parts["run"], results))
-    for runs in by_root.values():
+    dated = [(results.parts["run"], results) for results in ours if "run" in results.parts]
+    for runs in grouped(dated, lambda pair: pair[1].path.parent.parent).values():
         newest, first = max(runs, key=lambda pair: pair[0])
         current = [run for run, _ in runs if run.commit == newest.commit]
         apart = [part for part in (2, 3) if len({run[part] for run in current}) > 1]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bot.formats.fields import Json, MalformedError, mapping, number_in, quoted, text
+from bot.formats.fields import Json, mapping, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
@@ -38,17 +38,13 @@ def read(document: Json, results: FileResults) -> None:
             results.gap(f"{quoted(name)} has no name or no measures")
             continue
         for key, figures in measures.items():
-            try:
-                value = number_in(mapping(figures), "value")
-            except MalformedError as error:
-                results.gap(f"{quoted(key)} of {quoted(name)}: {error}")
-                continue
-            metric = text(key)
-            slug = metric.lower().replace(" ", "-")
-            unit = _UNITS.get(slug, "")
-            row = Measurement(text(name), metric, value, unit, direction(unit, metric))
-            row.exact = slug == "file-size"
-            results.add(row)
+            with results.within(f"{quoted(key)} of {quoted(name)}"):
+                metric, value = text(key), mapping(figures).number("value")
+                slug = metric.lower().replace(" ", "-")
+                unit = _UNITS.get(slug, "")
+                row = Measurement(text(name), metric, value, unit, direction(unit, metric))
+                row.exact = slug == "file-size"
+                results.add(row)
 
 
 FORMAT = json_object("Bencher Metric Format", 1, _KEYS, is_document, read)

@@ -3,17 +3,7 @@
 import re
 from dataclasses import replace
 
-from bot.formats.fields import (
-    Json,
-    has_record_with,
-    listed,
-    mapping,
-    name_in,
-    number,
-    number_in,
-    numbers,
-    text,
-)
+from bot.formats.fields import Json, mapping, number, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
@@ -25,28 +15,28 @@ _UNNAMED_JOB = re.compile(r"DefaultJob|Job-[A-Z]{6}\b")
 
 def is_document(document: Json) -> bool:
     is_headed = "HostEnvironmentInfo" in document and "Benchmarks" in document
-    return is_headed or has_record_with(document.get("Benchmarks"), "Statistics")
+    return is_headed or document.has_parts_with("Benchmarks", "Statistics")
 
 
 def read(document: Json, results: FileResults) -> None:
     results.tool = "BenchmarkDotNet"
-    processor = mapping(document.get("HostEnvironmentInfo")).get("ProcessorName")
+    processor = document.part("HostEnvironmentInfo").get("ProcessorName")
     hardware = text(mapping(processor).get("Value") or processor)
 
     def read_one(record: Json) -> None:
-        name, _, arguments = text(record.get("FullName")).partition("(")
-        parts = (text(record.get(key)) for key in ("Namespace", "Type"))
-        name = name or ".".join(filter(None, [*parts, name_in(record, "Method")]))
+        name, _, arguments = record.text("FullName").partition("(")
+        parts = (record.text(key) for key in ("Namespace", "Type"))
+        name = name or ".".join(filter(None, [*parts, record.name("Method")]))
         row = Measurement(name, "time", None, "ns", "lower", hardware=hardware)
-        row.case = arguments.removesuffix(")") or text(record.get("Parameters"))
-        row.variant = _job(text(record.get("DisplayInfo")))
-        if figures := mapping(record.get("Statistics")):
-            row.value = number_in(figures, "Median" if "Median" in figures else "Mean")
+        row.case = arguments.removesuffix(")") or record.text("Parameters")
+        row.variant = _job(record.text("DisplayInfo"))
+        if figures := record.part("Statistics"):
+            row.value = figures.number("Median" if "Median" in figures else "Mean")
             row.samples = _samples(record, figures) if row.value is not None else ()
         else:
             row.status, row.detail = "failed", "it has no statistics, so it did not run"
         results.add(row)
-        allocated = mapping(record.get("Memory")).get("BytesAllocatedPerOperation")
+        allocated = record.part("Memory").get("BytesAllocatedPerOperation")
         if row.status == "ok" and (size := number(allocated, "its allocation")) is not None:
             results.add(replace(row, metric="allocated", value=size, unit="B/op", samples=()))
 
@@ -63,11 +53,11 @@ def _job(display: str) -> str:
 
 def _samples(record: Json, figures: Json) -> tuple[float, ...]:
     if "OriginalValues" in figures:
-        return numbers(figures["OriginalValues"], "OriginalValues") or ()
+        return figures.numbers("OriginalValues") or ()
     samples = []
-    for run in map(mapping, listed(record.get("Measurements"), "Measurements")):
+    for run in record.parts("Measurements"):
         if (run.get("IterationMode"), run.get("IterationStage")) == ("Workload", "Result"):
-            total, count = number_in(run, "Nanoseconds"), number_in(run, "Operations")
+            total, count = run.number("Nanoseconds"), run.number("Operations")
             if total is not None and count and count >= 1:
                 samples.append(total / count)
     return tuple(samples)

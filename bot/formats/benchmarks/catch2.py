@@ -50,7 +50,7 @@ def _read_benchmarks(parent: Element, path: str, results: FileResults) -> None:
             _read_benchmarks(child, f"{path}/{name}"[:_LONGEST_CASE], results)
         elif child.tag == "BenchmarkResults":
             row = Measurement(name or path or "(no name)", "time", None, "ns", "lower", case=path)
-            try:
+            with results.within(quoted(name)):
                 if (failure := child.find("failed")) is not None:
                     row.status, row.detail = "failed", shortened(text(failure.get("message")), 300)
                 elif (mean := child.find("mean")) is not None:
@@ -58,8 +58,6 @@ def _read_benchmarks(parent: Element, path: str, results: FileResults) -> None:
                 else:
                     raise MalformedError("it began and has no result")
                 results.add(row)
-            except MalformedError as error:
-                results.gap(f"{quoted(name)}: {error}")
 
 
 def _outcome(case: Element, verdict: Element) -> Outcome:

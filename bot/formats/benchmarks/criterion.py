@@ -6,8 +6,8 @@ import shlex
 from pathlib import PurePosixPath
 
 from bot.formats.benchmarks import cargo
-from bot.formats.fields import Json, MalformedError, mapping, number, numbers, quoted, text
-from bot.formats.file_results import UNKNOWN, FileResults
+from bot.formats.fields import Json, MalformedError, number, numbers, quoted, text
+from bot.formats.file_results import UNKNOWN, FileResults, grouped
 from bot.formats.format import json_object, log_text
 from bot.formats.logs import Lines
 from bot.model.benchmarks import Measurement
@@ -25,7 +25,7 @@ _PANIC = re.compile(r"thread '.*panicked at")
 def is_document(document: Json) -> bool:
     is_name = "full_id" in document and "group_id" in document
     is_samples = "iters" in document and "times" in document
-    return is_name or is_samples or "point_estimate" in mapping(document.get("median"))
+    return is_name or is_samples or "point_estimate" in document.part("median")
 
 
 def _read_json(document: Json, results: FileResults) -> None:
@@ -47,10 +47,8 @@ def _read_json(document: Json, results: FileResults) -> None:
 
 def join_folders(files: list[FileResults]) -> None:
     """Only `new` is this run. Its siblings are saved baselines and the change since one."""
-    runs: dict[PurePosixPath, list[FileResults]] = {}
-    for results in files:
-        if results.format == "criterion":
-            runs.setdefault(results.path.parent, []).append(results)
+    ours = (results for results in files if results.format == "criterion")
+    runs = grouped(ours, lambda results: results.path.parent)
     current = {folder.parent for folder in runs if folder.name == "new"}
     for folder, run in runs.items():
         if folder.name == "new" or (folder.parent not in current and not _is_older(folder)):

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from bot.formats.fields import Json, MalformedError, name_in, number_in, quoted, text
+from bot.formats.fields import Json, MalformedError, quoted, text
 from bot.formats.file_results import UNKNOWN, FileResults
 from bot.formats.format import Format, json_records
 from bot.formats.source import Source
@@ -21,15 +21,15 @@ _WITH_UNIT = re.compile(r"([-+\d][-+\d., eE]{0,40}?) ?([A-Za-zµμ%×][\w/]{0,20
 _WHOLE = re.compile(r"(\d+)[.,]0")
 
 
-def is_record(record: Any) -> bool:
-    return isinstance(record, dict) and "name" in record and "unit" in record and "value" in record
+def is_record(record: Json) -> bool:
+    return "name" in record and "unit" in record and "value" in record
 
 
 def _read_json(records: list[Any], results: FileResults) -> None:
     """Reads github-action-benchmark's custom JSON: a list of name, unit and value."""
 
     def read_one(record: Json) -> None:
-        name, value = name_in(record, "name"), number_in(record, "value")
+        name, value = record.name("name"), record.number("value")
         if not isinstance(record.get("unit"), str):
             raise MalformedError("it has no unit")
         unit = text(record["unit"])

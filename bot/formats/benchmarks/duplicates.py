@@ -2,7 +2,7 @@
 
 import math
 
-from bot.formats.file_results import FileResults
+from bot.formats.file_results import FileResults, grouped
 from bot.model.units import convert
 
 # A console rounds to about three digits.
@@ -11,9 +11,7 @@ _MOST_COMPARED = 20
 
 
 def count_once(files: list[FileResults]) -> None:
-    by_format: dict[str, list[FileResults]] = {}
-    for results in files:
-        by_format.setdefault(results.format, []).append(results)
+    by_format = grouped(files, lambda results: results.format)
     _same_figures([results for results in files if results.tool and results.rows])
     _inductor(by_format.get("inductor", []), by_format.get("v3", []))
     _criterion(by_format.get("criterion", []), by_format.get("criterion text", []))

@@ -3,18 +3,7 @@
 import re
 import shlex
 
-from bot.formats.fields import (
-    Json,
-    MalformedError,
-    exactly,
-    has_record_with,
-    mapping,
-    name_in,
-    number,
-    number_in,
-    quoted,
-    text,
-)
+from bot.formats.fields import Json, MalformedError, exactly, mapping, number, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
@@ -30,12 +19,12 @@ _KEYS = r'"(?:num_cpus|real_time)"\s*:|"context"\s*:\s*\{\s*"(?:date|executable)
 
 
 def is_document(document: Json) -> bool:
-    is_headed = "num_cpus" in mapping(document.get("context")) and "benchmarks" in document
-    return is_headed or has_record_with(document.get("benchmarks"), "real_time")
+    is_headed = "num_cpus" in document.part("context") and "benchmarks" in document
+    return is_headed or document.has_parts_with("benchmarks", "real_time")
 
 
 def read(document: Json, results: FileResults) -> None:
-    context = mapping(document.get("context"))
+    context = document.part("context")
     if context.get("library_build_type") == "debug":
         results.note("the benchmark library is a debug build, which affects its timings")
     if context.get("cpu_scaling_enabled") is True:
@@ -43,12 +32,12 @@ def read(document: Json, results: FileResults) -> None:
     # For each run, its rows by aggregate. Repetitions are under "".
     runs: dict[str, dict[str, list[Measurement]]] = {}
     records = document.get("benchmarks")
-    names = {text(mapping(one).get("name")) for one in records} if isinstance(records, list) else ()
+    names = {mapping(one).text("name") for one in records} if isinstance(records, list) else ()
 
     def read_one(record: Json) -> None:
         if "big_o" in record or "rms" in record:
             return
-        run, aggregate = name_in(record, "run_name", "name"), text(record.get("aggregate_name"))
+        run, aggregate = record.name("run_name", "name"), record.text("aggregate_name")
         # Old files tell aggregates only by a suffix.
         old = None if "run_type" in record else _AGGREGATE.fullmatch(run)
         if old and f"{old[1]}_stddev" in names:
@@ -57,9 +46,7 @@ def read(document: Json, results: FileResults) -> None:
             run = run.removesuffix(f"_{aggregate}")
         rows = runs.setdefault(run, {})
         if aggregate in ("", "median", "mean"):
-            rows.setdefault(aggregate, []).extend(
-                _rows(record, run, text(context.get("executable")))
-            )
+            rows.setdefault(aggregate, []).extend(_rows(record, run, context.text("executable")))
 
     results.each_in(document, "benchmarks", read_one)
     for run, rows in runs.items():
@@ -78,13 +65,13 @@ def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
     if executable:
         time.command = shlex.join([executable, f"--benchmark_filter={exactly(run)}"])
     if record.get("error_occurred"):
-        time.status, time.detail = "failed", text(record.get("error_message"))
+        time.status, time.detail = "failed", record.text("error_message")
     elif record.get("skipped"):
-        time.status, time.detail = "untimed", text(record.get("skip_message"))
+        time.status, time.detail = "untimed", record.text("skip_message")
     elif record.get("iterations") == 0:
         time.status, time.detail = "failed", "no iterations"
     else:
-        time.value = number_in(record, "real_time")
+        time.value = record.number("real_time")
     rows = [time]
     if time.value is None:
         return rows

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from bot.formats.fields import Json, MalformedError, label, listed, mapping, number
-from bot.formats.file_results import FileResults
+from bot.formats.fields import Json, MalformedError, label, number
+from bot.formats.file_results import FileResults, grouped
 from bot.model.benchmarks import Measurement
 
 SUITE = "Helion Benchmark"
@@ -21,8 +21,8 @@ def is_per_shape(record: Json, row: Measurement) -> bool:
 
 def per_shape(record: Json, row: Measurement) -> list[Measurement]:
     """`row` holds what the record's values share."""
-    values = listed(mapping(record["metric"]).get("benchmark_values"), "benchmark_values")
-    shapes = [label(shape) for shape in listed(record.get("shape"), "shape")]
+    values = record.part("metric").listed("benchmark_values")
+    shapes = [label(shape) for shape in record.listed("shape")]
     if not shapes:
         shapes = [f"input {position}" for position in range(1, len(values) + 1)]
     if not values or len(shapes) != len(values):
@@ -64,10 +64,7 @@ def per_shape(record: Json, row: Measurement) -> list[Measurement]:
 
 def add_gated(rows: list[Measurement], results: FileResults) -> None:
     """Zero means that it did not run. Accuracy becomes the status of the same kernel and shape."""
-    runs: dict[tuple[str, ...], list[Measurement]] = {}
-    for row in rows:
-        runs.setdefault((row.group, row.name, row.case, row.variant), []).append(row)
-    for run in runs.values():
+    for run in grouped(rows, lambda row: (row.group, row.name, row.case, row.variant)).values():
         checks = [row for row in run if row.metric == "accuracy"]
         measured = [row for row in run if row.metric != "accuracy"]
         is_accurate = all((check.value or 0) >= 1 for check in checks)

@@ -1,15 +1,6 @@
 """hyperfine: `--export-json`."""
 
-from bot.formats.fields import (
-    Json,
-    has_record_with,
-    listed,
-    name_in,
-    number_in,
-    numbers,
-    parameters,
-    quoted,
-)
+from bot.formats.fields import Json, parameters, quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
@@ -18,22 +9,23 @@ _KEYS = r'"exit_codes"\s*:|"results"\s*:\s*\[\s*\{\s*"command"'
 
 
 def is_document(document: Json) -> bool:
-    records = document.get("results")
-    is_timed = has_record_with(records, "mean") or has_record_with(records, "times")
-    return is_timed and (has_record_with(records, "command") or has_record_with(records, "user"))
+    def has(*fields: str) -> bool:
+        return any(document.has_parts_with("results", field) for field in fields)
+
+    return has("mean", "times") and has("command", "user")
 
 
 def read(document: Json, results: FileResults) -> None:
     def read_one(record: Json) -> None:
-        row = Measurement(name_in(record, "command"), "time", None, "s", "lower")
+        row = Measurement(record.name("command"), "time", None, "s", "lower")
         row.case = parameters(record.get("parameters"))
-        samples = numbers(record.get("times"), "times")
+        samples = record.numbers("times")
         if samples:
             row.samples = samples
         elif samples is not None:
-            row.value = number_in(record, "median" if "median" in record else "mean")
+            row.value = record.number("median" if "median" in record else "mean")
         # With --ignore-failure, a command that fails is timed like any other.
-        for code in listed(record.get("exit_codes"), "exit_codes"):
+        for code in record.listed("exit_codes"):
             if code not in (0, "0"):
                 row.status = "failed"
                 row.detail = "killed by a signal" if code is None else f"exit status {quoted(code)}"

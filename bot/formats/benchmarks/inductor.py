@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bot.formats.fields import MalformedError, quoted
-from bot.formats.file_results import FileResults
+from bot.formats.file_results import FileResults, grouped
 from bot.formats.format import csv_table
 from bot.formats.tables import Table, column_name
 from bot.model.benchmarks import Measurement
@@ -100,7 +100,7 @@ def _name_cases(read_rows: list[tuple[str, list[Measurement]]]) -> None:
 
 
 def describe(row: Measurement, values: Sequence[float]) -> None:
-    # Eager memory is the yardstick of compression_ratio, and the other columns are counters.
+    # Eager memory is the reference for compression_ratio, and the other columns are counters.
     row.context = row.metric not in _UNITS or row.metric == "eager_peak_mem"
     if row.metric in _UNITS:
         row.unit, row.better = _UNITS[row.metric]
@@ -128,10 +128,7 @@ def _gate(rows: list[Measurement], verdict: Measurement) -> None:
 
 def add_gated(rows: list[Measurement], results: FileResults) -> None:
     """For v3, where each metric of a model is a record of its own."""
-    models: dict[tuple[str, ...], list[Measurement]] = {}
-    for row in rows:
-        models.setdefault((row.group, row.name, row.case, row.variant), []).append(row)
-    for model in models.values():
+    for model in grouped(rows, lambda row: (row.group, row.name, row.case, row.variant)).values():
         failures = (row for row in model if row.status != "ok")
         if verdict := next((row for row in failures if row.metric in _VERDICTS), None):
             _gate(model, verdict)

@@ -7,8 +7,6 @@ from bot.formats.fields import (
     MalformedError,
     listed,
     mapping,
-    name_in,
-    number_in,
     numbers,
     parameters,
     quoted,
@@ -23,22 +21,22 @@ _MODES = {"thrpt": "throughput", "avgt": "time", "sample": "sampled time", "ss":
 _KEYS = r'"(?:jmhVersion|primaryMetric)"\s*:|"mode"\s*:\s*"(?:thrpt|avgt)"'
 
 
-def is_record(record: Any) -> bool:
-    return isinstance(record, dict) and ("primaryMetric" in record or "jmhVersion" in record)
+def is_record(record: Json) -> bool:
+    return "primaryMetric" in record or "jmhVersion" in record
 
 
 def read(records: list[Any], results: FileResults) -> None:
     def read_one(record: Json) -> None:
-        name, mode = name_in(record, "benchmark"), name_in(record, "mode").lower()
+        name, mode = record.name("benchmark"), record.name("mode").lower()
         if mode not in _MODES:
             raise MalformedError(f"mode is {quoted(mode)}, not one of {', '.join(_MODES)}")
         case = parameters(record.get("params"))
-        if (threads := text(record.get("threads"))) not in ("", "1"):
+        if (threads := record.text("threads")) not in ("", "1"):
             case = f"{case} threads={threads}".strip()
-        primary = _row(name, case, _MODES[mode], mapping(record.get("primaryMetric")))
+        primary = _row(name, case, _MODES[mode], record.part("primaryMetric"))
         primary.better = "higher" if mode == "thrpt" else "lower"
         results.add(primary)
-        for key, metric in mapping(record.get("secondaryMetrics")).items():
+        for key, metric in record.part("secondaryMetrics").items():
             row = _row(name, case, f"{text(key).lstrip('·')} ({mode})", mapping(metric))
             # A profiler's rate, such as MB/sec allocated, is not better higher.
             row.better = "lower" if direction(row.unit) == "lower" else None
@@ -50,9 +48,9 @@ def read(records: list[Any], results: FileResults) -> None:
 
 
 def _row(name: str, case: str, metric: str, figures: Json) -> Measurement:
-    row = Measurement(name, metric, number_in(figures, "score"), case=case)
-    row.unit = name_in(figures, "scoreUnit")
-    forks = listed(figures.get("rawData"), "rawData")
+    row = Measurement(name, metric, figures.number("score"), case=case)
+    row.unit = figures.name("scoreUnit")
+    forks = figures.listed("rawData")
     samples = numbers([one for fork in forks for one in listed(fork, "a fork")], "rawData")
     if row.value is not None:
         row.samples = samples or ()

@@ -4,18 +4,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bot.formats.fields import (
-    DECIMAL,
-    Json,
-    MalformedError,
-    has_record_with,
-    listed,
-    mapping,
-    name_in,
-    number,
-    quoted,
-    text,
-)
+from bot.formats.fields import DECIMAL, Json, MalformedError, number, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import csv_table, json_object
 from bot.formats.tables import Table
@@ -36,34 +25,31 @@ _NOT_AXES = ("benchmark", "device", "device_name", "skipped", "samples", "noise"
 
 
 def is_document(document: Json) -> bool:
-    is_headed = "nvbench" in mapping(mapping(document.get("meta")).get("version"))
-    return is_headed or has_record_with(document.get("benchmarks"), "states")
+    is_headed = "nvbench" in document.part("meta").part("version")
+    return is_headed or document.has_parts_with("benchmarks", "states")
 
 
 def read(document: Json, results: FileResults) -> None:
     results.tool = "nvbench"
-    devices = {
-        text(device.get("id")): text(device.get("name"))
-        for device in map(mapping, listed(document.get("devices"), "devices"))
-    }
-    program = text([*listed(mapping(document.get("meta")).get("argv"), "argv"), ""][0])
+    devices = {device.text("id"): device.text("name") for device in document.parts("devices")}
+    program = text([*document.part("meta").listed("argv"), ""][0])
 
     def read_one(record: Json) -> None:
-        name = name_in(record, "name")
-        states = [mapping(state) for state in listed(record.get("states"), "states")]
-        has_devices = len({text(state.get("device")) for state in states}) > 1
+        name = record.name("name")
+        states = record.parts("states")
+        has_devices = len({state.text("device") for state in states}) > 1
         if not states:
             raise MalformedError(f"{quoted(name)} has no states")
         for state in states:
-            given = map(mapping, listed(state.get("axis_values"), "axis_values"))
-            axes = [_axis(name_in(axis, "name"), text(axis.get("value"))) for axis in given]
-            device = text(state.get("device"))
+            given = state.parts("axis_values")
+            axes = [_axis(axis.name("name"), axis.text("value")) for axis in given]
+            device = state.text("device")
             row = _row(name, axes, device if has_devices else "", devices.get(device, ""))
             if program:
                 row.command = shlex.join(
                     [program, "-b", name, *(w for a in axes for w in ("-a", a))]
                 )
-            reason = text(state.get("skip_reason")) or "skipped"
+            reason = state.text("skip_reason") or "skipped"
             _add(row, reason if state.get("is_skipped") else "", _figures(state), results)
 
     results.each_in(document, "benchmarks", read_one)
@@ -72,9 +58,9 @@ def read(document: Json, results: FileResults) -> None:
 def _figures(state: Json) -> dict[str, float | None]:
     return {
         tag: number(item.get("value"), tag)
-        for summary in map(mapping, listed(state.get("summaries"), "summaries"))
-        if (tag := text(summary.get("tag"))) in _SUMMARIES
-        for item in map(mapping, listed(summary.get("data"), "data"))
+        for summary in state.parts("summaries")
+        if (tag := summary.text("tag")) in _SUMMARIES
+        for item in summary.parts("data")
         if item.get("name") == "value"
     }
 

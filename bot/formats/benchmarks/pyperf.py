@@ -1,6 +1,8 @@
 """pyperf and pyperformance: `-o FILE`."""
 
-from bot.formats.fields import Json, has_record_with, listed, mapping, name_in, numbers, text
+from collections import ChainMap
+
+from bot.formats.fields import Json, listed, mapping, numbers
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
@@ -16,28 +18,25 @@ _UNITS = {"second": "s", "byte": "B", "integer": ""}
 def is_document(document: Json) -> bool:
     records = document.get("benchmarks")
     return isinstance(records, list) and any(
-        has_record_with(mapping(record).get("runs"), key)
+        mapping(record).has_parts_with("runs", key)
         for record in records
         for key in ("values", "warmups", "samples")
     )
 
 
 def read(document: Json, results: FileResults) -> None:
-    shared = mapping(document.get("metadata"))
+    shared = document.part("metadata")
 
     def read_one(record: Json) -> None:
-        runs = [mapping(run) for run in listed(record.get("runs"), "runs")]
+        runs = record.parts("runs")
         # What all runs or all benchmarks have in common is written once, further up.
-        levels = [*(mapping(one.get("metadata")) for one in (*runs[:1], record)), shared]
-        about = {
-            key: next((level[key] for level in levels if key in level), None)
-            for key in ("name", "unit", "cpu_model_name")
-        }
-        written = text(about["unit"]) or "second"
+        levels = [one.part("metadata") for one in (*runs[:1], record)]
+        about = Json(ChainMap(*levels, shared))
+        written = about.text("unit") or "second"
         unit = _UNITS.get(written, written)
-        row = Measurement(name_in(about, "name"), dimension(unit), None, unit)
+        row = Measurement(about.name("name"), dimension(unit), None, unit)
         row.better = "lower" if unit == "B" else direction(unit)
-        row.hardware = text(about["cpu_model_name"])
+        row.hardware = about.text("cpu_model_name")
         values = [
             v for run in runs for v in listed(run.get("values", run.get("samples")), "values")
         ]

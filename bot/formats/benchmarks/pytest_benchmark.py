@@ -2,16 +2,7 @@
 
 import shlex
 
-from bot.formats.fields import (
-    Json,
-    MalformedError,
-    has_record_with,
-    mapping,
-    name_in,
-    number_in,
-    numbers,
-    text,
-)
+from bot.formats.fields import Json, MalformedError
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
@@ -22,39 +13,31 @@ _KEYS = r'"(?:machine_info|hd15iqr)"\s*:|"benchmarks"\s*:\s*\[\s*\{'
 def is_document(document: Json) -> bool:
     records = document.get("benchmarks")
     is_headed = "machine_info" in document and ("commit_info" in document or records == [])
-    return is_headed or (has_record_with(records, "stats") and has_record_with(records, "fullname"))
+    return is_headed or all(document.has_parts_with("benchmarks", k) for k in ("stats", "fullname"))
 
 
 def read(document: Json, results: FileResults) -> None:
-    cpu = mapping(mapping(document.get("machine_info")).get("cpu"))
-    hardware = text(cpu.get("brand_raw") or cpu.get("brand"))
+    cpu = document.part("machine_info").part("cpu")
+    hardware = cpu.text("brand_raw", "brand")
 
     def read_one(record: Json) -> None:
-        node_id = name_in(record, "fullname", "name")
-        name, bracket, parameters = node_id.partition("[")
-        has_case = bool(name and bracket) and len(parameters) > 1 and parameters.endswith("]")
-        stats = mapping(record.get("stats"))
-        value = number_in(stats, "median")
+        node_id = record.name("fullname", "name")
+        name, case = name_and_case(node_id)
+        stats = record.part("stats")
+        row = Measurement(name, "time", stats.number("median"), "s", "lower", case=case)
+        row.hardware, row.command = hardware, shlex.join(["pytest", node_id])
         try:
-            samples = numbers(stats.get("data"), "data") if value is not None else None
+            row.samples = () if row.value is None else stats.numbers("data") or ()
         except MalformedError as error:
             results.note(f"the median stands without its samples: {error}")
-            samples = None
-        results.add(
-            Measurement(
-                name if has_case else node_id,
-                "time",
-                value,
-                "s",
-                "lower",
-                samples=samples or (),
-                case=parameters[:-1] if has_case else "",
-                hardware=hardware,
-                command=shlex.join(["pytest", node_id]),
-            )
-        )
+        results.add(row)
 
     results.each_in(document, "benchmarks", read_one)
+
+
+def name_and_case(node_id: str) -> tuple[str, str]:
+    name, _, case = node_id.partition("[")
+    return (name, case[:-1]) if name and len(case) > 1 and case.endswith("]") else (node_id, "")
 
 
 FORMAT = json_object("pytest-benchmark", 1, _KEYS, is_document, read)

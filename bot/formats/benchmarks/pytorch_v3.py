@@ -4,17 +4,8 @@ import re
 from typing import Any, get_args
 
 from bot.formats.benchmarks import helion, inductor
-from bot.formats.fields import (
-    Json,
-    MalformedError,
-    label,
-    mapping,
-    name_in,
-    number,
-    numbers,
-    text,
-)
-from bot.formats.file_results import FileResults
+from bot.formats.fields import Json, MalformedError, label, mapping, number, numbers, text
+from bot.formats.file_results import FileResults, grouped
 from bot.formats.format import json_records
 from bot.model.benchmarks import Measurement, MeasurementStatus
 from bot.model.units import Better, direction, is_known, is_time
@@ -30,9 +21,7 @@ _Parsed = tuple[Json, Measurement]
 _KEYS = r'"benchmark_values"\s*:|"benchmark"\s*:\s*\{\s*"name"|"schema_version"\s*:\s*"v3"'
 
 
-def is_record(record: Any) -> bool:
-    if not isinstance(record, dict):
-        return False
+def is_record(record: Json) -> bool:
     metric = record.get("metric")
     if isinstance(metric, dict):
         return "benchmark_values" in metric or "benchmark" in record
@@ -64,53 +53,53 @@ def read(records: list[Any], results: FileResults) -> None:
             else:
                 plain.append(_measured(record, row))
 
-    results.each((mapping(record) for record in records), measure)
+    results.each(map(mapping, records), measure)
     helion.add_gated(shaped, results)
     inductor.add_gated(plain, results)
 
 
 def _extra(record: Json, part: str) -> Json:
-    return mapping(mapping(record.get(part)).get("extra_info"))
+    return record.part(part).part("extra_info")
 
 
 def _hardware(record: Json) -> str:
     extra, runners = _extra(record, "benchmark"), record.get("runners")
-    device, arch = text(extra.get("device")), text(extra.get("arch"))
+    device, arch = extra.text("device"), extra.text("arch")
     if device or not isinstance(runners, list) or not runners:
         return device if arch in device else f"{device} {arch}".strip()
     runner = mapping(runners[0])
-    name, kind = text(runner.get("name")), text(runner.get("type"))
+    name, kind = runner.text("name"), runner.text("type")
     # A runner without a device may be named after its host.
     return f"{name} {kind}".strip() if kind else ""
 
 
 def _described(record: Json) -> Measurement:
     """All of a record but its values."""
-    benchmark, model = mapping(record.get("benchmark")), mapping(record.get("model"))
+    benchmark, model = record.part("benchmark"), record.part("model")
     extra = _extra(record, "benchmark")
-    metric = name_in(record["metric"], "name")
-    unit = text(record["metric"].get("unit") or _extra(record, "metric").get("unit"))
+    metric = record.part("metric").name("name")
+    unit = text(record.part("metric").get("unit") or _extra(record, "metric").get("unit"))
     if not unit and (match := _UNIT_IN_NAME.search(metric[-40:])):
         spelled = match[1] or match[2]
         # In a name, "mb" and "Mb" are megabytes.
         spelled = spelled.upper() if re.fullmatch("[kmg]b", spelled, re.I) else spelled
         unit = spelled if is_known(spelled) else ""
-    case = (text(benchmark.get("mode")), text(benchmark.get("dtype")), label(extra.get("shape")))
+    case = (benchmark.text("mode"), benchmark.text("dtype"), label(extra.get("shape")))
     return Measurement(
-        text(model.get("name")) or name_in(benchmark, "name"),
+        model.text("name") or benchmark.name("name"),
         metric,
         None,
         unit,
         direction(unit, metric),
         case=" ".join(filter(None, case)),
         variant=text(model.get("backend") or extra.get("backend")),
-        group=text(benchmark.get("name")),
+        group=benchmark.text("name"),
         hardware=_hardware(record),
     )
 
 
 def _measured(record: Json, row: Measurement) -> Measurement:
-    values = record["metric"].get("benchmark_values")
+    values = record.part("metric").get("benchmark_values")
     words = _extra(record, "metric").get("benchmark_values")
     if not values and isinstance(words, list) and words:
         if row.metric == "accuracy":
@@ -129,10 +118,10 @@ def _measured(record: Json, row: Measurement) -> Measurement:
     return row
 
 
-def _settings(record: Json) -> Json:
+def _settings(record: Json) -> dict[str, Any]:
     return {
-        "type": mapping(record.get("model")).get("type"),
-        **mapping(record.get("inputs")),
+        "type": record.part("model").get("type"),
+        **record.part("inputs"),
         **_extra(record, "metric"),
         **_extra(record, "model"),
         **_extra(record, "benchmark"),
@@ -140,9 +129,7 @@ def _settings(record: Json) -> Json:
 
 
 def _collisions(parsed: list[_Parsed]) -> list[list[_Parsed]]:
-    by_series: dict[tuple[str, ...], list[_Parsed]] = {}
-    for pair in parsed:
-        by_series.setdefault(pair[1].series, []).append(pair)
+    by_series = grouped(parsed, lambda pair: pair[1].series)
     return [pairs for pairs in by_series.values() if len(pairs) > 1]
 
 
@@ -165,7 +152,7 @@ def _tell_apart(parsed: list[_Parsed]) -> None:
             row.case = " ".join([row.case, *named]).strip()
 
 
-def _separating(settings: list[Json]) -> set[str]:
+def _separating(settings: list[dict[str, Any]]) -> set[str]:
     chosen = set()
     labels: list[tuple[str, ...]] = [()] * len(settings)
     for key in sorted({key for one in settings for key in one}):
@@ -181,31 +168,31 @@ def _separating(settings: list[Json]) -> set[str]:
 
 def _converted(record: Json) -> Measurement:
     """A record that `paritybot read --format v3` wrote."""
-    model, metric = mapping(record.get("model")), record["metric"]
+    model, metric = record.part("model"), record.part("metric")
     about, result = _extra(record, "benchmark"), _extra(record, "metric")
     status: Any = result.get("status")
     better: Any = result.get("better")
     if status not in get_args(MeasurementStatus):
         raise MalformedError("its status is not one of ok, failed, wrong and untimed")
     return Measurement(
-        name_in(model, "name"),
-        text(metric.get("name")),
+        model.name("name"),
+        metric.text("name"),
         None if status == "ok" else number(result.get("rejected_value"), "rejected_value"),
-        text(metric.get("unit")),
+        metric.text("unit"),
         better if better in get_args(Better) else None,
         status,
-        numbers(metric.get("benchmark_values"), "benchmark_values") or (),
-        case=text(about.get("shape")),
-        variant=text(model.get("backend")),
-        group=text(about.get("group")),
-        platform=text(about.get("platform")),
-        hardware=text(about.get("device")),
-        command=text(about.get("command")),
-        detail=text(result.get("detail")),
+        metric.numbers("benchmark_values") or (),
+        case=about.text("shape"),
+        variant=model.text("backend"),
+        group=about.text("group"),
+        platform=about.text("platform"),
+        hardware=about.text("device"),
+        command=about.text("command"),
+        detail=result.text("detail"),
         exact=result.get("exact") == "true",
         context=result.get("context") == "true",
-        problem=text(about.get("problem")),
-        version=text(about.get("version")),
+        problem=about.text("problem"),
+        version=about.text("version"),
     )
 
 

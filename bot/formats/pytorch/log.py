@@ -294,7 +294,7 @@ def _failures(run: _Run, job_timeout: str) -> Iterator[LogFailure]:
         status: LogStatus = "FAILED_CONSISTENTLY" if trouble.consistent else "FAILED"
         if run.state == "started" and node == last:
             status = "RUNNING"
-        categories = trouble.categories + ["CONSISTENT_FAILURE"] * trouble.consistent
+        categories = trouble.categories + (["CONSISTENT_FAILURE"] if trouble.consistent else [])
         test = "::".join(filter(None, [test_class, name]))
         yield LogFailure(
             test_file=run.file or file,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bot.formats.fields import Json, MalformedError, listed, mapping, name_in, quoted, text
+from bot.formats.fields import Json, MalformedError, mapping, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.formats.records import FileTests, Outcome, amount, outcome
@@ -15,25 +15,25 @@ _LEFT_OUT = ("todo", "disabled", "ignored", "inconclusive", "notrun", "notexecut
 
 
 def is_document(document: Json) -> bool:
-    run = mapping(document.get("results"))
+    run = document.part("results")
     has_parts = "tests" in run and ("tool" in run or "summary" in run)
     return has_parts or document.get("reportFormat") == "CTRF"
 
 
 def read(document: Json, results: FileResults) -> None:
-    run = mapping(document.get("results"))
-    tool = text(mapping(run.get("tool")).get("name")).lower()
+    run = document.part("results")
+    tool = run.part("tool").text("name").lower()
     tests = results.new_tests(tool if tool in _FRAMEWORKS else None)
     if not isinstance(records := run.get("tests"), list):
         results.gap(f"results.tests is {quoted(records)}, not a list")
         return
-    has_browsers = len({text(mapping(record).get("browser")) for record in records} - {""}) > 1
+    has_browsers = len({mapping(record).text("browser") for record in records} - {""}) > 1
     # The position and the number of retries of each test's latest record.
     seen: dict[tuple[str, str], tuple[int, float]] = {}
 
     def read_one(record: Json) -> None:
         classname, name = _identity(record, tests)
-        if has_browsers and (browser := text(record.get("browser"))):
+        if has_browsers and (browser := record.text("browser")):
             classname = f"{classname} [{browser}]".strip()
         found, retries = _outcome(record, name, results), amount(record.get("retries")) or 0
         at, earlier = seen.get((classname, name), (-1, -2))
@@ -41,12 +41,12 @@ def read(document: Json, results: FileResults) -> None:
         if earlier == retries - 1 and not record.get("retryAttempts"):
             tests.retry(at, found)
         else:
-            at, place = len(tests.cases), (text(record.get(key)) for key in ("filePath", "line"))
+            at, place = len(tests.cases), (record.text(key) for key in ("filePath", "line"))
             tests.add(classname, name, found, amount(record.get("duration"), 1000), *place)
         seen[classname, name] = at, retries
 
     results.each(records, read_one)
-    summary = mapping(run.get("summary"))
+    summary = run.part("summary")
     failed = sum(mapping(record).get("status") == "failed" for record in records)
     for key, shown in (("tests", len(records)), ("failed", failed)):
         if (claimed := amount(summary.get(key)) or 0) > shown:
@@ -54,7 +54,7 @@ def read(document: Json, results: FileResults) -> None:
 
 
 def _identity(record: Json, tests: FileTests) -> tuple[str, str]:
-    name = name_in(record, "name")
+    name = record.name("name")
     if tests.framework == "pytest" and ".py::" in name:
         # As pytest's JUnit has it.
         path, bracket, parameters = name.partition("[")
@@ -63,21 +63,21 @@ def _identity(record: Json, tests: FileTests) -> tuple[str, str]:
         return ".".join([dotted, *classes]), function + bracket + parameters
     suite: Any = record.get("suite")
     path = " > ".join(map(text, suite)) if isinstance(suite, list) else text(suite)
-    return path or text(record.get("filePath")), name
+    return path or record.text("filePath"), name
 
 
 def _outcome(record: Json, name: str, results: FileResults) -> Outcome:
-    word, own_word = text(record.get("status")).lower(), text(record.get("rawStatus")).lower()
+    word, own_word = record.text("status").lower(), record.text("rawStatus").lower()
     if word not in (*_STATUSES, "other"):
         raise MalformedError(f"the status of {quoted(name)} is {quoted(record.get('status'))}")
     if word == "other" and own_word not in _LEFT_OUT:
         results.gap(f"{quoted(name)} neither passed nor failed: it is {quoted(own_word or word)}")
     status = "xfailed" if (word, own_word) == ("skipped", "xfailed") else _STATUSES.get(word)
-    tries = map(mapping, listed(record.get("retryAttempts"), "retryAttempts"))
+    tries = record.parts("retryAttempts")
     failure = next((one for one in tries if one.get("status") == "failed"), None)
     was_retried = bool(failure or record.get("flaky") is True or amount(record.get("retries")))
     told = failure if failure and status == "passed" else record
-    message, trace = text(told.get("message")), text(told.get("trace"))
+    message, trace = told.text("message"), told.text("trace")
     return outcome(status or "skipped", message, trace, flaky=status == "passed" and was_retried)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import re2
 
 from bot.formats.benchmarks import go
-from bot.formats.fields import Json, mapping, quoted, text
+from bot.formats.fields import Json, mapping, quoted
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.records import FileTests, Outcome, amount, outcome
@@ -62,10 +62,10 @@ class _Reader:
         self._positions: dict[tuple[str, str], int] = {}
 
     def take(self, event: Json) -> None:
-        action, package, name = (text(event.get(key)) for key in ("Action", "Package", "Test"))
+        action, package, name = (event.text(key) for key in ("Action", "Package", "Test"))
         output = event["Output"] if isinstance(event.get("Output"), str) else ""
         if action.startswith("build-"):
-            self.builds[text(event.get("ImportPath"))].append(output)
+            self.builds[event.text("ImportPath")].append(output)
             return
         if action == "start" and package in self.runs:
             self.close(package, None)
@@ -80,7 +80,7 @@ class _Reader:
         elif name and action in _STATUSES:
             run.end(name, _STATUSES[action], amount(event.get("Elapsed")))
         elif action in _STATUSES:
-            run.output[""][:0] = self.builds.pop(text(event.get("FailedBuild")), [])
+            run.output[""][:0] = self.builds.pop(event.text("FailedBuild"), [])
             self.close(package, action)
 
     def close(self, package: str, verdict: str | None) -> None:
@@ -120,7 +120,7 @@ def _outcome(status: str, output: list[str]) -> Outcome:
     lines = whole.partition("\ngoroutine ")[0].splitlines()
     said = [_message_in(line) for line in lines if line.strip() and not _FRAMING.match(line)]
     message = "\n".join(said[-_MOST_MESSAGE_LINES:])
-    return outcome(status, message or "Failed" * (status == "failed"), whole)
+    return outcome(status, message or ("Failed" if status == "failed" else ""), whole)
 
 
 def _message_in(line: str) -> str:

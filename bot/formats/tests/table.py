@@ -136,13 +136,13 @@ def _attribute(name: str, reports: _Reports) -> pl.Series:
 
 
 def _settled(rows: pl.DataFrame, spans: list[tuple[int, Repeats]]) -> pl.DataFrame:
-    """The rows of one `run` are attempts at one test. Any others are namesakes."""
+    """The rows of one `run` are attempts at one test. Any others only share its name."""
     suites = pl.DataFrame(spans, {"start": pl.UInt32, "meaning": pl.String}, orient="row")
     rows = rows.hstack(suites[suites["start"].search_sorted(rows["position"], "right") - 1])
 
     place, meaning = [*_KEY, "hostname", "path", "start"], pl.col("meaning")
     fails_after_a_pass = (failing() & (pl.col("status") == "passed").cum_max()).any().over(place)
-    apart = (meaning == "namesakes") | ((meaning == "unclear") & fails_after_a_pass)
+    apart = (meaning == "other tests") | ((meaning == "unclear") & fails_after_a_pass)
     rows = rows.with_columns(run=pl.when(apart).then("position"))
     count = pl.len().over(*place, "run").clip(upper_bound=_MOST_REPEATS)
     rows = rows.with_columns(repeats=pl.when(count > 1).then(count).cast(OUTCOME["repeats"]))

@@ -49,7 +49,7 @@ def framework_of(document: Document, data: bytes) -> str | None:
 def repeats_of(framework: str | None) -> Repeats:
     if framework is None:
         return "unclear"
-    return "retries" if framework in _REPEAT_RETRIES else "namesakes"
+    return "retries" if framework in _REPEAT_RETRIES else "other tests"
 
 
 def fail_what_ctest_could_not_run(tests: FileTests) -> None:
