@@ -109,7 +109,7 @@ class Options(BaseModel, frozen=True, alias_generator=_variable):
 
     @property
     def keep_removed(self) -> timedelta:
-        """How long a repository's data stays after it has left the App."""
+        """Gives how long a repository's data stays after it has left the App."""
         return timedelta(days=min(self.keep_removed_days, 36500))
 
 

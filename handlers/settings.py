@@ -17,7 +17,7 @@ HOSTED = r"github\.com|[\w-]+\.ghe\.com"
 
 
 def environment() -> Environment:
-    """The process's variables, over those of a `.env` file in the current folder."""
+    """Gives the process's variables, over those of a `.env` file in the current folder."""
     if Path(".env").is_file():
         from dotenv import dotenv_values
 
@@ -33,12 +33,12 @@ def environment() -> Environment:
 
 
 def process_variables() -> Environment:
-    """Just as they are. In a CI job, a `.env` file would be the tested project's and not ours."""
+    """Gives the process's own variables. In a CI job, `.env` would be the tested project's."""
     return dict(os.environ)
 
 
 def set_variable(name: str, value: str) -> None:
-    """For a library that takes its options from nowhere else."""
+    """Sets a variable, for a library that takes its options from nowhere else."""
     os.environ[name] = value
 
 
@@ -58,7 +58,7 @@ def server_url(env: Environment) -> str:
 
 
 def storage_urls(env: Environment) -> tuple[str, str]:
-    """The database's and the result files'."""
+    """Gives the URLs of the database and of the result files."""
     folder = data_dir(env)
     database = env.get("DATABASE_URL", f"sqlite:///{folder / 'paritybot.db'}")
     database = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", database)
@@ -90,7 +90,7 @@ def data_dir(env: Environment) -> Path:
 
 
 def data_umask(env: Environment) -> int:
-    """The permissions that stored data never has."""
+    """Gives the permissions that stored data never has."""
     if not re.fullmatch("0{1,2}[0-7]{2}", given := env.get("PARITYBOT_DATA_UMASK", "077")):
         raise UserError(f"PARITYBOT_DATA_UMASK must be such as 077 or 027, not '{given}'")
     return int(given, 8)

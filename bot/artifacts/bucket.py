@@ -48,7 +48,7 @@ class Bucket:
 
 
 def _cause(error: Exception) -> str:
-    """In our own words: the error's text holds the bucket's address, and reports may show this."""
+    """Gives the cause in our own words, since the error's text holds the bucket's address."""
     text = str(error).lower()
     if "timed out" in text or "timedout" in text:
         return "it timed out"

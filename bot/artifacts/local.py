@@ -42,7 +42,7 @@ def read_paths(
     repo_url: str = PYTORCH_URL,
     pool: Executor | None = None,
 ) -> list[list[ParsedArtifact]]:
-    """Each path's artifacts. All paths are read together, to keep every core busy."""
+    """Gives each path's artifacts. All paths are read together, to keep every core busy."""
     found = [find_artifacts(path, suite.artifact, limits) for path in paths]
     options = ReadOptions(suite.files, suite.csv, limits)
     wanted = [[e for e in a.entries if not _is_marker(e)] for side in found for a in side]
@@ -59,7 +59,7 @@ def read_paths(
 
 
 def find_artifacts(path: Path, patterns: Sequence[str], limits: Limits) -> list[LocalArtifact]:
-    """The first holds whatever is in none of the folders or zips that are named like artifacts."""
+    """Gives the path's artifacts. The first holds what is in no folder or zip named like one."""
     found, gaps = entries(path, path.name, limits)
     inside = [entry.name for entry in found if entry.path != path or entry.member is not None]
     places = places_of(inside, patterns, files_too=False)
@@ -94,7 +94,7 @@ def _is_configured(place: str, patterns: Sequence[str]) -> bool:
 def _parsed(
     path: Path, artifact: LocalArtifact, contents: Contents, suite: SuiteConfig
 ) -> list[ParsedArtifact]:
-    """What a tar or an inner zip holds is only known once it has been read."""
+    # What a tar or an inner zip holds is only known once it has been read.
     one_file = any(entry.path == path and entry.member is None for entry in artifact.entries)
     parsed = ParsedArtifact(
         str(path / artifact.place),
@@ -140,7 +140,10 @@ def _is_marker(entry: Entry) -> bool:
 
 
 def _run_ids(found: list[Entry]) -> dict[str, str]:
-    """By job id, with "" for any job. They only serve links, so a bad marker is no error."""
+    """Gives run ids by job id, with "" for any job.
+
+    They only serve links, so a bad marker is no error.
+    """
     runs: dict[str, object] = {}
     for entry in filter(_is_marker, found):
         if entry.member is None:

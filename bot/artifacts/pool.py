@@ -21,7 +21,7 @@ _GLANCED_FILES = 2000
 
 
 def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
-    """One for each core, or with `spares_a_core` one fewer. None on a single core."""
+    """Gives a process for each core, or with `spares_a_core` one fewer. One core gets none."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     if not cores or cores < 2:
         return None
@@ -35,7 +35,7 @@ def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
 
 
 def readers_for(paths: Iterable[Path]) -> ProcessPoolExecutor | None:
-    """Started now if the paths look large, to load their libraries while we load ours."""
+    """Gives readers if the paths look large, to load their libraries while we load ours."""
     sizes = itertools.islice(_sizes(paths), _GLANCED_FILES)
     return (
         start_readers() if any(n >= PARALLEL_BYTES for n in itertools.accumulate(sizes)) else None

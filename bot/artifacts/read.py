@@ -42,7 +42,7 @@ def read_artifacts(
     *,
     spares_a_core: bool = False,
 ) -> list[Contents]:
-    """`progress` is told the share that is done. A `pool` is used, and then shut down."""
+    """Gives each one's contents, telling `progress` the share done. It shuts `pool` down."""
     parts = [p for i, entries in enumerate(artifacts) for p in _parts(i, entries, options)]
     # Largest first, so that no core is left with a long tail.
     order = sorted(range(len(parts)), key=lambda i: -parts[i].work)
@@ -66,7 +66,7 @@ def _work(entry: Entry) -> int:
 
 
 def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Iterator[_Batch]:
-    """Only XML is split up: benchmark formats can span files."""
+    # Only XML is split up: benchmark formats can span files.
     entries = [e for e in entries if e.name.endswith(ARCHIVE_SUFFIXES) or _wanted(e.name, options)]
     batches: list[list[Entry]] = [[e for e in entries if not e.name.endswith(".xml")]]
     filled = sum(map(_work, batches[0]))
@@ -85,7 +85,10 @@ def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Ite
 
 
 def _budgets(batches: list[list[Entry]], total: int) -> list[int]:
-    """Each batch's declared size, while that lasts. What is left is for archives inside them."""
+    """Gives each batch's declared size, while that lasts.
+
+    What is left is for archives inside them.
+    """
     budgets = []
     for batch in batches:
         budgets.append(min(total, sum(entry.size for entry in batch)))

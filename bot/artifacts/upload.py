@@ -72,7 +72,7 @@ class Job:
 
 
 def records_in(data: bytes) -> tuple[list[Json], list[str]]:
-    """The records that have a metric, and a message for each kind of thing dropped."""
+    """Gives the records that have a metric, and a message for each kind of thing dropped."""
     text, losses = decode(data), []
     try:
         documents = parse_json(text)
@@ -108,7 +108,7 @@ class Destination:
             raise UserError("--to must be like s3://BUCKET[/PREFIX] or file:///ABSOLUTE/FOLDER")
 
     def open(self, environment: Mapping[str, str], *, instance_role: bool) -> LocalStore | S3Store:
-        """obstore reads the AWS_* variables itself. `environment` is only checked here."""
+        """Gives the store. obstore reads AWS_* itself, so `environment` is only checked."""
         if self._parts.scheme == "file":
             try:
                 folder = Path(unquote(self._parts.path))
@@ -151,7 +151,7 @@ def put(store: LocalStore | S3Store, key: str, records: list[Json]) -> None:
 
 
 def _reason(error: Exception) -> str:
-    """obstore follows its message with a dump of Rust values."""
+    # obstore follows its message with a dump of Rust values.
     message = str(error).partition("\n\nDebug source:")[0]
     if answer := re.search(r"<Code>(\w+)</Code>\s*<Message>([^<]*)", message):
         return f"{answer[1]}: {answer[2]}"

@@ -37,7 +37,7 @@ class ConfigError(UserError):
 
 class _Loader(yaml.SafeLoader):
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        """PyYAML lets Python's own errors out for a value that does not fit its tag."""
+        # PyYAML lets Python's own errors out for a value that does not fit its tag.
         try:
             return super().construct_object(node, deep)
         except (LookupError, AttributeError, TypeError, ValueError, OverflowError):
@@ -70,7 +70,7 @@ def load_config(data: bytes, file: str = CONFIG_PATH, limits: Limits = _DEFAULT_
 
 
 def config_warnings(data: bytes) -> list[str]:
-    """For a config that is valid."""
+    """Gives the warnings about a config that is valid."""
     suites = (yaml.load(decode(data), _Loader) or {}).get("suites") or {}
     return [
         f"suites.{name}.{key}: {doubt}"

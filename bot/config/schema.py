@@ -27,7 +27,7 @@ PERCENT_KEYS = ("threshold", "max_lost")
 
 
 def parse_percent(value: Any) -> float:
-    """'5%', '5' and 5 all give 0.05."""
+    """Gives a share: 0.05 for each of '5%', '5' and 5."""
     try:
         number = float(str(value).strip().removesuffix("%"))
     except ValueError:
@@ -38,7 +38,7 @@ def parse_percent(value: Any) -> float:
 
 
 def doubt_about_percent(value: Any) -> str | None:
-    """A bare 0.05 is 0.05%, which is seldom what its writer meant."""
+    """Gives a warning for a bare 0.05, which is 0.05% and seldom what its writer meant."""
     try:
         number = float(value)
     except (TypeError, ValueError):
@@ -276,12 +276,12 @@ class SuiteConfig(Section):
         return chosen and not excluded
 
     def workflows(self) -> list[str]:
-        """Empty where any workflow may feed the suite."""
+        """Gives the workflows that feed the suite, or none where any may."""
         own = [platform.workflow for platform in self.platforms.values()]
         return [*self.workflow, *chain(*own)] if self.workflow or all(own) else []
 
     def platforms_of(self, run: Run) -> dict[str, Platform]:
-        """Those that this run's workflow may test."""
+        """Gives the platforms that this run's workflow may test."""
         listed = self.platforms.items()
         return {name: p for name, p in listed if not p.workflow or is_of(run, p.workflow)}
 
@@ -314,7 +314,7 @@ class Config(Section):
         return matches(self.required_jobs, job) and not matches(self.optional_jobs, job)
 
     def named_jobs(self) -> list[str]:
-        """The globs that ask for a particular job or check, which must then report."""
+        """Gives the globs that ask for a particular job or check, which must then report."""
         named = (glob for glob in self.required_jobs if glob.strip("*"))
         return [glob for glob in named if not matches(self.optional_jobs, glob)]
 
@@ -322,7 +322,7 @@ class Config(Section):
         return tuple(actor for suite in self.suites.values() for actor in suite.dispatched_by)
 
     def all_suites(self) -> dict[str, SuiteConfig]:
-        """A config that only refines `tests` or `benchmarks` keeps the other."""
+        """Gives the suites. Refining only `tests` or `benchmarks` keeps the other."""
         if all(sorts_by_content(name, suite) for name, suite in self.suites.items()):
             return {name: self.suites.get(name, SuiteConfig()) for name in DEFAULT_SUITES}
         return self.suites
@@ -333,7 +333,7 @@ def sorts_by_content(name: str, suite: SuiteConfig) -> bool:
 
 
 def is_of(run: Run, workflows: Sequence[str]) -> bool:
-    """A workflow may be given by its file, its path or its name."""
+    """Tells whether the run is of a workflow that is given by its file, path or name."""
     return matches(map(file_name, workflows), run.workflow) or matches(workflows, run.name)
 
 

@@ -38,12 +38,12 @@ class Trigger:
         return not only_tags and self._takes("branches", [branch])
 
     def takes_files(self, files: Sequence[str] | None) -> bool:
-        """None stands for a change whose files are not known."""
+        # None stands for a change whose files are not known.
         return files is None or self._takes("paths", files)
 
     @property
     def is_for_every_push(self) -> bool:
-        """Whether a pull request starts it with no label or other step."""
+        """Tells whether a pull request starts it with no label or other step."""
         return "types" not in self.filters or {"opened", "synchronize"} <= {*self.filters["types"]}
 
     def _takes(self, key: str, names: Sequence[str]) -> bool:
@@ -82,7 +82,7 @@ class Workflow:
     jobs: Sequence[WorkflowJob]
 
     def job(self, name: str) -> WorkflowJob | None:
-        """The entry behind a job that GitHub lists: the one that spells most of its name."""
+        """Gives the entry behind a job that GitHub lists: the one that spells most of its name."""
         fits = [
             (len(glob.replace("*", "")), job)
             for job in self.jobs
@@ -92,12 +92,15 @@ class Workflow:
         return max(fits, key=lambda fit: fit[0])[1] if fits else None
 
     def tolerates(self, name: str) -> bool:
-        """Whether the job of this name may fail. A name that is all expression proves nothing."""
+        """Tells whether the job of this name may fail.
+
+        A name that is all expression proves nothing.
+        """
         job = self.job(name)
         return job is not None and matches([glob for glob in job.tolerated if glob != "*"], name)
 
     def upstream(self, job: WorkflowJob) -> set[str]:
-        """The keys of the jobs that it needs, directly or through others."""
+        """Gives the keys of the jobs that it needs, directly or through others."""
         found: set[str] = set()
         wanted = list(job.needs)
         while wanted:
@@ -110,7 +113,7 @@ class Workflow:
 
 
 def name_globs(name: str) -> tuple[str, ...]:
-    """Globs for the names that a job takes once its matrix and its calls are spelled out."""
+    """Gives globs for the names that a job takes once its matrix and its calls are spelled out."""
     glob = _as_glob(name)
     return glob, f"{glob} (*", f"{glob} / *"
 
@@ -118,7 +121,7 @@ def name_globs(name: str) -> tuple[str, ...]:
 def load_workflow(
     read: Callable[[str], bytes | None], file: str, limits: Limits, depth: int = 0
 ) -> Workflow | None:
-    """None for a file that is absent. One that cannot be read runs always, and excuses nothing."""
+    """Gives the workflow, if there is one. An unreadable one runs always, and excuses nothing."""
     if (data := read(WORKFLOWS + file)) is None:
         return None
     root: Mapping[str, Any] = {"on": "pull_request"}
@@ -174,7 +177,7 @@ def _job(key: str, entry: Mapping[str, Any]) -> WorkflowJob:
 
 
 def _matrix_rows(matrix: Mapping[str, Any]) -> list[tuple[dict[str, Any], list[str]]]:
-    """Each job's values, with those that GitHub puts in its name."""
+    """Gives each job's values, with those that GitHub puts in its name."""
     axes = {k: _list(values) for k, values in matrix.items() if k not in ("include", "exclude")}
     combinations = islice(product(*axes.values()), _MOST_ROWS) if axes else ()
     rows = [(dict(zip(axes, each, strict=True)), _values(list(each), 2)) for each in combinations]
@@ -197,7 +200,7 @@ def _leg_names(name: str, row: Mapping[str, Any], shown: Sequence[str]) -> list[
 
 
 def _holds(expression: str, row: Mapping[str, Any] | None) -> bool:
-    """Whether it is known to be true for these matrix values. With None, for any."""
+    """Tells whether it is known to be true for these matrix values. With None, for any."""
 
     def is_true(test: str) -> bool:
         if row is None or not (found := _MATRIX_TEST.fullmatch(test)):
@@ -224,7 +227,7 @@ def _value(row: Mapping[str, Any], path: str) -> str:
 
 
 def _values(value: Any, depth: int) -> list[str]:
-    """The texts in it. The bounds keep YAML's aliases from multiplying them."""
+    """Gives the texts in it. The bounds keep YAML's aliases from multiplying them."""
     if isinstance(value, str) or not depth:
         return [value] if isinstance(value, str) else []
     items = value.values() if isinstance(value, dict) else _list(value)

@@ -30,7 +30,7 @@ _JMH_THREADS = re.compile(r"^threads: (\d+)$", re.MULTILINE)
 
 
 def read_action_history(file: File) -> dict[str, list[Run]]:
-    """Each entry's runs, oldest first. Its plain JSON form is read too."""
+    """Gives each entry's runs, oldest first. Its plain JSON form is read too."""
     history = {}
     for entry, records in _entries(file).items():
         runs = []
@@ -99,7 +99,7 @@ def _as_named(benches: list[Json]) -> list[Measurement]:
 
 
 def _pytest(benches: list[Json]) -> list[Measurement]:
-    """The action keeps calls per second, the inverse of the mean time."""
+    # The action keeps calls per second, the inverse of the mean time.
     rows = _as_named(benches)
     for row in rows:
         row.name, row.case = name_and_case(row.name)
@@ -110,7 +110,7 @@ def _pytest(benches: list[Json]) -> list[Measurement]:
 
 
 def _google(benches: list[Json]) -> list[Measurement]:
-    """The action lists aggregates as if they were benchmarks."""
+    # The action lists aggregates as if they were benchmarks.
     rows = [_row(b) for b in benches if not b.text("name").endswith(("_BigO", "_RMS"))]
     names = {row.name for row in rows}
     kept = []
@@ -127,7 +127,7 @@ def _google(benches: list[Json]) -> list[Measurement]:
 
 
 def _go(benches: list[Json]) -> list[Measurement]:
-    """Older versions leave further metrics inside the unit. Newer ones repeat each on its own."""
+    # Older versions leave further metrics inside the unit. Newer ones repeat each on its own.
     processors = [_extra(bench, _GO_PROCESSORS) for bench in benches]
     listed_alone = {bench.text("name") for bench in benches}
     rows = []
@@ -159,7 +159,7 @@ def _go(benches: list[Json]) -> list[Measurement]:
 
 
 def _jmh(benches: list[Json]) -> list[Measurement]:
-    """The action drops the mode, and writes the parameters after the name, as JSON."""
+    # The action drops the mode, and writes the parameters after the name, as JSON.
     rows = _as_named(benches)
     for bench, row in zip(benches, rows, strict=True):
         name, _, written = row.name.partition(" ( ")

@@ -51,7 +51,7 @@ def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents
 
 
 def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
-    """Only one file's bytes are held at a time."""
+    # Only one file's bytes are held at a time.
     names: list[str] = []
     reports: dict[str, float | None] = {}
     formats: dict[str, str] = {}
@@ -93,7 +93,7 @@ def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
 
 
 def read_file(source: Source, results: FileResults) -> str:
-    """The name of the first format that took it."""
+    """Gives the name of the first format that took it."""
     taken = ""
     try:
         for entry in FORMATS:
@@ -129,7 +129,7 @@ def _finish(read: list[FileResults], reading: Reading) -> None:
 
 
 def combined(parts: Sequence[Part]) -> Contents:
-    """The parts of one artifact, which were read side by side."""
+    """Gives the contents of an artifact whose parts were read side by side."""
     if not parts:
         return Contents()
     all_read = [part.contents for part in parts]

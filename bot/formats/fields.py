@@ -69,7 +69,10 @@ class Json(dict[str, Any]):
 
 
 def parse_json(text: str) -> list[Any]:
-    """The documents that follow one another in the text. Nothing is kept from a broken file."""
+    """Gives the documents that follow one another in the text.
+
+    Nothing is kept from a broken file.
+    """
     if "-NaN" in text or "nan" in text or "inf" in text:
         text = _C_NAN.sub(r"\1NaN", text)
     text = text.rstrip("\0 \t\r\n")
@@ -108,14 +111,14 @@ def _explained(error: json.JSONDecodeError, text: str) -> BrokenJsonError:
 
 
 def storable(value: str) -> str:
-    """Without what a database or an encoder refuses. Accents and spaces get one spelling."""
+    """Gives text that any database or encoder takes, with accents and spaces in one form."""
     if value.isascii() and "\0" not in value:
         return value
     return unicodedata.normalize("NFC", _UNSTORABLE.sub("\ufffd", value)).replace("\xa0", " ")
 
 
 def quoted(value: Any) -> str:
-    """A short form of a bad value, for a message."""
+    """Gives a short form of a bad value, for a message."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
     written = repr(value) if isinstance(value, str) else json.dumps(value)
@@ -123,14 +126,14 @@ def quoted(value: Any) -> str:
 
 
 def text(value: Any) -> str:
-    """An optional field. Anything but text or a number counts as absent."""
+    """Gives the value as text. Anything but text or a number counts as absent."""
     if isinstance(value, str):
         return storable(value).strip()
     return json.dumps(value).removesuffix(".0") if isinstance(value, int | float) else ""
 
 
 def label(value: Any) -> str:
-    """A parameter of any type, as part of a case."""
+    """Gives a parameter of any type, as part of a case."""
     if isinstance(value, dict | list):
         return storable(json.dumps(value, sort_keys=True, ensure_ascii=False))
     return text(value)
@@ -152,7 +155,7 @@ def listed(value: Any, what: str) -> list[Any]:
 
 
 def number(value: Any, what: str) -> float | None:
-    """None stands for null, NaN and infinity, which tools write for a failed measurement."""
+    """Gives the number, or None for null, NaN and infinity, which mark a failed measurement."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None:
@@ -168,7 +171,7 @@ def number(value: Any, what: str) -> float | None:
 
 
 def numbers(value: Any, what: str) -> tuple[float, ...] | None:
-    """None where any of them is not finite."""
+    """Gives the list's numbers, or None where any of them is not finite."""
     items = listed(value, what)
     if set(map(type, items)) == {float} and math.isfinite(sum(items)):
         return tuple(items)
@@ -184,5 +187,5 @@ def median(values: Sequence[float]) -> float:
 
 
 def exactly(name: str) -> str:
-    """A filter for one benchmark. `re.escape` writes escapes that other languages refuse."""
+    """Gives a filter for one benchmark. `re.escape` writes escapes that other languages refuse."""
     return "^" + re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", name) + "$"

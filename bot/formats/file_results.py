@@ -48,7 +48,7 @@ class FileResults:
     """Collects what one file holds."""
 
     def __init__(self, file: str, limits: Limits | None = None, taken: int = 0) -> None:
-        """`taken` is the measurements of the artifact's earlier files."""
+        # `taken` is the measurements of the artifact's earlier files.
         self.file = file
         self.limits = limits or Limits()
         self._room = self.limits.measurements - taken
@@ -86,12 +86,12 @@ class FileResults:
         )
 
     def is_claimed_in_vain(self) -> bool:
-        """Whether a reader took it for its own, and then found nothing to give or to say."""
+        """Tells whether a reader took it for its own, and then found nothing to give or to say."""
         given = (self.tests, self.log, self.rows, self.versions, self.parts, self.gaps, self.notes)
         return bool(self.format) and not any(given)
 
     def new_tests(self, framework: str | None) -> FileTests:
-        """Where the reader puts its tests. A file's later documents add to its first."""
+        """Gives the place for the reader's tests. Later documents add to the first one's."""
         self.tests = self.tests or FileTests(framework=framework)
         return self.tests
 
@@ -101,7 +101,7 @@ class FileResults:
             raise LimitError(f"not read: more than the limit of {most:,} measurements")
 
     def add(self, row: Measurement) -> None:
-        """An `ok` row without a finite value is a failure."""
+        """Adds a row. An `ok` row without a finite value is a failure."""
         self.check_room(1)
         names = (row.platform, row.group, row.name, row.case, row.variant, row.metric, row.unit)
         if sum(map(len, names)) > _LONGEST_NAMES:
@@ -168,7 +168,7 @@ class FileResults:
         reading.notes += [Note(self.file, storable(message)) for message in self.notes]
 
     def _merge(self, repeats: list[Measurement]) -> Measurement:
-        """Repeats become samples, unless one of them failed or was wrong."""
+        """Gives one row with the repeats as samples, unless one failed or was wrong."""
         first = max(repeats, key=lambda row: _GRAVITY[row.status])
         first.rows = len(repeats)
         if first.status != "ok":

@@ -29,7 +29,7 @@ class Format:
 
 
 def json_sign(keys: str, fits: Callable[[Source], bool]) -> Callable[[Source], bool]:
-    """Whole JSON is told by its shape. The pattern `keys` tells broken or large JSON."""
+    """Gives a sign that tells whole JSON by its shape, and broken or large JSON by `keys`."""
     pattern = re.compile(keys)
 
     def sign(source: Source) -> bool:
@@ -49,7 +49,7 @@ def json_records(
     is_record: Callable[[Json], bool],
     read: Callable[[list[Any], FileResults], None],
 ) -> Format:
-    """Records in a list, or one to a line."""
+    """Gives a format of records in a list, or one to a line."""
     sign = json_sign(keys, lambda source: any(map(is_record, map(mapping, source.records))))
     return Format(name, version, sign, lambda source, results: read(source.records, results))
 
@@ -62,7 +62,7 @@ def json_object(
     read: Callable[[Json, FileResults], None],
     join: Callable[[list[FileResults]], None] | None = None,
 ) -> Format:
-    """One object, or those of several runs one after another."""
+    """Gives a format of one object, or of several runs' objects one after another."""
 
     def documents(source: Source) -> list[Json]:
         return [one for one in source.documents if isinstance(one, Json) and is_document(one)]
@@ -82,7 +82,7 @@ def xml_file(
     read: Callable[[Element, FileResults], None],
     unless: str | None = None,
 ) -> Format:
-    """`unless` is a pattern that tells another kind of file with the same root."""
+    """Gives an XML format. The pattern `unless` tells another kind of file with its root."""
 
     def sign(source: Source) -> bool:
         return source.xml_root in roots and not (unless and re.search(unless, source.head))
@@ -112,7 +112,7 @@ def csv_table(
 def log_text(
     name: str, version: int, signs: Sequence[Any], read: Callable[[Lines, FileResults], None]
 ) -> Format:
-    """`signs` are patterns over bytes, of which one is enough."""
+    """Gives a format of printed lines. `signs` are patterns over bytes, and one is enough."""
     return Format(
         name,
         version,

@@ -21,7 +21,7 @@ _PIECE_BYTES = 1_000_000
 
 
 def without_colour(data: bytes) -> bytes:
-    """A piece at a time, since `sub` holds an object for the text between every two matches."""
+    # A piece at a time, since `sub` holds an object for the text between every two matches.
     if b"\x1b" not in data:
         return data
     plain, start = io.BytesIO(), 0

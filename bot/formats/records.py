@@ -51,7 +51,7 @@ class Cases:
         return self.count
 
     def column(self, attribute: str) -> Column:
-        """One that no test has is added, empty."""
+        """Gives the attribute's column. One that no test has is added, empty."""
         if attribute not in self.columns:
             self.columns[attribute] = [None] * self.count
         return self.columns[attribute]
@@ -104,7 +104,7 @@ class FileTests:
         self._set(len(self.cases) - 1, found)
 
     def retry(self, position: int, found: Outcome) -> None:
-        """A later try decides, except that a skip hides no failure."""
+        """Records a later try, which decides, except that a skip hides no failure."""
         before = self.outcomes.get(position, _PASSED)
         if found.status == "passed" and (before.fails or before.flaky):
             self._set(position, before._replace(status="passed", flaky=True))
@@ -125,7 +125,7 @@ def outcome(
     kind: str | None = None,
     flaky: bool = False,
 ) -> Outcome:
-    """With its texts made fit to store. A plain pass keeps none."""
+    """Gives an outcome whose texts are fit to store. A plain pass keeps none."""
     if status == "passed" and not flaky:
         return _PASSED
     texts = (storable(clipped(part or "")).strip() or None for part in (kind, message, text))
@@ -133,7 +133,7 @@ def outcome(
 
 
 def amount(value: Any, divisor: float = 1) -> float | None:
-    """A time or a count. None for anything else, since a bad time must not cost a result."""
+    """Gives a time or a count, or else None, since a bad time must not cost a result."""
     try:
         number = float(value.replace(",", ".") if isinstance(value, str) else value) / divisor
     except (TypeError, ValueError, OverflowError):

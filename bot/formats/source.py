@@ -69,7 +69,7 @@ class Source:
 
     @cached_property
     def json(self) -> list[Any] | BrokenJsonError:
-        """The documents that follow one another in the file, or why there are none."""
+        """Gives the documents that follow one another in the file, or why there are none."""
         check_items(self.data, (b",", b"[", b"{", b":", b"\n"), "JSON values", self.limits)
         try:
             return parse_json(decode(self.data))
@@ -84,7 +84,7 @@ class Source:
 
     @cached_property
     def records(self) -> list[Any]:
-        """The documents, with the items of a list in its place."""
+        """Gives the documents, with the items of a list in its place."""
         return records_of(self.documents)
 
     @property
@@ -103,7 +103,7 @@ class Source:
 
     @cached_property
     def log(self) -> bytes:
-        """Without colour codes. Empty unless the file is plain text."""
+        """Gives the bytes without colour codes, or none unless the file is plain text."""
         return logs.without_colour(self.data) if self.is_plain_text else b""
 
     def lines(self) -> logs.Lines:

@@ -42,7 +42,7 @@ def column_name(cell: str) -> str:
 
 
 def headers(head: str) -> Iterator[Header]:
-    """Each way to read one of the first lines as a header."""
+    """Gives each way to read one of the first lines as a header."""
     first_lines = _LINE_END.split(head, _LINES_ABOVE_HEADER)[:_LINES_ABOVE_HEADER]
     for position, line in enumerate(first_lines):
         for delimiter in ",;\t":
@@ -84,7 +84,7 @@ class Table:
         return self.columns.index(wanted) if wanted in self.columns else None
 
     def each(self, numeric: list[int], read: Callable[[list[str]], None]) -> None:
-        """`numeric` is the columns whose cells show which decimal mark the table uses."""
+        """Reads each row. The `numeric` columns show which decimal mark the table uses."""
         self._numeric = numeric
         if len(self._rows) > 1 and self._is_total(self._rows[-1][1]):
             self.results.note(f"line {self._rows.pop()[0]} is a total and was left out")
@@ -113,7 +113,7 @@ class Table:
         return value
 
     def number(self, cell: str) -> float | None:
-        """None for text. May be NaN or infinite."""
+        """Gives the cell's number, which may be NaN or infinite, or None for text."""
         if self._is_plain and DECIMAL.fullmatch(cell):
             return float(cell)
         if NOT_FINITE.fullmatch(cell):
@@ -137,14 +137,14 @@ class Table:
 
     @cached_property
     def _is_plain(self) -> bool:
-        """Whether a point can only be a decimal point."""
+        """Tells whether a point can only be a decimal point."""
         if self._decimal or self._header.delimiter == ";":
             return self._decimal == "."
         return not any("," in cells[index] for cells in self.whole_rows for index in self._numeric)
 
     @cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks of the numbers that can be read only one way."""
+        """Gives the decimal marks of the numbers that can be read only one way."""
         marks: set[str] = set()
         for _, cells in self._rows:
             for index in self._numeric:
@@ -176,13 +176,13 @@ class Table:
                 yield line, cells
 
     def _repeats_header(self, cells: list[str]) -> bool:
-        """As where the tables of several shards were joined."""
+        """Tells whether the row is a header again, as where shards' tables were joined."""
         return cells[0].lower().replace(" ", "_") == self.columns[0] and self.columns == [
             column_name(cell) for cell in cells[: self.width]
         ]
 
     def _is_total(self, cells: list[str]) -> bool:
-        """A benchmark may be named 'total', so it also takes an empty cell or a true sum."""
+        # A benchmark may be named 'total', so it also takes an empty cell or a true sum.
         if not _TOTAL.fullmatch(cells[0]):
             return False
         for index in self._numeric:
@@ -195,7 +195,7 @@ class Table:
 
 
 def _readings(cell: str) -> dict[str, float]:
-    """The cell's value under each decimal mark that fits it."""
+    """Gives the cell's value under each decimal mark that fits it."""
     plain = _SPACED_THOUSANDS.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")
     return {
         mark: float(plain.replace("," if mark == "." else ".", "").replace(",", "."))

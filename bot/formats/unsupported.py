@@ -109,7 +109,7 @@ def with_unsupported(contents: Contents, unsupported: Sequence[UnsupportedFile])
 
 
 def _export_of(file: str) -> str | None:
-    """BenchmarkDotNet's exports of one run start alike, and its tables may use other titles."""
+    # BenchmarkDotNet's exports of one run start alike, and its tables may use other titles.
     found = re.fullmatch(r"(.+)-(?:report|measurements)(?:-\w+){0,2}\.\w+", file[-300:])
     return found[1] if found else None
 
@@ -136,7 +136,7 @@ def _compiled(pattern: str) -> Any:
 
 
 def _spellings(names: Iterable[str]) -> set[str]:
-    """Each name whole, and its last part, without what tools write in different ways."""
+    """Gives each name whole, and its last part, without what tools write in different ways."""
     found = set()
     for name in names:
         last = re.split(r"::| \u203a | > |[#.]", re.split(r"[\[(]", name, maxsplit=1)[0])[-1]

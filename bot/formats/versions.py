@@ -19,7 +19,7 @@ _LONGEST_LINE = 2000
 
 
 def read_versions(text: str, *, allow_other_lines: bool = False) -> dict[str, str]:
-    """Empty unless the text is a list of exact versions."""
+    """Gives the packages' versions, or none unless the text lists exact ones."""
     versions = {}
     has_requirement = False
     for raw in text.splitlines():
@@ -40,12 +40,15 @@ def read_versions(text: str, *, allow_other_lines: bool = False) -> dict[str, st
 
 
 def _normalised(package: str) -> str:
-    """Masked first, since a token in this form would not be known for one."""
+    # Masked first, since a token in this form would not be known for one.
     return re.sub(r"[-_.]+", "-", mask_name(package)).lower()
 
 
 def _version_in(url: str) -> str:
-    """The commit, a wheel's version, or the last part. Never the host, which may hold a token."""
+    """Gives the commit, a wheel's version, or the last part.
+
+    Never the host, which may hold a token.
+    """
     path = re.split("[#?]", url)[0].partition("//")[2].partition("/")[2].rstrip("/")
     if "@" in path:
         return path.rpartition("@")[2]

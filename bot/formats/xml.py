@@ -37,7 +37,7 @@ class Tree(NamedTuple):
 
 
 def root_of(head: str) -> str:
-    """The name of the first element, or "" for what is not XML."""
+    """Gives the name of the first element, or "" for what is not XML."""
     position = 0
     while skipped := _PROLOG.match(head, position):
         position = skipped.end()
@@ -99,7 +99,7 @@ def _parse(data: bytes, max_depth: int) -> Tree:
 
 
 def repaired(data: bytes) -> bytes:
-    """UTF-8 without illegal characters. It never closes a tag, so a cut-off file stays so."""
+    """Gives UTF-8 without illegal characters. It never closes a tag, so a cut-off file stays so."""
     left = _MOST_REPAIRS
 
     def mend(pattern: re.Pattern[str], by: str | Callable[[re.Match[str]], str], text: str) -> str:

@@ -38,7 +38,7 @@ class Actions:
         event: str | None = None,
         most: int = 300,
     ) -> Iterator[Run]:
-        """Newest first."""
+        """Gives the runs that match, newest first."""
         scope = "runs" if workflow is None else f"workflows/{quote(str(workflow), safe='')}/runs"
         path = f"{self.path}/actions/{scope}"
         found = self.api.listed(
@@ -47,7 +47,10 @@ class Actions:
         return map(self._named, found)
 
     def is_readable(self) -> bool:
-        """Whether these credentials may read the runs. Bad ones are no answer, and are raised."""
+        """Tells whether these credentials may read the runs.
+
+        Bad ones are no answer, and are raised.
+        """
         try:
             self.api.get(f"{self.path}/actions/runs", per_page=1)
         except RefusedError as error:
@@ -70,19 +73,19 @@ class Actions:
 
     @cached_property
     def _workflows(self) -> dict[int, _Workflow]:
-        """By id. One that a ruleset requires is not among them."""
+        """Gives the workflows by id. One that a ruleset requires is not among them."""
         try:
             return dict(self.api.listed(_workflow, f"{self.path}/actions/workflows", "workflows"))
         except RefusedError:
             return {}
 
     def _named(self, run: Run) -> Run:
-        """`run-name` replaces a run's name, and may make it anything."""
+        # `run-name` replaces a run's name, and may make it anything.
         known = self._workflows.get(run.workflow_id) if self.names_workflows else None
         return replace(run, name=known.name) if known and known.name else run
 
     def jobs(self, run_id: int) -> list[Job]:
-        """Of every attempt."""
+        """Gives the jobs of every attempt."""
         path = f"{self.path}/actions/runs/{run_id}/jobs"
         return list(self.api.listed(_job, path, "jobs", filter="all"))
 
@@ -94,7 +97,7 @@ class Actions:
         self.api.download(f"{self.path}/actions/artifacts/{artifact.id}/zip", target, most)
 
     def log(self, job_id: int, most: int) -> bytes | None:
-        """At most its last `most` bytes. Empty if it is gone or withheld, None if it may come."""
+        """Gives the last `most` bytes: none if gone or withheld, and None if it may come."""
         log = io.BytesIO()
         try:
             self.api.download(f"{self.path}/actions/jobs/{job_id}/logs", log, most, keep_end=True)
@@ -106,11 +109,11 @@ class Actions:
         self.api.write("POST", f"{self.path}/actions/runs/{run_id}/rerun-failed-jobs", {})
 
     def rerun_job(self, job_id: int) -> None:
-        """With the jobs that depend on it."""
+        """Runs the job again, with the jobs that depend on it."""
         self.api.write("POST", f"{self.path}/actions/jobs/{job_id}/rerun", {})
 
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> int | None:
-        """The new run's id, which older Enterprise Servers do not give."""
+        """Gives the new run's id, which older Enterprise Servers do not give."""
         path = f"{self.path}/actions/workflows/{quote(workflow, safe='')}/dispatches"
         body = {"ref": ref, "inputs": dict(inputs)}
         try:

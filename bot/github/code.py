@@ -28,7 +28,7 @@ class Code:
         return _pull(self.api.get(f"{self.path}/pulls/{number}"))
 
     def open_pulls(self, owner: str, branch: str) -> list[PullRequest]:
-        """The only way to find a fork's."""
+        """Gives a branch's open pull requests. This is the only way to find a fork's."""
         found = self.api.pages(f"{self.path}/pulls", state="open", head=f"{owner}:{branch}")
         return [_pull(pull) for pull in found]
 
@@ -39,7 +39,7 @@ class Code:
             return []
 
     def merged_into(self, branch: str) -> list[tuple[int, str]]:
-        """The numbers and heads of the pull requests that were merged last, newest first."""
+        """Gives the numbers and heads of the pull requests that were merged last, newest first."""
         query = {"state": "closed", "base": branch, "sort": "updated", "direction": "desc"}
         closed = self.api.get(f"{self.path}/pulls", **query, per_page=_CLOSED_PULLS)
         merged = [pull for pull in closed if pull.get("merged_at")]
@@ -57,7 +57,10 @@ class Code:
         return (commit.sha for commit in self.chain(ref))
 
     def chain(self, ref: str) -> Iterator[Commit]:
-        """The commit that `ref` names, its first parent, and so on. Empty for an unknown ref."""
+        """Gives the commit that `ref` names, its first parent, and so on.
+
+        Empty for an unknown ref.
+        """
         seen: dict[str, Commit] = {}
         wanted: str | None = None
         path = f"{self.path}/commits"
@@ -83,7 +86,7 @@ class Code:
         return str(comparison["merge_base_commit"]["sha"])
 
     def files_of(self, number: int) -> list[str] | None:
-        """What a pull request changes. None where GitHub does not give all of it."""
+        """Gives what a pull request changes. None where GitHub does not give all of it."""
         try:
             return _paths(list(self.api.pages(f"{self.path}/pulls/{number}/files")), _PULL_FILES)
         except RefusedError:
@@ -97,7 +100,7 @@ class Code:
         return _paths(comparison["files"], _COMPARED_FILES) if "files" in comparison else None
 
     def file(self, path: str, ref: str) -> bytes | None:
-        """None only if there is no such file. Any other failure is raised."""
+        """Gives the file, or None if there is none. Any other failure is raised."""
         found = self._contents(path, ref)
         if found is None:
             return None
@@ -110,7 +113,7 @@ class Code:
         return self._contents(path, ref) is not None
 
     def permission(self, login: str) -> str:
-        """admin, write, read or none."""
+        """Gives admin, write, read or none."""
         try:
             found = self.api.get(f"{self.path}/collaborators/{quote(login, safe='')}/permission")
         except NotFoundError:

@@ -27,7 +27,7 @@ class RefusedError(GitHubError):
 
     @property
     def is_about_permission(self) -> bool:
-        """GitHub names the permission that a call needs even when it refuses for another reason."""
+        # GitHub names the permission that a call needs even when it refuses for another reason.
         return self.status == 403 and "not accessible" in self.message.lower()
 
 

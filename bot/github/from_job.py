@@ -84,7 +84,7 @@ class ActionsFromInside(Actions):
 
 
 def _last_part(name: str) -> str:
-    """A called workflow's jobs are named after their caller."""
+    # A called workflow's jobs are named after their caller.
     return name.rpartition(" / ")[2].lower()
 
 

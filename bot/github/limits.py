@@ -16,7 +16,7 @@ class Pace:
     """Keeps what we create under GitHub's secondary limits, which punish those who reach them."""
 
     def __init__(self, per_minute: int, per_hour: int = 0) -> None:
-        """0 is no limit."""
+        # 0 is no limit.
         self._windows: dict[int, deque[float]] = {
             seconds: deque(maxlen=most)
             for seconds, most in ((60, per_minute), (3600, per_hour))

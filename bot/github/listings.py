@@ -59,7 +59,7 @@ def redeliver(app: Transport, attempt: Attempt) -> None:
 
 
 def installations(app: Transport) -> dict[int, bool]:
-    """By id, whether it is suspended."""
+    """Gives, for each installation's id, whether it is suspended."""
     listed = app.pages("/app/installations", most=_ALL)
     return {each["id"]: bool(each.get("suspended_at")) for each in listed}
 
@@ -71,7 +71,7 @@ def repositories(installation: Transport) -> list[Repository]:
 
 
 def heads_since(installation: Transport, repo: Repository, since: datetime) -> dict[int, str]:
-    """By number, the heads of the open pull requests that have changed in any way."""
+    """Gives, by number, the heads of the open pull requests that have changed in any way."""
     path = f"/repos/{repo.full_name}/pulls"
     listed = installation.listed(
         _head, path, most=_MOST_PULLS, state="open", sort="updated", direction="desc"

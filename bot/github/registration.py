@@ -63,7 +63,7 @@ class Webhook:
 
 
 def manifest(name: str, public_url: str, may_write: tuple[str, ...], public: bool) -> Json:
-    """All but `redirect_url`, which depends on where the browser is."""
+    """Gives the App's manifest without `redirect_url`, which depends on where the browser is."""
     return {
         "name": name,
         "description": "Compares tests and benchmarks across commits and platforms.",
@@ -82,7 +82,7 @@ def apps_url(server_url: str, organisation: str | None) -> str:
 
 
 def exchange_code(api_url: str, server_url: str, code: str) -> NewApp:
-    """A code works once. The call takes no credentials, not even those of a .netrc."""
+    """Gives the App for a code, which works once. It sends no credentials, even of a .netrc."""
     try:
         answer = requests.post(
             f"{api_url}/app-manifests/{quote(code, safe='')}/conversions",

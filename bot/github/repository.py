@@ -22,7 +22,7 @@ def repository_from(found: Json) -> Repository:
 
 class RepoApi:
     def __init__(self, api: Transport, full_name: str, repo_id: int | None = None) -> None:
-        """Given an id, that decides: the name may have passed to another repository."""
+        # Given an id, that decides: the name may have passed to another repository.
         try:
             found = api.get(f"/repos/{full_name}")
         except NotFoundError:
@@ -51,19 +51,19 @@ class Checks:
         return self._listed(sha, filter="latest")
 
     def statuses(self, sha: str) -> list[Check] | None:
-        """The newest of each context. None where we may not read them."""
+        """Gives the newest status of each context, or None where we may not read them."""
         try:
             return list(self.api.listed(_status, f"{self.path}/commits/{sha}/status", "statuses"))
         except RefusedError:
             return None
 
     def of_app(self, sha: str, app_id: int) -> list[Check]:
-        """Oldest first, with those that a newer one of the same name hides."""
+        """Gives the App's checks, oldest first, even those that a newer one hides."""
         listed = self._listed(sha, filter="all", app_id=app_id)
         return sorted((check for check in listed if check.app_id == app_id), key=lambda c: c.id)
 
     def failure_messages(self, check_id: int) -> list[str]:
-        """A job is also a check run, whose annotations can tell what its log does not."""
+        """Gives a job's failure annotations, which can tell what its log does not."""
         try:
             found = list(self.api.pages(f"{self.path}/check-runs/{check_id}/annotations", most=100))
         except RefusedError:
@@ -75,7 +75,7 @@ class Checks:
         self.api.write("POST", f"{self.path}/check-runs", body)
 
     def update(self, check_id: int, check: Check, annotations: Sequence[Annotation] = ()) -> None:
-        """Annotations are added to those that the check has."""
+        """Updates a check. Annotations are added to those that it has."""
         self.api.write("PATCH", f"{self.path}/check-runs/{check_id}", _body(check, annotations))
 
     def _listed(self, sha: str, **query: str | int) -> list[Check]:

@@ -108,7 +108,7 @@ class Transport:
     def pages(
         self, path: str, key: str | None = None, most: int = 10_000, **query: str | int | None
     ) -> Iterator[Json]:
-        """Each item of a list, or of the list under `key`. A page is fetched when reached."""
+        """Gives each item of a list, or of the list under `key`. A page is fetched when reached."""
         return self.listed(_as_it_is, path, key, most, **query)
 
     def listed(
@@ -119,7 +119,7 @@ class Transport:
         most: int = 10_000,
         **query: str | int | None,
     ) -> Iterator[Result]:
-        """As `pages`, but only what `convert` makes of the items is kept with their ETag."""
+        """Gives what `convert` makes of each item. Only that is kept with a page's ETag."""
 
         def digest(response: Response) -> tuple[list[Result], str | None]:
             items = response.json()[key] if key else response.json()
@@ -178,7 +178,7 @@ class Transport:
         return response.json()
 
     def download(self, path: str, target: IO[bytes], most: int, keep_end: bool = False) -> None:
-        """With `keep_end`, a longer blob loses its start instead of being refused."""
+        """Writes a blob to `target`. With `keep_end`, one too long loses its start."""
 
         def attempt() -> None:
             response = self._send("GET", path, {}, None)
@@ -219,7 +219,7 @@ class Transport:
             raise UnavailableError(f"{verb} {url}: {type(error).__name__}") from None
 
     def _requester(self) -> Requester:
-        """A PyGithub client is not thread-safe."""
+        # A PyGithub client is not thread-safe.
         if not hasattr(self._per_thread, "requester"):
             self._per_thread.requester = Github(
                 base_url=self._api_url,
@@ -252,7 +252,7 @@ def _as_it_is(value: Any) -> Any:
 
 
 def _resized(url: str, size: int, seen: int) -> tuple[str, int]:
-    """The page of that size with the next item, and how many of its items we have had."""
+    """Gives the page of that size with the next item, and how many of its items we have had."""
     path, _, given = url.partition("?")
     query: dict[str, str | int] = {**dict(parse_qsl(given)), "per_page": size}
     # A first page has no number, and nor has one of a list that goes by a cursor.
@@ -294,7 +294,7 @@ def _rate_limit_wait(response: Response) -> float | None:
 
 
 def _fetch_blob(url: str, target: IO[bytes], most: int, keep_end: bool) -> None:
-    """The address is signed, and its host turns down any credentials, even those of a .netrc."""
+    # The address is signed, and its host turns down any credentials, even those of a .netrc.
     try:
         with requests.get(url, stream=True, timeout=limits.STALL_SECONDS, auth=lambda r: r) as blob:
             if blob.status_code in (404, 410):

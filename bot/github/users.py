@@ -20,7 +20,7 @@ class User:
 
 
 def api_as(api_url: str, token: str) -> Transport:
-    """A token from a sign-in reaches only what both the person and the App may."""
+    """Gives the API for a token. A sign-in's reaches only what both person and App may."""
     return Transport(api_url, lambda refresh: f"Bearer {token}")
 
 

@@ -34,5 +34,5 @@ AnyFrame = pl.DataFrame | pl.LazyFrame
 
 
 def collected(frame: AnyFrame) -> pl.DataFrame:
-    """The streaming engine would cut a table that is in memory already into many pieces."""
+    # The streaming engine would cut a table that is in memory already into many pieces.
     return frame if isinstance(frame, pl.DataFrame) else frame.collect(engine="in-memory")

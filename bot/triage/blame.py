@@ -73,7 +73,7 @@ def blame(clues: Sequence[Clue]) -> Blame:
 
 
 def _follows_a_failure(clues: Sequence[Clue], index: int) -> bool:
-    """A worker that dies takes its connections with it, and its peers then blame the network."""
+    # A worker that dies takes its connections with it, and its peers then blame the network.
     for clue in clues[:index]:
         text = clue.line.text
         if clue.harmless or any(rule.cause == "infrastructure" for rule in clue.rules):
@@ -96,7 +96,7 @@ def _only_names_a_test(clue: Clue) -> bool:
 
 
 def _faults_explain_tests(clues: Sequence[Clue], tests: int, breaking: Set[int]) -> bool:
-    """Runners list failed tests far from their errors. Each needs a fault, and no other error."""
+    # Runners list failed tests far from their errors. Each needs a fault, and no other error.
     return len(breaking) >= tests and all(
         _only_names_a_test(clue) or _beside_a_fault(clues, index, breaking)
         for index, clue in enumerate(clues)
@@ -105,7 +105,7 @@ def _faults_explain_tests(clues: Sequence[Clue], tests: int, breaking: Set[int])
 
 
 def _code_rule(clues: Sequence[Clue], hits: Sequence[tuple[int, Rule]]) -> Rule:
-    """A test that failed for want of memory or a network may be either side's."""
+    # A test that failed for want of memory or a network may be either side's.
     certain = [hit for hit in hits if all(r.cause == "code" for r in clues[hit[0]].rules)]
     if certain:
         return max(certain, key=lambda hit: clues[hit[0]].score)[1]
@@ -113,7 +113,7 @@ def _code_rule(clues: Sequence[Clue], hits: Sequence[tuple[int, Rule]]) -> Rule:
 
 
 def other_faults(clues: Sequence[Clue], blamed: Rule) -> list[str]:
-    """Faults of the runner that were seen but do not account for the whole failure."""
+    """Gives faults of the runner that were seen but do not account for the whole failure."""
     if blamed.cause == "infrastructure":
         return []
     faults = (rule for _, rule in _hits(clues, "infrastructure") if rule.depth >= _PERSISTENT)
@@ -125,7 +125,7 @@ def _hits(clues: Sequence[Clue], cause: str) -> list[tuple[int, Rule]]:
 
 
 def _ended_the_job(clues: Sequence[Clue], index: int, rule: Rule) -> bool:
-    """A brief fault excuses neither a later step's error nor a timeout or crash after it."""
+    # A brief fault excuses neither a later step's error nor a timeout or crash after it.
     others = (c for c in clues if c.step > 0 and c.weight >= STRONG and not c.rules)
     if rule.depth >= _PERSISTENT:
         return _ended_its_step(clues, index)
@@ -138,7 +138,7 @@ def _ended_the_job(clues: Sequence[Clue], index: int, rule: Rule) -> bool:
 
 
 def _ended_its_step(clues: Sequence[Clue], index: int) -> bool:
-    """A fault that was retried, or followed by work that failed otherwise, is not the cause."""
+    # A fault that was retried, or followed by work that failed otherwise, is not the cause.
     ordinary = 0
     following = clues[index + 1 : index + 2 + _LONGEST_AFTERMATH]
     following = [clue for clue in following if clue.step == clues[index].step]

@@ -32,7 +32,10 @@ _FRAMING = re.compile(
 def diagnose_check(
     title: str, summary: str, text: str, rules: Sequence[TriageRule] = ()
 ) -> Diagnosis:
-    """Jenkins's title names the last error, so the stages are taken from its summary."""
+    """Gives a check's diagnosis.
+
+    Jenkins's title names only the last error, so stages come from the summary.
+    """
     parts = _STAGE_HEADING.split(summary)
     stages = list(zip(parts[1::2], parts[2::2], strict=True))
     # A stage that only warned did not fail the build, unless no other did.

@@ -7,7 +7,7 @@ from bot.model.diagnosis import NOT_READ, FailedJob, JobGroup
 
 
 def group_jobs(jobs: Sequence[FailedJob]) -> list[JobGroup]:
-    """Groups that the pull request may have caused come first, and the larger before the smaller.
+    """Gives the jobs by cause: first those that the change may have caused, larger before smaller.
 
     A knock-on failure joins the first group of its workflow, or stands alone if there is none.
     """

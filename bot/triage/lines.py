@@ -42,7 +42,7 @@ class Sample(NamedTuple):
 
 
 def sample(log: bytes, start: int, end: int, tail_lines: int = TAIL_LINES) -> Sample:
-    """The last lines of a range, and before them the error-like ones with their neighbours."""
+    """Gives a range's last lines, and before them the error-like ones with their neighbours."""
     tail = _lines_back(log, start, end, tail_lines)
     lines: list[Line] = []
     complete = True
@@ -117,7 +117,7 @@ def _lines_back(log: bytes, start: int, end: int, count: int) -> int:
 
 
 def _parts(log: bytes, start: int, stop: int) -> list[bytes]:
-    """A progress bar redraws its line after each CR, and an error can follow on that line."""
+    # A progress bar redraws its line after each CR, and an error can follow on that line.
     if stop - start <= _LONGEST_LINE:
         return log[start:stop].splitlines()[-6:]
     ending = log[max(start, stop - _REDRAWN_BYTES) : stop].splitlines()

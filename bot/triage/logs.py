@@ -68,9 +68,10 @@ def diagnose(
     failed: bool | None = None,
     rules: Sequence[TriageRule] = (),
 ) -> Diagnosis:
-    """`failed`, `step` and `step_ended` are what the CI system says, where it is known.
+    """Gives why the job failed, if it did.
 
-    `passing` is a green log of the same job. `annotations` are the job's failure annotations.
+    `failed`, `step` and `step_ended` are what the CI system says, where it is known. `passing` is a
+    green log of the same job. `annotations` are the job's failure annotations.
     """
     log = as_utf8(log)
     said_failed, steps = outcome(log, step, step_ended)
@@ -161,7 +162,7 @@ def _errors_before(log: bytes, step: Step, usual: Set[str]) -> list[Clue]:
 
 
 def _unlogged(annotations: Sequence[str], logged: Set[str]) -> list[Line]:
-    """Most annotations repeat the log, but one about a lost runner is all there is."""
+    # Most annotations repeat the log, but one about a lost runner is all there is.
     parts = [part for text in annotations[:50] for part in text.splitlines()[:5]]
     texts = [clean(part[:1000].encode(errors="replace")).text.strip() for part in parts]
     return [Line(_NO_OFFSET, text, "error") for text in texts if text not in logged]
@@ -170,7 +171,7 @@ def _unlogged(annotations: Sequence[str], logged: Set[str]) -> list[Line]:
 def _custom_blame(
     log: bytes, clues: Sequence[Clue], rules: Sequence[TriageRule], usual: Set[str]
 ) -> Blame | None:
-    """The first rule that matches wins, in the failed step if it matches there."""
+    """Gives the first of the repository's rules to match, in the failed step if it can."""
     for rule in rules:
         pattern = compiled(rule.pattern)
         # In the raw log, a timestamp or a colour stands where an anchor would match.
@@ -187,7 +188,7 @@ def _custom_blame(
 
 
 def _looks_failed(clues: Sequence[Clue]) -> bool:
-    """For a log with no verdict: a clear error, unless the log closes with a word of success."""
+    """Tells whether a log with no verdict has a clear error and no closing word of success."""
     for distance, clue in enumerate(reversed(clues)):
         if clue.weight >= STRONG or (clue.signal.name == "failure summary" and not clue.harmless):
             return True

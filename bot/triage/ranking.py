@@ -51,12 +51,12 @@ class Clue:
 
 
 def shape(text: str) -> str:
-    """Zero stays apart from other numbers, since `0 failed` is not `2 failed`."""
+    """Gives the line with all numbers alike but zero, since `0 failed` is not `2 failed`."""
     return _NUMBER.sub("1", text.strip())
 
 
 def weigh(lines: Sequence[Line], usual: Set[str], step: int) -> list[Clue]:
-    """`usual` holds the shapes of a passing run's lines; `step` counts failed steps from 0."""
+    """Gives the lines' scores. `usual` has a passing run's shapes; `step` counts from 0."""
     clues = [clue for line in lines if (clue := _clue(line, usual, step))]
     distance = 0
     # What a script prints after its own `exit 1` comes from a trap that tidies up.
@@ -79,7 +79,7 @@ def weigh(lines: Sequence[Line], usual: Set[str], step: int) -> list[Clue]:
 
 
 def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
-    """The best passages, best first; then what else tells, in the order of the log."""
+    """Gives the best passages, best first; then what else tells, in the order of the log."""
     chosen: dict[str, int] = {}
     used: Counter[tuple[int, str]] = Counter()
     candidates = sorted(range(len(clues)), key=lambda i: -clues[i].score)[:400]
@@ -109,7 +109,7 @@ def excerpt(clues: Sequence[Clue], lead: Clue | None) -> list[Clue]:
 
 
 def _passage(clues: Sequence[Clue], index: int) -> list[int]:
-    """A line with those after it that complete it."""
+    """Gives a line with those after it that complete it."""
     lead = clues[index]
     passage = [index]
     for clue in clues[index + 1 : index + 1 + lead.signal.after]:

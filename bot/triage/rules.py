@@ -60,7 +60,7 @@ class Matcher(Generic[Entry]):
         self._set.Compile()
 
     def matching(self, text: str) -> list[Entry]:
-        """In the order of the file."""
+        """Gives the entries that match, in the order of the file."""
         found = self._set.Match(text.encode())
         if not found:
             return []

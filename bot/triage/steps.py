@@ -67,7 +67,7 @@ def jenkins_stage(log: bytes, offset: int) -> str:
 
 
 def _actions_steps(log: bytes) -> Iterator[Step]:
-    """Nothing marks the end of a step, so a failed one ends at its last error."""
+    # Nothing marks the end of a step, so a failed one ends at its last error.
     position = 0
     for _ in range(_MOST_STEPS):
         error = log.find(_ERROR, position)
@@ -93,20 +93,20 @@ def _output_start(log: bytes, header: int, end: int) -> int:
 
 
 def _ended_before(log: bytes, step: Step, time: datetime) -> bool:
-    """The API gives whole seconds, and a step can go on for a while after its last error."""
+    # The API gives whole seconds, and a step can go on for a while after its last error.
     stamps = _TIME.findall(log, max(step.start, step.end - _ENDING_BYTES), step.end)
     limit = (time.astimezone(UTC) - timedelta(seconds=5)).strftime("%Y-%m-%dT%H:%M:%S")
     return bool(stamps) and stamps[-1].decode() < limit
 
 
 def _only_annotated(log: bytes, step: Step) -> bool:
-    """A script can report errors and still pass. When it fails, the runner says so."""
+    # A script can report errors and still pass. When it fails, the runner says so.
     is_script = b"Z shell: " in log[max(log.rfind(_STEP, 0, step.start), 0) : step.start]
     return is_script and not _RUNNERS_ERROR.search(log, max(step.start, step.end - 2000), step.end)
 
 
 def _end_of_message(log: bytes, error: int) -> int:
-    """The later lines of an error have no timestamp."""
+    # The later lines of an error have no timestamp.
     end = line_end(log, error, len(log))
     for _ in range(20):
         if re.search(rb"\dZ |##\[", log[end : min(end + 200, line_end(log, end, len(log)))]):
@@ -116,7 +116,7 @@ def _end_of_message(log: bytes, error: int) -> int:
 
 
 def _travis_steps(log: bytes) -> Iterator[Step]:
-    """Travis carries on after a command fails, and says how each one ended.
+    """Gives the failed commands. Travis carries on after one, and says how each ended.
 
     What follows the last failure is kept too, since that is where jobs print their own log files.
     """

@@ -69,13 +69,13 @@ def create_in_browser(
 
 
 def has_browser(env: Environment) -> bool:
-    """Without a desktop, Python would start a text browser in this very terminal."""
+    # Without a desktop, Python would start a text browser in this very terminal.
     desktop = sys.platform == "darwin" or "DISPLAY" in env or "WAYLAND_DISPLAY" in env
     return desktop and "SSH_CONNECTION" not in env
 
 
 def redeem(plan: Plan, code: str) -> str:
-    """The address at which to install the App."""
+    """Gives the address at which to install the App."""
     env_file.rehearse(plan.file)
     try:
         app = exchange_code(plan.api_url, plan.server_url, code)

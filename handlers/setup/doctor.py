@@ -30,7 +30,7 @@ _APP_CHECKS = {
 
 
 def examine(env: Environment) -> Iterator[tuple[str, Finding]]:
-    """Each finding with its topic."""
+    """Gives each finding with its topic."""
     yield from _guarded("settings", _settings, env)
     key, checks = _sign_in(env)
     yield "key", key
@@ -99,7 +99,7 @@ def _exposed_files(env: Environment) -> Iterator[Finding]:
 
 
 def _exposed_data(env: Environment) -> Iterator[Finding]:
-    """A variable that is not valid has its own finding."""
+    # A variable that is not valid has its own finding.
     with suppress(UserError):
         if paths := data_folder.exposed(env):
             mend = "restart the server, which closes what its user owns, or use chmod go-rwx"

@@ -27,7 +27,7 @@ def values_in(path: Path) -> dict[str, str]:
 
 
 def rehearse(path: Path) -> None:
-    """Everything that `save` does, short of replacing the file."""
+    """Does everything that `save` does, short of replacing the file."""
     _draft(path, _TRIAL).unlink()
 
 
@@ -41,7 +41,7 @@ def save(path: Path, values: Mapping[str, str]) -> None:
 
 
 def save_elsewhere(values: Mapping[str, str]) -> Path:
-    """For when the file has gone wrong since the rehearsal: GitHub shows a key only once."""
+    """Saves to a new file if ours has gone wrong, since GitHub shows a key only once."""
     path = Path(tempfile.mkdtemp(prefix="paritybot-"), ".env")
     save(path, values)
     return path

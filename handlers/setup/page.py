@@ -64,7 +64,7 @@ class SetupPage:
         self.url = f"http://127.0.0.1:{self.port}/?state={self._state}"
 
     def serve(self, seconds: float) -> bool:
-        """Whether the App was created in that time."""
+        """Tells whether the App was created in that time."""
         app = Flask(__name__, static_folder=None)
         app.before_request(self._turn_away_others)
         app.add_url_rule("/", view_func=self._start)

@@ -98,7 +98,7 @@ def storage(env: Environment) -> Iterator[Finding]:
 
 
 def results(env: Environment) -> Iterator[Finding]:
-    """Whether the store has the files that the database names."""
+    """Tells whether the store has the files that the database names."""
     try:
         tables, place = next(database(env)), next(storage(env))
     except UserError:
@@ -185,7 +185,7 @@ def _unwritable(path: Path, folder: bool = True) -> Finding | None:
 
 
 def _has_throwaway_disk(env: Environment) -> bool:
-    """Heroku's sign. Other hosts can attach a disk that lasts, so theirs prove nothing."""
+    # Heroku's sign. Other hosts can attach a disk that lasts, so theirs prove nothing.
     return "DYNO" in env
 
 

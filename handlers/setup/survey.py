@@ -66,7 +66,7 @@ class _Evaluation:
 
 
 def _latest_runs(context: Context) -> list[Run]:
-    """Newest first. On a busy repository the newest of all may hold none of the branch's."""
+    """Gives runs, newest first. On a busy repository the newest may hold none of the branch's."""
     lists, default = context.runs, context.github.repo.default_branch
     runs = [
         *context.github.actions.runs(most=100),
@@ -77,7 +77,7 @@ def _latest_runs(context: Context) -> list[Run]:
 
 
 def _targets(context: Context, runs: Sequence[Run]) -> Iterator[Target]:
-    """A pull request, a commit of the default branch, and the nightlies that upload anything."""
+    """Gives a pull request, a commit of the default branch, and nightlies with artifacts."""
     default = context.github.repo.default_branch
     ended = [run for run in runs if run.finished and run.conclusion != "skipped"]
     of_commits = [run for run in ended if run.event in (*PULL_EVENTS, *BRANCH_EVENTS)]
@@ -127,7 +127,7 @@ def _evaluated(context: Context, target: Target) -> _Evaluation:
 
 
 def _tells_little(target: Target) -> tuple[bool, int]:
-    """A change to the docs alone runs few workflows."""
+    # A change to the docs alone runs few workflows.
     return not all(run.finished for run in target.runs), -len(target.runs)
 
 

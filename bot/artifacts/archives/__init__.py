@@ -43,7 +43,7 @@ class Entry:
 
 
 def entries(path: Path, name: str, limits: Limits) -> tuple[list[Entry], list[Gap]]:
-    """What a path holds, without reading it. `name` is for a path that is one plain file."""
+    """Gives what a path holds, without reading it. `name` is for a path that is one plain file."""
     try:
         if path.is_dir():
             return _folder_entries(path, limits)
@@ -61,7 +61,7 @@ def entries(path: Path, name: str, limits: Limits) -> tuple[list[Entry], list[Ga
 
 
 def open_entries(wanted: Iterable[Entry], limits: Limits, budget: int) -> Iterator[File | Gap]:
-    """`budget` is the most that these entries may inflate to."""
+    """Gives the entries' files. `budget` is the most that they may inflate to."""
     unpacker = Unpacker(limits, budget)
     with ExitStack() as stack:
         archives: dict[Path, zipfile.ZipFile] = {}
@@ -93,7 +93,7 @@ def _cost(length: int, limits: Limits) -> int:
 
 
 def _identity(folder: Path) -> object:
-    """The same by whichever link it is reached. Some file systems number nothing."""
+    """Gives one value for a folder by any link. Some file systems number nothing."""
     with suppress(OSError):
         if (status := folder.stat()).st_ino:
             return status.st_dev, status.st_ino

@@ -24,7 +24,7 @@ def is_tar(data: bytes) -> bool:
 
 
 def members(data: bytes) -> Iterator[tuple[tarfile.TarInfo, memoryview]]:
-    """Every header, even those that only name the next, so that the caller can count them."""
+    """Gives every header, even those that only name the next, so that the caller can count them."""
     position, long_name, sparse = 0, b"", False
     while (block := data[position : position + _BLOCK]) != bytes(_BLOCK):
         if len(block) < _BLOCK:
@@ -54,7 +54,7 @@ def members(data: bytes) -> Iterator[tuple[tarfile.TarInfo, memoryview]]:
 
 
 def gunzipped(data: bytes) -> Iterator[bytes]:
-    """In pieces of at most 17 MB, which is what one step can inflate to."""
+    """Gives the data in pieces of at most 17 MB, which is what one step can inflate to."""
     position = 0
     for _ in range(_MOST_GZIP_MEMBERS):
         inflater = zlib.decompressobj(_GZIP_WINDOW)

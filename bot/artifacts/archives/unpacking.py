@@ -48,7 +48,7 @@ class Unpacker:
     def files(
         self, name: str, pieces: Iterator[bytes], length: int, depth: int
     ) -> Iterator[File | Gap]:
-        """`length` is what the file is said to hold, or 0. What is counted is what comes."""
+        """Gives a file or those in it. `length` is its claimed size or 0; real bytes count."""
         try:
             self._count_file()
             yield from self._unpacked(name, self._read(name, pieces, length), depth)
@@ -117,7 +117,7 @@ def pieces_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    """Opened at the first piece, so that a member that does not open costs only itself."""
+    """Gives a member's pieces. It opens at the first, so a bad one costs only itself."""
     if member.flag_bits & 1:
         raise LimitError("not read: it is encrypted")
     # bzip2 and LZMA inflate without bound in one step, whatever size is asked for.
@@ -152,7 +152,7 @@ def _is_archive(data: bytes) -> bool:
 
 
 def _is_opaque(name: str, start: bytes) -> bool:
-    """Programs, libraries and pictures: the start is enough to pass them over."""
+    """Tells whether it is a program, library or picture, whose start is all that we need."""
     magic = (b"\x7fELF", b"MZ\x90", b"\xcf\xfa\xed\xfe", b"!<arch>", b"\x89PNG", b"\xff\xd8\xff")
     return name.lower().endswith(_PACKAGES) or start.startswith(magic)
 

@@ -110,7 +110,7 @@ def _add(name: str, result: Json, hardware: str, results: FileResults) -> None:
 
 
 def join_runs(files: list[FileResults]) -> None:
-    """A folder of results holds every commit that was ever run, so only the newest counts."""
+    """Keeps only the newest commit's results, since the folder holds every one ever run."""
     ours = [results for results in files if results.format == "asv"]
     units = {name: unit for one in ours for name, unit in one.parts.get("units", {}).items()}
     # Within one folder of results. Its machines' folders are one level down.

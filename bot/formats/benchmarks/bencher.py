@@ -18,7 +18,7 @@ _KEYS = (
 
 
 def is_document(document: Json) -> bool:
-    """The shape is common, so most of the entries must have it."""
+    # The shape is common, so most of the entries must have it.
     fitting = sum(
         any(_is_measure(name, figures) for name, figures in mapping(measures).items())
         for measures in document.values()

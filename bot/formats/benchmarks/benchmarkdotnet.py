@@ -44,7 +44,7 @@ def read(document: Json, results: FileResults) -> None:
 
 
 def _job(display: str) -> str:
-    """From `Type.Method: Job(Settings) [Parameters]`."""
+    """Gives the job in `Type.Method: Job(Settings) [Parameters]`."""
     job = display.partition(" [")[0].rpartition(": ")[2] if ": " in display else ""
     if unnamed := _UNNAMED_JOB.match(job):
         return job[unnamed.end() :].removeprefix("(").removesuffix(")")

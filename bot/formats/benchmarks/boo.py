@@ -73,7 +73,7 @@ class Timing:
 
 @lru_cache(maxsize=4096)
 def command_of(arguments: str) -> Command:
-    """shlex is too slow for thousands of rows, so it sees only what the driver did not write."""
+    # shlex is too slow for thousands of rows, so it sees only what the driver did not write.
     marked = arguments.replace(_ESCAPED_QUOTE, "\0")
     if _SAFELY_QUOTED.fullmatch(marked):
         name = marked.replace("'", "").replace("\0", "'")
@@ -290,7 +290,7 @@ def _read_line(line: str, case: _Case) -> None:
 
 
 def _why_untimed(case: _Case, absent_backends: int) -> Timing | None:
-    """Standard error is not in step with the results, so an error may be a neighbour's."""
+    # Standard error is not in step with the results, so an error may be a neighbour's.
     if case.lost_profiles and len(case.lost_profiles) >= absent_backends:
         return Timing(status="untimed", detail=case.lost_profiles[-1])
     if case.error:

@@ -21,7 +21,7 @@ def target_in(line: str) -> str | None:
 
 
 def add_by_target(rows: list[tuple[str, Measurement]], results: FileResults) -> None:
-    """Two executables may each have a benchmark of the same name."""
+    """Adds the rows, naming their executables where two have a benchmark of one name."""
     targets: dict[str, set[str]] = {}
     for target, row in rows:
         targets.setdefault(row.name, set()).add(target)

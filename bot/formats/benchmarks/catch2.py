@@ -112,7 +112,7 @@ def _read_console(lines: Lines, results: FileResults) -> None:
 
 
 def _blocks(lines: Lines) -> Iterator[tuple[list[str], int, list[str]]]:
-    """Each heading, with the number of its last line and the lines that follow it.
+    """Gives each heading, with the number of its last line and the lines that follow it.
 
     A heading stands between two rules, and its place in the source and a row of dots come next.
     """
@@ -133,7 +133,7 @@ def _blocks(lines: Lines) -> Iterator[tuple[list[str], int, list[str]]]:
 
 
 def _case(heading: list[str]) -> str:
-    """Sections are indented by two. Any other line goes on with the one before."""
+    # Sections are indented by two. Any other line goes on with the one before.
     parts = (
         ("/" if re.match(r"  \S", line) else " ") + line.strip() for line in heading[:_MOST_LINES]
     )

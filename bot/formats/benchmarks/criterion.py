@@ -29,7 +29,7 @@ def is_document(document: Json) -> bool:
 
 
 def _read_json(document: Json, results: FileResults) -> None:
-    """A benchmark's name and its figures are in different files, which `join_folders` joins."""
+    # A benchmark's name and its figures are in different files, which `join_folders` joins.
     if "iters" in document and "sampling_mode" not in document and results.stem != "sample":
         return
     results.format = "criterion"
@@ -46,7 +46,7 @@ def _read_json(document: Json, results: FileResults) -> None:
 
 
 def join_folders(files: list[FileResults]) -> None:
-    """Only `new` is this run. Its siblings are saved baselines and the change since one."""
+    """Adds each `new` folder's benchmark. Its siblings are baselines and changes since one."""
     ours = (results for results in files if results.format == "criterion")
     runs = grouped(ours, lambda results: results.path.parent)
     current = {folder.parent for folder in runs if folder.name == "new"}

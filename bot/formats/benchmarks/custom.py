@@ -48,7 +48,7 @@ def _header(source: Source) -> Header | None:
 
 
 def explain_mismatch(source: Source, results: FileResults) -> None:
-    """For a table that no reader took. With only some of the configured columns, it is a gap."""
+    """Says why no reader took a table. With only some configured columns, it is a gap."""
     if (config := source.table) is None:
         results.note(f"{UNKNOWN}; `csv:` in the config can describe it")
         return
@@ -102,7 +102,7 @@ def _read_table(source: Source, results: FileResults) -> None:
 
 
 def _blank_key(table: Table, keys: list[tuple[str, int]]) -> str | None:
-    """A later key may be unused, as long as the others name each row."""
+    # A later key may be unused, as long as the others name each row.
     rows = table.whole_rows
     names = {tuple(cells[index] for _, index in keys) for cells in rows}
     needed = keys if len(names) < len(rows) else keys[:1]

@@ -29,7 +29,7 @@ def _drop(duplicate: FileResults, kept: FileResults) -> None:
 
 
 def _same_figures(files: list[FileResults]) -> None:
-    """One tool's files in one folder, with the same values. JSON and XML say more, so they stay."""
+    """Drops files that repeat one tool's values in a folder. JSON and XML say more, and stay."""
     kept: dict[tuple[object, ...], list[tuple[list[float], FileResults]]] = {}
     for results in sorted(files, key=lambda one: one.path.suffix not in (".json", ".xml")):
         timed = (row for row in results.rows if row.value is not None and not row.context)
@@ -55,7 +55,7 @@ def _inductor(tables: list[FileResults], v3_files: list[FileResults]) -> None:
 
 
 def _criterion(folders: list[FileResults], logs: list[FileResults]) -> None:
-    """The folders have samples. But where the log shows a failure, they hold an earlier run."""
+    # The folders have samples. But where the log shows a failure, they hold an earlier run.
     failed = {row.name for log in logs for row in log.rows if row.status != "ok"}
     for results in folders:
         results.rows = [row for row in results.rows if row.name not in failed]
@@ -84,13 +84,13 @@ def _boo(tables: list[FileResults], logs: list[FileResults]) -> None:
 
 
 def _is_named_alike(log: FileResults, names: set[str], table: FileResults) -> bool:
-    """As attention.log is to attention_iree.csv."""
+    """Tells whether the log is to the table as attention.log is to attention_iree.csv."""
     is_alike = log.path.parent == table.path.parent and table.stem.startswith(log.stem)
     return is_alike and (not table.rows or table.rows[0].name in names)
 
 
 def _complete(table: FileResults, log: FileResults) -> None:
-    """Only the log says why a command failed, and it has the rows that a killed driver lost."""
+    # Only the log says why a command failed, and it has the rows that a killed driver lost.
     reasons = {(row.name, row.variant): row.detail for row in log.rows if row.status == "failed"}
     for row in table.rows:
         if row.status == "failed":

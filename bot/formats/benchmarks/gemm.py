@@ -28,7 +28,7 @@ class Operand(NamedTuple):
 
 
 def problem(m: int, n: int, k: int, batch: int, a: Operand, b: Operand, *, bias: bool) -> str:
-    """Empty for a layout that BLAS cannot express."""
+    """Gives the product's name, which is empty for a layout that BLAS cannot express."""
     layout_a, layout_b = _layout(a, m, k), _layout(b, k, n)
     if layout_a is None or layout_b is None:
         return ""
@@ -41,7 +41,7 @@ def problem(m: int, n: int, k: int, batch: int, a: Operand, b: Operand, *, bias:
 
 
 def _layout(operand: Operand, rows: int, columns: int) -> tuple[str, int] | None:
-    """A vector fits both layouts. The stride of its dimension of 1 means nothing."""
+    # A vector fits both layouts. The stride of its dimension of 1 means nothing.
     if columns == 1:
         return ("N", rows) if 1 in (rows, operand.row_stride) else ("T", operand.row_stride)
     if 1 in (rows, operand.row_stride):
@@ -50,7 +50,7 @@ def _layout(operand: Operand, rows: int, columns: int) -> tuple[str, int] | None
 
 
 def boo_problem(command: str) -> str:
-    """PyTorch's row-major X @ W is BLAS's W' @ X', so the operands swap."""
+    """Gives the command's product. PyTorch's row-major X @ W is BLAS's W' @ X'."""
     if match := _ATEN.match(command):
         try:
             return _aten_problem(*match.groups())

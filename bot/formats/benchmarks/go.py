@@ -38,7 +38,7 @@ class _Package:
 
 
 def read_output(data: bytes, results: FileResults) -> None:
-    """What the events of `go test -json` say was printed."""
+    """Reads the benchmarks in what the events of `go test -json` say was printed."""
     if any(sign.search(data) for sign in _SIGNS):
         check_items(data, logs.LINE_ENDS, "lines", results.limits)
         read(logs.lines(data), results)
@@ -84,7 +84,7 @@ def read(lines: logs.Lines, results: FileResults) -> None:
 
 
 def _is_unlabelled(package: _Package) -> bool:
-    """Go prints `pkg:` only once a benchmark works, so failures may come before it."""
+    # Go prints `pkg:` only once a benchmark works, so failures may come before it.
     return not package.path and all(map(_is_verdict, package.rows))
 
 

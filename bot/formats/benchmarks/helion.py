@@ -20,7 +20,7 @@ def is_per_shape(record: Json, row: Measurement) -> bool:
 
 
 def per_shape(record: Json, row: Measurement) -> list[Measurement]:
-    """`row` holds what the record's values share."""
+    """Gives a row for each of the record's values. `row` holds what they share."""
     values = record.part("metric").listed("benchmark_values")
     shapes = [label(shape) for shape in record.listed("shape")]
     if not shapes:
@@ -63,7 +63,7 @@ def per_shape(record: Json, row: Measurement) -> list[Measurement]:
 
 
 def add_gated(rows: list[Measurement], results: FileResults) -> None:
-    """Zero means that it did not run. Accuracy becomes the status of the same kernel and shape."""
+    """Adds the rows, with accuracy as their status. Zero means that a kernel did not run."""
     for run in grouped(rows, lambda row: (row.group, row.name, row.case, row.variant)).values():
         checks = [row for row in run if row.metric == "accuracy"]
         measured = [row for row in run if row.metric != "accuracy"]

@@ -81,7 +81,7 @@ def read(lines: Lines, results: FileResults) -> None:
 
 
 def _as_printed(line: str) -> str:
-    """Its name ends in .csv, so the file may have been through a spreadsheet."""
+    # Its name ends in .csv, so the file may have been through a spreadsheet.
     if line.count(";") > 5 or line.count("\t") > 5:
         line = re.sub("[;\t]", ",", line.replace(",", "."))
     return line.replace('"', "").strip(", ")
@@ -153,7 +153,7 @@ def _integer(row: dict[str, str], key: str, default: int | None = None) -> int:
 
 
 def _agrees_with_rate(row: dict[str, str], microseconds: float | None) -> bool:
-    """Shows that the last number of a file without a line end has all its digits."""
+    """Tells whether the last number of a file without a line end has all its digits."""
     rate = number(row.get("hipblaslt-Gflops"), "hipblaslt-Gflops")
     work = 2 * math.prod(_integer(row, key, 1) for key in ("m", "n", "k", "batch_count"))
     return not rate or math.isclose(work / rate / 1e3, microseconds or 0, rel_tol=0.01)
@@ -180,7 +180,7 @@ def _problem(row: dict[str, str]) -> str:
 
 
 def _command(row: dict[str, str]) -> str:
-    """Empty where the row has options whose flags differ from version to version."""
+    """Gives the row's command, unless it has options whose flags differ between versions."""
     if any(row.get(key, "0") != "0" for key in (*_PLAIN, "swizzle_a") if key not in _TYPE_FLAGS):
         return ""
     strides = [f"stride_{side}" for side in "abcd" if row.get("batch_count", "1") != "1"]

@@ -120,14 +120,14 @@ def with_accuracy(row: Measurement, word: str) -> Measurement:
 
 
 def _gate(rows: list[Measurement], verdict: Measurement) -> None:
-    """A model that failed or was wrong has no valid figure."""
+    # A model that failed or was wrong has no valid figure.
     if verdict.status in ("failed", "wrong"):
         for row in rows:
             row.status, row.detail = verdict.status, verdict.detail
 
 
 def add_gated(rows: list[Measurement], results: FileResults) -> None:
-    """For v3, where each metric of a model is a record of its own."""
+    """Adds v3's rows, where a model's verdict and each of its metrics are separate records."""
     for model in grouped(rows, lambda row: (row.group, row.name, row.case, row.variant)).values():
         failures = (row for row in model if row.status != "ok")
         if verdict := next((row for row in failures if row.metric in _VERDICTS), None):

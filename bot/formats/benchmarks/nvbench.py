@@ -66,7 +66,7 @@ def _figures(state: Json) -> dict[str, float | None]:
 
 
 def _axis(name: str, value: str) -> str:
-    """JSON has 0.10000000000000001 where the table has 0.1."""
+    # JSON has 0.10000000000000001 where the table has 0.1.
     is_fraction = "." in value and DECIMAL.fullmatch(value)
     return f"{name}={float(value):.15g}" if is_fraction else f"{name}={value}"
 

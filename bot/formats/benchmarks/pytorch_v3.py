@@ -74,7 +74,7 @@ def _hardware(record: Json) -> str:
 
 
 def _described(record: Json) -> Measurement:
-    """All of a record but its values."""
+    """Gives all of a record but its values."""
     benchmark, model = record.part("benchmark"), record.part("model")
     extra = _extra(record, "benchmark")
     metric = record.part("metric").name("name")
@@ -167,7 +167,7 @@ def _separating(settings: list[dict[str, Any]]) -> set[str]:
 
 
 def _converted(record: Json) -> Measurement:
-    """A record that `paritybot read --format v3` wrote."""
+    """Gives the row of a record that `paritybot read --format v3` wrote."""
     model, metric = record.part("model"), record.part("metric")
     about, result = _extra(record, "benchmark"), _extra(record, "metric")
     status: Any = result.get("status")

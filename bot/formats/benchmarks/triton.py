@@ -27,7 +27,7 @@ def _header(source: Source) -> Header | None:
 
 
 def _is_ours(header: Header) -> bool:
-    """Nothing names the tool. It writes every number, sizes too, with the same decimals."""
+    # Nothing names the tool. It writes every number, sizes too, with the same decimals.
     titles = header.titles
     if (
         len(titles) < 2
@@ -48,7 +48,7 @@ def _is_ours(header: Header) -> bool:
 
 
 def _label(titles: list[str]) -> tuple[int, str]:
-    """How many columns at the end share a label, and that label."""
+    """Gives how many columns at the end share a label, and that label."""
     if not (last := _LABEL.search(titles[-1])):
         return 0, ""
     count = next((n for n, title in enumerate(titles[::-1]) if not title.endswith(last[0])), 0)
@@ -58,12 +58,12 @@ def _label(titles: list[str]) -> tuple[int, str]:
 
 
 def _unit(label: str) -> str:
-    """From `ms`, `Time (ms)` or `Bandwidth GB/s`."""
+    """Gives the unit in a label such as `ms`, `Time (ms)` or `Bandwidth GB/s`."""
     return next((word for word in re.findall(r"[^\s()\[\],]+", label) if is_known(word)), "")
 
 
 def _x_columns(table: Table) -> int:
-    """Where no label marks the providers: the columns that hold text or are named like sizes."""
+    """Gives how many leading columns hold text or are named like sizes."""
     rows, count = table.whole_rows, 1
     while count < min(table.width - 1, _MOST_X_COLUMNS):
         cells = [row[count] for row in rows]

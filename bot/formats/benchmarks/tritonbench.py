@@ -31,7 +31,7 @@ Cells = dict[str, float | str | None]
 
 
 def is_header(columns: list[str]) -> bool:
-    """The first column's name may hold commas, so a split at those must not pass."""
+    # The first column's name may hold commas, so a split at those must not pass.
     metrics = [found[1] for column in columns[1:] if (found := _COLUMN.fullmatch(column))]
     known = {*_METRICS, "accuracy"}
     has_shape = bool(columns) and columns[0].rpartition("-")[2] not in known
@@ -85,7 +85,7 @@ def read(document: Json, results: FileResults) -> None:
 
 
 def _add(operator: str, shape: str, variant: str, cells: Cells, results: FileResults) -> None:
-    """A failure puts its message in the implementation's first cell, and leaves the rest empty."""
+    # A failure puts its message in the implementation's first cell, and leaves the rest empty.
     has_figures = any(isinstance(value, float) for value in cells.values())
     for metric, value in cells.items():
         unit, better = _METRICS.get(metric) or ("", direction("", metric))

@@ -112,7 +112,7 @@ class _Run:
 
 
 def is_pytorch_log(data: bytes) -> bool:
-    """A JUnit or JSON report that quotes such a log is not one."""
+    # A JUnit or JSON report that quotes such a log is not one.
     data = as_utf8(data)
     if data[:100].lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"<", b"{", b"[{")):
         return False
@@ -120,7 +120,7 @@ def is_pytorch_log(data: bytes) -> bool:
 
 
 def read_pytorch_log(data: bytes, gap: Callable[[str], None] = lambda why: None) -> PytorchLog:
-    """A log with too many events gives no failures, and `gap` is told why."""
+    """Gives the log's failures. With too many events there are none, and `gap` is told why."""
     data = as_utf8(data)
     reader = _Reader(data)
     try:
@@ -191,7 +191,7 @@ class _Reader:
         _note_signs(run.attempt, line)
 
     def _output(self, end: int) -> Iterator[str]:
-        """The current process's lines, from the one at `end` backwards."""
+        """Gives the current process's lines, from the one at `end` backwards."""
         start = max(self._attempt_start, end - _LOOK_BACK)
         end = self._data.find(b"\n", end) + 1 or len(self._data)
         while end > start:
@@ -257,7 +257,7 @@ class _Reader:
         self._attempt_start = offset
 
     def _current(self, named_file: str = "") -> _Run:
-        """Outside a printed log, output is a file's only if no other could have written it."""
+        # Outside a printed log, output is a file's only if no other could have written it.
         if self._printing:
             return self._printing
         self._spend(len(self.runs) // 20)
@@ -317,7 +317,7 @@ def _note_signs(trouble: _Trouble, line: str) -> None:
 
 
 def _last_test(backwards: Iterable[str], passed: bool = False) -> _Node | None:
-    """The test that the output ends on. Unless `passed`, one that passed is not a suspect."""
+    """Gives the test that the output ends on. Unless `passed`, one that passed is not a suspect."""
     for line in backwards:
         is_list = line.startswith(("Running ", "stepcurrent", "The following"))
         if ".py::" in line and not is_list and (found := _NODE.search(line)):
@@ -326,7 +326,7 @@ def _last_test(backwards: Iterable[str], passed: bool = False) -> _Node | None:
 
 
 def _unfinished_test(data: bytes, file: str) -> _Node | None:
-    """pytest prints a test's name when it starts, and its result on the same line."""
+    # pytest prints a test's name when it starts, and its result on the same line.
     found = data.rfind(f"{file}.py::".encode())
     line = data[data.rfind(b"\n", 0, found) + 1 : data.find(b"\n", found) + 1 or len(data)]
     node = _last_test([_text(line)]) if found >= 0 and b"FAILED" not in line else None

@@ -35,14 +35,14 @@ def in_pytorch_layout(path: str) -> bool:
 
 @lru_cache(16_384)
 def launched_module(path: str) -> str:
-    """The report's folder. Distributed tests run once per backend, so that is added."""
+    """Gives the report's folder. Distributed tests run once per backend, so that is added."""
     *folders, _ = path.split("/")
     backends = [folder for folder in folders[:-1] if "dist-gloo" in folder or "dist-nccl" in folder]
     return "_".join(folders[-1:] + backends[:1])
 
 
 def only_reruns_disabled(tests: FileTests) -> bool:
-    """Such a job reports every other test as skipped, which says nothing."""
+    """Tells whether the job only re-runs disabled tests, so that its skips say nothing."""
     skips = (outcome.message for outcome in tests.outcomes.values() if outcome.status == "skipped")
     return bool(_RERUN_DISABLED.search(next(skips, None) or ""))
 

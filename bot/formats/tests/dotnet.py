@@ -90,7 +90,7 @@ def _seconds(result: Element) -> float | None:
 
 
 def _check_run(summary: Element, tests: FileTests, results: FileResults) -> None:
-    """After a crash of the test host, the tests that it finished all read as passed."""
+    # After a crash of the test host, the tests that it finished all read as passed.
     infos = summary.iterfind("RunInfos/RunInfo")
     errors = [info.findtext("Text", "") for info in infos if info.get("outcome") != "Warning"]
     aborts = [text for text in errors if re.search(r"(?i)run (was )?(aborted|cancel)", text)]
@@ -196,7 +196,7 @@ def _xunit_outcome(element: Element, status: str) -> Outcome:
 
 
 def _split_name(full: str) -> tuple[str, str]:
-    """The class and the method. The arguments of either may hold dots."""
+    """Gives the class and the method. The arguments of either may hold dots."""
     depth, dot = 0, -1
     for part in _NAME_PARTS.finditer(full):
         depth += (part[0] == "(") - (part[0] == ")")
@@ -206,7 +206,7 @@ def _split_name(full: str) -> tuple[str, str]:
 
 
 def _place_of(outcome: Outcome, classname: str) -> tuple[str, str]:
-    """The file and line of the outermost frame in the test's own class."""
+    """Gives the file and line of the outermost frame in the test's own class."""
     own = re.split(r"[(+`]", classname)[0]
     for line in reversed((outcome.text or "").splitlines()):
         if own and own in line and (frame := _FRAME.search(line[:_LONGEST_FRAME])):
@@ -219,7 +219,7 @@ def _total_of(elements: list[Element], *counters: str) -> float:
 
 
 def _check_counters(tests: FileTests, failures: float, results: FileResults) -> None:
-    """Counters never give results, but they can show that some are missing."""
+    # Counters never give results, but they can show that some are missing.
     if failures > tests.failures and not results.gaps:
         results.gap(
             f"its counters claim {failures:,.0f} failures or errors, "

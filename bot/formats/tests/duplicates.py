@@ -33,7 +33,7 @@ class _Test(NamedTuple):
 def with_one_name(
     cases: pl.DataFrame, formats: Sequence[Sequence[str]]
 ) -> tuple[pl.DataFrame, list[Note]]:
-    """`formats` holds the files of each format, the one whose names win first."""
+    """Gives repeated tests one name. `formats` holds each format's files, the winner first."""
     if len(formats) < 2:
         return cases, []
     by_file: defaultdict[str, list[_Test]] = defaultdict(list)
@@ -73,7 +73,7 @@ class _Index:
             self._by_class[test.leaf, _words(test)] = test
 
     def partner(self, test: _Test) -> _Test:
-        """Of the tests with its own name, the one whose class and file are most like its own."""
+        """Gives the test of the same name whose class and file are most like its own."""
         words = _words(test)
         return self._by_class.get((test.leaf, words)) or max(
             self.by_leaf[test.leaf][:_MOST_CANDIDATES],
@@ -91,7 +91,7 @@ def _words_in(text: str) -> frozenset[str]:
 
 
 def _renamed(cases: pl.DataFrame, pairs: list[tuple[_Test, _Test]]) -> pl.DataFrame:
-    """Where both fail, only the first format tells how, or the message would be given twice."""
+    # Where both fail, only the first format tells how, or the message would be given twice.
     rows, failed = [test.row for test, _ in pairs], [test.row for test, _ in pairs if test.fails]
     is_retold = pl.int_range(pl.len()).is_in(failed)
     return cases.with_columns(

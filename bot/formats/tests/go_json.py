@@ -128,7 +128,7 @@ def _message_in(line: str) -> str:
 
 
 def _events(source: Source, results: FileResults) -> Iterator[Any]:
-    """Line by line, unless it is plainly JSON: standard error may be mixed in."""
+    """Gives the events, line by line unless it is plainly JSON: errors may be mixed in."""
     if source.is_small_json and isinstance(source.json, list):
         yield from source.records
         return

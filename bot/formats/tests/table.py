@@ -57,7 +57,7 @@ class CasesTable:
         self._waiting, self._waiting_cases = [], 0
 
     def _append(self, reports: _Reports) -> None:
-        """Should a batch fail, only the report at fault is lost."""
+        # Should a batch fail, only the report at fault is lost.
         try:
             columns = _columns(reports)
         except Exception as error:
@@ -136,7 +136,7 @@ def _attribute(name: str, reports: _Reports) -> pl.Series:
 
 
 def _settled(rows: pl.DataFrame, spans: list[tuple[int, Repeats]]) -> pl.DataFrame:
-    """The rows of one `run` are attempts at one test. Any others only share its name."""
+    # The rows of one `run` are attempts at one test. Any others only share its name.
     suites = pl.DataFrame(spans, {"start": pl.UInt32, "meaning": pl.String}, orient="row")
     rows = rows.hstack(suites[suites["start"].search_sorted(rows["position"], "right") - 1])
 
@@ -150,7 +150,7 @@ def _settled(rows: pl.DataFrame, spans: list[tuple[int, Repeats]]) -> pl.DataFra
 
 
 def _seconds(times: pl.Series) -> pl.Expr:
-    """'1,310.25' has a thousands mark and '0,25' a decimal comma."""
+    # '1,310.25' has a thousands mark and '0,25' a decimal comma.
     numbers = times.cast(pl.Float64, strict=False)
     all_are_plain = numbers.null_count() == times.null_count()
     if all_are_plain:

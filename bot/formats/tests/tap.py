@@ -144,7 +144,7 @@ class _Parser:
         return self._open[-1]
 
     def _close_within(self, indent: int) -> None:
-        """Subtests that no line of their own has claimed are kept under their title."""
+        """Ends deeper subtests. Those that no line has claimed stay under their title."""
         while self._open[-1].indent > indent:
             inner = self._open.pop()
             if not self._is_claimed(inner):
@@ -219,7 +219,7 @@ def _add_all(
     tests: FileTests,
     results: FileResults,
 ) -> None:
-    """A test with subtests stands for itself only where it failed and none of them did."""
+    # A test with subtests stands for itself only where it failed and none of them did.
     if not results.gaps and (problem := _plan_problem(stream)):
         results.gap(f"line {stream.line}: {problem}")
     for point in _without_times(stream.points):
@@ -246,7 +246,7 @@ def _plan_problem(stream: _Stream) -> str | None:
 
 
 def _without_times(points: list[_Point]) -> Iterator[_Point]:
-    """`bats --timing` ends every description with one."""
+    # `bats --timing` ends every description with one.
     is_timed = all(_BATS_TIME.search(point.description) for point in points[:-1] or points)
     for point in points:
         if is_timed and (time := _BATS_TIME.search(point.description)):
@@ -275,7 +275,10 @@ def _add(point: _Point, classname: str, name: str, excused: bool, tests: FileTes
 
 
 def _fields(yaml: list[str]) -> dict[str, str]:
-    """The first value of each key, at any depth. Too few tools write valid YAML to parse it."""
+    """Gives the first value of each key, at any depth.
+
+    Too few tools write valid YAML to parse it.
+    """
     fields: dict[str, str] = {}
     for line, following in zip(yaml, [*yaml[1:], ""], strict=False):
         if (found := _KEY.match(line.strip())) and (value := found[2]):

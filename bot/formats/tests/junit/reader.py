@@ -90,7 +90,7 @@ def _by_suite(document: Document) -> Iterator[tuple[Attributes, range]]:
 
 
 def _complete(report: FileTests, document: Document, suite_names_classes: bool) -> None:
-    """Fill in what a case leaves to its suite, its attributes or its failure."""
+    """Fills in what a case leaves to its suite, its attributes or its failure."""
     cases = report.cases
     several_hosts = len({s.get("hostname") for s, span in _by_suite(document) if span}) > 1
     classes = cases.column("classname")
@@ -122,7 +122,7 @@ def _complete(report: FileTests, document: Document, suite_names_classes: bool) 
 
 
 def _tell_browsers_apart(cases: Cases) -> None:
-    """Playwright puts the browser in `hostname`. A machine's name, with digits, does not last."""
+    # Playwright puts the browser in `hostname`. A machine's name, with digits, does not last.
     classes, hosts = cases.column("classname"), cases.column("hostname")
     seen_on = defaultdict(set)
     for classname, name, host in zip(classes, cases.column("name"), hosts, strict=True):
@@ -199,7 +199,7 @@ def _outcome_of(cases: Cases, position: int, children: list[Child]) -> Outcome:
 
 
 def _outcome_by_attribute(values: Iterable[str | None]) -> Outcome | None:
-    """GoogleTest and CTest give some results with no child element, in `status` or `result`."""
+    # GoogleTest and CTest give some results with no child element, in `status` or `result`.
     for value in values:
         if value and (status := _BY_ATTRIBUTE.get(value.lower())):
             return Outcome(status, message=value)
@@ -207,7 +207,7 @@ def _outcome_by_attribute(values: Iterable[str | None]) -> Outcome | None:
 
 
 def _allows_failure(skip: Attributes) -> bool:
-    """Catch2 and Node write a skip beside the failure."""
+    # Catch2 and Node write a skip beside the failure.
     return "!mayfail" in skip.get("message", "") or skip.get("type") == "todo"
 
 

@@ -53,7 +53,10 @@ def repeats_of(framework: str | None) -> Repeats:
 
 
 def fail_what_ctest_could_not_run(tests: FileTests) -> None:
-    """CTest writes them as skips, and lists them as failed. A real skip names its property."""
+    """Fails the tests that CTest writes as skips but lists as failed.
+
+    A real skip names its property.
+    """
     for index, outcome in tests.outcomes.items():
         reason = outcome.message or ""
         is_chosen = reason.startswith(("SKIP_", "Disabled", "notrun")) or not reason
@@ -62,7 +65,7 @@ def fail_what_ctest_could_not_run(tests: FileTests) -> None:
 
 
 def describe_ctest_failures(tests: FileTests, outputs: dict[int, list[str]]) -> None:
-    """CTest says only how a test ended. Its error is at the end of what it printed."""
+    """Gives each failure the end of what it printed, since CTest says only how it ended."""
     for index, parts in outputs.items():
         output, outcome = clipped("".join(parts).strip()), tests.outcomes.get(index)
         if outcome is None or outcome.text or not output:
@@ -76,7 +79,10 @@ def describe_ctest_failures(tests: FileTests, outputs: dict[int, list[str]]) -> 
 
 
 def mark_pytest_reruns(tests: FileTests, counted: float) -> None:
-    """pytest-rerunfailures writes a failed try as a bare pass, which the counter leaves out."""
+    """Marks tests that pytest-rerunfailures tried again.
+
+    It writes a failed try as a bare pass, which the counter leaves out.
+    """
     if not 0 < counted < len(tests.cases):
         return
     starts, bare = set(tests.suite_starts), set[tuple[str | None, ...]]()
