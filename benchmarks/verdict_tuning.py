@@ -16,10 +16,9 @@ import numpy as np
 from benchmarks.verdict_figures import load, narrowed, stacked
 from bot.compare.benchmarks.noise import Flags, Floats
 from bot.compare.benchmarks.noise.arrays import Counts, present
-from bot.compare.benchmarks.noise.attempts import decide
 from bot.compare.benchmarks.noise.bars import Bars, Confirmation, learn_bars
-from bot.compare.benchmarks.noise.verdict import WINDOW, least_height
-from bot.compare.benchmarks.threshold import MOST_ATTEMPTS
+from bot.compare.benchmarks.noise.verdict import WINDOW, decide, least_height
+from bot.compare.benchmarks.outcomes import MOST_ATTEMPTS
 
 GRID = (1, 2, 3), (1.5, 2, 2.5), (0.25, 0.375, 0.5, 0.625, 0.75), (10, 20, 30)
 CANDIDATES = [Confirmation(*each) for each in product(*GRID)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
-from bot.compare.benchmarks.versions import compare_platform_versions
+from bot.compare.benchmarks.rows import compare_platform_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.compare.jobs import blamed_jobs, breakdowns, judge_jobs
 from bot.compare.lost_history import loss_notes

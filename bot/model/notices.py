@@ -92,3 +92,9 @@ class Note:
 
     file: str | None
     message: str
+
+
+def and_more(count: int, noun: str = "") -> str:
+    """Gives the words that end a list which leaves out so many, if it leaves out any."""
+    what = f" {noun}{'' if count == 1 else 's'}" if noun else ""
+    return f" and {count:,} more{what}" if count > 0 else ""

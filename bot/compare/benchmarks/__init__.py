@@ -2,6 +2,6 @@
 
 from bot.compare.benchmarks.commits import compare_benchmarks
 from bot.compare.benchmarks.platforms import compare_platforms
-from bot.compare.benchmarks.versions import compare_versions
+from bot.compare.benchmarks.rows import compare_versions
 
 __all__ = ["compare_benchmarks", "compare_platforms", "compare_versions"]

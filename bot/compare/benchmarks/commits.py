@@ -1,15 +1,21 @@
 """A commit's benchmarks against its baseline: complete, then correct, then fast."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from bot.compare.benchmarks import hardware
-from bot.compare.benchmarks.doubts import changed_units, unknown_directions
-from bot.compare.benchmarks.outcomes import Speeds, change_of, judge_failure, status_outcome
-from bot.compare.benchmarks.reference import against_yardsticks, with_reference
-from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, value_in
-from bot.compare.benchmarks.threshold import by_threshold
+from bot.compare.benchmarks.outcomes import (
+    Speeds,
+    by_threshold,
+    change_of,
+    judge_failure,
+    plain_outcome,
+    status_outcome,
+)
+from bot.compare.benchmarks.platforms import against_references, with_reference
+from bot.compare.benchmarks.rows import Rows, by_series, fails, other_hardware, paired, value_in
 from bot.compare.lost_history import without_unproven
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import BenchmarkComparison, Change, Measurement, Pair
@@ -17,7 +23,13 @@ from bot.model.findings import UNSURE
 from bot.model.history import NO_HISTORY, History
 from bot.model.masking import shortened
 from bot.model.notices import Gap, Note, Scope, is_hidden
+from bot.model.results import on_platform
+from bot.model.units import Better
 from bot.results.completeness.benchmarks import shortfalls
+
+_WAYS: tuple[Better, ...] = ("lower", "higher")
+_NO_NAME = ("", "value", "size")
+_MOST_NAMED = 10
 
 
 def compare_benchmarks(
@@ -32,10 +44,10 @@ def compare_benchmarks(
     earlier_attempts: Sequence[Sequence[Measurement]] = (),
     partial: bool = False,
 ) -> BenchmarkComparison:
-    """`baselined` names the platforms that have a baseline; None is all of them.
+    """Compares benchmarks with their baseline.
 
-    `earlier_attempts` are other runs of the head commit, oldest first. A `partial` run leaves
-    whole groups or platforms out on purpose.
+    `baselined` names the platforms that have one, and None is all. `earlier_attempts` are the head
+    commit's other runs, oldest first. A `partial` run leaves groups or platforms out on purpose.
     """
     head_rows = by_series(head, suite.better)
     base_rows = by_series(row for row in base if baselined is None or row.platform in baselined)
@@ -78,14 +90,14 @@ def compare_benchmarks(
 
     return BenchmarkComparison(
         changes=tuple(_explained(changes, base, head)),
-        gaps=(*gaps, *unknown_directions(changes, suite.threshold), *changed_units(changes)),
+        gaps=(*gaps, *_unknown_directions(changes, suite.threshold), *_changed_units(changes)),
         notes=(*_hardware_notes(pairs), *_reference_notes(suite.reference, [*head, *base])),
         unexcused=tuple(unexcused),
         without_baseline=len({pair.series[:5] for pair in no_baseline}),
         threshold=suite.threshold,
         history_runs=speeds.history_runs,
         whole_suite=speeds.whole_suite and _still_whole(speeds.changes, changes),
-        against=against_yardsticks(head_rows, suite.reference) if suite.reference else {},
+        against=against_references(head_rows, suite.reference) if suite.reference else {},
     )
 
 
@@ -111,13 +123,13 @@ def _speeds(
 
 
 def _still_whole(judged: Sequence[Change], final: Sequence[Change]) -> bool:
-    """Not if the hardware or the reference variant explained most of the slowed rows away."""
+    """Tells whether the suite still slowed once hardware and the reference variant are weighed."""
     before, after = (sum(c.outcome == "regressed" for c in cs) for cs in (judged, final))
     return after > 1 and after * 3 >= before
 
 
 def _earlier_values(pair: Pair, attempts: Sequence[Rows]) -> list[float | None]:
-    """One for each attempt, or None where it says nothing new about this benchmark.
+    """Gives each attempt's value, or None where it says nothing new about this benchmark.
 
     Re-running some jobs carries the others' results over, and a copy confirms nothing.
     """
@@ -127,7 +139,7 @@ def _earlier_values(pair: Pair, attempts: Sequence[Rows]) -> list[float | None]:
         row = attempt.get(pair.series)
         value = value_in(pair.head.unit, row)
         copied = not pair.head.exact and value in (pair.head.value, *values)
-        elsewhere = row is not None and hardware.differs(row.hardware, pair.head.hardware)
+        elsewhere = row is not None and other_hardware(row.hardware, pair.head.hardware)
         values.append(None if copied or elsewhere else value)
     return values
 
@@ -136,7 +148,7 @@ def _hardware_notes(pairs: Sequence[Pair]) -> list[Note]:
     moves = dict.fromkeys(
         (pair.series.platform, pair.base.hardware, pair.head.hardware)
         for pair in pairs
-        if pair.base and pair.head and hardware.differs(pair.base.hardware, pair.head.hardware)
+        if pair.base and pair.head and other_hardware(pair.base.hardware, pair.head.hardware)
     )
     return [
         Note(
@@ -149,7 +161,7 @@ def _hardware_notes(pairs: Sequence[Pair]) -> list[Note]:
 
 
 def _reference_notes(reference: str | None, rows: Sequence[Measurement]) -> list[Note]:
-    """`reference` may name a platform instead, or one word of it."""
+    """Gives a note if `reference` names no variant, no platform and no word of one."""
     variants = {row.variant for row in rows} - {""}
     if not reference or len(variants) < 2 or reference in variants:
         return []
@@ -176,3 +188,54 @@ def _explained(
         else change
         for change in changes
     ]
+
+
+def _unknown_directions(changes: Sequence[Change], threshold: float | None) -> list[Gap]:
+    """Gives a gap for each move that would fail the check if it were the wrong way."""
+    moved: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in changes:
+        if change.better is None and not change.yardstick and _is_large(change, threshold):
+            moved[change.name if change.metric in _NO_NAME else change.metric].append(change)
+    gaps = []
+    for key, own in list(moved.items())[:_MOST_NAMED]:
+        first = own[0]
+        more = f", and {len(own) - 1:,} more like it moved" if len(own) > 1 else ""
+        # Braces would capture.
+        glob = re.sub("[{}`]", "?", key)
+        line = f"better: {{{json.dumps(glob, ensure_ascii=False)}: higher}}"
+        message = (
+            f"{_named(first)} went from {first.base:.4g} to {first.head:.4g}{more}. Its file does "
+            f"not say which way is better: put `{line}`, or `lower`, in this suite's config"
+        )
+        gaps.append(Gap(None, message, first.platform, first.group, about=f"direction of {key}"))
+    return gaps
+
+
+def _changed_units(changes: Sequence[Change]) -> list[Gap]:
+    """Gives a gap for each changed unit, which would read as one metric gone and another new."""
+    by_benchmark: defaultdict[tuple[str, ...], list[Change]] = defaultdict(list)
+    for change in changes:
+        by_benchmark[change.benchmark].append(change)
+    gaps = []
+    for own in by_benchmark.values():
+        by_outcome = {change.outcome: change for change in own}
+        old, new = by_outcome.get("removed"), by_outcome.get("added")
+        if len(own) == 2 and old and new and old.unit != new.unit and new.status == "ok":
+            message = (
+                f"{_named(new)} was in {old.unit or 'no unit'!r} and is now in "
+                f"{new.unit or 'no unit'!r}, which does not convert, so it was not compared"
+            )
+            gaps.append(Gap(None, message, new.platform, new.group, about=f"unit of {new.name}"))
+    return gaps[:_MOST_NAMED]
+
+
+def _is_large(change: Change, threshold: float | None) -> bool:
+    base, head = change.base, change.head
+    if change.outcome != "changed" or base is None or head is None:
+        return False
+    return any(plain_outcome(base, head, way, threshold, False) == "regressed" for way in _WAYS)
+
+
+def _named(change: Change) -> str:
+    words = " ".join(filter(None, (change.name, change.case, change.variant)))
+    return shortened(words, 200) + on_platform(change.platform)

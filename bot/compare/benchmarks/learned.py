@@ -7,10 +7,9 @@ import numpy as np
 
 from bot.compare.benchmarks.matrix import as_costs, value_matrix
 from bot.compare.benchmarks.noise import Flags, Floats, Judgement, judge
-from bot.compare.benchmarks.noise.attempts import is_whole_suite
-from bot.compare.benchmarks.outcomes import Speeds
+from bot.compare.benchmarks.noise.verdict import is_whole_suite
+from bot.compare.benchmarks.outcomes import MOST_ATTEMPTS, Speeds, plain_outcome
 from bot.compare.benchmarks.rows import Rows, relative_change
-from bot.compare.benchmarks.threshold import MOST_ATTEMPTS, plain_outcome
 from bot.model.benchmarks import Change, Outcome, Series
 from bot.model.history import History
 
@@ -83,7 +82,7 @@ def _with_slowed_platforms(
     series: Sequence[Series],
     threshold: float | None,
 ) -> Judgement:
-    """One platform of several can slow as a whole while the suite's median does not move."""
+    """Adds the platforms that slowed as a whole while the suite's median did not move."""
     platforms = np.array([s.platform for s in series])
     names = set(platforms.tolist())
     for name in names if len(names) > 1 and not judgement.whole_suite else ():
@@ -146,6 +145,6 @@ def _finite(number: float) -> float | None:
 
 
 def _flickers(values: Floats) -> bool:
-    """A count that has left zero before and come back, as amortised allocations do."""
+    """Tells whether a count has left zero before and come back, as amortised allocations do."""
     known = values[np.isfinite(values)]
     return bool(((known[:-1] == 0) & (known[1:] != 0)).any())

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from bot.compare.benchmarks import hardware
 from bot.compare.benchmarks.imported import successors
 from bot.compare.benchmarks.noise import Floats
-from bot.compare.benchmarks.rows import Rows, by_series
+from bot.compare.benchmarks.rows import Rows, by_series, other_hardware
 from bot.model.benchmarks import Measurement, Series
 from bot.model.history import History
 from bot.model.units import Better, convert
@@ -27,7 +26,7 @@ def value_matrix(history: History, today: Rows, wanted: Sequence[Series]) -> Flo
     for series, unit, machine in keys:
         series = renamed.get((series, unit), series)
         row = today[series] if series in column_of else None
-        usable = row and not hardware.differs(machine, row.hardware)
+        usable = row and not other_hardware(machine, row.hardware)
         columns.append(column_of.get(series))
         scales.append(convert(1.0, unit, row.unit) if row and usable else None)
 

@@ -1,15 +1,29 @@
-"""From a pair of rows to a Change. Correctness comes before speed."""
+"""What became of one benchmark: whether it works, and then how its two values compare."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from statistics import quantiles
 from typing import NamedTuple
 
-from bot.compare.benchmarks import hardware
-from bot.compare.benchmarks.rows import fails, relative_change, value_in
-from bot.compare.benchmarks.threshold import plain_outcome
+from bot.compare.benchmarks.rows import fails, other_hardware, relative_change, value_in
 from bot.compare.blame import Failure, OnBase, blame
-from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Series
+from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Reason, Series
 from bot.model.findings import FAILS, NOTE, REASONS, UNSURE, Effect
+from bot.model.units import Better, convert
 from bot.triage.errors import error_lines, fault_in
+
+# With no threshold of the user's, this much is worth a second look but not a red check.
+DEFAULT_THRESHOLD = 0.05
+# Double the time, or half the rate.
+_BEYOND_DOUBT = {"lower": 1.0, "higher": 0.5}
+# By this many attempts on one commit, a suspect is confirmed or cleared.
+MOST_ATTEMPTS = 3
+# Fewer repeats say nothing about spread.
+_FEWEST_SAMPLES = 3
+# So that 1.05 against 1.00 counts as 5%, whichever way the division rounds.
+_ROUNDING = 1e-9
+
+Verdict = tuple[Outcome, Reason | None]
 
 
 class Speeds(NamedTuple):
@@ -61,7 +75,7 @@ def _is_rewritten(pair: Pair) -> bool:
 
 
 def change_of(pair: Pair, outcome: Outcome, reason: str | None = None) -> Change:
-    """Only a row that worked has a value here, so a wrong answer is never a speed-up."""
+    """Gives a pair's change. Only a row that worked has a value, so a wrong answer is no gain."""
     series, base, head = pair
     rows = [row for row in (head, base) if row]
     unit = next((row for row in rows if row.status == "ok"), rows[0]).unit
@@ -83,12 +97,12 @@ def change_of(pair: Pair, outcome: Outcome, reason: str | None = None) -> Change
         command=rows[0].command or rows[-1].command,
         detail=detail,
         reason=reason,
-        other_hardware=hardware.differs(rows[0].hardware, rows[-1].hardware),
+        other_hardware=other_hardware(rows[0].hardware, rows[-1].hardware),
     )
 
 
 def side_by_side(series: Series, reference: Measurement | None, row: Measurement | None) -> Change:
-    """Two implementations of one problem. Being the slower of them is no finding."""
+    """Compares two implementations of one problem. Being the slower of them is no finding."""
     pair = Pair(series, reference, row)
     if reference is None or row is None:
         return change_of(pair, "added" if row else "removed")
@@ -98,3 +112,68 @@ def side_by_side(series: Series, reference: Measurement | None, row: Measurement
             return change_of(pair, "still_failing")
         return change_of(pair, "unchanged" if reference.status == row.status != "ok" else "changed")
     return change_of(pair, plain_outcome(before, after, None, None, row.exact))
+
+
+def by_threshold(pair: Pair, earlier: Sequence[float], threshold: float | None) -> Verdict:
+    """Gives the verdict where there is no history. `earlier` is earlier attempts' values."""
+    _, base, head = pair
+    assert base and head
+    before, after = value_in(head.unit, base), head.value
+    assert before is not None and after is not None
+    better = head.better or base.better
+    outcome = plain_outcome(before, after, better, threshold, head.exact)
+    if outcome == "unchanged":
+        return outcome, None
+    if not head.exact and _within_spread(base, head):
+        doubled = plain_outcome(before, after, better, None, False) == "regressed"
+        if not doubled or len(earlier) + 1 < MOST_ATTEMPTS:
+            return "suspect" if doubled else "unchanged", "within_spread"
+    if outcome not in ("regressed", "suspect") or not earlier:
+        return outcome, None
+    return _by_attempts(
+        [plain_outcome(before, value, better, threshold, head.exact) for value in (*earlier, after)]
+    )
+
+
+def _by_attempts(outcomes: Sequence[Outcome]) -> Verdict:
+    """Gives the verdict on several attempts, of which the last was worse."""
+    mostly_regressed = 2 * outcomes.count("regressed") > len(outcomes)
+    if mostly_regressed or set(outcomes) <= {"regressed", "suspect"}:
+        return "regressed", "confirmed"
+    in_doubt = outcomes[-1] == "regressed" and len(outcomes) < MOST_ATTEMPTS
+    return "suspect" if in_doubt else "unchanged", "not_repeated"
+
+
+def plain_outcome(
+    base: float, head: float, better: Better | None, threshold: float | None, exact: bool
+) -> Outcome:
+    if base == head:
+        return "unchanged"
+    worse = head > base if better == "lower" else head < base
+    if base == 0:
+        if exact and better:
+            return "regressed" if worse else "improved"
+        return "changed"
+    size = abs((head - base) / base) + _ROUNDING
+    if size < (DEFAULT_THRESHOLD if threshold is None else threshold):
+        return "unchanged"
+    # A time of zero is a broken timer more often than a triumph.
+    if better is None or (head == 0 and not worse and not exact):
+        return "changed"
+    if not worse:
+        return "improved"
+    return "regressed" if threshold is not None or size >= _BEYOND_DOUBT[better] else "suspect"
+
+
+def _within_spread(base: Measurement, head: Measurement) -> bool:
+    """Tells whether the middle halves of the two sides' samples overlap.
+
+    Not their ranges, which one outlier stretches, and not a significance test, which thousands of
+    rounds in one process would pass for any difference.
+    """
+    if min(len(base.samples), len(head.samples)) < _FEWEST_SAMPLES:
+        return False
+    scale = 1.0 if base.unit == head.unit else convert(1.0, base.unit, head.unit) or 1.0
+    base_low, _, base_high = quantiles(base.samples, method="inclusive")
+    head_low, _, head_high = quantiles(head.samples, method="inclusive")
+    return head_low <= base_high * scale and base_low * scale <= head_high

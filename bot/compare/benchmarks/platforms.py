@@ -1,12 +1,18 @@
-"""Each platform's benchmarks beside the reference platform's."""
+"""Benchmarks side by side within one commit: platforms, and variants beside the `reference`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bot.compare.benchmarks.outcomes import side_by_side
 from bot.compare.benchmarks.rows import Rows, by_series
 from bot.model.benchmarks import Change, Measurement, PlatformComparison, Series
 from bot.model.units import convert
+
+# The reference "slowed just as much" if it accounts for this share of a slowdown, in log terms.
+# Both are noisy, so asking for all of it would miss half of the true cases.
+_JUST_AS_MUCH = 0.75
 
 
 def compare_platforms(measurements: Sequence[Measurement], reference: str) -> PlatformComparison:
@@ -42,7 +48,7 @@ def _beside(platform: str, ours: Rows, theirs: Rows) -> Iterator[Change]:
 
 
 def _same_problem(row: Measurement, candidates: list[Measurement]) -> Series | None:
-    """Tools name their metrics differently, so any with a unit of the same kind will do."""
+    """Gives the best match. Tools name metrics differently, so any with a like unit will do."""
     comparable = [
         other
         for other in candidates
@@ -55,3 +61,53 @@ def _same_problem(row: Measurement, candidates: list[Measurement]) -> Series | N
         return other.variant == row.variant, other.metric == row.metric, other.status == "ok"
 
     return max(comparable, key=likeness).series if comparable else None
+
+
+def with_reference(changes: Sequence[Change], head: Rows, reference: str) -> list[Change]:
+    """Lowers to `suspect` a reference variant's slowdown, and one that the reference shares."""
+    # Where nothing else was measured beside it, the reference is the thing under test.
+    references = {s._replace(variant=reference) for s in head if s.variant != reference}
+    tools = _other_tools(head, reference)
+    ratios = {c.series: c.cost_ratio for c in changes if c.variant == reference}
+    result = []
+    for change in changes:
+        slower = change.outcome in ("regressed", "suspect")
+        if change.series in references or change.variant in tools:
+            change = replace(change, yardstick=True)
+            if slower:
+                change = replace(change, outcome="suspect", reason="is_reference")
+        elif slower and change.variant != reference:
+            own, theirs = change.cost_ratio, ratios.get(change.series._replace(variant=reference))
+            if own and theirs and theirs > 1 and math.log(theirs) >= _JUST_AS_MUCH * math.log(own):
+                change = replace(change, outcome="suspect", reason="reference_slowed")
+        result.append(change)
+    return result
+
+
+def against_references(head: Rows, reference: str) -> dict[str, tuple[Change, ...]]:
+    """Gives for each reference variant those under test beside it, where both worked."""
+    tools = _other_tools(head, reference)
+    by_problem = {(row.variant, row.platform, row.problem): row for row in head.values()}
+    found: defaultdict[str, list[Change]] = defaultdict(list)
+    for series, row in head.items():
+        if series.variant == reference or series.variant in tools:
+            continue
+        for variant in (reference, *tools):
+            theirs = head.get(series._replace(variant=variant))
+            if row.problem and not theirs:
+                theirs = by_problem.get((variant, row.platform, row.problem))
+            if theirs and (change := side_by_side(series, theirs, row)).change is not None:
+                found[variant].append(change)
+    return {variant: tuple(changes) for variant, changes in found.items()}
+
+
+def _other_tools(head: Rows, reference: str) -> list[str]:
+    """Gives the variants that solve the reference's problems under other names, like hipBLASLt.
+
+    They are reference variants too, provided that something else is left to be under test.
+    """
+    measured = [row for row in head.values() if row.variant == reference and row.problem]
+    problems, names = {row.problem for row in measured}, {row.name for row in measured}
+    solving = [row for row in head.values() if row.problem in problems]
+    beside = {row.variant for row in solving if row.name in names}
+    return sorted({row.variant for row in solving} - beside) if len(beside) > 1 else []

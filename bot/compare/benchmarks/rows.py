@@ -1,17 +1,25 @@
-"""One row per series, and each head row paired with its baseline."""
+"""What two runs are compared by: a row for each series, their hardware and their packages."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from statistics import median
 
-from bot.model.benchmarks import Measurement, Pair, Series
+from bot.model.benchmarks import Measurement, Pair, Series, VersionChange
 from bot.model.globs import matches
 from bot.model.units import Better, convert
 
 Rows = dict[Series, Measurement]
 _WORST_FIRST = ("wrong", "failed", "ok", "untimed")
+# What varies between drivers, or between readings, on one model.
+_DECORATION = re.compile(
+    r"\((?:r|tm)\)|:(?:sramecc|xnack)[+-]|@ ?[\d.]+ ?[gm]hz|\b(?:cpu|processor|\d+-core)\b|[\W_]"
+)
+# The compilers and runtimes under test: the likeliest cause of a change, so they come first.
+_FIRST = ("iree", "torch", "rocm", "triton")
 
 
 def fails(row: Measurement | None) -> bool:
@@ -19,7 +27,7 @@ def fails(row: Measurement | None) -> bool:
 
 
 def value_in(unit: str, row: Measurement | None) -> float | None:
-    """None unless the row worked and its value can be put in that unit."""
+    """Gives a row's value in this unit, or None if it did not work or does not convert."""
     if row is None or row.status != "ok" or row.value is None:
         return None
     value = row.value if row.unit == unit else convert(row.value, row.unit, unit)
@@ -40,7 +48,7 @@ def _configured(better: Mapping[str, Better], metric: str, name: str) -> Better 
 
 
 def by_series(measurements: Iterable[Measurement], better: Mapping[str, Better] = {}) -> Rows:
-    """The rows that can get a verdict, with `better` for those whose files give no direction."""
+    """Gives the rows that can get a verdict. `better` is for those with no direction."""
     found: defaultdict[Series, list[Measurement]] = defaultdict(list)
     for row in measurements:
         if row.context:
@@ -52,7 +60,7 @@ def by_series(measurements: Iterable[Measurement], better: Mapping[str, Better] 
 
 
 def _merged(repeats: list[Measurement]) -> Measurement:
-    """A benchmark that ran twice in one run: a failure wins, and values become samples."""
+    """Makes one row of a benchmark that ran twice. A failure wins, and values become samples."""
     first = min(repeats, key=lambda row: _WORST_FIRST.index(row.status))
     values = [value for row in repeats if (value := value_in(first.unit, row)) is not None]
     if first.status != "ok" or not values:
@@ -61,7 +69,7 @@ def _merged(repeats: list[Measurement]) -> Measurement:
 
 
 def paired(base: Rows, head: Rows) -> list[Pair]:
-    """Rows pair by series. A failure also stands for the rows that it kept from being written.
+    """Pairs rows by series. A failure also stands for the rows that it kept from being written.
 
     A benchmark that crashes reports no metrics, and often no variant or case either.
     """
@@ -78,7 +86,7 @@ def paired(base: Rows, head: Rows) -> list[Pair]:
 
 
 def _stand_ins(rows: Rows, other: Rows) -> Rows:
-    """For each of `rows` that the other side lacks, the failure there that accounts for it."""
+    """Gives for each row that the other side lacks the failure there that accounts for it."""
     failures: defaultdict[tuple[str, ...], list[Measurement]] = defaultdict(list)
     for series, row in other.items():
         if fails(row):
@@ -96,3 +104,41 @@ def _stand_ins(rows: Rows, other: Rows) -> Rows:
         if failure := next(candidates, None):
             found[series] = failure
     return found
+
+
+@lru_cache(maxsize=256)
+def _model(hardware: str) -> str:
+    return _DECORATION.sub("", hardware.lower())
+
+
+def other_hardware(one: str, other: str) -> bool:
+    """Tells whether two names are of different machines. One that is not named may be any."""
+    return bool(one and other) and one != other and _model(one) != _model(other)
+
+
+def compare_versions(base: Mapping[str, str], head: Mapping[str, str]) -> list[VersionChange]:
+    """Gives the packages that differ. A run that listed none says nothing about them."""
+    if not base or not head:
+        return []
+    differing = (name for name in {*base, *head} if base.get(name) != head.get(name))
+    return [VersionChange(n, base.get(n), head.get(n)) for n in sorted(differing, key=_rank)]
+
+
+def compare_platform_versions(
+    base: Mapping[str, Mapping[str, str]],
+    head: Mapping[str, Mapping[str, str]],
+    only: Collection[str] | None = None,
+) -> list[VersionChange]:
+    """Gives the packages that differ, comparing each platform with itself."""
+    platforms = [p for p in sorted(base.keys() & head.keys()) if only is None or p in only]
+    changed = {platform: compare_versions(base[platform], head[platform]) for platform in platforms}
+    found = dict.fromkeys(
+        change if all(change in own for own in changed.values()) else replace(change, platform=name)
+        for name, changes in changed.items()
+        for change in changes
+    )
+    return sorted(found, key=lambda change: _rank(change.package))
+
+
+def _rank(package: str) -> tuple[int, str]:
+    return next((i for i, word in enumerate(_FIRST) if word in package), len(_FIRST)), package

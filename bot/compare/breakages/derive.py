@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bot.compare.benchmarks.versions import compare_platform_versions
+from bot.compare.benchmarks.rows import compare_platform_versions
 from bot.compare.breakages.disagreements import disagreements
 from bot.compare.breakages.slowdowns import slowdown_breakages
 from bot.compare.breakages.streaks import Statuses, Streaks, words_of

@@ -1,23 +1,33 @@
 """Tests against their baseline."""
 
+from collections import defaultdict
 from collections.abc import Collection
 
 import polars as pl
 
 from bot.compare.evidence import SuiteEvidence
-from bot.compare.join import joined
+from bot.compare.join import joined, paired
 from bot.compare.tests.failures import judge_failures
 from bot.compare.tests.lost import executed, lost_files, lost_tests, moved_away
-from bot.compare.tests.moves import with_moves_paired
-from bot.compare.tests.sources import source, within
-from bot.compare.tests.stops import head_stops, stands_for_a_file, unreached_on_base
+from bot.compare.tests.stops import head_stops, source, stands_for_a_file, unreached_on_base, within
 from bot.model.notices import Gap
 from bot.model.quarantine import Quarantine
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, KEY, STATUS, TESTS, absence, failing, in_place, where_both
+from bot.model.tests import (
+    ABSENT,
+    IDENTITY,
+    KEY,
+    STATUS,
+    TESTS,
+    absence,
+    failing,
+    in_place,
+    where_both,
+)
 from bot.model.volatile import stable
 from bot.results.completeness.origins import unread_in_baseline
+from bot.triage.errors import error_lines, same_error
 
 _HEAD, _BASE, _PLATFORM = pl.col("status"), pl.col("base_status"), pl.col("platform")
 _UNKNOWN = pl.lit("unknown", STATUS)
@@ -36,7 +46,7 @@ _CHANGES = {
 def compare_tests(
     head: Results, evidence: SuiteEvidence, without_baseline: Collection[str], reference: str | None
 ) -> tuple[TestComparison, list[Gap]]:
-    """With the gaps that only this comparison shows."""
+    """Compares the tests with their baseline, and gives the gaps that only this shows."""
     rows = _both_sides(head, evidence, without_baseline)
     suite, gaps = evidence.config, []
     if not evidence.partial:
@@ -101,7 +111,7 @@ def _both_sides(
         (head.gaps, base_gaps),
         (_PLATFORM, _PLATFORM),
     )
-    rows = with_moves_paired(_with_namesakes_failing(rows))
+    rows = _with_moves_paired(_with_same_names_failing(rows))
     rows = rows.with_columns(executed=executed(rows), base_executed=executed(rows, "base_"))
     rows = rows.with_columns(touched=_touched(rows, evidence.changed_files or ()))
     unreached = unreached_on_base(rows, base.last_failures, evidence.config.selects_tests)
@@ -116,19 +126,19 @@ def _both_sides(
     )
 
 
-def _with_namesakes_failing(rows: pl.DataFrame) -> pl.DataFrame:
-    """A name that the base has as often, with no failure to retry, is several tests."""
+def _with_same_names_failing(rows: pl.DataFrame) -> pl.DataFrame:
+    """Fails a seeming retry whose name the base has as often, since that is several tests."""
     retried = pl.col("flaky") & pl.any_horizontal(pl.col("message", "text").is_not_null())
     base_failed = pl.any_horizontal(pl.col("base_message", "base_text").is_not_null())
-    namesakes = retried & (pl.col("repeats") == pl.col("base_repeats")) & ~base_failed
+    same_name = retried & (pl.col("repeats") == pl.col("base_repeats")) & ~base_failed
     return rows.with_columns(
-        status=pl.when(namesakes).then(pl.lit("failed", STATUS)).otherwise(_HEAD),
-        flaky=pl.when(namesakes).then(False).otherwise("flaky"),
+        status=pl.when(same_name).then(pl.lit("failed", STATUS)).otherwise(_HEAD),
+        flaky=pl.when(same_name).then(False).otherwise("flaky"),
     )
 
 
 def _touched(rows: pl.DataFrame, changed_files: Collection[str]) -> pl.Series:
-    """Whether the change edited or deleted a test's own file. It matters only where they differ."""
+    """Tells, for the tests whose status differs, whether the change touched their own file."""
     touched = pl.repeat(False, rows.height, eager=True)
     if not changed_files:
         return touched
@@ -141,3 +151,36 @@ def _touched(rows: pl.DataFrame, changed_files: Collection[str]) -> pl.Series:
 def _hidden_by(gaps: Collection[Gap], rows: pl.DataFrame) -> pl.DataFrame:
     hidden = (_HEAD == "missed") & ~pl.col("touched")
     return rows.with_columns(status=pl.when(hidden).then(absence(gaps, _PLATFORM)).otherwise(_HEAD))
+
+
+def _with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
+    """Pairs each failure that vanished with a new one of its name and error, marked `moved`."""
+    # A bare port or seed cannot be told from a parameter, but here the error vouches for it.
+    name = stable("name").str.replace_all(r"\d{4,}", "#")
+    numbered = rows.with_row_index()
+    gone = numbered.filter(pl.col("status") == "missed", failing("base_status"))
+    new = numbered.filter(pl.col("base_status").is_in(ABSENT), failing())
+    # A package that used to load is broken anew, even if another that did not load is mended.
+    place = ["platform", "group", "class"]
+    unloaded = new.filter(stands_for_a_file())
+    loaded = rows.filter(
+        pl.col("base_status") == "passed", pl.col("class").is_in(unloaded["class"].implode())
+    )
+    new = new.join(unloaded.join(loaded, place, "semi"), "index", "anti", maintain_order="left")
+    vanished = defaultdict(list)
+    for index, *test, message, text in gone.select(
+        "index", "platform", name, "base_message", "base_text"
+    ).rows():
+        vanished[*test].append((index, error_lines(message, text)))
+    pairs = []
+    for index, *test, message, text in new.select(
+        "index", "platform", name, "message", "text"
+    ).rows():
+        candidates = vanished.get(tuple(test), [])
+        lines = error_lines(message, text) if candidates else ""
+        if old := next((each for each in candidates if same_error(lines, each[1])), None):
+            candidates.remove(old)
+            pairs.append((index, old[0]))
+    table = pl.DataFrame(pairs, {"left": pl.UInt32, "right": pl.UInt32}, orient="row")
+    rows = numbered.with_columns(moved=pl.col("index").is_in(table["left"].implode())).drop("index")
+    return paired(rows, table, "base_")

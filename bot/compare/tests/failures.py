@@ -84,7 +84,7 @@ def _list_of(reason: str, row: Row) -> TestChange:
 
 
 def _follow_subtests(rows: Sequence[Row], judged: list[Row]) -> None:
-    """Go fails a test for its subtest's failure. With no error of its own, it has their answer."""
+    """Gives a Go test that fails only through its subtests their answer."""
     below: dict[tuple[str, ...], list[Row]] = {}
     of_go = [index for index, row in enumerate(rows) if row["framework"] == "go"]
     for index in sorted(of_go, key=lambda index: -len(rows[index]["name"])):

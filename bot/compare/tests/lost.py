@@ -7,10 +7,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from bot.compare.tests.sources import source, within
-from bot.compare.tests.stops import stands_for_a_file
+from bot.compare.tests.stops import source, stands_for_a_file, within
 from bot.model.masking import shortened
-from bot.model.notices import Gap
+from bot.model.notices import Gap, and_more
 from bot.model.results import in_part, on_platform
 from bot.model.tests import RAN, distinct, in_place, where_both
 
@@ -28,7 +27,7 @@ _SKIPPED_MODULE = re.compile(r"""\(.*, \d+, ["']Skipped: (.*)["']\)""", re.DOTAL
 
 
 def executed(rows: pl.DataFrame, prefix: str = "") -> pl.Series:
-    """Of the rows whose status is in `RAN`, those that stand for a test that was really called."""
+    """Tells which rows stand for a test that was really called."""
     status = pl.col(f"{prefix}status")
     said = pl.col(f"{prefix}message").fill_null("").str.contains("[NOTRUN]", literal=True)
     left_out = pl.when(status == "xfailed").then(said).otherwise(stands_for_a_file(prefix))
@@ -37,7 +36,7 @@ def executed(rows: pl.DataFrame, prefix: str = "") -> pl.Series:
 
 
 def lost_tests(rows: pl.DataFrame, max_lost: float | None) -> Iterator[Gap]:
-    """A gap for each platform and group that lost too many tests. Renaming tests loses none."""
+    """Yields a gap for each platform and group that lost too many tests. Renaming loses none."""
     is_lost, gained = _LOST, (_NEWLY_RUN & ~pl.col("touched")).sum()
     fewest, share = _FEWEST_LOST, _MOST_LOST
     advice = "If this suite selects its tests for each change, set max_lost: 100%"
@@ -70,13 +69,13 @@ def lost_tests(rows: pl.DataFrame, max_lost: float | None) -> Iterator[Gap]:
 
 
 def moved_away(rows: pl.DataFrame) -> pl.Expr:
-    """Whether a test is gone, and one of its name has appeared in another file or class."""
+    """Tells whether a test is gone, and one of its name has appeared in another file or class."""
     appeared = rows["name"].filter(rows["base_status"] == "missed")
     return (_STATUS == "missed") & pl.col("name").is_in(appeared.implode())
 
 
 def lost_files(rows: pl.DataFrame, changed_on_base: Collection[str]) -> Iterator[Gap]:
-    """A gap for each file that nobody touched, and of which a platform now runs no test."""
+    """Yields a gap for each file that nobody touched, and of which a platform now runs no test."""
     if not rows.select(_LOST.any()).item():
         return
     # A file is worked out for each class, and not for each test.
@@ -97,7 +96,10 @@ def lost_files(rows: pl.DataFrame, changed_on_base: Collection[str]) -> Iterator
 
 
 def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
-    """Also where the base was the same. A platform may well skip the few tests that it has."""
+    """Yields a gap for each platform that ran no test, even if the base was the same.
+
+    One platform among several may well skip the few tests that it has.
+    """
     worked = distinct(tests["platform"].filter(tests["status"] == "passed"))
     rest = tests.filter(~pl.col("platform").is_in(list(worked)))
     rest = rest.with_columns(executed=executed(rest))
@@ -114,8 +116,7 @@ def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
 def _most_in(files: pl.Series) -> str:
     counts = Counter(sorted(filter(None, files)))
     named = ", ".join(name[-60:] for name, _ in counts.most_common(_NAMED_FILES))
-    more = f" and {len(counts) - _NAMED_FILES:,} more" * (len(counts) > _NAMED_FILES)
-    return f", in {named}{more}" if counts else ""
+    return f", in {named}{and_more(len(counts) - _NAMED_FILES)}" if counts else ""
 
 
 def _commonest_skip(rows: pl.DataFrame) -> str:

@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Row
 
-from bot.compare.benchmarks.hardware import differs
 from bot.compare.benchmarks.matrix import cost_matrix, value_matrix
 from bot.compare.benchmarks.noise import Floats, shifts
-from bot.compare.benchmarks.rows import Rows, by_series
+from bot.compare.benchmarks.rows import Rows, by_series, other_hardware
 from bot.model.benchmarks import Measurement, Series
 from bot.model.units import Better
 from handlers.dashboard.timeline import Timeline
@@ -107,5 +106,7 @@ def _zero_steps(values: Floats, latest: Rows) -> Iterator[Step]:
 def _elsewhere(points: pl.DataFrame, last: pl.DataFrame) -> pl.DataFrame:
     rows = points.join(last.select(*Series._fields, today="hardware"), Series._fields)
     pairs = rows.select("hardware", "today").unique()
-    other = pairs.filter(pl.Series([differs(*pair) for pair in pairs.rows()], dtype=pl.Boolean))
+    other = pairs.filter(
+        pl.Series([other_hardware(*pair) for pair in pairs.rows()], dtype=pl.Boolean)
+    )
     return rows.join(other, pairs.columns, "semi")

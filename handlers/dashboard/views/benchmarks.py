@@ -9,7 +9,7 @@ from sqlalchemy import Row
 
 from bot.compare.benchmarks.matrix import as_costs
 from bot.compare.benchmarks.noise import MIN_RUNS, noise_band
-from bot.compare.benchmarks.versions import compare_versions
+from bot.compare.benchmarks.rows import compare_versions
 from bot.model.benchmarks import Change, Series
 from bot.model.masking import is_meant
 from bot.model.tasks import parse_subject

@@ -2,7 +2,7 @@
 
 from bot.compare.benchmarks.noise.arrays import Flags, Floats
 from bot.compare.benchmarks.noise.bars import MIN_RUNS
-from bot.compare.benchmarks.noise.level import noise_band
+from bot.compare.benchmarks.noise.profile import noise_band
 from bot.compare.benchmarks.noise.replay import Backtest, Rates, backtest
 from bot.compare.benchmarks.noise.steps import shifts
 from bot.compare.benchmarks.noise.verdict import Judgement, judge

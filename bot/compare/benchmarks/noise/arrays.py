@@ -10,13 +10,13 @@ Counts = NDArray[np.intp]
 
 
 def log_costs(costs: Floats) -> Floats:
-    """Logarithms, so that a difference is a ratio. What is not a positive number is missing."""
+    """Gives logarithms, so that a difference is a ratio. What is not positive is missing."""
     costs = np.asarray(costs, dtype=np.float64)
     return np.log(np.where(np.isfinite(costs) & (costs > 0), costs, np.nan))
 
 
 def relative(log_change: Floats) -> Floats:
-    """From a difference of logarithms to a share: 0.25 is 25% more. Absurd ones are infinite."""
+    """Turns a difference of logarithms into a share: 0.25 is 25% more. Absurd ones are infinite."""
     with np.errstate(over="ignore"):
         return np.expm1(log_change)
 
@@ -26,7 +26,7 @@ def present(block: Floats) -> Counts:
 
 
 def quantile(block: Floats, q: float) -> Floats:
-    """Per column, skipping NaN: np.nanquantile without its warnings, and many times faster."""
+    """Gives what np.nanquantile does for each column, many times faster and with no warnings."""
     if not len(block):
         return np.full(block.shape[1:], np.nan)
     ordered = np.sort(block, axis=0)
@@ -41,18 +41,18 @@ def median(block: Floats) -> Floats:
 
 
 def trailing(block: Floats, size: int) -> Floats:
-    """size × runs × series: each run with the runs before it, NaN before the first."""
+    """Gives size × runs × series: each run with the runs before it, and NaN before the first."""
     padded = np.concatenate([np.full((size - 1, block.shape[1]), np.nan), block])
     return np.moveaxis(sliding_window_view(padded, size, axis=0), -1, 0)
 
 
 def highest(block: Floats) -> Floats:
-    """Per column, skipping NaN."""
+    """Gives each column's highest value, skipping NaN."""
     return np.asarray(np.fmax.reduce(block, axis=0, initial=np.nan))
 
 
 def packing(block: Floats) -> Counts:
-    """The row order that closes each column's holes, so that its values end in the last row."""
+    """Gives the row order that closes each column's holes, so that its values end last."""
     return np.argsort(~np.isnan(block), axis=0, kind="stable")
 
 

@@ -29,13 +29,13 @@ class Confirmation:
 
 
 def _over_spikes(profile: Profile, noises: float, surprises: float) -> Floats:
-    """For one attempt or two, since a spike may last for two runs."""
+    """Gives the bar for one attempt or two, since a spike may last for two runs."""
     reach = np.maximum(_landed(profile), profile.ceiling)
     return np.asarray(reach + _margin(profile, noises, surprises))
 
 
 def _over_second_level(profile: Profile, rule: Confirmation) -> Floats:
-    """For three attempts. A lone spike does not come three times running.
+    """Gives the bar for three attempts. A lone spike does not come three times running.
 
     A height that the series has risen to twice lately is a second level, and that does.
     """
@@ -47,7 +47,7 @@ def _over_second_level(profile: Profile, rule: Confirmation) -> Floats:
 
 
 def _landed(profile: Profile) -> Floats:
-    """A high baseline run may be the first of a new level, with noise still to come on top."""
+    """Allows for a high baseline run being the first of a new level, with noise on top."""
     base = np.maximum(profile.own_recent[-1], 0)
     return np.asarray(base + np.minimum(base / 2, NOISES_ON_NEW_LEVEL * profile.own_noise))
 
@@ -70,7 +70,7 @@ class Bars:
     confirmation: Confirmation = Confirmation()
 
     def heights(self, changes: Floats) -> Floats:
-        """3 × attempts × series: the bars for one, two and three attempts, above the level."""
+        """Gives the bars above the level for one, two and three attempts, by attempt and series."""
         bars = self._own[:, None] + self.series.drift(changes)
         if self.suite:
             filled = _carried_over(changes)
@@ -102,12 +102,12 @@ def learn_bars(logs: Floats) -> Bars:
 
 
 def _typical(changes: Floats) -> Floats:
-    """Runs × 1: the median change, where the run measured enough series."""
+    """Gives each run's median change, where it measured enough series."""
     return np.where(present(changes.T) >= MIN_SUITE, median(changes.T), np.nan)[:, None]
 
 
 def _carried_over(attempts: Floats) -> Floats:
-    """The whole suite as it stood after each attempt, since one job's median is not the suite's."""
+    """Gives the whole suite after each attempt, since one job's median is not the suite's."""
     filled = attempts.copy()
     for row in range(1, len(filled)):
         filled[row] = np.where(np.isnan(filled[row]), filled[row - 1], filled[row])

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bot.compare.benchmarks.noise.arrays import Flags, Floats, log_costs, median, present
-from bot.compare.benchmarks.noise.attempts import Decision, decide
 from bot.compare.benchmarks.noise.bars import MIN_RUNS, Bars, learn_bars
-from bot.compare.benchmarks.noise.verdict import WINDOW, least_height
-from bot.compare.benchmarks.threshold import MOST_ATTEMPTS
+from bot.compare.benchmarks.noise.verdict import WINDOW, Decision, decide, least_height
+from bot.compare.benchmarks.outcomes import MOST_ATTEMPTS
 
 SLOWDOWNS = (5, 10, 25, 50)  # percent
 SUITE_SLOWDOWN = 25
@@ -61,7 +60,7 @@ class _Trial:
 
 
 def backtest(costs: Floats, *, min_effect: float | None = None) -> Backtest:
-    """Judge evenly spaced runs of `costs` by the runs before them, untouched and slowed."""
+    """Judges evenly spaced runs of `costs` by the runs before them, untouched and slowed."""
     logs = log_costs(costs)
     logs = logs[present(logs.T) > 0]
     if len(logs) < MIN_BACKTEST_RUNS:
@@ -97,7 +96,7 @@ def _rates(trials: list[_Trial]) -> Rates:
 def _replay(
     logs: Floats, run: int, least: float, rng: np.random.Generator
 ) -> tuple[_Trial, _Trial | None] | None:
-    """With one attempt, and with up to three if enough runs follow."""
+    """Plays a trial with one attempt, and with up to three if enough runs follow."""
     before, head, after = logs[:run][-WINDOW:], logs[run], logs[run + 1 :][:NOISE_RUNS]
     usable = ~np.isnan(head) & (present(before) >= MIN_RUNS) & (present(after) >= RUNS_AFTER)
     before, head, after = before[:, usable], head[None, usable], after[:, usable]
@@ -144,7 +143,7 @@ def _settle(bars: Bars, heads: Floats, least: float) -> tuple[Decision, int]:
 
 
 def _really_shifted(before: Floats, after: Floats) -> Flags:
-    """Series whose level changed at the trial. Its own value is not read: a spike is no excuse."""
+    """Tells which levels changed at the trial. Its own value is left out, as it may be a spike."""
     steps = [np.diff(side, axis=0) for side in (before[-NOISE_RUNS:], after)]
     error = MEDIAN_STEP_TO_ERROR * median(np.abs(np.concatenate(steps)))
     shifted = np.zeros(before.shape[1], dtype=bool)

@@ -45,7 +45,7 @@ class Rise:
 
 
 def rises(logs: Floats, threshold: float | None = None) -> list[Rise]:
-    """`logs` has no holes. `threshold` is the smallest rise to report, as a log."""
+    """Gives the rises in `logs`, which has no holes, from a `threshold` that is a logarithm too."""
     if len(logs) < 2:
         return []
     jitter = jitter_at(logs[:, None], np.arange(len(logs)), np.zeros(len(logs), dtype=np.intp))
@@ -55,7 +55,7 @@ def rises(logs: Floats, threshold: float | None = None) -> list[Rise]:
 
 
 def _steps(logs: Floats, jitter: Floats, least: Floats, threshold: float | None) -> list[Rise]:
-    """A jump is confirmed by the next value. A smaller step shows once five have kept it."""
+    """Finds the steps. The next value confirms a jump, and five values a smaller step."""
     bar = _jump_bar(logs, jitter, threshold)
     jumped = logs > bar
     kept = np.zeros_like(jumped)
@@ -82,7 +82,7 @@ def _steps(logs: Floats, jitter: Floats, least: Floats, threshold: float | None)
 
 
 def _jump_bar(logs: Floats, jitter: Floats, threshold: float | None) -> Floats:
-    """What each value must exceed, going by the values before it."""
+    """Gives what each value must exceed, going by the values before it."""
     values = np.arange(1, len(logs))
     margin = np.maximum(JUMP_JITTERS * jitter[:-1], MIN_JUMP * short_history_factor(values))
     # With too few values to know the noise, a verdict goes by the threshold or by a doubling.
@@ -92,7 +92,7 @@ def _jump_bar(logs: Floats, jitter: Floats, threshold: float | None) -> Floats:
 
 
 def _creep(logs: Floats, jitter: Floats, least: Floats, steps: list[Rise]) -> list[Rise]:
-    """A level above that of 30 or 100 values ago, by more than the steps between explain."""
+    """Finds a level above that of 30 or 100 values ago, by more than the steps between explain."""
     if len(logs) < CREEP_SPANS[0] + CREEP_SIDE:
         return []
     level = median(_latest(logs, CREEP_SIDE))
@@ -124,12 +124,12 @@ def _creep(logs: Floats, jitter: Floats, least: Floats, steps: list[Rise]) -> li
 
 
 def _back(logs: Floats, before: float, after: float, least: float) -> Flags:
-    """Nearer the old level than the new, and no step above it: a partial mend is not one."""
+    """Tells which values are back: nearer the old level than the new, and no step above it."""
     return logs <= before + min((after - before) / 2, least)
 
 
 def _first_return(back: Flags, start: int) -> int | None:
-    """One good value among bad ones is no mend, but the newest is taken at its word."""
+    """Finds where a rise ended. One good value among bad ones counts only if it is the newest."""
     return _first(back & np.append(back[1:], True), start)
 
 
@@ -139,5 +139,5 @@ def _first(flags: Flags, start: int) -> int | None:
 
 
 def _latest(values: Floats, size: int) -> Floats:
-    """size × values: each with those before it."""
+    """Gives size × values: each with those before it."""
     return trailing(values[:, None], size)[..., 0]

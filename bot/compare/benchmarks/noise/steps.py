@@ -36,7 +36,7 @@ class Shift:
 
 
 def shifts(costs: Floats) -> list[Shift]:
-    """Every lasting step in runs × series, by series and then by run."""
+    """Gives every lasting step in runs × series, by series and then by run."""
     logs = log_costs(costs)
     if len(logs) < MIN_AGREEING:
         return []
@@ -49,13 +49,13 @@ def shifts(costs: Floats) -> list[Shift]:
 
 
 def jitter_at(packed: Floats, rows: Counts, columns: Counts) -> Floats:
-    """At each of those places, the run-to-run change that most of the latest stayed within."""
+    """Gives at each place the run-to-run change that most of the latest stayed within."""
     moves = np.abs(np.diff(packed, axis=0, prepend=np.nan))
     return np.nan_to_num(quantile(trailing(moves, MEMORY)[:, rows, columns], JITTER_QUANTILE))
 
 
 def lasting_steps(packed: Floats, least: float) -> Floats:
-    """Row t is the step between values t and t + 1, or 0 where there is none over `least`."""
+    """Gives the step after each value, or 0 where there is none over `least`."""
     old, new = _sides(packed)
     old_level, new_level = median(old), median(new)
     step, halfway = new_level - old_level, (old_level + new_level) / 2
@@ -92,5 +92,5 @@ def without_plain_steps(packed: Floats) -> Floats:
 
 
 def _sides(packed: Floats) -> tuple[Floats, Floats]:
-    """The values before and after each boundary. Both windows end beside it."""
+    """Gives the values before and after each boundary. Both windows end beside it."""
     return trailing(packed, SIDE)[:, :-1], trailing(packed[::-1], SIDE)[:, ::-1][:, 1:]
