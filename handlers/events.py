@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from bot.gather.trust import BRANCH_EVENTS, JOB_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
 from bot.model.ci import SeenRun, run_stage
 from bot.model.tasks import Request, SubjectKey, Task, parse_subject
 from bot.render.checks import ROLL_UP
 from bot.tasks.commands.parse import find_command
-from bot.tasks.missed import run_receipt, run_tasks
 
 Payload = Mapping[str, Any]
 
@@ -28,12 +28,12 @@ _HEEDED = {
 
 
 def may_be_heeded(event: str, action: str | None) -> bool:
-    """As far as GitHub's list of deliveries tells, which has no payloads."""
+    """Tells whether it may lead to a task, as far as one can without its payload."""
     return event in ("workflow_run", "status") or action in _HEEDED.get(event, ())
 
 
 def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> list[Task]:
-    """Raises KeyError, TypeError, ValueError or AttributeError for a malformed payload."""
+    """Gives its tasks, or raises KeyError, TypeError, ValueError or AttributeError if malformed."""
     if "installation" not in payload:
         return []
     installation, action = id_of(payload["installation"]), payload.get("action")
@@ -72,9 +72,25 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
     return []
 
 
-def receipts_for(event: str, payload: Payload) -> list[str]:
-    """What the sweep need not ask for again."""
-    return [run_receipt(_sighting(payload))] if event == "workflow_run" else []
+def run_tasks(here: Task, run: SeenRun) -> list[Task]:
+    if run.event in STANDALONE_EVENTS:
+        look = here.then("run", run.run_id)
+    elif run.event in (*PULL_EVENTS, *BRANCH_EVENTS, *JOB_EVENTS):
+        look = here.then("commit", run.sha)
+    else:
+        return []
+    tasks = [replace(look, sighting=run)]
+    may_be_trusted = run.event not in (*PULL_EVENTS, *JOB_EVENTS)
+    return [here.then("history", run.run_id), *tasks] if run.ended and may_be_trusted else tasks
+
+
+def run_receipt(run: SeenRun) -> str:
+    return f"run:{run.run_id}:{run.attempt}:{'ended' if run.ended else 'going'}"
+
+
+def first_sent_receipt(guid: str) -> str:
+    """Gives the receipt that the sweep keeps before it asks for a redelivery."""
+    return f"first sent:{guid}"
 
 
 def _sighting(payload: Payload) -> SeenRun:
@@ -127,7 +143,7 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
     suite = "*" if suite == ROLL_UP else suite
     accept = f"accept {suite} with the check's button"
     button = payload["requested_action"]["identifier"] if action == "requested_action" else ""
-    # With no text, it only asks for another look.
+    # With no text, it only asks for another evaluation.
     text = {"rerun": "rerun", "accept": accept, "bisect": f"bisect {suite}"}.get(button, "")
     sender = payload["sender"]["login"]
     request = Request(text, sender, now, subject=str(look.subject), check_id=id_of(check))

@@ -1,19 +1,26 @@
-"""Each artifact is parsed once, and the parsed copy outlives GitHub's."""
+"""Each artifact and each failed job's log is read once, and our copy outlives GitHub's."""
 
 import logging
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from bot.model.ci import Artifact
+from pydantic import TypeAdapter
+from sqlalchemy import select
+
+from bot.model.ci import Artifact, Job, Run
+from bot.model.diagnosis import Diagnosis, JobReading, PytorchLog
 from bot.model.results import Contents
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
-from bot.store.database import Database
-from bot.store.tables import artifacts
+from bot.store.database import Database, where
+from bot.store.tables import artifacts, diagnoses
 
 log = logging.getLogger(__name__)
 
 # Retention goes by the day, so a use need not be written more often.
 _USE_PRECISION = timedelta(hours=12)
+_DIAGNOSIS = TypeAdapter(Diagnosis)
+_LOG: TypeAdapter[PytorchLog | None] = TypeAdapter(PytorchLog | None)
+_RECENT = timedelta(days=14)
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class ParsedArtifacts:
             return None
 
     def keys_of(self, artifact: Artifact) -> list[str]:
-        """Of every copy, the last used first."""
+        """Gives the key of every copy, the last used first."""
         rows = self.db.find(artifacts, repo_id=self.repo_id, artifact_id=artifact.id)
         return [row.reading for row in sorted(rows, key=lambda row: row.used_at, reverse=True)]
 
@@ -67,3 +74,57 @@ class ParsedArtifacts:
             Artifact(r.artifact_id, r.name, 0, r.created_at, in_bucket=r.in_bucket, unlisted=True)
             for r in rows.values()
         ]
+
+
+@dataclass(frozen=True)
+class Diagnoses:
+    db: Database
+    repo_id: int
+
+    def get(self, job: Job, rules: str | None = None) -> JobReading | None:
+        """Gives the job's reading by these rules, or without `rules` by any."""
+        row = self.db.one(diagnoses, repo_id=self.repo_id, job_id=job.id)
+        if row is None or rules not in (None, row.rules):
+            return None
+        return JobReading(
+            _DIAGNOSIS.validate_python(row.diagnosis), _LOG.validate_python(row.pytorch_log)
+        )
+
+    def put(self, run: Run, job: Job, rules: str, reading: JobReading, trusted: bool) -> None:
+        diagnosis = reading.diagnosis
+        self.db.put(
+            diagnoses,
+            repo_id=self.repo_id,
+            job_id=job.id,
+            rules=rules,
+            run_id=run.id,
+            workflow=run.workflow,
+            job=job.name,
+            runner=job.runner,
+            runner_label=job.runner_label,
+            url=job.url,
+            branch=run.branch if trusted else None,
+            created_at=run.created_at,
+            cause=diagnosis.cause,
+            category=diagnosis.category,
+            fingerprint=diagnosis.fingerprint,
+            diagnosis=_DIAGNOSIS.dump_python(diagnosis, mode="json"),
+            pytorch_log=_LOG.dump_python(reading.pytorch_log, mode="json"),
+        )
+
+    def jobs_that_failed_so(
+        self, fingerprint: str, branch: str, before: Run
+    ) -> list[tuple[int, str]]:
+        """Gives the run and name of this workflow's jobs in the branch's recent trusted runs."""
+        same = where(
+            diagnoses,
+            repo_id=self.repo_id,
+            fingerprint=fingerprint,
+            branch=branch,
+            workflow=before.workflow,
+        )
+        when = diagnoses.c.created_at
+        query = select(diagnoses.c.run_id, diagnoses.c.job).where(
+            *same, when < before.created_at, when > before.created_at - _RECENT
+        )
+        return [(row.run_id, row.job) for row in self.db.rows(query)]

@@ -10,9 +10,8 @@ from sqlalchemy import Row
 
 from bot.compare.parity.backlog import advanced, rewound, trimmed
 from bot.model.backlog import Backlog, Step
-from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
+from bot.store.blobs import DAMAGED, Blobs, NewerFormatError, ReportFiles
 from bot.store.database import Database
-from bot.store.report_files import ReportFiles
 from bot.store.tables import backlogs
 
 

@@ -18,6 +18,7 @@ from obstore.store import ObjectStore, from_url
 from pydantic import TypeAdapter
 
 from bot.model.notices import UserError
+from bot.model.report import Report
 from bot.model.stored import AnyFrame, collected
 
 # Raised only with a reader for the versions before it.
@@ -46,7 +47,7 @@ class NewerFormatError(UserError):
 
 
 def open_store(url: str) -> ObjectStore:
-    """An S3 URL may end in options, as in s3://bucket/prefix?region=us-east-1&skip_signature=true."""
+    """Opens it. An S3 URL may end in options, as in s3://bucket/prefix?region=us-east-1."""
     if url.startswith("file://"):
         return from_url(url, mkdir=True, automatic_cleanup=True)
     options: Any = dict(parse_qsl(urlsplit(url).query))
@@ -68,14 +69,14 @@ class Blobs:
         return f"{repo_id}/{kind}/{uuid.uuid4().hex}"
 
     def probe(self) -> None:
-        """Raises whatever a write raises."""
+        """Writes and deletes a file, and raises whatever that raises."""
         path = f"probe-{uuid.uuid4().hex}"
         # An empty file still fits on a full disk.
         obstore.put(self.store, path, PROBE)
         obstore.delete(self.store, path)
 
     def folders(self, repo_id: int) -> dict[str, datetime]:
-        """Each with the time of its newest file."""
+        """Gives the repository's folders, each with the time of its newest file."""
         found: dict[str, datetime] = {}
         for batch in obstore.list(self.store, str(repo_id)):
             for item in batch:
@@ -84,7 +85,7 @@ class Blobs:
         return found
 
     def put_frame(self, path: str, frame: AnyFrame) -> None:
-        """One that was loaded is copied, which is far cheaper than writing it again."""
+        """Stores a table. One that was loaded is copied, which is far cheaper than writing it."""
         with suppress(KeyError, FileNotFoundError):
             obstore.put(self.store, path, self.get(self._origins[id(frame)]))
             return
@@ -93,7 +94,7 @@ class Blobs:
         obstore.put(self.store, path, buffer.getvalue())
 
     def has_frame(self, path: str) -> bool:
-        """False too for one that is cut short."""
+        """Tells whether the table is there and not cut short."""
         try:
             size = obstore.head(self.store, path)["size"]
             start = size - len(_PARQUET_END)
@@ -103,7 +104,7 @@ class Blobs:
         return bytes(end) == _PARQUET_END
 
     def is_whole(self, folder: str) -> bool:
-        """Whether all that `save` wrote is there. An early document does not list its tables."""
+        """Tells whether all that `save` wrote is there. An early document lists no tables."""
         try:
             document = json.loads(self.get(f"{folder}/{_DOCUMENT}"))
         except (FileNotFoundError, ValueError):
@@ -114,7 +115,7 @@ class Blobs:
         return all(self.has_frame(f"{folder}/{name}") for name in names)
 
     def get(self, path: str) -> bytes:
-        """Raises FileNotFoundError."""
+        """Gives the file's bytes, or raises FileNotFoundError."""
         return bytes(obstore.get(self.store, path).bytes())
 
     def get_frame(self, path: str, kind: type[AnyFrame] = pl.DataFrame) -> AnyFrame:
@@ -127,14 +128,14 @@ class Blobs:
         return frame
 
     def scan(self, path: str, take: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame | None:
-        """What `take` makes of a table. None if its file is lost or cut short."""
+        """Gives what `take` makes of a table, or None if its file is lost or cut short."""
         try:
             return take(pl.scan_parquet(self.get(path))).collect()
         except (FileNotFoundError, pl.exceptions.PolarsError):
             return None
 
     def save(self, folder: str, value: object) -> None:
-        """As one JSON document, with a Parquet file beside it for each of its tables."""
+        """Stores it as one JSON document, with a Parquet file beside it for each table."""
         frames: dict[str, AnyFrame] = {}
 
         def name_frame(frame: AnyFrame) -> str:
@@ -154,7 +155,7 @@ class Blobs:
         kind: type[Value],
         frame: Callable[[str, type[AnyFrame]], AnyFrame] | None = None,
     ) -> Value:
-        """`frame` loads a table by its path, for a caller that needs only some."""
+        """Gives what was saved. `frame` loads a table, for a caller that needs only some."""
         load_frame = frame or self.get_frame
         document = json.loads(self.get(f"{folder}/{_DOCUMENT}"))
         if (version := document.get("version")) not in range(1, FORMAT_VERSION + 1):
@@ -173,3 +174,22 @@ class Blobs:
 
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+class ReportFiles:
+    """A stored report, for a reader that wants one of its tables or none."""
+
+    def __init__(self, blobs: Blobs, folder: str) -> None:
+        self._blobs = blobs
+        self._paths: dict[int, str] = {}
+        # Every table in it is empty, so its state and counts must not be asked for.
+        self.outline = blobs.load(folder, Report, self._placeholder)
+
+    def scan(self, table: AnyFrame) -> pl.LazyFrame:
+        """Gives the real rows of one of the outline's tables."""
+        return pl.scan_parquet(self._blobs.get(self._paths[id(table)]))
+
+    def _placeholder(self, path: str, kind: type[AnyFrame]) -> AnyFrame:
+        empty = kind()
+        self._paths[id(empty)] = path
+        return empty

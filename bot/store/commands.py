@@ -1,15 +1,20 @@
-"""What people asked for, and what came of it."""
+"""What people asked for, and what came of it: replies, acceptances and quarantines."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from pydantic import TypeAdapter
 from sqlalchemy import func, select
 
 from bot.model.findings import Acceptance
+from bot.model.quarantine import Quarantine
+from bot.model.stored import digest
 from bot.model.tasks import Request, SubjectKey
 from bot.store.database import Database, where
-from bot.store.tables import acceptances, commands
+from bot.store.tables import acceptances, commands, quarantines
+
+_QUARANTINE = TypeAdapter(Quarantine)
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Commands:
     repo_id: int
 
     def begin(self, command_id: str, request: Request) -> EarlierTry | None:
-        """None on the first try."""
+        """Notes the command, and gives the earlier try at it if there was one."""
         key = {"repo_id": self.repo_id, "id": command_id}
         if row := self.db.one(commands, **key):
             return EarlierTry(row.reply)
@@ -35,7 +40,7 @@ class Commands:
         self.db.change(commands, {"reply": reply}, repo_id=self.repo_id, id=command_id)
 
     def in_last_minute(self, request: Request) -> int:
-        """This person's commands, this one included."""
+        """Counts this person's commands, this one included."""
         when = commands.c.received_at
         query = select(func.count()).where(
             *where(commands, repo_id=self.repo_id, actor=request.actor),
@@ -77,10 +82,40 @@ class Commands:
         return found
 
     def accepted(self, subjects: Collection[SubjectKey], suite: str) -> list[Acceptance]:
-        """Oldest first."""
+        """Gives the suite's acceptances on these subjects, oldest first."""
         query = acceptances.select().filter_by(repo_id=self.repo_id, suite=suite)
         query = query.where(acceptances.c.subject.in_(subjects)).order_by(acceptances.c.accepted_at)
         return [
             Acceptance(row.who, row.reason, frozenset(row.concerns), row.slowdowns or {})
             for row in self.db.rows(query)
         ]
+
+
+@dataclass(frozen=True)
+class Quarantines:
+    db: Database
+    repo_id: int
+
+    def active(self, now: datetime) -> list[Quarantine]:
+        """Gives those in force, with those that end soonest first."""
+        query = (
+            quarantines.select().filter_by(repo_id=self.repo_id).where(quarantines.c.until > now)
+        )
+        rows = self.db.rows(query.order_by(quarantines.c.until, quarantines.c.test))
+        return [_QUARANTINE.validate_python(row.quarantine) for row in rows]
+
+    def put(self, quarantine: Quarantine) -> None:
+        """Stores it in place of an earlier one of the same test."""
+        stored = _QUARANTINE.dump_python(quarantine, mode="json")
+        self.db.put(
+            quarantines,
+            repo_id=self.repo_id,
+            test=digest(quarantine.test),
+            quarantine=stored,
+            until=quarantine.until,
+        )
+
+    def end(self, quarantine: Quarantine, now: datetime) -> None:
+        self.db.change(
+            quarantines, {"until": now}, repo_id=self.repo_id, test=digest(quarantine.test)
+        )

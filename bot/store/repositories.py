@@ -2,37 +2,75 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import func, literal
 
 from bot.config.load import ConfigError, load_config
+from bot.model.caching import cached_property
 from bot.model.ci import Repository
-from bot.store.artifacts import ParsedArtifacts
+from bot.store.artifacts import Diagnoses, ParsedArtifacts
 from bot.store.backlogs import Backlogs
 from bot.store.blobs import Blobs
 from bot.store.breakages import Breakages
-from bot.store.commands import Commands
-from bot.store.database import Database
-from bot.store.diagnoses import Diagnoses
+from bot.store.commands import Commands, Quarantines
+from bot.store.database import Database, where
 from bot.store.dispatches import Dispatches
 from bot.store.flakes import PullFlakes
 from bot.store.history import PastRuns
 from bot.store.messages import Messages
-from bot.store.quarantines import Quarantines
 from bot.store.reports import Reports
 from bot.store.reruns import Reruns
 from bot.store.seen import Seen
 from bot.store.spending import Spending
-from bot.store.tables import Moment, artifacts, repositories
-from bot.store.watched import Watched
+from bot.store.tables import Moment, artifacts, metadata, repositories, watched
+
+# A task that was running during a purge may store something afterwards.
+_SECOND_PURGE = timedelta(hours=1)
+# The row that waits for the second purge holds nothing but its ids.
+_BLANK = {"full_name": "", "url": "", "default_branch": "", "config": None, "known_since": None}
 
 
 @dataclass(frozen=True)
 class Installed:
     repo: Repository
     installation_id: int
+
+
+@dataclass(frozen=True)
+class Removed:
+    """It has left the App, and its data is hidden until it is purged."""
+
+    repo_id: int
+    installation_id: int
+    # Empty once it has been purged.
+    full_name: str
+    purge_at: datetime
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Which repository stood behind a watched name. A name can pass from one to another."""
+
+    db: Database
+    repo_id: int
+
+    def read(self, repo: Repository, now: datetime) -> None:
+        name = repo.full_name.lower()
+        self.db.put(watched, repo_id=self.repo_id, name=name, watched_id=repo.id, read_at=now)
+
+    def holders(self, name: str, since: datetime) -> list[int]:
+        """Gives the ids of those whose data from `since` on may be under this name."""
+        own = self._readings.get(name.lower(), [])
+        return [watched_id for at, watched_id in own if at >= min(since, own[-1][0])]
+
+    @cached_property
+    def _readings(self) -> dict[str, list[tuple[datetime, int]]]:
+        readings: dict[str, list[tuple[datetime, int]]] = {}
+        for row in sorted(self.db.find(watched, repo_id=self.repo_id), key=lambda r: r.read_at):
+            readings.setdefault(row.name, []).append((row.read_at, row.watched_id))
+        return readings
 
 
 class RepoStore:
@@ -97,7 +135,7 @@ class Store:
             self.db.put(repositories, repo_id=repo.id, **shown)
 
     def has_left(self, repo_id: int, installation_id: int) -> bool:
-        """Whether we have heard that the repository is no longer in this installation."""
+        """Tells whether we have heard that the repository is no longer in this installation."""
         row = self.db.one(repositories, repo_id=repo_id)
         return row is not None and bool(row.removed_at or row.installation_id != installation_id)
 
@@ -111,12 +149,12 @@ class Store:
         self.db.change(repositories, values, **which)
 
     def restore(self, installation_id: int) -> None:
-        """After a suspension."""
+        """Shows again what a suspension hid."""
         which = {"installation_id": installation_id, "purge_at": None}
         self.db.change(repositories, {"removed_at": None}, **which)
 
     def describe(self, repo: Repository, installation_id: int) -> None:
-        """Unlike `saw`, it never brings a removed repository back."""
+        """Notes its name and privacy. Unlike `saw`, it never brings a removed one back."""
         self.db.change(repositories, _described(repo, installation_id), repo_id=repo.id)
 
     def known_since(self, repo_id: int, now: datetime) -> datetime:
@@ -126,22 +164,19 @@ class Store:
         return (row and row.known_since) or now
 
     def kept(self) -> dict[int, int]:
-        """By repository, its installation, suspended or not."""
+        """Gives each repository's installation, suspended or not."""
         rows = self.db.find(repositories, purge_at=None)
         return {row.repo_id: row.installation_id for row in rows}
 
-    def installed(self) -> list[Installed]:
-        return self._installed()
-
     def named(self, full_name: str) -> Installed | None:
-        """The newest that we know by this name."""
+        """Gives the newest that we know by this name."""
         return max(self.all_named(full_name), key=lambda each: each.repo.id, default=None)
 
     def all_named(self, full_name: str) -> list[Installed]:
-        """Several, if one has given up the name and we have not heard."""
-        return self._installed(func.lower(repositories.c.full_name) == full_name.lower())
+        """Gives several if one has given up the name and we have not heard."""
+        return self.installed(func.lower(repositories.c.full_name) == full_name.lower())
 
-    def _installed(self, *conditions: Any) -> list[Installed]:
+    def installed(self, *conditions: Any) -> list[Installed]:
         query = repositories.select().where(repositories.c.removed_at.is_(None), *conditions)
         return [
             Installed(
@@ -160,3 +195,30 @@ def _described(repo: Repository, installation_id: int) -> dict[str, Any]:
         "private": repo.private,
         "url": repo.url,
     }
+
+
+def removed(store: Store) -> list[Removed]:
+    """Gives the removed repositories, with those that are due first at the front."""
+    c = repositories.c
+    query = repositories.select().where(c.purge_at.is_not(None)).order_by(c.purge_at, c.repo_id)
+    rows = store.db.rows(query)
+    return [Removed(r.repo_id, r.installation_id, r.full_name, r.purge_at) for r in rows]
+
+
+def purge(store: Store, repo: Removed, now: datetime) -> bool:
+    """Deletes the data and gives True, unless the repository has come back.
+
+    The rows go together and before the files, so a crash never leaves half a history.
+    """
+    still = *where(repositories, repo_id=repo.repo_id), repositories.c.purge_at.is_not(None)
+    blanking = repositories.update().where(*still).values(**_BLANK, purge_at=now + _SECOND_PURGE)
+    with store.db.transaction() as connection:
+        if not connection.execute(blanking).rowcount:
+            return False
+        for table in metadata.tables.values():
+            if "repo_id" in table.c and table is not repositories:
+                connection.execute(table.delete().where(*where(table, repo_id=repo.repo_id)))
+    store.blobs.delete(str(repo.repo_id))
+    if not repo.full_name:
+        store.db.execute(repositories.delete().where(*still))
+    return True

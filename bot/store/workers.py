@@ -1,5 +1,6 @@
-"""What processes tell each other: who is alive, whose turn a chore is, and figures to show."""
+"""What processes tell each other: who is alive, whose turn a chore is, who has signed out."""
 
+import hashlib
 from bisect import bisect_left
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -7,7 +8,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, Double, literal_column
 
 from bot.store.database import Database
-from bot.store.tables import budgets, task_times, ticks, workers
+from bot.store.tables import budgets, ended_sessions, task_times, ticks, workers
 
 # The upper ends of the buckets of task times. One more holds the rest.
 BUCKET_SECONDS = (0.1, 0.3, 1, 3, 10, 30, 100, 300)
@@ -65,3 +66,20 @@ class Workers:
         sqlite = "((julianday('now') - 2440587.5) * 86400)"
         postgres = "extract(epoch from clock_timestamp())"
         return literal_column(sqlite if self.db.is_sqlite else postgres, Double)
+
+
+@dataclass(frozen=True)
+class EndedSessions:
+    """Those whose people have signed out. A copy of the cookie would still decrypt."""
+
+    db: Database
+
+    def add(self, token: str, now: datetime) -> None:
+        self.db.add(ended_sessions, digest=_digest(token), ended_at=now)
+
+    def __contains__(self, token: str) -> bool:
+        return self.db.one(ended_sessions, digest=_digest(token)) is not None
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

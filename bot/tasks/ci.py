@@ -1,4 +1,4 @@
-"""The one path, taken inside a CI job: gather, evaluate and comment, with nothing recorded."""
+"""Reporting from inside a CI job, which has to wait by itself and has only a comment to write."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -34,17 +34,17 @@ class Outcome:
     left_out: list[Run]
 
 
-def look_from_job(
+def report_from_job(
     context: Context,
     run_id: int,
     pull: int | None,
     merge_sha: str,
     tell: Callable[[str], None],
 ) -> Outcome | None:
-    """Looks until nothing is awaited, or until `context.waits_until`. None if it is superseded."""
+    """Gives the report once nothing is awaited or time is up, or None if it is superseded."""
     pause, suites = _FIRST_PAUSE, own_suites(context)
     while True:
-        # A context keeps its lists, so each look has a new one.
+        # A context keeps its lists, so each evaluation has a new one.
         context = replace(context, now=datetime.now(UTC))
         run, reader = context.runs.get(run_id), RunReader(context)
         target = target_around(context, run, pull, merge_sha)
@@ -68,7 +68,7 @@ def look_from_job(
 
 
 def comment_from_job(context: Context, outcome: Outcome, url: str) -> list[str]:
-    """Returns why a pull request got no comment, where that is not the config's wish."""
+    """Comments, and gives why a pull request got none where the config asks for one."""
     report, config, reasons = outcome.report, context.live.config, []
     create = has_news(report) and wants_comment(config, report.state)
     for pull in outcome.target.pulls if config.comment != "never" else ():

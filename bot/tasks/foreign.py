@@ -17,7 +17,7 @@ from bot.model.stored import digest
 from bot.model.tasks import Task
 from bot.tasks.context import TaskContext
 from bot.tasks.history import remember
-from bot.tasks.issue import set_trouble
+from bot.tasks.notify import set_trouble
 from bot.tasks.subjects import update_report
 
 _WINDOW = timedelta(hours=72)
@@ -40,8 +40,8 @@ def poll(context: TaskContext, task: Task) -> list[Task]:
             tasks += set_trouble(context, task, name, str(reason))
             continue
         _note_first_poll(context, name, changed)
-        looks = [task.then("foreign", f"{name}:{sha}") for sha in changed]
-        tasks += [*set_trouble(context, task, name, _trouble_with(context, looks)), *looks]
+        reports = [task.then("foreign", f"{name}:{sha}") for sha in changed]
+        tasks += [*set_trouble(context, task, name, _trouble_with(context, reports)), *reports]
     return tasks
 
 
@@ -87,7 +87,7 @@ def their_context(context: TaskContext, suite: SuiteConfig) -> TaskContext:
 
 
 def _commits_with_news(theirs: TaskContext, name: str, suite: SuiteConfig) -> list[str]:
-    """Oldest first, so that each finds the ones before it in the history."""
+    """Gives them oldest first, so that each finds the ones before it in the history."""
     reader, values = RunReader(theirs), theirs.store.values
     runs = sorted(_recent_runs(theirs, suite), key=lambda run: run.created_at)
     if not runs:
@@ -106,7 +106,7 @@ def _commits_with_news(theirs: TaskContext, name: str, suite: SuiteConfig) -> li
 
 
 def _note_first_poll(context: TaskContext, name: str, changed: list[str]) -> None:
-    """What it finds happened before we came, and makes no news."""
+    """Notes the commits of the first poll, which came before us and make no news."""
     if changed:
         values = context.store.values
         for sha in () if values.at_first_poll(name).get() else changed:
@@ -114,16 +114,16 @@ def _note_first_poll(context: TaskContext, name: str, changed: list[str]) -> Non
         values.at_first_poll(name).set("yes", context.now)
 
 
-def _trouble_with(context: TaskContext, looks: list[Task]) -> str:
-    """The last report must not pass for the current one while a newer cannot be made."""
-    failing = context.inbox.failing(context.github.repo.id) if looks else set()
-    if any(look.subject in failing for look in looks):
+def _trouble_with(context: TaskContext, reports: list[Task]) -> str:
+    """Gives a warning while a newer report cannot be made, lest the last pass for current."""
+    failing = context.inbox.failing(context.github.repo.id) if reports else set()
+    if any(task.subject in failing for task in reports):
         return "newer runs could not be reported, and the bot's log says why"
     return ""
 
 
 def _stage(reader: RunReader, run: Run, suite: SuiteConfig) -> str:
-    """Empty until its test jobs have ended. It changes with a re-run, and with the config."""
+    """Gives "" until its test jobs end, then a text that changes with a re-run or the config."""
     if not reader.has_delivered(run, suite):
         return ""
     # Without the defaults, so that a release that adds a setting changes nothing.
@@ -153,7 +153,7 @@ def _recent_runs(theirs: TaskContext, suite: SuiteConfig) -> Iterator[Run]:
 
 
 def _workflows(theirs: TaskContext, suite: SuiteConfig) -> list[str | None]:
-    """File names. None stands for all of them at once."""
+    """Gives the workflows' file names. None stands for all of them at once."""
     globs = list(dict.fromkeys(map(file_name, suite.workflows())))
     named = [
         glob for glob in globs if glob.endswith((".yml", ".yaml")) and not set(glob) & set("*?")

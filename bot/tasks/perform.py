@@ -15,7 +15,7 @@ from bot.github.repository import RepoApi
 from bot.model.tasks import Kind, Task
 from bot.store.inbox import Inbox
 from bot.store.repositories import Store
-from bot.tasks import breakages, foreign, history, issue, notify, status, subjects
+from bot.tasks import breakages, foreign, history, notify, status, subjects
 from bot.tasks.commands.obey import obey, reply_on_giving_up
 from bot.tasks.context import TaskContext
 from bot.tasks.rebuild import rebuild, rebuilds
@@ -49,7 +49,7 @@ KINDS: dict[Kind, TaskKind] = {
     "breakages": TaskKind(breakages.look_at_breakages, priority=2, background=True),
     "culprit": TaskKind(notify.tell_culprit, priority=2, background=True),
     "notify": TaskKind(notify.post_messages, background=True),
-    "issue": TaskKind(issue.update_issue, priority=1, background=True),
+    "issue": TaskKind(notify.update_issue, priority=1, background=True),
     "poll": TaskKind(foreign.poll, priority=2, background=True),
     "foreign": TaskKind(foreign.update_foreign, background=True),
     "landed": TaskKind(history.queue_moved, background=True),

@@ -28,9 +28,9 @@ def publish_checks(
     wanted: Checks,
     on_top: bool,
 ) -> None:
-    """With `on_top`, another subject's newer check of the same name is not left to hide ours."""
+    """Makes these the subject's checks. With `on_top`, no other subject's may hide them."""
     checks = context.github.checks
-    existing = checks.of_app(sha, context.app_id or 0)
+    existing = our_checks(context, sha)
     ours = {check.name: check for check in existing if is_about(check, subject)}
     newest = {check.name: check for check in existing}
     for name in ours.keys() - {check.name for check, _ in wanted}:
@@ -92,15 +92,18 @@ def has_news(report: Report) -> bool:
 
 
 def is_ours(context: Context, comment: Comment) -> bool:
-    """Anyone can paste our marker, and a person can post through an App."""
+    """Tells whether we wrote it. Anyone can paste our marker, or post through an App."""
     same_app = None in (comment.app_id, context.app_id) or comment.app_id == context.app_id
     return comment.author == context.own_login and same_app
 
 
+def our_checks(context: Context, sha: str) -> list[Check]:
+    """Gives the App's checks on the commit, oldest first."""
+    return context.github.checks.of_app(sha, context.app_id or 0)
+
+
 def checks_about(context: Context, sha: str, subject: SubjectKey) -> list[Check]:
-    """Gives our checks on the subject, oldest first."""
-    ours = context.github.checks.of_app(sha, context.app_id or 0)
-    return [check for check in ours if is_about(check, subject)]
+    return [check for check in our_checks(context, sha) if is_about(check, subject)]
 
 
 def is_about(check: Check, subject: SubjectKey | str) -> bool:

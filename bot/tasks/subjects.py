@@ -6,7 +6,7 @@ from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
 from bot.tasks.context import TaskContext
 from bot.tasks.flakes import remember_flakes
-from bot.tasks.issue import track
+from bot.tasks.notify import track
 from bot.tasks.reports import Evaluation, report_on
 from bot.tasks.reruns import with_reruns
 from bot.tasks.status import (

@@ -1,4 +1,4 @@
-"""From a job to its report and exit status."""
+"""From a job to its exit status and its report, in each of the places where that shows."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -6,22 +6,39 @@ from datetime import timedelta
 from pathlib import Path
 
 from bot.config.schema import Config
-from bot.gather.context import LiveConfig
-from bot.github.errors import GitHubError
+from bot.gather.context import Context, LiveConfig
+from bot.github.errors import GitHubError, RefusedError
 from bot.github.from_job import ActionsFromInside, OwnJob, trusted_keys
+from bot.model.findings import FAILS, Verdict, verdict_of
 from bot.model.notices import UserError
+from bot.model.report import Report
+from bot.render.checks import annotations_of
+from bot.render.report import report_blocks
+from bot.render.writers.markdown import fitted
+from bot.render.writers.terminal import terminal
 from bot.store.copy_folder import CopyFolder
-from bot.tasks.ci import look_from_job, withdraw_comment
+from bot.tasks.ci import Outcome, comment_from_job, report_from_job, withdraw_comment
+from bot.tasks.publish import placed_annotations
 from handlers.ci import runner
 from handlers.ci.cache import key_to_save
-from handlers.ci.delivery import deliver, job_verdict
-from handlers.ci.variables import Job
+from handlers.ci.runner import Job
 from handlers.report_files import EXIT_STATUS, write_whole_report
 from handlers.storeless import storeless_context
 
+# A step's summary holds 1 MiB, and GitHub shows ten of its errors.
+_SUMMARY_ROWS, _SUMMARY_BYTES = 200, 950_000
+_MOST_ANNOTATIONS = 10
+_LOG_ROWS = 50
+# Their comments would be a person's, which a later job could not tell from a pasted one.
+_PERSONAL_TOKENS = ("ghp_", "gho_", "ghu_", "github_pat_")
+_READ_ONLY = (
+    "the token may not write to pull requests. Give the job `pull-requests: write`. "
+    "A fork's token never may, so comment on those from a `workflow_run` workflow"
+)
+
 
 def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float, past: int) -> int:
-    """Returns the exit status."""
+    """Makes and delivers the report, and gives the exit status."""
     github, env = job.open_repository(), job.env
     subject = github.actions.run(job.subject_id)
     own = OwnJob(job.run_id, env.get("GITHUB_JOB", ""), env.get("RUNNER_NAME", ""))
@@ -32,7 +49,7 @@ def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float,
         waits_until = context.now + timedelta(seconds=wait)
         context = replace(context, copies=copies, past_runs=past, waits_until=waits_until)
         merge_sha = env.get("GITHUB_SHA", "") if job.is_in_subject else ""
-        outcome = look_from_job(context, subject.id, job.pull, merge_sha, runner.log)
+        outcome = report_from_job(context, subject.id, job.pull, merge_sha, runner.log)
     except (GitHubError, UserError):
         with suppress(GitHubError):
             context = storeless_context(github, env, LiveConfig(Config()))
@@ -44,13 +61,13 @@ def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float,
         runner.annotate("warning", text)
         runner.set_outputs(env, {"verdict": "incomplete"})
         return EXIT_STATUS["incomplete"]
-    deliver(job, context, outcome)
+    _deliver(job, context, outcome)
     if out:
         write_whole_report(outcome.report, out)
     if key := key_to_save(job, github.repo, subject):
         copies.trim()
         runner.set_outputs(env, {"save-key": key})
-    verdict = job_verdict(outcome.report)
+    verdict = _verdict(outcome.report)
     if not (outcome.report.suites or outcome.report.not_run or outcome.report.concerns):
         raise UserError("nothing to compare: no artifact holds test or benchmark results")
     return EXIT_STATUS[verdict]
@@ -61,3 +78,67 @@ def _copies(folder: Path, trusted: bool) -> CopyFolder:
         return CopyFolder(folder, trusted)
     except OSError as error:
         raise UserError(f"{folder}: cannot write: {error.strerror or error}") from None
+
+
+def _verdict(report: Report) -> Verdict:
+    """Gives the verdict after waivers, since the job is the check. Silence fails it."""
+    is_silent = not (report.suites or report.not_run)
+    return verdict_of((finding.effect for finding in report.findings), is_silent)
+
+
+def _deliver(job: Job, context: Context, outcome: Outcome) -> None:
+    report = outcome.report
+    blocks = report_blocks(report, full=True)
+    runner.add_summary(job.env, fitted(blocks, _SUMMARY_ROWS, _SUMMARY_BYTES))
+    runner.set_outputs(job.env, _outputs(report))
+    runner.log(terminal(blocks, _LOG_ROWS))
+    for run in outcome.left_out:
+        runner.log(f"Not waiting for {run.workflow}, since it brings no results.")
+    _comment(job, context, outcome)
+    # Under `workflow_run` they would land on the default branch's commit.
+    if job.is_in_subject:
+        _annotate(context, report)
+
+
+def _outputs(report: Report) -> dict[str, str | int]:
+    suites = report.suites
+    slower = (change for suite in suites for change in suite.benchmarks.having("regressed"))
+    return {
+        "verdict": _verdict(report),
+        "new-failures": sum(suite.test_count("new_failures") for suite in suites),
+        "slower-benchmarks": len({change.benchmark for change in slower}),
+        "findings": len({f.key for f in report.findings if f.key and f.own_effect == FAILS}),
+        "gaps": len(report.all_gaps),
+        "failed-jobs": sum(not job.consequence for job in report.unexplained_jobs),
+    }
+
+
+def _comment(job: Job, context: Context, outcome: Outcome) -> None:
+    if outcome.target.pulls and job.token.startswith(_PERSONAL_TOKENS):
+        _not_posted(job, "GITHUB_TOKEN is a person's, and only a job's own token comments")
+        return
+    try:
+        for reason in comment_from_job(context, outcome, job.url):
+            runner.log(f"No comment was added: {reason}.")
+    except GitHubError as error:
+        lacks = isinstance(error, RefusedError) and error.is_about_permission
+        runner.log(str(error))
+        _not_posted(job, _READ_ONLY if lacks else "GitHub did not take it. The log says why")
+
+
+def _not_posted(job: Job, reason: str) -> None:
+    text = f"The comment could not be posted: {reason}."
+    runner.annotate("warning", text)
+    runner.add_summary(job.env, f"> {text}")
+
+
+def _annotate(context: Context, report: Report) -> None:
+    pending = [each for suite in report.suites for each in annotations_of(suite)]
+    level = "warning" if _verdict(report) == "clean" else "error"
+    try:
+        placed = placed_annotations(context, report.subject.sha, pending[:_MOST_ANNOTATIONS])
+    except GitHubError as error:
+        runner.annotate("warning", f"The failures could not be annotated: {error}")
+        return
+    for each in placed:
+        runner.annotate(level, each.message, file=each.path, line=each.line, title=each.title)

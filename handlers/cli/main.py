@@ -1,36 +1,40 @@
 """The `paritybot` command."""
 
 import atexit
+import ctypes
 import gc
-import importlib
 import io
 import sys
+from contextlib import suppress
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 from bot.model.notices import UserError
-from handlers.allocators import tune_allocators
+from handlers.settings import set_variable
 
-# Each is the `command` of the module of that name in this package.
-_MODULES = {
-    "backtest": "backtest",
-    "ci": "ci",
-    "compare": "compare",
-    "config": "config",
-    "demo": "demo",
-    "doctor": "doctor",
-    "import": "import_history",
-    "parity": "parity",
-    "purge": "purge",
-    "read": "read",
-    "report": "report",
-    "serve": "serve",
-    "setup": "setup",
-    "triage": "triage",
-    "upload": "upload",
-    "worker": "worker",
+# By command, where it is in this package. Only the one that runs is imported.
+_COMMANDS = {
+    "backtest": "backtest:command",
+    "ci": "report:ci",
+    "compare": "compare:command",
+    "config": "setup:config",
+    "demo": "demo:command",
+    "doctor": "setup:doctor",
+    "import": "import_history:command",
+    "parity": "parity:command",
+    "purge": "purge:command",
+    "read": "read:command",
+    "report": "report:report",
+    "serve": "server:serve",
+    "setup": "setup:setup",
+    "triage": "triage:command",
+    "upload": "upload:command",
+    "worker": "server:worker",
 }
+# From glibc's malloc.h.
+_MALLOPT = {"TRIM_THRESHOLD": -1, "MMAP_THRESHOLD": -3, "ARENA_MAX": -8}
 
 
 class Refusal(click.ClickException):
@@ -39,14 +43,12 @@ class Refusal(click.ClickException):
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = importlib.import_module(
-            f"handlers.cli.{_MODULES[cmd_name]}"
-        ).command
+        command: click.Command = resolve_name(f"handlers.cli.{_COMMANDS[cmd_name]}")
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -71,6 +73,33 @@ def main(ctx: click.Context) -> None:
     gc.set_threshold(200_000, 50, 100)
     # Frozen objects are spared the collections at exit.
     atexit.register(gc.freeze)
-    tune_allocators(gives_back=ctx.invoked_subcommand in ("serve", "worker"))
+    _tune_allocators(gives_back=ctx.invoked_subcommand in ("serve", "worker"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+
+
+def _tune_allocators(gives_back: bool) -> None:
+    """Has freed memory used again, which each thread would keep. It must precede polars' import.
+
+    A server `gives_back` at once, which costs a little time.
+    """
+    # Above the oversize threshold, a block would be given back at once whatever the decay.
+    decay = "dirty_decay_ms:20" if gives_back else "dirty_decay_ms:1000,oversize_threshold:0"
+    set_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0,{decay}")
+    if gives_back:
+        _set_malloc(ARENA_MAX=2, MMAP_THRESHOLD=1 << 20)
+        return
+    # The tables that readers send are large blocks, and fresh pages for each are slow.
+    kept = {"MMAP_THRESHOLD": 32 << 20, "TRIM_THRESHOLD": 32 << 20}
+    _set_malloc(**kept)
+    # For the readers themselves.
+    for name, value in kept.items():
+        set_variable(f"MALLOC_{name}_", str(value))
+
+
+def _set_malloc(**options: int) -> None:
+    if sys.platform == "linux":
+        # Only glibc is sure to have it.
+        with suppress(AttributeError):
+            for name, value in options.items():
+                ctypes.CDLL(None).mallopt(_MALLOPT[name], value)

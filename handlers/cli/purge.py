@@ -13,7 +13,7 @@ def command(repo: str | None, everything: bool) -> None:
 
     Without an option it only lists. A deletion cannot be undone.
     """
-    from bot.store.removals import purge, removed
+    from bot.store.repositories import purge, removed
     from handlers import settings
     from handlers.cli.stored import open_store
 

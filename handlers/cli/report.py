@@ -1,4 +1,7 @@
+"""The commands that report on GitHub's runs without a server: `report` and `ci`."""
+
 import re
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,15 +18,19 @@ _URL = re.compile(
     r"https?://[^/]+/(?P<repo>[\w.-]+/[\w.-]+)/(?:pull/(?P<pull>\d+)"
     r"|commits?/(?P<commit>[0-9a-fA-F]{7,40})|actions/runs/(?P<run>\d+))(?:[/?#].*)?"
 )
+_PERMISSIONS = (
+    "The job needs `actions: read`, `checks: read`, `contents: read`, `statuses: read` and "
+    "`pull-requests: write` under `permissions`"
+)
 
 
-@click.command("report")
+@click.command()
 @click.argument("url")
 @click.option("--full", is_flag=True, help="As the checks show it, not as the comment does.")
 @config_option
 @out_option
 @format_option
-def command(
+def report(
     url: str, full: bool, config_file: Path | None, out: Path | None, output_format: str
 ) -> None:
     """Print what the bot would post for a pull request, commit or run. Posts nothing.
@@ -73,3 +80,60 @@ def _target(context: "Context", found: re.Match[str]) -> "Target":
     if not (sha := next(context.github.code.first_parents(found["commit"]), None)):
         raise UserError(f"{found['repo']} has no commit {found['commit']}")
     return target_of(context, SubjectKey("commit", sha))
+
+
+@click.command()
+@out_option
+@click.option(
+    "--wait",
+    type=click.IntRange(0, 86_400),
+    default=600,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for results that other jobs or the base branch have yet to upload.",
+)
+@click.option(
+    "--history",
+    type=click.IntRange(0, 50),
+    default=30,
+    show_default=True,
+    metavar="RUNS",
+    help="How many earlier runs to learn noise and flakes from.",
+)
+@click.option(
+    "--cache",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for parsed artifacts, which actions/cache keeps.",
+)
+@click.option(
+    "--cache-key",
+    default="",
+    metavar="KEY",
+    help="The entry that was restored. Unless the default branch wrote it, it is thrown away.",
+)
+@click.option("--find-cache", is_flag=True, help="Only set the output `restore-key`.")
+def ci(
+    out: Path | None, wait: int, history: int, cache: Path | None, cache_key: str, find_cache: bool
+) -> None:
+    """Report from inside a GitHub Actions job, with no server.
+
+    Writes the step summary, outputs, annotations and the comment. Needs GITHUB_TOKEN.
+    """
+    from bot.github.errors import GitHubError, RefusedError
+    from handlers.ci.runner import inert, load_job
+
+    try:
+        job = load_job()
+        if find_cache:
+            from handlers.ci.cache import find
+
+            return find(job)
+
+        from handlers.ci import look
+
+        with tempfile.TemporaryDirectory(prefix="paritybot-") as scratch:
+            folder = cache or Path(scratch)
+            raise SystemExit(look.report(job, out, folder, cache_key, wait, history))
+    except (GitHubError, UserError) as error:
+        hidden = isinstance(error, RefusedError) and error.status in (403, 404)
+        raise UserError(inert(f"{error}. {_PERMISSIONS}" if hidden else str(error))) from None

@@ -1,3 +1,6 @@
+"""The commands for getting started: `setup`, `doctor` and `config`."""
+
+import json
 import re
 import sys
 from pathlib import Path
@@ -5,11 +8,12 @@ from pathlib import Path
 import click
 
 from bot.model.notices import UserError
+from handlers.cli.options import EXISTING_FILE, read_config
 
 _LONGEST_NAME = 34
 
 
-@click.command("setup")
+@click.command()
 @click.option("--public-url", metavar="URL", help="Where GitHub will reach `paritybot serve`.")
 @click.option("--org", help="The organisation that will own the App.  [default: you]")
 @click.option("--name", help="The App's name, which GitHub lets you change.")
@@ -33,7 +37,7 @@ _LONGEST_NAME = 34
 )
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 @click.option("--code", help="Finish a set-up whose browser could not come back.")
-def command(
+def setup(
     public_url: str | None,
     org: str | None,
     name: str | None,
@@ -83,3 +87,70 @@ def _ask_for_url() -> str:
     if not sys.stdin.isatty():
         raise UserError("give --public-url, the address at which GitHub will reach the server")
     return str(click.prompt("The address at which GitHub will reach the server")).strip()
+
+
+@click.command()
+@click.option(
+    "--repo",
+    metavar="OWNER/NAME",
+    help="Instead, print what the bot would find in that repository's latest runs. Writes nothing.",
+)
+def doctor(repo: str | None) -> None:
+    """Check the key, permissions, webhook, database and storage.
+
+    Exits with 1 if a check failed. Warnings alone leave it at 0.
+    """
+    if repo is not None:
+        return _survey(repo)
+
+    from bot.render.first_step import first_step_text
+    from handlers.settings import environment
+    from handlers.setup.doctor import examine
+    from handlers.setup.findings import shown
+
+    env, failed = environment(), False
+    for topic, finding in examine(env):
+        click.echo(shown(topic, finding, env))
+        failed |= finding.level == "FAILED"
+    if not failed:
+        click.echo(f"\nNo results yet? {first_step_text()}")
+    raise SystemExit(int(failed))
+
+
+def _survey(repo: str) -> None:
+    from bot.github.errors import GitHubError, NotFoundError
+    from bot.render.writers.plain import printable
+    from handlers.settings import environment
+    from handlers.setup.survey import open_repository, survey
+
+    if not re.fullmatch(r"[\w-]+/(?!\.+$)[\w.-]+", repo, re.ASCII):
+        raise UserError(f"--repo takes OWNER/NAME, not '{repo}'")
+    try:
+        for line in survey(*open_repository(environment(), repo)):
+            click.echo(printable(line.replace("\n", " ")))
+    except NotFoundError:
+        raise UserError(f"{repo} does not exist, or these credentials may not read it") from None
+    except GitHubError as error:
+        raise UserError(f"{repo}: {error}") from None
+
+
+@click.group()
+def config() -> None:
+    """Check a paritybot.yml, or print its JSON Schema."""
+
+
+@config.command()
+@click.argument("file", type=EXISTING_FILE)
+def check(file: Path) -> None:
+    """Validate a config."""
+    suites = read_config(file).all_suites()
+    click.echo(f"{file} is valid. Suites: {', '.join(suites)}")
+
+
+@config.command()
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from bot.config.schema import Config
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    click.echo(json.dumps(dialect | Config.model_json_schema(), indent=2))

@@ -13,7 +13,7 @@ from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable, Una
 from bot.github.users import SignIn, User
 from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
 from bot.store.blobs import NewerFormatError
-from bot.store.sessions import EndedSessions
+from bot.store.workers import EndedSessions
 from bot.tasks.perform import Services
 from handlers.dashboard import wording
 from handlers.dashboard.access import Access, BadTokenError

@@ -16,7 +16,7 @@ from werkzeug import Response
 
 from bot.github.errors import GitHubError, RefusedError
 from bot.github.users import SignIn, User
-from bot.store.sessions import EndedSessions
+from bot.store.workers import EndedSessions
 from handlers.dashboard.addresses import address
 from handlers.dashboard.limits import RequestLimit, with_timeout
 

@@ -13,7 +13,7 @@ from bot.config.schema import Config
 from bot.model.caching import cached_property
 from bot.model.limits import Limits
 from bot.model.tasks import SubjectKey
-from bot.store.report_files import ReportFiles
+from bot.store.blobs import ReportFiles
 from bot.store.reports import StoredReport
 from bot.store.repositories import Installed, RepoStore, Store
 from bot.store.trends import Trends, repository_in

@@ -1,10 +1,12 @@
 """`/healthz` and `/metrics`. Both read the database, so any web process answers for all workers."""
 
 import logging
+import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 
 from flask import Blueprint, Response
@@ -17,32 +19,82 @@ from sqlalchemy.exc import SQLAlchemyError
 from bot.store.database import Database
 from bot.store.repositories import Store
 from bot.store.tables import budgets, repositories, task_times
-from bot.store.workers import BUCKET_SECONDS, Workers
+from bot.store.workers import BUCKET_SECONDS, DISK_FULL, Workers
 from handlers import logs
 from handlers.queue import QUEUES, Queue, due_at
-from handlers.web.health import Health
 
 log = logging.getLogger(__name__)
 
+# GitHub gives a delivery 10 s.
+_PATIENCE_SECONDS = 5
+# Anyone may ask, so asking often must not mean writing often.
+_FRESH_SECONDS = 2
+# A worker repeats its complaint with each heartbeat.
+_COMPLAINT_LASTS = timedelta(seconds=6)
+
+
+class _Probe:
+    """A write, since only that shows a full disk or a lock. One that hangs holds no request up."""
+
+    def __init__(self, problem: str, attempt: Callable[[], None]) -> None:
+        self._problem, self._attempt = problem, attempt
+        self._lock, self._ended = threading.Lock(), threading.Event()
+        self._began, self._passed = -float("inf"), False
+        self._ended.set()
+
+    def start(self) -> None:
+        with self._lock:
+            if self._ended.is_set() and time.monotonic() > self._began + _FRESH_SECONDS:
+                self._ended.clear()
+                self._began = time.monotonic()
+                threading.Thread(target=self._run, name="probe", daemon=True).start()
+
+    def problem(self) -> str | None:
+        in_time = self._ended.wait(max(self._began + _PATIENCE_SECONDS - time.monotonic(), 0))
+        return None if in_time and self._passed else self._problem
+
+    def _run(self) -> None:
+        try:
+            self._attempt()
+            self._passed = True
+        # The S3 client panics on some addresses, and a panic is no Exception.
+        except BaseException as error:
+            log.warning("%s: %s", self._problem, logs.first_line(error))
+            self._passed = False
+        finally:
+            self._ended.set()
+
 
 def monitoring_routes(queue: Queue, store: Store, silence: float) -> Blueprint:
-    db, health = store.db, Health(store)
+    workers = Workers(store.db)
+    database = _Probe(
+        "the database cannot be written", lambda: workers.tick("health", datetime.now(UTC))
+    )
+    files = _Probe("the result store cannot be written", store.blobs.probe)
     routes, registry = Blueprint("monitoring", __name__), CollectorRegistry()
-    registry.register(_Figures(queue, db, silence))
+    registry.register(_Figures(queue, store.db, silence))
 
     def answer(problem: str | None) -> tuple[dict[str, object], int]:
         if problem:
             return {"status": problem}, 503
-        return {"status": "ok", "workers": len(Workers(db).members(silence))}, 200
+        return {"status": "ok", "workers": len(workers.members(silence))}, 200
+
+    def full_disk() -> str | None:
+        last = workers.last_tick(DISK_FULL)
+        is_full = last is not None and last > datetime.now(UTC) - _COMPLAINT_LASTS
+        return "a worker's disk cannot be written" if is_full else None
 
     @routes.get("/healthz")
     def healthz() -> tuple[dict[str, object], int]:
-        return answer(health.of_all())
+        files.start()
+        database.start()
+        return answer(database.problem() or files.problem() or full_disk())
 
     @routes.get("/healthz/webhook")
     def healthz_webhook() -> tuple[dict[str, object], int]:
-        """For a load balancer. With a full store, events must still come and withdraw verdicts."""
-        return answer(health.of_webhook())
+        """Serves a load balancer. With a full store, events must still withdraw verdicts."""
+        database.start()
+        return answer(database.problem())
 
     @routes.get("/metrics")
     def metrics() -> Response:

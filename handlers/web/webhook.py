@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import cast
 
 import gidgethub
@@ -13,13 +14,19 @@ from gidgethub.sansio import Event, validate_event
 from sqlalchemy.exc import SQLAlchemyError
 from werkzeug.exceptions import RequestEntityTooLarge
 
+from bot.github.repository import repository_from
 from bot.model.tasks import Task
 from bot.store.repositories import Store
-from bot.tasks.missed import first_sent_receipt
 from handlers import logs
-from handlers.events import receipts_for, tasks_for
+from handlers.events import (
+    REPOSITORY_ACTIONS,
+    Payload,
+    first_sent_receipt,
+    id_of,
+    run_receipt,
+    tasks_for,
+)
 from handlers.queue import Queue
-from handlers.web.installations import changes_for
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +75,7 @@ def _receive(secret: str, queue: Queue, store: Store, keep_removed: timedelta) -
         if not isinstance(event.data, dict) or not _GUID.fullmatch(guid):
             raise TypeError
         tasks = tasks_for(event.event, event.data, guid, now)
-        receipts = receipts_for(event.event, event.data) if tasks else []
-        changes = changes_for(event.event, event.data, store, keep_removed, now)
+        changes = _changes_for(event.event, event.data, store, keep_removed, now)
     except _MALFORMED:
         return {"error": "the body or its headers are not those of a GitHub event"}, 400
     if not tasks and not changes:
@@ -79,6 +85,8 @@ def _receive(secret: str, queue: Queue, store: Store, keep_removed: timedelta) -
         if changes and not queue.inbox.received([guid]):
             for change in changes:
                 change()
+        # The sweep need not ask for these again.
+        receipts = [run_receipt(task.sighting) for task in tasks if task.sighting]
         queue.add([_as_first_sent(task, guid, queue) for task in tasks], guid, receipts)
     except SQLAlchemyError as error:
         log.error("the database failed: %s", logs.first_line(error))
@@ -87,7 +95,7 @@ def _receive(secret: str, queue: Queue, store: Store, keep_removed: timedelta) -
 
 
 def _as_first_sent(task: Task, guid: str, queue: Queue) -> Task:
-    """An `accept` that reaches us late must not cover findings that came after it was given."""
+    """Dates a command by its first delivery, so that a late `accept` covers no later finding."""
     if task.request:
         for first_sent in queue.inbox.received([first_sent_receipt(guid)]).values():
             return replace(task, request=replace(task.request, received_at=first_sent))
@@ -95,10 +103,39 @@ def _as_first_sent(task: Task, guid: str, queue: Queue) -> Task:
 
 
 def _is_signed(body: bytes, secret: str) -> bool:
-    """gidgethub would settle for SHA-1."""
+    """Requires a right SHA-256 signature, where gidgethub would settle for SHA-1."""
     signature = request.headers.get("X-Hub-Signature-256", "")
     try:
         validate_event(body, signature=signature, secret=secret)
     except (gidgethub.ValidationFailure, TypeError):
         return False
     return signature.startswith("sha256=")
+
+
+def _changes_for(
+    event: str, payload: Payload, store: Store, keep_removed: timedelta, now: datetime
+) -> list[Callable[[], None]]:
+    """Gives the changes to who may see a repository's pages, which are made before we answer.
+
+    Each is safe to repeat. A malformed payload raises here, before any of them has run.
+    """
+    if "installation" not in payload:
+        return []
+    installation = id_of(payload["installation"])
+    remove = partial(store.remove, now, installation_id=installation)
+    purge_at = now + keep_removed
+    match event, payload.get("action"):
+        case "installation", "deleted":
+            return [partial(remove, purge_at)]
+        case "installation", "suspend":
+            return [partial(remove, None)]
+        case "installation", "unsuspend":
+            return [partial(store.restore, installation)]
+        case "installation_repositories", "removed":
+            removed = payload["repositories_removed"]
+            return [partial(remove, purge_at, repo_id=id_of(repo)) for repo in removed]
+        case "repository", "deleted":
+            return [partial(remove, purge_at, repo_id=id_of(payload["repository"]))]
+        case "repository", action if action in REPOSITORY_ACTIONS:
+            return [partial(store.describe, repository_from(payload["repository"]), installation)]
+    return []

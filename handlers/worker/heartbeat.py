@@ -42,7 +42,7 @@ class Heartbeat:
         self._left = False
 
     def join(self) -> None:
-        """The worker's downloads go into its folder, so that whoever finds it dead can tidy up."""
+        """Announces the worker, and gives its downloads a folder that others can tidy up."""
         # Under another name until it is locked, or a neighbour would take it for dead.
         unnamed = Path(tempfile.mkdtemp(prefix=".", dir=self._folders))
         self._lock = os.open(unnamed, os.O_RDONLY)
@@ -59,7 +59,7 @@ class Heartbeat:
             log.warning("left unannounced: %s", logs.first_line(error))
 
     def require_standing(self) -> None:
-        """A worker that was frozen or cut off must not write what its successor writes too."""
+        """Raises if this worker was frozen or cut off, lest it write what its successor does."""
         if self._left or time.monotonic() - self._beat_at > self._silence / 2:
             raise UnavailableError("not written: this worker has lost touch with the others")
 
@@ -112,7 +112,7 @@ class Heartbeat:
 
 
 def _folders(data_dir: Path) -> Path:
-    """A host with PostgreSQL and a bucket may have no data folder to write to."""
+    """Gives the place for workers' folders. A host may have no data folder to write to."""
     try:
         (data_dir / "workers").mkdir(parents=True, exist_ok=True)
     except OSError:

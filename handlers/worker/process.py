@@ -4,17 +4,26 @@ import logging
 import os
 import signal
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from dbos import DBOS
+from sqlalchemy.exc import OperationalError
 
-from bot.tasks.perform import Services
+from bot.github.errors import GitHubError, UninstalledError
+from bot.model.tasks import Task
+from bot.store.repositories import Removed, purge, removed
+from bot.store.retention import Keep, expire
+from bot.store.workers import Workers
+from bot.tasks.perform import Services, installed_repository
+from handlers import logs
 from handlers.queue import APP_VERSION, BACKGROUND, QUEUES, TASK, URGENT, WORKFLOW, Queue
 from handlers.server_settings import Settings
-from handlers.worker.chores import start_chores
 from handlers.worker.heartbeat import Heartbeat
-from handlers.worker.runner import Runner
-from handlers.worker.shares import SPARE_THREADS, Shares
+from handlers.worker.runner import SPARE_THREADS, Runner
+from handlers.worker.sweep import sweep
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +32,13 @@ STOP_SECONDS = 20
 _POLL_SECONDS = {URGENT: 0.2, BACKGROUND: 0.5}
 # A task's slot is free only once DBOS has recorded its end.
 _WAKE_SECONDS = 0.015
+_RETENTION_SECONDS = 6 * 3600
+_PURGE_SECONDS = 60
+# A start usually follows an outage, so it does not wait for the interval to end.
+_AFTER_START_SECONDS = 10
+# For a web process that starts with us to be ready for what the sweep has sent again.
+_FIRST_PAUSE = 1.0
+_LONGEST_PAUSE = 5.0
 
 
 def run_worker(services: Services, settings: Settings) -> None:
@@ -30,7 +46,7 @@ def run_worker(services: Services, settings: Settings) -> None:
     threads = {URGENT: settings.worker_threads, BACKGROUND: max(settings.worker_threads // 2, 1)}
     heartbeat = Heartbeat(services, queue, settings)
     services.app.before_write = heartbeat.require_standing
-    runner = Runner(services, queue, settings.retry_seconds, Shares(threads))
+    runner = Runner(services, queue, settings.retry_seconds, threads)
     _configure(settings, heartbeat.id, runner)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -45,7 +61,7 @@ def run_worker(services: Services, settings: Settings) -> None:
     heartbeat.join()
     DBOS.launch()
     threading.Thread(target=heartbeat.keep_up, name="heartbeat", daemon=True).start()
-    start_chores(services, queue, settings, stop)
+    _start_chores(services, queue, settings, stop)
     log.info("worker started", extra={"worker": heartbeat.id})
 
     stop.wait()
@@ -83,7 +99,73 @@ def _configure(settings: Settings, worker: str, runner: Runner) -> None:
 
 
 def _wake() -> None:
-    """Only to save the wait for the next poll, and refused once we are stopping."""
+    """Saves the wait for the next poll. DBOS refuses this once we are stopping."""
     with suppress(Exception):
         for name in QUEUES:
             DBOS.wake_queue(name)
+
+
+def _start_chores(
+    services: Services, queue: Queue, settings: Settings, stop: threading.Event
+) -> None:
+    """Has each periodic chore done once in its interval, by whichever worker claims it."""
+    keep = Keep(timedelta(days=settings.keep_days), timedelta(days=settings.keep_artifact_days))
+    every_sweep = timedelta(seconds=settings.sweep_seconds)
+
+    def retain(now: datetime) -> None:
+        queue.forget_finished(now)
+        expire(services.store, keep, now)
+
+    def repeat(name: str, seconds: float, chore: Callable[[datetime], None]) -> None:
+        pause, interval = _FIRST_PAUSE, min(seconds, _AFTER_START_SECONDS)
+        while seconds and not stop.wait(pause):
+            with logs.about(chore=name):
+                try:
+                    now = datetime.now(UTC)
+                    if Workers(services.store.db).claim(name, timedelta(seconds=interval), now):
+                        chore(now)
+                except OperationalError as error:
+                    log.warning("left for next time: %s", logs.first_line(error))
+                except Exception:
+                    log.exception("left for next time")
+            pause, interval = min(seconds / 4, _LONGEST_PAUSE), seconds
+
+    sweep_once = partial(sweep, services, queue, every_sweep, settings.keep_removed)
+    for chore in (
+        ("poll", settings.poll_seconds, partial(_poll, services, queue)),
+        ("sweep", settings.sweep_seconds, sweep_once),
+        ("retention", _RETENTION_SECONDS, retain),
+        ("purge", _PURGE_SECONDS, partial(purge_removed, services)),
+    ):
+        threading.Thread(target=repeat, args=chore, name=chore[0], daemon=True).start()
+
+
+def _poll(services: Services, queue: Queue, now: datetime) -> None:
+    """Queues polls only where something may be watched, since each costs a call."""
+    watchers = {ours for ours, _ in services.policy.allowed_repos}
+    for each in services.store.installed():
+        config = services.store.of(each.repo.id).last_good_config() or b""
+        if each.repo.full_name.lower() in watchers or b"repo" in config:
+            queue.add([Task("poll", each.installation_id, each.repo.id, each.repo.full_name)])
+
+
+def purge_removed(services: Services, now: datetime) -> None:
+    """Deletes the data whose time is up, once GitHub confirms that its repository is still away."""
+    for repo in (each for each in removed(services.store) if each.purge_at <= now):
+        try:
+            if not _is_back(services, repo, now) and purge(services.store, repo, now):
+                log.info("deleted the data of the removed repository %d", repo.repo_id)
+        except GitHubError as error:
+            log.warning("repository %d: left for next time: %s", repo.repo_id, error)
+
+
+def _is_back(services: Services, repo: Removed, now: datetime) -> bool:
+    """Asks GitHub, since we may have missed its return, or be starting from an old backup."""
+    if not repo.full_name:
+        return False
+    task = Task("poll", repo.installation_id, repo.repo_id, repo.full_name)
+    try:
+        installed_repository(services, task, now)
+    except UninstalledError:
+        return False
+    return True

@@ -1,13 +1,14 @@
-"""One try at a task, and what follows from how it went: nothing, a retry, or giving up."""
+"""Trying a task: when it may run, and what follows if it fails."""
 
 import logging
 import random
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy.exc import InternalError, OperationalError
@@ -21,7 +22,6 @@ from bot.store.workers import Workers
 from bot.tasks.perform import Services, before_retry, give_up, perform
 from handlers import logs
 from handlers.queue import Queue, queue_of
-from handlers.worker.shares import Shares
 
 log = logging.getLogger(__name__)
 
@@ -32,23 +32,53 @@ _DEATHS_TO_GIVE_UP = 4
 _LATE_PAUSES = (900, 1800, 3600, 3600, 7200, 14400, 28800)
 _DATABASE_PAUSE = 2
 _ROOM_PAUSE = (3, 6)
+# Each queue has this many threads more than one installation may hold.
+SPARE_THREADS = 1
+# For so long a task may keep the spare thread, in the hope that one of its own kind ends.
+_PATIENCE_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
 class Outcome:
     name: str
     state: TaskState
-    follow_ups: Sequence[Task] = field(default_factory=list)
+    follow_ups: Sequence[Task] = ()
     retry_at: datetime | None = None
+
+
+class FairShares:
+    """No installation holds more than so many `threads` of each queue."""
+
+    def __init__(self, threads: Mapping[str, int]) -> None:
+        self._most = threads
+        self._held: Counter[tuple[str, int]] = Counter()
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def taken(self, queue: str, installation_id: int) -> Iterator[bool]:
+        """Holds a thread, or gives False if the installation has its share already."""
+        key = queue, installation_id
+        with self._changed:
+            granted = self._changed.wait_for(
+                lambda: self._held[key] < self._most[queue], _PATIENCE_SECONDS
+            )
+            self._held[key] += granted
+        try:
+            yield granted
+        finally:
+            with self._changed:
+                self._held[key] -= granted
+                self._changed.notify_all()
 
 
 class Runner:
     def __init__(
-        self, services: Services, queue: Queue, pauses: Sequence[float], shares: Shares
+        self, services: Services, queue: Queue, pauses: Sequence[float], threads: Mapping[str, int]
     ) -> None:
         self._services, self._queue, self._pauses = services, queue, pauses
-        self._shares = shares
-        self._door, self._seats = threading.Lock(), threading.Semaphore(shares.threads)
+        self._shares = FairShares(threads)
+        self._all_seats = sum(most + SPARE_THREADS for most in threads.values())
+        self._door, self._seats = threading.Lock(), threading.Semaphore(self._all_seats)
 
     def run(self, task: Task, delivery: str, is_retry: bool) -> None:
         with logs.about(delivery=delivery, task=task.key):
@@ -144,7 +174,7 @@ class Runner:
 
     @contextmanager
     def _seated(self, alone: bool) -> Iterator[None]:
-        seats = self._shares.threads if alone else 1
+        seats = self._all_seats if alone else 1
         with self._door:
             for _ in range(seats):
                 self._seats.acquire()
@@ -163,7 +193,7 @@ def _is_wanted(task: Task, state: TaskState, is_retry: bool) -> bool:
 
 
 def _retried(name: str, state: TaskState, pause: float | None) -> Outcome:
-    """A subject has one retry at a time: the earliest."""
+    """Gives the outcome with its retry. A subject has one at a time: the earliest."""
     now = datetime.now(UTC)
     at = None if pause is None else now + timedelta(seconds=pause)
     if state.retry_at and now < state.retry_at and (at is None or state.retry_at <= at):

@@ -53,7 +53,7 @@ class WorkerChild:
 
 
 def follow(parent: int, nice: int) -> None:
-    """In the worker, before it has other threads, since Linux sets the priority of each."""
+    """Ties the worker to its parent. It comes before other threads, which inherit the priority."""
     with suppress(OSError):
         os.setpriority(os.PRIO_PROCESS, 0, os.getpriority(os.PRIO_PROCESS, parent) + nice)
 

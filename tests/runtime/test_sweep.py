@@ -9,7 +9,7 @@ from handlers.demo.standin.hub import Installation
 from handlers.demo.standin.shapes import Shapes, stamp
 from handlers.queue import APP_VERSION, URGENT, WORKFLOW
 from handlers.server_settings import load_settings
-from handlers.worker.chores import purge_removed
+from handlers.worker.process import purge_removed
 from handlers.worker.sweep import sweep
 from tests.scenarios.story import finished, land, propose, replies, roll_up
 from tests.support.deployment import deployment, until

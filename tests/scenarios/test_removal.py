@@ -13,7 +13,7 @@ from handlers.app import create_app
 from handlers.demo.standin.hub import Installation
 from handlers.server_settings import load_settings
 from handlers.startup import migrate
-from handlers.worker.chores import purge_removed
+from handlers.worker.process import purge_removed
 from tests.scenarios.story import land, nightly, propose, roll_up, say
 from tests.support.bots import in_process_bot
 from tests.support.cli import run

@@ -19,7 +19,7 @@ from bot.render.checks import checks_of
 from bot.render.exports.data import report_json
 from bot.store import history
 from bot.store.artifacts import ParsedArtifacts
-from bot.store.quarantines import Quarantines
+from bot.store.commands import Quarantines
 from bot.tasks.perform import context_for
 from handlers.demo.samples import job_log
 from tests.scenarios.story import comment, finished, first_line, land, propose, roll_up

@@ -19,15 +19,12 @@ class Invocation:
     target: Target
 
     def ensure_no_push_since(self) -> None:
-        """Whoever accepts findings or runs a fork's code vouches for the commit that they saw."""
+        """Declines after a push, since a command vouches only for the commit that was seen."""
         pull, written, started = self.target.pull, self.request.written_at, self.target.created_at
         if not (pull and written and started) or started <= written:
             return
         if len(self.context.store.seen.heads_of(pull.number)) > 1:
             raise DeclinedError("Nothing was done: there has been a push since you asked.")
-
-    def look_again(self) -> Task:
-        return self.task.look_at(self.target.key)
 
 
 @dataclass(frozen=True)

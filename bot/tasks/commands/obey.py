@@ -3,29 +3,22 @@
 import logging
 from collections.abc import Callable
 
-from bot.gather.target import target_of
+from bot.gather.target import Target, target_of
 from bot.github.errors import RefusedError
-from bot.model.ci import PullRequest
+from bot.model.ci import Check, PullRequest
 from bot.model.tasks import PREFIX, Request, SubjectKey, Task, parse_subject
-from bot.render.checks import MAX_BYTES
+from bot.render.checks import MAX_BYTES, ROLL_UP
 from bot.render.document import Block, Code, Link, Paragraph, Span, joined
 from bot.render.writers.markdown import fitted
-from bot.tasks.commands import clicks
-from bot.tasks.commands.accept import accept
-from bot.tasks.commands.bench import bench
-from bot.tasks.commands.breakages import bisect, derivations
-from bot.tasks.commands.compare import compare
-from bot.tasks.commands.help import look_again, show_help
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
 from bot.tasks.commands.parse import VERBS, nearest, parse_command
-from bot.tasks.commands.platforms import platforms
-from bot.tasks.commands.quarantine import quarantine, unquarantine
-from bot.tasks.commands.rerun import rerun
-from bot.tasks.commands.why import why
+from bot.tasks.commands.questions import compare, look_again, platforms, show_help, why
+from bot.tasks.commands.runs import bench, bisect, rerun
+from bot.tasks.commands.waivers import accept, derivations, quarantine, unquarantine
 from bot.tasks.context import TaskContext
 from bot.tasks.flakes import look_at_red_pulls
-from bot.tasks.publish import is_ours
-from bot.tasks.status import SEE_THE_LOG
+from bot.tasks.publish import is_about, is_ours, our_checks, publish_checks
+from bot.tasks.status import SEE_THE_LOG, Reading, show
 
 log = logging.getLogger(__name__)
 
@@ -60,31 +53,34 @@ def obey(context: TaskContext, task: Task) -> list[Task]:
     target = target_of(context, subject, [pull] if pull else [])
     pull = pull or target.pull
     invocation = Invocation(context, task, request, parse_command(request.text), target)
-    checks = clicks.clicked(context, request, target) if request.subject else []
+    ours = our_checks(context, target.subject.sha) if request.subject else []
+    checks = _clicked(request, target, ours)
     if request.subject and not (request.text and checks):
-        tasks = clicks.run_again(context, task, target, checks, earlier is not None)
-        return tasks or [invocation.look_again()]
+        tasks = _run_again(context, task, target, checks, earlier is not None)
+        return tasks or [task.look_at(target.key)]
 
     reply, looks_again = (earlier.reply if earlier else None), True
     if reply is None:
         try:
             _check(invocation, pull, excess > 0)
             if checks and not earlier:
-                clicks.ensure_current(context, request, target, checks[0])
+                _ensure_current(request, target, ours, checks[0])
             answer = _HANDLERS[invocation.command.verb](invocation)
         except DeclinedError as declined:
             answer = Answer([Paragraph(declined.text)])
         reply, looks_again = _reply(invocation, answer), answer.looks_again
         commands.keep_reply(task.ref, reply)
     if pull is None:
-        clicks.answer_on_commit(context, target, reply)
+        # A nightly has no pull request to reply on.
+        check = Check(f"{ROLL_UP} / last click", "neutral", "The answer to a button", reply)
+        publish_checks(context, target.subject.sha, "click", [(check, [])], on_top=False)
     elif not (earlier and _was_posted(context, pull, reply)):
         context.github.issues.add_comment(pull.number, reply)
     if not looks_again:
         return []
     verb = VERBS.get(invocation.command.verb)
     others = look_at_red_pulls(context, task) if verb and verb.affects_all else []
-    return list(dict.fromkeys([*derivations(invocation), invocation.look_again(), *others]))
+    return list(dict.fromkeys([*derivations(invocation), task.look_at(target.key), *others]))
 
 
 def reply_on_giving_up(context: TaskContext, request: Request, reference: str) -> None:
@@ -123,7 +119,7 @@ def _check(invocation: Invocation, pull: PullRequest | None, too_many: bool) -> 
 
 
 def _reply(invocation: Invocation, answer: Answer) -> str:
-    """Its first line links to what it answers, which is how a lost answer is found again."""
+    """Gives the reply. It starts with a link to the command, by which it is found again."""
     request, context = invocation.request, invocation.context
     asked = Code(f"{PREFIX} {request.text}".strip(), 100)
     source: Link | str = f"(button, {request.received_at:%H:%M:%S} UTC)"
@@ -138,3 +134,29 @@ def _was_posted(context: TaskContext, pull: PullRequest, reply: str) -> bool:
     lead = reply.partition("\n")[0]
     comments = context.github.issues.comments(pull.number)
     return any(is_ours(context, c) and c.body.startswith(lead) for c in comments)
+
+
+def _clicked(request: Request, target: Target, ours: list[Check]) -> list[Check]:
+    """Gives our checks that the click is on. The event names one, but only GitHub's list counts."""
+    if request.check_id is None:
+        return list({(parse_subject(c.external_id), c.name): c for c in ours}.values())
+    return [c for c in ours if c.id == request.check_id and is_about(c, target.key)]
+
+
+def _ensure_current(request: Request, target: Target, ours: list[Check], check: Check) -> None:
+    """Declines a click on a check that a newer one has replaced. GitHub leaves its buttons."""
+    same = [c for c in ours if c.name == check.name and is_about(c, target.key)]
+    if target.superseded or same[-1].id != request.check_id:
+        raise DeclinedError("Nothing was done: a newer check has replaced that one.")
+
+
+def _run_again(
+    context: TaskContext, task: Task, target: Target, checks: list[Check], repeated: bool
+) -> list[Task]:
+    """Has the clicked checks wait, and gives the tasks that bring them up to date."""
+    subjects = dict.fromkeys(parse_subject(check.external_id) for check in checks)
+    reported = [subject for subject in subjects if subject and subject.is_reported]
+    for subject in reported if not repeated else ():
+        names = [check.name for check in checks if is_about(check, subject)]
+        show(context, subject, target.subject.sha, Reading(names, clicked=True))
+    return [task.look_at(subject) for subject in reported]

@@ -1,12 +1,113 @@
-"""What the commands that only read have in common."""
+"""The commands that only read: `/parity`, `help`, `compare`, `platforms` and `why`."""
 
 from dataclasses import replace
 
-from bot.compare.evidence import Evidence
+import polars as pl
+
+from bot.compare.evaluate import evaluate
+from bot.compare.evidence import Evidence, SuiteEvidence
+from bot.config.schema import Platform
 from bot.gather.evidence import gather, own_suites
 from bot.model.report import Report
+from bot.model.tasks import PREFIX
+from bot.render.document import Block, Code, Paragraph, Table, Text
 from bot.render.report import report_blocks
-from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
+from bot.render.sections import tests
+from bot.render.sections.jobs import job_blocks
+from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
+from bot.tasks.commands.parse import VERBS
+from bot.triage import group_jobs
+
+
+def look_again(invocation: Invocation) -> Answer:
+    return Answer([Paragraph("Looking again; the checks and the comment will follow.")], True)
+
+
+def show_help(invocation: Invocation) -> Answer:
+    rows: list[list[Text]] = [
+        [
+            Code(f"{PREFIX} {verb.usage}".strip()),
+            verb.job,
+            "write access" if verb.needs_write else "author or write access",
+        ]
+        for verb in VERBS.values()
+        if not verb.button_only
+    ]
+    return Answer([Table(["Command", "What it does", "Who"], rows)])
+
+
+def compare(invocation: Invocation) -> Answer:
+    if len(invocation.command.words) != 1:
+        raise usage("compare")
+    [ref] = invocation.command.words
+    if ref != "nightly" and not any(invocation.context.github.code.first_parents(ref)):
+        raise DeclinedError("There is no commit or branch ", Code(ref, 80), " in this repository.")
+    evidence = evidence_of(invocation, ref)
+    if not any(suite.baselines for suite in evidence.suites):
+        raise DeclinedError("No trusted run at or before ", Code(ref, 80), " has complete results.")
+    suites = [replace(suite, acceptances=()) for suite in evidence.suites]
+    return _report_answer(evaluate(replace(evidence, suites=suites, jobs=())), full=False)
+
+
+def platforms(invocation: Invocation) -> Answer:
+    names = list(dict.fromkeys(invocation.command.words))
+    if len(names) < 2:
+        raise usage("platforms")
+    evidence = evidence_of(invocation)
+    known = {platform for suite in evidence.suites for platform in suite.head.platforms()}
+    for name in names:
+        if name not in known:
+            raise unknown("platform", name, known - {""})
+    suites = [
+        _across(suite, names)
+        for suite in evidence.suites
+        if names[0] in suite.head.platforms() and suite.head.platforms() & set(names[1:])
+    ]
+    if not suites:
+        raise DeclinedError(
+            "No suite has results on ", Code(names[0], 80), " and on another of these."
+        )
+    return _report_answer(evaluate(replace(evidence, suites=suites, jobs=())), full=True)
+
+
+def _across(evidence: SuiteEvidence, names: list[str]) -> SuiteEvidence:
+    head = evidence.head
+    chosen = {
+        name: evidence.config.platforms.get(name, Platform())
+        for name in names
+        if name in head.platforms()
+    }
+    head = replace(
+        head,
+        tests=head.tests.filter(pl.col("platform").is_in(names)),
+        measurements=[m for m in head.measurements if m.platform in names],
+        gaps=[gap for gap in head.gaps if gap.platform is None or gap.platform in names],
+    )
+    suite = evidence.config.model_copy(update={"reference": names[0], "platforms": chosen})
+    return SuiteEvidence(
+        evidence.name,
+        suite,
+        head,
+        platforms_only=True,
+        waiting=evidence.waiting,
+        remarks=evidence.remarks,
+    )
+
+
+def why(invocation: Invocation) -> Answer:
+    report, name = evaluate(evidence_of(invocation)), invocation.command.rest.strip("\"'`")
+    jobs = [job for job in report.jobs if job.name == name]
+    jobs = jobs or [job for job in report.jobs if name.lower() in job.name.lower()]
+    if name and not jobs:
+        raise unknown("failed job", name, [job.name for job in report.jobs])
+    blocks: list[Block] = job_blocks(
+        group_jobs([replace(j, explained=False) for j in jobs]), lines=20
+    )
+    for suite in report.suites if not name else ():
+        blocks += tests.failure_blocks(suite.tests, None) if suite.tests else []
+    return Answer(
+        blocks or [Paragraph("No job has failed on this commit, and no test newly fails.")]
+    )
 
 
 def evidence_of(invocation: Invocation, against: str | None = None) -> Evidence:
@@ -21,10 +122,7 @@ def evidence_of(invocation: Invocation, against: str | None = None) -> Evidence:
     return evidence
 
 
-def report_answer(report: Report, *, full: bool) -> Answer:
-    """It is no verdict on the pull request, so it does not offer the next steps of one."""
-    return Answer(
-        report_blocks(
-            replace(report, subject=replace(report.subject, pull_request=None)), full=full
-        )
-    )
+def _report_answer(report: Report, *, full: bool) -> Answer:
+    """Gives the report without a verdict's next steps, since it is none on the pull request."""
+    subject = replace(report.subject, pull_request=None)
+    return Answer(report_blocks(replace(report, subject=subject), full=full))

@@ -1,10 +1,10 @@
-"""`/parity bench`: start a suite's workflow for a pull request, once."""
+"""The commands that start runs: `bench`, `rerun` and the button that bisects."""
 
 from bot.config.schema import Dispatch, SuiteConfig, file_name
 from bot.gather.evidence import own_suites
 from bot.github.errors import RefusedError
-from bot.model.ci import PullRequest
-from bot.render.document import Code, Paragraph, Span, joined
+from bot.model.ci import PullRequest, Run
+from bot.render.document import Code, Link, Paragraph, Span, counted, joined
 from bot.tasks.commands.invocation import (
     Answer,
     DeclinedError,
@@ -13,6 +13,7 @@ from bot.tasks.commands.invocation import (
     unknown,
     usage,
 )
+from bot.tasks.commands.waivers import breakages_on_show
 from bot.tasks.dispatch import dispatch_once
 
 
@@ -91,3 +92,57 @@ def _dispatch(invocation: Invocation, workflow: str, ref: str, inputs: dict[str,
         raise DeclinedError(
             "GitHub would not start ", Code(workflow), ": ", Code(error.message), "."
         ) from None
+
+
+def rerun(invocation: Invocation) -> Answer:
+    runs = invocation.target.own_runs
+    begun = [run for run in runs if run.attempt > _attempt_when_asked(invocation, run)]
+    failed = [
+        run for run in runs if run not in begun and (run.conclusion == "failure" or run.cut_short)
+    ]
+    if not failed and not begun:
+        going = any(not run.finished for run in runs)
+        raise DeclinedError(
+            "No run has failed so far, and GitHub re-runs jobs only once their run has ended."
+            if going
+            else "No workflow run has failed on this commit, so there is nothing to re-run."
+        )
+    problems: list[Span] = []
+    for run in failed:
+        try:
+            invocation.context.github.actions.rerun_failed_jobs(run.id)
+            begun.append(run)
+        except RefusedError as error:
+            if error.is_about_permission:
+                raise lacks_permission("re-run jobs") from None
+            problems += [
+                " GitHub would not re-run ",
+                Code(run.name),
+                ": ",
+                Code(error.message),
+                ".",
+            ]
+    if not begun:
+        raise DeclinedError("Nothing was re-run.", *problems)
+    links = joined([Link(run.name, run.url) for run in begun], ", ")
+    return Answer([Paragraph(["Re-running the failed jobs of ", *links, ".", *problems])], True)
+
+
+def _attempt_when_asked(invocation: Invocation, run: Run) -> int:
+    asked_at = invocation.context.store.values.attempt_at_command(run.id, invocation.task.ref)
+    return asked_at.first(run.attempt, invocation.context.now)
+
+
+def bisect(invocation: Invocation) -> Answer:
+    wanted = [
+        each
+        for each in breakages_on_show(invocation, invocation.command.rest)
+        if each.offers_bisection
+    ]
+    if not wanted:
+        raise DeclinedError("Nothing was done: there is no breakage here to bisect.")
+    context = invocation.context
+    for each in wanted:
+        context.store.values.bisection_asked(each.id).set(invocation.task.ref, context.now)
+    started = f"Bisecting {counted(len(wanted), 'breakage')}. The check shows how far it has got."
+    return Answer([Paragraph(started)], True)

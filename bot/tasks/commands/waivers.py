@@ -1,4 +1,4 @@
-"""`/parity quarantine` and `/parity unquarantine`."""
+"""The commands that keep something from blocking: `accept`, `quarantine` and `unquarantine`."""
 
 import re
 from collections.abc import Collection
@@ -6,14 +6,19 @@ from datetime import timedelta
 
 import polars as pl
 
+from bot.compare.breakages.records import concern, subject_of
+from bot.model.breakages import Breakage
 from bot.model.codeowners import source_path
+from bot.model.findings import JOBS, Acceptance
 from bot.model.masking import MASK, mask_name
 from bot.model.quarantine import CLEAN_RUNS, Quarantine
-from bot.render.document import Code, Paragraph, Span, joined
+from bot.model.tasks import Task
+from bot.render.document import Code, Paragraph, Span, counted, joined
 from bot.render.sections.quarantines import spelled
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
 from bot.tasks.commands.questions import evidence_of
 
+_EVERY_SUITE = "*"
 _DAYS, _MOST_DAYS = 30, 365
 _MOST_CANDIDATES = 15
 _ARGUMENTS = re.compile(
@@ -24,6 +29,39 @@ _ARGUMENTS = re.compile(
 
 # A file, a class and a name.
 Test = tuple[str, str, str]
+
+
+def accept(invocation: Invocation) -> Answer:
+    context, subject = invocation.context, invocation.target.key
+    name, reason = [*invocation.command.rest.split(maxsplit=1), "", ""][:2]
+    if not reason:
+        raise usage("accept")
+    invocation.ensure_no_push_since()
+    stored = context.store.reports.find(subject)
+    if stored is None or stored.concerns_since > invocation.request.received_at:
+        raise DeclinedError("The report has changed since you asked. Read it, then accept again.")
+    if name not in (_EVERY_SUITE, JOBS) and name not in stored.concerns:
+        raise unknown("suite", name, stored.concerns)
+    shown = {
+        suite: found
+        for suite, found in stored.concerns.items()
+        if name in (suite, _EVERY_SUITE) and found
+    }
+    if not shown:
+        return _accept_breakages(invocation, name, reason)
+    if not context.store.reports.blobs.is_whole(stored.folder):
+        raise DeclinedError("The stored report is lost. Ask for a new look, then accept again.")
+    findings = context.store.reports.load(stored).findings
+    for suite, found in shown.items():
+        slowdowns = {f.key: f.ratio for f in findings if f.suite == suite and f.key and f.ratio}
+        acceptance = Acceptance(invocation.request.actor, reason, frozenset(found), slowdowns)
+        context.store.commands.accept(invocation.task.ref, subject, suite, acceptance, context.now)
+    count = counted(sum(map(len, shown.values())), "finding or gap", "findings and gaps")
+    where: list[Span] = [f"Accepted {count} in {', '.join(shown)} on ", Code(stored.sha[:7])]
+    ending = (
+        "its findings outlive a push" if context.live.config.keep_acceptances else "a push ends it"
+    )
+    return Answer([Paragraph([*where, f". This covers no new finding, and {ending}."])], True)
 
 
 def quarantine(invocation: Invocation) -> Answer:
@@ -85,7 +123,7 @@ def _the_one(wanted: str, paths: dict[Test, str], kind: str) -> Test:
 
 
 def _is_named(test: Test, path: str, wanted: str) -> bool:
-    """Whatever stands before the name must be parts of its file and class, in their order."""
+    """Tells whether `wanted` is its name, after any parts of its file and class in their order."""
     file, class_name, name = map(mask_name, test) if MASK in wanted else test
     before = wanted.removesuffix(name)
     if not wanted.endswith(name) or before[-1:] not in ("", ":", ".", "/", " ", "#"):
@@ -99,9 +137,42 @@ def _parts(text: str) -> list[str]:
 
 
 def _listed(tests: Collection[Test]) -> list[Span]:
-    more = f"{len(tests) - _MOST_CANDIDATES:,} more" * (len(tests) > _MOST_CANDIDATES)
+    more = f"{len(tests) - _MOST_CANDIDATES:,} more" if len(tests) > _MOST_CANDIDATES else ""
     return joined([*map(_shown, sorted(tests)[:_MOST_CANDIDATES]), more], " or ")
 
 
 def _shown(test: Test) -> Code:
     return Code(spelled(*test), 400)
+
+
+def _accept_breakages(invocation: Invocation, suite: str, reason: str) -> Answer:
+    shown = breakages_on_show(invocation, suite)
+    if not shown:
+        raise DeclinedError("There is no finding or gap to accept.")
+    context = invocation.context
+    for each in shown:
+        concerns = frozenset(map(concern, each.parts))
+        acceptance = Acceptance(invocation.request.actor, reason, concerns)
+        name, subject = f"{invocation.task.ref}:{each.id}", subject_of(each.last_bad)
+        context.store.commands.accept(name, subject, each.suite, acceptance, context.now)
+    return Answer(
+        [Paragraph(f"Accepted {counted(len(shown), 'breakage')} as the new normal.")], True
+    )
+
+
+def derivations(invocation: Invocation) -> list[Task]:
+    """Gives the tasks that follow a click on a branch's check, which may concern a breakage."""
+    target, task = invocation.target, invocation.task
+    tracks = () if target.pull else invocation.context.store.breakages.tracks()
+    return [task.then("breakages", f"{s}:{on}") for s, on in tracks if on == target.subject.branch]
+
+
+def breakages_on_show(invocation: Invocation, suite: str) -> list[Breakage]:
+    """Gives the open breakages that the report shows, as they are now."""
+    store = invocation.context.store
+    report = store.reports.load_if_whole(invocation.target.key)
+    shown = {each.id for each in report.still_broken} if report else set()
+    listed = store.breakages.listed(invocation.context.now, branch=invocation.target.subject.branch)
+    return [
+        b for b in listed if b.id in shown and not b.ending and suite in (_EVERY_SUITE, "", b.suite)
+    ]
