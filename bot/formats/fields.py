@@ -38,7 +38,8 @@ class Json(dict[str, Any]):
 
     def text(self, key: str, otherwise: str | None = None) -> str:
         """Gives the field's text, or where it has none, that of the field `otherwise`."""
-        return text(self.get(key)) or (text(self.get(otherwise)) if otherwise else "")
+        found = text(self[key]) if key in self else ""
+        return text(self.get(otherwise)) if otherwise and not found else found
 
     def name(self, key: str, otherwise: str | None = None) -> str:
         if not (found := self.text(key, otherwise)):
@@ -57,7 +58,7 @@ class Json(dict[str, Any]):
         return listed(self.get(key), key)
 
     def part(self, key: str) -> "Json":
-        return mapping(self.get(key))
+        return value if type(value := self.get(key)) is Json else mapping(value)
 
     def parts(self, key: str) -> list["Json"]:
         return [mapping(item) for item in self.listed(key)]
@@ -145,7 +146,7 @@ def parameters(value: Any) -> str:
 
 def mapping(value: Any) -> Json:
     """Gives the value as an object. Anything else counts as an empty one."""
-    return value if type(value) is Json else Json(value if isinstance(value, dict) else ())
+    return value if type(value) is Json else Json(value) if isinstance(value, dict) else Json()
 
 
 def listed(value: Any, what: str) -> list[Any]:

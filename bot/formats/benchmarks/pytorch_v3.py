@@ -62,8 +62,7 @@ def _extra(record: Json, part: str) -> Json:
     return record.part(part).part("extra_info")
 
 
-def _hardware(record: Json) -> str:
-    extra, runners = _extra(record, "benchmark"), record.get("runners")
+def _hardware(extra: Json, runners: Any) -> str:
     device, arch = extra.text("device"), extra.text("arch")
     if device or not isinstance(runners, list) or not runners:
         return device if arch in device else f"{device} {arch}".strip()
@@ -76,9 +75,9 @@ def _hardware(record: Json) -> str:
 def _described(record: Json) -> Measurement:
     """Gives all of a record but its values."""
     benchmark, model = record.part("benchmark"), record.part("model")
-    extra = _extra(record, "benchmark")
-    metric = record.part("metric").name("name")
-    unit = text(record.part("metric").get("unit") or _extra(record, "metric").get("unit"))
+    extra, measured = benchmark.part("extra_info"), record.part("metric")
+    metric = measured.name("name")
+    unit = measured.text("unit") or measured.part("extra_info").text("unit")
     if not unit and (match := _UNIT_IN_NAME.search(metric[-40:])):
         spelled = match[1] or match[2]
         # In a name, "mb" and "Mb" are megabytes.
@@ -94,7 +93,7 @@ def _described(record: Json) -> Measurement:
         case=" ".join(filter(None, case)),
         variant=text(model.get("backend") or extra.get("backend")),
         group=benchmark.text("name"),
-        hardware=_hardware(record),
+        hardware=_hardware(extra, record.get("runners")),
     )
 
 
