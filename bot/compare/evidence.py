@@ -1,6 +1,6 @@
 """Everything that a report is worked out from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -11,13 +11,12 @@ from bot.model.ci import Run
 from bot.model.diagnosis import Diagnosis, FailedJob, OpenCheck
 from bot.model.findings import Acceptance
 from bot.model.history import NO_HISTORY, History
-from bot.model.manifest import Label
+from bot.model.manifest import Label, MeasuringJob, UploadingJob
 from bot.model.notices import Gap
 from bot.model.past import PastFailures
 from bot.model.quarantine import Quarantine
 from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport
 from bot.model.results import Results
-from bot.results.uploading_jobs import MeasuringJob, UploadingJob
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,8 @@ class SuiteEvidence:
     # Likewise for the commits between the baseline and the change.
     changed_on_base: Sequence[str] | None = ()
     absences: Sequence[Absence] = ()
+    # The names of the head's failing tests, which are known even where `head` is left out.
+    failing: Collection[str] = ()
     # Stands for all of the above but `waiting` and `acceptances`. Empty where that is not known.
     inputs: str = ""
     # What those same inputs gave before. The results are then left out.

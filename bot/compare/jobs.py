@@ -9,9 +9,9 @@ from bot.compare.evidence import JobEvidence
 from bot.compare.tests.flakes import fails_by_chance
 from bot.model.diagnosis import NO_OUTPUT, Diagnosis, FailedJob
 from bot.model.findings import FAILS, Acceptance, waived
+from bot.model.manifest import UploadingJob
 from bot.model.notices import Gap
 from bot.results.names import names_results
-from bot.results.uploading_jobs import UploadingJob
 from bot.triage.errors import log_errors
 
 # These end a test run, so that its report is short.

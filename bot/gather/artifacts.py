@@ -6,7 +6,8 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -14,16 +15,20 @@ from bot.artifacts.archives import Entry, entries
 from bot.artifacts.bucket import Bucket, BucketError
 from bot.artifacts.read import read_artifacts
 from bot.formats.contents import ReadOptions
+from bot.gather.cache_keys import artifact_key, asks_the_same
 from bot.gather.context import Context
-from bot.gather.copies import ParsedCopies
 from bot.gather.memory import TO_EVALUATE
 from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
 from bot.model.ci import Artifact
+from bot.model.globs import file_captures
 from bot.model.limits import MIB, size
 from bot.model.notices import Gap
 from bot.model.results import Contents
-from bot.results.suites import promises_results
+from bot.results.attempts import ChosenArtifact
+from bot.results.names import lasting_name
+from bot.results.nested import only_files
+from bot.results.suites import is_by_product, is_worth_reporting, promises_results
 
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
@@ -100,7 +105,7 @@ def _read(
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
             fetched = list(pool.map(fetch, range(len(artifacts))))
         # A server has webhooks and small pull requests to answer meanwhile.
-        is_server = context.store is not None
+        is_server = context.app_id is not None
         read = read_artifacts([found for found, _ in fetched], options, spares_a_core=is_server)
     return [
         replace(contents, gaps=[*gaps, *contents.gaps])
@@ -146,3 +151,93 @@ def _not_an_artifact(artifact: Artifact, path: Path) -> Gap | None:
 
 def _too_large(limit: int) -> Gap:
     return Gap(None, f"not read: larger than the limit of {size(limit)}", kind="too_large")
+
+
+@dataclass(frozen=True)
+class ParsedCopies:
+    """Which stored copy of an artifact will do."""
+
+    context: Context
+    options: ReadOptions
+
+    def current(self, artifact: Artifact) -> Contents | None:
+        """As today's readers would read it."""
+        return self._get(artifact, artifact_key(self.options))
+
+    def older(self, artifact: Artifact) -> Contents | None:
+        """For an artifact that cannot be read again: by other readers, or for another config."""
+        keys = self.context.store.artifacts.keys_of(artifact)
+        unfiltered = replace(self.options, files=())
+        for key in sorted(keys, key=lambda key: not asks_the_same(key, self.options)):
+            same, whole = asks_the_same(key, self.options), asks_the_same(key, unfiltered)
+            # One that may lack files that are asked for now would make their tests seem new.
+            if same is False and not whole:
+                continue
+            if (contents := self._get(artifact, key)) is None:
+                continue
+            if same or not self.options.files:
+                return contents
+            if wanted := self._wanted_part(contents):
+                return wanted
+        return None
+
+    def keep(self, run_id: int, artifact: Artifact, contents: Contents) -> None:
+        key = artifact_key(self.options)
+        self.context.store.artifacts.put(run_id, artifact, key, contents, self.context.now)
+
+    def _get(self, artifact: Artifact, key: str) -> Contents | None:
+        return self.context.store.artifacts.get(artifact, key, self.context.now)
+
+    def _wanted_part(self, contents: Contents) -> Contents | None:
+        matched = [
+            {name for name in contents.files if file_captures([pattern], name) is not None}
+            for pattern in self.options.files
+        ]
+        if not all(matched):
+            return None
+        return only_files(contents, {None, *(name for names in matched for name in names)})
+
+
+_LARGE = MIB
+# What an artifact holds can change, so one is read now and then.
+_BELIEVED_FOR = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class WithoutResults:
+    """Large artifacts that have never held results, which no commit need download again."""
+
+    context: Context
+    options: ReadOptions
+
+    def has(self, choice: ChosenArtifact) -> bool:
+        """A red run's is read unless its name explains it, since it may tell what failed."""
+        store, name = self.context.store, choice.artifact.name
+        if choice.artifact.size < _LARGE or promises_results(name):
+            return False
+        if choice.run.conclusion not in (None, "success") and not is_by_product(name):
+            return False
+        since = self.context.now - _BELIEVED_FOR
+        was_empty = store.values.had_no_results(*_name(choice), artifact_key(self.options)).get(
+            since
+        )
+        return bool(was_empty) and not store.values.had_results(*_name(choice)).get()
+
+    def learn(self, choice: ChosenArtifact, contents: Contents) -> None:
+        """A red run may have lost its results, and a fork's can be made to."""
+        store, run, name = self.context.store, choice.run, choice.artifact.name
+        if promises_results(name):
+            return
+        if is_worth_reporting(name, contents):
+            store.values.had_results(*_name(choice)).first("yes", self.context.now)
+            return
+        telling = is_by_product(name) or (run.conclusion == "success" and not run.forked)
+        large = _LARGE <= choice.artifact.size <= self.options.limits.artifact_bytes
+        if telling and large and not choice.artifact.expired:
+            store.values.had_no_results(*_name(choice), artifact_key(self.options)).set(
+                "yes", self.context.now
+            )
+
+
+def _name(choice: ChosenArtifact) -> tuple[str, str]:
+    return lasting_name(choice.artifact.name), choice.run.workflow

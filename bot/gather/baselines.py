@@ -1,32 +1,18 @@
 """For each platform, the nearest trusted run with complete results."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from bot.config.schema import SuiteConfig
 from bot.gather.anchors import Anchors, Candidate
 from bot.gather.change import Change
-from bot.gather.expected import RUNS_TO_SEE, Uploads, landed, telling_runs, uploads_in
-from bot.gather.reuse import inputs_key
+from bot.gather.expected import RUNS_TO_SEE, Uploads, landed, usual_on_base
 from bot.gather.runs import RunReader
 from bot.model.ci import Run
-from bot.model.manifest import Label, Part
+from bot.model.manifest import Manifest
 from bot.model.notices import Gap
 from bot.model.report import Baseline
-from bot.model.results import Results
-from bot.results.completeness.expectations import is_complete
-from bot.results.merge import side_by_side
-from bot.results.run_artifacts import RunArtifacts
-
-
-@dataclass(frozen=True)
-class _Option:
-    """A run's complete results on one platform."""
-
-    candidate: Candidate
-    artifacts: RunArtifacts
-    results: Results
 
 
 @dataclass
@@ -35,79 +21,119 @@ class BaselineSearch:
     anchors: Anchors
     suite_name: str
     suite: SuiteConfig
+    # Each run that was chosen, with the platform that its artifacts' names give.
+    taken: list[tuple[Run, str]] = field(default_factory=list)
     baselines: list[Baseline] = field(default_factory=list)
+    has_tests: bool = False
+    # Where there is no baseline.
+    gaps: list[Gap] = field(default_factory=list)
     # The base branch's runs that are still going, and would be better baselines.
     awaited: list[Run] = field(default_factory=list)
-    # By the id of a head run, what its workflow uploads on the base branch.
-    usual: dict[int, Uploads] = field(default_factory=dict)
-    # By the id of a head run, how many candidates were seen: with other workflows', and without.
-    depths: dict[int, dict[bool, int]] = field(default_factory=dict)
-    _gaps: list[Gap] = field(default_factory=list)
-    _taken: dict[tuple[int, str], _Option] = field(default_factory=dict)
-    _by_run: dict[tuple[int, str | None], RunArtifacts] = field(default_factory=dict)
+    # By head run, what its workflow uploads on the base branch.
+    usual: dict[Run, Uploads] = field(default_factory=dict)
 
-    def search(self, runs: Sequence[Run], head: RunArtifacts) -> None:
-        """A manual run shares the baseline of the automatic one that it adds to."""
+    def search(self, head: Mapping[Run, Manifest]) -> None:
+        """Fills in the fields. A manual run shares the baseline of the automatic one."""
         searched: set[tuple[str, str]] = set()
-        for run in sorted(runs, key=lambda run: run.manual):
-            self.usual[run.id] = self._usual_uploads(run)
-            usual = {label.platform for label in self.usual[run.id]}
-            for platform in sorted(head.platforms(run) | usual):
+        for run in sorted(head, key=lambda run: run.manual):
+            own = self.anchors.candidates(run, self.suite, other_workflows=False)
+            ended = (candidate.run for candidate in own if candidate.run.finished)
+            self.usual[run] = usual_on_base(self.reader, ended, self.suite_name, self.suite)
+            for platform in sorted(head[run].uploaded | {k.platform for k in self.usual[run]}):
                 shared = run.manual and (run.workflow, platform) in searched
                 if self.suite.baseline != "none" and not shared:
                     searched.add((run.workflow, platform))
-                    self._find(run, platform, head.of(run).on(platform))
+                    self._find(run, platform, head[run])
 
-    def results(self) -> Results:
-        taken = list(self._taken.values())
-        results = side_by_side([option.results for option in taken]) or sum(
-            (option.artifacts for option in taken), RunArtifacts()
-        ).results(self.suite)
-        usual = [Part(Label(label.platform)) for own in self.usual.values() for label in own]
-        return replace(results, parts=[*results.parts, *usual], gaps=[*results.gaps, *self._gaps])
+    def _find(self, run: Run, platform: str, head: Manifest) -> None:
+        going: list[Candidate] = []
+        options: list[tuple[tuple[int, int], set[str], Candidate, Manifest]] = []
+        for candidate, base in itertools.islice(self._complete(run, platform, going), RUNS_TO_SEE):
+            # A benchmark job stays green when it crashes, so only an earlier run can show the loss.
+            unmeasured = head.benchmarks.get(platform, set()) - base.benchmarks.get(platform, set())
+            lost = self._lost_groups(candidate.run, platform, base, head)
+            options.append(((len(lost), len(unmeasured)), lost, candidate, base))
+            if not (lost or unmeasured):
+                break
+        has_uploads = platform in head.uploaded
+        if options:
+            _, lost, candidate, base = min(options, key=lambda option: option[0])
+            self._take(run, candidate, platform, base)
+            self.gaps += [Gap(None, "no baseline", platform, each or None) for each in sorted(lost)]
+            going = [other for other in going if other.distance < candidate.distance]
+        elif has_uploads:
+            self.gaps.append(Gap(None, "no baseline", platform))
+        self.awaited += [c.run for c in going if has_uploads and c.run not in self.awaited]
 
-    def _candidates(self, run: Run, other_workflows: bool) -> Iterator[Candidate]:
-        """Finding that there is no more counts as one."""
-        depths = self.depths.setdefault(run.id, {})
-        candidates = self.anchors.candidates(run, self.suite, other_workflows)
-        for seen, candidate in enumerate(itertools.chain(candidates, [None]), 1):
-            depths[other_workflows] = max(depths.get(other_workflows, 0), seen)
-            if candidate:
-                yield candidate
+    def _complete(
+        self, run: Run, platform: str, going: list[Candidate]
+    ) -> Iterator[tuple[Candidate, Manifest]]:
+        """The complete ones, nearest first. The nearest that have not ended are put in `going`."""
+        nearest = None
+        for candidate in self.anchors.candidates(run, self.suite):
+            nearest = candidate.distance if nearest is None else nearest
+            has_delivered = self.reader.has_delivered(candidate.run, self.suite)
+            if has_delivered:
+                base = self.reader.manifest(candidate.run, self.suite_name, self.suite, platform)
+                if (
+                    base.platforms
+                    and not base.gaps
+                    and self._is_comparable(run, candidate, platform)
+                ):
+                    yield candidate, base
+                    continue
+            is_coming = not has_delivered or candidate.run.id in self.reader.undelivered
+            going += [candidate] if is_coming and candidate.distance == nearest else []
 
-    def _usual_uploads(self, run: Run) -> Uploads:
-        usual: dict[Label, str] = {}
-        for base, green in telling_runs(self.reader, self._candidates(run, other_workflows=False)):
-            for label, name in uploads_in(self._held_by(base)).items():
-                if label not in usual and (not green or self._was_left_out(green, name, label)):
-                    usual[label] = name
-        return usual
+    def _is_comparable(self, run: Run, candidate: Candidate, platform: str) -> bool:
+        """Whether it is the same workflow's, or shares a test or a benchmark with the head."""
+        if candidate.run.workflow_id == run.workflow_id:
+            return True
+        reader, runs = self.reader, (run, candidate.run)
+        states = [reader.listed_state(each, self.suite) for each in runs]
+        key = reader.context.inputs_key(self.suite, [self.suite_name, platform, states])
+        known = reader.context.store.values.overlap(key)
+        if (overlaps := known.get()) is None:
+            head, base = (
+                reader.artifacts_of([r], self.suite_name, self.suite, platform) for r in runs
+            )
+            overlaps = head.overlaps(base)
+            if reader.is_settled:
+                known.set(overlaps, reader.context.now)
+        return overlaps
 
-    def _was_left_out(self, run: Run, artifact: str, label: Label) -> bool:
-        absence = landed(self.reader, run).absence(run, artifact, label, self.suite)
-        return absence.reason in ("skipped_by_filter", "not_applicable")
-
-    def _lost_groups(self, run: Run, base: RunArtifacts, head: RunArtifacts) -> set[str]:
-        """What only the head has is new if the base ran all its jobs and was green."""
+    def _lost_groups(self, run: Run, platform: str, base: Manifest, head: Manifest) -> set[str]:
+        """The groups that the base may have lost. If it ran all its jobs well, they are new."""
         here, there = (
-            {(b.label.group, None if b.label.shards else b.label.shard) for b in side.parsed}
+            {
+                (k.group, None if k.shards else k.shard)
+                for k in side.labels
+                if k.platform == platform
+            }
             for side in (head, base)
         )
         lost = {group for group, _ in here - there}
-        is_green = run.conclusion == "success"
-        return (
-            set() if lost and is_green and not landed(self.reader, run).filtered_jobs(run) else lost
-        )
+        if lost and run.conclusion == "success" and not landed(self.reader, run).filtered_jobs(run):
+            return set()
+        return lost
+
+    def _take(self, run: Run, candidate: Candidate, platform: str, base: Manifest) -> None:
+        if (taken := (candidate.run, platform)) in self.taken:
+            return
+        self.taken.append(taken)
+        self.has_tests |= bool(base.tested)
+        own, distance = candidate.run, self._distance(run, candidate)
+        where = own.sha, own.branch, own.id, own.created_at, own.url, distance, candidate.nightly
+        self.baselines += [Baseline(name, *where) for name in sorted(base.platforms)]
 
     def _distance(self, run: Run, candidate: Candidate) -> int:
         """How far back the baseline is. Commits that its tests do not apply to do not count."""
-        anchor = (
-            candidate.distance and not candidate.nightly and self.anchors.anchor(run, self.suite)
-        )
-        if not anchor:
+        is_behind = candidate.distance and not candidate.nightly
+        if not (anchor := is_behind and self.anchors.anchor(run, self.suite)):
             return candidate.distance
         nearer = itertools.takewhile(
-            lambda other: other.distance < candidate.distance, self._candidates(run, True)
+            lambda other: other.distance < candidate.distance,
+            self.anchors.candidates(run, self.suite),
         )
         runs = {other.run.sha: other.run for other in nearer}
 
@@ -121,86 +147,3 @@ class BaselineSearch:
 
         between = self.reader.context.branches.shas(anchor, candidate.distance)
         return 0 if all(map(is_left_out, between)) else candidate.distance
-
-    def _find(self, run: Run, platform: str, head: RunArtifacts) -> None:
-        going: list[Candidate] = []
-        options: list[tuple[tuple[int, int], _Option]] = []
-        complete = self._complete(run, platform, head, going)
-        for option in itertools.islice(complete, RUNS_TO_SEE):
-            candidate, found = option.candidate, option.artifacts
-            # A benchmark job stays green when it crashes, so only an earlier run can show the loss.
-            unmeasured = head.benchmarks() - found.benchmarks()
-            lack = len(self._lost_groups(candidate.run, found, head)), len(unmeasured)
-            options.append((lack, option))
-            if not any(lack):
-                break
-        if not options:
-            self._gaps += [Gap(None, "no baseline", platform)] if head.chosen else []
-        else:
-            _, option = min(options, key=lambda pair: pair[0])
-            candidate, found = option.candidate, option.artifacts
-            self._take(option, platform, self._distance(run, candidate))
-            lost = sorted(self._lost_groups(candidate.run, found, head))
-            self._gaps += [Gap(None, "no baseline", platform, group or None) for group in lost]
-            going = [other for other in going if other.distance < candidate.distance]
-        self.awaited += [c.run for c in going if head.chosen and c.run not in self.awaited]
-
-    def _complete(
-        self, run: Run, platform: str, head: RunArtifacts, going: list[Candidate]
-    ) -> Iterator[_Option]:
-        """Nearest first. The nearest runs that have not ended yet are added to `going`."""
-        nearest = None
-        for tried, candidate in enumerate(self._candidates(run, other_workflows=True)):
-            nearest = candidate.distance if nearest is None else nearest
-            if not self.reader.has_delivered(candidate.run, self.suite):
-                going += [candidate] if candidate.distance == nearest else []
-                continue
-            if self._is_known_incomplete(candidate.run, platform):
-                continue
-            found = self._held_by(candidate.run, platform if tried >= RUNS_TO_SEE else None)
-            found = found.on(platform)
-            comparable = candidate.run.workflow_id == run.workflow_id or found.overlaps(head)
-            if found.platforms() and comparable:
-                results = found.results(self.suite)
-                if is_complete(results, self.suite):
-                    yield _Option(candidate, found, results)
-                    continue
-                self._note_incomplete(candidate.run, platform)
-            if candidate.distance == nearest and candidate.run.id in self.reader.undelivered:
-                going.append(candidate)
-
-    def _is_known_incomplete(self, run: Run, platform: str) -> bool:
-        store = self.reader.context.store
-        about = f"{self.suite_name} on {platform} in run {run.id}"
-        known = (store.values.read(about) or [""])[0] if store else ""
-        return bool(known) and known == self._incomplete(run)
-
-    def _note_incomplete(self, run: Run, platform: str) -> None:
-        """When main has long lacked a shard, every look would read all those runs again."""
-        context = self.reader.context
-        unsettled = self.reader.missed_a_download or context.late.look_again(run.id)
-        if context.store and run.finished and not unsettled:
-            about = f"{self.suite_name} on {platform} in run {run.id}"
-            context.store.values.write(about, self._incomplete(run), context.now)
-
-    def _incomplete(self, run: Run) -> str:
-        artifacts = sorted(a.id for a in self.reader.listing(run, self.suite).artifacts)
-        return inputs_key(self.reader.context, self.suite, ["incomplete", run.attempt, artifacts])
-
-    def _held_by(self, run: Run, platform: str | None = None) -> RunArtifacts:
-        if (run.id, platform) not in self._by_run:
-            only = None if platform is None else [platform]
-            self._by_run[run.id, platform] = self.reader.artifacts_of(
-                [run], self.suite_name, self.suite, only
-            )
-        return self._by_run[run.id, platform]
-
-    def _take(self, option: _Option, platform: str, distance: int) -> None:
-        candidate, run = option.candidate, option.candidate.run
-        if self._taken.setdefault((run.id, platform), option) is not option:
-            return
-        where = run.sha, run.branch, run.id, run.created_at, run.url
-        self.baselines += [
-            Baseline(name, *where, distance, candidate.nightly)
-            for name in sorted(option.results.platforms())
-        ]

@@ -18,7 +18,7 @@ from bot.model.globs import matches
 from bot.model.manifest import Label
 from bot.model.paths import has_workflow_or_action, is_documentation, is_selected
 from bot.model.report import NotRunReason
-from bot.results.attempts import named_like
+from bot.results.attempts import choose_artifacts, named_like
 from bot.results.names import names_results
 from bot.results.suites import is_by_product
 
@@ -126,6 +126,15 @@ class Change:
         uploaders = self._uploaders(run, jobs, "")
         return {job.name for job in uploaders if self.why_skipped(run, job) == "skipped_by_filter"}
 
+    def silent_jobs(self, run: Run, suite: SuiteConfig) -> set[str]:
+        """The names of the jobs that may upload results, and were filtered out or stopped first."""
+        if run.conclusion == "success":
+            return self.filtered_jobs(run)
+        chosen = choose_artifacts([self.reader.listing(run, suite)], suite)
+        uploaded = {job.name for choice in chosen for job in choice.jobs}
+        stopped = [job for job in self.reader.latest_jobs(run) if job.conclusion != "success"]
+        return {job.name for job in stopped if self._may_upload(run, job, "")} - uploaded
+
     def stopped_by(self, run: Run, job: Job) -> list[Job]:
         """The failed jobs that kept this one from ending well, which may be itself."""
         if job.failed:
@@ -182,7 +191,7 @@ class Change:
         others = " ".join(t for t in condition.split("&&") if not _READS_AN_OUTPUT.search(t))
         # Marking a draft as ready starts no run, so what counts is what it was.
         is_draft = bool(self.pull and self.pull.is_draft)
-        if "draft" in others and context.store:
+        if "draft" in others:
             is_draft = context.store.values.was_draft(run.id).first(is_draft, context.now)
         if "label" in others or ("draft" in others and is_draft):
             return False
@@ -215,17 +224,19 @@ class Change:
         return [entry.condition if (entry := self._entry(run, each)) else "" for each in first]
 
     def _uploaders(self, run: Run, jobs: Sequence[Job], artifact: str) -> list[Job]:
-        """The jobs that may upload this artifact, or with no name any results."""
-
-        def uploads(job: Job) -> bool:
-            if not (entry := self._entry(run, job)) or entry.artifacts is None:
-                return names_results(job.name)
-            if artifact:
-                return matches(entry.artifacts, artifact)
-            return not all(map(is_by_product, entry.artifacts))
-
+        """The jobs that are likeliest to upload this artifact."""
         by_name = [job for job in jobs if names_results(job.name)]
-        return list(filter(uploads, jobs)) or by_name or list(jobs)
+        return (
+            [job for job in jobs if self._may_upload(run, job, artifact)] or by_name or list(jobs)
+        )
+
+    def _may_upload(self, run: Run, job: Job, artifact: str) -> bool:
+        """Whether it may upload this artifact, or with no name any results."""
+        if not (entry := self._entry(run, job)) or entry.artifacts is None:
+            return names_results(job.name)
+        if artifact:
+            return matches(entry.artifacts, artifact)
+        return not all(map(is_by_product, entry.artifacts))
 
 
 def change_of(reader: RunReader, target: Target) -> Change:

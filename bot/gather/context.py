@@ -1,26 +1,31 @@
 """What gathering has to work with."""
 
+import hashlib
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic_core import to_jsonable_python
+
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
-from bot.config.schema import Config
-from bot.gather.branches import Branches
-from bot.gather.late import Late
+from bot.config.schema import Config, SuiteConfig
 from bot.gather.memory import MemoryShare
-from bot.gather.run_lists import RunLists
+from bot.gather.run_lists import Branches, Late, RunLists
 from bot.github.repository import RepoApi
 from bot.model.caching import cached_property
 from bot.model.limits import Limits
+from bot.model.stored import digest
 from bot.model.tasks import SubjectKey
 from bot.render.links import report_url
+from bot.store.in_memory import MemoryStore, Unknown
 
 if TYPE_CHECKING:
-    from bot.store.copy_folder import CopyFolder
     from bot.store.repositories import RepoStore
+    from bot.store.seen import Seen
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,7 @@ class LiveConfig:
 class Context:
     # Where the runs are.
     github: RepoApi
-    # Without one, nothing is cached and nothing is known of earlier looks.
-    store: "RepoStore | None"
+    store: "RepoStore | MemoryStore"
     live: LiveConfig
     policy: Policy
     now: datetime
@@ -65,26 +69,33 @@ class Context:
     # Our own repository, where the runs are another's.
     home: RepoApi | None = None
     memory: MemoryShare = field(default_factory=MemoryShare)
-    # What a CI job has in place of a store: a folder of parsed artifacts, so many earlier runs to
-    # read for noise and flakes, and the time until which it can wait for a baseline.
-    copies: "CopyFolder | None" = None
+    # With a store in memory: how many earlier runs to read for noise and flakes. In a CI job, also
+    # the time until which it can wait.
     past_runs: int = 0
     waits_until: datetime | None = None
 
     @cached_property
     def late(self) -> Late:
-        return Late(self.store.values if self.store else None, self.now)
+        return Late(self.store.values, self.now)
 
     @cached_property
     def runs(self) -> RunLists:
-        # Another repository sends us no events.
-        seen = self.store.seen if self.store and not self.home else None
-        return RunLists(self.github.actions, seen, self.late, self.now)
+        return RunLists(self.github.actions, self._seen, self.late, self.now)
 
     @cached_property
     def branches(self) -> Branches:
-        ours = self.store.seen if self.store and not self.home else None
-        return Branches(self.github, ours)
+        return Branches(self.github, self._seen)
+
+    @property
+    def _seen(self) -> "Seen | Unknown":
+        # Another repository sends us no events.
+        return Unknown() if self.home else self.store.seen
+
+    def inputs_key(self, suite: SuiteConfig, inputs: object) -> str:
+        """A digest of these inputs, the code, the config and the limits."""
+        live, policy = self.live, self.policy
+        rules = [live.config, live.lost, suite, policy.limits, dict(policy.stores)]
+        return digest([_code_version(), to_jsonable_python([rules, inputs], bytes_mode="hex")], 32)
 
     @property
     def awaits_all(self) -> bool:
@@ -95,8 +106,6 @@ class Context:
 
     def is_early(self, sha: str) -> bool:
         """Whether more of this commit's runs may yet appear."""
-        if not (self.store and self.policy.grace):
-            return False
         return self.now < self.store.seen.first_seen(sha, self.now) + self.policy.grace
 
     def link_to(self, subject: SubjectKey) -> str:
@@ -104,7 +113,7 @@ class Context:
         return report_url(self.policy.public_url, repo.full_name, subject)
 
 
-def live_config(github: RepoApi, store: "RepoStore | None", limits: Limits) -> LiveConfig:
+def live_config(github: RepoApi, store: "RepoStore | MemoryStore", limits: Limits) -> LiveConfig:
     """Always the default branch's. A failed fetch is raised, since it is not "no config"."""
     data = github.code.file(CONFIG_PATH, github.repo.default_branch)
     try:
@@ -113,10 +122,16 @@ def live_config(github: RepoApi, store: "RepoStore | None", limits: Limits) -> L
         mistake = str(error).partition("\n")[0]
         # What an earlier release took for valid may no longer be.
         with suppress(ConfigError):
-            if store and (last_good := store.last_good_config()) is not None:
+            if (last_good := store.last_good_config()) is not None:
                 problem = f"{mistake}. The last valid config is in use."
                 return LiveConfig(load_config(last_good, limits=limits), data, problem)
         return LiveConfig(Config(), data, f"{mistake}. The defaults are in use.", lost=True)
-    if store:
-        store.keep_config(data or b"")
+    store.keep_config(data or b"")
     return LiveConfig(config, data)
+
+
+@cache
+def _code_version() -> str:
+    package = Path(__file__).parents[1]
+    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".toml"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

@@ -1,28 +1,32 @@
 """Everything that a report needs, read from GitHub and the store."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, partial
 
-from bot.compare.evidence import Evidence
+from bot.compare.breakages.records import shown_on
+from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import SuiteConfig
-from bot.gather.acceptances import acceptances_of
 from bot.gather.anchors import Anchors
-from bot.gather.breakages import breakages_for
 from bot.gather.change import Change, change_of
 from bot.gather.context import Context
 from bot.gather.expected import unclaimed_artifacts
 from bot.gather.jobs import failed_jobs, further_runs
+from bot.gather.memory import TO_REUSE
 from bot.gather.other_checks import Wait, failed_checks, other_checks, waits_for
-from bot.gather.reuse import EarlierReport
+from bot.gather.plan import Planned, awaited, load, plan_suite
 from bot.gather.runs import RunReader
-from bot.gather.suites import GatheredSuite, awaited, gather_suite
 from bot.gather.target import Target
-from bot.gather.trust import feeds
-from bot.model.ci import Run
-from bot.model.findings import JOBS
+from bot.gather.trust import feeds, queued_pull
+from bot.model.breakages import Breakage
+from bot.model.ci import PullRequest, Run
+from bot.model.findings import JOBS, Acceptance
 from bot.model.globs import matches
-from bot.model.report import FEW_AWAITED
+from bot.model.notices import Gap
+from bot.model.report import FEW_AWAITED, Report
+from bot.model.results import Results
+from bot.model.tasks import SubjectKey
 
 
 @dataclass(frozen=True)
@@ -50,12 +54,8 @@ def gather(
     """
     reader, anchors = reader or RunReader(context), Anchors(context, target, against)
     reader.unopened.update(_left_until_they_end(target, suites) if reuse else ())
-    earlier = EarlierReport(context, target) if reuse else None
     change = change_of(reader, target)
-    found = [
-        gather_suite(change, anchors, target, name, suite, earlier)
-        for name, suite in suites.items()
-    ]
+    found = [plan_suite(change, anchors, target, *each, not reuse) for each in suites.items()]
     waiting = [what for each in found if not each.evidence for what in each.waiting]
     # Another repository's builds and lints are not ours to explain.
     jobs = [] if context.home else failed_jobs(change, anchors, target)
@@ -72,21 +72,20 @@ def gather(
     # Most scheduled workflows have nothing to do with the suites.
     is_ours = not context.home and (not target.subject.run_id or any(s.evidence for s in found))
     unclaimed = list(unclaimed_artifacts(reader, target.own_runs, suites)) if is_ours else []
-    is_settled = not (context.late.look_again() or reader.missed_a_download)
-    gathered = []
-    for name, each in zip(suites, found, strict=True):
-        if each.trail and earlier and is_settled:
-            earlier.keep(name, *each.trail)
-        if each.evidence:
-            gathered.append(each.evidence if is_settled else replace(each.evidence, inputs=""))
-    accepted = acceptances_of(context, target, gathered)
+    earlier = cache(partial(context.store.reports.load_if_whole, target.key))
+    gathered = [
+        _with_results(reader, anchors, target, each, each.evidence, earlier if reuse else None)
+        for each in found
+        if each.evidence
+    ]
+    accepted = _acceptances(context, target, gathered)
     evidence = Evidence(
         target.subject,
         [replace(suite, acceptances=accepted.get(suite.name, ())) for suite in gathered],
         jobs,
         list(dict.fromkeys([*waiting, *context.late.waiting])),
         list(filter(None, [context.live.problem, _base_warning(target)])),
-        breakages_for(context, target, suites, gathered),
+        _breakages(context, target, suites, gathered),
         open_checks=[wait.check for wait in waits],
         awaited_checks=list(awaited_until),
         gaps=unclaimed,
@@ -95,6 +94,30 @@ def gather(
     )
     again = [context.late.look_again(), *(s.look_again for s in found), *awaited_until.values()]
     return Gathered(evidence, min(filter(None, again), default=None))
+
+
+def _with_results(
+    reader: RunReader,
+    anchors: Anchors,
+    target: Target,
+    planned: Planned,
+    evidence: SuiteEvidence,
+    earlier: Callable[[], Report | None] | None,
+) -> SuiteEvidence:
+    """The evidence with the earlier report if that came from an equal plan, and else loaded."""
+    if (plan := planned.plan) is None:
+        return evidence
+    context = reader.context
+    inputs = context.inputs_key(plan.suite, plan) if earlier and reader.is_settled else ""
+    if earlier and inputs:
+        context.memory.reserve(TO_REUSE * planned.zipped_bytes)
+        for suite in report.suites if (report := earlier()) else ():
+            if (suite.name, suite.inputs) == (plan.name, inputs):
+                return replace(evidence, evaluated=suite)
+    evidence = load(reader, anchors, target, plan, evidence)
+    # Files that are lost may be restored, with no trace in the plan.
+    is_whole = reader.is_settled and not (evidence.history.lost or evidence.past_failures.lost)
+    return replace(evidence, inputs=inputs if is_whole else "")
 
 
 def _has_required_jobs_left(change: Change, run: Run) -> bool:
@@ -106,9 +129,7 @@ def _has_required_jobs_left(change: Change, run: Run) -> bool:
     return not all(matches(config.optional_jobs, name) for name in left or [run.name])
 
 
-def _base_commits(
-    anchors: Anchors, target: Target, suites: Sequence[GatheredSuite]
-) -> Iterator[str]:
+def _base_commits(anchors: Anchors, target: Target, suites: Sequence[Planned]) -> Iterator[str]:
     """The commit that the change is on top of, and those of its baselines."""
     if anchor := anchors.anchor(next(iter(target.runs), None), SuiteConfig()):
         yield anchor
@@ -138,3 +159,110 @@ def _base_warning(target: Target) -> str:
             "compared with that. Push, or close and reopen, to test the new base."
         )
     return ""
+
+
+# How far back towards the baseline other pull requests' acceptances are looked for.
+_MOST_COMMITS = 20
+
+
+def _acceptances(
+    context: Context, target: Target, suites: Sequence[SuiteEvidence]
+) -> dict[str, list[Acceptance]]:
+    """By suite, those that hold. They follow a pull request onto the base branch."""
+    store = context.store
+    if not store.commands.any_accepted():
+        return {}
+    pulls = [target.pull] if target.pull else list(_merged_since_baseline(context, target, suites))
+    current = {target.key, *(SubjectKey("commit", pull.head_sha) for pull in pulls)}
+    heads = (sha for pull in pulls for sha in store.seen.heads_of(pull.number))
+    earlier = {SubjectKey("commit", sha) for sha in heads if context.live.config.keep_acceptances}
+    accepted = store.commands.accepted
+    return {
+        name: [
+            *(replace(each, findings_only=True) for each in accepted(earlier - current, name)),
+            *accepted(current, name),
+        ]
+        for name in (*(suite.name for suite in suites), JOBS)
+    }
+
+
+def _merged_since_baseline(
+    context: Context, target: Target, suites: Sequence[SuiteEvidence]
+) -> Iterator[PullRequest]:
+    """A queued commit also holds those ahead of it, whose findings are as new to the baseline."""
+    github = context.github
+    baselines = {baseline.sha for suite in suites for baseline in suite.baselines or ()}
+    if context.home:
+        return
+    commits = [target.subject.sha]
+    if baselines:
+        commits = context.branches.shas(commits[0], _MOST_COMMITS)
+        oldest = max((commits.index(sha) for sha in baselines if sha in commits), default=None)
+        commits = commits[:oldest]
+    has_queue = context.store.seen.has_merge_queue()
+    for sha in commits:
+        runs = target.runs
+        if sha != target.subject.sha:
+            runs = context.runs.of_commit(sha, ["merge_group"]) if has_queue else ()
+        if queued := set(filter(None, map(queued_pull, runs))):
+            yield from map(github.code.pull, sorted(queued))
+        else:
+            yield from (pull for pull in github.code.pulls_with(sha) if not pull.is_open)
+
+
+def _breakages(
+    context: Context, target: Target, names: Collection[str], suites: Sequence[SuiteEvidence]
+) -> list[Breakage]:
+    store, runs = context.store, target.own_runs
+    if not runs:
+        return []
+    if target.pull:
+        return [each for suite in suites for each in _at_baseline(context, suite)]
+    if any(run.event == "merge_group" for run in runs):
+        return []
+    moment = max(run.created_at for run in runs)
+    listed = store.breakages.listed(moment, branch=target.subject.branch)
+    return shown_on([each for each in listed if each.suite in names], [r.id for r in runs], moment)
+
+
+def _at_baseline(context: Context, suite: SuiteEvidence) -> list[Breakage]:
+    """Those with a test that fails here too."""
+    red = suite.failing
+    if not (red and suite.baselines):
+        return []
+    times = [baseline.created_at for baseline in suite.baselines]
+    listed = context.store.breakages.listed(
+        min(times), suite=suite.name, branch=suite.baselines[0].branch
+    )
+    return [
+        each
+        for each in listed
+        if each.kind == "test" and any(map(each.stood_at, times))
+        if any(part.key[-1] in red for part in each.parts)
+    ]
+
+
+def without_waiting(evidence: Evidence) -> Evidence:
+    """Nothing looks again once the job has ended, so what has not come is a gap."""
+    suites = [
+        replace(s, waiting=(), head=replace(s.head, gaps=[*s.head.gaps, *_gaps(s.waiting)]))
+        for s in evidence.suites
+    ]
+    told = {what for s in evidence.suites if not s.config.advisory for what in s.waiting}
+    if rest := [what for what in evidence.waiting if what not in told]:
+        head = Results(gaps=_gaps(rest))
+        suites.append(SuiteEvidence("other workflows", SuiteConfig(), head, baselines=()))
+    return replace(evidence, suites=suites, waiting=(), awaited_checks=())
+
+
+def _gaps(awaited: Sequence[str]) -> list[Gap]:
+    advice = "Run this job again later, and have all of its workflow's test jobs in its `needs`"
+    return [
+        Gap(
+            None,
+            f"gave up waiting for {what}. {advice}",
+            about=f"awaited {what}",
+            hides_nothing=True,
+        )
+        for what in dict.fromkeys(awaited)
+    ]

@@ -1,44 +1,33 @@
 """What a commit's workflows usually upload, and what is absent or left over this time."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from bot.compare.evidence import Absence
 from bot.config.schema import SuiteConfig, sorts_by_content
 from bot.config.workflows import WORKFLOWS
-from bot.gather.anchors import MOST_COMMITS, Candidate
 from bot.gather.change import Change
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.gather.trust import PULL_EVENTS, feeds
 from bot.model.ci import Run
 from bot.model.globs import matches
-from bot.model.manifest import Label
+from bot.model.manifest import Label, Manifest
 from bot.model.notices import Gap, GapKind
+from bot.model.tasks import SubjectKey
 from bot.results.attempts import choose_artifacts
 from bot.results.completeness.artifacts import absent_shards
+from bot.results.completeness.expectations import gaps_for_lack_of
 from bot.results.completeness.runs import lapsed_platforms, workflows_not_run
 from bot.results.names import artifact_captures, label_artifacts, names_benchmarks
-from bot.results.run_artifacts import RunArtifacts
 from bot.results.suites import is_by_product, promises_results
 
 # How far to look for what a workflow usually uploads, or for a part that the nearest run lacks.
 RUNS_TO_SEE = 3
+# And how much further for the artifact of a job that has not delivered since. Each costs two calls.
+_MOST_RUNS_BACK = 30
 # By what each stands for, the names of artifacts.
 Uploads = Mapping[Label, str]
-
-
-@dataclass(frozen=True)
-class NotStarted:
-    """What follows for one suite from the workflows that have no run on this commit."""
-
-    gaps: Sequence[Gap] = field(default_factory=list)
-    absences: Sequence[Absence] = field(default_factory=list)
-
-
-def uploads_in(artifacts: RunArtifacts) -> Uploads:
-    return {a.label.slot: a.name for a in artifacts.parsed if a.contents.has_results}
 
 
 def landed(reader: RunReader, run: Run) -> Change:
@@ -46,37 +35,59 @@ def landed(reader: RunReader, run: Run) -> Change:
     return Change(reader, run.sha, run.branch, is_whole=run.event != "push" and not run.landed)
 
 
-def telling_runs(
-    reader: RunReader, candidates: Iterable[Candidate]
-) -> Iterator[tuple[Run, Run | None]]:
-    """The base's runs that show what a workflow usually uploads, nearest first.
+def usual_on_base(reader: RunReader, runs: Iterator[Run], name: str, suite: SuiteConfig) -> Uploads:
+    """What a workflow uploads on the base branch. `runs` is its runs there, nearest first.
 
-    A red run may have lost a platform, so they go back to a green one. Where a filter skipped
-    some of its jobs, older runs follow, each with that green run, to speak for those jobs alone.
+    A red run may have lost an artifact, so the nearest few count, back to a green one. For as
+    long as a job has failed or been left out in all of them, older runs speak for its artifacts.
     """
-    runs = (candidate.run for candidate in candidates if candidate.run.finished)
-    for green in itertools.islice(runs, RUNS_TO_SEE):
-        yield green, None
-        if green.conclusion == "success":
+    usual: dict[Label, str] = {}
+    seen: list[Run] = []
+    for run in itertools.islice(runs, RUNS_TO_SEE):
+        seen.append(run)
+        usual = reader.manifest(run, name, suite).uploads | usual
+        if run.conclusion == "success":
             break
-    else:
-        return
-    unseen = landed(reader, green).filtered_jobs(green)
-    for run in itertools.islice(runs, MOST_COMMITS if unseen else 0):
-        yield run, green
-        if not (unseen := unseen & landed(reader, run).filtered_jobs(run)):
-            return
+    if not seen:
+        return usual
+    last, change = seen[-1], landed(reader, seen[-1])
+    silent = change.silent_jobs(last, suite)
+    for run in itertools.islice(runs, _MOST_RUNS_BACK if silent else 0):
+        seen.append(run)
+        for label, artifact in _results_of(reader, run, name, suite).items():
+            if label not in usual and change.absence(last, artifact, label, suite).reason:
+                usual[label] = artifact
+        if not (silent := silent & landed(reader, run).silent_jobs(run, suite)):
+            break
+    return _without_accepted(reader, usual, seen, name, suite)
+
+
+def _without_accepted(
+    reader: RunReader, usual: Uploads, runs: Sequence[Run], name: str, suite: SuiteConfig
+) -> Uploads:
+    """Leaves out what the nearest run lacks, if that gap was accepted on one of these runs."""
+    subjects = [SubjectKey(*key) for r in runs for key in (("run", str(r.id)), ("commit", r.sha))]
+    if len(runs) < 2 or not (accepted := reader.context.store.commands.accepted(subjects, name)):
+        return usual
+    nearest = reader.manifest(runs[0], name, suite).uploads
+    return {
+        label: artifact
+        for label, artifact in usual.items()
+        if label in nearest
+        or not any(a.covers(gap.finding) for a in accepted for gap in gaps_for_lack_of(label))
+    }
 
 
 def absences_of(
-    change: Change, run: Run, usual: Uploads, uploaded: RunArtifacts, suite: SuiteConfig
+    change: Change, run: Run, usual: Uploads, head: Mapping[Run, Manifest], suite: SuiteConfig
 ) -> list[Absence]:
     """What the run lacks of its usual artifacts. With none known, it owes at least one."""
-    here = uploads_in(uploaded.of(run))
-    listed = {Label(platform): "" for platform in suite.platforms_of(run)}
-    platforms = {label.platform for label in (*usual, *uploads_in(uploaded))}
-    owed = {**{k: name for k, name in listed.items() if k.platform not in platforms}, **usual}
-    owed |= {label: "" for label in absent_shards(here) if label not in owed}
+    here = head[run].uploads
+    platforms = {
+        k.platform for uploads in (usual, *(m.uploads for m in head.values())) for k in uploads
+    }
+    listed = [Label(platform) for platform in suite.platforms_of(run) if platform not in platforms]
+    owed = dict.fromkeys([*listed, *absent_shards(here)], "") | dict(usual)
     owed = owed or ({} if here else {Label(): ""})
     absent = {label: name for label, name in owed.items() if run.finished and label not in here}
     return [change.absence(run, name, label, suite) for label, name in absent.items()]
@@ -103,24 +114,24 @@ def usual_on_pulls(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -
 
 
 def lapses_of(
-    reader: RunReader, runs: Sequence[Run], usual: Mapping[int, Uploads], suite: SuiteConfig
+    head: Mapping[Run, Manifest], usual: Mapping[Run, Uploads], suite: SuiteConfig
 ) -> list[Gap]:
     """The gaps for the platforms that `usual_on_pulls` expects, and that no run has."""
-    arrived = {platform for run in runs for platform in reader.listed_platforms(run, suite)}
+    arrived = {label.platform for manifest in head.values() for label in manifest.labels}
     return [
         gap
-        for run in runs
-        for gap in lapsed_platforms(
-            run, {k.platform for k in usual.get(run.id, ())} - arrived, suite
-        )
+        for run, uploads in usual.items()
+        for gap in lapsed_platforms(run, {label.platform for label in uploads} - arrived, suite)
     ]
 
 
-def not_started(change: Change, target: Target, name: str, suite: SuiteConfig) -> NotStarted:
-    """Goes by the config, and by what recent runs uploaded."""
+def not_started(
+    change: Change, target: Target, name: str, suite: SuiteConfig
+) -> tuple[list[Gap], list[Absence]]:
+    """What follows for a suite from the workflows that have no run on this commit."""
     reader, gaps, absences = change.reader, list[Gap](), list[Absence]()
     if not (change.is_gated or not target.runs) or target.subject.run_id:
-        return NotStarted()
+        return [], []
     runs = [run for run in target.runs if feeds(run, suite)]
     idle = _idle_workflows(change, target, suite)
     for file, recent in idle.items():
@@ -160,7 +171,7 @@ def not_started(change: Change, target: Target, name: str, suite: SuiteConfig) -
         gaps = required + [gap for gap in gaps if gap.kind == "absent" or not required]
     elif suite.paths and not (runs or absences or change.concerns(suite)):
         absences.append(Absence(Label(), "", "not_applicable"))
-    return NotStarted(gaps, absences)
+    return gaps, absences
 
 
 def _idle_gaps(file: str, usual: Uploads, message: str, kind: GapKind) -> list[Gap]:
@@ -200,12 +211,12 @@ def _results_of(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -> U
     named = [c for c in chosen if suite.artifact or promises_results(c.artifact.name)]
     if named or all(is_by_product(choice.artifact.name) for choice in chosen):
         return {
-            c.label.slot: c.artifact.name for c in named if _is_for(c.artifact.name, name, suite)
+            c.label.slot: c.artifact.name for c in named if is_for(c.artifact.name, name, suite)
         }
-    return uploads_in(reader.artifacts_of([run], name, suite))
+    return reader.manifest(run, name, suite).uploads
 
 
-def _is_for(artifact: str, name: str, suite: SuiteConfig) -> bool:
+def is_for(artifact: str, name: str, suite: SuiteConfig) -> bool:
     """Whether the suite takes an artifact of results, going by its name alone."""
     if sorts_by_content(name, suite):
         return name == ("benchmarks" if names_benchmarks(artifact) else "tests")
@@ -229,12 +240,11 @@ def unclaimed_artifacts(
         for artifact, label in sorted(listed.items()):
             if not promises_results(artifact) or matches(config.exclude_artifacts, artifact):
                 continue
-            if any(_is_for(artifact, *each) or _excludes(each[1], label) for each in fed.items()):
+            if any(is_for(artifact, *each) or _excludes(each[1], label) for each in fed.items()):
                 continue
             by_content = (each for each in fed.items() if sorts_by_content(*each))
             if not any(
-                artifact in uploads_in(reader.artifacts_of([run], *each)).values()
-                for each in by_content
+                artifact in reader.manifest(run, *each).uploads.values() for each in by_content
             ):
                 yield Gap(artifact, message, hides_nothing=True, about="unclaimed")
 
@@ -242,3 +252,21 @@ def unclaimed_artifacts(
 def _excludes(suite: SuiteConfig, label: Label) -> bool:
     by_group = bool(label.group) and matches(suite.exclude_groups, label.group)
     return by_group or matches(suite.exclude_platforms, label.platform)
+
+
+def unrelated_workflows(
+    reader: RunReader, target: Target, own: Run, suites: Mapping[str, SuiteConfig]
+) -> list[Run]:
+    """Other workflows that are still going, and are known to bring no results, such as a lint."""
+
+    def may_feed(run: Run, name: str, suite: SuiteConfig) -> bool:
+        if not feeds(run, suite) or suite.workflows():
+            return feeds(run, suite)
+        earlier = list(itertools.islice(reader.green_runs_like(run), RUNS_TO_SEE))
+        uploads = (reader.manifest(each, name, suite).parts for each in (run, *earlier))
+        return not earlier or any(uploads)
+
+    if reader.context.awaits_all:
+        return []
+    going = [run for run in target.runs if not run.finished and run.id != own.id]
+    return [run for run in going if not any(may_feed(run, *each) for each in suites.items())]

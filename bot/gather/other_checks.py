@@ -94,7 +94,7 @@ def waits_for(change: Change, runs: Sequence[Run], here: OtherChecks) -> Iterato
     config, named = context.live.config, context.live.config.named_jobs()
     usual = _usual_checks(change) if change.is_gated and context.awaits_all else {}
     times = [*(run.updated_at for run in runs), *(check.ended_at for check in here.checks)]
-    times += [context.store.seen.first_seen(change.sha, context.now)] if context.store else []
+    times += [context.store.seen.first_seen(change.sha, context.now)]
     since = max(filter(None, times), default=context.now)
 
     for check in (c for c in here.checks if not c.conclusion and config.requires(c.name)):
@@ -186,7 +186,7 @@ def _usual_checks(change: Change) -> dict[str, bool | None]:
 def _endings(context: Context, number: int, sha: str) -> dict[str, bool]:
     """By name, whether each of a merged pull request's checks ended by itself."""
     github = context.github
-    if known := context.store and context.store.values.other_checks(number).get():
+    if known := context.store.values.other_checks(number).get():
         return known
     every, statuses = github.checks.latest(sha), github.checks.statuses(sha)
     others = [check for check in (*every, *(statuses or ())) if _is_anothers(context, check)]
@@ -198,6 +198,6 @@ def _endings(context: Context, number: int, sha: str) -> dict[str, bool]:
         return bool(check.conclusion) and not any(timedelta(0) < p <= _REACTION for p in pauses)
 
     endings = {_family(check.name): by_itself(check) for check in others}
-    if context.store and statuses is not None and all(check.conclusion for check in others):
+    if statuses is not None and all(check.conclusion for check in others):
         context.store.values.other_checks(number).set(endings, context.now)
     return endings

@@ -22,6 +22,7 @@ from bot.model.results import Results
 from bot.model.tests import failing
 from bot.results.names import lasting_name
 from bot.results.run_artifacts import RunArtifacts
+from bot.store.in_memory import MemoryStore
 
 # A job's token has 1,000 calls an hour, and shares them with all of the repository's jobs.
 _MOST_CALLS = 200
@@ -38,7 +39,7 @@ def ends_of_past(baselines: Sequence[Baseline]) -> tuple[dict[str, datetime], di
 
 
 def with_past(context: Context, target: Target, evidence: SuiteEvidence) -> SuiteEvidence:
-    if not evidence.baselines or not context.store:
+    if not evidence.baselines or isinstance(context.store, MemoryStore):
         return evidence
     history, branch = context.store.history, evidence.baselines[0].branch
     benchmarks_end, failures_end = ends_of_past(evidence.baselines)
@@ -61,7 +62,7 @@ def past_inputs(
     context: Context, target: Target, name: str, baselines: Sequence[Baseline], red: Sequence[str]
 ) -> list[object]:
     """What stands for the history that `with_past` would read, for the failing tests in `red`."""
-    if not (store := context.store):
+    if isinstance(store := context.store, MemoryStore):
         return []
     inputs: list[object] = [
         sorted(store.flakes.seen(name, red, target.subject.pull_request).rows())

@@ -1,17 +1,51 @@
-"""Finding runs. A filtered list comes from a search index, and so is only a hint."""
+"""Finding runs and commits, where GitHub's answers may be late, partial or misleading."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from bot.gather.late import Late
 from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS, age_order
 from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, RefusedError, UnavailableError
+from bot.github.repository import RepoApi
 from bot.github.transport import PAGE_SIZE
 from bot.model.caching import cached_property
-from bot.model.ci import Run, SeenRun
+from bot.model.ci import Commit, Run, SeenRun
+from bot.store.in_memory import Unknown
+from bot.store.values import Values
+
+# Counted from the first refusal, so that every look arrives at the same times.
+_LOOKS = [timedelta(seconds=s) for s in (5, 10, 20, 40, 60, 120, 300, 600, 3600, 6 * 3600)]
+
+
+class Late:
+    """What GitHub says exists and does not give yet, and when to ask for it again."""
+
+    def __init__(self, values: Values, now: datetime) -> None:
+        self._values, self._now = values, now
+        self._again: dict[int, datetime] = {}
+        # What a verdict is held back for, in a report's words.
+        self.waiting: list[str] = []
+
+    def note(
+        self, what: str, run_id: int, awaited: str = "", patience: timedelta = timedelta(0)
+    ) -> bool:
+        """Whether it will be asked for again. For `patience`, the verdict waits for `awaited`."""
+        first = self._values.late_since(what).first(self._now.isoformat(), self._now)
+        since = datetime.fromisoformat(first)
+        if awaited and self._now < since + patience and awaited not in self.waiting:
+            self.waiting.append(awaited)
+        again = next((since + pause for pause in _LOOKS if since + pause > self._now), None)
+        if again:
+            self._again[run_id] = min(again, self._again.get(run_id, again))
+        return again is not None
+
+    def look_again(self, run_id: int | None = None) -> datetime | None:
+        """For one run's sake, or any."""
+        return self._again.get(run_id) if run_id else min(self._again.values(), default=None)
+
 
 if TYPE_CHECKING:
     from bot.store.seen import Seen
@@ -39,9 +73,12 @@ class _Query:
 
 
 class RunLists:
-    """Each list is fetched once for one look, and is newest first."""
+    """A filtered list comes from a search index, and so is only a hint.
 
-    def __init__(self, actions: Actions, seen: "Seen | None", late: Late, now: datetime) -> None:
+    Each is fetched once for one evaluation, and is newest first.
+    """
+
+    def __init__(self, actions: Actions, seen: "Seen | Unknown", late: Late, now: datetime) -> None:
         self._actions, self._seen, self._late, self._now = actions, seen, late, now
         self._lists: dict[tuple[_Query, int], list[Run]] = {}
         self._fetched: dict[int, Run] = {}
@@ -71,7 +108,7 @@ class RunLists:
             self._confirm([run for run in found if run.event in its_events], known)
             runs += found
         runs = [run for run in runs if run.event in events]
-        if not runs or not self._seen:
+        if not (runs and self._seen.hears_events):
             runs += [run for run in self._latest if run.sha == sha and run.event in events]
         return _newest_first(runs)
 
@@ -123,8 +160,6 @@ class RunLists:
     def _known(
         self, query: _Query, most: int, events: Sequence[str] = (), run_id: int | None = None
     ) -> list[SeenRun]:
-        if not self._seen:
-            return []
         equal = {"sha": query.sha, "branch": query.branch, "event": query.event, "run_id": run_id}
         return self._seen.runs(most, events, workflow_id=query.workflow, **equal)
 
@@ -148,7 +183,7 @@ class RunLists:
             awaited = f"run {run_id}, which GitHub has announced and does not show yet"
             if not sighting.confirmed:
                 self._late.note(f"run {run_id}", run_id, awaited, _UNACCOUNTED)
-            if self._seen and awaited not in self._late.waiting:
+            if awaited not in self._late.waiting:
                 self._seen.forget_run(run_id)
             return None
         if run.sighting.stage < sighting.stage and not run.finished:
@@ -157,11 +192,50 @@ class RunLists:
 
     def _confirm(self, runs: Iterable[Run], known: Sequence[SeenRun]) -> None:
         """A list may lose again what it has shown."""
-        if self._seen:
-            self._seen.saw_runs([r.sighting for r in runs if r.sighting not in known], self._now)
+        self._seen.saw_runs([r.sighting for r in runs if r.sighting not in known], self._now)
 
 
 def _newest_first(runs: Iterable[Run]) -> list[Run]:
     """Of two views of one run, the later counts."""
     by_id = {run.id: run for run in sorted(runs, key=lambda run: run.sighting.stage)}
     return sorted(by_id.values(), key=age_order, reverse=True)
+
+
+class Branches:
+    """What is on a branch. A run's branch is only a name, which a tag or a queue can bear too."""
+
+    def __init__(self, github: RepoApi, seen: "Seen | Unknown") -> None:
+        self._code, self._repo, self._seen = github.code, github.repo, seen
+        self._chains: dict[str, Iterator[Commit]] = {}
+        self._on: dict[tuple[str, str], bool] = {}
+
+    def chain(self, ref: str) -> Iterator[Commit]:
+        """Its first parents, from itself back. Each page is fetched once, when reached."""
+        source = self._chains.get(ref) or self._code.chain(ref)
+        self._chains[ref], copy = itertools.tee(source)
+        return copy
+
+    def shas(self, ref: str, most: int) -> list[str]:
+        return [commit.sha for commit in itertools.islice(self.chain(ref), most)]
+
+    def has(self, branch: str, sha: str) -> bool:
+        if (branch, sha) not in self._on:
+            recent = itertools.islice(self.chain(branch), PAGE_SIZE)
+            self._on[branch, sha] = (
+                any(commit.sha == sha for commit in recent)
+                or self._code.merge_base(branch, sha) == sha
+            )
+        return self._on[branch, sha]
+
+    def vouch_for(self, run: Run) -> bool:
+        """Whether what it ran is the code of the branch that it names."""
+        if run.event == "schedule":
+            return True
+        return self.has(run.branch, run.sha) and not self.is_a_forks(run)
+
+    def is_a_forks(self, run: Run) -> bool:
+        """Whether its commit is a fork's proposal, which was pushed to a ref of ours to test it."""
+        if run.branch == self._repo.default_branch:
+            return False
+        pulls = map(self._code.pull, self._seen.pulls_once_at(run.sha))
+        return any(p.head_repo_id != self._repo.id and p.base_branch != run.branch for p in pulls)

@@ -1,7 +1,7 @@
-"""Runs as a suite sees them. Everything is fetched at most once for one look."""
+"""Runs as a suite sees them, with their jobs and logs. Nothing is fetched twice."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 
@@ -9,14 +9,17 @@ from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
 from bot.config.workflows import Workflow, load_workflow
 from bot.formats.contents import ReadOptions
-from bot.gather.artifacts import contents_of
-from bot.gather.barren import BarrenArtifacts
-from bot.gather.cache_keys import artifact_key
+from bot.formats.pytorch.log import is_pytorch_log, read_pytorch_log
+from bot.gather.artifacts import WithoutResults, contents_of
+from bot.gather.cache_keys import artifact_key, diagnosis_key
 from bot.gather.context import Context
-from bot.gather.logs import LogReader
+from bot.gather.trust import is_trusted
+from bot.github.errors import UnavailableError
 from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Artifact, Job, Run
+from bot.model.diagnosis import JobReading
 from bot.model.globs import matches
+from bot.model.manifest import Manifest
 from bot.model.notices import Gap, Note
 from bot.model.results import Contents, JobLog, ParsedArtifact
 from bot.model.tests import failing
@@ -31,6 +34,8 @@ from bot.results.left_out import without_others_tables
 from bot.results.names import label_artifacts, lasting_name
 from bot.results.run_artifacts import RunArtifacts
 from bot.results.suites import is_by_product, promises_results, share_of, why_unread
+from bot.results.uploading_jobs import baseline_manifest, manifest_of
+from bot.triage import diagnose
 
 _STALE = "it is from before its job was started again, and no newer one has arrived"
 _REPORTED = ("success", "failure", "neutral", "action_required")
@@ -47,8 +52,6 @@ class RunReader:
         self._workflows: dict[tuple[str, str], Workflow | None] = {}
         self._contents: dict[tuple[str, str], Contents] = {}
         self.with_failing_tests: set[int] = set()
-        # By run, the artifacts that could not be read and that nothing says held results.
-        self._unread: dict[int, dict[str, str]] = {}
         # The runs with an artifact that may hold results, and whose download fails for now.
         self.undelivered: set[int] = set()
         # Runs that are going beside many others. Their jobs and artifacts can wait for their end.
@@ -56,9 +59,10 @@ class RunReader:
         self._missed_an_artifact = False
 
     @property
-    def missed_a_download(self) -> bool:
-        """An artifact or a log did not arrive whole, so the next look may find more."""
-        return self._missed_an_artifact or self.logs.missed
+    def is_settled(self) -> bool:
+        """Whether all that was asked for arrived whole, so that asking again would find no more."""
+        missed = self._missed_an_artifact or self.logs.missed
+        return not (missed or self.context.late.look_again())
 
     def jobs(self, run: Run) -> list[Job]:
         """Reporter actions' checks are listed too. They stay if nothing else says why it failed."""
@@ -92,10 +96,6 @@ class RunReader:
             more = self.context.runs.of_event(run.event, run.workflow_id)
             yield from (other for other in more if other.id not in own)
 
-    def notes(self, runs: Sequence[Run]) -> list[Note]:
-        unread = {name: why for run in runs for name, why in self._unread.get(run.id, {}).items()}
-        return [Note(name, f"passed over: {why}") for name, why in sorted(unread.items())]
-
     def listing(self, run: Run, suite: SuiteConfig) -> RunListing:
         if run.id in self.unopened:
             return RunListing(run, [], [])
@@ -107,9 +107,30 @@ class RunReader:
         needs_jobs = by_job or (wanted and troubled) or any(label.job for label in wanted.values())
         return RunListing(run, artifacts, self.jobs(run) if needs_jobs else [])
 
-    def listed_platforms(self, run: Run, suite: SuiteConfig) -> set[str]:
-        """By the names of its artifacts, none of which is opened."""
-        return {c.label.platform for c in choose_artifacts([self.listing(run, suite)], suite)}
+    def listed_state(self, run: Run, suite: SuiteConfig) -> object:
+        """What stands for a run's artifacts and jobs, and changes with them."""
+        listing = self.listing(run, suite)
+        artifacts = sorted((a.id, a.name, a.expired, a.unlisted) for a in listing.artifacts)
+        return run.id, run.attempt, run.status, run.conclusion, artifacts, listing.jobs
+
+    def manifest(
+        self, run: Run, name: str, suite: SuiteConfig, baseline_on: str | None = None
+    ) -> Manifest:
+        """What the run holds for a suite, or as a baseline on one platform. It is made once."""
+        if not self.listing(run, suite).artifacts:
+            return Manifest()
+        stored = self.context.store.values.manifest(name, run.id, baseline_on)
+        key = self.context.inputs_key(suite, self.listed_state(run, suite))
+        made_from, manifest = stored.get() or ("", Manifest())
+        if made_from != key:
+            uploaded = self.artifacts_of([run], name, suite, baseline_on)
+            is_whole = baseline_on is None
+            manifest = manifest_of(uploaded) if is_whole else baseline_manifest(uploaded, suite)
+            if self.is_settled:
+                stored.set((key, manifest), self.context.now)
+        if manifest.failing:
+            self.with_failing_tests.add(run.id)
+        return manifest
 
     def has_delivered(self, run: Run, suite: SuiteConfig) -> bool:
         """Where the config names its test jobs, a run's other jobs need not be waited for."""
@@ -131,29 +152,31 @@ class RunReader:
         runs: Sequence[Run],
         suite_name: str,
         suite: SuiteConfig,
-        only: Collection[str] | None = None,
+        only: str | None = None,
         named_like: Collection[str] | None = None,
     ) -> RunArtifacts:
         """`only` spares the downloads of other platforms, and `named_like` those of by-products."""
         listings = [self.listing(run, suite) for run in runs]
         chosen = [
-            p for p in choose_artifacts(listings, suite) if only is None or p.label.platform in only
+            choice
+            for choice in choose_artifacts(listings, suite)
+            if only in (None, choice.label.platform)
         ]
         if named_like is not None and not suite.artifact:
             names = [lasting_name(choice.artifact.name) for choice in chosen]
             wanted = [name in named_like or promises_results(name) for name in names]
             chosen = list(itertools.compress(chosen, wanted))
-        uploaded, barren = RunArtifacts(), BarrenArtifacts(self.context, self._options(suite))
-        chosen = [choice for choice in chosen if suite.artifact or not barren.has(choice)]
+        uploaded, empty = RunArtifacts(), WithoutResults(self.context, self._options(suite))
+        chosen = [choice for choice in chosen if suite.artifact or not empty.has(choice)]
         for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):
             name = choice.artifact.name
             self._missed_an_artifact |= contents.has_gap("unavailable", "damaged")
             if contents.has_gap("unavailable"):
                 self._ask_again(choice, matters=bool(suite.artifact) or not is_by_product(name))
             elif not suite.artifact:
-                barren.learn(choice, contents)
+                empty.learn(choice, contents)
             if not suite.artifact and (why := why_unread(name, contents)):
-                self._unread.setdefault(choice.run.id, {})[name] = why
+                uploaded.notes.append(Note(name, f"passed over: {why}"))
             own = without_others_tables(contents, name, suite, self.context.live.config)
             if (share := share_of(suite_name, suite, name, own)) is not None:
                 share = Contents(gaps=[Gap(None, _STALE)]) if choice.stale else share
@@ -165,7 +188,7 @@ class RunReader:
                 )
         if any(choice.label.pytorch for choice in uploaded.chosen):
             for run, job, label in promised_shards(listings, suite):
-                if only is None or label.platform in only:
+                if only in (None, label.platform):
                     uploaded.expected.append(label)
                     if job.failed and (log := self.logs.read(run, job).pytorch_log):
                         uploaded.logs.append(JobLog(job.name, label, log, job.url))
@@ -182,7 +205,7 @@ class RunReader:
             if bucket := self.bucket(suite):
                 listed += bucket.artifacts(self.context.github.repo.full_name, run.id)
             ids = {artifact.id for artifact in listed}
-            stored = self.context.store.artifacts.of_run(run.id) if self.context.store else []
+            stored = self.context.store.artifacts.of_run(run.id)
             kept = [artifact for artifact in stored if artifact.id not in ids]
             self._artifacts[key] = listed + [a for a in kept if bucket or not a.in_bucket]
         return self._artifacts[key]
@@ -214,3 +237,67 @@ class RunReader:
             if choice.spare and not found[number].has_results:
                 [found[number]] = read([(choice.run.id, choice.spare)])
         return found
+
+
+# A log that is still not found this long after its run has gone for good.
+_RECENT = timedelta(days=1)
+
+
+class LogReader:
+    """Reads each failed job's log once."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._rules = context.live.config.triage.rules
+        self._key = diagnosis_key(self._rules)
+        self._read: dict[int, JobReading] = {}
+        # GitHub failed to give a log, so the next look may find more.
+        self.missed = False
+
+    def read(
+        self, run: Run, job: Job, passing: Callable[[], Job | None] = lambda: None
+    ) -> JobReading:
+        """`passing` finds the same job in a green run, whose lines are then set aside."""
+        if job.id not in self._read:
+            self._read[job.id] = self._stored(job, self._key) or self._fetch(run, job, passing)
+        return self._read[job.id]
+
+    def _stored(self, job: Job, key: str | None = None) -> JobReading | None:
+        return self._context.store.diagnoses.get(job, key)
+
+    def _fetch(self, run: Run, job: Job, passing: Callable[[], Job | None]) -> JobReading:
+        context = self._context
+        log = self._log(run, job)
+        if not log and (older := self._stored(job)):
+            return older
+        green = passing() if log else None
+        green_log = self._log(run, green, awaited=False) if green else b""
+        diagnosis = diagnose(
+            log or b"",
+            passing=green_log or None,
+            annotations=context.github.checks.failure_messages(job.id),
+            step=job.failed_step,
+            step_ended=job.failed_at,
+            failed=True,
+            rules=self._rules,
+        )
+        pytorch = read_pytorch_log(log) if log and is_pytorch_log(log) else None
+        reading = JobReading(diagnosis, pytorch)
+        if log is not None and green_log is not None:
+            trusted = is_trusted(run, context.live.config.trusted_actors(), context.own_login)
+            context.store.diagnoses.put(run, job, self._key, reading, trusted)
+        return reading
+
+    def _log(self, run: Run, job: Job, awaited: bool = True) -> bytes | None:
+        """None for one that may yet come. Unless it is `awaited`, a 404 is taken as final."""
+        context, what = self._context, f"log of job {job.id}"
+        try:
+            log = context.github.actions.log(job.id, context.policy.limits.log_bytes)
+        except UnavailableError:
+            context.late.note(what, run.id)
+            self.missed = True
+            return None
+        recent = context.now - (run.updated_at or run.created_at) < _RECENT
+        if log is None and not (awaited and recent and context.late.note(what, run.id)):
+            return b""
+        return log

@@ -163,9 +163,8 @@ def commit_behind(context: Context, run: Run) -> str | None:
 
 def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list[Run]) -> Target:
     pull, repo = pulls[0], context.github.repo
-    if context.store:
-        for each in pulls:
-            context.store.seen.saw_pull(each.number, pull.head_sha, context.now)
+    for each in pulls:
+        context.store.seen.saw_pull(each.number, pull.head_sha, context.now)
     merged = [run for run in every_run if run.event in PULL_EVENTS and run.conclusion != "skipped"]
     bases = {run.id: _base_of(context, run, pulls) for run in merged}
     on_branch = [run for run in every_run if _is_from(run, pull)]
@@ -204,14 +203,10 @@ def _base_of(context: Context, run: Run, pulls: Sequence[PullRequest]) -> str:
     """Empty where pull requests with different bases could each have started it."""
     bases = {pull.base_branch for pull in pulls if pull.is_open and _is_from(run, pull)}
     base = bases.pop() if len(bases) == 1 else ""
-    if context.store is None:
-        return base
     return context.store.values.base_of_run(run.id).first(base, context.now)
 
 
 def _tip_of(context: Context, run: Run, branch: str) -> str:
-    if context.store is None:
-        return ""
     tip = context.store.values.tip_for_run(run.id)
     return tip.get() or tip.first("".join(context.branches.shas(branch, 1)), context.now)
 
@@ -220,7 +215,7 @@ def pulls_once_at(
     context: Context, sha: str, known: Sequence[PullRequest] = ()
 ) -> list[PullRequest]:
     """`known`, and those that we have seen with this head."""
-    seen = set(context.store.seen.pulls_once_at(sha) if context.store else ())
+    seen = set(context.store.seen.pulls_once_at(sha))
     return [*known, *map(context.github.code.pull, sorted(seen - {p.number for p in known}))]
 
 
@@ -275,8 +270,6 @@ def _candidates(
 
 def dispatched_for(context: Context, run: Run) -> str | None:
     """The commit that we asked this run to test."""
-    if context.store is None:
-        return None
     if not context.store.dispatches.purpose_of(run.id):
         _claim(context, run.workflow_id, [run])
     return context.store.dispatches.sha_of(run.id)
@@ -284,7 +277,7 @@ def dispatched_for(context: Context, run: Run) -> str | None:
 
 def dispatched_runs(context: Context, sha: str) -> list[Run]:
     runs = []
-    for run_id in context.store.dispatches.runs_for(sha) if context.store else ():
+    for run_id in context.store.dispatches.runs_for(sha):
         with suppress(NotFoundError):
             runs.append(context.github.actions.run(run_id))
     return runs
@@ -297,5 +290,4 @@ def claim_runs(context: Context, workflow: str) -> None:
 def _claim(context: Context, workflow_id: int | None, known: Sequence[Run] = ()) -> None:
     """All at once, since they are matched by order and their events arrive in any."""
     runs = (*known, *context.runs.of_event("workflow_dispatch", workflow_id))
-    if context.store:
-        context.store.dispatches.claim(r for r in runs if is_dispatched_by_us(r, context.own_login))
+    context.store.dispatches.claim(r for r in runs if is_dispatched_by_us(r, context.own_login))

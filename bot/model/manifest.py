@@ -1,9 +1,10 @@
 """What a run holds, in brief: enough to choose a baseline, and to tell what a later run lacks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from bot.model.notices import Gap, Scope, is_hidden
+from bot.model.ci import Job, Run
+from bot.model.notices import Gap, Note, Scope, is_hidden
 
 # A platform and a group.
 Place = tuple[str, str]
@@ -49,6 +50,26 @@ class Part:
 
 
 @dataclass(frozen=True)
+class UploadingJob:
+    job: Job
+    label: Label
+    # What fails in the artifact.
+    failures: frozenset[str]
+    # No other failed job could have written it.
+    alone: bool
+    # Its log was read for failures, which are in the report too.
+    logged: bool = False
+
+
+@dataclass(frozen=True)
+class MeasuringJob:
+    run: Run
+    job: Job
+    platform: str
+    benchmarks: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Manifest:
     """The results of one suite in one run, or in all the runs of a commit."""
 
@@ -58,6 +79,18 @@ class Manifest:
     measured: frozenset[Place] = frozenset()
     gaps: Sequence[Gap] = ()
 
+    # The rest is set only in the manifest of one run's artifacts, which a report is planned from.
+    # The platforms that their names give, but for mere lists of packages.
+    uploaded: frozenset[str] = frozenset()
+    # By such a platform, a checksum for each benchmark.
+    benchmarks: Mapping[str, set[int]] = field(default_factory=dict)
+    # The names of the failing tests.
+    failing: frozenset[str] = frozenset()
+    uploaders: Sequence[UploadingJob] = ()
+    measuring_jobs: Sequence[MeasuringJob] = ()
+    # On the artifacts that were passed over.
+    notes: Sequence[Note] = ()
+
     @property
     def platforms(self) -> set[str]:
         """Those that have results."""
@@ -66,6 +99,11 @@ class Manifest:
     @property
     def labels(self) -> set[Label]:
         return {part.label for part in self.parts}
+
+    @property
+    def uploads(self) -> dict[Label, str]:
+        """By slot, the names of the artifacts that hold results."""
+        return {part.label.slot: part.name for part in self.parts if part.has_results}
 
     def is_whole(self, platform: str, group: str, test_file: str | None = None) -> bool:
         """Whether it has results there, and no gap may hide any of them."""

@@ -7,6 +7,7 @@ from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Measurement
 from bot.model.ci import Run
 from bot.model.manifest import Label
+from bot.model.notices import Note
 from bot.model.results import Contents, JobLog, ParsedArtifact, Results
 from bot.model.tests import failing
 from bot.results.attempts import ChosenArtifact
@@ -22,6 +23,8 @@ class RunArtifacts:
     parsed: list[ParsedArtifact] = field(default_factory=list)
     logs: list[JobLog] = field(default_factory=list)
     expected: list[Label] = field(default_factory=list)
+    # On the artifacts that could not be read, and that nothing says held results.
+    notes: list[Note] = field(default_factory=list)
 
     def __add__(self, other: "RunArtifacts") -> "RunArtifacts":
         return RunArtifacts(
@@ -31,9 +34,8 @@ class RunArtifacts:
             self.expected + other.expected,
         )
 
-    def platforms(self, run: Run | None = None) -> set[str]:
-        artifacts = self.of(run).parsed if run else self.parsed
-        return {a.label.platform for a in artifacts if not _only_versions(a.contents)}
+    def platforms(self) -> set[str]:
+        return {a.label.platform for a in self.parsed if not _only_versions(a.contents)}
 
     def of(self, run: Run) -> "RunArtifacts":
         return self._where(lambda choice, _: choice.run.id == run.id)
@@ -62,10 +64,6 @@ class RunArtifacts:
             for i in current if len(current) == 1 else ():
                 pairs[i] = replace(pairs[i][0], age=1), replace(pairs[i][1], age=1)
         return replace(self, chosen=[c for c, _ in pairs], parsed=[p for _, p in pairs])
-
-    def benchmarks(self) -> set[tuple[str, str, str]]:
-        current = (artifact.contents for artifact in self.parsed if not artifact.age)
-        return {(m.group, m.name, m.case) for each in current for m in each.measurements}
 
     def overlaps(self, other: "RunArtifacts") -> bool:
         """Whether any test or benchmark is in both."""

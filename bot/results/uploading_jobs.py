@@ -1,35 +1,16 @@
 """The jobs that may have written each artifact."""
 
-from dataclasses import dataclass
+import zlib
+from dataclasses import replace
 
-from bot.model.ci import Job, Run
-from bot.model.manifest import Label
-from bot.model.results import Results
+from bot.config.schema import SuiteConfig
+from bot.model.manifest import Manifest, MeasuringJob, Part, UploadingJob
 from bot.model.tests import failing
+from bot.results.completeness.expectations import gaps_as_baseline
 from bot.results.names import names_benchmarks, words
 from bot.results.run_artifacts import RunArtifacts
 
 _MOST_NAMES = 1000
-
-
-@dataclass(frozen=True)
-class UploadingJob:
-    job: Job
-    label: Label
-    # What fails in the artifact.
-    failures: frozenset[str]
-    # No other failed job could have written it.
-    alone: bool
-    # Its log was read for failures, which are in the report too.
-    logged: bool = False
-
-
-@dataclass(frozen=True)
-class MeasuringJob:
-    run: Run
-    job: Job
-    platform: str
-    benchmarks: frozenset[str]
 
 
 def measuring_jobs(uploaded: RunArtifacts) -> list[MeasuringJob]:
@@ -46,8 +27,45 @@ def measuring_jobs(uploaded: RunArtifacts) -> list[MeasuringJob]:
     return found
 
 
-def uploading_jobs(uploaded: RunArtifacts, head: Results) -> list[UploadingJob]:
-    logged = {log.label.job for log in head.logs if log.log.failures}
+def manifest_of(uploaded: RunArtifacts) -> Manifest:
+    """What the artifacts of one run hold, without merging them."""
+    current = [artifact for artifact in uploaded.parsed if not artifact.age]
+    benchmarks: dict[str, set[int]] = {}
+    for artifact in current:
+        names = {f"{m.group}\0{m.name}\0{m.case}" for m in artifact.contents.measurements}
+        checksums = {zlib.crc32(name.encode(errors="replace")) for name in names}
+        benchmarks.setdefault(artifact.label.platform, set()).update(checksums)
+    return Manifest(
+        [Part(a.label, a.name, has_results=a.contents.has_results) for a in uploaded.parsed],
+        uploaded=frozenset(uploaded.platforms()),
+        benchmarks=benchmarks,
+        failing=frozenset(n for a in current for n in a.contents.cases.filter(failing())["name"]),
+        uploaders=uploading_jobs(uploaded),
+        measuring_jobs=measuring_jobs(uploaded),
+        notes=uploaded.notes,
+    )
+
+
+def baseline_manifest(uploaded: RunArtifacts, suite: SuiteConfig) -> Manifest:
+    """The manifest of one platform in one run, with the gaps that keep it from being a baseline."""
+    own = manifest_of(uploaded)
+    # Merging is costly. Unless tests are counted or left out, one from each file tells as much.
+    if not (any(suite.expect.values()) or suite.exclude_files or suite.exclude_classes):
+        samples = [
+            replace(a, contents=replace(a.contents, cases=a.contents.cases.unique("source")))
+            for a in uploaded.parsed
+        ]
+        uploaded = replace(uploaded, parsed=samples)
+    results = uploaded.results(suite)
+    gaps = gaps_as_baseline(results, suite)
+    return replace(results.manifest, parts=own.parts, benchmarks=own.benchmarks, gaps=gaps)
+
+
+def uploading_jobs(uploaded: RunArtifacts) -> list[UploadingJob]:
+    logged = {log.label.job for log in uploaded.logs if log.log.failures}
+    logged |= {
+        a.label.job for a in uploaded.parsed if any(g.failures for g in a.contents.logs.values())
+    }
     uploaders = []
     for choice, parsed in zip(uploaded.chosen, uploaded.parsed, strict=True):
         red = [job for job in choice.jobs if job.failed]

@@ -23,6 +23,7 @@ _FIELDS = [each.name for each in fields(SeenRun)]
 class Seen:
     db: Database
     repo_id: int
+    hears_events = True
 
     def first_seen(self, sha: str, now: datetime) -> datetime:
         return self._since(commits, "first_seen", now, sha=sha)

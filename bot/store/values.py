@@ -79,6 +79,10 @@ class Values:
         of = f"run {run_id}" if platform is None else f"{platform} in run {run_id}"
         return Value(self, f"manifest of {suite} for {of}", tuple[str, Manifest])
 
+    def overlap(self, runs: str) -> Value[bool]:
+        """Whether two runs share a test or a benchmark, by a digest of the two."""
+        return Value(self, f"overlap of {runs}", bool)
+
     def other_checks(self, pull: int) -> Value[dict[str, bool]]:
         """By name, whether each check of a merged pull request ended by itself."""
         return Value(self, f"other checks of pull request {pull}", dict[str, bool])

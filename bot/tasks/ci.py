@@ -7,8 +7,8 @@ from time import sleep
 
 from bot.compare.evaluate import evaluate
 from bot.gather.context import Context
-from bot.gather.evidence import own_suites
-from bot.gather.from_job import bystanders, without_waiting
+from bot.gather.evidence import own_suites, without_waiting
+from bot.gather.expected import unrelated_workflows
 from bot.gather.runs import RunReader
 from bot.gather.target import Target, target_around
 from bot.model.ci import Run
@@ -50,7 +50,7 @@ def report_from_job(
         target = target_around(context, run, pull, merge_sha)
         if target.superseded:
             return None
-        left_out = bystanders(reader, target, run, suites)
+        left_out = unrelated_workflows(reader, target, run, suites)
         target = replace(target, runs=[each for each in target.runs if each not in left_out])
         evaluation = report_on(context, target, reader)
         report, awaited = evaluation.report, evaluation.report.all_waiting

@@ -28,7 +28,7 @@ def read_run(
     """By suite. Jobs belong to none, so they go with the first."""
     uploads = {name: reader.artifacts_of([run], name, suite) for name, suite in suites.items()}
     results = {name: uploads[name].results(suite) for name, suite in suites.items()}
-    uploaders = [each for name in suites for each in uploading_jobs(uploads[name], results[name])]
+    uploaders = [each for name in suites for each in uploading_jobs(uploads[name])]
     troubled = suites and (run.attempt > 1 or run.conclusion == "failure")
     excluded = [glob for suite in suites.values() for glob in suite.exclude_jobs]
     every = [job for job in reader.jobs(run) if not matches(excluded, job.name)] if troubled else []

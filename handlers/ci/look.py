@@ -16,7 +16,7 @@ from bot.render.checks import annotations_of
 from bot.render.report import report_blocks
 from bot.render.writers.markdown import fitted
 from bot.render.writers.terminal import terminal
-from bot.store.copy_folder import CopyFolder
+from bot.store.in_memory import CopyFolder
 from bot.tasks.ci import Outcome, comment_from_job, report_from_job, withdraw_comment
 from bot.tasks.publish import placed_annotations
 from handlers.ci import runner
@@ -45,9 +45,9 @@ def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float,
     github.actions = ActionsFromInside(github.api, github.actions.path, own=own, subject=subject)
     try:
         copies = _copies(cache, bool(cache_key) and cache_key in trusted_keys(github, job.ref))
-        context = storeless_context(github, env)
+        context = storeless_context(github, env, copies=copies)
         waits_until = context.now + timedelta(seconds=wait)
-        context = replace(context, copies=copies, past_runs=past, waits_until=waits_until)
+        context = replace(context, past_runs=past, waits_until=waits_until)
         merge_sha = env.get("GITHUB_SHA", "") if job.is_in_subject else ""
         outcome = report_from_job(context, subject.id, job.pull, merge_sha, runner.log)
     except (GitHubError, UserError):

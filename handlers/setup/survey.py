@@ -109,7 +109,10 @@ def _evaluated(context: Context, target: Target) -> _Evaluation:
             for name, suite in fed.items()
             for parsed in reader.artifacts_of([run], name, suite).parsed
         ]
-        reasons = {note.file: note.message for note in reader.notes([run])}
+        reasons = {
+            note.file: note.message
+            for note in (n for each in fed.items() for n in reader.manifest(run, *each).notes)
+        }
         if not fed:
             usual = f"no suite's `workflow` names {run.workflow}"
         elif all(suite.artifact for suite in fed.values()):
@@ -148,7 +151,7 @@ def open_repository(env: settings.Environment, name: str) -> tuple[Context, str]
         raise UserError(f"the App is not installed on {name}: install it, or set GITHUB_TOKEN")
     else:
         raise UserError("set GITHUB_TOKEN, or the App's GITHUB_APP_ID and GITHUB_PRIVATE_KEY")
-    context = storeless_context(RepoApi(api, name), env)
+    context = replace(storeless_context(RepoApi(api, name), env), past_runs=0)
     if app:
         context = replace(context, app_id=app.identity.id, own_login=app.identity.login)
     return context, who

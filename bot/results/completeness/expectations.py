@@ -8,6 +8,7 @@ import polars as pl
 
 from bot.config.schema import SuiteConfig
 from bot.model.globs import file_captures, matches
+from bot.model.manifest import Label
 from bot.model.notices import Gap, Note, Scope, is_hidden
 from bot.model.results import Results, on_platform, part_name
 from bot.model.tests import IDENTITY, hashes
@@ -46,13 +47,13 @@ def with_expectations(
     return replace(head, gaps=gaps + short, notes=notes), reported + short
 
 
-def is_complete(results: Results, suite: SuiteConfig) -> bool:
-    """Whether a run can be a baseline. A gap in one test file leaves only that file unknown."""
+def gaps_as_baseline(results: Results, suite: SuiteConfig) -> list[Gap]:
+    """What keeps a run from being a baseline. A gap in one test file leaves only that unknown."""
     _, gaps = with_expectations(
         results, Results(), suite.model_copy(update={"platforms": {}}), None, False
     )
     gaps = [g for g in gaps if g.group is None or suite.runs_group(g.platform or "", g.group)]
-    return results.has_results and all(gap.test_file or gap.hides_nothing for gap in gaps)
+    return [gap for gap in gaps if not (gap.test_file or gap.hides_nothing)]
 
 
 def short_groups(results: Results, suite: SuiteConfig) -> Iterator[Gap]:
@@ -82,6 +83,15 @@ def _row_counts(results: Results, suite: SuiteConfig) -> Counter[tuple[str, str]
     for platform, group, count in results.tests.group_by("platform", "group").len().iter_rows():
         counts[platform, group] += count
     return counts
+
+
+def gaps_for_lack_of(label: Label) -> list[Gap]:
+    """The gaps that an absent artifact may be: its platform's, and its shard's."""
+    place = label.platform, label.group or None
+    return [
+        Gap(None, "", label.platform, about="absent"),
+        Gap(None, "", *place, about=f"shard {label.shard}"),
+    ]
 
 
 def _absent_platforms(
