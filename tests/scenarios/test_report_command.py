@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from handlers.demo.standin.hub import Token
-from tests.scenarios.story import land, propose
+from tests.scenarios.story import land, propose, roll_up
 from tests.support import cli
-from tests.support.reports import junit
+from tests.support.reports import junit, timings
 
 
 @pytest.fixture
@@ -46,3 +46,13 @@ def test_refusals(hub, env, token, says):
     outcome = cli.run("report", f"{hub.url}/no/such/pull/1", env=env | {"GITHUB_TOKEN": token})
     assert outcome.status == 2
     assert says in outcome.err
+
+
+def test_it_learns_from_earlier_runs_as_the_app_does(bot, hub, repo, env):
+    for run in range(12):
+        land(repo, {"bench": timings(sort=1 + run % 3 / 1000, scan=2 + run % 2 / 1000)})
+    pull = propose(repo, {"bench": timings(sort=1.3, scan=2)})
+    bot.settle()
+    outcome = cli.run("report", f"{hub.url}/{repo.full_name}/pull/{pull.number}", env=env)
+    assert (roll_up(pull), outcome.status) == ("failure", 1)
+    assert "1 slower benchmark" in outcome.out and "threshold only" not in outcome.out

@@ -114,8 +114,8 @@ def test_runs_that_were_no_baseline_are_not_read_again(bot, repo, opened):
     pull = propose(repo, whole)
     bot.settle()
     assert "6 commits further back" in comment(pull)
-    # Twice for the head, then the nearest run and the baseline.
-    assert opened.count("junit-1-2") == 4
+    # Twice for the head, and once for the baseline.
+    assert opened.count("junit-1-2") == 3
 
 
 def test_many_workflows_cost_few_calls_and_a_failure_shows_at_once(bot, hub, wire, repo):

@@ -1,0 +1,52 @@
+"""A part of the results stays expected for as long as its job keeps failing to deliver it."""
+
+import pytest
+
+from handlers.demo.samples import job_log
+from tests.scenarios.story import finished, run_checks, run_state, run_summary
+from tests.support.reports import junit
+
+DISK = job_log("pytest", "OSError: [Errno 28] No space left on device")
+
+
+def night(bot, repo, shards=(1, 2), lost=()):
+    """Shard 2 has a test that only CUDA runs. `lost` holds platforms whose shard 2 dies."""
+    run = repo.start_run(event="schedule")
+    for platform in ("cuda", "rocm"):
+        for shard in shards:
+            dies = shard == 2 and platform in lost
+            run.job(f"test ({platform}, {shard})", "failure" if dies else "success", log=DISK)
+            outcome = "skip" if (platform, shard) == ("rocm", 2) else "pass"
+            if not dies:
+                run.upload(f"junit-{platform}-{shard}", junit(**{f"test_{shard}": outcome}))
+    finished(run)
+    bot.settle()
+    return run
+
+
+@pytest.fixture
+def repo(new_repo):
+    return new_repo("required_jobs: []\nsuites: {tests: {reference: cuda}}")
+
+
+def test_a_shard_is_missed_on_every_night_that_its_job_fails(bot, repo):
+    night(bot, repo)
+    for _ in range(5):
+        run = night(bot, repo, lost=["rocm"])
+        assert run_state(run) == "action_required"
+        assert "shard 2 is missing for rocm" in run_summary(run)
+        assert "resolved" not in run_summary(run)
+
+
+def test_it_is_no_longer_expected_once_a_green_run_lacks_its_job(bot, repo):
+    night(bot, repo)
+    nights = [night(bot, repo, shards=[1]) for _ in range(2)]
+    assert list(map(run_state, nights)) == ["action_required", "success"]
+
+
+def test_or_once_its_gap_was_accepted(bot, repo):
+    night(bot, repo)
+    first = night(bot, repo, lost=["rocm"])
+    repo.click(run_checks(first)["paritybot"], "accept", "maintainer")
+    bot.settle()
+    assert "is missing" not in run_summary(night(bot, repo, lost=["rocm"]))
