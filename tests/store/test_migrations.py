@@ -9,8 +9,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Boolean, MetaData, text
 
-from bot.store.removals import removed
-from bot.store.repositories import Store
+from bot.store.repositories import Store, removed
 from bot.store.retention import Keep, expire
 from bot.store.trends import Trends
 from tests.store.make_folder import unpack
