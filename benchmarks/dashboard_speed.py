@@ -25,7 +25,7 @@ from bot.model.ci import Repository
 from bot.model.report import Report, Subject
 from bot.model.tasks import SubjectKey
 from bot.render.report import report_blocks
-from bot.render.writers.html_page import report_page
+from bot.render.writers.html import report_page
 from bot.results.merge import merge_results
 from bot.store.reports import Rendering
 from bot.store.repositories import Store

@@ -15,7 +15,7 @@ from bot.render.document import Block
 from bot.render.exports.data import Json, compare_json, report_json
 from bot.render.exports.parity_files import Writer, parity_files
 from bot.render.report import report_blocks
-from bot.render.writers.html_page import report_page
+from bot.render.writers.html import report_page
 from bot.render.writers.markdown import markdown
 
 EXIT_STATUS = {"clean": 0, "findings": 1, "incomplete": 3}

@@ -20,7 +20,7 @@ from bot.model.caching import cached_property
 from bot.model.limits import Limits
 from bot.model.stored import digest
 from bot.model.tasks import SubjectKey
-from bot.render.links import report_url
+from bot.render.checks import report_url
 from bot.store.in_memory import MemoryStore, Unknown
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from urllib.parse import quote
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from bot.model.findings import State
 from bot.model.masked_data import masked_rows
 from bot.model.report import Report, SuiteReport
 from bot.model.results import on_platform
+from bot.model.tasks import SubjectKey
 from bot.render.document import COMMENT_ROWS, Block, Bullets, Code, Heading, Paragraph, counted
 from bot.render.headline import headline
 from bot.render.report import report_blocks, worth_accepting
@@ -51,12 +53,12 @@ def comment_body(report: Report, url: str) -> str:
 
 
 def as_comment(roll_up: Check) -> str:
-    """The marker goes last, so that the first line is the verdict wherever it is quoted."""
+    """Gives the comment. Its marker goes last, so that any quote starts with the verdict."""
     return f"{roll_up.summary}\n\n{MARKER}"
 
 
 def tracking_body(report: Report, url: str, marker: str) -> str:
-    """The issue lists the breakages itself, as they are by then."""
+    """Gives a report for the tracking issue, which lists the breakages itself."""
     blocks = report_blocks(report, full=False, url=url, lists_breakages=False)
     return f"{fitted(blocks, COMMENT_ROWS, MAX_BYTES - _BREAKAGE_BYTES, url)}\n\n{marker}"
 
@@ -74,7 +76,7 @@ def suite_alone(report: Report, suite: SuiteReport) -> Report:
 
 
 def checks_of(report: Report, url: str) -> list[tuple[Check, list[PendingAnnotation]]]:
-    """The roll-up is last, so that it never turns green before the suites."""
+    """Gives the checks, with the roll-up last, so that it never turns green before the suites."""
     can_rerun = bool(report.jobs)
     of_suites = [
         (_check(f"{ROLL_UP} / {s.name}", suite_alone(report, s), url, can_rerun), annotations_of(s))
@@ -103,8 +105,12 @@ def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
     state, full = report.state, name != ROLL_UP
     blocking = state != State.WAITING and bool(worth_accepting(report))
     only_broken = state == State.NEUTRAL and bool(report.still_broken)
-    accept = (_ACCEPT,) * blocking or (_ACCEPT_BREAKAGES,) * only_broken
-    can_bisect = any(each.offers_bisection for each in report.still_broken)
+    buttons = {
+        _RERUN: can_rerun,
+        _ACCEPT: blocking,
+        _ACCEPT_BREAKAGES: only_broken and not blocking,
+        _BISECT: any(each.offers_bisection for each in report.still_broken),
+    }
     blocks = report_blocks(report, full=full, url=url)
     return Check(
         name,
@@ -112,7 +118,7 @@ def _check(name: str, report: Report, url: str, can_rerun: bool) -> Check:
         one_line(headline(report), _TITLE_WIDTH),
         fitted(blocks, _CHECK_ROWS if full else COMMENT_ROWS, MAX_BYTES, url),
         details_url=url,
-        buttons=(_RERUN,) * can_rerun + accept + (_BISECT,) * can_bisect,
+        buttons=tuple(button for button, is_offered in buttons.items() if is_offered),
     )
 
 
@@ -134,7 +140,7 @@ def _annotation(row: cells.Row) -> PendingAnnotation:
 
 
 def _places(row: cells.Row) -> Iterator[tuple[str, int]]:
-    """A report's paths may be absolute, relative to a test folder, or only in its traceback."""
+    """Yields where a test may be. Its path may be absolute, relative or only in a traceback."""
     traced = [
         (path.replace("\\", "/"), int(line)) for path, line in _PLACE.findall(row["text"] or "")
     ]
@@ -150,3 +156,9 @@ def _places(row: cells.Row) -> Iterator[tuple[str, int]]:
             yield from (("/".join(parts[start:]), line) for start in range(len(parts))[-6:])
         else:
             yield from ((prefix + "/".join(parts), line) for prefix in ("", "test/", "tests/"))
+
+
+def report_url(public_url: str, repo: str, subject: SubjectKey) -> str:
+    """Gives the address at which the dashboard shows a report."""
+    path = quote(str(subject).replace(":", "/"))
+    return f"{public_url}/{repo}/reports/{path}" if public_url else ""

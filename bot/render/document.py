@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from bot.model.findings import REASONS, Kind
+from bot.model.notices import and_more
 
 # As many of a table's rows as a comment shows. A writer that wants more asks the table for them.
 COMMENT_ROWS = 12
@@ -75,7 +76,7 @@ class Table:
     longer: Callable[[int], Table] | None = field(default=None, compare=False)
 
     def first_rows(self, most: int | None) -> tuple[Table, int]:
-        """The table with up to `most` rows, or with None all, and how many it leaves out."""
+        """Gives the table with up to `most` rows, or with None all, and how many it leaves out."""
         total = self.total or len(self.rows)
         wanted = total if most is None else min(most, total)
         table = self.longer(wanted) if self.longer and wanted > len(self.rows) else self
@@ -107,24 +108,22 @@ def spans(text: Text) -> Sequence[Span]:
 
 
 def unformatted(text: Text) -> str:
-    """Neither clipped nor escaped."""
+    """Gives the words alone, neither clipped nor escaped."""
     return "".join(span if isinstance(span, str) else span.text for span in spans(text))
 
 
 def joined(parts: Sequence[Text], separator: str = " · ") -> list[Span]:
-    """The parts that have something to show, with a separator between them."""
+    """Gives the parts that have something to show, with a separator between them."""
     result: list[Span] = []
     for part in parts:
         if shown := [span for span in spans(part) if _shows(span)]:
-            result += [separator, *shown] if result else shown
+            result += [separator, *shown] if result and separator else shown
     return result
 
 
 def some_of(parts: Sequence[Text], most: int, noun: str = "") -> list[Span]:
-    """The first few of the parts, and how many more there are."""
-    rest = len(parts) - most
-    more = counted(rest, f"more {noun}") if noun else f"{rest:,} more"
-    return [*joined(parts[:most], ", "), *([f" and {more}"] if rest > 0 else [])]
+    """Gives the first few of the parts, and how many more there are."""
+    return joined([joined(parts[:most], ", "), and_more(len(parts) - most, noun)], "")
 
 
 def _shows(span: Span) -> bool:
@@ -134,7 +133,7 @@ def _shows(span: Span) -> bool:
 
 
 def table_of(columns: Mapping[str, Callable[[Item], Text]], items: Sequence[Item]) -> Table:
-    """A row for each item. Leaves out the columns that would be empty."""
+    """Gives a table with a row for each item, without the columns that would be empty."""
     cells = {title: [cell(item) for item in items] for title, cell in columns.items()}
     kept = {title: column for title, column in cells.items() if any(joined([c]) for c in column)}
     return Table(list(kept), list(zip(*kept.values(), strict=True)))

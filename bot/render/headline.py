@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from bot.model.findings import FAILS, NONE, NOTE, REASONS, UNSURE, Effect, Finding, State
+from bot.model.notices import and_more
 from bot.model.report import FEW_AWAITED, Report, SuiteReport
 from bot.render.sections.breakages import counts
 
@@ -22,7 +23,7 @@ def mark(report: Report) -> str:
 
 
 def headline(report: Report) -> str:
-    """The answer, and the findings behind it, counted by reason."""
+    """Gives the answer, and the findings behind it, counted by reason."""
     fails, unsure = _standing(report, FAILS), _standing(report, UNSURE)
     jobs = _unrequired_jobs(report)
     if report.state == State.WAITING:
@@ -50,7 +51,7 @@ def headline(report: Report) -> str:
 
 
 def phrases(findings: Iterable[Finding]) -> list[str]:
-    """One phrase for each wording that the findings' reasons have."""
+    """Gives one phrase for each wording that the findings' reasons have."""
     order = list(REASONS)
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: order.index(finding.reason)):
@@ -77,12 +78,12 @@ def _standing(report: Report, effect: Effect) -> list[Finding]:
 
 
 def _unrequired_jobs(report: Report) -> list[Finding]:
-    """The jobs that this change broke, and that `required_jobs` leaves out."""
+    """Gives the jobs that this change broke, and that `required_jobs` leaves out."""
     return [finding for finding in report.own_findings if finding.reason == "unrequired_job"]
 
 
 def _notes(report: Report) -> list[str]:
-    """The phrases for what was waived, and then for what never blocks."""
+    """Gives the phrases for what was waived, and then for what never blocks."""
     noted = _standing(report, NOTE)
     waived: dict[str, list[Finding]] = {}
     for each in (each for each in noted if each.own_effect != NOTE):
@@ -118,7 +119,7 @@ def _awaited(report: Report) -> str:
     if len(others) >= FEW_AWAITED:
         approvals = [what for what in report.all_waiting if what.startswith("approval of")]
         return " and ".join([*approvals[:1], "several workflows"])
-    return f"{first} and {len(others)} more" if others else first
+    return first + and_more(len(others))
 
 
 def _all_clear(suites: Sequence[SuiteReport]) -> str:

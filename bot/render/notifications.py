@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from bot.model.breakages import Breakage
+from bot.model.notices import and_more
 from bot.render.document import (
     Block,
     Code,
@@ -16,8 +17,8 @@ from bot.render.document import (
     joined,
 )
 from bot.render.sections import breakages as words
-from bot.render.writers.chat import chat_line
 from bot.render.writers.markdown import fitted
+from bot.render.writers.plain import chat_line
 
 News = Literal["confirmed", "ended", "withdrawn"]
 
@@ -26,7 +27,7 @@ _CHAT_ROWS, _ROWS, _COMMENT_BYTES = 8, 20, 60_000
 
 
 def chat_text(news: News, breakages: Sequence[Breakage], repo_url: str) -> str:
-    """They are all of one suite and branch."""
+    """Gives a chat message about breakages that are all of one suite and branch."""
     first, count = breakages[0], counted(len(breakages), "breakage")
     title = {
         "confirmed": f"❌ {count} confirmed",
@@ -41,8 +42,8 @@ def chat_text(news: News, breakages: Sequence[Breakage], repo_url: str) -> str:
         if news == "confirmed":
             details = [words.symptom(each), words.span_of(each), words.cause(each, repo_url)]
         lines.append(["• ", *joined([words.what_broke(each), *details])])
-    lines += [f"and {len(breakages) - _CHAT_ROWS:,} more"] * (len(breakages) > _CHAT_ROWS)
-    return "\n".join(map(chat_line, lines))
+    lines.append(and_more(len(breakages) - _CHAT_ROWS).lstrip())
+    return "\n".join(map(chat_line, filter(None, lines)))
 
 
 def culprit_comment(breakages: Sequence[Breakage]) -> str:
@@ -65,22 +66,14 @@ def culprit_comment(breakages: Sequence[Breakage]) -> str:
 
 
 def issue_parts(breakages: Sequence[Breakage], room: int) -> tuple[str, str]:
-    """What goes before a tracking issue's latest report, and what after. `room` is for both."""
+    """Gives what goes before and after a tracking issue's latest report. `room` is for both."""
     standing = [each for each in breakages if not each.ending]
     ended = [each for each in reversed(breakages) if each.ending]
     lead: list[Block] = []
     if standing:
         count = counted(len(standing), "breakage is", "breakages are")
-        lead = [
-            Heading(
-                [
-                    f"❌ {count} open on ",
-                    Code(standing[0].branch, 60),
-                    f": {words.counts(standing)}",
-                ]
-            ),
-            words.breakage_table(standing),
-        ]
+        branch, what = Code(standing[0].branch, 60), f": {words.counts(standing)}"
+        lead = [Heading([f"❌ {count} open on ", branch, what]), words.breakage_table(standing)]
     tail = [Details("Recently closed", [words.breakage_table(ended, endings=True)])]
     return (
         fitted(lead, _ROWS, room * 2 // 3) if standing else "",

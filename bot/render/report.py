@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from bot.config.load import CONFIG_PATH
 from bot.config.schema import DEFAULT_SUITES
 from bot.model.diagnosis import JobGroup
-from bot.model.findings import Acceptance, Finding, State
-from bot.model.notices import Gap, Note
+from bot.model.findings import Acceptance, Finding, Rerun, RerunReason, RerunState, State
+from bot.model.notices import Gap, Note, and_more
 from bot.model.report import FEW_AWAITED, Baseline, NotRun, Report, SuiteReport
 from bot.render.document import (
     Block,
@@ -27,27 +27,47 @@ from bot.render.document import (
     joined,
     some_of,
 )
-from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
 from bot.render.headline import headline, mark
 from bot.render.sections import tests
 from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks
 from bot.render.sections.breakages import breakage_table
 from bot.render.sections.jobs import job_blocks, open_check_blocks
 from bot.render.sections.parity import parity_blocks
-from bot.render.sections.quarantines import quarantine_blocks, quarantine_commands
-from bot.render.sections.reruns import rerun_blocks
 from bot.triage import group_jobs
 
 _SHORT_SHA = 7
 _NAMED_JOBS = 4
 # A brace would begin a capture, and the others would end or escape the quoted text.
 _NOT_IN_A_GLOB = re.compile(r'[{}"\\]')
+_NAMED_RERUNS = 6
+_WHY_RUN_AGAIN: dict[RerunReason, str] = {
+    "infrastructure": "a fault of the infrastructure",
+    "flaky": "a known flake",
+    "suspects": "suspect benchmarks",
+}
+_WHY_NOT: dict[RerunState, list[Span]] = {
+    "no permission": ["the App lacks the ", Code("actions: write"), " permission"],
+    "no budget": ["the repository's daily budget of runs is spent"],
+    "refused": ["GitHub refused"],
+}
+# What to tell someone whose workflows have given us nothing to read.
+FIRST_STEP = (
+    "The next step is to upload an artifact. Have the tests write JUnit XML, or the benchmarks "
+    "their results, and end their job with:"
+)
+UPLOAD_STEP = (
+    "- uses: actions/upload-artifact@v4",
+    "  if: ${{ !cancelled() }}",
+    "  with:",
+    "    name: junit",
+    "    path: junit.xml",
+)
 
 
 def report_blocks(
     report: Report, *, full: bool, url: str = "", lists_breakages: bool = True
 ) -> list[Block]:
-    """Without `full`, only what this commit changed is unfolded."""
+    """Gives a whole report. Without `full`, only what this commit changed is unfolded."""
     groups = [group for group in group_jobs(report.jobs) if not group.explained]
     is_early = len(report.all_waiting) > FEW_AWAITED
     blocks: list[Block] = [
@@ -75,13 +95,13 @@ def report_blocks(
     if report.still_broken and lists_breakages:
         title = Paragraph([Strong("Broken on"), " ", Code(report.subject.branch, 60)])
         blocks += [title, breakage_table(report.still_broken)]
-    blocks += rerun_blocks(report.reruns)
+    blocks += _rerun_blocks(report.reruns)
     blocks += [] if is_early else _unrelated_blocks(report, folded)
     return [*blocks, *_next_steps(report)]
 
 
 def notice(item: Gap | Note) -> Text:
-    """Our own words quote names from artifacts, so the whole message stays literal."""
+    """Gives a gap or note as literal text, since our own words quote names from artifacts."""
     return joined([Code(item.file or "", 160), Code(item.message, 400)], ": ")
 
 
@@ -90,11 +110,11 @@ def gap_blocks(gaps: Sequence[Gap], title: str = "Missing data") -> list[Block]:
 
 
 def note_blocks(notes: Sequence[Note]) -> list[Block]:
-    """Files that were passed over for one reason share a row."""
+    """Gives the notes, folded. Files that were passed over for one reason share a row."""
     counts = Counter(note.message for note in notes)
     first = {note.message: note for note in reversed(notes)}
     rows: list[list[Text]] = [
-        [joined([notice(first[message]), f"(and {count - 1:,} more files)" * (count > 1)], " ")]
+        [joined([notice(first[message]), and_more(count - 1, "file")], ",")]
         for message, count in counts.items()
     ]
     return [Details(counted(len(rows), "note"), [Table(["Note"], rows)])] if notes else []
@@ -107,7 +127,7 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
         blocks += tests.failure_blocks(
             suite.tests, suite.parity.reference if suite.parity else None
         )
-        blocks += quarantine_blocks(suite.tests)
+        blocks += tests.quarantine_blocks(suite.tests)
         blocks += tests.totals_blocks(suite.tests, full=full)
     if suite.parity:
         blocks += parity_blocks(suite.parity, full=full, with_failures=not suite.tests)
@@ -153,7 +173,7 @@ def _accepted_blocks(acceptances: Sequence[Acceptance], findings: Sequence[Findi
 
 
 def _stopping_jobs(report: Report) -> set[str]:
-    """The names of the failed jobs that kept tests or benchmarks from running."""
+    """Gives the names of the failed jobs that kept tests or benchmarks from running."""
     not_run = (each for suite in report.suites for each in suite.not_run)
     return {job for each in not_run if each.reason == "stopped_by_a_job" for job in each.jobs}
 
@@ -241,7 +261,7 @@ def _commands(report: Report) -> list[Block]:
         return []
     commands = ["/parity why", "/parity rerun"] if report.jobs else []
     commands += [f"/parity accept {suite} <reason>" for suite in worth_accepting(report)]
-    quarantines = [c for s in report.suites if s.tests for c in quarantine_commands(s.tests)]
+    quarantines = [c for s in report.suites if s.tests for c in tests.quarantine_commands(s.tests)]
     commands += quarantines[:2]
     if not commands:
         return []
@@ -250,7 +270,7 @@ def _commands(report: Report) -> list[Block]:
 
 
 def worth_accepting(report: Report) -> list[str]:
-    """The suites with something to accept. A job that stopped the tests is to be mended instead."""
+    """Gives the suites with something to accept. A job that stopped the tests is to be mended."""
     stopping = _stopping_jobs(report)
     keys = {job.finding.key for job in report.jobs if job.finding and job.name in stopping}
     offered = (each for each in report.findings if each.blocks and each.key not in {"", *keys})
@@ -258,7 +278,7 @@ def worth_accepting(report: Report) -> list[str]:
 
 
 def _exemption(report: Report) -> list[Block]:
-    """The line of config that keeps these jobs from blocking."""
+    """Gives the line of config that keeps the failed jobs from blocking."""
     blocking = {finding.key for finding in report.own_findings if finding.blocks}
     # What other jobs need, or what merely has no result, is no job to do without.
     needed = {job.workflow for job in report.jobs if job.consequence}
@@ -273,3 +293,27 @@ def _exemption(report: Report) -> list[Block]:
     line = f"optional_jobs: [{globs}]"
     where: list[Span] = [" to ", Code(CONFIG_PATH), " on the default branch."]
     return [Paragraph(["If a job should never block, add ", Code(line, 600), *where])]
+
+
+def _rerun_blocks(reruns: Sequence[Rerun]) -> list[Block]:
+    blocks: list[Block] = []
+    if started := [each for each in reruns if each.state not in _WHY_NOT]:
+        blocks.append(Paragraph([Strong("Run again"), " ", *_rerun_jobs(started)]))
+    for state, reason in _WHY_NOT.items():
+        if left := [each for each in reruns if each.state == state]:
+            since = [", since ", *reason, ": "]
+            blocks.append(Paragraph([Strong("Not run again"), *since, *_rerun_jobs(left)]))
+    return blocks
+
+
+def _rerun_jobs(reruns: Sequence[Rerun]) -> list[Span]:
+    times = Counter((each.job, each.why) for each in reruns)
+    named: list[list[Span]] = [
+        [Code(job, 100), " twice" if count > 1 else "", f", for {_WHY_RUN_AGAIN[why]}"]
+        for (job, why), count in times.items()
+    ]
+    return [*joined(named[:_NAMED_RERUNS]), and_more(len(named) - _NAMED_RERUNS)]
+
+
+def first_step_text() -> str:
+    return "\n".join([FIRST_STEP, "", *(f"      {line}" for line in UPLOAD_STEP)])

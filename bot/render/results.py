@@ -11,8 +11,6 @@ from bot.render.document import (
     Block,
     Code,
     Heading,
-    Paragraph,
-    Strong,
     Table,
     Text,
     counted,
@@ -53,10 +51,9 @@ def _test_blocks(tests: pl.DataFrame) -> list[Block]:
     ]
     numeric = [status.capitalize() for status in (*statuses, "flaky")]
     blocks: list[Block] = [Table(["Tests", *numeric], rows, numeric=numeric)]
-    if (failures := tests.filter(failing()).sort("platform", *KEY)).height:
-        columns = {"Test": cells.test_name, "Platform": cells.platform, "Error": cells.error}
-        blocks += [Paragraph(Strong("Failures and errors")), cells.rows_table(columns, failures)]
-    return blocks
+    failures = tests.filter(failing()).sort("platform", *KEY)
+    columns = cells.NAMED | {"Error": cells.error}
+    return blocks + cells.section("Failures and errors", columns, failures)
 
 
 def _measurement(m: Measurement) -> list[Text]:

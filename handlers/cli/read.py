@@ -27,8 +27,7 @@ def command(
     """Show what was understood in files, folders and archives."""
     from bot.model.masked_json import masked_json
     from bot.model.notices import UserError
-    from bot.render.exports.data import results_json
-    from bot.render.exports.v3 import v3_records
+    from bot.render.exports.data import results_json, v3_records
     from bot.render.report import gap_blocks
     from bot.render.results import results_blocks
     from bot.render.writers.terminal import terminal

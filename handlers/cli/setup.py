@@ -103,7 +103,7 @@ def doctor(repo: str | None) -> None:
     if repo is not None:
         return _survey(repo)
 
-    from bot.render.first_step import first_step_text
+    from bot.render.report import first_step_text
     from handlers.settings import environment
     from handlers.setup.doctor import examine
     from handlers.setup.findings import shown

@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable, Unauthorized
 
 from bot.github.users import SignIn, User
-from bot.render.first_step import FIRST_STEP, UPLOAD_STEP
+from bot.render.report import FIRST_STEP, UPLOAD_STEP
 from bot.store.blobs import NewerFormatError
 from bot.store.workers import EndedSessions
 from bot.tasks.perform import Services

@@ -11,7 +11,7 @@ from flask import Response, abort, current_app, request, send_file, url_for
 from werkzeug.routing import BaseConverter
 
 from bot.model.tasks import SubjectKey, parse_subject
-from bot.render.writers.html_style import STYLE
+from bot.render.writers.html import STYLE
 
 # The path of the public URL, which a proxy takes off before we see a request.
 PREFIX = "DASHBOARD_PREFIX"

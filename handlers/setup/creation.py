@@ -15,7 +15,7 @@ import click
 from bot.github.errors import GitHubError
 from bot.github.registration import WEBHOOK_PATH, NewApp, apps_url, exchange_code
 from bot.model.notices import UserError
-from bot.render.first_step import first_step_text
+from bot.render.report import first_step_text
 from handlers.settings import Environment, api_url, server_url
 from handlers.setup import env_file
 from handlers.setup.page import LOOPBACK, SetupPage

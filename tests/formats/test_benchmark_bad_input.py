@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.render.exports.v3 import v3_records
+from bot.render.exports.data import v3_records
 from tests.formats.benchmark_samples import GO, SAMPLES, TABLE, as_bytes, messages, read, read_all
 
 JSON_SAMPLES = [name for name in SAMPLES if name.endswith(".json")]

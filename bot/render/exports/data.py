@@ -1,12 +1,13 @@
 """Results and reports as JSON data. Programs depend on these keys."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import polars as pl
 
+from bot.formats.benchmarks.pytorch_v3 import PRODUCER
 from bot.model.benchmarks import Change, Measurement, VersionChange
 from bot.model.breakages import Breakage
 from bot.model.masked_data import masked_rows
@@ -44,7 +45,7 @@ _MEASUREMENT_KEYS = (
 def results_json(results: Results) -> Json:
     return {
         "tests": tests_json(results.tests.sort("platform", *KEY)),
-        "measurements": [_measurement(measurement) for measurement in results.measurements],
+        "measurements": [_picked(each, _MEASUREMENT_KEYS) for each in results.measurements],
         "versions": dict(results.versions),
         **_notices(results.gaps, results.notes),
     }
@@ -66,7 +67,7 @@ def compare_json(suite: SuiteReport) -> Json:
 
 
 def version_json(change: VersionChange) -> Json:
-    """`platform` is there only where the platforms differ."""
+    """Gives a package's change. `platform` is there only where the platforms differ."""
     return {key: value for key, value in asdict(change).items() if key != "platform" or value}
 
 
@@ -117,9 +118,7 @@ def report_json(report: Report) -> Json:
         "open_checks": [asdict(check) for check in report.open_checks],
         "gaps": _notices(report.gaps, ())["gaps"],
         "not_run": _not_run(report.not_run),
-        "reruns": [
-            {"job": each.job, "why": each.why, "state": each.state} for each in report.reruns
-        ],
+        "reruns": [_picked(each, ("job", "why", "state")) for each in report.reruns],
         "breakages": [{**breakage_json(each), "since": each.since} for each in report.breakages],
         "waiting": report.all_waiting,
         "warnings": report.warnings,
@@ -129,14 +128,12 @@ def report_json(report: Report) -> Json:
 def breakage_json(breakage: Breakage) -> Json:
     names = breakages.part_names(breakage)
     return {
-        **{key: getattr(breakage, key) for key in ("id", "suite", "branch", "repo", "kind")},
+        **_picked(breakage, ("id", "suite", "branch", "repo", "kind", "confirmed", "flaky")),
         "summary": breakages.counts([breakage]),
         "names": names[:_NAMED_PARTS],
         "name_count": len(names),
         "platforms": breakages.platforms_of(breakage),
         "error": unformatted(breakages.symptom(breakage)),
-        "confirmed": breakage.confirmed,
-        "flaky": breakage.flaky,
     }
 
 
@@ -167,11 +164,7 @@ def _suite(suite: SuiteReport) -> Json:
 
 
 def _not_run(not_run: Sequence[NotRun]) -> list[Json]:
-    return [{"what": each.what, "reason": each.reason, "jobs": each.jobs} for each in not_run]
-
-
-def _measurement(measurement: Measurement) -> Json:
-    return {key: getattr(measurement, key) for key in _MEASUREMENT_KEYS}
+    return [_picked(each, ("what", "reason", "jobs")) for each in not_run]
 
 
 def _platform(side: PlatformParity, parity: Parity) -> Json:
@@ -182,15 +175,12 @@ def _platform(side: PlatformParity, parity: Parity) -> Json:
 
 def _tally(tally: Tally) -> Json:
     statuses = ("passed", "failed", "error", "skipped", "xfailed", "missed")
-    return {
-        "disagree": tally.disagree,
-        "reference_total": tally.reference_total,
-        "disagree_percent": tally.disagree_percent,
-        "failures": tally.failures,
-        "total": tally.total,
-        "unknown": tally.unknown,
-        "counts": {status: tally.count([status]) for status in statuses},
-    }
+    keys = ("disagree", "reference_total", "disagree_percent", "failures", "total", "unknown")
+    return _picked(tally, keys) | {"counts": {status: tally.count([status]) for status in statuses}}
+
+
+def _picked(value: object, keys: Sequence[str]) -> Json:
+    return {key: getattr(value, key) for key in keys}
 
 
 def _notices(gaps: Sequence[Gap], notes: Sequence[Note]) -> Json:
@@ -198,3 +188,48 @@ def _notices(gaps: Sequence[Gap], notes: Sequence[Note]) -> Json:
         "gaps": [{"file": gap.file, "message": gap.message} for gap in gaps],
         "notes": [{"file": note.file, "message": note.message} for note in notes],
     }
+
+
+def v3_records(measurements: Iterable[Measurement]) -> list[Json]:
+    """Gives the measurements as records of PyTorch's benchmark schema v3."""
+    return list(map(_v3_record, measurements))
+
+
+def _v3_record(row: Measurement) -> Json:
+    """Gives one record. What the schema has no field for goes in `extra_info`, as text."""
+    values = list(row.samples or ([] if row.value is None else [row.value]))
+    is_ok = row.status == "ok"
+    return {
+        "benchmark": {
+            "name": row.group or PRODUCER,
+            "extra_info": _filled(
+                producer=PRODUCER,
+                group=row.group,
+                platform=row.platform,
+                device=row.hardware,
+                shape=row.case,
+                command=row.command,
+                problem=row.problem,
+                version=row.version,
+            ),
+        },
+        "model": {"name": row.name, **_filled(backend=row.variant)},
+        "metric": {
+            "name": row.metric,
+            "unit": row.unit,
+            # A dashboard would plot the time of a wrong answer like any other.
+            "benchmark_values": values if is_ok else [],
+            "extra_info": _filled(
+                status=row.status,
+                better=row.better or "",
+                detail=row.detail,
+                rejected_value="" if is_ok or row.value is None else repr(row.value),
+                exact="true" if row.exact else "",
+                context="true" if row.context else "",
+            ),
+        },
+    }
+
+
+def _filled(**fields: str) -> dict[str, str]:
+    return {key: value for key, value in fields.items() if value}

@@ -153,14 +153,14 @@ def _csv_chunks(table: pl.DataFrame, header: bool) -> list[bytes]:
 
 
 def _labels(side: PlatformParity, reference: str) -> tuple[str, str]:
-    """A platform alone keeps the reference's columns, blank, under their usual name."""
+    """Gives both sides' names. A platform alone keeps the reference's usual columns, blank."""
     if reference == side.platform:
         reference = "reference" if reference == "cuda" else "cuda"
     return mask_name(side.platform), mask_name(reference)
 
 
 def _result_columns(label: str, prefix: str) -> dict[str, pl.Expr]:
-    """A test that a gap may hide has a blank status."""
+    """Gives one side's columns. A test that a gap may hide has a blank status."""
     status = pl.col(f"{prefix}status")
     names = {
         name: name.upper() for name in ("passed", "failed", "error", "skipped", "xfailed", "missed")
@@ -173,7 +173,7 @@ def _result_columns(label: str, prefix: str) -> dict[str, pl.Expr]:
 
 
 def _messages(rows: pl.DataFrame, prefix: str) -> pl.Series:
-    """Worked out only for the rows that have one, which most do not."""
+    """Gives the messages, worked out only for the few rows that have one."""
     status = rows[f"{prefix}status"]
     at = status.is_in(["failed", "error", "skipped", "xfailed"]).arg_true()
     # As Python prints {'type': ..., 'message': ..., 'text': ...}.
@@ -216,7 +216,7 @@ def _cell(text: pl.Expr) -> pl.Expr:
 
 
 def _no_formulas(texts: pl.Series) -> pl.Series:
-    """An apostrophe keeps a spreadsheet from running the text as a formula."""
+    """Puts an apostrophe before each text that a spreadsheet would run as a formula."""
     is_formula = texts.str.contains(r"^(?:[\t\r]|\s*[=+@]|\s*-[\d .-]*[^\d .-])")
     return ("'" + texts).zip_with(is_formula, texts) if is_formula.any() else texts
 

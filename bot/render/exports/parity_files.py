@@ -12,8 +12,14 @@ from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import Report, SuiteReport
 from bot.model.tests import KEY
 from bot.render.document import Block, Code, Heading, Link, Paragraph, Table, joined
-from bot.render.exports import parity_csv
 from bot.render.exports.data import platform_changes_json
+from bot.render.exports.parity_csv import (
+    flaky_tests_csv,
+    log_failures_csv,
+    running_time_csv,
+    status_csv,
+    text_csv,
+)
 from bot.render.headline import headline, mark
 from bot.render.report import gap_blocks, report_blocks
 from bot.render.sections import test_cells as cells
@@ -29,25 +35,19 @@ Writer = Callable[[], Iterable[bytes]]
 
 
 def parity_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
-    """By file name. Nothing is rendered until its writer is called."""
+    """Gives a writer for each file's name. Nothing is rendered until its writer is called."""
     parity = suite.parity
     if parity is None:
         return _benchmark_files(report, suite) if suite.measured else {}
     files: dict[str, Writer] = {}
     for side in parity.platforms:
         label = _file_label(side.platform)
-        files[f"all_tests_status_{label}.csv"] = partial(
-            parity_csv.status_csv, side, parity.reference
-        )
-        files[f"running_time_{label}.csv"] = _whole(
-            parity_csv.running_time_csv, side, parity.reference
-        )
+        files[f"all_tests_status_{label}.csv"] = partial(status_csv, side, parity.reference)
+        files[f"running_time_{label}.csv"] = _whole(running_time_csv, side, parity.reference)
     for platform in dict.fromkeys(log.label.platform for log in suite.logs):
         logs = [log for log in suite.logs if log.label.platform == platform]
-        files[f"log_failures_{_file_label(platform)}.csv"] = _whole(
-            parity_csv.log_failures_csv, logs
-        )
-        files[f"flaky_tests_{_file_label(platform)}.csv"] = _whole(parity_csv.flaky_tests_csv, logs)
+        files[f"log_failures_{_file_label(platform)}.csv"] = _whole(log_failures_csv, logs)
+        files[f"flaky_tests_{_file_label(platform)}.csv"] = _whole(flaky_tests_csv, logs)
     files["summary.md"] = _whole(_summary_markdown, report, suite, parity)
     files["summary.csv"] = _whole(_summary_csv, suite, parity)
     return files
@@ -62,7 +62,7 @@ def _benchmark_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
         columns = [*Series._fields, "unit", "base", "head", "change", "outcome"]
         changes = platform_changes_json(suite)
         rows = [["" if c[key] is None else str(c[key]) for key in columns] for c in changes]
-        return parity_csv.text_csv(columns, rows)
+        return text_csv(columns, rows)
 
     return {"summary.md": _whole(text), "summary.csv": _whole(table)}
 
@@ -105,7 +105,7 @@ def _summary_csv(suite: SuiteReport, parity: Parity) -> bytes:
     rows += [[f"INCOMPLETE: {gap.file or ''} {gap.message}", *blank] for gap in suite.gaps]
     for title, section in _sections(parity):
         rows += [[title, *blank], *section]
-    return parity_csv.text_csv([str(i) for i in range(len(rows[0]))], rows, header=False)
+    return text_csv([str(i) for i in range(len(rows[0]))], rows, header=False)
 
 
 def _sections(parity: Parity) -> Iterator[Section]:
@@ -129,7 +129,7 @@ def _names(parity: Parity) -> tuple[str, str]:
 
 
 def _capitals(name: str) -> str:
-    """Masked first, since a token in capitals would not be known for one."""
+    """Gives a name in capitals, masked first, since a token in capitals would not be known."""
     return mask_name(name).upper()
 
 

@@ -1,13 +1,25 @@
-"""How one benchmark is worded: its name, its change, its recent runs."""
+"""How benchmarks are worded: the name and change of one, and the means and tally of many."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import geometric_mean
 
-from bot.model.benchmarks import Change
+from bot.model.benchmarks import BenchmarkComparison, Change, Outcome, about_speed
 from bot.model.masking import mask_name, shortened
 from bot.model.units import direction, shown
-from bot.render.document import Code, Table, Text, joined, table_of
+from bot.render.document import (
+    Code,
+    Paragraph,
+    Span,
+    Strong,
+    Table,
+    Text,
+    counted,
+    joined,
+    table_of,
+)
 
 Column = Callable[[Change], Text]
 _BARS = "▁▂▃▄▅▆▇█"
@@ -24,6 +36,12 @@ _REASONS = {
     "confirmed": "confirmed by another attempt",
     "not_repeated": "not so in another attempt",
 }
+_MOST_VARIANTS_IN_A_LINE = 3
+# A benchmark with several metrics counts once, under the first of these that it has.
+_PRECEDENCE: tuple[Outcome, ...] = (
+    *("broken", "regressed", "suspect", "fixed", "still_failing"),
+    *("improved", "changed", "unchanged", "added", "removed"),
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +79,7 @@ def table(
 
 
 def once_each(changes: Iterable[Change]) -> list[Change]:
-    """The first change of each benchmark, however many metrics it has."""
+    """Gives the first change of each benchmark, however many metrics it has."""
     first: dict[tuple[str, ...], Change] = {}
     for change in changes:
         first.setdefault(change.benchmark, change)
@@ -87,14 +105,14 @@ def problem(change: Change) -> Text:
 
 
 def remark(change: Change) -> Text:
-    """Why the verdict is what it is, and what else changed."""
+    """Says why the verdict is what it is, and what else changed."""
     hardware = "other hardware" if change.other_hardware else ""
     reason = _REASONS.get(change.reason or "", "")
     return joined([hardware, reason, Code(change.detail, _NAME_WIDTH)], "; ")
 
 
 def value(amount: float | None, unit: str) -> str:
-    """The writers escape plain words too, so a unit from a file is safe here."""
+    """Gives an amount with its unit. A file's unit is safe, as writers escape plain words too."""
     return "" if amount is None else shown(amount, shortened(unit, 40))
 
 
@@ -108,7 +126,7 @@ def signed(fraction: float) -> str:
 
 
 def movement(change: Change) -> str:
-    """'29% slower', '3.1× faster', '12% more', or '+4%' where no direction is known."""
+    """Gives '29% slower', '3.1× faster', '12% higher', or '+4%' where no direction is known."""
     if change.base is None or change.head is None:
         return ""
     if change.change is None:
@@ -124,7 +142,7 @@ def movement(change: Change) -> str:
 
 
 def _size(ratio: float) -> str:
-    """Beyond double, '3.1×' reads better than '210%' or '68%'."""
+    """Words a ratio. Beyond double, '3.1×' reads better than '210%' or '68%'."""
     if ratio >= 1.995 or 0 < ratio <= 0.5:
         times = max(ratio, 1 / ratio)
         return f"{times:.1f}×" if times < 9.95 else f"{times:,.0f}×"
@@ -139,3 +157,109 @@ def sparkline(values: Sequence[float]) -> str:
         round((v - low) / span * (len(_BARS) - 1)) if 0 < span < math.inf else 0 for v in values
     )
     return "".join(_BARS[step] for step in steps)
+
+
+def with_ratio(changes: Iterable[Change]) -> list[Change]:
+    return [c for c in changes if c.change is not None and c.change > -1 and (c.base or 0) > 0]
+
+
+def _mean_of(changes: Sequence[Change]) -> Change:
+    """Gives the mean as a change from 1. The rows all have a ratio, and share a direction."""
+    ratio = geometric_mean(1 + (change.change or 0) for change in changes)
+    return replace(changes[0], base=1.0, head=ratio, change=ratio - 1)
+
+
+def main_means(changes: Sequence[Change]) -> Text:
+    """Gives one line with the geometric mean of the commonest metric, for each variant.
+
+    Averaging times with allocations, or a compiler with its reference, would mean nothing.
+    """
+    valid = [change for change in with_ratio(changes) if change.better]
+    valid = [change for change in valid if change.is_speed] or valid
+    kinds = Counter((change.metric, change.better) for change in valid)
+    main = max(kinds, key=kinds.__getitem__, default=None)
+    variants: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in valid:
+        if (change.metric, change.better) == main:
+            variants[change.variant].append(change)
+    means = {variant: rows for variant, rows in variants.items() if len(rows) > 1}
+    if not main or not 0 < len(means) <= _MOST_VARIANTS_IN_A_LINE:
+        return ""
+    parts = [
+        joined([Code(variant, 60) if len(variants) > 1 else "", movement(_mean_of(rows))], " ")
+        for variant, rows in means.items()
+    ]
+    metric: list[Span] = [" of ", Code(main[0], 60)] if len(kinds) > 1 else []
+    return ["geometric mean", *metric, ": ", *joined(parts, ", ")]
+
+
+def means_table(changes: Sequence[Change], labels: Labels, title: str) -> Table:
+    """Gives a mean for each group, or for each kernel where kernels mostly have several shapes."""
+    valid = with_ratio(changes)
+    kernels = {change.series._replace(case="") for change in valid}
+    per_kernel = len(valid) >= 2 * len(kernels)
+
+    sets: defaultdict[tuple[str, ...], list[Change]] = defaultdict(list)
+    for c in valid:
+        name = c.name if per_kernel else ""
+        sets[name, c.platform, c.group, c.variant, c.metric, c.better or ""].append(c)
+    counts = {
+        replace(_mean_of(rows), name=key[0], case=""): len(rows)
+        for key, rows in sorted(sets.items())
+    }
+    columns: dict[str, Column] = labels.columns() | {
+        "Rows": lambda mean: f"{counts[mean]:,}",
+        title: movement,
+    }
+    return table(columns, list(counts), numeric=(title,))
+
+
+def worse_word(changes: Sequence[Change]) -> str:
+    return "slower" if about_speed(changes) else "regressed"
+
+
+def better_word(changes: Sequence[Change]) -> str:
+    return "faster" if about_speed(changes) else "improved"
+
+
+def counts_for_itself(change: Change) -> bool:
+    """Tells whether a change counts. It is no credit that a reference variant held or gained."""
+    return not change.yardstick or change.outcome not in ("improved", "unchanged", "changed")
+
+
+def benchmark_counts(comparison: BenchmarkComparison) -> Counter[Outcome]:
+    own = [change for change in comparison.changes if counts_for_itself(change)]
+    ranked = sorted(own, key=lambda change: _PRECEDENCE.index(change.outcome))
+    return Counter(change.outcome for change in once_each(ranked))
+
+
+def tally(comparison: BenchmarkComparison) -> Paragraph:
+    counts = benchmark_counts(comparison)
+    words = {
+        "regressed": worse_word(comparison.having("regressed")),
+        "improved": better_word(comparison.having("improved")),
+        "still_failing": "still failing",
+    }
+    parts = [f"{count:,} {words.get(outcome, outcome)}" for outcome, count in counts.items()]
+    if comparison.unexcused:
+        why = "" if any(change.reason for change in comparison.unexcused) else " with no baseline"
+        parts.append(f"{len(once_each(comparison.unexcused)):,} failing{why}")
+    if comparison.without_baseline:
+        parts.append(f"{comparison.without_baseline:,} measured with no baseline")
+    means = main_means([change for change in comparison.changes if not change.yardstick])
+    line = joined([", ".join(parts), means, _basis(comparison)])
+    return Paragraph([Strong("Benchmarks"), " ", *line])
+
+
+def _basis(comparison: BenchmarkComparison) -> str:
+    compared = [c for c in comparison.changes if c.better and None not in (c.base, c.head)]
+    learned = {change.benchmark for change in compared if change.noise is not None}
+    if not learned:
+        rule = "5% is suspect, 2× fails"
+        if comparison.threshold is not None:
+            rule = percent(comparison.threshold)
+        why = "too little history" if comparison.history_runs else "no history"
+        return f"{why}, so threshold only ({rule})" if compared else ""
+    basis = f"noise learned from {counted(comparison.history_runs + 1, 'run')}"
+    rest = len({change.benchmark for change in compared} - learned)
+    return f"{basis}, threshold only for {rest:,} with too few" if rest else basis

@@ -1,15 +1,24 @@
-"""The benchmark part of a report: what broke, then what slowed, then the rest, folded."""
+"""The benchmark part of a report: against the baseline, and side by side within one commit."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import Any
 
-from bot.model.benchmarks import BenchmarkComparison, Change, Outcome, VersionChange
+from bot.model.benchmarks import (
+    BenchmarkComparison,
+    Change,
+    Outcome,
+    PlatformComparison,
+    VersionChange,
+)
+from bot.model.notices import Gap
 from bot.render.document import (
     Block,
     Code,
     Details,
     Paragraph,
+    Span,
     Strong,
     Table,
     Text,
@@ -20,7 +29,11 @@ from bot.render.document import (
 from bot.render.sections.benchmark_cells import (
     Column,
     Labels,
+    better_word,
+    counts_for_itself,
     largest_first,
+    main_means,
+    means_table,
     movement,
     once_each,
     percent,
@@ -29,19 +42,12 @@ from bot.render.sections.benchmark_cells import (
     signed,
     sparkline,
     table,
+    tally,
     value,
+    with_ratio,
+    worse_word,
     worst_first,
 )
-from bot.render.sections.benchmark_means import means_table
-from bot.render.sections.benchmark_platforms import platform_blocks, variant_details
-from bot.render.sections.benchmark_summary import (
-    better_word,
-    counts_for_itself,
-    tally,
-    worse_word,
-)
-
-__all__ = ["benchmark_blocks", "change_json", "platform_blocks"]
 
 _JSON_KEYS = (
     *("platform", "group", "name", "case", "variant", "metric", "unit"),
@@ -62,7 +68,7 @@ def change_json(change: Change) -> dict[str, Any]:
 def benchmark_blocks(
     comparison: BenchmarkComparison, versions: Sequence[VersionChange], *, full: bool
 ) -> list[Block]:
-    """`full` is for the check run and the command line; the comment leaves out what held still."""
+    """Shows what broke, what slowed, and the rest folded. `full` adds what held still."""
     everything = [*comparison.changes, *comparison.unexcused]
     if not everything and not comparison.without_baseline:
         return _versions(versions)
@@ -78,7 +84,7 @@ def benchmark_blocks(
     ]
     if full:
         blocks += _held_still(comparison, labels)
-        blocks += [variant_details(rows, name) for name, rows in comparison.against.items()]
+        blocks += [_variant_details(rows, name) for name, rows in comparison.against.items()]
     return blocks
 
 
@@ -97,14 +103,12 @@ def _slower(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iter
     if comparison.whole_suite:
         compared = once_each(c for c in comparison.changes if c.cost_ratio and not c.yardstick)
         typical = largest_first(regressed)[len(regressed) // 2]
-        yield Paragraph(
-            [
-                Strong("The whole suite slowed."),
-                f" {len(once_each(regressed)):,} of {counted(len(compared), 'benchmark')} "
-                f"regressed together, and the median one is {movement(typical)}. Look for one "
-                "cause that they share: a build flag, a dependency or the machine.",
-            ]
+        how = (
+            f" {len(once_each(regressed)):,} of {counted(len(compared), 'benchmark')} "
+            f"regressed together, and the median one is {movement(typical)}. Look for one "
+            "cause that they share: a build flag, a dependency or the machine."
         )
+        yield Paragraph([Strong("The whole suite slowed."), how])
         yield Details("The slowed benchmarks", [_moves(regressed, labels, full)])
     elif regressed:
         yield Paragraph(Strong(worse_word(regressed).capitalize()))
@@ -186,7 +190,7 @@ def _versions(versions: Sequence[VersionChange]) -> list[Block]:
 
 
 def _came_and_went(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iterator[Block]:
-    """The comment lists only what the pull request did that nobody would see otherwise."""
+    """Lists the rest. Without `full`, it is only what nobody would see otherwise."""
     sections: list[tuple[Outcome, str, dict[str, Column]]] = [
         ("fixed", "fixed", {"Head": lambda c: value(c.head, c.unit)}),
         ("removed", "removed", {"Base": lambda c: value(c.base, c.unit), "Note": problem}),
@@ -222,3 +226,76 @@ def _held_still(comparison: BenchmarkComparison, labels: Labels) -> list[Block]:
         rows = table(labels.columns() | _values(True) | {"Note": remark}, worst_first(unchanged))
         blocks.append(Details("No change detected", [rows]))
     return blocks
+
+
+def platform_blocks(comparison: PlatformComparison, gaps: Sequence[Gap] = ()) -> list[Block]:
+    platforms: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in comparison.changes:
+        platforms[change.platform].append(change)
+    return [
+        block
+        for platform, changes in platforms.items()
+        for block in _platform(platform, comparison, changes, gaps)
+    ]
+
+
+def _variant_details(changes: Sequence[Change], reference: str) -> Details:
+    labels = Labels.among(changes)
+    variants = {change.variant for change in changes}
+    who: list[Span] = (
+        [Code(variants.pop(), 60), " against "] if len(variants) == 1 else ["Against "]
+    )
+    title = [*who, Code(reference, 60), " in this run"]
+    means = means_table(changes, labels, "Geometric mean")
+    return Details(
+        joined([title, main_means(changes)]),
+        [*([means] if len(means.rows) > 1 else []), _side_by_side(changes, labels)],
+    )
+
+
+def _platform(
+    platform: str, comparison: PlatformComparison, changes: Sequence[Change], gaps: Sequence[Gap]
+) -> list[Block]:
+    name, reference = Code(platform, 60), Code(comparison.reference, 60)
+    ours = [change for change in changes if change.outcome != "removed"]
+    labels = Labels.among(ours)
+    matched = [change for change in ours if change.outcome != "added"]
+    timed = [change for change in matched if None not in (change.base, change.head)]
+    untimed = once_each(change for change in matched if None in (change.base, change.head))
+
+    title: Text = [Strong("Benchmarks"), " ", name, " against ", reference]
+    summed_up = [
+        title,
+        f"{len(once_each(timed)):,} compared",
+        main_means(timed),
+        "context, not a gate",
+    ]
+    blocks: list[Block] = [Paragraph(joined(summed_up))]
+    if timed:
+        blocks.append(_side_by_side(timed, labels))
+    means = means_table(timed, labels, "Geometric mean")
+    if 1 < len(means.rows) < len(with_ratio(timed)):
+        blocks.append(Details("Geometric means", [means]))
+    if untimed:
+        columns = labels.columns("metric") | {
+            "Problem": lambda c: problem(c) or "no comparable result on the reference"
+        }
+        summary = f"{counted(len(untimed), 'matched benchmark')} without a result on both sides"
+        blocks.append(Details(summary, [table(columns, untimed)]))
+    for side, other, outcome in ((name, reference, "added"), (reference, name, "removed")):
+        if unmatched := list({c.series[:4]: c for c in changes if c.outcome == outcome}.values()):
+            rows = table(Labels.among(unmatched).columns("variant", "metric"), unmatched)
+            where: Text = [f"{len(unmatched):,} only on ", side]
+            if comparison.may_be_hidden(unmatched[0], gaps):
+                where = [f"{len(unmatched):,} unknown on ", other, ", where data is missing"]
+            blocks.append(Details(where, [rows]))
+    return blocks
+
+
+def _side_by_side(changes: Sequence[Change], labels: Labels) -> Table:
+    columns = labels.columns() | {
+        "Reference": lambda c: value(c.base, c.unit),
+        "Value": lambda c: value(c.head, c.unit),
+        "Difference": movement,
+    }
+    return table(columns, worst_first(changes), numeric=("Reference", "Value", "Difference"))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bot.model.breakages import BranchRun, Breakage, Kind, Merged, Part
 from bot.model.masking import mask_name
 from bot.model.units import shown
-from bot.render.document import Code, Link, Span, Table, Text, counted, joined, table_of
+from bot.render.document import Code, Link, Span, Table, Text, counted, joined, some_of, table_of
 
 _NOUNS: dict[Kind, tuple[str, str]] = {
     "test": ("failing test", "failing tests"),
@@ -42,8 +42,8 @@ def platforms_of(breakage: Breakage) -> list[str]:
 
 
 def what_broke(breakage: Breakage) -> list[Span]:
-    listed = _some([Code(name, 120) for name in part_names(breakage)], _NAMED_PARTS)
-    platforms = _some([Code(name, 40) for name in platforms_of(breakage)], _NAMED_PARTS)
+    listed = some_of([Code(name, 120) for name in part_names(breakage)], _NAMED_PARTS)
+    platforms = some_of([Code(name, 40) for name in platforms_of(breakage)], _NAMED_PARTS)
     return joined([listed, platforms], " on ")
 
 
@@ -51,7 +51,7 @@ def symptom(breakage: Breakage) -> Text:
     if (slowdown := breakage.slowdown) is None:
         return Code(breakage.error.partition("\n")[0], 160)
     levels = " to ".join(shown(level, slowdown.unit) for level in (slowdown.before, slowdown.after))
-    gradually = ", little by little" * (slowdown.kind == "creep")
+    gradually = ", little by little" if slowdown.kind == "creep" else ""
     worse = f"{slowdown.factor - 1:.0%} worse{gradually}: "
     return [worse, Code(f"{slowdown.series.metric} {levels}", 80)]
 
@@ -70,7 +70,10 @@ def span_of(breakage: Breakage) -> list[Span]:
 
 
 def cause(breakage: Breakage, repo_url: str = "") -> list[Span]:
-    """Without `repo_url`, pull requests are plain text, and so get no link back to us."""
+    """Gives who or what may have broken it.
+
+    Without `repo_url`, pull requests are plain text, and so get no link back to us.
+    """
     suspects, parts = breakage.suspects, list[Text]()
     if culprit := breakage.culprit:
         parts.append(
@@ -79,18 +82,18 @@ def cause(breakage: Breakage, repo_url: str = "") -> list[Span]:
     elif suspects:
         pulls = {c.pull_request: _pull(c, repo_url) for c in suspects if c.pull_request}
         among = f"{counted(len(suspects), 'commit')} in the range"
-        parts.append(joined([among, _some(list(pulls.values()), _NAMED_PULLS)], ": "))
+        parts.append(joined([among, some_of(list(pulls.values()), _NAMED_PULLS)], ": "))
     parts.append(note(breakage))
     versions = (
         f"{v.package} {v.base or 'absent'} → {v.head or 'absent'}" for v in breakage.versions
     )
     if changed := [Code(version, 80) for version in dict.fromkeys(versions)]:
-        parts.append(["packages changed: ", *_some(changed, _NAMED_PACKAGES)])
+        parts.append(["packages changed: ", *some_of(changed, _NAMED_PACKAGES)])
     return joined(parts, "; ")
 
 
 def note(breakage: Breakage) -> str:
-    """Why no commit is blamed, or how far a bisection has got."""
+    """Says why no commit is blamed, or how far a bisection has got."""
     if breakage.flaky:
         return "a known flake that now fails every time, so no commit is blamed"
     if breakage.commits == ():
@@ -125,8 +128,3 @@ def _pull(commit: Merged, repo_url: str) -> list[Span]:
         return []
     name, url = f"#{commit.pull_request}", f"{repo_url}/pull/{commit.pull_request}"
     return joined([Link(name, url) if repo_url else Code(name), Code(commit.author, 40)], " by ")
-
-
-def _some(items: Sequence[Text], most: int) -> list[Span]:
-    more = f"{len(items) - most:,} more" if len(items) > most else ""
-    return joined([joined(items[:most], ", "), more], " and ")

@@ -61,22 +61,15 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> list[Block]:
 
 
 def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
-    """The first groups show `lines` lines each; the others get a row in a table."""
+    """Shows `lines` lines for each of the first groups, and a row in a table for the others."""
     in_full = [group for group in groups if not group.explained][:_GROUPS_IN_FULL]
     blocks: list[Block] = []
     for group in in_full:
-        parts: list[Text] = [
-            Strong(_whose(group)),
-            _jobs(group),
-            _step(group.diagnosis),
-            _runner(group),
-        ]
+        diagnosis = group.diagnosis
+        parts: list[Text] = [Strong(_whose(group)), _jobs(group), _step(diagnosis), _runner(group)]
         # Advice on mending an error is not for one who did not cause it.
-        shown = (
-            replace(group.diagnosis, next_step="") if group.excuse in _EXCUSES else group.diagnosis
-        )
-        blocks += [Paragraph(joined(parts)), *_evidence(shown, lines)]
-        blocks += _notes(group.diagnosis)
+        shown = replace(diagnosis, next_step="") if group.excuse in _EXCUSES else diagnosis
+        blocks += [Paragraph(joined(parts)), *_evidence(shown, lines), *_notes(diagnosis)]
     if rest := [group for group in groups if not any(group is shown for shown in in_full)]:
         rows: list[list[Text]] = [
             [_jobs(group), _whose(group), _first_line(group)] for group in rest[:_GROUPS_IN_TABLE]
@@ -86,7 +79,7 @@ def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
 
 
 def open_check_blocks(checks: Sequence[OpenCheck]) -> list[Block]:
-    """One sentence for each reason."""
+    """Gives one sentence for each reason that checks have no result."""
     blocks: list[Block] = []
     for name, reason in REASONS.items():
         if own := [check for check in checks if check.reason == name]:
@@ -131,7 +124,7 @@ def _step(diagnosis: Diagnosis) -> list[Span]:
 
 
 def _runner(group: JobGroup) -> list[Span]:
-    """Faults that all come from one machine point at that machine."""
+    """Names the machine, if all of a group's faults come from one."""
     runners = {job.runner for job in group.jobs}
     if group.excuse != "infrastructure" or len(runners) > 1 or "" in runners:
         return []

@@ -41,15 +41,20 @@ def parity_blocks(parity: Parity, *, full: bool, with_failures: bool = False) ->
             blocks.append(Details(summary, [_disagreements_table(added)]))
     if full:
         blocks.append(_groups_table(parity))
-    if with_failures and (failures := failures_of(parity)).height:
-        blocks += [Paragraph(Strong("Failures and errors")), _failures_table(failures)]
+    if with_failures:
+        columns = cells.NAMED | {
+            "On reference": lambda row: row["reference_status"] or "",
+            "Also failing on": lambda row: joined([Code(p, 40) for p in row["also_failing"]], ", "),
+            "Error": cells.error,
+        }
+        blocks += cells.section("Failures and errors", columns, failures_of(parity))
     for side in parity.platforms if full else ():
         blocks += [*reason_blocks(side), *slow_file_blocks(side)]
     return blocks
 
 
 def failures_of(parity: Parity) -> pl.DataFrame:
-    """Every platform's failures, those that pass on the reference first, with `also_failing`."""
+    """Gives each platform's failures with `also_failing`, first those that the reference passes."""
     failures = pl.concat(
         side.amiss.filter(failing()).with_columns(platform=pl.lit(side.platform))
         for side in parity.platforms
@@ -57,7 +62,7 @@ def failures_of(parity: Parity) -> pl.DataFrame:
     everywhere = failures.group_by(KEY).agg(also_failing=pl.col("platform").sort())
     failures = failures.join(everywhere, KEY)
     also = [
-        [name for name in names if name != own] + [parity.reference] * bool(on_reference)
+        [name for name in names if name != own] + ([parity.reference] if on_reference else [])
         for own, names, on_reference in failures.select(
             "platform", "also_failing", failing("reference_status")
         ).iter_rows()
@@ -70,16 +75,12 @@ def reason_blocks(side: PlatformParity) -> list[Block]:
     rows = side.amiss.filter(DISAGREES)
     if not rows.height:
         return []
-    categories = [[_reason(r), f"{n:,}"] for r, n in by_category(rows).iter_rows()]
-    groups = by_message(rows)
-    messages = [
-        [
-            _message(group["status"], group["example"]),
-            f"{group['tests']:,}",
-            f"{group['unclassified']:,}",
-        ]
-        for group in groups.iter_rows(named=True)
+    categories: list[list[Text]] = [
+        [Code(reason) if reason else "unclassified", f"{count:,}"]
+        for reason, count in by_category(rows).rows()
     ]
+    groups = by_message(rows).select("status", "example", "tests", "unclassified").rows()
+    messages = [[_message(s, text), *(f"{n:,}" for n in counts)] for s, text, *counts in groups]
     named = 1 - rows["reason"].null_count() / rows.height
     numeric = ["Tests", "Unclassified"]
     blocks: list[Block] = [
@@ -112,14 +113,8 @@ def slow_file_blocks(side: PlatformParity) -> list[Block]:
     if not slow.height:
         return []
     rows: list[list[Text]] = [
-        [
-            Code(file["file"]),
-            Code(file["group"]),
-            f"{file['seconds']:,.0f} s",
-            f"{file['reference_seconds']:,.0f} s",
-            f"{file['seconds'] / file['reference_seconds']:.1f}×",
-        ]
-        for file in slow.iter_rows(named=True)
+        [Code(file), Code(group), f"{here:,.0f} s", f"{there:,.0f} s", f"{here / there:.1f}×"]
+        for file, group, here, there in slow.select("file", "group", own, reference).rows()
     ]
     numeric = ["Here", "Reference", "Ratio"]
     summary: Text = [
@@ -169,10 +164,6 @@ def _message(status: str, message: str, lead: str = "") -> Text:
     return [lead, Code(message, 120)] if message else "skipped without a message"
 
 
-def _reason(reason: str | None) -> Text:
-    return Code(reason) if reason else "unclassified"
-
-
 def _groups_table(parity: Parity) -> Table:
     def row(platform: str, group: Text, tally: Tally) -> list[Text]:
         counts = [tally.total, tally.count(["passed"]), tally.count(["skipped"]), tally.failures]
@@ -191,16 +182,3 @@ def _groups_table(parity: Parity) -> Table:
     numeric = ["Tests", "Passed", "Skipped", "Failed"]
     numeric += [] if parity.alone else ["On reference", "Disagree", "DISAGREE%"]
     return Table(["Platform", "Group", *numeric], rows, numeric=numeric)
-
-
-def _failures_table(failures: pl.DataFrame) -> Table:
-    columns: cells.Columns = {
-        "Test": cells.test_name,
-        "Platform": cells.platform,
-        "On reference": lambda row: row["reference_status"] or "",
-        "Also failing on": lambda row: joined(
-            [Code(name, 40) for name in row["also_failing"]], ", "
-        ),
-        "Error": cells.error,
-    }
-    return cells.rows_table(columns, failures)

@@ -11,11 +11,23 @@ import polars as pl
 from bot.model.masked_data import masked_rows
 from bot.model.masking import shortened
 from bot.model.tests import shown_file
-from bot.render.document import COMMENT_ROWS, Code, Link, Span, Table, Text, joined, table_of
+from bot.render.document import (
+    COMMENT_ROWS,
+    Block,
+    Code,
+    Link,
+    Paragraph,
+    Span,
+    Strong,
+    Table,
+    Text,
+    joined,
+    table_of,
+)
 from bot.triage.errors import error_lines
 
 Row = Mapping[str, Any]
-Columns = Mapping[str, Callable[[Row], Text]]
+Columns = dict[str, Callable[[Row], Text]]
 
 # More than a comment or a check shows.
 MOST_ROWS = 200
@@ -30,6 +42,12 @@ def rows_table(columns: Columns, rows: pl.DataFrame, most: int = COMMENT_ROWS) -
     shown = masked_rows(rows.head(most)).with_columns(file=shown_file()).rows(named=True)
     longer = partial(rows_table, columns, rows)
     return replace(table_of(columns, shown), total=rows.height, longer=longer)
+
+
+def section(title: Paragraph | str, columns: Columns, rows: pl.DataFrame) -> list[Block]:
+    """Gives a table of tests under its title, or nothing if there are none."""
+    above = Paragraph(Strong(title)) if isinstance(title, str) else title
+    return [above, rows_table(columns, rows)] if rows.height else []
 
 
 def test_id(row: Row) -> str:
@@ -62,6 +80,13 @@ def full_message(message: str | None, text: str | None) -> str:
     return text if message in text else "\n".join(filter(None, (message, text)))
 
 
+def message(row: Row, side: str = "") -> Text:
+    return Code(error_line(row[f"{side}message"], row[f"{side}text"]), 160)
+
+
 def error(row: Row) -> Text:
-    line = Code(error_line(row["message"], row["text"]), 160)
-    return joined([line, Link("log", row["job_url"] or "")], " ")
+    return joined([message(row), Link("log", row["job_url"] or "")], " ")
+
+
+# The columns that a table of tests begins with.
+NAMED: Columns = {"Test": test_name, "Platform": platform}

@@ -27,7 +27,7 @@ def command_blocks(failures: pl.DataFrame) -> list[Block]:
 
 
 def _command(row: Row) -> str:
-    """People will paste it into a shell, so every word from a report is quoted."""
+    """Gives a test's command. People will paste it into a shell, so every word is quoted."""
     words = _FRAMEWORKS.get(row["framework"] or "", lambda _: [])(row)
     command = shlex.join(filter(None, words))
     return command if command.isprintable() and len(command) <= _LONGEST else ""
@@ -59,12 +59,12 @@ def _ctest(row: Row) -> list[str]:
 
 
 def _gtest(row: Row) -> list[str]:
-    """A report does not name the program that wrote it."""
+    """Gives a command with a stand-in for the program, since a report does not name it."""
     return ["./TEST_PROGRAM", f"--gtest_filter={row['class']}.{row['name']}"]
 
 
 def _cargo(row: Row) -> list[str]:
-    """nextest gives the package and its binary as the class."""
+    """Gives Cargo's command. nextest has the package and its binary as the class."""
     package = row["class"].partition("::")[0]
     return ["cargo", "test", *(["-p", package] if package else []), "--", "--exact", row["name"]]
 
@@ -92,7 +92,7 @@ def _exactly(name: str) -> str:
 
 
 def _path(path: str) -> str:
-    """One that starts with a dash would be an option."""
+    """Gives a path that cannot be taken for an option."""
     return f"./{path}" if path.startswith("-") else path
 
 

@@ -1,11 +1,14 @@
-"""Tests against their baseline."""
+"""Tests against their baseline, and those in quarantine."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
 from bot.model.breakages import Breakage
 from bot.model.findings import REASONS
+from bot.model.masking import mask_name
+from bot.model.quarantine import Quarantine
 from bot.model.report import TestChange, TestComparison
 from bot.render.document import (
     Block,
@@ -33,7 +36,7 @@ _ON_REFERENCE = {"passed": "passes on", "failed": "also fails on", "error": "als
 
 
 def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
-    """What the author has to look at."""
+    """Gives the failures that the author has to look at."""
 
     def platform(row: cells.Row) -> Text:
         there = _ON_REFERENCE.get(row["reference_status"])
@@ -41,49 +44,27 @@ def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
             return cells.platform(row)
         return [Code(row["platform"], 40), f" ({there} ", Code(reference or "", 40), ")"]
 
-    columns: cells.Columns = {"Test": cells.test_name, "Platform": platform, "Error": cells.error}
-    blocks: list[Block] = []
-    if (rows := tests.having("new_failures")).height:
-        blocks += [Paragraph(Strong("New failures")), cells.rows_table(columns, rows)]
-    if count := tests.because("network").height:
-        blocks.append(
-            Paragraph(
-                f"{counted(count, 'test')} failed on the network, so run the job again first."
-            )
-        )
+    named = cells.NAMED | {"Platform": platform}
+    columns = named | {"Error": cells.error}
+    new, differing = tests.having("new_failures"), tests.because("fails_differently")
     unexcused = tests.having("unexcused").with_columns(pl.col("reason").fill_null("no_baseline"))
+    blocks = cells.section("New failures", columns, new)
+    if count := tests.because("network").height:
+        advice = "failed on the network, so run the job again first."
+        blocks.append(Paragraph(f"{counted(count, 'test')} {advice}"))
     for name in REASONS if unexcused.height else ():
-        if (rows := unexcused.filter(pl.col("reason") == name)).height:
-            blocks.append(title_of(name, "test"))
-            blocks.append(cells.rows_table(columns, rows))
-    if (rows := tests.because("fails_differently")).height:
-        both = {
-            "Test": cells.test_name,
-            "Platform": platform,
-            "On the base": _base_error,
-            "Now": cells.error,
-        }
-        blocks += [
-            title_of("fails_differently", "test"),
-            cells.rows_table(both, rows),
-        ]
-    failures = pl.concat([tests.having("new_failures"), tests.having("unexcused"), rows])
-    return [*blocks, *command_blocks(failures), *_lost_files(tests)]
-
-
-def _base_error(row: cells.Row) -> Text:
-    return Code(cells.error_line(row["base_message"], row["base_text"]), 160)
-
-
-def _lost_files(tests: TestComparison) -> list[Block]:
-    if not tests.lost_files:
-        return []
-    rows = [[Code(file)] for file in tests.lost_files]
-    title: Text = [
-        Strong("No test of these files runs any more"),
-        ", though the change leaves them alone",
-    ]
-    return [Paragraph(title), Table(["File"], rows)]
+        blocks += cells.section(title_of(name, "test"), columns, unexcused.filter(reason=name))
+    both: cells.Columns = named | {
+        "On the base": partial(cells.message, side="base_"),
+        "Now": cells.error,
+    }
+    blocks += cells.section(title_of("fails_differently", "test"), both, differing)
+    blocks += command_blocks(pl.concat([new, unexcused, differing]))
+    if tests.lost_files:
+        title = Strong("No test of these files runs any more")
+        files = Table(["File"], [[Code(file)] for file in tests.lost_files])
+        blocks += [Paragraph([title, ", though the change leaves them alone"]), files]
+    return blocks
 
 
 def _unrelated(tests: TestComparison, change: TestChange) -> pl.DataFrame:
@@ -123,16 +104,11 @@ def unrelated_blocks(
             return _flake_evidence(row, branch)
         if row["change"] == "flaky":
             return "failed, then passed"
-        moved = ", before it was moved" * (row["reason"] == "moved")
+        moved = ", before it was moved" if row["reason"] == "moved" else ""
         return joined([f"also fails on {branch} with this error{moved}", since(row)], ", ")
 
     changes: tuple[TestChange, ...] = ("known_flaky", "still_failing", "flaky")
-    columns: cells.Columns = {
-        "Test": cells.test_name,
-        "Platform": cells.platform,
-        "Why": why,
-        "Error": cells.error,
-    }
+    columns = cells.NAMED | {"Why": why, "Error": cells.error}
     return [
         cells.rows_table(columns, rows) for c in changes if (rows := _unrelated(tests, c)).height
     ]
@@ -141,22 +117,15 @@ def unrelated_blocks(
 def _flake_evidence(row: cells.Row, branch: str) -> Text:
     evidence = []
     if count := row["past_failures"]:
-        retries = row["past_retries"] or 0
+        retries = row["past_retries"]
         how = (
-            f", and in {retries} passed on the same commit"
-            if retries
-            else ", each time between passes"
+            f"and in {retries} passed on the same commit" if retries else "each time between passes"
         )
-        evidence.append(f"failed {count} of the last {row['past_runs']} on {branch}{how}")
+        evidence.append(f"failed {count} of the last {row['past_runs']} on {branch}, {how}")
     if pulls := row["past_pulls"]:
         evidence.append(f"failed, then passed, in {counted(len(pulls), 'other pull request')}")
-    return joined(
-        [
-            f"known flaky with this error: {'; '.join(evidence)}",
-            Link("last time", row["past_url"] or ""),
-        ],
-        " ",
-    )
+    last_time = Link("last time", row["past_url"] or "")
+    return joined([f"known flaky with this error: {'; '.join(evidence)}", last_time], " ")
 
 
 def totals_blocks(tests: TestComparison, *, full: bool) -> list[Block]:
@@ -167,29 +136,70 @@ def totals_blocks(tests: TestComparison, *, full: bool) -> list[Block]:
     blocks += _switched_off(tests)
     for words, rows in routine.items() if full else ():
         rows = rows.filter(~pl.col("switched_off").fill_null(False))
-        columns = {"Test": cells.test_name, "Platform": cells.platform}
-        if words == _ROUTINE["newly_skipped"]:
-            columns["Reason"] = cells.error
+        columns = cells.NAMED | ({"Reason": cells.error} if words == "newly skipped" else {})
         title = f"{counted(rows.height, 'test')} {words}"
         blocks += [Details(title, [cells.rows_table(columns, rows)])] if rows.height else []
     return blocks
 
 
 def _switched_off(tests: TestComparison) -> list[Block]:
-    """The tests that no longer check anything, and the expected failures that could again."""
+    """Lists the tests that no longer check anything, and the expected failures that could again."""
 
     def now(row: cells.Row) -> Text:
         if row["change"] == "removed":
             return "removed"
         how = "skipped" if row["status"] == "skipped" else "expected to fail"
-        return joined([how, Code(cells.error_line(row["message"], row["text"]), 160)], ": ")
+        return joined([how, cells.message(row)], ": ")
 
+    title = Strong("Expected to fail on the base, and passing now")
+    advice = ". Remove the marker if it is still there, so that a failure counts again."
+    return [
+        *cells.section(
+            "Switched off", cells.NAMED | {"Now": now}, tests.rows.filter("switched_off")
+        ),
+        *cells.section(Paragraph([title, advice]), cells.NAMED, tests.because("expected_to_fail")),
+    ]
+
+
+def spelled(file: str, class_name: str, name: str) -> str:
+    """Spells a test as `/parity quarantine` takes it."""
+    test = "::".join(dict.fromkeys(map(mask_name, filter(None, (file, class_name, name)))))
+    quote = "'" if '"' in test else '"'
+    return f"{quote}{test}{quote}" if len(test.split()) > 1 else test
+
+
+def quarantine_commands(tests: TestComparison) -> list[str]:
+    flakes = tests.rows.filter(
+        pl.col("past_runs").is_not_null(), pl.col("reason").ne_missing("quarantined")
+    )
+    names = dict.fromkeys(spelled(*test) for test in flakes.select("file", "class", "name").rows())
+    return [f"/parity quarantine {name} <reason>" for name in names]
+
+
+def quarantine_blocks(tests: TestComparison) -> list[Block]:
+    """Lists the quarantined tests. Those that fail are unfolded, with their errors."""
+    failures = tests.because("quarantined").rows_by_key(
+        ["file", "class", "name"], named=True, include_key=True
+    )
+    columns = ["Test", "By", "Why", "Until"]
     blocks: list[Block] = []
-    named: cells.Columns = {"Test": cells.test_name, "Platform": cells.platform}
-    if (rows := tests.rows.filter("switched_off")).height:
-        blocks += [Paragraph(Strong("Switched off")), cells.rows_table({**named, "Now": now}, rows)]
-    if (rows := tests.because("expected_to_fail")).height:
-        title = Strong("Expected to fail on the base, and passing now")
-        advice = ". Remove the marker if it is still there, so that a failure counts again."
-        blocks += [Paragraph([title, advice]), cells.rows_table(named, rows)]
+    if rows := [
+        [*_quarantine(each), _failure_in_quarantine(row)]
+        for each in tests.quarantines
+        for row in failures.get(each.test, ())
+    ]:
+        blocks += [Paragraph(Strong("Failing in quarantine")), Table([*columns, "Error"], rows)]
+    if quiet := [_quarantine(each) for each in tests.quarantines if each.test not in failures]:
+        summary = f"{counted(len(quiet), 'quarantined test')} did not fail"
+        blocks.append(Details(summary, [Table(columns, quiet)]))
     return blocks
+
+
+def _quarantine(quarantine: Quarantine) -> list[Text]:
+    test, until = Code(spelled(*quarantine.test), 140), f"{quarantine.until:%Y-%m-%d}"
+    return [test, Code(quarantine.who), Code(quarantine.reason), until]
+
+
+def _failure_in_quarantine(row: cells.Row) -> Text:
+    on_base = "fails on the base too:" if row["change"] == "still_failing" else ""
+    return joined([cells.platform(row), on_base, cells.error(row)], " ")

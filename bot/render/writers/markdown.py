@@ -7,6 +7,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from bot.model.masking import mask
+from bot.model.notices import and_more
 from bot.render.document import (
     Block,
     Bullets,
@@ -34,23 +35,23 @@ _LISTING_WIDTH = 300
 
 
 def markdown(blocks: Sequence[Block], rows: int | None = None, url: str = "") -> str:
-    """`rows` is the most that any one table shows, and `url` is where the rest are."""
+    """Writes the blocks. A table shows at most `rows` rows, and `url` is where the rest are."""
     return "\n\n".join(text for block in blocks if (text := _block(block, rows, url)))
 
 
 def fitted(blocks: Sequence[Block], rows: int, max_bytes: int, url: str = "") -> str:
-    """The fullest text that fits."""
+    """Gives the fullest text that fits."""
     texts = _ever_shorter(blocks, rows, url)
     return next(text for text in texts if len(text.encode()) <= max_bytes)
 
 
 def remasked(written: str) -> str:
-    """Stored Markdown without the secrets that an earlier release left in its code spans."""
+    """Gives stored Markdown without the secrets that an earlier release left in its code spans."""
     return _CODE.sub(lambda code: code[1] + mask(code[2]) + code[1], written)
 
 
 def _ever_shorter(blocks: Sequence[Block], rows: int, url: str) -> Iterator[str]:
-    """Tables lose rows first, then the folded parts go. Lists, which hold the gaps, go last."""
+    """Yields ever shorter texts. Rows go first, then folded parts, and last the lists of gaps."""
     while rows:
         yield markdown(blocks, rows, url)
         rows //= 2
@@ -65,7 +66,7 @@ def _ever_shorter(blocks: Sequence[Block], rows: int, url: str) -> Iterator[str]
 def _first_items(block: Block, count: int) -> Block:
     if not isinstance(block, Bullets) or len(block.items) <= count:
         return block
-    rest = f"and {len(block.items) - count:,} more, for which there is no room here"
+    rest = f"{and_more(len(block.items) - count).lstrip()}, for which there is no room here"
     return replace(block, items=[*block.items[:count], rest])
 
 
@@ -97,7 +98,7 @@ def _table(table: Table, rows: int | None, url: str) -> str:
         *map(_row, table.rows),
     ]
     parts = ["\n".join(lines)] if table.rows else []
-    rest = f"… and {hidden:,} more."
+    rest = f"…{and_more(hidden)}."
     return "\n\n".join([*parts, _text(Link(rest, url)) or rest] if hidden else parts)
 
 
@@ -138,7 +139,7 @@ def _fence(text: str, shortest: int) -> str:
 
 
 def _unmarked(text: str) -> str:
-    """Our comments are found by an HTML comment, which foreign text must not spell."""
+    """Breaks up an HTML comment in foreign text, since our own comments are found by one."""
     return text.replace("<!--", f"<!{_JOINER}--")
 
 
@@ -151,7 +152,7 @@ def _words(text: str) -> str:
 
 
 def _html_span(span: Span) -> str:
-    """Markdown is not read inside <summary>."""
+    """Writes a span for <summary>, inside which Markdown is not read."""
     if isinstance(span, Code):
         return f"<code>{html.escape(one_line(span.text, span.width))}</code>"
     if isinstance(span, Strong):

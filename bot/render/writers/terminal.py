@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
+from bot.model.notices import and_more
 from bot.render.document import (
     Block,
     Bullets,
@@ -25,7 +26,7 @@ _WIDEST_PADDING = 72
 
 
 def terminal(blocks: Sequence[Block], rows: int | None = None) -> str:
-    """`rows` is the most that any one table shows."""
+    """Writes the blocks. `rows` is the most that any one table shows."""
     return "\n\n".join(text for block in blocks if (text := "\n".join(_lines(block, rows))))
 
 
@@ -59,7 +60,7 @@ def _table(table: Table, rows: int | None) -> Iterator[str]:
                 cells.append(padding + cell if column in table.numeric else cell + padding)
             yield ("  " + "  ".join(cells)).rstrip()
     if hidden:
-        yield f"  … and {hidden:,} more."
+        yield f"  …{and_more(hidden)}."
 
 
 def _span(span: Span) -> str:

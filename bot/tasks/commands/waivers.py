@@ -14,7 +14,7 @@ from bot.model.masking import MASK, mask_name
 from bot.model.quarantine import CLEAN_RUNS, Quarantine
 from bot.model.tasks import Task
 from bot.render.document import Code, Paragraph, Span, counted, joined
-from bot.render.sections.quarantines import spelled
+from bot.render.sections.tests import spelled
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
 from bot.tasks.commands.questions import evidence_of
 

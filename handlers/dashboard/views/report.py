@@ -14,8 +14,7 @@ from bot.render.document import Details
 from bot.render.exports.data import report_json
 from bot.render.exports.parity_files import parity_files
 from bot.render.report import report_blocks
-from bot.render.writers.html import Unfolding, html
-from bot.render.writers.html_page import report_page
+from bot.render.writers.html import Unfolding, html, report_page
 from bot.render.writers.markdown import markdown
 from bot.store.reports import StoredReport
 from handlers.dashboard.addresses import address

@@ -15,8 +15,14 @@ from bot.model.tasks import SubjectKey
 from bot.model.tests import failing
 from bot.render.document import unformatted
 from bot.render.exports.data import platform_outcome
-from bot.render.sections.benchmark_cells import largest_first, movement, once_each, problem, remark
-from bot.render.sections.benchmark_summary import benchmark_counts
+from bot.render.sections.benchmark_cells import (
+    benchmark_counts,
+    largest_first,
+    movement,
+    once_each,
+    problem,
+    remark,
+)
 from bot.render.sections.benchmarks import change_json
 from bot.render.sections.jobs import diagnosis_json
 from bot.store.reports import StoredReport
