@@ -89,7 +89,7 @@ def _suite(evidence: SuiteEvidence, jobs: Sequence[FailedJob]) -> SuiteReport:
     report = replace(report, gaps=(*report.gaps, *not_run))
     if reference is None:
         return report
-    return _across_platforms(report, head, reference, evidence, not_run)
+    return _across_platforms(report, head, reference, evidence, gaps, not_run)
 
 
 def _reference_platform(evidence: SuiteEvidence) -> str | None:
@@ -108,6 +108,7 @@ def _across_platforms(
     head: Results,
     reference: str,
     evidence: SuiteEvidence,
+    gaps: Sequence[Gap],
     not_run: Sequence[Gap],
 ) -> SuiteReport:
     report = replace(
@@ -123,7 +124,7 @@ def _across_platforms(
     if not others and not (evidence.platforms_only and tested):
         return report
     parity = compare_parity(
-        head, evidence.base, reference, others, evidence.config, evidence.remarks, not_run
+        head, evidence.base, reference, others, evidence.config, evidence.remarks, gaps, not_run
     )
     return replace(report, parity=parity)
 

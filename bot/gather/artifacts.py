@@ -26,9 +26,9 @@ from bot.model.limits import MIB, size
 from bot.model.notices import Gap
 from bot.model.results import Contents
 from bot.results.attempts import ChosenArtifact
-from bot.results.names import lasting_name
+from bot.results.names import lasting_name, role_of
 from bot.results.nested import only_files
-from bot.results.suites import is_by_product, is_worth_reporting, promises_results
+from bot.results.suites import is_worth_reporting
 
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
@@ -144,7 +144,7 @@ def _not_an_artifact(artifact: Artifact, path: Path) -> Gap | None:
     if start.startswith(b"PK") or (suffix[1:].isalpha() and suffix != ".zip"):
         return None
     as_uploaded = artifact.digest and suffix != ".zip"
-    if as_uploaded and (start.startswith(_LIKE_RESULTS) or not promises_results(artifact.name)):
+    if as_uploaded and (start.startswith(_LIKE_RESULTS) or role_of(artifact.name) != "results"):
         return None
     return _NOT_A_ZIP
 
@@ -213,9 +213,9 @@ class WithoutResults:
     def has(self, choice: ChosenArtifact) -> bool:
         """A red run's is read unless its name explains it, since it may tell what failed."""
         store, name = self.context.store, choice.artifact.name
-        if choice.artifact.size < _LARGE or promises_results(name):
+        if choice.artifact.size < _LARGE or role_of(name) == "results":
             return False
-        if choice.run.conclusion not in (None, "success") and not is_by_product(name):
+        if choice.run.conclusion not in (None, "success") and role_of(name) != "by_product":
             return False
         since = self.context.now - _BELIEVED_FOR
         was_empty = store.values.had_no_results(*_name(choice), artifact_key(self.options)).get(
@@ -226,12 +226,12 @@ class WithoutResults:
     def learn(self, choice: ChosenArtifact, contents: Contents) -> None:
         """A red run may have lost its results, and a fork's can be made to."""
         store, run, name = self.context.store, choice.run, choice.artifact.name
-        if promises_results(name):
+        if role_of(name) == "results":
             return
         if is_worth_reporting(name, contents):
             store.values.had_results(*_name(choice)).first("yes", self.context.now)
             return
-        telling = is_by_product(name) or (run.conclusion == "success" and not run.forked)
+        telling = role_of(name) == "by_product" or (run.conclusion == "success" and not run.forked)
         large = _LARGE <= choice.artifact.size <= self.options.limits.artifact_bytes
         if telling and large and not choice.artifact.expired:
             store.values.had_no_results(*_name(choice), artifact_key(self.options)).set(

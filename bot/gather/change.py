@@ -19,8 +19,7 @@ from bot.model.manifest import Label
 from bot.model.paths import has_workflow_or_action, is_documentation, is_selected
 from bot.model.report import NotRunReason
 from bot.results.attempts import choose_artifacts, named_like
-from bot.results.names import names_results
-from bot.results.suites import is_by_product
+from bot.results.names import names_results, role_of
 
 _READS_AN_OUTPUT = re.compile(r"\bneeds\b[^\s=!]*\.outputs\b")
 _STEP_FILTER = re.compile(r"\b(?:steps|needs)\.[\w-]+\.outputs\.(?!cache-hit)")
@@ -236,7 +235,7 @@ class Change:
             return names_results(job.name)
         if artifact:
             return matches(entry.artifacts, artifact)
-        return not all(map(is_by_product, entry.artifacts))
+        return any(role_of(name) != "by_product" for name in entry.artifacts)
 
 
 def change_of(reader: RunReader, target: Target) -> Change:

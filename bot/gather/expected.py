@@ -19,8 +19,7 @@ from bot.results.attempts import choose_artifacts
 from bot.results.completeness.artifacts import absent_shards
 from bot.results.completeness.expectations import gaps_for_lack_of
 from bot.results.completeness.runs import lapsed_platforms, workflows_not_run
-from bot.results.names import artifact_captures, label_artifacts, names_benchmarks
-from bot.results.suites import is_by_product, promises_results
+from bot.results.names import artifact_captures, label_artifacts, names_benchmarks, role_of
 
 # How far to look for what a workflow usually uploads, or for a part that the nearest run lacks.
 RUNS_TO_SEE = 3
@@ -208,8 +207,8 @@ def _skipped_run(change: Change, file: str) -> Run | None:
 def _results_of(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -> Uploads:
     """A run's artifacts for the suite. They are opened only where their names do not tell."""
     chosen = choose_artifacts([reader.listing(run, suite)], suite)
-    named = [c for c in chosen if suite.artifact or promises_results(c.artifact.name)]
-    if named or all(is_by_product(choice.artifact.name) for choice in chosen):
+    named = [c for c in chosen if suite.artifact or role_of(c.artifact.name) == "results"]
+    if named or all(role_of(choice.artifact.name) == "by_product" for choice in chosen):
         return {
             c.label.slot: c.artifact.name for c in named if is_for(c.artifact.name, name, suite)
         }
@@ -238,7 +237,7 @@ def unclaimed_artifacts(
             continue
         listed = label_artifacts(each.name for each in reader.listing(run, SuiteConfig()).artifacts)
         for artifact, label in sorted(listed.items()):
-            if not promises_results(artifact) or matches(config.exclude_artifacts, artifact):
+            if role_of(artifact) != "results" or matches(config.exclude_artifacts, artifact):
                 continue
             if any(is_for(artifact, *each) or _excludes(each[1], label) for each in fed.items()):
                 continue

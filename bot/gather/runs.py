@@ -31,9 +31,9 @@ from bot.results.attempts import (
     promised_shards,
 )
 from bot.results.left_out import without_others_tables
-from bot.results.names import label_artifacts, lasting_name
+from bot.results.names import label_artifacts, lasting_name, role_of
 from bot.results.run_artifacts import RunArtifacts
-from bot.results.suites import is_by_product, promises_results, share_of, why_unread
+from bot.results.suites import share_of, why_unread
 from bot.results.uploading_jobs import baseline_manifest, manifest_of
 from bot.triage import diagnose
 
@@ -164,7 +164,7 @@ class RunReader:
         ]
         if named_like is not None and not suite.artifact:
             names = [lasting_name(choice.artifact.name) for choice in chosen]
-            wanted = [name in named_like or promises_results(name) for name in names]
+            wanted = [name in named_like or role_of(name) == "results" for name in names]
             chosen = list(itertools.compress(chosen, wanted))
         uploaded, empty = RunArtifacts(), WithoutResults(self.context, self._options(suite))
         chosen = [choice for choice in chosen if suite.artifact or not empty.has(choice)]
@@ -172,7 +172,9 @@ class RunReader:
             name = choice.artifact.name
             self._missed_an_artifact |= contents.has_gap("unavailable", "damaged")
             if contents.has_gap("unavailable"):
-                self._ask_again(choice, matters=bool(suite.artifact) or not is_by_product(name))
+                self._ask_again(
+                    choice, matters=bool(suite.artifact) or role_of(name) != "by_product"
+                )
             elif not suite.artifact:
                 empty.learn(choice, contents)
             if not suite.artifact and (why := why_unread(name, contents)):

@@ -21,7 +21,7 @@ class Tally:
     """How many tests have each pair of statuses: the platform's, then the reference's."""
 
     pairs: Counter[tuple[str, str | None]]
-    # The reference did not run its tests, so there is little to disagree with and no figure.
+    # The reference lost tests that no row shows, so there is no figure.
     reference_lost: bool = False
 
     def count(self, own: Collection[str] = (), reference: Collection[str] = ()) -> int:
@@ -94,7 +94,7 @@ class PlatformParity:
     has_baseline: bool = False
     # Disagreements of the baseline that are gone.
     resolved: int = 0
-    # The groups in which the reference did not run its tests.
+    # The groups in which the reference lost tests that no row shows.
     reference_lost: tuple[str, ...] = ()
     # Of `rows`. Where a stored report has none, it is worked out again.
     summary: RowSummary | None = None

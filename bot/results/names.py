@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from typing import Literal
 
 from bot.model.globs import captures
 from bot.model.manifest import Label
@@ -35,10 +36,22 @@ _FILLER = re.compile(
     # These only say which side of a comparison it is.
     r"|main|master|base|baseline|head|pr"
 )
-_BUILD_WORDS = re.compile(
-    r"wheels?|whl|s?dist|build|bin|binary|binaries|docs?|site|pages|html|cov|coverage|images?"
-    r"|packages?|release|cache|digests?|dockerbuild|sbom|screenshots?|videos?|traces?|logs?"
+_FORMAT = re.compile(r"[jxn]unit\d*|trx|ctrf|surefire|(?:test|bench(?:mark)?)(?:results?|reports?)")
+_TESTS = re.compile(r"(?:py|c|g|unit)?tests?|bench(?:marks?)?|perf")
+_KIND_OF_TEST = re.compile(r"unit|integration|e2e|smoke|jest|vitest|mocha|rspec|playwright|cypress")
+# Never results, whatever else the name says: "test-results-screenshots".
+_PICTURES = re.compile(r"screenshots?|videos?|traces?|cov|coverage|html")
+# Not results, unless the name says so outright: "test-logs", but not "junit-and-logs".
+_MATERIAL = re.compile(
+    r"data|datasets?|fixtures?|assets?|inputs?|deps|dependencies|v?env|environment|toolchains?"
+    r"|configs?|matrix|plan|list|durations?|timings?|snapshots?|profiles?|flamegraphs?|dumps?"
+    r"|executables?|exe|apk|apps?|bundle|archive|wheels?|whl|s?dist|builds?|bins?|binary|binaries"
+    r"|docs?|site|images?|packages?|cache|logs?"
 )
+# Not results, unless the name also speaks of tests: "release-notes", but not "test-release".
+_RELEASE = re.compile(r"pages|release|digests?|dockerbuild|sbom")
+
+Role = Literal["results", "by_product", "unknown"]
 
 
 def label_artifacts(names: Iterable[str], patterns: Sequence[str] = ()) -> dict[str, Label]:
@@ -86,9 +99,25 @@ def names_benchmarks(name: str) -> bool:
     return any(word.startswith(("bench", "perf")) for word in words(name))
 
 
-def names_build_output(name: str) -> bool:
-    """Wheels, docs and the like, whose loss says nothing about the tests."""
-    return any(map(_BUILD_WORDS.fullmatch, words(name))) and not names_results(name)
+@lru_cache(4096)
+def role_of(artifact: str) -> Role:
+    """Tells from an artifact's name whether it holds results, or something else."""
+    said = words(artifact)
+
+    def says(pattern: re.Pattern[str]) -> bool:
+        return any(map(pattern.fullmatch, said))
+
+    says_results = bool({"result", "results"} & set(said))
+    if says(_FORMAT) or (says_results and (says(_TESTS) or says(_KIND_OF_TEST))):
+        # "test-results-and-coverage" holds both.
+        holds_results = not says(_PICTURES) or says(_FORMAT) or "and" in said
+        return "results" if holds_results else "by_product"
+    if says(_PICTURES) or says(_MATERIAL):
+        return "by_product"
+    # "results-linux", but not "lint-results".
+    if says(_TESTS) or said[:1] in (["result"], ["results"], ["reports"]):
+        return "results"
+    return "by_product" if says(_RELEASE) and not says(_RESULT_WORDS) else "unknown"
 
 
 def _captured(name: str, found: dict[str, str]) -> Label:

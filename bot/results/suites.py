@@ -7,20 +7,8 @@ from bot.config.schema import SuiteConfig, sorts_by_content
 from bot.model.notices import NOT_UNDERSTOOD, Gap, Note
 from bot.model.results import Contents
 from bot.results.left_out import without_excluded_files
-from bot.results.names import names_benchmarks, names_build_output, words
+from bot.results.names import names_benchmarks, role_of
 
-_FORMAT = re.compile(r"[jxn]unit\d*|trx|ctrf|surefire|(?:test|bench(?:mark)?)(?:results?|reports?)")
-_TESTS = re.compile(r"(?:py|c|g|unit)?tests?|bench(?:marks?)?|perf")
-_KIND_OF_TEST = re.compile(r"unit|integration|e2e|smoke|jest|vitest|mocha|rspec|playwright|cypress")
-# Never results, whatever else the name says: "test-results-screenshots".
-_PICTURES = re.compile(r"screenshots?|videos?|traces?|cov|coverage|html")
-# Not results, unless the name says so outright: "test-logs", but not "junit-and-logs".
-_MATERIAL = re.compile(
-    r"data|datasets?|fixtures?|assets?|inputs?|deps|dependencies|v?env|environment|toolchains?"
-    r"|configs?|matrix|plan|list|durations?|timings?|snapshots?|profiles?|flamegraphs?|dumps?"
-    r"|executables?|exe|apk|apps?|bundle|archive|wheels?|whl|s?dist|builds?|bins?|binary|binaries"
-    r"|docs?|site|images?|packages?|cache|logs?"
-)
 # A file of these kinds that cannot be read says nothing of results.
 _OPAQUE = re.compile(
     r"(?:^|/)[^./]*$|\.(?:7z|rar|zst|xz|bz2|lz4|zip|tar|tgz|jar|whl|bin|exe|so|a|dll|dylib|img|iso"
@@ -58,28 +46,6 @@ def share_of(name: str, suite: SuiteConfig, artifact: str, contents: Contents) -
     return share if holds or lands_here else None
 
 
-def promises_results(artifact: str) -> bool:
-    """Whether its name says that it holds results, and not what tests need or leave behind."""
-    said = words(artifact)
-
-    def says(pattern: re.Pattern[str]) -> bool:
-        return any(map(pattern.fullmatch, said))
-
-    results = bool({"result", "results"} & set(said))
-    if says(_FORMAT) or (results and (says(_TESTS) or says(_KIND_OF_TEST))):
-        # "test-results-and-coverage" holds both.
-        return not says(_PICTURES) or says(_FORMAT) or "and" in said
-    # "results-linux", but not "lint-results".
-    plain = bool(said) and said[0] in ("result", "results", "reports")
-    return (says(_TESTS) or plain) and not says(_PICTURES) and not says(_MATERIAL)
-
-
-def is_by_product(artifact: str) -> bool:
-    """Whether its name says that it holds something else."""
-    other = any(_PICTURES.fullmatch(w) or _MATERIAL.fullmatch(w) for w in words(artifact))
-    return (other or names_build_output(artifact)) and not promises_results(artifact)
-
-
 def why_unread(artifact: str, contents: Contents) -> str:
     """For one that is left out of every suite though it could not be read through."""
     if not contents.gaps or is_worth_reporting(artifact, contents):
@@ -92,10 +58,10 @@ def is_worth_reporting(artifact: str, contents: Contents) -> bool:
     """That the baseline's artifact of this name held results is noticed with the baseline."""
     if contents.has_results or contents.reports or contents.logs or contents.versions:
         return True
-    if promises_results(artifact):
+    if role_of(artifact) == "results":
         return True
     like_results = any(gap.file and not _OPAQUE.search(gap.file) for gap in contents.gaps)
-    return like_results and not is_by_product(artifact)
+    return like_results and role_of(artifact) != "by_product"
 
 
 def _suite_of(file: str | None, artifact: str, contents: Contents) -> str:

@@ -50,3 +50,10 @@ def test_or_once_its_gap_was_accepted(bot, repo):
     repo.click(run_checks(first)["paritybot"], "accept", "maintainer")
     bot.settle()
     assert "is missing" not in run_summary(night(bot, repo, lost=["rocm"]))
+
+
+def test_a_shard_that_both_platforms_lost_leaves_no_parity_figure(bot, repo):
+    assert "50.00%" in run_summary(night(bot, repo))
+    summary = run_summary(night(bot, repo, lost=["cuda", "rocm"]))
+    assert "`rocm` n/a" in summary
+    assert "100.00%" not in summary

@@ -33,11 +33,12 @@ def compare_parity(
     platforms: Sequence[str],
     suite: SuiteConfig,
     remarks: pl.DataFrame | None,
+    gaps: Sequence[Gap],
     not_run: Sequence[Gap],
 ) -> Parity:
     """Compares each platform with the reference, which stands alone if there is no other.
 
-    `not_run` is where tests were lost.
+    `gaps` is the data that is missing, and `not_run` is where tests were lost.
     """
     baselined = distinct(base.tests["platform"])
     sides = []
@@ -53,14 +54,37 @@ def compare_parity(
         else:
             rows = rows.with_columns(novelty=pl.lit(None, pl.Categorical))
         files = _by_file(rows, head.timings, platform, reference)
-        groups = sorted(distinct(rows["group"])) if not_run else ()
-        lost = tuple(g for g in groups if is_hidden(Scope(reference, g), not_run))
+        lost = _without_figure(rows, platform, reference, gaps, not_run)
         sides.append(
             PlatformParity(
                 platform, rows.lazy(), files, has_baseline, resolved, lost, summarised(rows)
             )
         )
     return Parity(reference, tuple(sides), tuple(head.gaps))
+
+
+def _without_figure(
+    rows: pl.DataFrame, platform: str, reference: str, gaps: Sequence[Gap], not_run: Sequence[Gap]
+) -> tuple[str, ...]:
+    """Finds the groups that have lost tests which no row shows, so that any figure would mislead.
+
+    A test that one side has lost is a row with an unknown status. One that both have lost is not.
+    """
+    if not gaps and not not_run:
+        return ()
+    is_unknown = (pl.col("status") == "unknown") | (pl.col("reference_status") == "unknown")
+    bounded = distinct(
+        rows.select("group", "status", "reference_status").filter(is_unknown)["group"]
+    )
+    groups = distinct(rows["group"]) | {gap.group for gap in gaps if gap.group}
+    lost_on_both = {
+        group
+        for group in groups - bounded
+        if all(is_hidden(Scope(side, group), gaps) for side in (platform, reference))
+    }
+    return tuple(
+        sorted(lost_on_both | {g for g in groups if is_hidden(Scope(reference, g), not_run)})
+    )
 
 
 def _paired(
