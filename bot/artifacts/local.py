@@ -15,9 +15,8 @@ from bot.model.limits import Limits
 from bot.model.manifest import Label
 from bot.model.notices import Gap, Note
 from bot.model.results import Contents, ParsedArtifact
-from bot.results.names import artifact_captures
+from bot.results.names import artifact_captures, pytorch_label
 from bot.results.nested import matters, places_of, split_up
-from bot.results.pytorch.names import pytorch_label
 
 PYTORCH_URL = "https://github.com/pytorch/pytorch"
 _RUN_ID, _RUN_IDS = "_wf_run_id", "_wf_run_ids.json"

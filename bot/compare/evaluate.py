@@ -17,7 +17,7 @@ from bot.model.notices import Gap, is_hidden
 from bot.model.report import Report, SuiteReport
 from bot.model.results import Results
 from bot.model.tests import distinct
-from bot.results.completeness.expectations import with_expectations
+from bot.results.missing import with_expectations
 from bot.results.names import platform_named
 
 

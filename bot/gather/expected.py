@@ -16,9 +16,8 @@ from bot.model.manifest import Label, Manifest
 from bot.model.notices import Gap, GapKind
 from bot.model.tasks import SubjectKey
 from bot.results.attempts import choose_artifacts
-from bot.results.completeness.artifacts import absent_shards
-from bot.results.completeness.expectations import gaps_for_lack_of
-from bot.results.completeness.runs import lapsed_platforms, workflows_not_run
+from bot.results.gaps import absent_shards, lapsed_platforms, workflows_not_run
+from bot.results.missing import gaps_for_lack_of
 from bot.results.names import artifact_captures, label_artifacts, names_benchmarks, role_of
 
 # How far to look for what a workflow usually uploads, or for a part that the nearest run lacks.

@@ -33,7 +33,7 @@ from bot.model.quarantine import Quarantine
 from bot.model.report import Baseline, NotRun, Subject, SuiteReport
 from bot.model.results import Results
 from bot.results.attempts import choose_artifacts, promised_shards
-from bot.results.completeness.runs import rival_runs, setup_gaps, stopped_runs, workflows_not_run
+from bot.results.gaps import rival_runs, setup_gaps, stopped_runs, workflows_not_run
 from bot.results.merge import side_by_side
 from bot.results.run_artifacts import RunArtifacts
 

@@ -30,11 +30,10 @@ from bot.results.attempts import (
     job_label,
     promised_shards,
 )
-from bot.results.left_out import without_others_tables
+from bot.results.manifest import baseline_manifest, manifest_of
 from bot.results.names import label_artifacts, lasting_name, role_of
 from bot.results.run_artifacts import RunArtifacts
-from bot.results.suites import share_of, why_unread
-from bot.results.uploading_jobs import baseline_manifest, manifest_of
+from bot.results.suites import share_of, why_unread, without_others_tables
 from bot.triage import diagnose
 
 _STALE = "it is from before its job was started again, and no newer one has arrived"

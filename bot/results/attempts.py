@@ -10,8 +10,7 @@ from bot.config.schema import SuiteConfig
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
 from bot.model.manifest import Label
-from bot.results.names import label_artifacts, lasting_name, words
-from bot.results.pytorch.names import VARIANT_JOBS, pytorch_job_label
+from bot.results.names import VARIANT_JOBS, label_artifacts, lasting_name, pytorch_job_label, words
 
 _CLOCK_SKEW = timedelta(seconds=1)
 
@@ -76,7 +75,7 @@ def promised_shards(
 
 
 def job_label(run: Run, job: Job, suite: SuiteConfig) -> Label | None:
-    """The shard that a PyTorch test job promises by its name."""
+    """Gives the shard that a PyTorch test job promises by its name."""
     label = pytorch_job_label(job.name)
     if label is None or job.conclusion == "skipped":
         return None
@@ -107,7 +106,7 @@ def _candidates(listing: RunListing, suite: SuiteConfig) -> Iterator[ChosenArtif
 
 
 def _platform(run: Run, job: Job | None, label: Label, suite: SuiteConfig) -> str | None:
-    """None for an artifact of a platform that the config does not ask for."""
+    """Gives an artifact's platform, or None if the config does not ask for it."""
     if label.platform in suite.platforms:
         return label.platform
     fitting = [
@@ -127,7 +126,7 @@ def _platform(run: Run, job: Job | None, label: Label, suite: SuiteConfig) -> st
 
 
 def named_like(label: Label, jobs: Sequence[Job], suite: SuiteConfig) -> list[Job]:
-    """Those of the jobs whose names say most of what the label does."""
+    """Picks the jobs whose names say most of what the label does."""
     platform = suite.platforms.get(label.platform)
     jobs = list(jobs)
     if platform and platform.job:
@@ -139,19 +138,19 @@ def named_like(label: Label, jobs: Sequence[Job], suite: SuiteConfig) -> list[Jo
 
 
 def _made_at(artifact: Artifact, uploader: Job | None) -> datetime:
-    """A bucket has a clock of its own, and a late copy to it says nothing of the job."""
+    # A bucket has a clock of its own, and a late copy to it says nothing of the job.
     return uploader.started_at if uploader and uploader.started_at else artifact.created_at
 
 
 def _all_started_after(jobs: Sequence[Job], time: datetime) -> bool:
-    """A job that is queued again has no start yet."""
+    # A job that is queued again has no start yet.
     return bool(jobs) and all(
         job.started_at > time + _CLOCK_SKEW if job.started_at else not job.finished for job in jobs
     )
 
 
 def _one_copy_each(chosen: list[ChosenArtifact]) -> list[ChosenArtifact]:
-    """One job's upload may be both in the bucket and on GitHub. The bucket comes first."""
+    """Keeps one copy of an upload that is both in the bucket and on GitHub: the bucket's."""
     in_bucket = {c.label.job: c for c in chosen if c.artifact.in_bucket and c.label.job}
     spares = {c.label.job: c.artifact for c in chosen if not c.artifact.in_bucket}
     rest = [choice for choice in chosen if choice.label.job not in in_bucket]
@@ -159,7 +158,7 @@ def _one_copy_each(chosen: list[ChosenArtifact]) -> list[ChosenArtifact]:
 
 
 def _aged(chosen: list[ChosenArtifact], job_names: Mapping[int, str]) -> Iterator[ChosenArtifact]:
-    """Ids are not in order, so time decides. Names that differ within one attempt are no re-run."""
+    """Counts the later attempts of each artifact. Ids are not in order, so time decides."""
 
     def time(choice: ChosenArtifact) -> tuple[datetime, datetime]:
         uploader = next((job for job in choice.jobs if job.id == choice.label.job), None)

@@ -9,12 +9,12 @@ from bot.config.schema import SuiteConfig
 from bot.model.globs import matches
 from bot.model.manifest import Label, Part
 from bot.model.results import JobLog, ParsedArtifact, Results
-from bot.results.completeness.artifacts import absent_files, missing_shards, notices_of
-from bot.results.completeness.origins import part_of
-from bot.results.left_out import without_excluded_files
-from bot.results.measurements import labelled_measurements
+from bot.results.gaps import absent_files, missing_shards, notices_of
+from bot.results.names import lasting_name
 from bot.results.nested import split_up
-from bot.results.pytorch.logs import log_label, with_log_failures
+from bot.results.placing import labelled_measurements
+from bot.results.pytorch import log_label, with_log_failures
+from bot.results.suites import without_excluded_files
 from bot.results.tests import (
     earlier_failures,
     last_failures,
@@ -22,6 +22,8 @@ from bot.results.tests import (
     placed_cases,
     report_timings,
 )
+
+_SAMPLES = 20
 
 
 def merge_results(
@@ -31,7 +33,7 @@ def merge_results(
     logs: Sequence[JobLog] = (),
     expected: Sequence[Label] = (),
 ) -> Results:
-    """`expected` is the shards that the run's jobs promise."""
+    """Merges a commit's artifacts. `expected` is the shards that the run's jobs promise."""
     arrived = [artifact.label for artifact in artifacts if not artifact.age]
     artifacts = [replace(a, contents=without_excluded_files(a.contents, suite)) for a in artifacts]
     if not suite.artifact:
@@ -64,7 +66,7 @@ def merge_results(
         ],
         parts=[
             *(Part(_folded(label, suite)) for label in arrived if _chosen(label, suite)),
-            *(part_of(artifact, _folded(artifact.label, suite)) for artifact in current),
+            *(_part(artifact, _folded(artifact.label, suite)) for artifact in current),
         ],
         gaps=[
             replace(gap, group=gap.group and suite.fold.get(gap.group, gap.group)) for gap in gaps
@@ -76,7 +78,7 @@ def merge_results(
 
 
 def side_by_side(parts: Sequence[Results]) -> Results | None:
-    """None where two have a platform in common, since their artifacts must then be merged."""
+    """Joins the results of different platforms. Gives None if two have one in common."""
     platforms = [platform for part in parts for platform in part.platforms()]
     if not parts or len(set(platforms)) < len(platforms):
         return None
@@ -94,10 +96,30 @@ def side_by_side(parts: Sequence[Results]) -> Results | None:
     )
 
 
+def _part(artifact: ParsedArtifact, label: Label) -> Part:
+    """Keeps enough about an artifact for a later commit to tell whether it has lost it."""
+    contents, name = artifact.contents, artifact.name.rpartition("/")[2]
+    # PyTorch's names count the shards, and their files' names are random.
+    if label.pytorch:
+        return Part(label, name, has_results=contents.has_results)
+    tests = contents.cases["name"].unique().sort().head(_SAMPLES).to_list()
+    benchmarks = list(dict.fromkeys(m.name for m in contents.measurements))[:_SAMPLES]
+    with_tests = frozenset(contents.cases["source"].unique())
+    return Part(
+        label,
+        name,
+        "" if artifact.root else lasting_name(name) or name,
+        contents.has_results,
+        (*tests, *benchmarks),
+        with_tests,
+        frozenset(contents.files) - with_tests - {gap.file for gap in contents.gaps},
+    )
+
+
 def _platform_versions(
     artifacts: Sequence[ParsedArtifact], platforms: set[str]
 ) -> dict[str, dict[str, str]]:
-    """A platform's own list goes over one that names no platform with results."""
+    """Gives each platform's package versions. Its own list goes over a shared one."""
     listing = [artifact for artifact in artifacts if artifact.contents.versions]
     shared = [artifact for artifact in listing if artifact.label.platform not in platforms]
     found = {

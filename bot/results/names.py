@@ -1,4 +1,4 @@
-"""What an artifact's name says about its platform, group and shard."""
+"""What an artifact's name says about its platform, group, shard and role."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -7,7 +7,6 @@ from typing import Literal
 
 from bot.model.globs import captures
 from bot.model.manifest import Label
-from bot.results.pytorch.names import COMMON_GROUPS, pytorch_label
 
 _ATTEMPT = re.compile(r"(?:^|-)(?:run-?)?attempt-?(\d{1,4})(?=-|$)")
 # Commit hashes, run ids and dates differ on every run.
@@ -52,10 +51,28 @@ _MATERIAL = re.compile(
 _RELEASE = re.compile(r"pages|release|digests?|dockerbuild|sbom")
 
 Role = Literal["results", "by_product", "unknown"]
+# Variants of a test job, whose artifacts are named just like the real ones.
+VARIANT_JOBS = ("*rerun_disabled_tests*", "*mem_leak_check*")
+_SHARD = re.compile(
+    r"(?:test-reports-(?:runattempt(?P<attempt>\d{1,4})-)?)?test(?:-osdc)?"
+    r"-(?P<group>.+?)-(?P<shard>\d{1,4})-(?P<shards>\d{1,4})(?:-.+?)?(?:_(?P<job>\d{1,18}))?"
+)
+_JOB = re.compile(r"\btest(?:-osdc)? \((?P<group>\w+), (?P<shard>\d+), (?P<shards>\d+)[,)]")
+# Without a job's id, a name is only taken for PyTorch's if it has one of these.
+COMMON_GROUPS = {
+    "unit",
+    "integration",
+    "e2e",
+    "smoke",
+    "default",
+    "distributed",
+    "inductor",
+    "slow",
+}
 
 
 def label_artifacts(names: Iterable[str], patterns: Sequence[str] = ()) -> dict[str, Label]:
-    """Only the names that match, where there are patterns."""
+    """Labels each name. Where there are patterns, it leaves out the names that match none."""
     names = list(names)
     plain = {name: lasting_name(name) for name in names}
     numbered = _numbered_shards(plain.values())
@@ -70,7 +87,7 @@ def label_artifacts(names: Iterable[str], patterns: Sequence[str] = ()) -> dict[
 
 
 def artifact_captures(patterns: Sequence[str], name: str) -> dict[str, str] | None:
-    """A downloaded artifact gains `.zip`, and an unpacked one loses it."""
+    """Matches a name with and without `.zip`, which a download adds and unpacking drops."""
     spellings = (name, name.removesuffix(".zip"), f"{name}.zip")
     return next((c for s in spellings if (c := captures(patterns, s)) is not None), None)
 
@@ -80,7 +97,7 @@ def words(name: str) -> list[str]:
 
 
 def platform_named(wanted: str | None, platforms: Collection[str]) -> str | None:
-    """The one of that name, or the only one with that word in its name."""
+    """Finds the platform of that name, or the only one with that word in its name."""
     near = [each for each in platforms if wanted and wanted.lower() in words(each)]
     return wanted if wanted in platforms else near[0] if len(near) == 1 else None
 
@@ -90,7 +107,7 @@ def names_results(name: str) -> bool:
 
 
 def is_known_platform(name: str) -> bool:
-    """Such as `rocm`, `linux-cuda-12` or `ubuntu-latest`, but not `cuda-kernels`."""
+    """Whether it is a name such as `rocm` or `linux-cuda-12`, and not `cuda-kernels`."""
     said = [word for word in words(name) if word != "latest" and not word[0].isdigit()]
     return bool(said) and all(map(_PLATFORM_WORD.fullmatch, said))
 
@@ -139,14 +156,14 @@ def _captured(name: str, found: dict[str, str]) -> Label:
 
 @lru_cache(4096)
 def lasting_name(name: str) -> str:
-    """Without what differs from one run or attempt to the next."""
+    """Strips from a name what differs from one run or attempt to the next."""
     stem = re.sub(r"\.(zip|xml|json|csv|txt|tar|tgz|gz)$", "", name.lower())
     dashed = re.sub(r"[\s()\[\]]+|(?<!x86)_|-+", "-", stem)
     return _RUN_SPECIFIC.sub("", _ATTEMPT.sub("", re.sub("-+", "-", dashed))).strip("-")
 
 
 def _numbered_shards(names: Iterable[str]) -> set[str]:
-    """The stems whose trailing numbers count shards. In `cuda-12` or `node-18` they do not."""
+    """Finds the stems whose trailing numbers count shards, unlike `cuda-12` or `node-18`."""
     stems = set()
     for found in filter(None, map(_NUMBERED.fullmatch, names)):
         shard, shards = int(found["shard"]), found["shards"]
@@ -175,3 +192,17 @@ def _guessed(name: str, plain: str, numbered: set[str]) -> Label:
         shards=int(shards) if shards else None,
         attempt=int(attempt[1]) if attempt else None,
     )
+
+
+@lru_cache(4096)
+def pytorch_label(name: str) -> Label | None:
+    found = _SHARD.fullmatch(name.removesuffix(".zip"))
+    if not found or not (found["job"] or found["group"] in COMMON_GROUPS):
+        return None
+    numbers = {k: int(v) for k, v in found.groupdict().items() if v and k != "group"}
+    return Label("", found["group"], **numbers, pytorch=True)
+
+
+def pytorch_job_label(job_name: str) -> Label | None:
+    found = _JOB.search(job_name)
+    return found and Label("", found["group"], int(found["shard"]), int(found["shards"]))

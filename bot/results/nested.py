@@ -25,7 +25,7 @@ Place = tuple[str, Label]
 def places_of(
     names: Iterable[str], patterns: Sequence[str] = (), skip: int = 0, files_too: bool = True
 ) -> dict[str, Place]:
-    """For each file, the innermost folder, zip or file whose name reads like an artifact's.
+    """Finds, for each file, the innermost folder, zip or file that is named like an artifact.
 
     Its label also has what the names around it say. The first `skip` parts are not looked at.
     """
@@ -51,7 +51,7 @@ def places_of(
 def split_up(
     artifact: ParsedArtifact, patterns: Sequence[str] = (), skip: int = 0
 ) -> list[ParsedArtifact]:
-    """Inner names only add what the artifact's own name leaves unsaid."""
+    """Splits an artifact into those inside it, whose names add what its own leaves unsaid."""
     outer, contents = artifact.label, artifact.contents
     if artifact.split_up or outer.pytorch:
         return [artifact]
@@ -81,7 +81,7 @@ def split_up(
 
 
 def matters(artifact: ParsedArtifact) -> bool:
-    """Leftovers beside the artifacts are no loss, but a shard without results is."""
+    """Whether a part is worth keeping. Leftovers are not, but a shard without results is."""
     contents = artifact.contents
     holds = contents.has_results or contents.gaps or contents.logs or contents.versions
     return bool(holds or contents.reports or (artifact.label.pytorch and not artifact.root))
@@ -119,7 +119,7 @@ def _within(outer: Label, inner: Label) -> Label:
 
 
 def only_files(contents: Contents, files: set[str | None]) -> Contents:
-    """None among the files stands for what is said of the whole."""
+    """Keeps what these files hold. None among them stands for what is said of the whole."""
     return Contents(
         cases=contents.cases.filter(pl.col("source").cast(pl.String).is_in([*filter(None, files)])),
         reports={name: time for name, time in contents.reports.items() if name in files},

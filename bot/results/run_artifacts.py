@@ -11,9 +11,9 @@ from bot.model.notices import Note
 from bot.model.results import Contents, JobLog, ParsedArtifact, Results
 from bot.model.tests import failing
 from bot.results.attempts import ChosenArtifact
-from bot.results.completeness.runs import stopped_jobs
-from bot.results.measurements import labelled_measurements
+from bot.results.gaps import stopped_jobs
 from bot.results.merge import merge_results
+from bot.results.placing import labelled_measurements
 
 
 @dataclass(frozen=True)

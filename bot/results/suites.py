@@ -1,13 +1,14 @@
-"""Which suite an artifact's contents go to, where no config says."""
+"""Which suite an artifact's contents go to, and which of its files are left out."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.config.schema import SuiteConfig, sorts_by_content
+from bot.config.schema import Config, SuiteConfig, sorts_by_content
+from bot.model.globs import file_captures
 from bot.model.notices import NOT_UNDERSTOOD, Gap, Note
 from bot.model.results import Contents
-from bot.results.left_out import without_excluded_files
-from bot.results.names import names_benchmarks, role_of
+from bot.results.names import artifact_captures, names_benchmarks, role_of
 
 # A file of these kinds that cannot be read says nothing of results.
 _OPAQUE = re.compile(
@@ -18,7 +19,7 @@ _OPAQUE = re.compile(
 
 
 def share_of(name: str, suite: SuiteConfig, artifact: str, contents: Contents) -> Contents | None:
-    """None where the artifact is nothing to this suite."""
+    """Gives the part of an artifact's contents that goes to this suite, if any does."""
     contents = without_excluded_files(contents, suite)
     if not suite.artifact and not is_worth_reporting(artifact, contents):
         return None
@@ -47,7 +48,7 @@ def share_of(name: str, suite: SuiteConfig, artifact: str, contents: Contents) -
 
 
 def why_unread(artifact: str, contents: Contents) -> str:
-    """For one that is left out of every suite though it could not be read through."""
+    """Says why an artifact that is left out of every suite could not be read through."""
     if not contents.gaps or is_worth_reporting(artifact, contents):
         return ""
     first = contents.gaps[0]
@@ -55,7 +56,7 @@ def why_unread(artifact: str, contents: Contents) -> str:
 
 
 def is_worth_reporting(artifact: str, contents: Contents) -> bool:
-    """That the baseline's artifact of this name held results is noticed with the baseline."""
+    """Whether an artifact holds results, or its name or files say that it should."""
     if contents.has_results or contents.reports or contents.logs or contents.versions:
         return True
     if role_of(artifact) == "results":
@@ -70,3 +71,31 @@ def _suite_of(file: str | None, artifact: str, contents: Contents) -> str:
     if contents.measurements or (names_benchmarks(artifact) and not contents.reports):
         return "benchmarks"
     return "benchmarks" if file and names_benchmarks(file) else "tests"
+
+
+def without_excluded_files(contents: Contents, suite: SuiteConfig) -> Contents:
+    return _excused(contents, suite.exclude_files, "left out, as `exclude_files` asks")
+
+
+def without_others_tables(
+    contents: Contents, artifact: str, suite: SuiteConfig, config: Config
+) -> Contents:
+    """Leaves out the tables that another suite's `csv:` describes."""
+    is_described = not suite.csv and any(
+        other.csv and artifact_captures(other.artifact or ["*"], artifact) is not None
+        for other in config.suites.values()
+    )
+    tables = ["*.csv", "*.tsv"] if is_described else []
+    return _excused(contents, tables, "left to the suite whose `csv:` describes it")
+
+
+def _excused(contents: Contents, globs: Sequence[str], why: str) -> Contents:
+    excused = {
+        gap.file: Note(gap.file, why)
+        for gap in contents.gaps
+        if gap.about == NOT_UNDERSTOOD and file_captures(globs, gap.file or "") is not None
+    }
+    if not excused:
+        return contents
+    gaps = [gap for gap in contents.gaps if gap.file not in excused]
+    return replace(contents, gaps=gaps, notes=[*contents.notes, *excused.values()])

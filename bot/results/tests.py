@@ -10,7 +10,7 @@ from bot.model.results import ParsedArtifact
 from bot.model.retries import in_order, only_repeated, retried, worst
 from bot.model.tests import CASES, FAILING, IDENTITY, TESTS, TIMINGS, failing
 from bot.results.placing import platform_and_group, without_excluded
-from bot.results.pytorch.reports import pytorch_name, test_files, with_pytorch_classes
+from bot.results.pytorch import pytorch_name, test_files, with_pytorch_classes
 
 _RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
 # Bazel keeps the attempts before the last in a folder beside it.
@@ -30,7 +30,7 @@ _PLACES = pl.Schema(
 
 
 def placed_cases(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
-    """The cases of every report that counts, each with the report's place."""
+    """Gives the cases of every report that counts, each with the report's place."""
     reports = _reports(artifacts, suite)
     tables = [artifact.contents.cases for artifact in artifacts]
     cases = pl.concat(tables or [CASES.to_frame()])
@@ -53,7 +53,7 @@ def earlier_failures(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) ->
 
 
 def merged_tests(cases: pl.DataFrame, earlier: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
-    """`earlier` is the failures of replaced attempts, which make a later pass flaky."""
+    """Gives one row for each test. A pass after one of the `earlier` failures is flaky."""
     current = _merged(cases, suite)
     if earlier.is_empty():
         return current
@@ -63,7 +63,7 @@ def merged_tests(cases: pl.DataFrame, earlier: pl.DataFrame, suite: SuiteConfig)
 
 
 def last_failures(cases: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
-    """The failing tests with which a report ends."""
+    """Finds the failing tests with which a report ends."""
     # An expression would have polars copy every column first, to line up their chunks.
     fails = cases["status"].is_in(FAILING)
     return _merged(cases.filter(fails & cases["report"].is_last_distinct()), suite)
@@ -101,7 +101,7 @@ def _merged(cases: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
 
 
 def _attempt(source: str) -> tuple[str, int]:
-    """What the report would be called without its mark of a retry, and which attempt that says."""
+    """Gives a report's name without its mark of a retry, and the attempt that the mark says."""
     if _BAZEL_ATTEMPT.search(source):
         return _BAZEL_ATTEMPT.sub("test.xml", source), -1
     mark = _RETRY_MARK.search(source)
@@ -109,7 +109,7 @@ def _attempt(source: str) -> tuple[str, int]:
 
 
 def _with_lasting_names(tests: pl.DataFrame) -> pl.DataFrame:
-    """Object addresses differ on every run."""
+    """Strips object addresses from names, since they differ on every run."""
     names = tests["name"]
     tests = with_pytorch_classes(tests).hstack([names.alias("title")])
     if (rows := names.str.contains("at 0x", literal=True).arg_true()).len():

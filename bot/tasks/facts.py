@@ -16,7 +16,7 @@ from bot.model.ci import Run
 from bot.model.globs import matches
 from bot.model.results import Results
 from bot.results.attempts import RunListing
-from bot.results.uploading_jobs import uploading_jobs
+from bot.results.manifest import uploading_jobs
 from bot.tasks.context import TaskContext
 
 _MOST_LOGS = 5

@@ -25,7 +25,7 @@ from bot.model.masking import shortened
 from bot.model.notices import Gap, Note, Scope, is_hidden
 from bot.model.results import on_platform
 from bot.model.units import Better
-from bot.results.completeness.benchmarks import shortfalls
+from bot.results.missing import shortfalls
 
 _WAYS: tuple[Better, ...] = ("lower", "higher")
 _NO_NAME = ("", "value", "size")

@@ -26,7 +26,7 @@ from bot.model.tests import (
     where_both,
 )
 from bot.model.volatile import stable
-from bot.results.completeness.origins import unread_in_baseline
+from bot.results.missing import unread_in_baseline
 from bot.triage.errors import error_lines, same_error
 
 _HEAD, _BASE, _PLATFORM = pl.col("status"), pl.col("base_status"), pl.col("platform")

@@ -1,23 +1,30 @@
 """What should be here and is not, going by the config, the baseline and the other platforms."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 import polars as pl
 
 from bot.config.schema import SuiteConfig
+from bot.model.benchmarks import Pair
 from bot.model.globs import file_captures, matches
-from bot.model.manifest import Label
+from bot.model.manifest import Label, Place
 from bot.model.notices import Gap, Note, Scope, is_hidden
 from bot.model.results import Results, on_platform, part_name
 from bot.model.tests import IDENTITY, hashes
+
+_NAME_WIDTH = 100
+# One or two benchmarks may be skipped on purpose. When more lose their times at once and leave
+# none, the profiler has failed.
+_FEWEST_FOR_A_LOST_TIMER = 3
 
 
 def with_expectations(
     head: Results, base: Results, suite: SuiteConfig, reference: str | None, partial: bool
 ) -> tuple[Results, list[Gap]]:
-    """The head with all its gaps, and those of them that are worth reporting.
+    """Gives the head with all its gaps, and those of them that are worth reporting.
 
     The rest are absences that were meant. They still keep tests out of the counts.
     """
@@ -48,7 +55,7 @@ def with_expectations(
 
 
 def gaps_as_baseline(results: Results, suite: SuiteConfig) -> list[Gap]:
-    """What keeps a run from being a baseline. A gap in one test file leaves only that unknown."""
+    """Finds what keeps a run from being a baseline. A gap in one test file does not."""
     _, gaps = with_expectations(
         results, Results(), suite.model_copy(update={"platforms": {}}), None, False
     )
@@ -69,7 +76,7 @@ def short_groups(results: Results, suite: SuiteConfig) -> Iterator[Gap]:
 
 
 def _row_counts(results: Results, suite: SuiteConfig) -> Counter[tuple[str, str]]:
-    """Where several `files` patterns feed a group, `expect` counts the first one's rows."""
+    """Counts rows as `expect` does: of several `files` patterns for a group, the first one's."""
     main = [pattern for pattern in suite.files if "{group}" in pattern][:1]
     sources = {m.source for m in results.measurements}
     counted = {s for s in sources if not main or file_captures(main, s) is not None}
@@ -86,7 +93,7 @@ def _row_counts(results: Results, suite: SuiteConfig) -> Counter[tuple[str, str]
 
 
 def gaps_for_lack_of(label: Label) -> list[Gap]:
-    """The gaps that an absent artifact may be: its platform's, and its shard's."""
+    """Lists the gaps that an absent artifact may be: its platform's, and its shard's."""
     place = label.platform, label.group or None
     return [
         Gap(None, "", label.platform, about="absent"),
@@ -139,7 +146,7 @@ def _absent_groups(head: Results, base: Results, suite: SuiteConfig) -> Iterator
 
 
 def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
-    """Where names give no total, only the baseline can tell that the last shard is missing."""
+    # Where names give no total, only the baseline can tell that the last shard is missing.
     here, before = (
         {
             (k.platform, k.group, k.shard)
@@ -157,7 +164,7 @@ def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
 
 
 def _lost_artifacts(head: Results, base: Results) -> Iterator[Gap]:
-    """One that was only renamed, or whose shard's tests moved, still has its results here."""
+    """Finds the baseline's artifacts whose results are nowhere here, under any name."""
     here = {part.stable_name for part in head.parts}
     for part in base.parts:
         if not part.stable_name or part.stable_name in here or not part.samples:
@@ -171,7 +178,7 @@ def _lost_artifacts(head: Results, base: Results) -> Iterator[Gap]:
 
 
 def _spoiled_reports(head: Results, base: Results) -> Iterator[Gap]:
-    """An error page saved in a report's place is well-formed, and so is a report of nothing."""
+    """Finds reports that had tests in the baseline and hold none, as a saved error page would."""
     had = {(o.label.slot, file) for o in base.parts for file in o.files_with_tests}
     for part in head.parts:
         for file in sorted(part.other_files):
@@ -193,7 +200,7 @@ def _tests_never_reached(head: Results, base: Results) -> Iterator[Gap]:
 def _uneven(
     head: Results, base: Results, suite: SuiteConfig, reference: str | None
 ) -> Iterator[tuple[Gap, bool]]:
-    """Groups that only one side of a parity ran, and whether the baseline was just the same."""
+    """Finds groups that only one side of a parity ran, and whether the baseline was the same."""
     if reference is None:
         return
     here, before = head.test_groups(), base.test_groups()
@@ -204,3 +211,114 @@ def _uneven(
                 message = f"no results for {part_name(other, group)}, though {platform} has them"
                 standing = (platform, group) in before and any(p == other for p, _ in before)
                 yield Gap(None, message, other, group, about="absent", kind="absent"), standing
+
+
+def unread_in_baseline(head: Results, base: Results) -> list[Gap]:
+    """Finds reports that are read today, and that an earlier release passed over in its copy."""
+    passed_over = {_kind(n.file) for n in base.notes if n.file and n.message.startswith("not a ")}
+    unread = {(o.label.slot, _kind(file)) for o in base.parts for file in o.other_files}
+    return [
+        Gap(file, "the baseline's was not read", part.label.platform, part.label.group or None)
+        for part in head.parts
+        for file in part.files_with_tests
+        if _kind(file) in passed_over and (part.label.slot, _kind(file)) in unread
+    ]
+
+
+def _kind(file: str) -> str:
+    # A TRX file is named after the time of its run.
+    path = PurePosixPath(file)
+    return path.suffix if path.suffix == ".trx" else path.name
+
+
+def shortfalls(
+    pairs: Sequence[Pair], suite: SuiteConfig, known: Sequence[Gap], partial: bool
+) -> tuple[list[Gap], set[Place]]:
+    """Finds benchmarks that did not run, since their jobs stay green when they crash.
+
+    It gives the new gaps, and every place where an absent row is unknown rather than removed.
+    """
+    places: defaultdict[Place, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        places[pair.series[:2]].append(pair)
+    arrived = {pair.series[:2] for pair in pairs if pair.head}
+    platforms = {platform for platform, _ in arrived}
+
+    gaps: list[Gap] = []
+    unknown = set()
+    for place, rows in places.items():
+        platform, group = place
+        chosen = partial and (place not in arrived or _left_out_whole(rows))
+        left_out = chosen or (suite.is_optional(platform) and platform not in platforms)
+        # Whoever checks `expect` has passed its gaps in.
+        is_counted = bool(suite.expect.get(group) or suite.expect.get(""))
+        if left_out or is_hidden(Scope(*place), [*known, *gaps]):
+            unknown.add(place)
+        elif platform and platform not in platforms and not is_counted:
+            message = f"no benchmark results on {platform}, though the baseline has them"
+            gaps.append(Gap(None, message, platform, about="no benchmarks", kind="absent"))
+            unknown.add(place)
+        elif lack := (not is_counted and _fewer_rows(rows)) or _lost_variant(rows, partial):
+            gaps.append(_gap(place, rows, lack))
+            unknown.add(place)
+        elif lack := _lost_timer(rows):
+            gaps.append(_gap(place, rows, lack))
+    return gaps, unknown
+
+
+def _left_out_whole(rows: Sequence[Pair]) -> bool:
+    """Whether only whole benchmarks are absent, from JSON, which cannot stop early."""
+    ran = {pair.series.name for pair in rows if pair.head}
+    absent = {pair.series.name for pair in rows if not pair.head}
+    is_json = all(pair.head.source.endswith(".json") for pair in rows if pair.head)
+    return is_json and bool(absent) and not absent & ran
+
+
+def _fewer_rows(rows: Sequence[Pair]) -> str:
+    base = {pair.series[2:4] for pair in rows if pair.base}
+    head = {pair.series[2:4] for pair in rows if pair.head}
+    if len(head) >= len(base):
+        return ""
+    if not head:
+        return f"has no benchmarks, though its baseline has {len(base):,}"
+    missing = base - head
+    first = " ".join(filter(None, min(missing)))
+    if len(first) > _NAME_WIDTH:
+        first = first[: _NAME_WIDTH - 1] + "…"
+    others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+    return (
+        f"has fewer benchmarks than its baseline, {len(head):,} against {len(base):,}: it was cut "
+        f"short, or the config should expect {len(head)}. Missing: {first}{others}"
+    )
+
+
+def _lost_variant(rows: Sequence[Pair], partial: bool) -> str:
+    # A backend that wrote nothing leaves the number of rows as it was.
+    base = {pair.series.variant for pair in rows if pair.base} - {""}
+    head = {pair.series.variant for pair in rows if pair.head} - {""}
+    if partial or len(head) >= len(base) or not any(pair.head for pair in rows):
+        return ""
+    lost = ", ".join(sorted(base - head))[:_NAME_WIDTH]
+    return f"has no results for {lost}, though its baseline has them"
+
+
+def _lost_timer(rows: Sequence[Pair]) -> str:
+    lost = {
+        series[2:4]
+        for series, base, head in rows
+        if base and head and (base.status, head.status) == ("ok", "untimed")
+    }
+    if len(lost) < _FEWEST_FOR_A_LOST_TIMER or any(p.head and p.head.status == "ok" for p in rows):
+        return ""
+    return f"has no timings, though its baseline timed {len(lost):,} of these benchmarks"
+
+
+def _gap(place: Place, rows: Sequence[Pair], lack: str) -> Gap:
+    platform, group = place
+    sources = {pair.head.source for pair in rows if pair.head}
+    was_read_from = {pair.base.source for pair in rows if pair.base}
+    file = sources.pop() if len(sources) == len(was_read_from) == 1 else None
+    where = " on ".join(filter(None, (group or "the run", platform)))
+    timed = sum(1 for pair in rows if pair.head and pair.head.status != "untimed")
+    gap = Gap(file or None, f"{where} {lack}", platform, group, about=f"benchmarks {timed}")
+    return gap if any(pair.head for pair in rows) else replace(gap, kind="absent")

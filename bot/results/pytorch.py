@@ -1,30 +1,78 @@
-"""Failures that wrote no XML, taken from PyTorch-style logs."""
+"""PyTorch's artifacts: which reports count, and the failures that only its logs show."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from bot.config.schema import SuiteConfig
+from bot.formats.pytorch.reports import in_pytorch_layout, launched_module
 from bot.model.diagnosis import LogFailure, LogFlake, PytorchLog
 from bot.model.globs import matches
 from bot.model.manifest import Label
-from bot.model.notices import Gap
-from bot.model.results import JobLog, Results, on_platform
+from bot.model.notices import Gap, Note
+from bot.model.results import JobLog, ParsedArtifact, Results, on_platform
 from bot.model.retries import only_repeated, retried, worst
 from bot.model.tests import IDENTITY, TESTS, failing
 from bot.results.placing import without_excluded
 
+Notice = TypeVar("Notice", Gap, Note)
+_IS_PYTORCH = pl.col("file") != ""
 WHOLE_FILE = "(whole file)"
 FROM_LOG = "log"
 _SAVED_NAME = re.compile(r"(?:_(?P<group>dist|inductor))?(?P<shard>\d{1,3})\.txt$")
 _SAVED_GROUPS = {None: "default", "dist": "distributed", "inductor": "inductor"}
 
 
+def test_files(artifact: ParsedArtifact) -> dict[str, str]:
+    """Maps each report that counts to the `file` of its tests.
+
+    PyTorch's artifacts also hold XML that is checked in, outside the runner's folders.
+    """
+    reports = artifact.contents.reports
+    laid_out = {name: launched_module(name) for name in reports if in_pytorch_layout(name)}
+    if artifact.label.pytorch and laid_out:
+        return laid_out
+    return {name: laid_out.get(name, "") for name in reports}
+
+
+def about_reports(artifact: ParsedArtifact, notices: Sequence[Notice]) -> list[Notice]:
+    """Drops notices about fixtures: PyTorch uploads every XML and CSV file of its test folder."""
+    if not artifact.label.pytorch or not any(map(in_pytorch_layout, artifact.contents.reports)):
+        return list(notices)
+    return [
+        notice
+        for notice in notices
+        if not (notice.file or "").endswith((".xml", ".csv"))
+        or in_pytorch_layout(notice.file or "")
+    ]
+
+
+def module_hidden_by(gap: Gap, artifact: ParsedArtifact) -> str | None:
+    """Names the test module that a bad report costs, where it costs only one."""
+    is_report = gap.file and artifact.contents.has_results and in_pytorch_layout(gap.file)
+    return launched_module(gap.file or "") if is_report else None
+
+
+def pytorch_name() -> pl.Expr:
+    """Cuts a test's name at an object's address, as PyTorch's own tools do."""
+    name = pl.col("name")
+    return pl.when(_IS_PYTORCH).then(name.str.replace(r"(?s)at 0x.*", "")).otherwise(name)
+
+
+def with_pytorch_classes(tests: pl.DataFrame) -> pl.DataFrame:
+    """Drops the module from dotted class names, as PyTorch's own tools do."""
+    is_dotted = tests["class"].str.contains(".", literal=True)
+    if not (tests["file"].filter(is_dotted) != "").any():
+        return tests
+    short = pl.col("class").str.replace(r"(?s).*\.", "")
+    return tests.with_columns(pl.when(_IS_PYTORCH).then(short).otherwise("class").alias("class"))
+
+
 def log_label(name: str, log: PytorchLog, around: Label) -> Label:
-    """The log's own word comes first, then its artifact's name, then a name like rocm_dist2.txt."""
+    """Labels a log by its own words, else its artifact's name, else a name like rocm_dist2.txt."""
     saved = _SAVED_NAME.search(name)
     return replace(
         around,
@@ -65,7 +113,7 @@ def with_log_failures(results: Results, suite: SuiteConfig) -> Results:
 
 
 def _cut_short(results: Results, suite: SuiteConfig) -> Iterator[Gap]:
-    """The tests that a killed file never reached are unknown, not missed or removed."""
+    """Gives a gap for each killed test file, whose later tests are unknown and not removed."""
     stopped = {
         (log.label.platform, log.label.group, _module(failure))
         for log in results.logs
@@ -105,7 +153,7 @@ def _row(log: JobLog, entry: LogFailure | LogFlake) -> dict[str, Any]:
 
 
 def _table(rows: list[dict[str, Any]], tests: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
-    """A log does not name the backend that the XML's folder adds to a distributed test's file."""
+    # A log does not name the backend that the XML's folder adds to a distributed test's file.
     table = without_excluded(pl.DataFrame(rows, TESTS), suite)
     shared = ["platform", "group", "class", "name"]
     in_xml = (

@@ -1,4 +1,4 @@
-"""The jobs that may have written each artifact."""
+"""Builds a run's manifest from its artifacts."""
 
 import zlib
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from bot.config.schema import SuiteConfig
 from bot.model.manifest import Manifest, MeasuringJob, Part, UploadingJob
 from bot.model.tests import failing
-from bot.results.completeness.expectations import gaps_as_baseline
+from bot.results.missing import gaps_as_baseline
 from bot.results.names import names_benchmarks, words
 from bot.results.run_artifacts import RunArtifacts
 
@@ -14,7 +14,7 @@ _MOST_NAMES = 1000
 
 
 def measuring_jobs(uploaded: RunArtifacts) -> list[MeasuringJob]:
-    """Only where names leave no doubt, since running the wrong job again costs as much."""
+    """Finds each benchmark's job, where names leave no doubt: a wrong re-run costs as much."""
     found = []
     for choice, parsed in zip(uploaded.chosen, uploaded.parsed, strict=True):
         if choice.age or not (names := frozenset(m.name for m in parsed.contents.measurements)):
@@ -28,7 +28,7 @@ def measuring_jobs(uploaded: RunArtifacts) -> list[MeasuringJob]:
 
 
 def manifest_of(uploaded: RunArtifacts) -> Manifest:
-    """What the artifacts of one run hold, without merging them."""
+    """Lists what the artifacts of one run hold, without merging them."""
     current = [artifact for artifact in uploaded.parsed if not artifact.age]
     benchmarks: dict[str, set[int]] = {}
     for artifact in current:
@@ -47,7 +47,7 @@ def manifest_of(uploaded: RunArtifacts) -> Manifest:
 
 
 def baseline_manifest(uploaded: RunArtifacts, suite: SuiteConfig) -> Manifest:
-    """The manifest of one platform in one run, with the gaps that keep it from being a baseline."""
+    """Lists what one platform of a run holds, with the gaps that keep it from being a baseline."""
     own = manifest_of(uploaded)
     # Merging is costly. Unless tests are counted or left out, one from each file tells as much.
     if not (any(suite.expect.values()) or suite.exclude_files or suite.exclude_classes):

@@ -1,1 +1,0 @@
-"""Making sense of PyTorch's CI: its names, its reports' layout and its logs."""
