@@ -72,7 +72,7 @@ def measure(report: Report, commits: int, folder: Path) -> float:
             sha, at = f"{number:040x}", now - timedelta(DAYS * (1 - number / commits))
             for side in (0, 1):
                 run = PastRun(sha, 2 * number + side + 1, at, f"https://ci/{NAME}/actions/runs/1")
-                store.of(repo.id).history.remember("tests", "main", run, listed, pl.DataFrame())
+                store.of(repo.id).history.remember("tests", "main", run, listed)
             own = at_commit(report, number / commits, whole)
             own = replace(own, subject=Subject(NAME, sha, "main"))
             words = Rendering("A large report", "", False, "")

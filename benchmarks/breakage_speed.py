@@ -13,15 +13,13 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from bot.compare.breakages.derive import derive
-from bot.compare.breakages.streaks import Statuses
+from bot.compare.breakages.statuses import Statuses
 from bot.config.schema import SuiteConfig
-from bot.model.breakages import BranchRun, Fault, Part, RunFacts
-from bot.model.history import PastRun
-from bot.model.past import FAILURES
+from bot.model.breakages import Failure, RunFacts
+from bot.model.history import Item, PastRun
 from bot.model.results import Results
 from bot.model.tests import STATUS
 from bot.store.repositories import RepoStore, Store
-from bot.store.statuses import PastStatuses
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -30,19 +28,19 @@ def remember(store: RepoStore, tests: pl.DataFrame, number: int) -> None:
     red = [f"test_{n}" for n in (*range(20 * (number > 3)), *range(100 * number, 100 * number + 5))]
     status = pl.when(pl.col("name").is_in(red)).then(pl.lit("failed")).otherwise(pl.lit("passed"))
     results = Results(tests.with_columns(status=status.cast(STATUS)))
-    run = BranchRun(f"{number:040x}", number, START + timedelta(hours=number), workflow="ci.yml")
-    past = PastRun(run.sha, number, run.created_at)
-    store.history.remember("unit", "main", past, results, FAILURES.to_frame())
-    faults = tuple(Fault(Part("test", ("rocm", "", "", "T", name)), "KeyError: x") for name in red)
-    store.breakages.remember("unit", "main", RunFacts(run, 1, ("rocm",), (("rocm", ""),), faults))
+    run = PastRun(f"{number:040x}", number, START + timedelta(hours=number), workflow="ci.yml")
+    failures = tuple(Failure(Item("test", ("rocm", "", "", "T", n)), "KeyError: x") for n in red)
+    facts = RunFacts(run, ("rocm",), (("rocm", ""),), failures)
+    store.history.remember("unit", "main", run, results, facts)
 
 
 def timed(store: RepoStore, label: str) -> None:
     began = time.process_time()
-    past = PastStatuses(store.history, "unit", "main", lambda _: {})
-    facts = store.breakages.facts("unit", "main", START)
-    found = derive(facts, [], Statuses(past.of, past.dropped), SuiteConfig())
-    past.keep(START)
+    history = store.history.of("unit", "main")
+    statuses = Statuses(store.history.facts(history.runs), history.read, lambda _: {})
+    found = derive(statuses, SuiteConfig())
+    for learned in statuses.learned.values():
+        store.history.add_to_facts("unit", learned)
     standing = sum(not each.ending for each in found)
     print(f"{label}: {time.process_time() - began:.2f} CPU seconds, {standing} open")
 

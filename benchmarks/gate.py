@@ -17,14 +17,15 @@ import polars as pl
 
 from bot.compare.evaluate import evaluate
 from bot.compare.evidence import Evidence, SuiteEvidence
-from bot.compare.tests.flakes import failures_to_remember, past_failures_of
+from bot.compare.history import History, failures_of, to_remember
 from bot.config.schema import SuiteConfig
 from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.source import File
+from bot.model.history import PastRun, Window, past_rows
 from bot.model.manifest import Label
-from bot.model.past import past_results
 from bot.model.report import Subject
 from bot.model.results import ParsedArtifact
+from bot.model.tests import failing
 from bot.results.merge import merge_results
 
 FILES, TESTS_PER_FILE, FLAKY_TESTS, HISTORY = 20, 10, 4, 50
@@ -186,21 +187,20 @@ def simulate(pulls, seed):
         cases, flaked = run(main, rng, stops)
         base = results_of(cases)
         base = rerun(base, flaked) if rng.random() < RED_MAIN_IS_RERUN and not stops else base
-        history = [*history[1 - HISTORY :], base.tests]
-        past = None
+        history = [*history[1 - HISTORY :], to_remember(PastRun(sha=""), base)]
         for number in range(PULLS_PER_COMMIT * (commit >= 0)):
             kind, code, edited = propose(main, reverted, rng)
             cases, flaked = run(code, rng, stops)
             head, is_fork = results_of(cases), rng.random() < IS_A_FORK
             evidence = SuiteEvidence("tests", CONFIG, head, base, changed_files=edited)
             if "<failure" in cases:
-                past = past or past_failures_of(history)
-                rows = past_results(past.rows, *taught)
-                evidence = replace(evidence, past_failures=replace(past, rows=rows))
+                red = head.tests.filter(failing())
+                past = History.of(history).failures(Window(HISTORY), red, past_rows(*taught))
+                evidence = replace(evidence, past_failures=past)
             state = evaluate(Evidence(Subject(), [evidence])).state.value
             # An author who is blamed for a flake runs the job again.
             if flaked and state == "failure" and not is_fork:
-                seen = failures_to_remember(rerun(head, flaked).tests.filter("flaky"))
+                seen = failures_of(rerun(head, flaked).tests.filter("flaky"))
                 pull = commit * PULLS_PER_COMMIT + number
                 taught.append(seen.with_columns(flaky=True, pull_request=pull))
             yield kind, circumstance(main, code, base, cases, flaked, stops), state

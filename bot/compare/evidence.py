@@ -10,10 +10,9 @@ from bot.model.breakages import Breakage
 from bot.model.ci import Run
 from bot.model.diagnosis import Diagnosis, FailedJob, OpenCheck
 from bot.model.findings import Acceptance
-from bot.model.history import NO_HISTORY, History
+from bot.model.history import NO_HISTORY, PastResults, PastValues
 from bot.model.manifest import Label, MeasuringJob, UploadingJob
 from bot.model.notices import Gap
-from bot.model.past import PastFailures
 from bot.model.quarantine import Quarantine
 from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport
 from bot.model.results import Results
@@ -44,8 +43,8 @@ class SuiteEvidence:
     # A manual run, which may cover part of the suite on purpose.
     partial: bool = False
     waiting: Sequence[str] = ()
-    history: History = NO_HISTORY
-    past_failures: PastFailures = field(default_factory=PastFailures)
+    history: PastValues = NO_HISTORY
+    past_failures: PastResults = field(default_factory=PastResults)
     remarks: pl.DataFrame | None = None
     acceptances: Sequence[Acceptance] = ()
     uploaders: Sequence[UploadingJob] = ()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.compare.blame import Failure, OnBase, Past, blame
 from bot.compare.evidence import JobEvidence
-from bot.compare.tests.flakes import fails_by_chance
+from bot.compare.flakes import fails_by_chance
 from bot.model.diagnosis import NO_OUTPUT, Diagnosis, FailedJob
 from bot.model.findings import FAILS, Acceptance, waived
 from bot.model.manifest import UploadingJob

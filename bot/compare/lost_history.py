@@ -5,23 +5,24 @@ from dataclasses import replace
 from typing import Any
 
 from bot.model.benchmarks import Change
-from bot.model.history import History, LostRun
+from bot.model.history import PastResults, PastRun, PastValues
 from bot.model.notices import Gap, Note
-from bot.model.past import PastFailures
 from bot.model.results import on_platform
 
 _MOST_NAMED = 5
 
 
-def may_be_a_flake(past: PastFailures, test: Mapping[str, Any], has_failed: bool) -> bool:
+def may_be_a_flake(past: PastResults, test: Mapping[str, Any], has_failed: bool) -> bool:
     """A run in which nothing failed matters only as a pass beside another run's failure."""
-    lost = (run for run in past.lost if test["platform"] in run.platforms)
-    return test["base_status"] != "missed" and any(run.hides_failures or has_failed for run in lost)
+    lost = (run for run in past.lost if test["platform"] in run.tested)
+    return test["base_status"] != "missed" and any(run.has_failures or has_failed for run in lost)
 
 
-def without_unproven(changes: Sequence[Change], history: History) -> tuple[list[Change], list[Gap]]:
+def without_unproven(
+    changes: Sequence[Change], history: PastValues
+) -> tuple[list[Change], list[Gap]]:
     """A slowdown is only a suspect where too little is left to tell it from noise."""
-    platforms = {platform for run in history.lost for platform in run.platforms}
+    platforms = {platform for run in history.lost for platform in run.measured}
     mostly = len(history.lost) >= len(history.runs)
 
     def is_unproven(change: Change) -> bool:
@@ -37,7 +38,7 @@ def without_unproven(changes: Sequence[Change], history: History) -> tuple[list[
     return kept, gaps
 
 
-def loss_notes(lost: Sequence[LostRun]) -> list[Note]:
+def loss_notes(lost: Sequence[PastRun]) -> list[Note]:
     if not (shas := list(dict.fromkeys(run.sha[:7] for run in reversed(lost)))):
         return []
     more = f" and {len(shas) - _MOST_NAMED} more" if len(shas) > _MOST_NAMED else ""

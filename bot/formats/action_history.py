@@ -15,7 +15,7 @@ from bot.formats.fields import Json, MalformedError, mapping, number, parameters
 from bot.formats.file_results import FileResults, Reading
 from bot.formats.source import File
 from bot.model.benchmarks import Measurement
-from bot.model.history import PastRun
+from bot.model.history import UNDATED, PastRun
 from bot.model.notices import UserError
 from bot.model.text import decode
 from bot.model.units import Better, dimension, direction, is_time
@@ -43,8 +43,8 @@ def read_action_history(file: File) -> dict[str, list[Run]]:
                 where = f"{file.name}: run {position} of {quoted(entry)}"
                 raise UserError(f"{where}: {error}") from None
         # The action appends, so the file's order stands in where a date is missing.
-        if all(run.created_at for run, _ in runs):
-            runs.sort(key=lambda run: run[0].created_at or 0)
+        if all(run.created_at != UNDATED for run, _ in runs):
+            runs.sort(key=lambda run: run[0].created_at)
         history[text(entry)] = runs
     return history
 
@@ -78,7 +78,8 @@ def _run(record: Json, file: str) -> Run:
         results.add(row)
     reading = Reading()
     results.move_to(reading)
-    return PastRun(sha, None, _date(record.get("date")), commit.text("url")), reading.measurements
+    date = _date(record.get("date")) or UNDATED
+    return PastRun(sha, 0, date, text(commit.get("url"))), reading.measurements
 
 
 def _date(value: Any) -> datetime | None:

@@ -238,7 +238,7 @@ def _at_baseline(context: Context, suite: SuiteEvidence) -> list[Breakage]:
         each
         for each in listed
         if each.kind == "test" and any(map(each.stood_at, times))
-        if any(part.key[-1] in red for part in each.parts)
+        if any(part.name in red for part in each.parts)
     ]
 
 

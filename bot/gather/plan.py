@@ -21,7 +21,7 @@ from bot.gather.expected import (
     not_started,
     usual_on_pulls,
 )
-from bot.gather.past import past_inputs, with_listed_past, with_past
+from bot.gather.past import past_inputs, with_past
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.gather.trust import feeds, is_trusted
@@ -234,9 +234,7 @@ def load(
         changed_files=plan.changed_files,
         changed_on_base=plan.changed_on_base,
     )
-    if context.past_runs:
-        evidence = with_listed_past(context, anchors, uploaded, evidence)
-    return with_past(context, target, evidence)
+    return with_past(context, target, anchors, uploaded, evidence)
 
 
 def awaited(run: Run) -> str:

@@ -272,7 +272,7 @@ Side = Literal["good", "bad", "ambiguous"]
 class Slowdown:
     """A benchmark that got worse on a branch.
 
-    Runs are indexes into `History.runs`. The runs between two did not measure the series.
+    Runs are indexes into `PastValues.runs`. The runs between two did not measure the series.
     """
 
     series: Series

@@ -1,12 +1,13 @@
 """What is broken on a branch, and since when."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 from bot.model.benchmarks import Series, Slowdown, VersionChange
+from bot.model.history import Item, ItemKind, PastRun
 
-Kind = Literal["test", "parity", "benchmark", "slowdown", "creep", "job"]
 # What a commit turned out to be. `absent` is a test that it does not have.
 Answer = Literal["good", "bad", "absent", "ambiguous", "no result"]
 BisectionState = Literal[
@@ -14,57 +15,49 @@ BisectionState = Literal[
 ]
 
 
-@dataclass(frozen=True, order=True, slots=True)
-class Part:
-    """What can break. `key` is a test's identity, a series, or a job's workflow and name."""
-
-    kind: Kind
-    key: tuple[str, ...]
-
-
 @dataclass(frozen=True)
-class BranchRun:
-    sha: str
-    run_id: int
-    created_at: datetime
-    url: str = ""
-    workflow: str = ""
-    # A nightly or manual run, which is reported by itself.
-    standalone: bool = False
-    # We saw it end, and did not come upon it while filling in the past.
-    live: bool = False
-
-
-@dataclass(frozen=True)
-class Fault:
-    part: Part
+class Failure:
+    part: Item
     error: str
-    # It failed in an earlier attempt too.
+    # It failed just so in an earlier attempt too.
     repeated: bool = False
     # It passed in the end.
     flaky: bool = False
 
 
 @dataclass(frozen=True)
-class RunFacts:
-    """The little of a run that breakages are derived from. Statuses are looked up as needed."""
+class Changes:
+    """The tests of one platform whose status is not that of the line's previous run."""
 
-    run: BranchRun
-    attempt: int = 1
+    # The folders of the two runs' results.
+    between: tuple[str, str]
+    # Each is a test's key, and then its status before and after. "" is no result.
+    tests: tuple[tuple[str, ...], ...]
+    is_all: bool
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    """The little of a run that breakages are derived from."""
+
+    run: PastRun
     platforms: tuple[str, ...] = ()
     # The platforms and groups that ran to their end, so that what is absent there was removed.
     whole: tuple[tuple[str, str], ...] = ()
-    faults: tuple[Fault, ...] = ()
-    # By platform.
-    versions: dict[str, dict[str, str]] = field(default_factory=dict)
+    faults: tuple[Failure, ...] = ()
     # What earlier attempts measured, with the unit.
     earlier_values: tuple[tuple[Series, float, str], ...] = ()
+
+    # These two are added when they are first needed. The first is by platform.
+    changes: Mapping[str, Changes] = field(default_factory=dict)
+    # By name, and under "" that of any other: a job that fails keeps later ones from appearing.
+    jobs: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
 class Ending:
     how: Literal["mended", "removed", "accepted"]
-    run: BranchRun
+    run: PastRun
 
 
 @dataclass(frozen=True)
@@ -104,16 +97,16 @@ class Bisection:
 
 @dataclass(frozen=True)
 class Breakage:
-    """Parts that broke in one range with one error."""
+    """Items that broke in one range with one error."""
 
     # While it is open, those that are still broken.
-    parts: tuple[Part, ...]
+    parts: tuple[Item, ...]
     error: str
     # None where no run that we know of passed.
-    last_good: BranchRun | None
-    first_bad: BranchRun
-    last_bad: BranchRun
-    confirmed_by: BranchRun | None = None
+    last_good: PastRun | None
+    first_bad: PastRun
+    last_bad: PastRun
+    confirmed_by: PastRun | None = None
     ending: Ending | None = None
     # It also fails by chance, so where its streak began proves nothing.
     flaky: bool = False
@@ -135,7 +128,7 @@ class Breakage:
     announced: bool = False
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ItemKind:
         return self.parts[0].kind
 
     @property

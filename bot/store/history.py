@@ -1,31 +1,31 @@
-"""What trusted runs measured, and which of their tests failed."""
+"""The trusted runs of each branch, and what pull requests have shown to be flaky."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from itertools import zip_longest
+from datetime import datetime
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Row
+from sqlalchemy import Row, Text, cast, func, select
 
-from bot.model.history import History, LostRun, PastRun, history_of, history_points
-from bot.model.past import PastFailures, TestedRun, past_failures
+from bot.compare.history import MESSAGES, History, to_remember
+from bot.model.breakages import RunFacts
+from bot.model.history import FAILURES, UNDATED, PastRun
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, KEY, TESTS, ever_failed
 from bot.model.volatile import is_named
-from bot.store.blobs import Blobs
+from bot.store.blobs import DAMAGED, Blobs
 from bot.store.database import Database, where
-from bot.store.tables import branches, past_runs, visited_runs
-from bot.store.windows import latest, newest_of_each_workflow
+from bot.store.tables import branches, pull_flakes, runs
 
-# The detector learns nothing more from a longer past.
-BENCHMARK_RUNS = 100
-TEST_RUNS = 50
-POINTS, FAILURES, STATUSES = "points.parquet", "failures.parquet", "statuses.parquet"
-ERRORS = "errors.parquet"
+_LISTED_RUNS = 1000
 _READERS = 8
+# The columns that `PastRun` has under the same names.
+_OF_THE_RUN = ("sha", "created_at", "url", "workflow", "standalone", "live")
+_OF_ITS_RESULTS = ("tested", "measured", "has_failures", "versions", "folder")
+# More than this on one commit is a sick runner, and says nothing of the tests.
+_MOST_FLAKES = 200
+_LATEST_COMMITS = 500
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,31 @@ class PastRuns:
     db: Database
     blobs: Blobs
     repo_id: int
-    # The rows whose files a read has found to be gone.
-    lost: list[Row[Any]] = field(default_factory=list)
+    # The runs whose results, and those whose facts, a read has found to be gone.
+    lost: list[PastRun] = field(default_factory=list)
+    _lost_facts: set[str] = field(default_factory=set)
+
+    def of(self, suite: str, branch: str, most: int = _LISTED_RUNS) -> History:
+        """Gives a branch's history, which reaches back `most` runs in each line."""
+        c = runs.c
+        newest = c.created_at.desc(), c.run.desc()
+        alike = (c.workflow, c.standalone, cast(c.tested, Text), cast(c.measured, Text))
+        place = func.row_number().over(partition_by=alike, order_by=newest)
+        ours = where(runs, repo_id=self.repo_id, suite=suite, branch=branch)
+        ranked = select(runs, place.label("place")).where(*ours).subquery()
+        query = select(ranked).where(ranked.c.place <= most)
+        rows = self.db.rows(query.order_by(ranked.c.created_at, ranked.c.run))
+        return History(_with_workflows([past_run(row) for row in rows]), self._read)
+
+    def suites(self) -> list[tuple[str, str]]:
+        """Gives each suite and branch that has a past."""
+        query = select(runs.c.suite, runs.c.branch).filter_by(repo_id=self.repo_id).distinct()
+        return sorted((row.suite, row.branch) for row in self.db.rows(query) if row.suite)
+
+    def of_run(self, run_id: int) -> dict[tuple[str, str], PastRun]:
+        """Gives what is stored of a run, by suite and branch."""
+        rows = self.db.find(runs, repo_id=self.repo_id, run=str(run_id))
+        return {(row.suite, row.branch): past_run(row) for row in rows}
 
     def remember(
         self,
@@ -42,131 +65,59 @@ class PastRuns:
         branch: str,
         run: PastRun,
         results: Results,
-        failures: pl.DataFrame,
+        facts: RunFacts | None = None,
         imported_as: str = "",
     ) -> None:
-        key = {"repo_id": self.repo_id, "suite": suite, "run": _name(run, imported_as)}
-        folder = self.blobs.new_folder(self.repo_id, "history")
-        points = history_points(results.measurements)
-        statuses = results.tests.select("platform", *KEY, "status", "flaky", "seconds")
-        frames = {POINTS: points, FAILURES: failures, STATUSES: statuses.sort(*KEY, "platform")}
-        red = results.tests.filter(ever_failed())
-        frames[ERRORS] = red.select("platform", *KEY, "message", "text", "job_url")
-        for name, frame in frames.items():
-            if frame.height:
-                self.blobs.put_frame(f"{folder}/{name}", frame)
-        self.db.put(
-            past_runs,
-            **key,
-            branch=branch,
-            sha=run.sha,
-            url=run.url,
-            workflow_id=run.workflow_id,
-            created_at=run.created_at or datetime.fromtimestamp(0, UTC),
-            measured=sorted(points["platform"].unique()),
-            tested=sorted(statuses["platform"].unique()),
-            has_failures=bool(failures.height),
-            versions=dict(results.versions),
-            platform_versions={name: dict(own) for name, own in results.platform_versions.items()},
-            folder=folder,
-        )
+        """Stores a run. Where it has no results or no facts, those that were stored stay."""
+        dated = None if run.created_at == UNDATED else run.created_at
+        name = str(run.run_id or f"import:{imported_as}:{run.sha}:{dated}")
+        key = {"repo_id": self.repo_id, "suite": suite, "run": name}
+        values = {column: getattr(run, column) for column in _OF_THE_RUN}
+        if not run.live:
+            del values["live"]
+        if results.has_results:
+            run, tables = to_remember(run, results)
+            run = replace(run, folder=self.blobs.new_folder(self.repo_id, "history"))
+            self.blobs.save(run.folder, results.manifest)
+            for table, rows in tables.items():
+                if rows.height:
+                    self.blobs.put_frame(table_path(run, table), rows)
+            values |= {column: getattr(run, column) for column in _OF_ITS_RESULTS}
+        if facts:
+            values["facts_folder"] = self._saved(facts)
+        self.db.put(runs, **key, branch=branch, **values)
 
     def forget(self, run_id: int) -> None:
-        """Retention deletes its files."""
-        self.db.remove(past_runs, repo_id=self.repo_id, run=str(run_id))
+        """Removes a run from every suite's history. Retention deletes its files."""
+        self.db.remove(runs, repo_id=self.repo_id, run=str(run_id))
 
-    def of_run(self, run_id: int) -> Sequence[Row[Any]]:
-        return self.db.find(past_runs, repo_id=self.repo_id, run=str(run_id))
+    def visit(self, run: PastRun, attempt: int, now: datetime) -> None:
+        """Notes that all of an attempt has been read, even if no suite had any use for it."""
+        key, done = {"repo_id": self.repo_id, "run": str(run.run_id)}, {"attempt": attempt}
+        if not self.db.change(runs, {**done, "visited_at": now}, **key):
+            values = {column: getattr(run, column) for column in _OF_THE_RUN}
+            self.db.put(runs, **key, suite="", branch="", **values, **done, visited_at=now)
 
-    def benchmarks(
-        self,
-        suite: str,
-        branch: str,
-        before: Mapping[str, datetime] | None = None,
-        most: int = BENCHMARK_RUNS,
-        workflows: Collection[int] | None = None,
-    ) -> History:
-        """`before` gives each platform's baseline time. Without it, the latest runs are taken."""
-        chosen = list(latest(self.listed(suite, branch), "measured", before, most, workflows))[::-1]
-        frames = self._frames([row for row, _ in chosen], POINTS)
-        history = history_of(
-            [
-                (past_run(row), _only(frame, platforms, row.measured))
-                for (row, platforms), frame in zip(chosen, frames, strict=True)
-                if frame is not None
-            ]
-        )
-        pairs = zip(chosen, frames, strict=True)
-        lost = (LostRun(row.sha, tuple(platforms)) for (row, platforms), f in pairs if f is None)
-        return replace(history, lost=tuple(lost))
+    def visited(self, run_ids: Iterable[int]) -> dict[tuple[int, int], bool]:
+        """Tells, by run and attempt, whether it had results."""
+        c = runs.c
+        query = select(c.run, c.attempt, c.folder).filter_by(repo_id=self.repo_id)
+        rows = self.db.rows(query.where(c.run.in_(list(map(str, run_ids))), c.attempt > 0))
+        fruitful = {row.run for row in rows if row.folder}
+        return {(int(row.run), row.attempt): row.run in fruitful for row in rows}
 
-    def failures(
-        self,
-        suite: str,
-        branch: str,
-        before: Mapping[str, datetime] | None = None,
-        names: Collection[str] | None = None,
-        workflows: Collection[int] | None = None,
-    ) -> PastFailures:
-        """How the tests that ever failed did in each run. `names` spares reading the others."""
-        listed = self.listed(suite, branch)
-        chosen = list(latest(listed, "tested", before, TEST_RUNS, workflows))[::-1]
-        red = [row for row, _ in chosen if row.has_failures]
-        wanted = pl.lit(True) if names is None else is_named(names)
-        errors = dict(
-            zip((row.run for row in red), self._frames(red, FAILURES, wanted), strict=True)
-        )
-        ever_red = {name for f in errors.values() if f is not None for name in f["name"]}
-        rows = [row for row, _ in chosen] if ever_red else []
-        statuses = self._frames(rows, STATUSES, is_named(ever_red))
-        tested = []
-        for (row, platforms), found in zip_longest(chosen, statuses):
-            if found is not None:
-                found = _only(found, platforms, row.tested)
-                found = found.with_columns(sha=pl.lit(row.sha), url=pl.lit(row.url))
-            tested.append(TestedRun(row.workflow_id, platforms, found, errors.get(row.run)))
-        gone = {row.folder for row in self.lost}
-        lost = tuple(
-            LostRun(row.sha, tuple(platforms), _hides(errors.get(row.run)) and row.has_failures)
-            for row, platforms in chosen
-            if row.folder in gone
-        )
-        return past_failures(tested, lost)
+    def facts(self, chosen: Sequence[PastRun]) -> list[RunFacts]:
+        with ThreadPoolExecutor(_READERS) as pool:
+            return list(pool.map(self._facts, chosen))
 
-    def results_since(
-        self, suite: str, branch: str, since: datetime, names: Collection[str], fewest: int
-    ) -> pl.DataFrame:
-        """How these tests did in the latest runs. None are read unless there are `fewest` runs."""
-        chosen = latest(self.listed(suite, branch), "tested", None, TEST_RUNS)
-        rows = [row for row, _ in chosen if row.created_at > since]
-        rows = rows if len(rows) >= fewest else []
-        frames = zip(
-            rows, self._frames(rows, STATUSES, pl.col("name").is_in(list(names))), strict=True
-        )
-        columns = pl.Schema(
-            {
-                **{c: TESTS[c] for c in (*IDENTITY, "status", "flaky")},
-                "created_at": pl.Datetime("us", "UTC"),
-            }
-        )
-        found = [
-            f.with_columns(created_at=pl.lit(row.created_at)).select(columns.names()).cast(columns)
-            for row, f in frames
-            if f is not None
-        ]
-        # A lost run may be the one in which they failed.
-        return pl.concat([columns.to_frame(), *(found if len(found) == len(rows) else ())])
-
-    def listed(self, suite: str, branch: str) -> Sequence[Row[Any]]:
-        """Newest first."""
-        ours = where(past_runs, repo_id=self.repo_id, suite=suite, branch=branch)
-        return self.db.rows(newest_of_each_workflow(*ours))
-
-    def suites(self) -> list[tuple[str, str]]:
-        """Each suite and branch that has a past."""
-        query = past_runs.select().with_only_columns(past_runs.c.suite, past_runs.c.branch)
-        rows = self.db.rows(query.where(past_runs.c.repo_id == self.repo_id).distinct())
-        return sorted((row.suite, row.branch) for row in rows)
+    def add_to_facts(self, suite: str, facts: RunFacts) -> None:
+        """Stores what was learned of a run, unless it has been read again meanwhile."""
+        run = facts.run
+        # A backup may yet bring lost facts back.
+        if run.facts_folder not in self._lost_facts:
+            key = {"repo_id": self.repo_id, "suite": suite, "run": str(run.run_id)}
+            values = {"facts_folder": self._saved(facts)}
+            self.db.change(runs, values, **key, facts_folder=run.facts_folder)
 
     def keep_branch(self, branch: str) -> None:
         self.db.add(branches, repo_id=self.repo_id, name=branch)
@@ -174,49 +125,74 @@ class PastRuns:
     def keeps(self, branch: str) -> bool:
         return self.db.one(branches, repo_id=self.repo_id, name=branch) is not None
 
-    def visit(self, run_id: int, attempt: int, had_results: bool, now: datetime) -> None:
-        self.db.put(
-            visited_runs,
-            repo_id=self.repo_id,
-            run_id=run_id,
-            attempt=attempt,
-            had_results=had_results,
-            visited_at=now,
-        )
+    def remember_flakes(
+        self, suite: str, pull_request: int, sha: str, failures: pl.DataFrame, now: datetime
+    ) -> None:
+        if 0 < failures.height <= _MOST_FLAKES:
+            key = {"suite": suite, "pull_request": pull_request, "sha": sha}
+            self.db.put(
+                pull_flakes, repo_id=self.repo_id, **key, failures=failures.rows(), seen_at=now
+            )
 
-    def visited(self, run_ids: Iterable[int]) -> dict[tuple[int, int], bool]:
-        """By run and attempt, whether it had results."""
-        query = visited_runs.select().where(
-            visited_runs.c.repo_id == self.repo_id, visited_runs.c.run_id.in_(list(run_ids))
-        )
-        return {(row.run_id, row.attempt): row.had_results for row in self.db.rows(query)}
+    def pull_flakes(
+        self, suite: str, names: Collection[str] | None = None, but_in: int | None = None
+    ) -> pl.DataFrame:
+        """Gives the tests that failed and passed on one commit of a pull request."""
+        query = pull_flakes.select().filter_by(repo_id=self.repo_id, suite=suite)
+        rows = self.db.rows(query.order_by(pull_flakes.c.seen_at.desc()).limit(_LATEST_COMMITS))
+        found = [
+            (*test, r.pull_request) for r in rows if r.pull_request != but_in for test in r.failures
+        ]
+        table = pl.DataFrame(found, {**FAILURES, "pull_request": pl.Int64}, orient="row")
+        table = table.with_columns(flaky=True)
+        return table if names is None else table.filter(is_named(names))
 
-    def _frames(
-        self, rows: Sequence[Row[Any]], name: str, wanted: pl.Expr | None = None
+    def _read(
+        self, chosen: Sequence[PastRun], table: str, wanted: pl.Expr
     ) -> list[pl.DataFrame | None]:
-        def read(row: Row[Any]) -> pl.DataFrame | None:
-            path = f"{row.folder}/{name}"
-            frame = self.blobs.scan(path, lambda t: t if wanted is None else t.filter(wanted))
-            if frame is None:
-                self.lost.append(row)
-            return frame
+        def read(run: PastRun) -> pl.DataFrame | None:
+            found = self.blobs.scan(table_path(run, table), lambda rows: rows.filter(wanted))
+            # The first release kept no messages.
+            if found is None and table != MESSAGES:
+                self.lost.append(run)
+            return found
 
         with ThreadPoolExecutor(_READERS) as pool:
-            return list(pool.map(read, rows))
+            return list(pool.map(read, chosen))
+
+    def _saved(self, facts: RunFacts) -> str:
+        if facts == RunFacts(facts.run):
+            return ""
+        folder = self.blobs.new_folder(self.repo_id, "facts")
+        self.blobs.save(folder, facts)
+        return folder
+
+    def _facts(self, run: PastRun) -> RunFacts:
+        """Without its facts a run shows only what passed in it, which can only widen a range."""
+        try:
+            if run.facts_folder:
+                return replace(self.blobs.load(run.facts_folder, RunFacts), run=run)
+        except DAMAGED:
+            self._lost_facts.add(run.facts_folder)
+        return RunFacts(run, tuple(sorted({*run.tested, *run.measured})))
 
 
 def past_run(row: Row[Any]) -> PastRun:
-    run_id = int(row.run) if row.run.isdecimal() else None
-    return PastRun(row.sha, run_id, row.created_at, row.url, row.workflow_id)
+    values = {name: getattr(row, name) for name in (*_OF_THE_RUN, *_OF_ITS_RESULTS, "facts_folder")}
+    return PastRun(run_id=int(row.run) if row.run.isdecimal() else 0, **values)
 
 
-def _name(run: PastRun, imported_as: str) -> str:
-    return str(run.run_id) if run.run_id else f"import:{imported_as}:{run.sha}:{run.created_at}"
+def table_path(run: PastRun, table: str) -> str:
+    return f"{run.folder}/{table}.parquet"
 
 
-def _hides(failures: pl.DataFrame | None) -> bool:
-    return failures is None or not failures.is_empty()
-
-
-def _only(frame: pl.DataFrame, platforms: list[str], held: list[str]) -> pl.DataFrame:
-    return frame if platforms == held else frame.filter(pl.col("platform").is_in(platforms))
+def _with_workflows(listed: list[PastRun]) -> list[PastRun]:
+    """The first release kept no workflow. Its runs join the next line that has their platforms."""
+    lines: dict[object, PastRun] = {}
+    for number, run in reversed(list(enumerate(listed))):
+        held = [(*run.tested, None, *run.measured), *run.tested, *run.measured]
+        if run.workflow:
+            lines |= dict.fromkeys(held, run)
+        elif run.run_id and (later := next(filter(None, map(lines.get, held)), None)):
+            listed[number] = replace(run, workflow=later.workflow, standalone=later.standalone)
+    return listed

@@ -5,7 +5,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
+from bot.compare.history import History
 from bot.model.ci import Artifact
+from bot.model.history import past_rows
 from bot.model.limits import MIB
 from bot.model.results import Contents
 from bot.model.stored import digest
@@ -39,6 +43,16 @@ class Unknown:
     any_accepted = has_merge_queue = _none_of_them
     get = load_if_whole = purpose_of = sha_of = _nothing
     put = claim = saw_pull = saw_runs = forget_run = _nothing
+
+
+class _NoPast:
+    """History starts empty. `Context.past_runs` has it read from the base branch's artifacts."""
+
+    def of(self, suite: str, branch: str) -> History:
+        return History.of([])
+
+    def pull_flakes(self, *_: object) -> pl.DataFrame:
+        return past_rows()
 
 
 class CopyFolder:
@@ -81,6 +95,7 @@ class CopyFolder:
 
 class MemoryStore:
     seen = diagnoses = dispatches = commands = quarantines = breakages = reports = Unknown()
+    history = _NoPast()
     last_good_config = keep_config = _nothing
 
     def __init__(self, copies: CopyFolder | None = None) -> None:

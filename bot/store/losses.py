@@ -2,30 +2,32 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
+from bot.compare.history import FAILED, POINTS, STATUSES
+from bot.model.history import PastRun
 from bot.store.blobs import Blobs
-from bot.store.history import FAILURES, POINTS, STATUSES
+from bot.store.history import past_run, table_path
 from bot.store.repositories import Store
-from bot.store.tables import artifacts, backlogs, past_runs, reports, run_facts
+from bot.store.tables import artifacts, backlogs, reports, runs
 
 _READERS = 8
 
 
 def count_losses(store: Store) -> Counter[str]:
-    """By the table's name. Rows are read first, since a file is written before its row."""
+    """Counts them by the kind of folder. Rows are read first, since a file precedes its row."""
     db, blobs, lost = store.db, store.blobs, Counter[str]()
+    named = {table.name: table.c.folder for table in (artifacts, reports, backlogs)}
     with ThreadPoolExecutor(_READERS) as pool:
-        for table in (artifacts, reports, run_facts, backlogs):
-            folders = [row.folder for row in db.rows(select(table.c.folder)) if row.folder]
-            lost[table.name] = list(pool.map(blobs.is_whole, folders)).count(False)
-        runs = db.rows(past_runs.select())
-        lost[past_runs.name] = sum(pool.map(lambda run: _lacks_a_table(blobs, run), runs))
+        for kind, column in (named | {"facts": runs.c.facts_folder}).items():
+            folders = [folder for (folder,) in db.rows(select(column)) if folder]
+            lost[kind] = list(pool.map(blobs.is_whole, folders)).count(False)
+        past = map(past_run, db.rows(runs.select()))
+        lost["history"] = sum(pool.map(lambda run: _lacks_a_table(blobs, run), past))
     return +lost
 
 
-def _lacks_a_table(blobs: Blobs, run: Row[Any]) -> bool:
-    held = {POINTS: run.measured, STATUSES: run.tested, FAILURES: run.has_failures}
-    return not all(blobs.has_frame(f"{run.folder}/{name}") for name in held if held[name])
+def _lacks_a_table(blobs: Blobs, run: PastRun) -> bool:
+    held = {POINTS: run.measured, STATUSES: run.tested, FAILED: run.has_failures}
+    return not all(blobs.has_frame(table_path(run, table)) for table in held if held[table])

@@ -26,8 +26,9 @@ def delete_orphans(store: Store, repo_id: int, now: datetime) -> None:
 
 def _named(store: Store, repo_id: int) -> set[str]:
     return {
-        row.folder
+        folder
         for table in metadata.tables.values()
-        if "folder" in table.c
-        for row in store.db.rows(select(table.c.folder).where(table.c.repo_id == repo_id))
+        for column in table.c
+        if column.name.endswith("folder")
+        for (folder,) in store.db.rows(select(column).where(table.c.repo_id == repo_id))
     }

@@ -17,7 +17,6 @@ from bot.store.breakages import Breakages
 from bot.store.commands import Commands, Quarantines
 from bot.store.database import Database, where
 from bot.store.dispatches import Dispatches
-from bot.store.flakes import PullFlakes
 from bot.store.history import PastRuns
 from bot.store.messages import Messages
 from bot.store.reports import Reports
@@ -79,9 +78,8 @@ class RepoStore:
         self.artifacts = ParsedArtifacts(db, blobs, repo_id)
         self.reports = Reports(db, blobs, repo_id)
         self.history = PastRuns(db, blobs, repo_id)
-        self.breakages = Breakages(db, blobs, repo_id)
+        self.breakages = Breakages(db, repo_id)
         self.messages = Messages(db, repo_id)
-        self.flakes = PullFlakes(db, repo_id)
         self.spending = Spending(db, repo_id)
         self.reruns = Reruns(db, repo_id)
         self.quarantines = Quarantines(db, repo_id)

@@ -1,15 +1,12 @@
 """Deleting what is old. Rows go first, so a crash leaves only orphaned files."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
-from sqlalchemy import Row, func, not_, select
+from sqlalchemy import func, not_, select
 
-from bot.store.breakages import DERIVED_RUNS
-from bot.store.history import BENCHMARK_RUNS
+from bot.model.history import BENCHMARK_RUNS, BREAKAGE_RUNS, PastRun, Window
 from bot.store.orphans import delete_orphans
 from bot.store.repositories import Store
 from bot.store.tables import (
@@ -18,15 +15,15 @@ from bot.store.tables import (
     budgets,
     looks,
     metadata,
-    past_runs,
     receipts,
     reports,
     repositories,
-    run_facts,
+    runs,
 )
 
 # The newest run may be incomplete, so the ones before it may be the baseline.
 _BASELINE_RUNS = 5
+_EVERY_RUN = 10**9
 # Longer than GitHub redelivers, which is 7 days on Enterprise Server.
 _RECEIPTS = timedelta(days=14)
 
@@ -51,55 +48,38 @@ def expire(store: Store, keep: Keep, now: datetime) -> None:
     db.execute(looks.delete().where(looks.c.asked_at < now - _RECEIPTS))
     db.execute(budgets.delete().where(budgets.c.resets_at < now - timedelta(days=1)))
     for repo in db.rows(select(c.repo_id).where(c.purge_at.is_(None))):
-        query = past_runs.select().where(past_runs.c.repo_id == repo.repo_id)
-        past = db.rows(query.order_by(past_runs.c.created_at.desc()))
+        history = store.of(repo.repo_id).history
+        past = {place: history.of(*place, most=_EVERY_RUN).runs for place in history.suites()}
         _expire_history(store, repo.repo_id, past, now - keep.results)
-        _expire_artifacts(store, repo.repo_id, past, now - keep.artifacts)
+        _expire_artifacts(store, repo.repo_id, past.values(), now - keep.artifacts)
         delete_orphans(store, repo.repo_id, now)
 
 
-def _newest(past: Sequence[Row[Any]], measured: int, tested: int) -> Iterator[Row[Any]]:
-    """Those among the newest of some suite, branch, workflow and platform."""
-    seen: Counter[tuple[object, ...]] = Counter()
-    most = {"measured": measured, "tested": tested}
-    for row in past:
-        lines = [
-            (row.suite, row.branch, row.workflow_id, column, platform)
-            for column in most
-            for platform in getattr(row, column)
-        ]
-        seen.update(lines)
-        if any(seen[line] <= most[line[3]] for line in lines):
-            yield row
+def _newest(past: Sequence[PastRun], measured: int, tested: int) -> set[int]:
+    return {run.run_id for run in (*Window(measured).measured(past), *Window(tested).tested(past))}
 
 
-def _expire_history(store: Store, repo_id: int, past: Sequence[Row[Any]], before: datetime) -> None:
+def _expire_history(
+    store: Store, repo_id: int, past: Mapping[tuple[str, str], Sequence[PastRun]], before: datetime
+) -> None:
     """What was imported is old by nature, and does not grow. An open breakage keeps its runs."""
-    needed = {(row.suite, row.run) for row in _newest(past, DERIVED_RUNS, BENCHMARK_RUNS)}
-    standing = store.db.find(breakages, repo_id=repo_id, ended_at=None)
-    began = {
-        (b.suite, b.branch): b.began_at
-        for b in sorted(standing, key=lambda b: -b.began_at.timestamp())
-    }
-
-    def has_expired(row: Row[Any], run: str) -> bool:
-        is_old = row.created_at < min(before, began.get((row.suite, row.branch), before))
-        return is_old and (row.suite, run) not in needed
-
-    for row in past:
-        if row.run.isdecimal() and has_expired(row, row.run):
-            store.db.remove(past_runs, repo_id=repo_id, suite=row.suite, run=row.run)
-    old = run_facts.select().filter_by(repo_id=repo_id).where(run_facts.c.created_at < before)
-    for row in store.db.rows(old):
-        if has_expired(row, str(row.run_id)):
-            store.db.remove(run_facts, repo_id=repo_id, suite=row.suite, run_id=row.run_id)
+    standing, c = store.db.find(breakages, repo_id=repo_id, ended_at=None), runs.c
+    # A run with no results is remembered for a while however old, so as not to be visited again.
+    expired = runs.delete().where(c.repo_id == repo_id, (c.folder != "") | (c.visited_at < before))
+    store.db.execute(expired.where(c.suite == ""))
+    for (suite, branch), own in past.items():
+        began = [b.began_at for b in standing if (b.suite, b.branch) == (suite, branch)]
+        limit, needed = min([before, *began]), _newest(own, BREAKAGE_RUNS, BENCHMARK_RUNS)
+        for run in own:
+            if run.run_id and run.created_at < limit and run.run_id not in needed:
+                store.db.execute(expired.where(c.suite == suite, c.run == str(run.run_id)))
 
 
 def _expire_artifacts(
-    store: Store, repo_id: int, past: Sequence[Row[Any]], before: datetime
+    store: Store, repo_id: int, past: Iterable[Sequence[PastRun]], before: datetime
 ) -> None:
     """A run's go together: part of them would pass for a run that had fewer tests."""
-    baselines = {row.run for row in _newest(past, _BASELINE_RUNS, _BASELINE_RUNS)}
+    baselines = {run_id for own in past for run_id in _newest(own, _BASELINE_RUNS, _BASELINE_RUNS)}
     unused = (
         select(artifacts.c.run_id)
         .where(artifacts.c.repo_id == repo_id)
@@ -107,5 +87,5 @@ def _expire_artifacts(
         .having(func.max(artifacts.c.used_at) < before)
     )
     for row in store.db.rows(unused):
-        if str(row.run_id) not in baselines:
+        if row.run_id not in baselines:
             store.db.remove(artifacts, repo_id=repo_id, run_id=row.run_id)

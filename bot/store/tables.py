@@ -273,9 +273,10 @@ tracking_issues = Table(
 
 # --- What is remembered of trusted runs
 
-# `run` is a run's id, or names an imported entry.
-past_runs = Table(
-    "past_runs",
+# One suite's share of a trusted run, as `PastRun` describes it. `run` is its id, or names an
+# imported entry. A run that was visited and is of use to no suite has the suite "".
+runs = Table(
+    "runs",
     metadata,
     key("repo_id", BigInteger),
     key("suite", Text),
@@ -284,27 +285,20 @@ past_runs = Table(
     required("sha", Text),
     required("url", Text),
     required("created_at", Moment),
-    # 0 for what was imported, or stored before this was.
-    Column("workflow_id", BigInteger, nullable=False, server_default="0"),
-    # The platforms that have benchmarks and those that have tests.
-    required("measured", JSON),
-    required("tested", JSON),
-    required("has_failures", Boolean),
-    required("versions", JSON),
-    Column("platform_versions", JSON),
-    required("folder", Text),
-    Index("past_runs_by_time", "repo_id", "suite", "branch", "created_at"),
-)
-
-# Runs that history has looked at, with or without finding results.
-visited_runs = Table(
-    "visited_runs",
-    metadata,
-    key("repo_id", BigInteger),
-    key("run_id", BigInteger),
-    required("attempt", Integer),
-    required("had_results", Boolean),
-    age("visited_at"),
+    required("workflow", Text),
+    required("standalone", Boolean),
+    Column("live", Boolean, nullable=False, default=False),
+    Column("tested", JSON, nullable=False, default=[]),
+    Column("measured", JSON, nullable=False, default=[]),
+    Column("has_failures", Boolean, nullable=False, default=False),
+    Column("versions", JSON, nullable=False, default={}),
+    Column("folder", Text, nullable=False, default=""),
+    Column("facts_folder", Text, nullable=False, default=""),
+    # The latest attempt that was read for every suite, and when.
+    Column("attempt", Integer, nullable=False, default=0),
+    Column("visited_at", Moment, nullable=False, default=datetime.fromtimestamp(0, UTC)),
+    Index("runs_by_time", "repo_id", "suite", "branch", "created_at"),
+    Index("runs_by_run", "repo_id", "run"),
 )
 
 # The branches whose history is kept.
@@ -326,21 +320,6 @@ pull_flakes = Table(
 
 # --- Breakages
 
-# A trusted run, with or without results. `folder` is empty where it had nothing to keep.
-run_facts = Table(
-    "run_facts",
-    metadata,
-    key("repo_id", BigInteger),
-    key("suite", Text),
-    key("run_id", BigInteger),
-    required("branch", Text),
-    required("workflow", Text),
-    required("created_at", Moment),
-    required("run", JSON),
-    required("folder", Text),
-    Index("run_facts_by_time", "repo_id", "suite", "branch", "created_at"),
-)
-
 breakages = Table(
     "breakages",
     metadata,
@@ -352,17 +331,6 @@ breakages = Table(
     required("began_at", Moment),
     Column("ended_at", Moment, info={"age": True}),
     required("breakage", JSON),
-)
-
-# The statuses that the last derivation looked up, so that the next need not read those runs.
-looked_up = Table(
-    "looked_up",
-    metadata,
-    key("repo_id", BigInteger),
-    key("suite", Text),
-    key("branch", Text),
-    required("folder", Text),
-    age("written_at"),
 )
 
 # Messages for the operator's webhook.

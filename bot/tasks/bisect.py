@@ -4,8 +4,11 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from bot.compare.breakages.bisection import advance, with_answer, without_answer
+from bot.compare.breakages.statuses import Statuses
+from bot.compare.history import History, to_remember
 from bot.config.schema import Dispatch, SuiteConfig
 from bot.gather.runs import RunReader
 from bot.github.errors import NotFoundError, RefusedError
@@ -92,5 +95,7 @@ def _test(
     results, facts = read_run(reader, run, {breakage.suite: suite})[breakage.suite]
     if run.id in reader.undelivered:
         return bisection
-    jobs = job_statuses(context, run.id) if breakage.kind == "job" else {}
-    return with_answer(breakage, facts, results, jobs, reference)
+    alone = History.of([to_remember(facts.run, results, [breakage.parts[0].name])])
+    facts = replace(facts, run=alone.runs[0])
+    statuses = Statuses([facts], alone.read, partial(job_statuses, context))
+    return with_answer(breakage, statuses, results, reference)

@@ -6,17 +6,16 @@ from datetime import timedelta
 from functools import cache, partial
 from itertools import islice
 
-from bot.compare.breakages.derive import derive, reference_among
+from bot.compare.breakages.derive import derive, in_order, reference_among
 from bot.compare.breakages.records import carried_over, shown_on, subject_of, with_acceptances
-from bot.compare.breakages.streaks import Statuses
-from bot.compare.tests.flakes import by_test, chance_failures
+from bot.compare.breakages.statuses import Statuses
+from bot.compare.flakes import chance_failures
+from bot.compare.history import History
 from bot.config.schema import SuiteConfig
 from bot.github.transport import PAGE_SIZE
-from bot.model.breakages import BranchRun, Breakage, Merged, RunFacts
-from bot.model.past import PastFailures, past_results
+from bot.model.breakages import Breakage, Merged, RunFacts
+from bot.model.history import BREAKAGE_RUNS, PastRun, Window, past_rows
 from bot.model.tasks import SubjectKey, Task
-from bot.store.breakages import DERIVED_RUNS
-from bot.store.statuses import PastStatuses
 from bot.tasks.bisect import bisect, next_look
 from bot.tasks.context import TaskContext
 from bot.tasks.facts import job_statuses
@@ -25,6 +24,7 @@ from bot.tasks.notify import announce
 
 # So long after its end, a breakage still has its runs read, and so its range.
 _RECENT = timedelta(days=7)
+_LISTED_RUNS = 20_000
 _LONGEST_RANGE = 500
 # Each costs a call.
 _NAMED_COMMITS = 30
@@ -42,12 +42,13 @@ def look_at_breakages(context: TaskContext, task: Task) -> list[Task]:
         return []
     store = context.store
     recorded = store.breakages.listed(suite=name, branch=branch)
-    facts = _facts(context, name, branch, recorded)
-    runs = sorted((each.run for each in facts if each.run.workflow), key=lambda r: r.created_at)
+    history = _history(context, name, branch, recorded)
+    runs = [run for run in history.runs if run.workflow]
+    facts = store.history.facts([run for run in history.runs if run.run_id])
     accepted = store.commands.concerns_accepted(name)
     brought_by = cache(partial(_merged, context, branch))
     found = []
-    for each in carried_over(_derive(context, name, suite, branch, facts), recorded):
+    for each in carried_over(_derive(context, name, suite, branch, history, facts), recorded):
         each = replace(each, suite=name, branch=branch, repo=context.github.repo.full_name)
         if each.ending and each.ending.how != "accepted" and not each.confirmed:
             continue
@@ -66,43 +67,32 @@ def look_at_breakages(context: TaskContext, task: Task) -> list[Task]:
     return [*tasks, *([task.look_at(task.subject, again)] if again else [])]
 
 
-def _facts(
-    context: TaskContext, name: str, branch: str, recorded: Sequence[Breakage]
-) -> list[RunFacts]:
+def _history(context: TaskContext, name: str, branch: str, recorded: Sequence[Breakage]) -> History:
+    """Gives the latest runs, and those back to where the oldest current breakage began."""
     current = [
         b for b in recorded if not b.ending or context.now - b.ending.run.created_at < _RECENT
     ]
     back_to = min(((b.last_good or b.first_bad).created_at for b in current), default=None)
-    facts = context.store.breakages.facts(name, branch, back_to)
-    known = {str(each.run.run_id) for each in facts}
-    # What an earlier release remembered can still be a last good run.
-    return facts + [
-        RunFacts(
-            BranchRun(row.sha, int(row.run), row.created_at, row.url),
-            platforms=tuple(sorted({*row.tested, *row.measured})),
-        )
-        for row in context.store.history.listed(name, branch)[:DERIVED_RUNS]
-        if row.run.isdecimal() and row.run not in known
-    ]
+    whole = context.store.history.of(name, branch, _LISTED_RUNS if back_to else BREAKAGE_RUNS)
+    return replace(whole, runs=Window(BREAKAGE_RUNS, back_to=back_to).every(whole.runs))
 
 
 def _derive(
-    context: TaskContext, name: str, suite: SuiteConfig, branch: str, facts: list[RunFacts]
+    context: TaskContext,
+    name: str,
+    suite: SuiteConfig,
+    branch: str,
+    history: History,
+    facts: Sequence[RunFacts],
 ) -> list[Breakage]:
-    store = context.store
-    history = store.history.benchmarks(name, branch, most=max(len(facts), DERIVED_RUNS))
-    if not (len(history.runs) > 1 or suite.reference or any(each.faults for each in facts)):
+    stored, values = context.store.history, history.values(Window(len(history.runs)))
+    if not (len(values.runs) > 1 or suite.reference or any(each.faults for each in facts)):
         return []
-    past = PastStatuses(store.history, name, branch, partial(job_statuses, context))
-    found = derive(
-        facts,
-        context.branches.shas(branch, PAGE_SIZE),
-        Statuses(past.of, past.dropped),
-        suite,
-        history,
-        by_test(chance_failures(PastFailures(rows=past_results(store.flakes.seen(name))))),
-    )
-    past.keep(context.now)
+    ordered = in_order(facts, context.branches.shas(branch, PAGE_SIZE))
+    statuses = Statuses(ordered, history.read, partial(job_statuses, context))
+    found = derive(statuses, suite, values, chance_failures(past_rows(stored.pull_flakes(name))))
+    for learned in statuses.learned.values():
+        stored.add_to_facts(name, learned)
     return found
 
 
@@ -139,7 +129,7 @@ def _corrections(
     context: TaskContext,
     task: Task,
     name: str,
-    runs: Sequence[BranchRun],
+    runs: Sequence[PastRun],
     old: Sequence[Breakage],
     new: Sequence[Breakage],
 ) -> Iterator[Task]:

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bot.compare.breakages.facts import facts_of, job_faults
+from bot.compare.breakages.statuses import facts_of, job_failures
 from bot.compare.evidence import JobEvidence
 from bot.compare.jobs import judge_jobs
 from bot.config.schema import SuiteConfig
 from bot.gather.jobs import failed_job
+from bot.gather.past import as_past_run
 from bot.gather.runs import RunReader
-from bot.gather.trust import STANDALONE_EVENTS
 from bot.github.errors import RefusedError
-from bot.model.breakages import BranchRun, RunFacts
+from bot.model.breakages import RunFacts
 from bot.model.ci import Run
 from bot.model.globs import matches
 from bot.model.results import Results
@@ -25,7 +25,7 @@ _MOST_LOGS = 5
 def read_run(
     reader: RunReader, run: Run, suites: Mapping[str, SuiteConfig], live: bool = False
 ) -> dict[str, tuple[Results, RunFacts]]:
-    """By suite. Jobs belong to none, so they go with the first."""
+    """Gives a run's results and facts by suite. Jobs belong to none, so they go with the first."""
     uploads = {name: reader.artifacts_of([run], name, suite) for name, suite in suites.items()}
     results = {name: uploads[name].results(suite) for name, suite in suites.items()}
     uploaders = [each for name in suites for each in uploading_jobs(uploads[name])]
@@ -40,18 +40,17 @@ def read_run(
     )
     earlier = [read[job] for job in failed if job not in latest]
     # Another repository's builds and lints are not ours to explain.
-    own = () if reader.context.home else tuple(job_faults(jobs, earlier))
-    standalone = run.event in STANDALONE_EVENTS
-    mark = BranchRun(run.sha, run.id, run.created_at, run.url, run.workflow, standalone, live)
+    own = () if reader.context.home else tuple(job_failures(jobs, earlier))
+    is_explained = run.conclusion == "success" or bool(jobs and all(j.explained for j in jobs))
     found: dict[str, tuple[Results, RunFacts]] = {}
     for name, suite in suites.items():
-        facts = facts_of(run, mark, suite, results[name], jobs)
+        facts = facts_of(as_past_run(run, live), suite, results[name], is_explained)
         found[name] = results[name], facts if found else replace(facts, faults=facts.faults + own)
     return found
 
 
 def job_statuses(context: TaskContext, run_id: int) -> dict[str, str]:
-    """By name, and under "" that of any other: a job that fails keeps later ones from appearing."""
+    """Gives the statuses of a run's jobs, as `RunFacts.jobs` has them."""
     try:
         jobs = sorted(context.github.actions.jobs(run_id), key=lambda job: (job.attempt, job.id))
     except RefusedError:

@@ -1,16 +1,18 @@
 """Learning flakes from pull requests, and ending the quarantine of tests that have recovered."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import polars as pl
 
-from bot.compare.tests.flakes import failures_to_remember
+from bot.compare.history import failures_of
 from bot.model.ci import PullRequest
 from bot.model.findings import State
+from bot.model.history import TEST_RUNS, Window
 from bot.model.quarantine import CLEAN_RUNS, Quarantine
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
-from bot.model.tests import ever_failed
+from bot.model.tests import RAN, ever_failed
 from bot.tasks.context import TaskContext
 
 _RECENT = timedelta(days=14)
@@ -20,14 +22,14 @@ def remember_flakes(context: TaskContext, pull: PullRequest, report: Report) -> 
     """A fork could write any report, so it teaches nothing."""
     for suite in report.suites if pull.head_repo_id == context.github.repo.id else ():
         if suite.tests:
-            failures = failures_to_remember(suite.tests.having("flaky"))
-            context.store.flakes.remember(
+            failures = failures_of(suite.tests.having("flaky"))
+            context.store.history.remember_flakes(
                 suite.name, pull.number, pull.head_sha, failures, context.now
             )
 
 
 def look_at_red_pulls(context: TaskContext, task: Task) -> list[Task]:
-    """The recent ones whose verdict a quarantine may change."""
+    """Gives the tasks for the recent pull requests whose verdict a quarantine may change."""
     observations, tasks = context.store.seen, []
     for number in observations.pulls_seen_since(context.now - _RECENT):
         heads = (SubjectKey("commit", sha) for sha in observations.heads_of(number))
@@ -43,19 +45,27 @@ def end_quarantines(context: TaskContext) -> None:
     active = context.store.quarantines.active(context.now)
     if not active:
         return
-    names, since = {each.name for each in active}, min(each.since for each in active)
-    suites = [suite for suite, on in history.suites() if on == branch]
-    results = [history.results_since(suite, branch, since, names, CLEAN_RUNS) for suite in suites]
+    since = min(each.since for each in active)
+    named = pl.col("name").is_in([each.name for each in active])
+    results = []
+    for suite in (suite for suite, on in history.suites() if on == branch):
+        whole = history.of(suite, branch)
+        recent = [run for run in whole.runs if run.tested and run.created_at > since]
+        if len(recent) >= CLEAN_RUNS:
+            past = replace(whole, runs=recent).results(named, Window(TEST_RUNS))
+            times = pl.Series([run.created_at for run in past.runs]).gather(past.rows["run"])
+            # A lost run may be the one in which they failed.
+            results += [] if past.lost else [past.rows.with_columns(created_at=times)]
     for each in active if results else ():
         if _has_recovered(each, pl.concat(results)):
             context.store.quarantines.end(each, context.now)
 
 
 def _has_recovered(quarantine: Quarantine, results: pl.DataFrame) -> bool:
-    """On every platform that runs it."""
+    """Tells whether the test has been clean for long enough on every platform that runs it."""
     rows = results.filter(
         pl.col("created_at") > quarantine.since,
-        pl.col("status") != "skipped",
+        pl.col("status").is_in(RAN),
         pl.col("class") == quarantine.class_name,
         file=quarantine.file,
         name=quarantine.name,

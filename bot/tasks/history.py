@@ -4,18 +4,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from bot.compare.tests.flakes import failures_to_remember
 from bot.config.schema import SuiteConfig
 from bot.gather.evidence import own_suites
+from bot.gather.past import as_past_run
 from bot.gather.runs import RunReader
 from bot.gather.target import dispatched_for
 from bot.gather.trust import as_landed, feeds, is_dispatched_by_us, is_trusted, once_per_commit
 from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run
-from bot.model.history import PastRun
+from bot.model.history import BENCHMARK_RUNS
 from bot.model.tasks import Task
 from bot.store.dispatches import BISECTING
-from bot.store.history import BENCHMARK_RUNS
 from bot.tasks.context import TaskContext
 from bot.tasks.facts import read_run
 from bot.tasks.flakes import end_quarantines
@@ -48,9 +47,9 @@ def backfill(context: TaskContext, task: Task) -> list[Task]:
         return _visit(context, task, missing)
     # The pull requests that were judged without this past deserve another look.
     recent = context.store.seen.pulls_seen_since(context.now - timedelta(days=1))
-    tracks = context.store.breakages.tracks()
+    suites = context.store.history.suites()
     return [
-        *(task.then("breakages", f"{suite}:{branch}") for suite, on in tracks if on == branch),
+        *(task.then("breakages", f"{suite}:{branch}") for suite, on in suites if on == branch),
         *(task.then("pull", number) for number in recent),
     ]
 
@@ -98,22 +97,16 @@ def remember(
     context: TaskContext, task: Task, run: Run, suites: Mapping[str, SuiteConfig], live: bool
 ) -> list[Task]:
     """Returns the derivations of breakages that are due. Only a `live` run can make news."""
-    reader, had_results = RunReader(context), False
     trusting = _trusting(context, run, suites)
     if trusting and not (context.branches.vouch_for(run) and _claim_commit(context, run)):
         trusting = {}
     tasks: list[Task] = []
-    for name, (results, facts) in read_run(reader, run, trusting, live).items():
-        if results.has_results:
-            had_results = True
-            past = PastRun(run.sha, run.id, run.created_at, run.url, run.workflow_id)
-            failures = failures_to_remember(results.tests)
-            context.store.history.remember(name, run.branch, past, results, failures)
+    for name, (results, facts) in read_run(RunReader(context), run, trusting, live).items():
         # The first suite has the jobs, even of a run with no results.
         if results.has_results or not tasks:
-            context.store.breakages.remember(name, run.branch, facts)
+            context.store.history.remember(name, run.branch, facts.run, results, facts)
             tasks.append(task.then("breakages", f"{name}:{run.branch}"))
-    context.store.history.visit(run.id, run.attempt, had_results, context.now)
+    context.store.history.visit(as_past_run(run), run.attempt, context.now)
     return tasks
 
 
@@ -126,7 +119,6 @@ def _claim_commit(context: TaskContext, run: Run) -> bool:
     if not run.landed:
         for run_id in {twin.id for twin in twins} - counted:
             context.store.history.forget(run_id)
-            context.store.breakages.forget(run_id)
     return run.id in counted
 
 

@@ -1,12 +1,10 @@
 """History whose files are lost is read again from its run, as long as GitHub has that."""
 
-from bot.compare.tests.flakes import failures_to_remember
 from bot.gather.evidence import own_suites
 from bot.gather.runs import RunReader
 from bot.github.errors import NotFoundError, UnavailableError
 from bot.model.results import Results
 from bot.model.tasks import Task
-from bot.store.history import past_run
 from bot.tasks.context import TaskContext
 
 _FOUND, _FOR_GOOD = "found", "for good"
@@ -15,12 +13,14 @@ _RESERVE = 0.2
 
 
 def rebuilds(context: TaskContext, task: Task) -> list[Task]:
-    """For the runs that this task has found lost. Its report waits for none of them."""
+    """Gives a task for each run that this one has found lost. Its report waits for none."""
     seen, run_ids = context.store.seen, set()
-    for row in context.store.history.lost:
-        run_id = past_run(row).run_id
-        if run_id and context.store.values.loss(row.folder).first(_FOUND, context.now) == _FOUND:
-            run_ids.add(run_id)
+    for run in context.store.history.lost:
+        if (
+            run.run_id
+            and context.store.values.loss(run.folder).first(_FOUND, context.now) == _FOUND
+        ):
+            run_ids.add(run.run_id)
     for run_id in run_ids if task.subject.is_reported else ():
         seen.waiting_since(task.subject, run_id, context.now)
     return [task.then("rebuild", run_id) for run_id in sorted(run_ids)]
@@ -30,16 +30,15 @@ def rebuild(context: TaskContext, task: Task) -> list[Task]:
     store, run_id, budget = context.store, int(task.ref), context.github.api.budget
     if budget and budget.is_below(_RESERVE):
         return [task.look_at(task.subject, budget.renewed_by)]
-    rows = store.history.of_run(run_id)
-    for row in rows:
-        if store.values.loss(row.folder).get() != _FOUND:
+    mended = False
+    for (suite, branch), run in store.history.of_run(run_id).items():
+        if store.values.loss(run.folder).get() != _FOUND:
             continue
-        if results := _read_again(context, run_id, row.suite):
-            failures = failures_to_remember(results.tests)
-            store.history.remember(row.suite, row.branch, past_run(row), results, failures)
+        if results := _read_again(context, run_id, suite):
+            store.history.remember(suite, branch, run, results)
+            mended = True
         else:
-            store.values.loss(row.folder).set(_FOR_GOOD, context.now)
-    mended = store.history.of_run(run_id) != rows
+            store.values.loss(run.folder).set(_FOR_GOOD, context.now)
     return [task.look_at(subject) for subject in store.seen.waiting_for(run_id) if mended]
 
 

@@ -13,9 +13,10 @@ from handlers.cli.options import format_option, show
 @format_option
 def command(repo: str, suite_name: str | None, branch: str | None, output_format: str) -> None:
     """Replay the stored history, to see how often the bot would cry wolf and what it can catch."""
-    from bot.compare.benchmarks.matrix import cost_matrix
+    from bot.compare.benchmarks.history import cost_matrix
     from bot.compare.benchmarks.noise import backtest
     from bot.config.schema import SuiteConfig
+    from bot.model.history import Window
     from bot.render.backtest import Replay, backtest_blocks
     from handlers.cli.stored import open_repo
 
@@ -25,7 +26,7 @@ def command(repo: str, suite_name: str | None, branch: str | None, output_format
     for name, on in stored.store.history.suites():
         if on == branch and suite_name in (None, name):
             suite = stored.config.suites.get(name, SuiteConfig())
-            history = stored.store.history.benchmarks(name, branch, most=300)
+            history = stored.store.history.of(name, branch).values(Window(300))
             series, costs = cost_matrix(history, suite.better)
             if series:
                 result = backtest(costs, min_effect=suite.threshold)

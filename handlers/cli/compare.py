@@ -86,7 +86,7 @@ def command(
     inputs.require_something([earlier[-1], new])
     *past, old = (_in_group_of(new, run) for run in earlier)
     evidence = SuiteEvidence(suite_name or "results", suite, new, old)
-    report = evaluate(Evidence(Subject(), [_with_history(evidence, history, past)]))
+    report = evaluate(Evidence(Subject(), [_with_history(evidence, past)]))
     inputs.deliver(report, out, output_format, lambda: compare_json(report.suites[0]))
 
 
@@ -124,23 +124,19 @@ def _in_group_of(head: "Results", run: "Results") -> "Results":
     return replace(run, measurements=[replace(m, group=group) for m in run.measurements])
 
 
-def _with_history(
-    evidence: "SuiteEvidence", paths: tuple[Path, ...], runs: list["Results"]
-) -> "SuiteEvidence":
-    from bot.compare.tests.flakes import past_failures_of
-    from bot.model.history import PastRun, history_of, history_points
+def _with_history(evidence: "SuiteEvidence", runs: list["Results"]) -> "SuiteEvidence":
+    from bot.compare.history import History, to_remember
+    from bot.model.history import PastRun, Window
     from bot.model.notices import Note
+    from bot.model.tests import failing
 
-    history = history_of(
-        [
-            (PastRun(path.name, None, None), history_points(run.measurements))
-            for path, run in zip(paths, runs, strict=True)
-        ]
-    )
+    red = evidence.head.tests.filter(failing())
+    held = [to_remember(PastRun(sha=""), run, set(red["name"])) for run in (*runs, evidence.base)]
+    window = Window(len(held))
     notes = [Note(gap.file, f"in the history: {gap.message}") for run in runs for gap in run.gaps]
     return replace(
         evidence,
         head=replace(evidence.head, notes=[*evidence.head.notes, *notes]),
-        history=history,
-        past_failures=past_failures_of([run.tests for run in (*runs, evidence.base)]),
+        history=History.of(held[:-1]).values(window),
+        past_failures=History.of(held).failures(window, red),
     )

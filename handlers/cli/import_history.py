@@ -20,7 +20,6 @@ def command(
     """Load a github-action-benchmark data.js as the default branch's history."""
     from bot.formats.action_history import read_action_history
     from bot.formats.source import File
-    from bot.model.past import FAILURES
     from bot.model.results import Results
     from bot.render.writers.plain import one_line
     from handlers.cli.stored import open_repo
@@ -37,7 +36,7 @@ def command(
         for run, measurements in history[entry]:
             results = Results(measurements=[replace(m, platform=platform) for m in measurements])
             stored.store.history.remember(
-                suite, stored.repo.default_branch, run, results, FAILURES.to_frame(), entry
+                suite, stored.repo.default_branch, run, results, imported_as=entry
             )
         click.echo(
             f"{one_line(entry)}: {counted(len(history[entry]), 'run')} imported into {suite}"

@@ -1,16 +1,18 @@
 """One person's look at one repository, which leaves out whatever they may not see."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from flask import abort
 from sqlalchemy import Row
 
+from bot.compare.history import History
 from bot.config.load import ConfigError, load_config
 from bot.config.schema import Config
 from bot.model.caching import cached_property
+from bot.model.history import PastRun
 from bot.model.limits import Limits
 from bot.model.tasks import SubjectKey
 from bot.store.blobs import ReportFiles
@@ -37,13 +39,17 @@ class Site:
 
 @dataclass(frozen=True)
 class Track:
-    """The trusted runs of one suite on one branch, newest first."""
+    """The trusted runs of one suite on one branch that had results."""
 
     suite: str
     branch: str
     # The repository whose runs they are.
     source: str
-    runs: Sequence[Row[Any]]
+    history: History
+
+    @property
+    def runs(self) -> Sequence[PastRun]:
+        return self.history.runs
 
     @property
     def version(self) -> int:
@@ -65,7 +71,7 @@ class Visit:
 
     @cached_property
     def trends(self) -> Trends:
-        return Trends(self.site.store.db, self.site.store.blobs, self.home.repo.id)
+        return Trends(self.site.store.db, self.home.repo.id)
 
     @cached_property
     def config(self) -> Config:
@@ -115,12 +121,14 @@ class Visit:
     def tracks(self) -> list[Track]:
         own, tracks = self.home.repo.full_name, []
         for suite, branch in self.store.history.suites():
-            runs = self.trends.runs(suite, branch)
+            history = self.store.history.of(suite, branch)
+            runs = [run for run in history.runs if run.folder]
             # Imported history is the repository's own, and its addresses are not those of runs.
-            sources = [repository_in(run.url) if run.run.isdecimal() else own for run in runs]
-            oldest = {source: run.created_at for source, run in zip(sources, runs, strict=True)}
-            if runs and all(self.sees(*each) for each in oldest.items()):
-                tracks.append(Track(suite, branch, sources[0] or own, runs))
+            sources = [(repository_in(r.url) if r.run_id else own, r.created_at) for r in runs]
+            if runs and all(self.sees(*oldest) for oldest in dict(reversed(sources)).items()):
+                tracks.append(
+                    Track(suite, branch, sources[-1][0] or own, replace(history, runs=runs))
+                )
         return tracks
 
     def branch(self, query: Mapping[str, str]) -> str:
@@ -137,7 +145,8 @@ class Visit:
         watched = self._watched_by(suite)
         if (watched, branch) not in self._timelines:
             tracks = (t for t in self.tracks if t.branch == branch)
-            runs = [r for t in tracks if self._watched_by(t.suite) == watched for r in t.runs]
+            runs: list[PastRun | Row[Any]] = []
+            runs += (r for t in tracks if self._watched_by(t.suite) == watched for r in t.runs)
             runs += (
                 report
                 for report in self.settled
@@ -162,7 +171,7 @@ class Visit:
         """A watched repository's default branch goes with ours, whatever its name."""
         return chosen == (self.home.repo.default_branch if self._watched_by(suite) else branch)
 
-    def run_json(self, track: Track, run: Row[Any]) -> Json:
+    def run_json(self, track: Track, run: PastRun) -> Json:
         return {
             "sha": run.sha,
             "created_at": run.created_at,

@@ -27,9 +27,9 @@ from handlers.setup.findings import Finding
 _MIGRATIONS = Path(bot.store.__file__).with_name("migrations")
 _UP_TO_DATE = ", up to date"
 _THROWAWAY = "this host's disk is not shared, and is lost at a restart"
-# By table: how much a loss matters, what is lost of what, and what mends it short of a backup.
+# By kind: how much a loss matters, what is lost of what, and what mends it short of a backup.
 _LOSSES: dict[str, tuple[Literal["warning", "FAILED"], str, str, str]] = {
-    "past_runs": ("FAILED", "history", "run", "let the bot read again what GitHub still has"),
+    "history": ("FAILED", "history", "run", "let the bot read again what GitHub still has"),
     "reports": ("warning", "files", "report", "re-run the check or comment /parity"),
     "artifacts": (
         "warning",
@@ -37,7 +37,7 @@ _LOSSES: dict[str, tuple[Literal["warning", "FAILED"], str, str, str]] = {
         "artifact",
         "let the bot download what GitHub still has",
     ),
-    "run_facts": ("warning", "breakage records", "run", "expect wider ranges of commits"),
+    "facts": ("warning", "breakage records", "run", "expect wider ranges of commits"),
     "backlogs": ("warning", "backlog", "platform", "open it, which rebuilds it from the reports"),
 }
 _MAY_CREATE = text(

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.compare.benchmarks import compare_benchmarks
-from bot.compare.benchmarks.matrix import cost_matrix
+from bot.compare.benchmarks.history import cost_matrix
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Measurement
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points

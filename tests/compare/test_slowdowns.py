@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from bot.compare.benchmarks.bisecting import side_of
+from bot.compare.benchmarks.history import slowdowns
 from bot.compare.benchmarks.noise import shifts
 from bot.compare.benchmarks.noise.rises import rises
-from bot.compare.benchmarks.slowdowns import slowdowns
+from bot.compare.breakages.bisection import side_of
 from bot.model.history import NO_HISTORY, PastRun, history_of, history_points
 from tests.support.measurements import noisy, row
 

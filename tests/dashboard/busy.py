@@ -14,7 +14,6 @@ import polars as pl
 
 from bot.compare.evaluate import evaluate
 from bot.compare.evidence import Evidence, SuiteEvidence
-from bot.compare.tests.flakes import failures_to_remember
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Measurement
 from bot.model.ci import Repository
@@ -117,9 +116,7 @@ def build(whole_store, repo):
         run_id = next(run_ids)
         url = f"https://github.com/{repo.full_name}/actions/runs/{run_id}"
         run = PastRun(sha(number), run_id, moment(number), url)
-        red = results.tests["flaky"].any()
-        failures = failures_to_remember(results.tests) if red else pl.DataFrame()
-        store.history.remember(suite, "main", run, results, failures)
+        store.history.remember(suite, "main", run, results)
 
     for number in range(COMMITS):
         day = number // A_DAY

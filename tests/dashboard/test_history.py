@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bot.compare.tests.flakes import failures_to_remember
 from bot.model.ci import Job, Run
 from bot.model.diagnosis import Diagnosis, JobReading
 from bot.model.history import PastRun
@@ -57,7 +56,7 @@ def test_a_test_that_was_flaky_only_on_a_retired_platform_comes_last(api, bot, n
         tests = story.table(platform, [{"name": name, "flaky": flaky}])
         url = f"https://github.com/{repo.full_name}/actions/runs/{number + 1}"
         run = PastRun(story.sha(number), number + 1, story.moment(number), url)
-        history.remember("tests", "main", run, Results(tests), failures_to_remember(tests))
+        history.remember("tests", "main", run, Results(tests))
     listed = api(f"/{repo.full_name}")["flaky_tests"]
     ranked = [(test["name"], test["platforms"][0]["retired"]) for test in listed]
     assert ranked == [("new", False), ("old", True)]

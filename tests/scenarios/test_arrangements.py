@@ -7,7 +7,7 @@ from tests.scenarios.test_baselines import GREEN, RED, against, at
 
 
 def history(bot, repo, branch="main"):
-    return [int(row.run) for row in store_of(bot, repo).history.listed("tests", branch)]
+    return [run.run_id for run in store_of(bot, repo).history.of("tests", branch).runs[::-1]]
 
 
 def copied(pull, ref, **details):

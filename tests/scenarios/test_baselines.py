@@ -200,7 +200,7 @@ def test_a_fork_cannot_plant_a_baseline_or_change_the_config(bot, repo):
     bot.settle()
     assert [roll_up(planted), roll_up(pull)] == ["failure", "failure"]
     assert states(repo, planted.sha)["paritybot / config"] == "success"
-    assert [row.run for row in store_of(bot, repo).history.listed("tests", "main")] == [
-        str(real.id)
-    ]
+    assert [
+        str(run.run_id) for run in store_of(bot, repo).history.of("tests", "main").runs[::-1]
+    ] == [str(real.id)]
     assert "failure" not in [c.fields.get("conclusion") for c in repo.checks if c.sha == real.sha]

@@ -350,7 +350,7 @@ def test_a_test_is_bisected_across_a_restart_and_round_a_broken_build(hub, start
         assert len(tested) == len(set(tested)) <= 7
         assert [bool(blame(pull)) for pull in pulls] == [n == 5 for n in range(8)]
         assert f"traced to `{shas[6][:7]}`" in run_summary(bad)
-        assert len(store_of(bot, repo).history.listed("unit", "main")) == 2
+        assert len(store_of(bot, repo).history.of("unit", "main").runs) == 2
         assert not any(run_checks(run) for run in repo.runs if run.inputs)
 
 

@@ -253,9 +253,9 @@ def test_a_forks_bench_leaves_the_default_branch_alone(bot, hub, new_repo, monke
     bot.settle()
     assert [roll_up(pull) for pull in (slow, fine, later)] == ["failure", "success", "failure"]
     assert [check.fields for check in repo.checks if check.sha == base.sha] == on_main
-    assert [row.run for row in store_of(bot, repo).history.listed("speed", "main")] == [
-        str(base.id)
-    ]
+    assert [
+        str(run.run_id) for run in store_of(bot, repo).history.of("speed", "main").runs[::-1]
+    ] == [str(base.id)]
 
 
 def test_the_buttons_have_the_commands_rights(bot, hub, repo):

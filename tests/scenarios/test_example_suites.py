@@ -73,7 +73,7 @@ def test_kernels(bot, repo):
     assert run_state(last) == "failure"
     assert "1 slower" in shown.partition("\n")[0]
     assert "1 broken" in shown.partition("\n")[0]
-    kept = {row.run for row in store_of(bot, repo).history.listed("kernels", "main")}
+    kept = {str(run.run_id) for run in store_of(bot, repo).history.of("kernels", "main").runs}
     assert kept == {str(run.id) for run in (first, lost_job, last)}
 
 

@@ -156,7 +156,7 @@ def test_it_is_deleted_after_thirty_days_and_nothing_else_is(bot, hub, repo):
     land(sibling, GREEN)
     bot.settle()
     before = stored(bot, sibling)
-    assert {"reports", "artifacts", "past_runs"} <= before[0].keys()
+    assert {"reports", "artifacts", "runs"} <= before[0].keys()
     remove(hub, repo)
     bot.advance(days=30, minutes=1)
     purge_removed(bot.services, bot.clock.now())
@@ -205,7 +205,7 @@ def test_a_removal_that_is_heard_after_the_return_deletes_nothing(bot, hub, repo
     hub.deliver(removal)
     chores(bot, days=31)
     assert is_shown(bot, repo)
-    assert stored(bot, repo)[0]["past_runs"] == 1
+    assert stored(bot, repo)[0]["runs"] == 1
 
 
 def test_a_task_that_began_before_the_removal_does_not_undo_it(bot, hub, repo):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.store.tables import past_runs
+from bot.store.tables import runs
 from bot.tasks import history
 from tests.scenarios.story import finished, land, roll_up, store_of
 from tests.support.reports import junit
@@ -38,11 +38,11 @@ def test_a_periodic_flake_is_known_after_a_thousand_other_runs(bot, repo, platfo
     busy = with_flaky_periodic_runs(repo, platform)[-1]
     bot.settle()
     db = store_of(bot, repo).history.db
-    row = db.one(past_runs, repo_id=repo.id, run=str(busy.id))._asdict()
+    row = db.one(runs, repo_id=repo.id, run=str(busy.id))._asdict()
     moments = (row["created_at"] - timedelta(microseconds=n) for n in range(1, 1100))
     copies = [row | {"run": str(10**12 + n), "created_at": at} for n, at in enumerate(moments)]
     with db.transaction() as connection:
-        connection.execute(past_runs.insert(), copies)
+        connection.execute(runs.insert(), copies)
     pull = flaking(repo, platform)
     bot.settle()
     assert roll_up(pull) == "neutral"

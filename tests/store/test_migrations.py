@@ -4,11 +4,14 @@ import sqlite3
 from contextlib import closing
 from datetime import timedelta
 
+import polars as pl
 import pytest
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import Boolean, MetaData, text
 
+from bot.model.history import Window
+from bot.store.losses import count_losses
 from bot.store.repositories import Store, removed
 from bot.store.retention import Keep, expire
 from bot.store.trends import Trends
@@ -60,7 +63,7 @@ def test_what_was_archived_stays_so(released, config, archived):
     store.db.migrate()
     store.of(REPO_ID).keep_config(b"")
     expire(store, Keep(timedelta(days=90), timedelta(days=30)), end + timedelta(days=365))
-    trends, reports = Trends(store.db, store.blobs, REPO_ID), store.of(REPO_ID).reports
+    trends, reports = Trends(store.db, REPO_ID), store.of(REPO_ID).reports
     assert [row.archived for row in trends.archived()] == archived
     assert [[s.name for s in reports.load(row).suites] for row in trends.reports()] == archived
 
@@ -73,3 +76,20 @@ def test_data_that_had_a_week_left_gets_thirty_days(released):
     store.db.migrate()
     [repo] = removed(store)
     assert abs(repo.purge_at - end - timedelta(days=30)) < timedelta(seconds=1)
+
+
+def test_every_past_run_is_whole_and_is_not_visited_again(released):
+    store, _ = released
+    old = store.db.rows(text("SELECT suite, branch, sha, folder FROM past_runs"))
+    visits = store.db.rows(text("SELECT run_id, attempt, had_results FROM visited_runs"))
+    store.db.migrate()
+    history, kept = store.of(REPO_ID).history, []
+    for suite, branch in history.suites():
+        own = history.of(suite, branch)
+        kept += [(suite, branch, run.sha, run.folder) for run in own.runs if run.folder]
+        own.values(Window(100))
+        own.results(pl.lit(True), Window(100))
+    assert old
+    assert (sorted(kept), history.lost, count_losses(store)) == (sorted(map(tuple, old)), [], {})
+    expected = {(run_id, attempt): bool(had) for run_id, attempt, had in visits}
+    assert history.visited(run_id for run_id, _ in expected) == expected

@@ -1,16 +1,18 @@
 from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import polars as pl
 import pytest
 
+from bot.model.benchmarks import Measurement
+from bot.model.breakages import RunFacts
 from bot.model.ci import Artifact, Repository
-from bot.model.results import Contents
+from bot.model.history import PastRun
+from bot.model.results import Contents, Results
 from bot.store import tables
 from bot.store.inbox import Inbox
 from bot.store.orphans import GRACE
 from bot.store.retention import Keep, expire
-from bot.store.statuses import PastStatuses
+from tests.dashboard.busy import table
 
 KEEP, REPO = Keep(timedelta(days=90), timedelta(days=30)), 7
 NOW = datetime.now(UTC)
@@ -31,19 +33,15 @@ def folder_of(store, kind):
     return folder
 
 
-def remember(store, run, days, platform="cuda", workflow=0):
-    blank = {"sha": "", "url": "", "measured": [], "has_failures": False, "versions": {}}
-    key = {"repo_id": REPO, "suite": "tests", "run": str(run), "branch": "main"}
-    folder = folder_of(store, "history")
-    store.db.put(
-        tables.past_runs,
-        **key,
-        **blank,
-        created_at=ago(days),
-        tested=[platform],
-        workflow_id=workflow,
-        folder=folder,
+def remember(store, run, days, platform="cuda", workflow="ci.yml", facts=None):
+    run = PastRun("", run, ago(days), workflow=workflow)
+    measurements = [Measurement("sort", "time", 1, "s", "lower", platform=platform)]
+    results = (
+        Results(table(platform, [{"name": "a"}]))
+        if run.run_id
+        else Results(measurements=measurements)
     )
+    store.of(REPO).history.remember("tests", "main", run, results, facts)
 
 
 def parse(store, run, days, name="junit"):
@@ -69,10 +67,10 @@ def test_a_baseline_stays_however_old_and_other_artifacts_go_when_unused(store):
 def test_history_keeps_what_the_detector_reads_and_what_was_imported(store):
     for run in range(1, 104):
         remember(store, run, 400 - run)
-    remember(store, "import:data.js", 900)
+    remember(store, 0, 900, workflow="")
     expire(store, KEEP, NOW)
-    kept = {row.run for row in store.db.find(tables.past_runs)}
-    assert kept == {*map(str, range(4, 104)), "import:data.js"}
+    kept = {run.run_id for run in store.of(REPO).history.of("tests", "main").runs}
+    assert kept == {0, *range(4, 104)}
     # A backup may have copied their rows a moment ago.
     assert len(store.blobs.folders(REPO)) == 104
     expire(store, KEEP, NOW + GRACE)
@@ -80,11 +78,11 @@ def test_history_keeps_what_the_detector_reads_and_what_was_imported(store):
 
 
 def test_a_busy_workflow_does_not_use_up_what_is_kept_of_a_periodic_one(store):
-    remember(store, 1, 400, workflow=1)
+    remember(store, 1, 400, workflow="periodic.yml")
     for run in range(2, 104):
-        remember(store, run, 400 - run, workflow=2)
+        remember(store, run, 400 - run)
     expire(store, KEEP, NOW)
-    kept = {int(row.run) for row in store.db.find(tables.past_runs)}
+    kept = {int(row.run) for row in store.db.find(tables.runs)}
     assert kept == {1, *range(4, 104)}
 
 
@@ -97,12 +95,15 @@ def test_a_folder_that_may_yet_get_its_row_stays(store):
     assert not store.blobs.folders(REPO)
 
 
-def test_replaced_statuses_stay_for_a_backup_that_has_their_row(store):
-    for run_id in (1, 2):
-        past = PastStatuses(store.of(REPO).history, "tests", "main", lambda _: {})
-        past.of(SimpleNamespace(run=SimpleNamespace(run_id=run_id), attempt=1), [])
-        past.keep(NOW)
-    assert len(store.blobs.folders(REPO)) == 2
+def test_facts_stay_with_their_run_and_a_visit_outlasts_an_old_run(store):
+    history = store.of(REPO).history
+    remember(store, 1, 400, facts=RunFacts(PastRun(""), ("cuda",)))
+    for run_id, visited in ((2, 89), (3, 91)):
+        history.visit(PastRun("", run_id, ago(400)), 1, ago(visited))
+    expire(store, KEEP, NOW)
+    expire(store, KEEP, NOW + GRACE)
+    assert {folder.split("/")[1] for folder in store.blobs.folders(REPO)} == {"history", "facts"}
+    assert history.visited([2, 3]) == {(2, 1): False}
 
 
 def test_rows_go_by_their_age(store):

@@ -20,7 +20,7 @@ from bot.compare.lost_history import without_unproven
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import BenchmarkComparison, Change, Measurement, Pair
 from bot.model.findings import UNSURE
-from bot.model.history import NO_HISTORY, History
+from bot.model.history import NO_HISTORY, PastValues
 from bot.model.masking import shortened
 from bot.model.notices import Gap, Note, Scope, is_hidden
 from bot.model.results import on_platform
@@ -40,7 +40,7 @@ def compare_benchmarks(
     baselined: Collection[str] | None = None,
     head_gaps: Sequence[Gap] = (),
     base_gaps: Sequence[Gap] = (),
-    history: History = NO_HISTORY,
+    history: PastValues = NO_HISTORY,
     earlier_attempts: Sequence[Sequence[Measurement]] = (),
     partial: bool = False,
 ) -> BenchmarkComparison:
@@ -104,7 +104,7 @@ def compare_benchmarks(
 def _speeds(
     timed: Sequence[Pair],
     earlier_attempts: Sequence[Sequence[Measurement]],
-    history: History,
+    history: PastValues,
     threshold: float | None,
 ) -> Speeds:
     attempts = [by_series(attempt) for attempt in earlier_attempts]

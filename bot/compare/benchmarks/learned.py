@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from bot.compare.benchmarks.matrix import as_costs, value_matrix
+from bot.compare.benchmarks.history import as_costs, value_matrix
 from bot.compare.benchmarks.noise import Flags, Floats, Judgement, judge
 from bot.compare.benchmarks.noise.verdict import is_whole_suite
 from bot.compare.benchmarks.outcomes import MOST_ATTEMPTS, Speeds, plain_outcome
 from bot.compare.benchmarks.rows import Rows, relative_change
 from bot.model.benchmarks import Change, Outcome, Series
-from bot.model.history import History
+from bot.model.history import PastValues
 
 _SPARKLINE_RUNS = 20
 
@@ -20,7 +20,7 @@ def with_history(
     changes: Sequence[Change],
     head: Rows,
     earlier: Sequence[Sequence[float | None]],
-    history: History,
+    history: PastValues,
     threshold: float | None,
 ) -> Speeds:
     """Replaces the threshold's verdict wherever the detector has one.

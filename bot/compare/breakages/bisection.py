@@ -1,14 +1,16 @@
 """Which commit to test next, and what the answers so far come to."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median
 
-from bot.compare.benchmarks.bisecting import side_of
-from bot.compare.breakages.disagreements import on_reference
-from bot.compare.breakages.streaks import Statuses, statuses_in, words_of
+from bot.compare.breakages.statuses import Statuses, repeats
+from bot.compare.breakages.streaks import NOT_RUN, on_reference
+from bot.model.benchmarks import Side
 from bot.model.breakages import Answer, Bisection, BisectionState, Breakage, RunFacts
 from bot.model.results import Results
-from bot.model.tests import IDENTITY, RAN
+from bot.model.tests import RAN
 from bot.model.units import convert
 
 _MEASUREMENTS = 3
@@ -18,7 +20,10 @@ _MOST_STEPPED_ROUND = 4
 
 
 def advance(bisection: Bisection, good: str, commits: Sequence[str]) -> Bisection:
-    """`commits` follow `good`, and end with the first bad. `testing` is empty once it is over."""
+    """Gives the bisection with the next commit to test, or with none once it is over.
+
+    `commits` follow `good`, and end with the first bad.
+    """
     line = [good, *commits]
 
     def answer(sha: str) -> Answer | None:
@@ -53,19 +58,16 @@ def advance(bisection: Bisection, good: str, commits: Sequence[str]) -> Bisectio
 
 
 def with_answer(
-    breakage: Breakage,
-    facts: RunFacts,
-    results: Results,
-    jobs: Mapping[str, str],
-    reference: str | None,
+    breakage: Breakage, statuses: Statuses, results: Results, reference: str | None
 ) -> Bisection:
-    """After the run of the commit that was being tested. The first part speaks for the rest."""
+    """Gives the bisection with the answer of the one run that `statuses` has."""
+    [facts] = statuses.runs
     bisection, slowdown = breakage.bisection, breakage.slowdown
     assert bisection
     sha, values = bisection.testing, bisection.values
     answer: Answer = "no result"
     if slowdown is None:
-        answer = _answer(breakage, facts, results, jobs, reference)
+        answer = _answer(breakage, facts, statuses, reference)
     elif new := [
         value
         for m in results.measurements
@@ -90,32 +92,46 @@ def _answered(bisection: Bisection, answer: Answer) -> Bisection:
 
 
 def _answer(
-    breakage: Breakage,
-    facts: RunFacts,
-    results: Results,
-    jobs: Mapping[str, str],
-    reference: str | None,
+    breakage: Breakage, facts: RunFacts, statuses: Statuses, reference: str | None
 ) -> Answer:
-    part = breakage.parts[0]
-    if fault := next((fault for fault in facts.faults if fault.part == part), None):
-        same = words_of(fault.error) == words_of(breakage.error)
-        return "bad" if same and not fault.flaky else "no result"
-    if part.kind == "job":
-        return "good" if jobs.get(part.key[1]) == "passed" else "no result"
-    known: dict[tuple[str, ...], str]
-    if part.kind == "benchmark":
-        known = {m.series[:5]: "passed" for m in results.measurements if m.status == "ok"}
-    else:
-        rows = results.tests.filter(name=part.key[-1]).select(*IDENTITY, "status").rows()
-        known = {row[:5]: row[5] for row in rows}
-    statuses = Statuses(
-        lambda _, parts: {p: known[p.key[:5]] for p in parts if p.key[:5] in known}, lambda *_: ()
-    )
-    status = statuses_in(facts, [part], statuses).get(part)
-    if part.kind != "parity":
-        return "good" if status == "passed" else "absent" if status == "absent" else "no result"
-    if status not in ("skipped", "absent"):
+    """The first item speaks for the rest."""
+    item = breakage.parts[0]
+    if failure := next((each for each in facts.faults if each.part == item), None):
+        return "bad" if repeats(failure, breakage.error) and not failure.flaky else "no result"
+    status = statuses.of(facts, [item]).get(item)
+    if item.kind != "parity":
+        is_absent = status == "absent" and item.kind != "job"
+        return "good" if status == "passed" else "absent" if is_absent else "no result"
+    if status not in NOT_RUN:
         return "good" if status in RAN else "no result"
     # Where another workflow runs the reference, it is taken to pass as it did at both ends.
-    there = on_reference([part], [facts], reference or "", statuses).get(part, "passed")
+    there = on_reference([item], [facts], reference or "", statuses).get(item, "passed")
     return "bad" if there == "passed" else "no result"
+
+
+_ERRORS = 3  # standard errors by which the other level must be ruled out
+_MARGIN = 0.15  # of the step, on each side of halfway: a level in between is a third one
+_BEYOND = 1.0  # in steps: further outside the two levels, something else has happened
+
+
+def side_of(values: Sequence[float], *, good: float, bad: float, noise: float) -> Side:
+    """`values` are one commit's measurements. The rest are as a `Slowdown` gives them.
+
+    A wrong answer blames the wrong commit, so any doubt is `ambiguous`: measure again.
+    """
+    usable = [value for value in values if 0 < value < math.inf]
+    if not usable or min(good, bad) <= 0 or good == bad:
+        return "ambiguous"
+    step = math.log(bad / good)
+    # 0 is the good level and 1 the bad one, whichever way the metric points.
+    places = [math.log(value / good) / step for value in usable]
+    error = _ERRORS * math.log1p(noise) / abs(step) / math.sqrt(len(places))
+    place = median(places)
+    far = max(0.5 + _MARGIN, error)
+    if not -_BEYOND - error <= place <= 1 + _BEYOND + error:
+        return "ambiguous"
+    if place > far and 2 * sum(each > 0.5 for each in places) > len(places):
+        return "bad"
+    if place < 1 - far and 2 * sum(each < 0.5 for each in places) > len(places):
+        return "good"
+    return "ambiguous"

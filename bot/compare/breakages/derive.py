@@ -4,40 +4,50 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import polars as pl
+
+from bot.compare.benchmarks.history import slowdowns
+from bot.compare.benchmarks.noise.steps import SIDE
 from bot.compare.benchmarks.rows import compare_platform_versions
-from bot.compare.breakages.disagreements import disagreements
-from bot.compare.breakages.slowdowns import slowdown_breakages
-from bot.compare.breakages.streaks import Statuses, Streaks, words_of
-from bot.compare.tests.flakes import Row
+from bot.compare.breakages.bisection import side_of
+from bot.compare.breakages.statuses import Statuses, words_of
+from bot.compare.breakages.streaks import Streaks
+from bot.compare.flakes import Row
 from bot.config.schema import SuiteConfig
-from bot.model.breakages import Breakage, RunFacts
-from bot.model.history import NO_HISTORY, History
+from bot.model.benchmarks import Series, Slowdown
+from bot.model.breakages import Breakage, Ending, RunFacts
+from bot.model.history import NO_HISTORY, Item, PastValues
+from bot.model.units import convert
 from bot.results.names import platform_named
+
+# A slowdown's hardware is taken to be gone once this many runs in a row were on another.
+_RUNS_TO_RETIRE_HARDWARE = 20
 
 
 def derive(
-    facts: Iterable[RunFacts],
-    commits: Sequence[str],
     statuses: Statuses,
     suite: SuiteConfig,
-    history: History = NO_HISTORY,
+    values: PastValues = NO_HISTORY,
     pull_flakes: Mapping[tuple[str, ...], Sequence[Row]] = {},
 ) -> list[Breakage]:
-    """Oldest first. `commits` is the branch's first parents, newest first, as far as known."""
-    runs = in_order(facts, commits)
-    single = list(_failures(runs, statuses, suite, pull_flakes))
-    single += slowdown_breakages(history, runs, suite) if history.runs else ()
+    """Gives the breakages in the runs of `statuses`, oldest first."""
+    runs = statuses.runs
+    single = list(_failures(statuses, suite, pull_flakes))
+    single += _slowdowns(values, runs, suite) if values.runs else ()
     places = {each.run.run_id: place for place, each in enumerate(runs)}
     groups = defaultdict(list)
     for each in single:
         good = each.last_good.sha if each.last_good else ""
         groups[each.kind, good, each.first_bad.sha, words_of(each.error), each.flaky].append(each)
-    found = [_joined(group, runs, places) for group in groups.values()]
+    found = [_joined(group, places) for group in groups.values()]
     return sorted(found, key=lambda each: (places[each.first_bad.run_id], each.parts))
 
 
 def in_order(facts: Iterable[RunFacts], commits: Sequence[str]) -> list[RunFacts]:
-    """By commit, since an old commit can be run late. Where that is not known, by time."""
+    """Gives the runs by commit, since an old commit can be run late, and otherwise by time.
+
+    `commits` is the branch's first parents, newest first, as far as they are known.
+    """
     ages = {sha: age for age, sha in enumerate(commits)}
     runs = sorted(facts, key=lambda each: (each.run.created_at, each.run.run_id))
     known = iter(sorted((r for r in runs if r.run.sha in ages), key=lambda r: -ages[r.run.sha]))
@@ -49,50 +59,107 @@ def reference_among(runs: Iterable[RunFacts], suite: SuiteConfig) -> str | None:
 
 
 def _failures(
-    runs: Sequence[RunFacts],
-    statuses: Statuses,
-    suite: SuiteConfig,
-    pull_flakes: Mapping[tuple[str, ...], Sequence[Row]],
+    statuses: Statuses, suite: SuiteConfig, pull_flakes: Mapping[tuple[str, ...], Sequence[Row]]
 ) -> Iterator[Breakage]:
-    """Each workflow by itself, since a pass in one says nothing of another's set-up."""
-    reference, by_commit = reference_among(runs, suite), defaultdict(list)
-    for facts in runs:
+    """Each workflow goes by itself, since a pass in one says nothing of another's set-up."""
+    reference, by_commit = reference_among(statuses.runs, suite), defaultdict(list)
+    for facts in statuses.runs:
         by_commit[facts.run.sha].append(facts)
-    for workflow in sorted({facts.run.workflow for facts in runs} - {""}):
-        streaks = Streaks(statuses)
-        # An earlier release did not record a run's workflow.
-        for facts in (each for each in runs if each.run.workflow in (workflow, "")):
-            twins = by_commit[facts.run.sha]
-            new, gone = disagreements(facts, streaks, twins, reference) if reference else ([], [])
-            streaks.add(facts, [*facts.faults, *new], gone)
-        yield from streaks.breakages(pull_flakes)
+    streaks: dict[str, Streaks] = defaultdict(lambda: Streaks(statuses, reference))
+    for facts in (each for each in statuses.runs if each.run.workflow):
+        streaks[facts.run.workflow].add(facts, by_commit[facts.run.sha])
+    for workflow in sorted(streaks):
+        yield from streaks[workflow].breakages(pull_flakes)
 
 
-def _joined(group: list[Breakage], runs: Sequence[RunFacts], places: dict[int, int]) -> Breakage:
-    """It is open until the last of its parts has ended, and a part that failed once is no proof."""
+def _slowdowns(
+    values: PastValues, runs: Sequence[RunFacts], suite: SuiteConfig
+) -> Iterator[Breakage]:
+    """`runs` gives the order. Imported history teaches the noise, and opens nothing."""
+    places = {facts.run.run_id: place for place, facts in enumerate(runs)}
+    order = sorted(range(len(values.runs)), key=lambda i: places.get(values.runs[i].run_id, -1))
+    moved = pl.col("run").replace({old: new for new, old in enumerate(order)})
+    points = values.points.with_columns(moved).sort("run", maintain_order=True)
+    values = PastValues([values.runs[i] for i in order], points)
+    ours = {
+        i: runs[places[run.run_id]] for i, run in enumerate(values.runs) if run.run_id in places
+    }
+    for slowdown in slowdowns(values, threshold=suite.threshold, better=suite.better):
+        if slowdown.first_bad in ours and (found := _of_slowdown(slowdown, ours, points)):
+            yield found
+
+
+def _of_slowdown(
+    slowdown: Slowdown, runs: dict[int, RunFacts], points: pl.DataFrame
+) -> Breakage | None:
+    item = Item("creep" if slowdown.kind == "creep" else "slowdown", tuple(slowdown.series))
+    first = runs[slowdown.first_bad]
+    confirmed = runs[slowdown.confirmed_at] if slowdown.confirmed_at is not None else None
+    confirmed = first if _was_as_slow(slowdown, first) else confirmed
+    last = slowdown.last_measured
+    ending: Ending | None
+    if slowdown.returned_at is not None:
+        ending, last = Ending("mended", runs[slowdown.returned_at].run), slowdown.returned_at - 1
+    elif not confirmed and last - slowdown.first_bad >= SIDE:
+        return None
+    else:
+        later = {i: f for i, f in runs.items() if i > last and f.run.line == first.run.line}
+        ending = _removal(item, later, points) if later else None
+    good = runs.get(slowdown.last_good)
+    return Breakage(
+        (item,),
+        "",
+        good.run if good else None,
+        first.run,
+        runs[last].run,
+        confirmed.run if confirmed else None,
+        ending,
+        slowdown=slowdown,
+    )
+
+
+def _removal(item: Item, later: Mapping[int, RunFacts], points: pl.DataFrame) -> Ending | None:
+    """Gives the run from which a benchmark, or its hardware, is gone. `later` lack it there."""
+    measured = set(points.filter(**Series(*item.key)._asdict())["run"])
+    on_other_hardware = 0
+    for index, facts in later.items():
+        on_other_hardware += index in measured
+        failed = any((f.part.place, f.part.names) == (item.place, item.names) for f in facts.faults)
+        is_absent = item.place in facts.whole and index not in measured and not failed
+        if is_absent or on_other_hardware == _RUNS_TO_RETIRE_HARDWARE:
+            return Ending("removed", facts.run)
+    return None
+
+
+def _was_as_slow(slowdown: Slowdown, facts: RunFacts) -> bool:
+    """Tells whether an earlier attempt of that run shows the step too."""
+    values = [
+        convert(value, unit, slowdown.unit) or 0
+        for series, value, unit in facts.earlier_values
+        if series == slowdown.series
+    ]
+    side = side_of(values, good=slowdown.before, bad=slowdown.after, noise=slowdown.noise)
+    return slowdown.kind == "step" and side == "bad"
+
+
+def _joined(group: list[Breakage], places: dict[int, int]) -> Breakage:
+    """It is open until the last of its items has ended, and one that failed once is no proof."""
     group.sort(key=lambda each: (places[each.first_bad.run_id], each.parts))
-    lasting = [each for each in group if each.confirmed or not each.ending] or group
-    shown = [each for each in lasting if not each.ending] or lasting
+    counted = [each for each in group if each.confirmed or not each.ending] or group
+    shown = [each for each in counted if not each.ending] or counted
     lead = max(shown, key=lambda each: (each.confirmed, _size(each)))
     endings = [each.ending for each in shown if each.ending]
-    confirmations = [each.confirmed_by for each in lasting if each.confirmed_by]
-    ends = [
-        {
-            p: v
-            for each in group
-            if (run := getattr(each, end))
-            for p, v in runs[places[run.run_id]].versions.items()
-        }
-        for end in ("last_good", "first_bad")
-    ]
-    platforms = None if lead.kind == "job" else {each.parts[0].key[0] for each in group}
+    confirmations = [each.confirmed_by for each in counted if each.confirmed_by]
+    before = {p: v for b in group if b.last_good for p, v in b.last_good.versions.items()}
+    after = {p: v for b in group for p, v in b.first_bad.versions.items()}
+    platforms = None if lead.kind == "job" else {each.parts[0].platform for each in group}
     return replace(
         lead,
         parts=tuple(dict.fromkeys(each.parts[0] for each in (lead, *shown))),
         last_bad=max((each.last_bad for each in shown), key=lambda run: places[run.run_id]),
         confirmed_by=min(confirmations, key=lambda run: places[run.run_id], default=None),
         ending=max(endings, key=lambda ending: places[ending.run.run_id], default=None),
-        versions=tuple(compare_platform_versions(ends[0], ends[1], platforms)),
+        versions=tuple(compare_platform_versions(before, after, platforms)),
     )
 
 

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from bot.model.breakages import BranchRun, Breakage, Ending, Part
+from bot.model.breakages import Breakage, Ending
 from bot.model.findings import key_of
+from bot.model.history import Item, PastRun
 from bot.model.stored import digest
 from bot.model.tasks import SubjectKey
 
@@ -39,7 +40,7 @@ def carried_over(derived: Sequence[Breakage], recorded: Sequence[Breakage]) -> I
 
 
 def with_acceptances(
-    breakage: Breakage, runs: Sequence[BranchRun], accepted: Mapping[SubjectKey, frozenset[str]]
+    breakage: Breakage, runs: Sequence[PastRun], accepted: Mapping[SubjectKey, frozenset[str]]
 ) -> Breakage:
     """On one of its runs, or on a pull request of its range."""
     if breakage.ending or not accepted:
@@ -72,12 +73,12 @@ def shown_on(
     return list(filter(is_shown, breakages))
 
 
-def concern(part: Part) -> str:
+def concern(part: Item) -> str:
     """Its name among a report's findings."""
     return key_of(part.kind, part.key)
 
 
-def subject_of(run: BranchRun) -> SubjectKey:
+def subject_of(run: PastRun) -> SubjectKey:
     return SubjectKey("run", str(run.run_id)) if run.standalone else SubjectKey("commit", run.sha)
 
 

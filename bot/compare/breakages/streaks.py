@@ -1,53 +1,37 @@
 """The runs in a row in which a test, a benchmark or a job of one workflow failed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
-from itertools import accumulate
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from bot.compare.tests.flakes import Row, chance_failures, known_flake
-from bot.model.breakages import Breakage, Ending, Fault, Part, RunFacts
-from bot.model.past import PAST_RESULTS, PastFailures, past_results
+from bot.compare.breakages.statuses import Statuses, repeats, words_of
+from bot.compare.flakes import Row, chance_failures, known_flake
+from bot.model.breakages import Breakage, Ending, Failure, RunFacts
+from bot.model.history import PAST_RESULTS, Item, past_rows
 from bot.model.tests import RAN
-from bot.triage.errors import error_of
 
-_GONE = ("absent", "skipped", "xfailed")
+NOT_RUN = ("absent", "skipped")
+_NO_RESULT = ("absent", "unknown")
+_DISAGREES = "no longer runs, and passes on the reference"
 # A known flake is broken once it has failed in this many runs in a row.
 _FLAKE_STREAK = 5
 
 
-@dataclass(frozen=True)
-class Statuses:
-    """A run may have a million, so they are asked for only where a streak begins or ends."""
-
-    # Leaves out the parts that the run does not have.
-    of: Callable[[RunFacts, Sequence[Part]], Mapping[Part, str]]
-    # The tests that ran on a platform in the first run, and not in the second.
-    dropped: Callable[[RunFacts, RunFacts, str], Sequence[tuple[str, ...]]]
-
-
 @dataclass
 class _Streak:
-    part: Part
-    error: str
+    item: Item
+    # What it was called when it began. It may have been moved or renamed since.
+    origin: Item
+    # Those of its failures until it was confirmed. The last is the streak's.
+    errors: list[str]
     # Indexes of runs. It looks for its last good one no further back than `floor`.
     bad: list[int]
     floor: int
     confirmed: int | None = None
     good: int | None = None
     ending: Ending | None = None
-    mended: int | None = None
-    # Its last good run lacks it.
-    is_new: bool = False
-    # What it was called when it began, if it has been moved or renamed since.
-    began_as: Part | None = None
-
-    @property
-    def origin(self) -> Part:
-        return self.began_as or self.part
 
 
 @dataclass
@@ -55,160 +39,189 @@ class Streaks:
     """`add` takes the runs in order."""
 
     statuses: Statuses
-    runs: list[RunFacts] = field(default_factory=list)
-    open: dict[Part, _Streak] = field(default_factory=dict)
+    reference: str | None
+    _runs: list[RunFacts] = field(default_factory=list)
+    _open: dict[Item, _Streak] = field(default_factory=dict)
     _all: list[_Streak] = field(default_factory=list)
-    _may_have_moved: set[tuple[Part, int]] = field(default_factory=set)
-    _floors: dict[Part, int] = field(default_factory=dict)
-    _retried: list[tuple[Fault, int]] = field(default_factory=list)
+    _may_have_moved: set[tuple[Item, int]] = field(default_factory=set)
+    _floors: dict[Item, int] = field(default_factory=dict)
+    # By item and run, each status that was looked at, with whether it was flaky and its error.
+    _results: dict[Item, dict[int, tuple[str, bool, str]]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
 
-    def add(self, facts: RunFacts, faults: Sequence[Fault], gone: Iterable[Part] = ()) -> None:
-        """`gone` is parts that no longer count, whatever their own status."""
-        at = len(self.runs)
-        self.runs.append(facts)
-        failed = set()
-        self._follow_moves(facts, [fault for fault in faults if not fault.flaky])
-        for fault in faults:
-            if fault.flaky:
-                self._retried.append((fault, at))
-            else:
-                failed.add(fault.part)
-                self._failed(fault, at)
-        for part in gone:
-            self._end(part, Ending("removed", facts.run))
-        others = [part for part in self.open if part not in failed]
-        for part, status in statuses_in(facts, others, self.statuses).items():
-            alike = self._is_alike(self.open[part], facts)
-            if _is_good(part, status):
-                self.open[part].mended = at
-                self._end(part, Ending("mended", facts.run))
-            elif part.kind != "parity" and alike and status in _GONE:
-                self._end(part, Ending("removed", facts.run))
+    def add(self, facts: RunFacts, same_commit: Sequence[RunFacts]) -> None:
+        at = len(self._runs)
+        self._runs.append(facts)
+        disagreeing, gone = self._disagreements(same_commit)
+        failures = [*facts.faults, *disagreeing]
+        red = {failure.part: failure for failure in failures if not failure.flaky}
+        self._follow_moves(red)
+        for failure in red.values():
+            self._failed(failure, at)
+        for item in gone:
+            self._end(item, Ending("removed", facts.run))
+        for item, status in self._look_up(at, [i for i in self._open if i not in red]).items():
+            is_gone = item.kind != "parity" and status in (*NOT_RUN, "xfailed")
+            if _is_good(item, status):
+                self._end(item, Ending("mended", facts.run))
+            elif is_gone and self._covers(facts, self._open[item]):
+                self._end(item, Ending("removed", facts.run))
+        for each in failures:
+            status = "passed" if each.flaky else "failed"
+            self._results[each.part][at] = status, each.flaky, each.error
 
     def breakages(self, elsewhere: Mapping[tuple[str, ...], Sequence[Row]]) -> list[Breakage]:
-        """One for each streak. `elsewhere` is the chance failures that pull requests have shown."""
+        """Gives one for each streak. `elsewhere` is the chance failures of pull requests."""
         self._find_last_good()
         own = self._chance_failures() if self._all else {}
         found = (
-            self._breakage(each, [*own.get(each.part, ()), *elsewhere.get(each.part.key, ())])
+            self._breakage(each, [*own.get(each.item, ()), *elsewhere.get(each.item.key, ())])
             for each in self._all
         )
         return [breakage for breakage in found if breakage]
 
-    def _follow_moves(self, facts: RunFacts, faults: Sequence[Fault]) -> None:
-        """Whoever renames what is already broken did not break it."""
-        new = [fault for fault in faults if fault.part not in self.open]
-        red = {fault.part for fault in faults}
-        quiet = [part for part in self.open if part not in red and part.kind != "parity"]
-        vanished = defaultdict(list)
-        for part, status in statuses_in(facts, quiet if new else [], self.statuses).items():
-            if status in ("absent", "unknown"):
-                vanished[part.kind, part.key[0], words_of(self.open[part].error)].append(
-                    (part, status)
-                )
-        for fault in new:
-            if not (alike := vanished[fault.part.kind, fault.part.key[0], words_of(fault.error)]):
-                continue
-            old, status = alike.pop(0)
-            if status == "absent":
-                streak = self.open[fault.part] = self.open.pop(old)
-                streak.began_as, streak.part = streak.origin, fault.part
-            else:
-                self._may_have_moved.add((fault.part, len(self.runs) - 1))
+    def _look_up(self, at: int, items: Sequence[Item]) -> dict[Item, str]:
+        found = self.statuses.of(self._runs[at], items)
+        for item, status in found.items():
+            # A failure that the run's facts lack was the host's.
+            shown = (
+                "passed" if _is_good(item, status) else status if status in NOT_RUN else "unknown"
+            )
+            self._results[item].setdefault(at, (shown, False, ""))
+        return found
 
-    def _failed(self, fault: Fault, at: int) -> None:
-        streak = self.open.get(fault.part)
+    def _disagreements(self, same_commit: Sequence[RunFacts]) -> tuple[list[Failure], list[Item]]:
+        """Gives the tests that do not run and pass on the reference, and those that left it too."""
+        if not self.reference:
+            return [], []
+        facts = self._runs[-1]
+        standing = [item for item in self._open if item.kind == "parity"]
+        line = [each.run for each in self._runs if each.run.line == facts.run.line]
+        dropped = [
+            item
+            for platform in facts.run.tested
+            if platform != self.reference
+            # A gap or a missing reference may have hidden the drop in the run before.
+            for run in [run for run in line if platform in run.tested][-2:]
+            for item in self.statuses.dropped(run, platform)
+        ]
+        own = self.statuses.of(facts, list(dict.fromkeys([*standing, *dropped])))
+        lacking = [item for item, status in own.items() if status in NOT_RUN]
+        there = on_reference(lacking, same_commit, self.reference, self.statuses)
+        return (
+            [Failure(item, _DISAGREES) for item in lacking if there.get(item) == "passed"],
+            [i for i in standing if there.get(i) in NOT_RUN and self._covers(facts, self._open[i])],
+        )
+
+    def _follow_moves(self, red: Mapping[Item, Failure]) -> None:
+        """Whoever renames what is already broken did not break it."""
+        facts, vanished = self._runs[-1], defaultdict(list)
+        new = [failure for item, failure in red.items() if item not in self._open]
+        quiet = [item for item in self._open if item not in red and item.kind != "parity"]
+        for item, status in self.statuses.of(facts, quiet if new else []).items():
+            if status in _NO_RESULT:
+                streak = self._open[item]
+                is_gone = status == "absent" and self._covers(facts, streak)
+                vanished[item.kind, item.platform, words_of(streak.errors[-1])].append(
+                    (item, is_gone)
+                )
+        for failure in new:
+            item = failure.part
+            if not (alike := vanished[item.kind, item.platform, words_of(failure.error)]):
+                continue
+            old, is_gone = alike.pop(0)
+            if is_gone:
+                self._open[item] = self._open.pop(old)
+                self._open[item].item = item
+            else:
+                self._may_have_moved.add((item, len(self._runs) - 1))
+
+    def _failed(self, failure: Failure, at: int) -> None:
+        item, error = failure.part, failure.error
+        streak = self._open.get(item)
         if streak is None:
-            streak = _Streak(fault.part, fault.error, [at], self._floors.get(fault.part, 0))
-            self.open[fault.part] = streak
+            streak = self._open[item] = _Streak(
+                item, item, [error], [at], self._floors.get(item, 0)
+            )
             self._all.append(streak)
-        elif streak.confirmed is None and words_of(streak.error) != words_of(fault.error):
-            # The one before may have been chance, so this error began anywhere since the last pass.
-            streak.error, streak.bad = fault.error, [at]
-        else:
+        elif streak.confirmed is not None or repeats(failure, *streak.errors):
             streak.bad.append(at)
-        if streak.confirmed is None and (len(streak.bad) > 1 or fault.repeated):
+        else:
+            # The one before may have been chance, so this error began anywhere since the last pass.
+            alike = [each for each in streak.errors if words_of(each) == words_of(error)]
+            streak.errors, streak.bad = [*alike, error], [at]
+        if streak.confirmed is None and (len(streak.bad) > 1 or failure.repeated):
             streak.confirmed = at
 
-    def _end(self, part: Part, ending: Ending) -> None:
-        self.open.pop(part).ending = ending
-        self._floors[part] = len(self.runs) - 1
+    def _end(self, item: Item, ending: Ending) -> None:
+        self._open.pop(item).ending = ending
+        self._floors[item] = len(self._runs) - 1
 
-    def _is_alike(self, streak: _Streak, facts: RunFacts) -> bool:
-        """A workflow may run more by night than for a push."""
-        return any(self.runs[at].run.standalone == facts.run.standalone for at in streak.bad)
+    def _covers(self, facts: RunFacts, streak: _Streak) -> bool:
+        """Tells whether a run should have had the item, so that its absence means something."""
+        return any(self._runs[at].run.line == facts.run.line for at in streak.bad)
 
     def _find_last_good(self) -> None:
         beginning = defaultdict(list)
         for streak in self._all:
             beginning[streak.bad[0]].append(streak)
         seeking: list[_Streak] = []
-        for at, facts in reversed(list(enumerate(self.runs))):
+        for at, facts in reversed(list(enumerate(self._runs))):
             seeking = [s for s in seeking if s.good is None and s.floor <= at]
-            found = statuses_in(facts, [streak.origin for streak in seeking], self.statuses)
+            found = self._look_up(at, [streak.origin for streak in seeking])
             for streak in seeking:
                 status = found.get(streak.origin, "unknown")
-                added = status == "absent" and streak.part.kind != "parity"
+                added = status == "absent" and streak.item.kind != "parity"
                 added = added and (streak.origin, streak.bad[0]) not in self._may_have_moved
-                if _is_good(streak.part, status) or (added and self._is_alike(streak, facts)):
-                    streak.good, streak.is_new = at, added
+                if _is_good(streak.item, status) or (added and self._covers(facts, streak)):
+                    streak.good = at
             seeking += beginning[at]
 
-    def _chance_failures(self) -> dict[Part, list[Row]]:
-        """By the verdict's own rule. Only the results around the end of a streak bear on it."""
-        seen = [(fault.part, at, "passed", True, fault.error) for fault, at in self._retried]
-        for each in self._all:
-            if each.mended is not None:
-                seen.append((each.part, each.bad[-1], "failed", False, each.error))
-                passes = (each.mended, None if each.is_new else each.good)
-                seen += [(each.part, at, "passed", False, "") for at in passes if at is not None]
-
-        @cache
-        def turns(is_job: bool, place: str) -> list[int]:
-            return list(accumulate(_speaks_for(facts, is_job, place) for facts in self.runs))
-
-        names = {part: str(number) for number, (part, *_) in enumerate(seen)}
-        rows = [
-            (names[part], self.runs[at].run.sha, turns(part.kind == "job", part.key[0])[at], *rest)
-            for part, at, *rest in seen
-        ]
-        columns = {c: PAST_RESULTS[c] for c in ("name", "sha", "turn", "status", "flaky", "error")}
-        table = past_results(pl.DataFrame(rows, columns, orient="row"))
-        found = chance_failures(PastFailures(rows=table)).rows_by_key("name", named=True)
-        return {part: found[name] for part, name in names.items() if name in found}
+    def _chance_failures(self) -> dict[Item, list[Row]]:
+        """Only the results next to a failure bear on it, and those have all been looked at."""
+        items, rows = list(self._results), []
+        for number, item in enumerate(items):
+            results = [
+                (self._runs[at].run, *own) for at, own in sorted(self._results[item].items())
+            ]
+            lines = {run.line for run, status, *_ in results if status not in _NO_RESULT}
+            rows += [
+                (str(number), run.sha, "missed" if status == "absent" else status, *rest)
+                for run, status, *rest in results
+                if run.line in lines
+            ]
+        columns = {name: PAST_RESULTS[name] for name in ("name", "sha", "status", "flaky", "error")}
+        found = chance_failures(past_rows(pl.DataFrame(rows, columns, orient="row")))
+        return {items[int(name)]: failures for (*_, name), failures in found.items()}
 
     def _breakage(self, streak: _Streak, chance: Sequence[Row]) -> Breakage | None:
-        flaky = bool(chance and known_flake(streak.error, None, chance))
+        flaky = bool(known_flake(streak.errors[-1], chance))
         if flaky and len(streak.bad) < _FLAKE_STREAK:
             return None
         confirmed = streak.bad[_FLAKE_STREAK - 1] if flaky else streak.confirmed
-        first, last = (self.runs[streak.bad[end]].run for end in (0, -1))
-        return replace(
-            Breakage((streak.part,), streak.error, None, first, last, flaky=flaky),
-            last_good=None if streak.good is None else self.runs[streak.good].run,
-            confirmed_by=None if confirmed is None else self.runs[confirmed].run,
+        return Breakage(
+            (streak.item,),
+            streak.errors[-1],
+            last_good=None if streak.good is None else self._runs[streak.good].run,
+            first_bad=self._runs[streak.bad[0]].run,
+            last_bad=self._runs[streak.bad[-1]].run,
+            confirmed_by=None if confirmed is None else self._runs[confirmed].run,
             ending=streak.ending,
+            flaky=flaky,
         )
 
 
-def statuses_in(facts: RunFacts, parts: Sequence[Part], statuses: Statuses) -> dict[Part, str]:
-    """Of those that the run speaks for. One is `absent` only where nothing may hide it."""
-    asked = [part for part in parts if _speaks_for(facts, part.kind == "job", part.key[0])]
-    found = statuses.of(facts, asked) if asked else {}
-    return {
-        part: found.get(part, "absent" if part.key[:2] in facts.whole else "unknown")
-        for part in asked
-    }
+def on_reference(
+    items: Sequence[Item], runs: Sequence[RunFacts], reference: str, statuses: Statuses
+) -> dict[Item, str]:
+    """Gives each test's status on the reference, where one of a commit's runs knows it."""
+    found: dict[Item, str] = {}
+    for facts in runs:
+        known = statuses.of(facts, sorted({item.on(reference) for item in items}))
+        found |= {i: s for i, s in known.items() if s != "unknown" and found.get(i) != "passed"}
+    return {item: found[item.on(reference)] for item in items if item.on(reference) in found}
 
 
-def _speaks_for(facts: RunFacts, is_job: bool, place: str) -> bool:
-    return place == facts.run.workflow if is_job else place in facts.platforms
-
-
-@lru_cache(4096)
-def words_of(error: str) -> str:
-    return error_of(error).words
-
-
-def _is_good(part: Part, status: str) -> bool:
-    return status in RAN if part.kind == "parity" else status == "passed"
+def _is_good(item: Item, status: str) -> bool:
+    return status in RAN if item.kind == "parity" else status == "passed"

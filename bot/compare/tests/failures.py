@@ -6,8 +6,8 @@ import polars as pl
 
 from bot.compare.blame import Failure, OnBase, Past, blame
 from bot.compare.evidence import SuiteEvidence
+from bot.compare.flakes import Row, chance_failures, known_flake
 from bot.compare.lost_history import may_be_a_flake
-from bot.compare.tests.flakes import Row, by_test, chance_failures, known_flake
 from bot.model.findings import FAILS, REASONS, UNSURE
 from bot.model.report import CHANGES, USUAL_REASONS, TestChange
 from bot.model.tests import FAILING, IDENTITY, failing
@@ -23,7 +23,7 @@ _GRAVEST_FIRST = ("new_failures", "unexcused", "known_flaky", "still_failing")
 def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFrame:
     """Gives the same rows, with the columns of `CHANGES` that say whose fault each is."""
     past = evidence.past_failures
-    chance = by_test(chance_failures(past))
+    chance = chance_failures(past.rows)
     quarantined = {quarantine.test for quarantine in evidence.quarantines}
     failed_before = set(evidence.head.earlier_failures.select(IDENTITY).rows())
     ever_red = set(past.rows.filter(failing()).select(IDENTITY).rows()) if past.lost else set()
@@ -32,9 +32,8 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
     rows = failures.select(*_NEEDED, "moved", "touched", "unreached", stable=key).to_dicts()
     for row in rows:
         test = tuple(row[part] for part in IDENTITY)
-        by_chance = chance.get(test) or chance.get(tuple(row["stable"]))
-        flake = known_flake(row["message"], row["text"], by_chance) if by_chance else None
         lines = error_lines(row["message"], row["text"])
+        flake = known_flake(lines, chance.get(test) or chance.get(tuple(row["stable"]), ()))
         now = Failure(
             "test",
             {"": lines},
@@ -54,7 +53,7 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
             judged[-1] |= {
                 "past_failures": flake.failures,
                 "past_retries": flake.retried,
-                "past_runs": past.runs.get(row["platform"], 0),
+                "past_runs": flake.runs,
                 "past_pulls": flake.pull_requests,
                 "past_url": flake.url,
             }

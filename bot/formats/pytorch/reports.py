@@ -7,8 +7,8 @@ import polars as pl
 
 from bot.formats.records import FileTests
 from bot.formats.source import File
+from bot.model.history import REMARKS
 from bot.model.notices import UserError
-from bot.model.past import REMARKS
 from bot.model.tests import KEY
 from bot.model.text import decode, wide_encoding
 

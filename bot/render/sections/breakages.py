@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.model.breakages import BranchRun, Breakage, Kind, Merged, Part
+from bot.model.breakages import Breakage, Merged
+from bot.model.history import Item, ItemKind, PastRun
 from bot.model.masking import mask_name
 from bot.model.units import shown
 from bot.render.document import Code, Link, Span, Table, Text, counted, joined, some_of, table_of
 
-_NOUNS: dict[Kind, tuple[str, str]] = {
+_NOUNS: dict[ItemKind, tuple[str, str]] = {
     "test": ("failing test", "failing tests"),
     "parity": ("new disagreement", "new disagreements"),
     "benchmark": ("broken benchmark", "broken benchmarks"),
@@ -25,11 +26,9 @@ def counts(breakages: Sequence[Breakage]) -> str:
     return ", ".join(counted(kinds[kind], *_NOUNS[kind]) for kind in _NOUNS if kinds[kind])
 
 
-def _part_name(part: Part) -> str:
-    if part.kind == "job":
-        return mask_name(part.key[1])
+def _part_name(part: Item) -> str:
     is_test = part.kind in ("test", "parity")
-    names = map(mask_name, filter(None, part.key[2:5]))
+    names = map(mask_name, filter(None, part.names))
     return ("::" if is_test else " ").join(dict.fromkeys(names))
 
 
@@ -38,7 +37,7 @@ def part_names(breakage: Breakage) -> list[str]:
 
 
 def platforms_of(breakage: Breakage) -> list[str]:
-    return sorted({part.key[0] for part in breakage.parts if part.kind != "job"} - {""})
+    return sorted({part.platform for part in breakage.parts} - {""})
 
 
 def what_broke(breakage: Breakage) -> list[Span]:
@@ -56,7 +55,7 @@ def symptom(breakage: Breakage) -> Text:
     return [worse, Code(f"{slowdown.series.metric} {levels}", 80)]
 
 
-def run_of(run: BranchRun) -> list[Span]:
+def run_of(run: PastRun) -> list[Span]:
     return joined([Code(run.sha[:7]), Link("run", run.url)], " ")
 
 

@@ -163,8 +163,8 @@ def _accept_breakages(invocation: Invocation, suite: str, reason: str) -> Answer
 def derivations(invocation: Invocation) -> list[Task]:
     """Gives the tasks that follow a click on a branch's check, which may concern a breakage."""
     target, task = invocation.target, invocation.task
-    tracks = () if target.pull else invocation.context.store.breakages.tracks()
-    return [task.then("breakages", f"{s}:{on}") for s, on in tracks if on == target.subject.branch]
+    suites = () if target.pull else invocation.context.store.history.suites()
+    return [task.then("breakages", f"{s}:{on}") for s, on in suites if on == target.subject.branch]
 
 
 def breakages_on_show(invocation: Invocation, suite: str) -> list[Breakage]:

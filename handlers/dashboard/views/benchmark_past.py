@@ -1,18 +1,16 @@
 """A suite's benchmarks over a branch's runs, and their lasting steps."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Row
 
-from bot.compare.benchmarks.matrix import cost_matrix, value_matrix
+from bot.compare.benchmarks.history import cost_matrix, latest_rows, on_each_hardware, value_matrix
 from bot.compare.benchmarks.noise import Floats, shifts
-from bot.compare.benchmarks.rows import Rows, by_series, other_hardware
-from bot.model.benchmarks import Measurement, Series
+from bot.compare.benchmarks.rows import Rows, other_hardware
+from bot.model.benchmarks import Series
+from bot.model.history import PastRun, PastValues, Window
 from bot.model.units import Better
 from handlers.dashboard.timeline import Timeline
 from handlers.dashboard.visit import Track, Visit
@@ -34,7 +32,7 @@ class Step:
 @dataclass(frozen=True)
 class Past:
     # One for each row of `values`, oldest first.
-    runs: Sequence[Row[Any]] = ()
+    runs: Sequence[PastRun] = ()
     # The latest point of each series, one for each column of `values`.
     latest: Rows = field(default_factory=dict)
     # In the unit, and from the hardware, of that point.
@@ -53,27 +51,18 @@ def past_of(visit: Visit, track: Track) -> Past:
         return Past()
     timeline = visit.timeline(track.suite, track.branch)
     key = ("benchmarks", track.version, len(timeline), *better.items())
-    return visit.site.results.get(key, lambda: _read(visit, track, better, timeline))
+    return visit.site.results.get(key, lambda: _read(track, better, timeline))
 
 
-def _read(visit: Visit, track: Track, better: Mapping[str, Better], timeline: Timeline) -> Past:
-    runs, history = visit.trends.benchmarks(list(_latest_runs(track))[::-1])
-    if not runs:
+def _read(track: Track, better: Mapping[str, Better], timeline: Timeline) -> Past:
+    history = track.history.values(Window(MOST_RUNS))
+    if not (runs := history.runs):
         return Past()
-    judged, costs = cost_matrix(history, better)
-    last = history.points.unique(Series._fields, keep="last").sort(Series._fields)
-    rows = by_series((Measurement(**p) for p in last.drop("run").iter_rows(named=True)), better)
-    # A series of unknown direction has a history too, though no shifts.
-    wanted = {row.series for row in judged}
-    latest = {s: row for s, row in rows.items() if s in wanted or not row.better}
-    values = value_matrix(history, latest, list(latest)) if latest else costs
-    steps = list(_zero_steps(values, latest))
-    for shift in shifts(costs):
-        series = judged[shift.series].series
-        ratio = (1 + shift.change) ** (-1 if latest[series].better == "higher" else 1)
-        steps.append(Step(series, shift.before, shift.after, ratio))
-    steps.sort(key=lambda step: step.after)
-
+    lines = [_on_one_hardware(own, better) for own in on_each_hardware(history)]
+    latest, values, _ = lines[0]
+    every = (step for *_, steps in lines for step in steps if step.series in latest)
+    steps = sorted(every, key=lambda step: step.after)
+    last = history.points.unique(Series._fields, keep="last")
     places = np.array(timeline.places(run.created_at for run in runs))
     last_run = {Series(*key): run for *key, run in last.select(*Series._fields, "run").iter_rows()}
     retired = frozenset(
@@ -84,12 +73,20 @@ def _read(visit: Visit, track: Track, better: Mapping[str, Better], timeline: Ti
     return Past(runs, latest, values, _elsewhere(history.points, last), steps, last_run, retired)
 
 
-def _latest_runs(track: Track) -> Iterator[Row[Any]]:
-    taken: Counter[str] = Counter()
-    for run in track.runs:
-        taken.update(run.measured)
-        if any(taken[platform] <= MOST_RUNS for platform in run.measured):
-            yield run
+def _on_one_hardware(
+    history: PastValues, better: Mapping[str, Better]
+) -> tuple[Rows, Floats, list[Step]]:
+    judged, costs = cost_matrix(history, better)
+    # A series of unknown direction has a history too, though no shifts.
+    wanted, rows = {row.series for row in judged}, latest_rows(history.points, better)
+    latest = {s: row for s, row in rows.items() if s in wanted or not row.better}
+    values = value_matrix(history, latest, list(latest)) if latest else costs
+    steps = list(_zero_steps(values, latest))
+    for shift in shifts(costs):
+        series = judged[shift.series].series
+        ratio = (1 + shift.change) ** (-1 if latest[series].better == "higher" else 1)
+        steps.append(Step(series, shift.before, shift.after, ratio))
+    return latest, values, steps
 
 
 def _zero_steps(values: Floats, latest: Rows) -> Iterator[Step]:

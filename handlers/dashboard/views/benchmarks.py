@@ -1,16 +1,15 @@
 """Benchmarks over a branch's history."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from flask import abort
-from sqlalchemy import Row
 
-from bot.compare.benchmarks.matrix import as_costs
+from bot.compare.benchmarks.history import as_costs
 from bot.compare.benchmarks.noise import MIN_RUNS, noise_band
 from bot.compare.benchmarks.rows import compare_versions
 from bot.model.benchmarks import Change, Series
+from bot.model.history import PastRun
 from bot.model.masking import is_meant
 from bot.model.tasks import parse_subject
 from bot.model.units import convert
@@ -136,10 +135,8 @@ def _currency(past: Past, series: Series) -> Json:
     return {"last_run_at": last.created_at, "retired": series in past.retired}
 
 
-def _versions(run: Row[Any], series: Series) -> dict[str, str]:
-    """An earlier release kept one list for all platforms."""
-    by_platform = run.platform_versions
-    return dict(run.versions if by_platform is None else by_platform.get(series.platform, {}))
+def _versions(run: PastRun, series: Series) -> dict[str, str]:
+    return dict(run.versions.get(series.platform, {}))
 
 
 def _packages(before: dict[str, str], after: dict[str, str]) -> Json:

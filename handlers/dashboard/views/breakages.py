@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from bot.model.breakages import BranchRun, Breakage, Merged
+from bot.model.breakages import Breakage, Merged
+from bot.model.history import PastRun
 from bot.render.exports.data import breakage_json, version_json
 from bot.render.sections import breakages as words
 from handlers.dashboard.query import Query
@@ -48,7 +49,7 @@ def _breakages(visit: Visit, branch: str) -> tuple[list[Breakage], list[Breakage
 
 
 def _json(visit: Visit, breakage: Breakage) -> Json:
-    def run(at: BranchRun | None) -> Json | None:
+    def run(at: PastRun | None) -> Json | None:
         if at is None:
             return None
         url = visit.github(breakage.repo, "commit", at.sha)

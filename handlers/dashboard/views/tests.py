@@ -1,18 +1,16 @@
 """Tests over a branch's history."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 from flask import abort
-from sqlalchemy import Row
 
-from bot.compare.tests.flakes import flaky_tests
+from bot.compare.flakes import flaky_tests
+from bot.model.history import TEST_RUNS, Window
 from bot.model.masked_data import is_shown_as, masked_rows
-from bot.model.tests import KEY
+from bot.model.tests import ABSENT, KEY
 from bot.render.sections.test_cells import error_line, full_message
-from bot.store.history import TEST_RUNS
 from handlers.dashboard.query import Query
 from handlers.dashboard.views.test_rows import test_key, within_page
 from handlers.dashboard.visit import Json, Track, Visit
@@ -32,7 +30,7 @@ def test(visit: Visit, query: Query) -> Json:
         return named
     wanted = pl.all_horizontal(is_shown_as(part, value) for part, value in key.items())
     runs = _results(visit, track, wanted)
-    if not any(result for run in runs for result in run["results"].values()):
+    if not runs:
         return {**named, "branch": track.branch}
     platforms = sorted({platform for run in runs for platform in run["results"]})
     flaky = _flaky(visit, track).filter(wanted).select("platform", *_COUNTS)
@@ -90,50 +88,38 @@ def _currency(visit: Visit, track: Track) -> dict[str, Json]:
         for platform in run.tested:
             times[platform].append(run.created_at)
     return {
-        platform: {"last_run_at": own[0], "retired": timeline.has_stopped(timeline.places(own))}
+        platform: {"last_run_at": own[-1], "retired": timeline.has_stopped(timeline.places(own))}
         for platform, own in times.items()
     }
 
 
 def _flaky(visit: Visit, track: Track) -> pl.DataFrame:
     def read() -> pl.DataFrame:
-        return flaky_tests(visit.store.history.failures(track.suite, track.branch))
+        return flaky_tests(track.history.failures(Window(TEST_RUNS)).rows)
 
     return visit.site.results.get(("flaky", track.version), read)
 
 
-def _counted(track: Track) -> Iterator[tuple[Row[Any], list[str]]]:
-    """The runs that flakiness is counted over, each with the platforms that count of it."""
-    taken: Counter[str] = Counter()
-    for run in track.runs:
-        if platforms := [platform for platform in run.tested if taken[platform] < TEST_RUNS]:
-            taken.update(platforms)
-            yield run, platforms
-
-
 def _results(visit: Visit, track: Track, wanted: pl.Expr) -> list[Json]:
-    counted = list(_counted(track))
-    runs = [run for run, _ in counted]
-    statuses = visit.trends.statuses(runs, wanted).drop(KEY)
-    errors = masked_rows(visit.trends.errors(runs, wanted))
+    """Gives the runs that covered a test, newest first. Its flakiness is counted over these."""
+    past = track.history.results(wanted, Window(TEST_RUNS))
+    errors = masked_rows(track.history.messages(wanted, past.runs).drop(KEY))
     reports = {(r.sha, r.subject.kind == "run" and r.subject.ref): r for r in visit.settled}
-    shown = []
-    for run, platforms in counted:
-        report = reports.get((run.sha, run.run)) or reports.get((run.sha, False))
-        subject = str(report.subject) if report and visit.sees_report(report) else None
-        results = dict.fromkeys(platforms)
-        shown.append({**visit.run_json(track, run), "subject": subject, "results": results})
-    for row in statuses.join(errors, ["run", "platform"], "left").iter_rows(named=True):
-        run_json = shown[row["run"]]
-        if row["platform"] in run_json["results"]:
-            message = full_message(row["message"], row["text"])
-            run_json["results"][row["platform"]] = {
-                **{name: row[name] for name in ("status", "flaky", "seconds", "job_url")},
-                "message": within_page(message, max(errors.height, 1)),
-                "summary": error_line(row["message"], row["text"]),
-                "run_url": run_json["run_url"],
-            }
-    return shown
+    shown: dict[int, Json] = {}
+    for row in past.rows.join(errors, ["run", "platform"], "left").iter_rows(named=True):
+        run = past.runs[row["run"]]
+        if row["run"] not in shown:
+            report = reports.get((run.sha, str(run.run_id))) or reports.get((run.sha, False))
+            subject = str(report.subject) if report and visit.sees_report(report) else None
+            shown[row["run"]] = {**visit.run_json(track, run), "subject": subject, "results": {}}
+        result = {
+            **{name: row[name] for name in ("status", "flaky", "seconds", "job_url")},
+            "message": within_page(full_message(row["message"], row["text"]), errors.height or 1),
+            "summary": error_line(row["message"], row["text"]),
+            "run_url": run.url,
+        }
+        shown[row["run"]]["results"][row["platform"]] = None if row["status"] in ABSENT else result
+    return [shown[number] for number in sorted(shown, reverse=True)]
 
 
 def _by_commit(runs: list[Json]) -> list[Json]:
