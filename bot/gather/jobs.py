@@ -20,6 +20,7 @@ from bot.model.globs import matches
 from bot.model.paths import has_workflow_or_action
 from bot.results.attempts import RunListing
 from bot.triage import diagnose
+from bot.triage.errors import log_errors, same_errors
 
 # Past this many, a job is listed with its failed step and its log is not fetched.
 _MOST_LOGS = 60
@@ -167,7 +168,13 @@ def _of_run(
             past = (
                 store.diagnoses.jobs_that_failed_so(fingerprint, branch, run) if fingerprint else []
             )
-            alike = {run_id for run_id, name in past if _family(name) == _family(job.name)}
+            errors = log_errors(failed.diagnosis.excerpt)
+            alike = {
+                run_id
+                for run_id, name, other in past
+                if _family(name) == _family(job.name)
+                and same_errors(errors, log_errors(other.excerpt))
+            }
             evidence = replace(
                 evidence,
                 on_base=[reading.diagnosis for reading in red],

@@ -11,7 +11,7 @@ from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Pair
 from bot.model.globs import file_captures, matches
 from bot.model.manifest import Label, Place
-from bot.model.notices import Gap, Note, Scope, is_hidden
+from bot.model.notices import Gap, Note, Scope, and_more, is_hidden
 from bot.model.results import Results, on_platform, part_name
 from bot.model.tests import IDENTITY, hashes
 
@@ -285,7 +285,7 @@ def _fewer_rows(rows: Sequence[Pair]) -> str:
     first = " ".join(filter(None, min(missing)))
     if len(first) > _NAME_WIDTH:
         first = first[: _NAME_WIDTH - 1] + "…"
-    others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+    others = and_more(len(missing) - 1)
     return (
         f"has fewer benchmarks than its baseline, {len(head):,} against {len(base):,}: it was cut "
         f"short, or the config should expect {len(head)}. Missing: {first}{others}"

@@ -114,8 +114,8 @@ class Diagnoses:
 
     def jobs_that_failed_so(
         self, fingerprint: str, branch: str, before: Run
-    ) -> list[tuple[int, str]]:
-        """Gives the run and name of this workflow's jobs in the branch's recent trusted runs."""
+    ) -> list[tuple[int, str, Diagnosis]]:
+        """Gives the run, name and diagnosis of such jobs in the branch's recent trusted runs."""
         same = where(
             diagnoses,
             repo_id=self.repo_id,
@@ -124,7 +124,10 @@ class Diagnoses:
             workflow=before.workflow,
         )
         when = diagnoses.c.created_at
-        query = select(diagnoses.c.run_id, diagnoses.c.job).where(
+        query = select(diagnoses.c.run_id, diagnoses.c.job, diagnoses.c.diagnosis).where(
             *same, when < before.created_at, when > before.created_at - _RECENT
         )
-        return [(row.run_id, row.job) for row in self.db.rows(query)]
+        return [
+            (row.run_id, row.job, _DIAGNOSIS.validate_python(row.diagnosis))
+            for row in self.db.rows(query)
+        ]

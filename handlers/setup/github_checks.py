@@ -8,6 +8,7 @@ from bot.github.errors import GitHubError, NotFoundError, RefusedError
 from bot.github.listings import Attempt, attempts
 from bot.github.registration import EVENTS, PERMISSIONS, WEBHOOK_PATH, Registration
 from bot.github.transport import Transport
+from bot.model.notices import and_more
 from handlers.setup.findings import Finding
 
 _OPTIONAL_WRITES = {"actions": "/parity rerun and /parity bench", "issues": "tracking issues"}
@@ -63,7 +64,7 @@ class AppChecks:
             else:
                 sound.append(each.account)
         if sound:
-            more = f" and {len(sound) - 10} more" if len(sound) > 10 else ""
+            more = and_more(len(sound) - 10)
             yield Finding("ok", ", ".join(sound[:10]) + more)
 
     def webhook(self) -> Iterator[Finding]:

@@ -95,6 +95,12 @@ def test_a_run_that_stopped_among_workers_does_not_end_with_its_failure(compare,
     assert compare(ran(old), ran(old, numbers)).status == 3 * stopped
 
 
+def test_renaming_the_last_test_after_an_old_failure_is_no_stop(compare):
+    old = {35: fails(BUG)}
+    renamed = [*ran(old, range(39)), case("test_renamed", classname="tests.test_3")]
+    assert compare(ran(old), renamed).status == 0
+
+
 def test_what_a_base_with_workers_never_reached_is_not_new(compare):
     old = {35: fails(OTHER)}
     done = compare(ran(old, [*range(34), 35, 34, 36, 39]), ran(old | {38: fails(BUG)}))

@@ -53,7 +53,7 @@ def test_only_a_specific_error_on_the_base_is_an_excuse(bot, repo):
 
 
 def test_a_job_that_comes_and_goes_on_the_base_is_flaky(bot, repo):
-    race = job_log("make test", "FAILED test_sync.py::test_drain - TimeoutError: queue not drained")
+    race = job_log("make test", "FAILED test_sync.py::test_drain - TimeoutError: 0.02 not drained")
     pulls = []
     for logs in ((None, race, None), (race, None)):
         for log in logs:
@@ -64,6 +64,9 @@ def test_a_job_that_comes_and_goes_on_the_base_is_flaky(bot, repo):
         bot.settle()
     assert [roll_up(pull) for pull in pulls] == ["failure", "action_required"]
     assert first_line(pulls[1]).endswith("1 flaky job failed")
+    gross = pull_with(repo, check=race.replace("0.02 not", "900.5 not"))
+    bot.settle()
+    assert roll_up(gross) == "failure"
 
 
 @pytest.mark.postgresql
