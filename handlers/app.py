@@ -4,8 +4,7 @@ from datetime import timedelta
 
 from flask import Flask
 
-from bot.gather.context import Policy
-from bot.gather.memory import MemoryBudget
+from bot.gather.context import MemoryBudget, Policy
 from bot.github.app import GitHubApp
 from bot.store.repositories import Store
 from bot.tasks.perform import Services

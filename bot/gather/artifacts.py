@@ -14,21 +14,23 @@ from weakref import WeakValueDictionary
 from bot.artifacts.archives import Entry, entries
 from bot.artifacts.bucket import Bucket, BucketError
 from bot.artifacts.read import read_artifacts
+from bot.config.schema import CsvTable, TriageRule
 from bot.formats.contents import ReadOptions
-from bot.gather.cache_keys import artifact_key, asks_the_same
-from bot.gather.context import Context
-from bot.gather.memory import TO_EVALUATE
+from bot.formats.registry import format_versions
+from bot.gather.context import TO_EVALUATE, Context
 from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
 from bot.model.ci import Artifact
 from bot.model.globs import file_captures
-from bot.model.limits import MIB, size
+from bot.model.limits import MIB, Limits, size
 from bot.model.notices import Gap
 from bot.model.results import Contents
+from bot.model.stored import digest
 from bot.results.attempts import ChosenArtifact
 from bot.results.names import lasting_name, role_of
 from bot.results.nested import only_files
 from bot.results.suites import is_worth_reporting
+from bot.triage.rules import built_in_rules
 
 _DOWNLOADS = 4
 # Downloads wait on disk until they are read, this much at a time.
@@ -44,12 +46,23 @@ _LIKE_RESULTS = (b"<?xml", b"<test", b"{", b"[", b"TAP ", b"\x1f\x8b")
 _READING: "WeakValueDictionary[int, threading.Lock]" = WeakValueDictionary()
 
 Wanted = tuple[int, Artifact]
+_LARGE = MIB
+# What an artifact holds can change, so one is read now and then.
+_BELIEVED_FOR = timedelta(days=1)
+_READING_LIMITS = (
+    *("inflated_bytes", "file_bytes", "files", "archive_depth"),
+    *("file_items", "measurements", "xml_depth"),
+)
+_VERSION_1_LIMITS = (
+    *("webhook_bytes", "artifact_bytes", *_READING_LIMITS),
+    *("yaml_bytes", "yaml_depth", "yaml_nodes", "log_bytes", "commands_per_minute"),
+)
 
 
 def contents_of(
     context: Context, wanted: Sequence[Wanted], options: ReadOptions, bucket: Bucket | None
 ) -> list[Contents]:
-    """`wanted` pairs each artifact with its run's id."""
+    """Reads artifacts, or their stored copies. `wanted` pairs each with its run's id."""
     copies, limit = ParsedCopies(context, options), options.limits.artifact_bytes
     found: dict[str, Contents] = {}
     batches: list[list[Wanted]] = [[]]
@@ -73,7 +86,10 @@ def contents_of(
 def _read_and_keep(
     context: Context, batch: list[Wanted], options: ReadOptions, bucket: Bucket | None
 ) -> dict[str, Contents]:
-    """A run that ends is wanted at once by its commit, by history and by every pull request."""
+    """Reads each artifact once, and stores a copy.
+
+    A run that ends is wanted at once by its commit, by history and by every pull request.
+    """
     copies = ParsedCopies(context, options)
     with _READING.setdefault(batch[0][0], threading.Lock()):
         meanwhile = {artifact.id: copies.current(artifact) for _, artifact in batch}
@@ -114,7 +130,7 @@ def _read(
 
 
 def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: int) -> Gap | None:
-    """What went wrong, if anything. A damaged transfer gets a second try."""
+    """Downloads an artifact, and gives what went wrong. A damaged transfer gets a second try."""
     for _ in range(2):
         try:
             with path.open("w+b") as target:
@@ -137,7 +153,7 @@ def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: i
 
 
 def _not_an_artifact(artifact: Artifact, path: Path) -> Gap | None:
-    """A file that was uploaded as it is may be anything, but an error page is no artifact."""
+    """Gives a gap for an error page. A file that was uploaded as it is may be anything."""
     with path.open("rb") as stream:
         start = stream.read(100).lstrip(codecs.BOM_UTF8).lstrip()
     suffix = Path(artifact.name).suffix
@@ -161,11 +177,11 @@ class ParsedCopies:
     options: ReadOptions
 
     def current(self, artifact: Artifact) -> Contents | None:
-        """As today's readers would read it."""
+        """Finds the copy that today's readers made."""
         return self._get(artifact, artifact_key(self.options))
 
     def older(self, artifact: Artifact) -> Contents | None:
-        """For an artifact that cannot be read again: by other readers, or for another config."""
+        """Finds a copy by other readers or for another config, where the artifact is gone."""
         keys = self.context.store.artifacts.keys_of(artifact)
         unfiltered = replace(self.options, files=())
         for key in sorted(keys, key=lambda key: not asks_the_same(key, self.options)):
@@ -198,11 +214,6 @@ class ParsedCopies:
         return only_files(contents, {None, *(name for names in matched for name in names)})
 
 
-_LARGE = MIB
-# What an artifact holds can change, so one is read now and then.
-_BELIEVED_FOR = timedelta(days=1)
-
-
 @dataclass(frozen=True)
 class WithoutResults:
     """Large artifacts that have never held results, which no commit need download again."""
@@ -211,7 +222,10 @@ class WithoutResults:
     options: ReadOptions
 
     def has(self, choice: ChosenArtifact) -> bool:
-        """A red run's is read unless its name explains it, since it may tell what failed."""
+        """Whether the artifact can be left unread.
+
+        A red run's is read unless its name explains it, since it may tell what failed.
+        """
         store, name = self.context.store, choice.artifact.name
         if choice.artifact.size < _LARGE or role_of(name) == "results":
             return False
@@ -224,7 +238,10 @@ class WithoutResults:
         return bool(was_empty) and not store.values.had_results(*_name(choice)).get()
 
     def learn(self, choice: ChosenArtifact, contents: Contents) -> None:
-        """A red run may have lost its results, and a fork's can be made to."""
+        """Records whether the artifact held results.
+
+        A red run may have lost its results, and a fork's can be made to.
+        """
         store, run, name = self.context.store, choice.run, choice.artifact.name
         if role_of(name) == "results":
             return
@@ -241,3 +258,44 @@ class WithoutResults:
 
 def _name(choice: ChosenArtifact) -> tuple[str, str]:
     return lasting_name(choice.artifact.name), choice.run.workflow
+
+
+def artifact_key(options: ReadOptions) -> str:
+    """Gives a parsed artifact's key: what the config asks for, then how it was read."""
+    limits = {name: getattr(options.limits, name) for name in _READING_LIMITS}
+    return f"{_asked_for(options)}/{digest([format_versions(), limits])}"
+
+
+def asks_the_same(key: str, options: ReadOptions) -> bool | None:
+    """Whether a copy was read for this config. None where its key does not tell."""
+    if "/" in key:
+        return key.partition("/")[0] == _asked_for(options)
+    return key in version_1_keys(options) or None
+
+
+def version_1_keys(options: ReadOptions) -> list[str]:
+    """Gives the keys that version 1 used: a hash of Python's spelling of the options."""
+    keys = []
+    for limits in (options.limits, Limits()):
+        listed = ", ".join(f"{name}={getattr(limits, name)}" for name in _VERSION_1_LIMITS)
+        table = _spelled(options.table) if options.table else None
+        text = f"(1, ReadOptions(files={options.files!r}, table={table}, limits=Limits({listed})))"
+        keys.append(hashlib.sha256(text.encode()).hexdigest()[:16])
+    return keys
+
+
+def diagnosis_key(rules: Sequence[TriageRule]) -> str:
+    own = [[rule.pattern, rule.cause, rule.category, rule.next_step] for rule in rules]
+    return digest([digest(built_in_rules()), own])
+
+
+def _asked_for(options: ReadOptions) -> str:
+    return digest([options.files, options.table and options.table.model_dump(mode="json")])
+
+
+def _spelled(table: CsvTable) -> str:
+    values = ", ".join(
+        f"{name!r}: CsvValue(unit={value.unit!r}, better={value.better!r})"
+        for name, value in table.values.items()
+    )
+    return f"CsvTable(key={table.key!r}, values={{{values}}}, decimal={table.decimal!r})"

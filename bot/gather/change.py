@@ -96,7 +96,7 @@ class Change:
         return workflow.tolerates(job) or bool(entry and entry.may_be_tolerated)
 
     def absence(self, run: Run, artifact: str, label: Label, suite: SuiteConfig) -> Absence:
-        """Why the run has not uploaded this artifact, as far as its jobs tell."""
+        """Tells why the run has not uploaded this artifact, as far as its jobs show."""
         if not self.concerns(suite):
             return Absence(label, run.workflow, "not_applicable")
         jobs = self.reader.latest_jobs(run)
@@ -118,7 +118,7 @@ class Change:
         return Absence(label, run.workflow, reason, tuple(job.name for job in own))
 
     def filtered_jobs(self, run: Run) -> set[str]:
-        """The names of the run's jobs that may upload results, and that a filter skipped."""
+        """Names the run's jobs that may upload results, and that a filter skipped."""
         jobs = self.reader.latest_jobs(run)
         if not any(job.conclusion == "skipped" or _skipped_its_tests(job) for job in jobs):
             return set()
@@ -126,7 +126,7 @@ class Change:
         return {job.name for job in uploaders if self.why_skipped(run, job) == "skipped_by_filter"}
 
     def silent_jobs(self, run: Run, suite: SuiteConfig) -> set[str]:
-        """The names of the jobs that may upload results, and were filtered out or stopped first."""
+        """Names the jobs that may upload results, and were filtered out or stopped first."""
         if run.conclusion == "success":
             return self.filtered_jobs(run)
         chosen = choose_artifacts([self.reader.listing(run, suite)], suite)
@@ -135,14 +135,14 @@ class Change:
         return {job.name for job in stopped if self._may_upload(run, job, "")} - uploaded
 
     def stopped_by(self, run: Run, job: Job) -> list[Job]:
-        """The failed jobs that kept this one from ending well, which may be itself."""
+        """Finds the failed jobs that kept this one from ending well, which may be itself."""
         if job.failed:
             return [job]
         failed = [other for other in self.reader.latest_jobs(run) if other.failed]
         return self._upstream(run, job, failed) if job.conclusion == "skipped" else failed
 
     def why_skipped(self, run: Run, job: Job) -> NotRunReason | None:
-        """None for a job that ran its tests, or that needs one that did not end well."""
+        """Tells why a job ran no tests. None if it ran them, or needs one that did not end well."""
         if job.conclusion != "skipped":
             entry = self._entry(run, job) if _skipped_its_tests(job) else None
             by_filter = entry is not None and any(map(_STEP_FILTER.search, entry.step_conditions))
@@ -161,7 +161,7 @@ class Change:
         return "skipped_by_filter" if is_meant else "skipped_jobs"
 
     def _why_no_leg(self, run: Run, jobs: Sequence[Job], suite: SuiteConfig) -> NotRunReason | None:
-        """Why a matrix that an expression makes has fewer jobs here, if each of them uploaded."""
+        """Tells why a matrix made by an expression has fewer jobs here, if all of them uploaded."""
         entries = [self._entry(run, job) for job in jobs]
         if not entries or not all(e and e.matrix_source and e.artifacts for e in entries):
             return None
@@ -206,7 +206,7 @@ class Change:
         return workflow.job(job.name) if workflow else None
 
     def _upstream(self, run: Run, job: Job, others: Sequence[Job]) -> list[Job]:
-        """Those of the others that it needs. Where the file does not tell, it may need any."""
+        """Picks the jobs that it needs. Where the file does not tell, it may need any."""
         if not (others and (workflow := self.workflow(run.workflow))):
             return list(others)
         if not (entry := workflow.job(job.name)):
@@ -215,7 +215,7 @@ class Change:
         return [o for o in others if (own := workflow.job(o.name)) is None or own.key in keys]
 
     def _conditions(self, run: Run, job: Job, skipped: Sequence[Job]) -> list[str]:
-        """The `if` of each job with which its skipping began."""
+        """Gives the `if` of each job with which its skipping began."""
         if self._entry(run, job) is None:
             return []
         chain = [job, *self._upstream(run, job, skipped)]
@@ -223,7 +223,7 @@ class Change:
         return [entry.condition if (entry := self._entry(run, each)) else "" for each in first]
 
     def _uploaders(self, run: Run, jobs: Sequence[Job], artifact: str) -> list[Job]:
-        """The jobs that are likeliest to upload this artifact."""
+        """Picks the jobs that are likeliest to upload this artifact."""
         by_name = [job for job in jobs if names_results(job.name)]
         return (
             [job for job in jobs if self._may_upload(run, job, artifact)] or by_name or list(jobs)

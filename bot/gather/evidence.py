@@ -8,12 +8,11 @@ from functools import cache, partial
 from bot.compare.breakages.records import shown_on
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import SuiteConfig
-from bot.gather.anchors import Anchors
+from bot.gather.baselines import Anchors
 from bot.gather.change import Change, change_of
-from bot.gather.context import Context
+from bot.gather.context import TO_REUSE, Context
 from bot.gather.expected import unclaimed_artifacts
 from bot.gather.jobs import failed_jobs, further_runs
-from bot.gather.memory import TO_REUSE
 from bot.gather.other_checks import Wait, failed_checks, other_checks, waits_for
 from bot.gather.plan import Planned, awaited, load, plan_suite
 from bot.gather.runs import RunReader

@@ -16,7 +16,7 @@ from bot.model.manifest import Label, Manifest
 from bot.model.notices import Gap, GapKind
 from bot.model.tasks import SubjectKey
 from bot.results.attempts import choose_artifacts
-from bot.results.gaps import absent_shards, lapsed_platforms, workflows_not_run
+from bot.results.gaps import absent_shards, absent_usual_platforms, workflows_not_run
 from bot.results.missing import gaps_for_lack_of
 from bot.results.names import artifact_captures, label_artifacts, names_benchmarks, role_of
 
@@ -29,15 +29,15 @@ Uploads = Mapping[Label, str]
 
 
 def landed(reader: RunReader, run: Run) -> Change:
-    """The commit that a run of the base branch tested."""
+    """Gives the commit that a run of the base branch tested."""
     return Change(reader, run.sha, run.branch, is_whole=run.event != "push" and not run.landed)
 
 
 def usual_on_base(reader: RunReader, runs: Iterator[Run], name: str, suite: SuiteConfig) -> Uploads:
-    """What a workflow uploads on the base branch. `runs` is its runs there, nearest first.
+    """Finds what a workflow uploads on the base branch, from its `runs` there, nearest first.
 
-    A red run may have lost an artifact, so the nearest few count, back to a green one. For as
-    long as a job has failed or been left out in all of them, older runs speak for its artifacts.
+    A red run may have lost an artifact, so the nearest few count, back to a green one. For as long
+    as a job has failed or been left out in all of them, older runs speak for its artifacts.
     """
     usual: dict[Label, str] = {}
     seen: list[Run] = []
@@ -79,7 +79,7 @@ def _without_accepted(
 def absences_of(
     change: Change, run: Run, usual: Uploads, head: Mapping[Run, Manifest], suite: SuiteConfig
 ) -> list[Absence]:
-    """What the run lacks of its usual artifacts. With none known, it owes at least one."""
+    """Lists what the run lacks of its usual artifacts. With none known, it owes at least one."""
     here = head[run].uploads
     platforms = {
         k.platform for uploads in (usual, *(m.uploads for m in head.values())) for k in uploads
@@ -92,7 +92,7 @@ def absences_of(
 
 
 def usual_on_pulls(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -> Uploads:
-    """What its last green runs all uploaded. Of a workflow for pull requests, only they tell."""
+    """Finds what a workflow's last green runs all uploaded, for one that runs only on changes."""
     if not (run.finished and run.event in PULL_EVENTS):
         return {}
     green = (
@@ -111,22 +111,24 @@ def usual_on_pulls(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -
     }
 
 
-def lapses_of(
+def missing_platforms(
     head: Mapping[Run, Manifest], usual: Mapping[Run, Uploads], suite: SuiteConfig
 ) -> list[Gap]:
-    """The gaps for the platforms that `usual_on_pulls` expects, and that no run has."""
+    """Gives the gaps for the platforms that `usual_on_pulls` expects, and that no run has."""
     arrived = {label.platform for manifest in head.values() for label in manifest.labels}
     return [
         gap
         for run, uploads in usual.items()
-        for gap in lapsed_platforms(run, {label.platform for label in uploads} - arrived, suite)
+        for gap in absent_usual_platforms(
+            run, {label.platform for label in uploads} - arrived, suite
+        )
     ]
 
 
 def not_started(
     change: Change, target: Target, name: str, suite: SuiteConfig
 ) -> tuple[list[Gap], list[Absence]]:
-    """What follows for a suite from the workflows that have no run on this commit."""
+    """Gives a suite's gaps and absences for the workflows that have no run on this commit."""
     reader, gaps, absences = change.reader, list[Gap](), list[Absence]()
     if not (change.is_gated or not target.runs) or target.subject.run_id:
         return [], []
@@ -179,7 +181,7 @@ def _idle_gaps(file: str, usual: Uploads, message: str, kind: GapKind) -> list[G
 
 
 def _idle_workflows(change: Change, target: Target, suite: SuiteConfig) -> dict[str, list[Run]]:
-    """By file, the recent runs of the workflows that have none here, once all others have ended."""
+    """Finds the recent runs of each workflow that has none here, once all others have ended."""
     context = change.reader.context
     if (
         not change.is_gated
@@ -198,13 +200,13 @@ def _idle_workflows(change: Change, target: Target, suite: SuiteConfig) -> dict[
 
 
 def _skipped_run(change: Change, file: str) -> Run | None:
-    """GitHub calls a run skipped when all of its jobs were."""
+    # GitHub calls a run skipped when all of its jobs were.
     runs = change.reader.context.runs.of_commit(change.sha)
     return next((run for run in runs if (run.workflow, run.conclusion) == (file, "skipped")), None)
 
 
 def _results_of(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -> Uploads:
-    """A run's artifacts for the suite. They are opened only where their names do not tell."""
+    """Lists a run's artifacts for the suite, and opens only those whose names do not tell."""
     chosen = choose_artifacts([reader.listing(run, suite)], suite)
     named = [c for c in chosen if suite.artifact or role_of(c.artifact.name) == "results"]
     if named or all(role_of(choice.artifact.name) == "by_product" for choice in chosen):
@@ -224,7 +226,7 @@ def is_for(artifact: str, name: str, suite: SuiteConfig) -> bool:
 def unclaimed_artifacts(
     reader: RunReader, runs: Collection[Run], suites: Mapping[str, SuiteConfig]
 ) -> Iterator[Gap]:
-    """A gap for each artifact that is named like results, and that no pattern claims."""
+    """Gives a gap for each artifact that is named like results, and that no pattern claims."""
     config = reader.context.live.config
     message = (
         "it is named like results, but no suite reads it. "
@@ -255,7 +257,7 @@ def _excludes(suite: SuiteConfig, label: Label) -> bool:
 def unrelated_workflows(
     reader: RunReader, target: Target, own: Run, suites: Mapping[str, SuiteConfig]
 ) -> list[Run]:
-    """Other workflows that are still going, and are known to bring no results, such as a lint."""
+    """Finds the runs that are still going and are known to bring no results, such as a lint."""
 
     def may_feed(run: Run, name: str, suite: SuiteConfig) -> bool:
         if not feeds(run, suite) or suite.workflows():

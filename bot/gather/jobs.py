@@ -9,7 +9,7 @@ from itertools import chain, islice
 from bot.compare.evidence import JobEvidence
 from bot.config.schema import Config, SuiteConfig
 from bot.config.workflows import WORKFLOWS, name_globs
-from bot.gather.anchors import Anchors
+from bot.gather.baselines import Anchors
 from bot.gather.change import Change
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
@@ -73,7 +73,7 @@ def failed_jobs(change: Change, anchors: Anchors, target: Target) -> list[JobEvi
 
 
 def further_runs(change: Change, target: Target) -> list[Run]:
-    """A pull request's runs whose results are not read, but whose jobs count."""
+    """Finds a pull request's runs whose results are not read, but whose jobs count."""
     if not (change.pull and change.reader.context.awaits_all):
         return []
     events = (*PULL_EVENTS, "push", *JOB_EVENTS)
@@ -89,13 +89,13 @@ def further_runs(change: Change, target: Target) -> list[Run]:
 
 
 def _tests_only_optional_platforms(run: Run, config: Config) -> bool:
-    """Their results may be absent, so their jobs may have none."""
+    # Their results may be absent, so their jobs may have none.
     own = [p for s in config.suites.values() for p in s.platforms_of(run).values() if p.workflow]
     return bool(own) and all(platform.optional for platform in own)
 
 
 def _newly_tolerated(change: Change, run: Run) -> list[Job]:
-    """The jobs that failed in a green run, because the change itself added `continue-on-error`."""
+    """Finds jobs that failed in a green run because the change added `continue-on-error`."""
     if not (change.reader.context.live.config.required_jobs and change.edits_workflows):
         return []
     jobs = change.reader.latest_jobs(run)
@@ -117,7 +117,7 @@ def failed_job(
 
 
 def _failed(reader: RunReader, run: Run) -> tuple[list[Job], list[Job]]:
-    """The jobs whose logs are worth reading, and the required ones that a failure cancelled."""
+    """Finds the jobs whose logs are worth reading, and required ones that a failure cancelled."""
     jobs, context = reader.latest_jobs(run), reader.context
     failed = [job for job in jobs if job.failed]
     cancelled = [job for job in jobs if job.conclusion == "cancelled"]
@@ -187,7 +187,7 @@ def _of_run(
 
 
 def _family(name: str) -> str:
-    """A job's name without its shard and runner."""
+    """Strips the shard and the runner from a job's name."""
     return _SHARD.sub("", name)
 
 
@@ -212,7 +212,7 @@ def jobs_not_run(
     suite: SuiteConfig,
     failed: Sequence[JobEvidence],
 ) -> Iterator[JobEvidence]:
-    """For a run that did not end green. It stands in for the jobs that GitHub does not list."""
+    """Stands in for the jobs that GitHub does not list, of a run that did not end green."""
     reader = change.reader
     if _could_not_start(reader, run, suite):
         yield _invalid_workflow(change, anchors, run, suite)
@@ -240,7 +240,7 @@ def jobs_not_run(
 
 
 def _could_not_start(reader: RunReader, run: Run, suite: SuiteConfig) -> bool:
-    """A file that is not even YAML gives a plain failure, with nothing in it."""
+    # A file that is not even YAML gives a plain failure, with nothing in it.
     if run.conclusion != "failure":
         return run.conclusion == "startup_failure"
     return not (reader.jobs(run) or reader.listing(run, suite).artifacts)
@@ -249,7 +249,7 @@ def _could_not_start(reader: RunReader, run: Run, suite: SuiteConfig) -> bool:
 def _invalid_workflow(
     change: Change, anchors: Anchors, run: Run, suite: SuiteConfig
 ) -> JobEvidence:
-    """The change is to blame if it edits a workflow, and this one did not fail so on the base."""
+    # The change is to blame if it edits a workflow, and this one did not fail so on the base.
     reader = change.reader
     context, anchor = reader.context, anchors.anchor(run, suite)
     runs = context.runs.of_commit(anchor, (*BRANCH_EVENTS, *STANDALONE_EVENTS)) if anchor else []
@@ -291,7 +291,7 @@ def _was_due(
 
 
 def _holds_required_jobs(reader: RunReader, anchors: Anchors, run: Run, suite: SuiteConfig) -> bool:
-    """By its workflow's latest green run, on the base or else for the same event."""
+    """Whether its workflow's latest green run, on the base or for the same event, had any."""
     required = reader.context.live.config.required_jobs
     if not required or matches(required, run.name):
         return bool(required)

@@ -53,7 +53,7 @@ def other_checks(context: Context, sha: str) -> OtherChecks:
 def failed_checks(
     context: Context, here: OtherChecks, base_commits: Iterable[str]
 ) -> list[JobEvidence]:
-    """Each is read from its own output. Its link is never followed."""
+    """Diagnoses other CI's failures from their own output. Their links are never followed."""
     config = context.live.config
     failed = [
         check
@@ -89,7 +89,7 @@ def failed_checks(
 
 
 def waits_for(change: Change, runs: Sequence[Run], here: OtherChecks) -> Iterator[Wait]:
-    """The required checks that have no result, once all of the commit's runs have ended."""
+    """Lists the required checks that have no result, once all of the commit's runs have ended."""
     context = change.reader.context
     config, named = context.live.config, context.live.config.named_jobs()
     usual = _usual_checks(change) if change.is_gated and context.awaits_all else {}
@@ -168,9 +168,9 @@ def _is_left_out(glob: str, change: Change) -> bool:
 
 
 def _usual_checks(change: Change) -> dict[str, bool | None]:
-    """The checks that the last merged pull requests all had, and whether each ended by itself.
+    """Finds the checks that the last merged pull requests all had.
 
-    None is for one that did so on only some of them.
+    It tells whether each ended by itself, or gives None for one that did so on only some.
     """
     context = change.reader.context
     endings: list[dict[str, bool]] = []
@@ -184,7 +184,7 @@ def _usual_checks(change: Change) -> dict[str, bool | None]:
 
 
 def _endings(context: Context, number: int, sha: str) -> dict[str, bool]:
-    """By name, whether each of a merged pull request's checks ended by itself."""
+    """Tells, by name, whether each of a merged pull request's checks ended by itself."""
     github = context.github
     if known := context.store.values.other_checks(number).get():
         return known

@@ -6,18 +6,13 @@ from datetime import timedelta
 
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.history import History, to_remember
-from bot.gather.anchors import Anchors
+from bot.gather.baselines import Anchors
 from bot.gather.context import Context
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.gather.trust import STANDALONE_EVENTS, age_order, once_per_commit
 from bot.model.ci import Run
-from bot.model.history import (
-    BENCHMARK_RUNS,
-    TEST_RUNS,
-    PastRun,
-    Window,
-)
+from bot.model.history import BENCHMARK_RUNS, TEST_RUNS, PastRun, Window
 from bot.model.notices import Note
 from bot.model.report import Baseline
 from bot.model.results import Results

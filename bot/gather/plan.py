@@ -9,15 +9,14 @@ from bot.compare.not_run import not_run_of
 from bot.config.schema import SuiteConfig
 from bot.formats.pytorch.reports import read_remarks
 from bot.formats.source import File
-from bot.gather.anchors import Anchors
-from bot.gather.baselines import BaselineSearch
+from bot.gather.baselines import Anchors, BaselineSearch
 from bot.gather.change import Change
 from bot.gather.context import Context
 from bot.gather.expected import (
     RUNS_TO_SEE,
     absences_of,
     is_for,
-    lapses_of,
+    missing_platforms,
     not_started,
     usual_on_pulls,
 )
@@ -33,7 +32,7 @@ from bot.model.quarantine import Quarantine
 from bot.model.report import Baseline, NotRun, Subject, SuiteReport
 from bot.model.results import Results
 from bot.results.attempts import choose_artifacts, promised_shards
-from bot.results.gaps import rival_runs, setup_gaps, stopped_runs, workflows_not_run
+from bot.results.gaps import runs_for_other_bases, setup_gaps, stopped_runs, workflows_not_run
 from bot.results.merge import side_by_side
 from bot.results.run_artifacts import RunArtifacts
 
@@ -90,7 +89,7 @@ class Planned:
 def plan_suite(
     change: Change, anchors: Anchors, target: Target, name: str, suite: SuiteConfig, is_final: bool
 ) -> Planned:
-    """Goes by manifests, and opens a run only to make one. `is_final` says that no look follows."""
+    """Plans a suite's report from manifests. `is_final` says that it cannot wait any longer."""
     reader, context = change.reader, change.reader.context
     runs = [run for run in target.runs if feeds(run, suite)]
     if target.subject.run_id not in (None, *(run.id for run in runs[:1])):
@@ -119,9 +118,9 @@ def plan_suite(
         for run in runs
         if not (waiting or search.usual.get(run))
     }
-    lapsed = lapses_of(manifests, on_pulls, suite)
+    absent_platforms = missing_platforms(manifests, on_pulls, suite)
     owing = [r for r in runs if suite.workflows() or manifests[r].uploaded or search.usual.get(r)]
-    if not (owing or lapsed):
+    if not (owing or absent_platforms):
         gaps = idle_gaps or _nothing_uploaded(change, target, suite, bool(absences))
         if not gaps:
             return Planned(None, waiting, not_run=[not_run_of(name, absences)] if absences else [])
@@ -146,7 +145,9 @@ def plan_suite(
         absences=absences,
         failing={test for own in manifests.values() for test in own.failing},
     )
-    plan = _plan(change, anchors, target, evidence, manifests, search, [*lapsed, *idle_gaps], owing)
+    plan = _plan(
+        change, anchors, target, evidence, manifests, search, [*absent_platforms, *idle_gaps], owing
+    )
     return Planned(evidence, waiting, plan, zipped_bytes, look_again)
 
 
@@ -183,7 +184,7 @@ def _plan(
             *gaps,
             *(g for run, own in manifests.items() for g in stopped_runs(run, own.uploaded, suite)),
             *setup_gaps(context.live.lost, None if reader.bucket(suite) else suite.store),
-            *rival_runs(owing, target.rivals),
+            *runs_for_other_bases(owing, target.for_other_bases),
         ],
         search.gaps,
         list(dict.fromkeys(note for own in manifests.values() for note in own.notes)),
@@ -201,7 +202,7 @@ def _plan(
 def load(
     reader: RunReader, anchors: Anchors, target: Target, plan: Plan, evidence: SuiteEvidence
 ) -> SuiteEvidence:
-    """The evidence with its results."""
+    """Opens the results that a plan names."""
     context, name, suite = reader.context, plan.name, plan.suite
     uploaded = reader.artifacts_of(plan.head, name, suite)
     # First, since merging takes the most memory for a moment, and the baseline is not loaded yet.
@@ -242,7 +243,7 @@ def awaited(run: Run) -> str:
 
 
 def _up_to_the_last_failure(runs: Sequence[Run]) -> list[Run]:
-    """The runs that a large suite is judged by while it waits, so that only a red one is news."""
+    """Picks the runs that judge a large suite while it waits, so that only a red one is news."""
     ended = {run: run.updated_at or run.created_at for run in runs if run.finished}
     last = max((at for run, at in ended.items() if run.conclusion == "failure"), default=None)
     return [run for run, at in ended.items() if last and at <= last]
@@ -251,7 +252,7 @@ def _up_to_the_last_failure(runs: Sequence[Run]) -> list[Run]:
 def _nothing_uploaded(
     change: Change, target: Target, suite: SuiteConfig, excused: bool
 ) -> list[Gap]:
-    """The gap of a required suite whose workflows ran, and gave it nothing."""
+    """Gives the gap of a required suite whose workflows ran, and gave it nothing."""
     is_gated = change.is_gated or not target.runs
     if excused or not (suite.required and is_gated and change.concerns(suite)):
         return []
@@ -265,7 +266,7 @@ def _changed(
     baselines: Sequence[Baseline],
     suite: SuiteConfig,
 ) -> tuple[list[str] | None, list[str] | None]:
-    """The files that the change touched, and those that others did since its baseline."""
+    """Lists the files that the change touched, and those that others did since its baseline."""
     between = change.reader.context.github.code.files_between
     oldest = min(baselines, key=lambda baseline: baseline.created_at).sha
     if not change.pull:
@@ -276,7 +277,7 @@ def _changed(
 
 
 def _without_other_workflows(suite: SuiteConfig, run: Run) -> SuiteConfig:
-    """The suite for a run that is reported by itself, and answers only for its own platforms."""
+    """Narrows a suite to the platforms of a run that is reported by itself."""
     own = suite.platforms_of(run)
     platforms = {
         name: platform if name in own else platform.model_copy(update={"optional": True})
@@ -292,7 +293,7 @@ def _may_cover_a_part(context: Context, run: Run, suite: SuiteConfig) -> bool:
 
 
 def _wait_for_baseline(context: Context, target: Target, going: Sequence[Run]) -> datetime | None:
-    """When to look again, should the event for its end be lost. None once we have waited enough."""
+    """Tells when to look again, should an event be lost. None once we have waited enough."""
     if not going:
         return None
     if until := context.waits_until:

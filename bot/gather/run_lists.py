@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
+from cachetools import cachedmethod
+
 from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, STANDALONE_EVENTS, age_order
 from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, RefusedError, UnavailableError
@@ -43,7 +45,7 @@ class Late:
         return again is not None
 
     def look_again(self, run_id: int | None = None) -> datetime | None:
-        """For one run's sake, or any."""
+        """Tells when to ask again, for one run's sake or for any."""
         return self._again.get(run_id) if run_id else min(self._again.values(), default=None)
 
 
@@ -94,7 +96,7 @@ class RunLists:
         return self._fetched[run_id]
 
     def of_commit(self, sha: str, events: Sequence[str] = _EVENTS) -> list[Run]:
-        """Comments and schedules pile runs on a branch's tip, which must not hide the others."""
+        """Lists a commit's runs by event, since comments and schedules pile runs on a tip."""
         parts = [(_Query(sha=sha), PAGE_SIZE, events)]
         if len(self._listed(_Query(sha=sha), PAGE_SIZE)) == PAGE_SIZE:
             parts = [
@@ -115,9 +117,9 @@ class RunLists:
     def of_branch(
         self, branch: str, workflow: int | None, most: int = PAGE_SIZE, up_to: int | None = None
     ) -> list[Run]:
-        """Where other events crowd the list, those that can be trusted are asked for apart.
+        """Lists a branch's runs, up to the one whose id is `up_to`.
 
-        `up_to` is the id of a run after which none is wanted.
+        Where other events crowd the list, those that can be trusted are asked for apart.
         """
         query = _Query(workflow, branch=branch)
         runs = self._matching(query, most, up_to)
@@ -164,7 +166,7 @@ class RunLists:
         return self._seen.runs(most, events, workflow_id=query.workflow, **equal)
 
     def _with_known(self, query: _Query, most: int, known: Iterable[SeenRun]) -> list[Run]:
-        """A run that the list lacks, or shows as it was before its last event, is fetched."""
+        """Fetches each run that the list lacks, or shows as it was before its last event."""
         runs = {run.id: run for run in self._listed(query, most)}
         oldest = min(runs) if len(runs) >= most else 0
         for sighting in known:
@@ -191,12 +193,12 @@ class RunLists:
         return run
 
     def _confirm(self, runs: Iterable[Run], known: Sequence[SeenRun]) -> None:
-        """A list may lose again what it has shown."""
+        # A list may lose again what it has shown.
         self._seen.saw_runs([r.sighting for r in runs if r.sighting not in known], self._now)
 
 
 def _newest_first(runs: Iterable[Run]) -> list[Run]:
-    """Of two views of one run, the later counts."""
+    # Of two views of one run, the later counts.
     by_id = {run.id: run for run in sorted(runs, key=lambda run: run.sighting.stage)}
     return sorted(by_id.values(), key=age_order, reverse=True)
 
@@ -210,7 +212,7 @@ class Branches:
         self._on: dict[tuple[str, str], bool] = {}
 
     def chain(self, ref: str) -> Iterator[Commit]:
-        """Its first parents, from itself back. Each page is fetched once, when reached."""
+        """Walks its first parents, from itself back. Each page is fetched once, when reached."""
         source = self._chains.get(ref) or self._code.chain(ref)
         self._chains[ref], copy = itertools.tee(source)
         return copy
@@ -218,14 +220,10 @@ class Branches:
     def shas(self, ref: str, most: int) -> list[str]:
         return [commit.sha for commit in itertools.islice(self.chain(ref), most)]
 
+    @cachedmethod(lambda self: self._on)
     def has(self, branch: str, sha: str) -> bool:
-        if (branch, sha) not in self._on:
-            recent = itertools.islice(self.chain(branch), PAGE_SIZE)
-            self._on[branch, sha] = (
-                any(commit.sha == sha for commit in recent)
-                or self._code.merge_base(branch, sha) == sha
-            )
-        return self._on[branch, sha]
+        recent = itertools.islice(self.chain(branch), PAGE_SIZE)
+        return any(c.sha == sha for c in recent) or self._code.merge_base(branch, sha) == sha
 
     def vouch_for(self, run: Run) -> bool:
         """Whether what it ran is the code of the branch that it names."""

@@ -3,15 +3,16 @@
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
+
+from cachetools import cachedmethod
 
 from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
 from bot.config.workflows import Workflow, load_workflow
 from bot.formats.contents import ReadOptions
 from bot.formats.pytorch.log import is_pytorch_log, read_pytorch_log
-from bot.gather.artifacts import WithoutResults, contents_of
-from bot.gather.cache_keys import artifact_key, diagnosis_key
+from bot.gather.artifacts import WithoutResults, artifact_key, contents_of, diagnosis_key
 from bot.gather.context import Context
 from bot.gather.trust import is_trusted
 from bot.github.errors import UnavailableError
@@ -47,7 +48,7 @@ class RunReader:
         self.context = context
         self.logs = LogReader(context)
         self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
-        self._jobs: dict[int, list[Job]] = {}
+        self._jobs = cache(context.github.actions.jobs)
         self._workflows: dict[tuple[str, str], Workflow | None] = {}
         self._contents: dict[tuple[str, str], Contents] = {}
         self.with_failing_tests: set[int] = set()
@@ -64,30 +65,27 @@ class RunReader:
         return not (missed or self.context.late.look_again())
 
     def jobs(self, run: Run) -> list[Job]:
-        """Reporter actions' checks are listed too. They stay if nothing else says why it failed."""
-        if run.id not in self._jobs:
-            self._jobs[run.id] = self.context.github.actions.jobs(run.id)
-        real = [job for job in self._jobs[run.id] if not (job.bare and job.conclusion in _REPORTED)]
+        """Lists a run's jobs. Reporter actions' checks stay only if nothing else explains it."""
+        real = [job for job in self._jobs(run.id) if not (job.bare and job.conclusion in _REPORTED)]
         failed = any(job.failed for job in RunListing(run, (), real).latest_jobs())
         explained = run.conclusion != "failure" or failed or run.id in self.with_failing_tests
-        return real if explained else self._jobs[run.id]
+        return real if explained else self._jobs(run.id)
 
     def latest_jobs(self, run: Run) -> list[Job]:
         return RunListing(run, (), self.jobs(run)).latest_jobs()
 
+    @cachedmethod(lambda self: self._workflows)
     def workflow(self, file: str, branch: str) -> Workflow | None:
-        """The workflow's file as that branch has it."""
-        if (file, branch) not in self._workflows:
-            read = partial(self.context.github.code.file, ref=branch)
-            self._workflows[file, branch] = load_workflow(read, file, self.context.policy.limits)
-        return self._workflows[file, branch]
+        """Loads the workflow's file as that branch has it."""
+        read = partial(self.context.github.code.file, ref=branch)
+        return load_workflow(read, file, self.context.policy.limits)
 
     def green_runs_like(self, run: Run) -> Iterator[Run]:
-        """The latest of its workflow and event, newest first, which show what to expect of it."""
+        """Lists the latest green runs of its workflow and event, newest first."""
         return (other for other in self._runs_like(run) if other.trustworthy_green)
 
     def _runs_like(self, run: Run) -> Iterator[Run]:
-        """One list often serves every workflow."""
+        # One list often serves every workflow.
         every = self.context.runs.of_event(run.event, None)
         own = {other.id: other for other in every if other.workflow_id == run.workflow_id}
         yield from own.values()
@@ -107,7 +105,7 @@ class RunReader:
         return RunListing(run, artifacts, self.jobs(run) if needs_jobs else [])
 
     def listed_state(self, run: Run, suite: SuiteConfig) -> object:
-        """What stands for a run's artifacts and jobs, and changes with them."""
+        """Gives a value that changes whenever a run's artifacts or jobs do."""
         listing = self.listing(run, suite)
         artifacts = sorted((a.id, a.name, a.expired, a.unlisted) for a in listing.artifacts)
         return run.id, run.attempt, run.status, run.conclusion, artifacts, listing.jobs
@@ -115,7 +113,7 @@ class RunReader:
     def manifest(
         self, run: Run, name: str, suite: SuiteConfig, baseline_on: str | None = None
     ) -> Manifest:
-        """What the run holds for a suite, or as a baseline on one platform. It is made once."""
+        """Gives what the run holds for a suite, or as a baseline on one platform. It is stored."""
         if not self.listing(run, suite).artifacts:
             return Manifest()
         stored = self.context.store.values.manifest(name, run.id, baseline_on)
@@ -132,7 +130,7 @@ class RunReader:
         return manifest
 
     def has_delivered(self, run: Run, suite: SuiteConfig) -> bool:
-        """Where the config names its test jobs, a run's other jobs need not be waited for."""
+        """Whether its results are in. If the config names its test jobs, only those must end."""
         globs = {name: platform.job for name, platform in suite.platforms_of(run).items()}
         if run.finished or not globs or not all(globs.values()):
             return run.finished
@@ -154,7 +152,7 @@ class RunReader:
         only: str | None = None,
         named_like: Collection[str] | None = None,
     ) -> RunArtifacts:
-        """`only` spares the downloads of other platforms, and `named_like` those of by-products."""
+        """Reads the runs' artifacts: `only` one platform's, or those `named_like` results."""
         listings = [self.listing(run, suite) for run in runs]
         chosen = [
             choice
@@ -193,7 +191,7 @@ class RunReader:
                     uploaded.expected.append(label)
                     if job.failed and (log := self.logs.read(run, job).pytorch_log):
                         uploaded.logs.append(JobLog(job.name, label, log, job.url))
-        return uploaded.with_rivals_settled()
+        return uploaded.with_reruns_settled()
 
     def bucket(self, suite: SuiteConfig) -> Bucket | None:
         url = self.context.policy.stores.get((suite.store or "").lower().replace("_", "-"))
@@ -258,7 +256,7 @@ class LogReader:
     def read(
         self, run: Run, job: Job, passing: Callable[[], Job | None] = lambda: None
     ) -> JobReading:
-        """`passing` finds the same job in a green run, whose lines are then set aside."""
+        """Diagnoses a job. `passing` finds it in a green run, whose lines are then set aside."""
         if job.id not in self._read:
             self._read[job.id] = self._stored(job, self._key) or self._fetch(run, job, passing)
         return self._read[job.id]
@@ -290,7 +288,7 @@ class LogReader:
         return reading
 
     def _log(self, run: Run, job: Job, awaited: bool = True) -> bytes | None:
-        """None for one that may yet come. Unless it is `awaited`, a 404 is taken as final."""
+        """Downloads a log. None means that it may yet come. Unless `awaited`, a 404 is final."""
         context, what = self._context, f"log of job {job.id}"
         try:
             log = context.github.actions.log(job.id, context.policy.limits.log_bytes)

@@ -40,7 +40,7 @@ class Target:
     # By a run's id, the branch that it was merged with, where we know. A base can be changed.
     bases: Mapping[int, str] = field(default_factory=dict)
     # The runs that another pull request on this commit may have started, for another base.
-    rivals: Sequence[Run] = ()
+    for_other_bases: Sequence[Run] = ()
     # By a run's id, its base branch's tip when we first saw it. What came later was not merged.
     tips: Mapping[int, str] = field(default_factory=dict)
 
@@ -119,7 +119,7 @@ def is_watched(context: Context, run: Run, suite: SuiteConfig) -> bool:
 
 
 def commit_target(context: Context, sha: str, known: Sequence[PullRequest] = ()) -> Target:
-    """`known` is pull requests that may have, or have had, this head."""
+    """Gives a commit's target. `known` is pull requests that may have, or have had, this head."""
     github = context.github
     every_run = context.runs.of_commit(sha, _COMMIT_EVENTS)
     # What we started for a fork's pull request sits on the default branch's commit.
@@ -136,7 +136,7 @@ def commit_target(context: Context, sha: str, known: Sequence[PullRequest] = ())
 
 
 def run_target(context: Context, run: Run) -> Target:
-    """With the nightlies of the other workflows that hold platforms of the same suites."""
+    """Gives a run's target, with the other workflows' nightlies that feed the same suites."""
     suites = [s for s in context.live.config.suites.values() if not s.repo]
     spread = [s for s in suites if len({p.workflow for p in s.platforms.values()}) > 1]
     others = [
@@ -152,7 +152,7 @@ def run_target(context: Context, run: Run) -> Target:
 
 
 def commit_behind(context: Context, run: Run) -> str | None:
-    """The pull request's head that a manual run is for, if it is for one."""
+    """Finds the pull request's head that a manual run is for, if it is for one."""
     if is_dispatched_by_us(run, context.own_login):
         return dispatched_for(context, run)
     if not run.manual or run.branch == context.github.repo.default_branch:
@@ -184,10 +184,14 @@ def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list
         for run in runs
         if run.event == "pull_request"
     }
-    rivals = [run for run in merged if several_bases and run not in runs and not run.cut_short]
+    for_other_bases = [
+        run for run in merged if several_bases and run not in runs and not run.cut_short
+    ]
     subject = Subject(repo.full_name, pull.head_sha, pull.head_branch, pull.number)
     key = SubjectKey("commit", pull.head_sha)
-    return Target(subject, key, runs, pulls, bases=bases, rivals=rivals, tips=tips)
+    return Target(
+        subject, key, runs, pulls, bases=bases, for_other_bases=for_other_bases, tips=tips
+    )
 
 
 def _is_for(run: Run, pull: PullRequest) -> bool:
@@ -200,7 +204,7 @@ def _is_from(run: Run, pull: PullRequest) -> bool:
 
 
 def _base_of(context: Context, run: Run, pulls: Sequence[PullRequest]) -> str:
-    """Empty where pull requests with different bases could each have started it."""
+    """Names a run's base branch, or none if pull requests with different bases may own it."""
     bases = {pull.base_branch for pull in pulls if pull.is_open and _is_from(run, pull)}
     base = bases.pop() if len(bases) == 1 else ""
     return context.store.values.base_of_run(run.id).first(base, context.now)
@@ -214,7 +218,7 @@ def _tip_of(context: Context, run: Run, branch: str) -> str:
 def pulls_once_at(
     context: Context, sha: str, known: Sequence[PullRequest] = ()
 ) -> list[PullRequest]:
-    """`known`, and those that we have seen with this head."""
+    """Lists the `known` pull requests, and those that we have seen with this head."""
     seen = set(context.store.seen.pulls_once_at(sha))
     return [*known, *map(context.github.code.pull, sorted(seen - {p.number for p in known}))]
 
@@ -222,7 +226,7 @@ def pulls_once_at(
 def pulls_at(
     context: Context, sha: str, runs: Sequence[Run], known: Sequence[PullRequest]
 ) -> list[PullRequest]:
-    """Open ones first, and then the oldest."""
+    """Lists the pull requests with this head: open ones first, and then the oldest."""
     repo = context.github.repo
     pushed_to = {run.branch for run in runs if run.event == "push" and not run.forked}
     found = _candidates(context, sha, runs, known, repo.default_branch in pushed_to)
@@ -243,7 +247,7 @@ def pulls_at(
 def _candidates(
     context: Context, sha: str, runs: Sequence[Run], known: Sequence[PullRequest], on_default: bool
 ) -> list[PullRequest]:
-    """A run's own list of pull requests is empty for forks, and wrong for superseded pushes."""
+    # A run's own list of pull requests is empty for forks, and wrong for superseded pushes.
     code, default = context.github.code, context.github.repo.default_branch
     elsewhere = [r for r in runs if (r.event == "push" or r.manual) and r.branch != default]
     merged = [run for run in runs if run.event in PULL_EVENTS]
@@ -269,7 +273,7 @@ def _candidates(
 
 
 def dispatched_for(context: Context, run: Run) -> str | None:
-    """The commit that we asked this run to test."""
+    """Finds the commit that we asked this run to test."""
     if not context.store.dispatches.purpose_of(run.id):
         _claim(context, run.workflow_id, [run])
     return context.store.dispatches.sha_of(run.id)
@@ -288,6 +292,6 @@ def claim_runs(context: Context, workflow: str) -> None:
 
 
 def _claim(context: Context, workflow_id: int | None, known: Sequence[Run] = ()) -> None:
-    """All at once, since they are matched by order and their events arrive in any."""
+    """Matches all runs to requests at once: they go by order, and events arrive in any."""
     runs = (*known, *context.runs.of_event("workflow_dispatch", workflow_id))
     context.store.dispatches.claim(r for r in runs if is_dispatched_by_us(r, context.own_login))

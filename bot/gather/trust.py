@@ -20,7 +20,10 @@ _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/(.+)/pr-(\d+)-\w+")
 
 
 def is_trusted(run: Run, dispatched_by: Sequence[str], own_login: str) -> bool:
-    """A fork's branch can be named `main`, and what we start runs anyone's code."""
+    """Whether a run may feed baselines and history.
+
+    A fork's branch can be named `main`, and what we start runs anyone's code.
+    """
     if run.forked or run.mirrored or is_dispatched_by_us(run, own_login):
         return False
     by_its_event = run.landed or run.event in ("push", "schedule")
@@ -28,14 +31,14 @@ def is_trusted(run: Run, dispatched_by: Sequence[str], own_login: str) -> bool:
 
 
 def as_landed(run: Run) -> Run:
-    """A merge queue's run as its target branch's. Whether it did land is the caller's to check."""
+    """Gives a merge queue's run as its target branch's. The caller checks that it did land."""
     if run.event != "merge_group" or target_branch(run) == run.branch:
         return run
     return replace(run, branch=target_branch(run), landed=True)
 
 
 def once_per_commit(runs: Sequence[Run]) -> list[Run]:
-    """A merge queue's run gives way to its workflow's run for the push that landed the commit."""
+    """Drops a merge queue's run where its workflow also ran for the push that landed it."""
 
     def place(run: Run) -> tuple[int, str, str]:
         return run.workflow_id, run.sha, target_branch(run)
@@ -45,7 +48,7 @@ def once_per_commit(runs: Sequence[Run]) -> list[Run]:
 
 
 def pull_named_by(run: Run) -> int | None:
-    """The number that its ref ends in, which is only where to look."""
+    """Gives the number that its ref ends in, which is only where to look."""
     found = _NUMBERED_REF.search(run.branch)
     return int(found[1]) if found else None
 
@@ -61,10 +64,10 @@ def feeds(run: Run, suite: SuiteConfig) -> bool:
 def runs_of_commit(
     runs: Iterable[Run], repo: Repository, preferred: Collection[int] = ()
 ) -> list[Run]:
-    """One for each workflow, oldest first."""
+    """Picks one run for each workflow, oldest first."""
 
     def preference(run: Run) -> tuple[object, ...]:
-        """The last wins. A duplicate that was cancelled gives way to the run that it duplicated."""
+        # The last wins. A duplicate that was cancelled gives way to the run that it duplicated.
         return (
             run.conclusion != "cancelled",
             run.id in preferred,
@@ -80,7 +83,7 @@ def runs_of_commit(
 
 
 def with_other_refs(own: Sequence[Run], others: Iterable[Run]) -> list[Run]:
-    """A ref may choose what a workflow tests, so the newest run on each counts. Oldest first."""
+    """Adds the newest run on each other ref, which may choose what is tested. Oldest first."""
     ran = [*sorted((run for run in others if run.conclusion != "skipped"), key=age_order), *own]
     whole = {run.workflow_id for run in ran if run.conclusion != "cancelled"}
     kept = [run for run in ran if run.conclusion != "cancelled" or run.workflow_id not in whole]
@@ -89,14 +92,14 @@ def with_other_refs(own: Sequence[Run], others: Iterable[Run]) -> list[Run]:
 
 
 def manual_runs(runs: Iterable[Run]) -> list[Run]:
-    """Each may measure another part. One that went wrong gives way to its workflow's next."""
+    """Picks the manual runs that count. One that went wrong gives way to its workflow's next."""
     manual = sorted((r for r in runs if r.manual and r.conclusion != "skipped"), key=age_order)
     last = {run.workflow_id: run for run in manual}
     return [r for r in manual if r.conclusion in ("success", None) or r is last[r.workflow_id]]
 
 
 def target_branch(run: Run) -> str:
-    """The branch that a push is to, or that a merge queue merges into."""
+    """Names the branch that a push is to, or that a merge queue merges into."""
     queued = _QUEUE_BRANCH.fullmatch(run.branch) if run.event == "merge_group" else None
     return queued[1] if queued else run.branch
 

@@ -43,7 +43,7 @@ class ChosenArtifact:
     # The same shard in the other place, for when this copy cannot be read.
     spare: Artifact | None = None
     # Later uploads that may have replaced it, where only their contents can tell.
-    rivals: frozenset[str] = frozenset()
+    maybe_replaced_by: frozenset[str] = frozenset()
 
     @property
     def url(self) -> str:
@@ -168,10 +168,17 @@ def _aged(chosen: list[ChosenArtifact], job_names: Mapping[int, str]) -> Iterato
     for choice in sorted(chosen, key=time, reverse=True):
         verdicts = {other.artifact.id: _replaces(other, choice, job_names) for other in newer}
         age = sum(map(bool, verdicts.values()))
-        rivals = frozenset(other for other, verdict in verdicts.items() if verdict is None)
+        maybe_replaced_by = frozenset(
+            other for other, verdict in verdicts.items() if verdict is None
+        )
         newer.append(choice)
         gone = choice.artifact.unlisted and not age and choice.run.attempt > 1
-        yield replace(choice, age=age, stale=(choice.stale or gone) and not age, rivals=rivals)
+        yield replace(
+            choice,
+            age=age,
+            stale=(choice.stale or gone) and not age,
+            maybe_replaced_by=maybe_replaced_by,
+        )
 
 
 def _replaces(

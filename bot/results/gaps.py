@@ -45,7 +45,7 @@ def notices_of(
             first = f"{found[0].file}: {found[0].message}"
             message = f"nothing could be read from its {len(files):,} files, such as {first}"
             gaps.append(_bounded(artifact, Gap(None, message), suite))
-        # A variant of a PyTorch job may leave an empty twin of a shard that did arrive.
+        # A variant of a PyTorch job may leave an empty copy of a shard that did arrive.
         elif not (contents.versions or contents.logs or artifact.label.slot in delivered):
             gaps.append(_bounded(artifact, Gap(None, _why_empty(artifact), kind="absent"), suite))
     return gaps, notes
@@ -148,7 +148,7 @@ def stopped_jobs(chosen: Sequence[ChosenArtifact]) -> Iterator[Gap]:
         yield Gap(job, message, platform, group or None, about="stopped")
 
 
-def lapsed_platforms(run: Run, absent: Set[str], suite: SuiteConfig) -> Iterator[Gap]:
+def absent_usual_platforms(run: Run, absent: Set[str], suite: SuiteConfig) -> Iterator[Gap]:
     """Gives a gap for each platform that a workflow always uploads, and that is `absent` here."""
     for platform in sorted(absent):
         if not suite.is_optional(platform) and not matches(suite.exclude_platforms, platform):
@@ -171,10 +171,10 @@ def workflows_not_run(runs: Sequence[Run], suite: SuiteConfig) -> Iterator[Gap]:
         yield Gap(None, message, about=NOT_RUN, kind="not_started")
 
 
-def rival_runs(runs: Sequence[Run], rivals: Sequence[Run]) -> Iterator[Gap]:
+def runs_for_other_bases(runs: Sequence[Run], others: Sequence[Run]) -> Iterator[Gap]:
     """Gives a gap where a run for another base branch ended differently: they share a check."""
     for run in (run for run in runs if run.finished):
-        same = [other for other in rivals if other.workflow_id == run.workflow_id]
+        same = [other for other in others if other.workflow_id == run.workflow_id]
         if any(other.finished and other.conclusion != run.conclusion for other in same):
             message = "its run for another base branch ended differently, and is not compared here"
             yield Gap(run.workflow, message, about="other base", hides_nothing=True)

@@ -48,12 +48,14 @@ class RunArtifacts:
             expected=[label for label in self.expected if label.platform == platform],
         )
 
-    def with_rivals_settled(self) -> "RunArtifacts":
+    def with_reruns_settled(self) -> "RunArtifacts":
         """A job that ran again uploads the same tests, under a name that need not tell."""
         pairs = list(zip(self.chosen, self.parsed, strict=True))
         for new, parsed in sorted(pairs, key=lambda pair: pair[0].artifact.created_at):
-            rivals = [i for i, (old, _) in enumerate(pairs) if new.artifact.id in old.rivals]
-            alike = [i for i in rivals if _names(pairs[i][1].contents) & _names(parsed.contents)]
+            older = [
+                i for i, (old, _) in enumerate(pairs) if new.artifact.id in old.maybe_replaced_by
+            ]
+            alike = [i for i in older if _names(pairs[i][1].contents) & _names(parsed.contents)]
             current = [i for i in alike if not pairs[i][0].age]
             # Of several with those tests, one that failed is a re-run job's if no job fails now.
             if len(current) > 1 and not any(job.failed for job in new.jobs):

@@ -7,8 +7,7 @@ from datetime import datetime
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.config.schema import Config
-from bot.gather.context import LiveConfig, Policy, live_config
-from bot.gather.memory import MemoryBudget
+from bot.gather.context import LiveConfig, MemoryBudget, Policy, live_config
 from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, UninstalledError
 from bot.github.repository import RepoApi

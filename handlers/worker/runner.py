@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as NoConnectionError
 
-from bot.gather.memory import NoRoomError
+from bot.gather.context import NoRoomError
 from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, UninstalledError
 from bot.model.tasks import Task
 from bot.store.inbox import TaskState

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.compare.evaluate import evaluate
+from bot.gather.context import MemoryBudget, NoRoomError
 from bot.gather.evidence import gather, own_suites
-from bot.gather.memory import MemoryBudget, NoRoomError
 from bot.gather.target import commit_target
 from bot.model.limits import MIB
 from bot.model.quarantine import Quarantine

@@ -8,8 +8,8 @@ import pytest
 
 from bot.config.schema import CsvTable, SuiteConfig, TriageRule
 from bot.formats.contents import ReadOptions
-from bot.gather import cache_keys
-from bot.gather.cache_keys import artifact_key, diagnosis_key, version_1_keys
+from bot.gather import artifacts
+from bot.gather.artifacts import artifact_key, diagnosis_key, version_1_keys
 from bot.model.findings import Acceptance, State
 from bot.model.limits import Limits
 from bot.model.manifest import Label
@@ -196,7 +196,7 @@ def test_a_diagnosis_is_made_again_for_new_rules_unless_its_log_is_gone(story, s
     def shown_with(log, rules=None):
         job.log = log
         if rules:
-            monkeypatch.setattr(cache_keys, "built_in_rules", lambda: rules)
+            monkeypatch.setattr(artifacts, "built_in_rules", lambda: rules)
         look_again(pull)
         settle()
         return comment(pull)
