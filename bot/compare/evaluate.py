@@ -7,18 +7,20 @@ from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compar
 from bot.compare.benchmarks.rows import compare_platform_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.compare.jobs import blamed_jobs, breakdowns, judge_jobs
-from bot.compare.lost_history import loss_notes
 from bot.compare.not_run import with_absences_explained
 from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
-from bot.compare.tests.lost import nothing_ran
+from bot.compare.tests.not_run import nothing_ran
 from bot.model.diagnosis import FailedJob
-from bot.model.notices import Gap, is_hidden
+from bot.model.history import PastRun
+from bot.model.notices import Gap, Note, and_more, is_hidden
 from bot.model.report import Report, SuiteReport
 from bot.model.results import Results
 from bot.model.tests import distinct
 from bot.results.missing import with_expectations
 from bot.results.names import platform_named
+
+_NAMED_COMMITS = 5
 
 
 def evaluate(evidence: Evidence) -> Report:
@@ -162,7 +164,7 @@ def _across_commits(
     tests, not_run = None, list[Gap]()
     if head.tests.height or base.tests.height:
         tests, not_run = compare_tests(head, evidence, without_baseline, reference)
-    lost = loss_notes([*evidence.past_failures.lost, *evidence.history.lost])
+    lost = _loss_notes([*evidence.past_failures.lost, *evidence.history.lost])
     versions = compare_versions(base.versions, head.versions)
     if base.platform_versions.keys() & head.platform_versions.keys():
         versions = compare_platform_versions(base.platform_versions, head.platform_versions)
@@ -176,3 +178,14 @@ def _across_commits(
         baselines=tuple(evidence.baselines or ()),
         without_baseline=() if suite.baseline == "none" else tuple(without_baseline),
     ), not_run
+
+
+def _loss_notes(lost: Sequence[PastRun]) -> list[Note]:
+    if not (shas := list(dict.fromkeys(run.sha[:7] for run in reversed(lost)))):
+        return []
+    more = and_more(len(shas) - _NAMED_COMMITS)
+    message = (
+        f"the bot's stored history of {', '.join(shas[:_NAMED_COMMITS])}{more} is lost. "
+        "What GitHub still has is read again, and this report is then brought up to date"
+    )
+    return [Note(None, message)]

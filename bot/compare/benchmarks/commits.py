@@ -16,7 +16,6 @@ from bot.compare.benchmarks.outcomes import (
 )
 from bot.compare.benchmarks.platforms import against_references, with_reference
 from bot.compare.benchmarks.rows import Rows, by_series, fails, other_hardware, paired, value_in
-from bot.compare.lost_history import without_unproven
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import BenchmarkComparison, Change, Measurement, Pair
 from bot.model.findings import UNSURE
@@ -85,7 +84,7 @@ def compare_benchmarks(
     ]
     if suite.reference:
         changes = with_reference(changes, head_rows, suite.reference)
-    changes, unproven = without_unproven(changes, history)
+    changes, unproven = _without_unproven(changes, history)
     gaps = [*gaps, *unproven]
 
     return BenchmarkComparison(
@@ -120,6 +119,26 @@ def _speeds(
 
     head = {pair.series: pair.head for pair in timed if pair.head}
     return with_history(changes, head, earlier, history, threshold)
+
+
+def _without_unproven(
+    changes: Sequence[Change], history: PastValues
+) -> tuple[list[Change], list[Gap]]:
+    """Lowers a slowdown to `suspect` where too much history is lost to tell it from noise."""
+    platforms = {platform for run in history.lost for platform in run.measured}
+    mostly = len(history.lost) >= len(history.runs)
+
+    def is_unproven(change: Change) -> bool:
+        unlearned = mostly or change.noise is None
+        return change.outcome == "regressed" and change.platform in platforms and unlearned
+
+    message = "the history that would tell these slowdowns from noise is lost"
+    gaps = [
+        Gap(None, message + on_platform(platform), platform, about="lost history")
+        for platform in sorted({change.platform for change in changes if is_unproven(change)})
+    ]
+    kept = [replace(c, outcome="suspect", reason=None) if is_unproven(c) else c for c in changes]
+    return kept, gaps
 
 
 def _still_whole(judged: Sequence[Change], final: Sequence[Change]) -> bool:

@@ -8,8 +8,17 @@ import polars as pl
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.join import joined, paired
 from bot.compare.tests.failures import judge_failures
-from bot.compare.tests.lost import executed, lost_files, lost_tests, moved_away
-from bot.compare.tests.stops import head_stops, source, stands_for_a_file, unreached_on_base, within
+from bot.compare.tests.not_run import (
+    executed,
+    head_stops,
+    lost_files,
+    lost_tests,
+    moved_away,
+    source,
+    stands_for_a_file,
+    unreached_on_base,
+    within,
+)
 from bot.model.notices import Gap
 from bot.model.quarantine import Quarantine
 from bot.model.report import CHANGES, TestComparison

@@ -7,7 +7,6 @@ import polars as pl
 from bot.compare.blame import Failure, OnBase, Past, blame
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.flakes import Row, chance_failures, known_flake
-from bot.compare.lost_history import may_be_a_flake
 from bot.model.findings import FAILS, REASONS, UNSURE
 from bot.model.report import CHANGES, USUAL_REASONS, TestChange
 from bot.model.tests import FAILING, IDENTITY, failing
@@ -42,7 +41,10 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
             quarantined=(row["file"], row["class"], row["name"]) in quarantined,
             failed_again=evidence.reruns_flakes and test in failed_before,
         )
-        lost = may_be_a_flake(past, row, test in ever_red)
+        # A lost run in which nothing failed matters only as a pass beside another run's failure.
+        lost = row["base_status"] != "missed" and any(
+            run.has_failures or test in ever_red for run in past.lost if test[0] in run.tested
+        )
         reason = blame(now, _on_base(row), Past(bool(flake), lost))
         reason = "moved" if reason == "same_on_base" and row["moved"] else reason
         change = _list_of(reason, row)

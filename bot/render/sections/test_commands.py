@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from bot.compare.tests.stops import stands_for_a_file
+from bot.compare.tests.not_run import stands_for_a_file
 from bot.model.masked_data import masked_rows
 from bot.render.document import Block, Details, Listing, Paragraph, counted
 from bot.render.sections.test_cells import Row
