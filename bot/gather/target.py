@@ -50,7 +50,7 @@ class Target:
 
     @property
     def own_runs(self) -> list[Run]:
-        """Without the companions of a run that is reported by itself."""
+        """Gives its runs, without the companions of a run that is reported by itself."""
         return [run for run in self.runs if self.subject.run_id in (None, run.id)]
 
     @property
@@ -195,7 +195,7 @@ def _pull_target(context: Context, pulls: Sequence[PullRequest], every_run: list
 
 
 def _is_for(run: Run, pull: PullRequest) -> bool:
-    """Whether it was pushed to that ref for the pull request's sake."""
+    """Tells whether it was pushed to that ref for the pull request's sake."""
     return run.branch == pull.head_branch or pull_named_by(run) == pull.number or run.mirrored
 
 
@@ -274,14 +274,15 @@ def _candidates(
 
 def dispatched_for(context: Context, run: Run) -> str | None:
     """Finds the commit that we asked this run to test."""
-    if not context.store.dispatches.purpose_of(run.id):
+    if not context.store.requests.dispatch_of(run.id):
         _claim(context, run.workflow_id, [run])
-    return context.store.dispatches.sha_of(run.id)
+    request = context.store.requests.dispatch_of(run.id)
+    return request.sha if request else None
 
 
 def dispatched_runs(context: Context, sha: str) -> list[Run]:
     runs = []
-    for run_id in context.store.dispatches.runs_for(sha):
+    for run_id in context.store.requests.runs_for(sha):
         with suppress(NotFoundError):
             runs.append(context.github.actions.run(run_id))
     return runs
@@ -294,4 +295,4 @@ def claim_runs(context: Context, workflow: str) -> None:
 def _claim(context: Context, workflow_id: int | None, known: Sequence[Run] = ()) -> None:
     """Matches all runs to requests at once: they go by order, and events arrive in any."""
     runs = (*known, *context.runs.of_event("workflow_dispatch", workflow_id))
-    context.store.dispatches.claim(r for r in runs if is_dispatched_by_us(r, context.own_login))
+    context.store.requests.claim(r for r in runs if is_dispatched_by_us(r, context.own_login))

@@ -41,7 +41,7 @@ class Unknown:
     runs = pulls_once_at = heads_of = keys_of = of_run = runs_for = _none_of_them
     active = accepted = listed = jobs_that_failed_so = _none_of_them
     any_accepted = has_merge_queue = _none_of_them
-    get = load_if_whole = purpose_of = sha_of = _nothing
+    get = load_if_whole = dispatch_of = _nothing
     put = claim = saw_pull = saw_runs = forget_run = _nothing
 
 
@@ -94,7 +94,7 @@ class CopyFolder:
 
 
 class MemoryStore:
-    seen = diagnoses = dispatches = commands = quarantines = breakages = reports = Unknown()
+    seen = diagnoses = requests = commands = quarantines = breakages = reports = Unknown()
     history = _NoPast()
     last_good_config = keep_config = _nothing
 

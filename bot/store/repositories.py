@@ -16,13 +16,10 @@ from bot.store.blobs import Blobs
 from bot.store.breakages import Breakages
 from bot.store.commands import Commands, Quarantines
 from bot.store.database import Database, where
-from bot.store.dispatches import Dispatches
 from bot.store.history import PastRuns
-from bot.store.messages import Messages
 from bot.store.reports import Reports
-from bot.store.reruns import Reruns
+from bot.store.requests import Requests
 from bot.store.seen import Seen
-from bot.store.spending import Spending
 from bot.store.tables import Moment, artifacts, metadata, repositories, watched
 
 # A task that was running during a purge may store something afterwards.
@@ -79,15 +76,12 @@ class RepoStore:
         self.reports = Reports(db, blobs, repo_id)
         self.history = PastRuns(db, blobs, repo_id)
         self.breakages = Breakages(db, repo_id)
-        self.messages = Messages(db, repo_id)
-        self.spending = Spending(db, repo_id)
-        self.reruns = Reruns(db, repo_id)
         self.quarantines = Quarantines(db, repo_id)
         self.diagnoses = Diagnoses(db, repo_id)
         self.seen = Seen(db, repo_id)
         self.values = self.seen.values()
         self.commands = Commands(db, repo_id)
-        self.dispatches = Dispatches(db, repo_id)
+        self.requests = Requests(db, repo_id)
         self.backlogs = Backlogs(db, blobs, repo_id)
         self.watched = Watched(db, repo_id)
 

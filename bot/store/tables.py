@@ -333,18 +333,6 @@ breakages = Table(
     required("breakage", JSON),
 )
 
-# Messages for the operator's webhook.
-messages = Table(
-    "messages",
-    metadata,
-    key("repo_id", BigInteger),
-    key("id", Text),
-    required("text", Text),
-    required("sent", Boolean),
-    age("written_at"),
-)
-
-
 # --- What people asked for, and what we started
 
 commands = Table(
@@ -372,36 +360,20 @@ acceptances = Table(
     age("accepted_at"),
 )
 
-# Runs that we started. The row is written first, and gets its run when that is known.
-# `command_id` holds the purpose, which for `/parity bench` is the command's id.
-dispatches = Table(
-    "dispatches",
+# The columns are the fields of `StoredRequest`.
+requests = Table(
+    "requests",
     metadata,
     key("repo_id", BigInteger),
-    key("command_id", Text),
-    key("workflow", Text),
-    required("sha", Text),
-    required("ref", Text),
+    key("purpose", Text),
+    required("kind", Text),
+    age("created_at"),
+    required("details", JSON),
     Column("run_id", BigInteger),
-    age("requested_at"),
-)
-
-# The runs that we started unasked, which count against the day's budget.
-spending = Table(
-    "spending", metadata, key("repo_id", BigInteger), key("purpose", Text), age("spent_at")
-)
-
-# The row is written before GitHub is asked. `attempt` is the run's at that time.
-reruns = Table(
-    "reruns",
-    metadata,
-    key("repo_id", BigInteger),
-    key("run_id", BigInteger),
-    key("attempt", Integer),
-    key("job", Text),
-    required("why", Text),
+    Column("sha", Text),
+    required("counted", Boolean),
     required("state", Text),
-    age("asked_at"),
+    Column("asked_at", Moment),
 )
 
 # `test` stands for the file, class and name.

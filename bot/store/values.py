@@ -91,9 +91,6 @@ class Values:
         """The attempts that no standing verdict is older than, and those known by then."""
         return Value(self, f"runs of {subject}", dict[str, list[str]])
 
-    def attempt_at_command(self, run_id: int, command: str) -> Value[int]:
-        return Value(self, f"attempt of run {run_id} at command {command}", int)
-
     def polled_stage(self, suite: str, run_id: int) -> Value[str]:
         """How far a watched repository's run had come when it was last reported."""
         return Value(self, f"run {run_id} as polled for {suite}")

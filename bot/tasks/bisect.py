@@ -14,12 +14,10 @@ from bot.gather.runs import RunReader
 from bot.github.errors import NotFoundError, RefusedError
 from bot.model.breakages import Bisection, Breakage
 from bot.model.stored import digest
-from bot.store.dispatches import BISECTING
-from bot.tasks.budget import spend
+from bot.store.requests import BISECTING
 from bot.tasks.context import TaskContext
-from bot.tasks.dispatch import dispatch_once
 from bot.tasks.facts import job_statuses, read_run
-from bot.tasks.turns import next_turn
+from bot.tasks.requests import OverBudgetError, dispatch_once, next_turn
 
 log = logging.getLogger(__name__)
 
@@ -69,27 +67,28 @@ def _test(
     reference: str | None,
 ) -> Bisection:
     """With one more answer, if the run for `testing` has ended."""
-    bisection, dispatches = breakage.bisection, context.store.dispatches
+    bisection = breakage.bisection
     assert bisection
     sha, workflow = bisection.testing, breakage.first_bad.workflow
     turn = len(bisection.answers.get(sha, ()))
     purpose = f"{BISECTING}{breakage.suite}:{breakage.branch}:{bisection.name}:{sha}:{turn}"
-    if (run_id := dispatches.run_of(purpose, workflow)) is None:
-        if not spend(context, f"{purpose}:{workflow}"):
-            return replace(bisection, state="no budget")
+    request = context.store.requests.find(f"{purpose}:{workflow}")
+    if not (request and request.run_id):
         inputs = dispatch.inputs_for(sha)
         try:
-            dispatch_once(context, purpose, workflow, sha=sha, ref=breakage.branch, inputs=inputs)
+            dispatch_once(context, f"{purpose}:{workflow}", workflow, breakage.branch, inputs)
+        except OverBudgetError:
+            return replace(bisection, state="no budget")
         except RefusedError as error:
             log.warning("%s cannot be started for a bisection: %s", workflow, error)
             return replace(bisection, state="refused", testing="")
         return bisection
     try:
-        run = context.runs.get(run_id)
+        run = context.runs.get(request.run_id)
     except NotFoundError:
         return without_answer(bisection)
     if not run.finished:
-        waited = context.now - (dispatches.requested_at(purpose, workflow) or run.created_at)
+        waited = context.now - (request.asked_at or run.created_at)
         return without_answer(bisection) if waited > _LONGEST_RUN else bisection
     reader = RunReader(context)
     results, facts = read_run(reader, run, {breakage.suite: suite})[breakage.suite]

@@ -14,7 +14,7 @@ from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run
 from bot.model.history import BENCHMARK_RUNS
 from bot.model.tasks import Task
-from bot.store.dispatches import BISECTING
+from bot.store.requests import BISECTING
 from bot.tasks.context import TaskContext
 from bot.tasks.facts import read_run
 from bot.tasks.flakes import end_quarantines
@@ -88,7 +88,8 @@ def _again(context: TaskContext, task: Task, run: Run) -> list[Task]:
 def _bisection_of(context: TaskContext, task: Task, run: Run) -> list[Task]:
     if not is_dispatched_by_us(run, context.own_login) or dispatched_for(context, run):
         return []
-    purpose = context.store.dispatches.purpose_of(run.id) or ""
+    request = context.store.requests.dispatch_of(run.id)
+    purpose = request.purpose if request else ""
     track = ":".join(purpose.split(":")[1:3])
     return [task.then("breakages", track)] if purpose.startswith(BISECTING) else []
 

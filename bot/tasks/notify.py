@@ -4,12 +4,13 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import requests
 
 from bot.gather.target import Target
 from bot.gather.trust import is_trusted
-from bot.github.errors import RefusedError
+from bot.github.errors import RefusedError, UnavailableError
 from bot.model.breakages import Breakage
 from bot.model.ci import Check
 from bot.model.report import Report
@@ -19,9 +20,10 @@ from bot.render.checks import MARKER, MAX_BYTES, ROLL_UP, suite_alone, tracking_
 from bot.render.document import Block, Code, Heading, Paragraph
 from bot.render.notifications import CULPRIT_MARKER, News, chat_text, culprit_comment, issue_parts
 from bot.render.writers.markdown import fitted, remasked
+from bot.store.requests import StoredRequest
 from bot.tasks.context import TaskContext
 from bot.tasks.publish import is_ours, publish_checks, publish_comment
-from bot.tasks.turns import next_turn
+from bot.tasks.requests import ask_once, next_turn
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,8 @@ _FIRST_TRIES, _LAST_TRY = timedelta(minutes=10), timedelta(days=1)
 # A report leaves this much room under GitHub's limit.
 _NOTICE_BYTES = 480
 _RECENT = timedelta(days=14)
+_NO_WEBHOOK = "notify.webhook is %r, and the operator has defined no such webhook"
+_NOT_TAKEN = "webhook %s did not take a message for a day, so it is dropped"
 _NOT_WATCHED = "This suite is not being watched"
 _NO_ISSUE = "The tracking issue needs issues turned on, and the App's issues: write permission"
 
@@ -59,10 +63,12 @@ def announce(
     if notify.webhook:
         for turn, (what, these) in enumerate(news.items()):
             if these:
-                name = f"{turn}:{digest([each.id for each in these])}"
+                purpose = f"message {turn}:{digest([each.id for each in these])}"
                 text = chat_text(what, these, context.github.repo.url)
-                context.store.messages.add(name, text, context.now)
-        tasks += [task.then("notify")] if context.store.messages.unsent() else []
+                context.store.requests.add(
+                    StoredRequest(purpose, "message", context.now, {"text": text})
+                )
+        tasks += [task.then("notify")] if context.store.requests.unsent_messages() else []
     if notify.culprit and not context.home:
         blamed = (b.culprit for b in (*found, *recorded) if b.announced and b.id not in over)
         pulls = {commit.pull_request for commit in blamed if commit and commit.pull_request}
@@ -88,18 +94,20 @@ def tell_culprit(context: TaskContext, task: Task) -> list[Task]:
 
 
 def post_messages(context: TaskContext, task: Task) -> list[Task]:
-    name, messages = context.live.config.notify.webhook or "", context.store.messages
+    name = context.live.config.notify.webhook or ""
     url = context.policy.webhooks.get(name.lower().replace("_", "-"))
-    for message in messages.unsent():
-        waited = context.now - message.written_at
-        if url is None:
-            log.warning("notify.webhook is %r, and the operator has defined no such webhook", name)
-        elif waited > _LAST_TRY:
-            log.warning("webhook %s did not take a message for a day, so it is dropped", name)
-        elif not _post(name, url, remasked(message.text)):
+    for message in context.store.requests.unsent_messages():
+        waited = context.now - message.created_at
+        if url is None or waited > _LAST_TRY:
+            log.warning(_NO_WEBHOOK if url is None else _NOT_TAKEN, name)
+            context.store.requests.put(replace(message, state="refused"))
+            continue
+        try:
+            ask_once(context, [message], partial(_post, name, url, message.details["text"]))
+        except UnavailableError as error:
+            log.warning("%s", error)
             pause = timedelta(minutes=1 if waited < _FIRST_TRIES else 15)
             return [task.then("notify", at=next_turn(context.now, pause))]
-        messages.done(message.id)
     return []
 
 
@@ -116,22 +124,24 @@ def _is_news(new: Breakage, old: Breakage | None) -> bool:
     )
 
 
-def _post(name: str, url: str, text: str) -> bool:
-    """Whether to leave it at that. An error's own text holds the URL, so it is never logged."""
+def _post(name: str, url: str, text: str) -> None:
+    """Raises if it is worth another try. An error's own text holds the URL, so it is left out."""
+    body = {"text": remasked(text)}
     try:
         with requests.post(
-            url, json={"text": text}, timeout=_TIMEOUTS, allow_redirects=False, stream=True
+            url, json=body, timeout=_TIMEOUTS, allow_redirects=False, stream=True
         ) as answer:
             status = answer.status_code
     except requests.ReadTimeout:
         # It has the message, and would show it twice.
-        return True
+        return
     except (requests.RequestException, ValueError) as error:
-        log.warning("webhook %s cannot be reached: %s", name, type(error).__name__)
-        return False
+        cause = type(error).__name__
+        raise UnavailableError(f"webhook {name} cannot be reached: {cause}") from None
+    if status >= 500 or status in (408, 429):
+        raise UnavailableError(f"webhook {name} answered {status}")
     if status >= 300:
         log.warning("webhook %s answered %s", name, status)
-    return status < 500 and status not in (408, 429)
 
 
 def track(context: TaskContext, task: Task, target: Target, report: Report) -> list[Task]:

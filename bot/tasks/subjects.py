@@ -8,7 +8,7 @@ from bot.tasks.context import TaskContext
 from bot.tasks.flakes import remember_flakes
 from bot.tasks.notify import track
 from bot.tasks.reports import Evaluation, report_on
-from bot.tasks.reruns import with_reruns
+from bot.tasks.requests import with_reruns
 from bot.tasks.status import (
     Replaced,
     Reported,

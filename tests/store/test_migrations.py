@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -93,3 +94,42 @@ def test_every_past_run_is_whole_and_is_not_visited_again(released):
     assert (sorted(kept), history.lost, count_losses(store)) == (sorted(map(tuple, old)), [], {})
     expected = {(run_id, attempt): bool(had) for run_id, attempt, had in visits}
     assert history.visited(run_id for run_id, _ in expected) == expected
+
+
+def test_what_was_asked_is_not_asked_again_and_still_counts(released):
+    store, end = released
+    with store.db.engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "bot.store:migrations")
+        command.upgrade(config, "0008")
+        for table, values in [
+            ("dispatches", "'bisect:unit:main:x:abc:0', 'ci.yml', 'abc', 'main', 5, :at"),
+            ("dispatches", "'77', 'ci.yml', 'def', 'topic', NULL, :at"),
+            ("spending", "'bisect:unit:main:x:abc:0:ci.yml', :at"),
+            ("spending", "'bisect:unit:main:x:fed:0:ci.yml', :at"),
+            ("reruns", "6, 1, 'test (a: 1)', 'flaky', 'started', :at"),
+            ("reruns", "6, 2, 'docs', 'infrastructure', 'no permission', :at"),
+            ("spending", "'rerun 6 1 test (a: 1)', :at"),
+            ("messages", "'0:old', 'It broke', true, :at"),
+            ("messages", "'1:new', 'It is mended', false, :at"),
+            ("memos", "'attempt of run 6 at command 78', '2', :at"),
+        ]:
+            insert = text(f"INSERT INTO {table} VALUES ({REPO_ID}, {values})")
+            connection.execute(insert, {"at": end.timestamp()})
+    store.db.migrate()
+    requests = store.of(REPO_ID).requests
+
+    benched = requests.find("8000150:bench.yml")
+    assert requests.runs_for(benched.sha) == [8000149]
+    bisecting = requests.dispatch_of(5)
+    assert (bisecting.purpose, bisecting.sha) == ("bisect:unit:main:x:abc:0:ci.yml", None)
+    assert [(each.purpose, each.state, each.details) for each in requests.reruns_of([6])] == [
+        ("rerun 6 1 test (a: 1)", "started", {"attempt": 1, "job": "test (a: 1)", "why": "flaky"}),
+        ("rerun 6 2 docs", "no permission", {"attempt": 2, "job": "docs", "why": "infrastructure"}),
+    ]
+    assert [each.details["text"] for each in requests.unsent_messages()] == ["It is mended"]
+    assert requests.find("message 0:old").state == "started"
+    assert requests.find("78:rerun 6").details == {"attempt": 2}
+    assert requests.counted_since(end - timedelta(hours=1)) == 3
+    requests.claim([SimpleNamespace(id=9, workflow="ci.yml", branch="topic", created_at=end)])
+    assert requests.runs_for("def") == [9]

@@ -1,10 +1,13 @@
 """The commands that start runs: `bench`, `rerun` and the button that bisects."""
 
+from functools import partial
+
 from bot.config.schema import Dispatch, SuiteConfig, file_name
 from bot.gather.evidence import own_suites
 from bot.github.errors import RefusedError
 from bot.model.ci import PullRequest, Run
 from bot.render.document import Code, Link, Paragraph, Span, counted, joined
+from bot.store.requests import StoredRequest
 from bot.tasks.commands.invocation import (
     Answer,
     DeclinedError,
@@ -14,7 +17,7 @@ from bot.tasks.commands.invocation import (
     usage,
 )
 from bot.tasks.commands.waivers import breakages_on_show
-from bot.tasks.dispatch import dispatch_once
+from bot.tasks.requests import ask_once, dispatch_once
 
 
 def bench(invocation: Invocation) -> Answer:
@@ -83,9 +86,9 @@ def _inputs(dispatch: Dispatch, words: list[str], pull: PullRequest) -> dict[str
 
 
 def _dispatch(invocation: Invocation, workflow: str, ref: str, inputs: dict[str, str]) -> None:
-    purpose, sha = invocation.task.ref, invocation.target.subject.sha
+    purpose, sha = f"{invocation.task.ref}:{workflow}", invocation.target.subject.sha
     try:
-        dispatch_once(invocation.context, purpose, workflow, sha=sha, ref=ref, inputs=inputs)
+        dispatch_once(invocation.context, purpose, workflow, ref, inputs, sha)
     except RefusedError as error:
         if error.is_about_permission:
             raise lacks_permission("start a workflow") from None
@@ -96,41 +99,43 @@ def _dispatch(invocation: Invocation, workflow: str, ref: str, inputs: dict[str,
 
 def rerun(invocation: Invocation) -> Answer:
     runs = invocation.target.own_runs
-    begun = [run for run in runs if run.attempt > _attempt_when_asked(invocation, run)]
-    failed = [
-        run for run in runs if run not in begun and (run.conclusion == "failure" or run.cut_short)
-    ]
-    if not failed and not begun:
-        going = any(not run.finished for run in runs)
-        raise DeclinedError(
-            "No run has failed so far, and GitHub re-runs jobs only once their run has ended."
-            if going
-            else "No workflow run has failed on this commit, so there is nothing to re-run."
-        )
-    problems: list[Span] = []
-    for run in failed:
+    begun, problems = [], list[Span]()
+    for run in runs:
         try:
-            invocation.context.github.actions.rerun_failed_jobs(run.id)
-            begun.append(run)
+            begun += [Link(run.name, run.url)] if _rerun(invocation, run) else []
         except RefusedError as error:
             if error.is_about_permission:
                 raise lacks_permission("re-run jobs") from None
-            problems += [
-                " GitHub would not re-run ",
-                Code(run.name),
-                ": ",
-                Code(error.message),
-                ".",
-            ]
-    if not begun:
+            problems += [" GitHub would not re-run ", Code(run.name), ": "]
+            problems += [Code(error.message), "."]
+    if begun:
+        started = ["Re-running the failed jobs of ", *joined(begun, ", "), "."]
+        return Answer([Paragraph([*started, *problems])], True)
+    if problems:
         raise DeclinedError("Nothing was re-run.", *problems)
-    links = joined([Link(run.name, run.url) for run in begun], ", ")
-    return Answer([Paragraph(["Re-running the failed jobs of ", *links, ".", *problems])], True)
+    raise DeclinedError(
+        "No run has failed so far, and GitHub re-runs jobs only once their run has ended."
+        if any(not run.finished for run in runs)
+        else "No workflow run has failed on this commit, so there is nothing to re-run."
+    )
 
 
-def _attempt_when_asked(invocation: Invocation, run: Run) -> int:
-    asked_at = invocation.context.store.values.attempt_at_command(run.id, invocation.task.ref)
-    return asked_at.first(run.attempt, invocation.context.now)
+def _rerun(invocation: Invocation, run: Run) -> bool:
+    """Tells whether the run's failed jobs run again, by this try or by an earlier one."""
+    context, purpose = invocation.context, f"{invocation.task.ref}:rerun {run.id}"
+
+    def has_begun(earlier: StoredRequest | None) -> bool:
+        return earlier is not None and run.attempt > earlier.details["attempt"]
+
+    if not (run.conclusion == "failure" or run.cut_short):
+        return has_begun(context.store.requests.find(purpose))
+    request = StoredRequest(
+        purpose, "commanded rerun", context.now, {"attempt": run.attempt}, run.id
+    )
+    ask_once(
+        context, [request], partial(context.github.actions.rerun_failed_jobs, run.id), has_begun
+    )
+    return True
 
 
 def bisect(invocation: Invocation) -> Answer:
