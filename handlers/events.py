@@ -64,7 +64,8 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
             request = Request("", payload["sender"]["login"], now, subject=subject)
             return [replace(here.then("command", delivery), request=request)]
         case "status", _:
-            return [here.then("commit", _sha(payload, "sha"))]
+            routine = payload.get("state") in ("pending", "success")
+            return [replace(here.then("commit", _sha(payload, "sha")), routine=routine)]
         case "check_run", _:
             return _check_tasks(here, payload, delivery, now)
         case "issue_comment", "created":
@@ -74,12 +75,12 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
 
 def run_tasks(here: Task, run: SeenRun) -> list[Task]:
     if run.event in STANDALONE_EVENTS:
-        look = here.then("run", run.run_id)
+        task = here.then("run", run.run_id)
     elif run.event in (*PULL_EVENTS, *BRANCH_EVENTS, *JOB_EVENTS):
-        look = here.then("commit", run.sha)
+        task = here.then("commit", run.sha)
     else:
         return []
-    tasks = [replace(look, sighting=run)]
+    tasks = [replace(task, sighting=run)]
     may_be_trusted = run.event not in (*PULL_EVENTS, *JOB_EVENTS)
     return [here.then("history", run.run_id), *tasks] if run.ended and may_be_trusted else tasks
 
@@ -133,11 +134,13 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
     ours = check["name"].partition(" ")[0] == ROLL_UP
     subject = parse_subject(check.get("external_id") or "") if ours else None
     of_run = subject and subject.kind == "run" and int(subject.ref)
-    look = here.then("run", of_run) if of_run else here.then("commit", _sha(check))
+    task = here.then("run", of_run) if of_run else here.then("commit", _sha(check))
     if not ours:
         # Actions' jobs are check runs too, but their runs' events already tell us of them.
         foreign = (check.get("app") or {}).get("slug") != "github-actions"
-        return [look] if foreign and action in ("created", "completed") else []
+        routine = check.get("conclusion") in (None, "success", "neutral", "skipped")
+        heeded = foreign and action in ("created", "completed")
+        return [replace(task, routine=routine)] if heeded else []
     if action not in ("requested_action", "rerequested"):
         return []
     suite = "*" if suite == ROLL_UP else suite
@@ -146,7 +149,7 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
     # With no text, it only asks for another evaluation.
     text = {"rerun": "rerun", "accept": accept, "bisect": f"bisect {suite}"}.get(button, "")
     sender = payload["sender"]["login"]
-    request = Request(text, sender, now, subject=str(look.subject), check_id=id_of(check))
+    request = Request(text, sender, now, subject=str(task.subject), check_id=id_of(check))
     return [replace(here.then("command", delivery), request=request)]
 
 

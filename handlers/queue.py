@@ -13,6 +13,7 @@ from bot.model.tasks import Task
 from bot.store.database import Database
 from bot.store.inbox import Inbox
 from bot.tasks.perform import KINDS
+from bot.tasks.requests import next_turn
 
 # Somebody waits for the first. The second has threads of its own, so it holds nobody up.
 QUEUES = URGENT, BACKGROUND = "tasks", "background"
@@ -26,6 +27,11 @@ TASK = TypeAdapter(Task)
 # many for each installation, a backlog of any length gets no more than this many lots in the draw.
 _LANES = {URGENT: 32, BACKGROUND: 4}
 _DELETED_AT_ONCE = 500
+# Events that come during an evaluation share the next, but a steady stream would keep one going
+# for good. So after this many, a commit's routine events share one evaluation in each turn.
+_BUSY, _ROUTINE_TURN = 20, timedelta(seconds=30)
+# Another machine's worker must not be past the turn that we choose.
+_CLOCK_SKEW = timedelta(seconds=2)
 
 
 class Queue:
@@ -37,7 +43,7 @@ class Queue:
         )
 
     def add(self, tasks: Sequence[Task], delivery: str = "", receipts: Sequence[str] = ()) -> None:
-        """All or nothing."""
+        """Queues the tasks and keeps the receipts, all or nothing."""
 
         def writes(connection: Connection) -> None:
             self.inbox.record(connection, [delivery, *receipts], datetime.now(UTC))
@@ -51,23 +57,26 @@ class Queue:
         now = datetime.now(UTC)
         # In one order, so that two transactions cannot each wait for the other's rows.
         for task in sorted(tasks, key=lambda task: task.key):
-            options = _place_of(task)
-            if task.at:
-                options["workflow_id"] = f"{task.key}@{task.at.timestamp()}"
-                options["delay_seconds"] = max((task.at - now).total_seconds(), 0)
-            elif not self.inbox.ask(connection, task, now):
+            options, due = _place_of(task), task.at
+            asked = 0 if due else self.inbox.ask(connection, task, now)
+            if task.routine and asked > _BUSY:
+                due = next_turn(now + _CLOCK_SKEW, _ROUTINE_TURN)
+            if due:
+                options["workflow_id"] = f"{task.key}@{due.timestamp()}"
+                options["delay_seconds"] = max((due - now).total_seconds(), 0)
+            elif not asked:
                 continue
             payload = TASK.dump_json(task).decode()
             self.client.enqueue_in_transaction(connection, options, payload, delivery, is_retry)
 
     def put_back(self, task: Task, delivery: str, is_retry: bool) -> None:
-        """One that was taken and not begun goes to the end of its lane."""
+        """Puts a task that was taken and not begun at the end of its lane."""
         with self._db.transaction() as connection:
             arguments = TASK.dump_json(task).decode(), delivery, is_retry
             self.client.enqueue_in_transaction(connection, _place_of(task), *arguments)
 
     def backlog(self) -> int:
-        """The tasks that are due or running."""
+        """Counts the tasks that are due or running."""
         unfinished = self.unfinished()
         return sum(job.status != "DELAYED" or due_at(job) <= time.time() for job in unfinished)
 

@@ -1,6 +1,6 @@
 """Work for the queue. A task only says where to look; the worker finds out what is there."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, get_args
 
@@ -80,6 +80,8 @@ class Task:
     at: datetime | None = None
     # The run whose event this is. It is stored as the task is queued, for any look to find.
     sighting: SeenRun | None = field(default=None, compare=False)
+    # Another CI's news of no failure. It can come all day, so on a busy commit it may be put off.
+    routine: bool = field(default=False, compare=False)
 
     @property
     def subject(self) -> SubjectKey:
@@ -91,8 +93,8 @@ class Task:
         return f"{self.repo_id}:{self.subject}"
 
     def then(self, kind: Kind, ref: str | int = "", at: datetime | None = None) -> "Task":
-        """Another task in the same repository."""
-        return replace(self, kind=kind, ref=str(ref), request=None, at=at, sighting=None)
+        """Gives another task in the same repository."""
+        return Task(kind, self.installation_id, self.repo_id, self.repo, str(ref), at=at)
 
     def look_at(self, subject: SubjectKey, at: datetime | None = None) -> "Task":
         return self.then(subject.kind, subject.ref, at)

@@ -1,4 +1,4 @@
-"""Who has asked for a look at each subject and how its tries went, beside the queue itself."""
+"""How often each subject has been asked for and how its tries went, beside the queue itself."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
@@ -50,20 +50,20 @@ class Inbox:
             found |= {r.name: r.received_at for r in self.db.rows(receipts.select().where(some))}
         return found
 
-    def ask(self, connection: Connection, task: Task, now: datetime) -> bool:
-        """False for a command that has been asked for before."""
+    def ask(self, connection: Connection, task: Task, now: datetime) -> int:
+        """Gives how often its subject has been asked for, or 0 for a command that came before."""
         if task.sighting:
             Seen(self.db, task.repo_id).saw_run_in(connection, task.sighting, now)
         row = {**_key(task), **_NEW_STATE, "asked": 1, "asked_at": now}
         statement = self._asking_once if task.request else self._asking
-        return connection.execute(statement, row).first() is not None
+        return connection.execute(statement, row).scalar() or 0
 
     def state(self, task: Task) -> TaskState | None:
         row = self.db.one(looks, **_key(task))
         return _state(row) if row else None
 
     def begin(self, task: Task, now: datetime) -> TaskState:
-        """The look as it stood before. Whatever is asked from here on needs another."""
+        """Begins a try, and gives the state before it. What is asked from now on needs another."""
         statement = self.db.insert(looks).values(
             {**_key(task), **_NEW_STATE, "unended": 1, "asked_at": now}
         )
@@ -80,17 +80,17 @@ class Inbox:
         connection.execute(looks.update().where(*where(looks, **_key(task))).values(values))
 
     def given_up(self, repo_id: int) -> dict[SubjectKey, str]:
-        """By subject, the reference."""
+        """Gives, by subject, the reference to the failure in our log."""
         query = looks.select().where(looks.c.repo_id == repo_id, looks.c.reference.is_not(None))
         return {row.subject: row.reference for row in self.db.rows(query)}
 
     def failing(self, repo_id: int) -> set[SubjectKey]:
-        """The subjects whose last try failed."""
+        """Gives the subjects whose last try failed."""
         query = looks.select().where(looks.c.repo_id == repo_id, looks.c.failures > 0)
         return {row.subject for row in self.db.rows(query)}
 
     def waiting(self, repo_id: int, since: datetime, untouched_since: datetime) -> list[SubjectKey]:
-        """The subjects whose reports still wait, and that nothing else will look at."""
+        """Gives the subjects whose reports still wait, and that no task will come to."""
         same = (looks.c.repo_id == reports.c.repo_id) & (looks.c.subject == reports.c.subject)
         query = (
             reports.select()

@@ -95,3 +95,22 @@ def test_a_busy_installation_does_not_starve_another(site):
     until(lambda: roll_up(pull))
     assert site.queue.backlog() > 300
     site.queue.client.delete_workflows([job.workflow_id for job in site.queue.unfinished()])
+
+
+def test_a_stream_of_statuses_shares_evaluations_and_a_failure_does_not_wait(site):
+    repo = site.hub.create_repo("five/shop")
+    land(repo, GREEN)
+    pull = propose(repo, GREEN)
+    for step in range(20):
+        repo.set_status(pull.sha, f"buildkite/{step}", "success")
+    site.settle()
+    before = len(site.log(task=f"{repo.id}:commit:{pull.sha}"))
+    for step in range(8):
+        repo.set_status(pull.sha, f"buildkite/{step}", "pending")
+        site.settle()
+    done = len(site.log(task=f"{repo.id}:commit:{pull.sha}")) - before
+    ahead = [job for job in site.queue.unfinished() if pull.sha in job.workflow_id]
+    assert 1 <= done + len(ahead) <= 2
+    repo.set_status(pull.sha, "buildkite/0", "failure")
+    site.settle()
+    assert roll_up(pull) == "failure"
