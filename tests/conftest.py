@@ -1,7 +1,15 @@
 import gc
+from functools import lru_cache
 
 import pytest
+from cryptography.hazmat.primitives import serialization
 from hypothesis import HealthCheck, settings
+
+from bot.model import masking
+
+# Each is slow, and gets the same arguments again and again. Nothing has imported them yet.
+serialization.load_pem_private_key = lru_cache(serialization.load_pem_private_key)
+masking.mask = lru_cache(2000)(masking.mask)
 
 settings.register_profile(
     "seeded",

@@ -1,7 +1,8 @@
 """Scenarios share a stand-in and a bot. Each test has a repository of its own.
 
 The bot runs in this process, on SQLite. The marks `server`, `postgresql` and `settings` change
-that for one test, and `--scenarios-on` for all.
+that for one test, and `--scenarios-on` for all. Where main only supplies baselines and history, the
+mark `baselines_only` spares the reports on its commits.
 """
 
 import uuid
@@ -63,6 +64,9 @@ def bot(request, shared_bot, runner, database, hub, wire):
     marks = reversed(list(request.node.iter_markers("settings")))
     variables = {name: value for mark in marks for name, value in mark.kwargs.items()}
     with listening(hub, shared_bot(runner, database, **variables)) as bot:
+        mark = request.node.get_closest_marker("baselines_only")
+        if mark and mark.args != (False,) and runner is in_process_bot:
+            bot.baselines_only = True
         yield bot
         wire.faults.clear()
         hub.delivering = True

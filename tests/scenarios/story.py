@@ -2,6 +2,7 @@
 
 from bot.store.repositories import Store
 from handlers.settings import storage_urls
+from tests.support.bots import UNREPORTED
 
 MARKER = "<!-- paritybot -->"
 
@@ -42,6 +43,7 @@ def replies(pull):
 
 def checks(repo, sha):
     """The newest of each name, as GitHub shows them."""
+    assert sha not in UNREPORTED, "a test that reads main's checks cannot be `baselines_only`"
     return {c.fields["name"]: c for c in repo.checks if c.sha == sha and c.app_slug == "paritybot"}
 
 

@@ -6,11 +6,11 @@ import pytest
 
 from bot.formats import contents, registry
 from bot.formats.tests.junit import reader as junit_reader
-from handlers.demo.standin.server import running
 from tests.formats.sample_files import FILES
 from tests.scenarios.story import comment, first_line, land, propose, roll_up, states
 from tests.store.in_process import work
 from tests.store.upgrade_story import Story
+from tests.support.nearby import running_nearby
 from tests.support.reports import junit
 
 GREEN = junit(add="pass")
@@ -71,7 +71,7 @@ def test_what_an_earlier_release_passed_over_is_read_again_or_never_blamed(
     tmp_path, monkeypatch, expired, state
 ):
     now, files = datetime(2026, 3, 2, tzinfo=UTC), {"results": GREEN | {"a.trx": FILES["run.trx"]}}
-    with running() as hub:
+    with running_nearby() as hub:
         story = Story(hub, now - timedelta(hours=1), "suites: {unit: {artifact: results}}")
         base = story.run(story.repo.branches["main"], files)
         with monkeypatch.context() as earlier:

@@ -4,11 +4,11 @@ import pytest
 
 from bot.model.tasks import Task
 from bot.store.inbox import TaskState
-from handlers.demo.standin.server import running
 from handlers.demo.standin.state import zipped
 from tests.scenarios.example import CONFIG
 from tests.scenarios.story import finished, land, store_of, tracking_issues
 from tests.support.faults import Wire
+from tests.support.nearby import running_nearby
 from tests.support.reports import case, junit, suite
 from tests.support.s3 import s3  # noqa: F401
 
@@ -28,7 +28,7 @@ def wire():
 
 @pytest.fixture
 def hub(wire):
-    with running(wire.wrap) as hub:
+    with running_nearby(wire.wrap) as hub:
         yield hub
 
 

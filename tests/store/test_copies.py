@@ -18,11 +18,11 @@ from bot.model.report import Report, Subject, SuiteReport
 from bot.results.merge import merge_results
 from bot.store.blobs import Blobs
 from handlers.app import create_app
-from handlers.demo.standin.server import running
 from handlers.demo.standin.state import zipped
 from tests.scenarios.story import comment, roll_up
 from tests.store.in_process import look_again, settings_for, work
 from tests.store.upgrade_story import BUILD_LOG, CONFIG_PATH, REPO, Story
+from tests.support.nearby import running_nearby
 from tests.support.reports import case, junit, suite
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
@@ -49,7 +49,7 @@ def results(pay="pass", ship="pass"):
 
 @pytest.fixture
 def story():
-    with running() as hub:
+    with running_nearby() as hub:
         yield Story(hub, NOW - timedelta(hours=1), config())
 
 

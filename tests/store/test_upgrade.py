@@ -12,7 +12,6 @@ from bot.model.report import Report
 from bot.model.results import Contents
 from bot.store.blobs import Blobs
 from handlers.app import create_app
-from handlers.demo.standin.server import running
 from tests.scenarios.story import comment, replies, run_state, states, summary, tracking_issues
 from tests.store.in_process import look_again, settings_for, work
 from tests.store.make_folder import unpack
@@ -28,6 +27,7 @@ from tests.store.upgrade_story import (
     ci_results,
 )
 from tests.support.deployment import deployment
+from tests.support.nearby import running_nearby
 
 FOLDERS = sorted((Path(__file__).parent / "folders").glob("*.tar.xz"))
 QUEUED_KINDS = {
@@ -66,7 +66,7 @@ def archive(request):
 @pytest.fixture
 def upgraded(archive, tmp_path):
     start, end = unpack(archive, tmp_path)
-    with running() as hub:
+    with running_nearby() as hub:
         story = retold(hub, start)
         hub.deliveries.clear()
         yield Upgraded(story, tmp_path, end + timedelta(days=1))

@@ -20,6 +20,8 @@ from handlers.web.webhook import webhook_routes
 
 _MOST_TASKS_IN_A_ROW = 1000
 _LONGEST_REAL_WAIT = timedelta(minutes=1)
+# The commits that `baselines_only` has left without a report.
+UNREPORTED = set()
 
 
 class Clock:
@@ -71,6 +73,8 @@ class InProcessBot:
             event.listen(store.db.engine, "connect", _never_sync)
         store.db.migrate()
         self.queue = ListQueue(store.db, self.clock)
+        # While this is set, a push to main is learned from, but gets no report of its own.
+        self.baselines_only = False
         self._web = Flask(__name__)
         self._web.testing = True
         routes = webhook_routes(settings.webhook_secret, self.queue, store, settings.keep_removed)
@@ -100,7 +104,7 @@ class InProcessBot:
 
     def reset(self):
         self.queue.tasks.clear()
-        self.clock.skipped = timedelta(0)
+        self.clock.skipped, self.baselines_only = timedelta(0), False
 
     def close(self):
         self.services.store.db.engine.dispose()
@@ -121,6 +125,9 @@ class InProcessBot:
     def _perform(self, task):
         # Taken off first, since an event that arrives meanwhile needs a look of its own.
         self.queue.tasks.remove(task)
+        if self.baselines_only and _reports_on_main(task):
+            UNREPORTED.add(task.ref)
+            return
         try:
             follow_ups = perform(self.services, task, self.clock.now())
         except UninstalledError:
@@ -169,6 +176,11 @@ def listening(hub, bot):
             yield bot
     finally:
         hub.receiver = earlier
+
+
+def _reports_on_main(task):
+    run = task.sighting
+    return task.kind == "commit" and run and (run.event, run.branch) == ("push", "main")
 
 
 def _never_sync(connection, record):

@@ -69,7 +69,7 @@ def _drop_deliveries(hub, chance, counts):
         if (roll := chance.random()) < 0.05:
             counts["deliveries that GitHub lists as failed"] += 1
             hub.record(delivery, 0)
-        elif roll < 0.10 and _can_be_found_again(hub, delivery):
+        elif roll < 0.10 and _can_be_found_again(delivery):
             counts["deliveries lost without a trace"] += 1
         elif not deliver(delivery):
             counts["deliveries that met no server"] += 1
@@ -77,10 +77,9 @@ def _drop_deliveries(hub, chance, counts):
     hub.deliver = badly
 
 
-def _can_be_found_again(hub, delivery):
+def _can_be_found_again(delivery):
     """Nothing would tell of a command that left no trace."""
-    is_new = not any(attempt.delivery is delivery for attempt in hub.attempts)
-    return is_new and delivery.event != "issue_comment"
+    return not delivery.was_tried and delivery.event != "issue_comment"
 
 
 def _harm_store(site, how, chance):

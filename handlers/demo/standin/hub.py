@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 import requests
 from cryptography.hazmat.primitives import serialization
@@ -67,6 +67,7 @@ class Delivery:
     event: str
     payload: Json
     guid: str = field(default_factory=lambda: str(uuid.uuid4()))
+    was_tried: bool = False
 
 
 @dataclass(eq=False)
@@ -85,7 +86,7 @@ class Hub:
         self.shapes = Shapes(url)
         self.app_id, self.slug = 4242, "paritybot"
         self.permissions, self.events = dict(PERMISSIONS), EVENTS
-        self.key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+        self.key = _app_key()
         self.webhook_secret = secrets.token_hex(16)
         self.client_id, self.client_secret = "Iv1.standin", secrets.token_hex(16)
         self.webhook_url = ""
@@ -193,8 +194,13 @@ class Hub:
         return status
 
     def record(self, delivery: Delivery, status: int) -> None:
-        again = any(attempt.delivery is delivery for attempt in self.attempts)
-        self.attempts.append(Attempt(delivery, status, datetime.now(UTC), again))
+        self.attempts.append(Attempt(delivery, status, datetime.now(UTC), delivery.was_tried))
+        delivery.was_tried = True
+
+
+@cache
+def _app_key() -> rsa.RSAPrivateKey:
+    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
 def post_event(url: str, body: bytes, headers: dict[str, str]) -> int:

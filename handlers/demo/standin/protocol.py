@@ -98,8 +98,8 @@ def addressed_repo() -> Repo:
     if "repo_id" in address:
         return found(hub().repos.get(address["repo_id"]))
     name = f"{address['owner']}/{address['name']}"
-    if same := [repo for repo in repos if repo.full_name.lower() == name.lower()]:
-        return same[0]
+    if same := next((each for each in repos[::-1] if each.full_name.lower() == name.lower()), None):
+        return same
     moved = found(next((repo for repo in repos if name in repo.former_names), None))
     rest = request.full_path.removeprefix(f"/repos/{name}").rstrip("?")
     return abort(

@@ -4,6 +4,7 @@ import base64
 import zlib
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from urllib.parse import quote
 
 from handlers.demo.standin import state
@@ -42,6 +43,7 @@ def workflow_name(file: str) -> str:
     return file.partition(".")[0]
 
 
+@lru_cache(4096)
 def _links(url: str, names: str) -> Json:
     return {"url": url, **{f"{name}_url": f"{url}/{name}" for name in names.split()}}
 
