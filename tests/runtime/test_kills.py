@@ -96,6 +96,7 @@ def test_another_machine_takes_over_from_a_frozen_one(deploy, postgres, tmp_path
     until(lambda: len(site.log(message="worker started")) == 3)
     site.settle()
     assert (len(pull.comments), metric(site.url, "paritybot_workers")) == (1, 2)
+    assert metric(site.url, "paritybot_task_seconds_count", kind="commit", outcome="done")
 
 
 @pytest.mark.usefixtures("postgres")

@@ -12,15 +12,9 @@ from functools import cache
 import pytest
 
 from tests.support.bots import in_process_bot, listening, server_bot
-from tests.support.databases import KINDS, new_database, postgres  # noqa: F401
+from tests.support.databases import new_database, postgres, postgres_programs  # noqa: F401
 from tests.support.faults import Wire
 from tests.support.nearby import running_nearby
-
-
-def pytest_generate_tests(metafunc):
-    marked = metafunc.definition.get_closest_marker("postgresql")
-    if marked and "postgresql" not in metafunc.config.getoption("scenarios_on"):
-        metafunc.parametrize("database", KINDS)
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +30,12 @@ def hub(wire):
 
 @pytest.fixture
 def database(request):
-    return "postgresql" if "postgresql" in request.config.getoption("scenarios_on") else "sqlite"
+    """A marked test runs on SQLite where PostgreSQL is missing, and so do its other cases."""
+    if "postgresql" in request.config.getoption("scenarios_on"):
+        return "postgresql"
+    cases = request.node.callspec.indices.values() if hasattr(request.node, "callspec") else ()
+    marked = request.node.get_closest_marker("postgresql") and not any(cases)
+    return "postgresql" if marked and postgres_programs() else "sqlite"
 
 
 @pytest.fixture

@@ -23,6 +23,8 @@ from tests.scenarios.story import (
 )
 from tests.support.reports import junit
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN = {"test-results": junit(add="pass", pay="pass")}
 RED = {"test-results": junit(add="pass", pay="fail")}
 
@@ -36,6 +38,7 @@ def at(run):
     return run.branch, run.sha[:7]
 
 
+@pytest.mark.baselines_only(False)
 def test_the_anchor_of_each_kind_of_head(bot, new_repo):
     repo, by_head = new_repo(), new_repo("suites: {tests: {baseline: merge-base}}")
     fork_point = land(repo, GREEN)

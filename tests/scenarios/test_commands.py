@@ -23,6 +23,8 @@ from tests.scenarios.story import (
 )
 from tests.support.reports import junit, timings
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN = {"test-results": junit(add="pass", pay="pass")}
 RED = {"test-results": junit(add="pass", pay="fail")}
 BENCH = """

@@ -6,6 +6,8 @@ from handlers.demo.samples import job_log
 from tests.scenarios.story import comment, finished, first_line, roll_up, say, states, summary
 from tests.support.reports import junit, timings
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN, RED = junit(add="pass", pay="pass"), junit(add="pass", pay="fail")
 COMPILE = {
     "log": job_log("make", "src/cart.cc:12:5: error: 'totl' was not declared"),
@@ -208,6 +210,7 @@ def test_a_suites_paths_say_which_changes_need_it(bot, new_repo):
 
 
 @pytest.mark.parametrize("how", ["paths", "if"])
+@pytest.mark.baselines_only(False)
 def test_a_commit_that_lands_without_its_tests_is_no_gap_and_no_baseline(bot, new_repo, how):
     on = "{push: {paths: ['src/**']}, pull_request: {}}" if how == "paths" else "[push]"
     repo = new_repo(None, {CI: workflow(on, cuda=FILTER, rocm=FILTER)})

@@ -6,6 +6,8 @@ from handlers.demo.samples import job_log
 from tests.scenarios.story import comment, finished, first_line, land, roll_up, states
 from tests.support.reports import junit
 
+pytestmark = pytest.mark.baselines_only
+
 TOKEN = "ghp_" + "aB3dE6" * 6
 COMPILE = job_log(
     "make", f"fetching with {TOKEN}", "src/cart.cc:12:5: error: 'totl' was not declared"

@@ -170,7 +170,6 @@ def test_a_transfer_moves_the_repository_to_its_new_installation(bot, store, new
 
 
 @pytest.mark.server
-@pytest.mark.postgresql
 def test_a_suspension_hides_the_data_and_keeps_it(bot, hub, store, repo):
     sha = land(repo, GREEN).sha
     bot.settle()
@@ -187,7 +186,6 @@ def test_a_suspension_hides_the_data_and_keeps_it(bot, hub, store, repo):
 
 
 @pytest.mark.server
-@pytest.mark.postgresql
 def test_metrics_show_the_workers_figures_and_no_names(bot, hub, new_repo):
     done = {"name": "paritybot_task_seconds_count", "kind": "commit", "outcome": "done"}
     before, repo = metric(bot.url, **done), new_repo(private=True)

@@ -13,6 +13,8 @@ from tests.store.upgrade_story import Story
 from tests.support.nearby import running_nearby
 from tests.support.reports import junit
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN = junit(add="pass")
 TRITON = "N,Triton,Torch\n256.000000,{}.000000,590.000000\n"
 

@@ -15,6 +15,8 @@ from tests.scenarios.story import (
 )
 from tests.support.reports import case, junit, suite, timings
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN = {"junit": junit(add="pass", pay="pass")}
 RED = {"junit": junit(add="pass", pay="fail")}
 REQUIRED = "required_jobs: ['*']"
@@ -59,6 +61,7 @@ def state_of_settled(bot, run):
     return state_of(run)
 
 
+@pytest.mark.baselines_only(False)
 def test_tests_may_go_with_their_own_file(bot, repo):
     land(repo, files_of(scan=20, sort=20))
     deleted = propose(repo, files_of(scan=20), files={"tests/test_sort.py": ""})
@@ -188,6 +191,7 @@ def test_required_jobs_are_waited_for_in_every_workflow(bot, new_repo):
     assert roll_up(pull) == "failure"
 
 
+@pytest.mark.baselines_only(False)
 def test_a_required_suite_must_run(bot, new_repo):
     repo = new_repo("suites: {gpu: {workflow: gpu.yml, artifact: junit, required: true}}")
     land(repo, GREEN, workflow="gpu.yml")
@@ -251,6 +255,7 @@ def test_a_rerun_replaces_only_its_own_jobs_artifact(bot, repo, again):
     assert roll_up(pull) == ("success" if again == "test (1)" else "failure")
 
 
+@pytest.mark.baselines_only(False)
 def test_an_acceptance_follows_into_the_queue_and_onto_main(bot, repo):
     land(repo, GREEN)
     pull, behind = propose(repo, RED), propose(repo, GREEN)

@@ -5,6 +5,8 @@ import pytest
 from tests.scenarios.story import finished, land, propose, roll_up
 from tests.support.reports import junit
 
+pytestmark = pytest.mark.baselines_only
+
 
 @pytest.mark.settings(PARITYBOT_GRACE_SECONDS="15")
 def test_a_first_green_waits_for_late_runs_and_a_failure_does_not(bot, repo):

@@ -8,6 +8,8 @@ from tests.scenarios.story import comment, finished, first_line, land, propose, 
 from tests.support import cli
 from tests.support.reports import junit, timings
 
+pytestmark = pytest.mark.baselines_only
+
 RUNS = 14
 
 

@@ -5,6 +5,8 @@ import pytest
 from tests.scenarios.story import comment, finished, land, roll_up
 from tests.support.reports import junit
 
+pytestmark = pytest.mark.baselines_only
+
 CONFIG = "suites: {tests: {artifact: 'junit-{platform}'}}"
 CPU, ROCM = ({f"junit-{platform}": junit(add="pass")} for platform in ("cpu", "rocm"))
 

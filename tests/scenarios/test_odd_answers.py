@@ -5,6 +5,8 @@ import pytest
 from tests.scenarios.story import comment, finished, land, propose, roll_up, run_state, summary
 from tests.scenarios.test_baselines import GREEN, RED
 
+pytestmark = pytest.mark.baselines_only
+
 LOG = "compiling\ncart.c:7:1: error: expected a semicolon\n"
 GIB = 2**30
 

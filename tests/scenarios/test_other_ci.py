@@ -5,6 +5,8 @@ import pytest
 from tests.scenarios.story import comment, first_line, land, propose, roll_up, say
 from tests.support.reports import junit
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN = {"junit": junit(add="pass")}
 KITE = "buildkite/shop"
 

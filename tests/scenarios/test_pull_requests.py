@@ -17,6 +17,8 @@ from tests.scenarios.story import (
 )
 from tests.support.reports import case, junit, suite, timings
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN = {"test-results": junit(add="pass", pay="pass")}
 RED = {"test-results": junit(add="pass", pay="fail")}
 

@@ -5,6 +5,8 @@ import pytest
 from tests.scenarios.story import checks, comment, finished, first_line, land, propose, roll_up, say
 from tests.support.reports import case, junit, suite
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN = {"junit": junit(add="pass", pay="pass")}
 RED = {"junit": junit(add="pass", pay="fail")}
 
@@ -82,6 +84,7 @@ def test_a_known_flake_offers_a_command_that_works(bot, repo):
     assert "/parity quarantine" not in comment(pull)
 
 
+@pytest.mark.baselines_only(False)
 def test_one_that_fails_every_time_on_the_base_is_a_breakage(bot, repo):
     land(repo, GREEN)
     say(bot, propose(repo, RED), "/parity quarantine pay racy")

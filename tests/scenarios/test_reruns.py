@@ -10,6 +10,8 @@ from handlers.demo.story import pull_request_with_reruns
 from tests.scenarios.story import comment, finished, first_line, land, roll_up
 from tests.support.reports import case, junit, suite, timings
 
+pytestmark = pytest.mark.baselines_only
+
 ALL = "rerun: [infrastructure, flaky, suspects]"
 GREEN = {"junit": junit(add="pass", pay="pass")}
 RED = {"junit": junit(add="pass", pay="fail")}

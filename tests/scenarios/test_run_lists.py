@@ -15,6 +15,8 @@ from tests.scenarios.story import (
 )
 from tests.scenarios.test_baselines import GREEN, RED, against, at
 
+pytestmark = pytest.mark.baselines_only
+
 
 @pytest.mark.parametrize("staleness", [{"indexed": False}, {"indexed_as": "queued"}])
 def test_a_head_run_that_a_list_lacks_or_misstates_is_fetched_by_its_id(bot, repo, staleness):

@@ -9,6 +9,8 @@ from bot.tasks import history
 from tests.scenarios.story import finished, land, roll_up, store_of
 from tests.support.reports import junit
 
+pytestmark = pytest.mark.baselines_only
+
 TIMEOUT = '<failure message="TimeoutError: the queue did not drain"/>'
 
 

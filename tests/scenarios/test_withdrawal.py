@@ -22,6 +22,8 @@ from tests.support.bots import in_process_bot
 from tests.support.reports import junit, timings
 from tests.support.stores import full_store
 
+pytestmark = pytest.mark.baselines_only
+
 GREEN, RED = {"junit": junit(pay="pass")}, {"junit": junit(pay="fail")}
 TWO_SUITES = """
 suites:
