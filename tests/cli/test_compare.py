@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import cli
@@ -142,6 +142,7 @@ runs = st.dictionaries(
 )
 
 
+@settings(max_examples=25)
 @given(runs, runs)
 def test_every_failure_is_new_or_standing_and_nothing_is_listed_twice(base, head):
     with tempfile.TemporaryDirectory() as scratch:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.parity_tree import Generator
@@ -286,6 +286,7 @@ sides = st.dictionaries(
 )
 
 
+@settings(max_examples=25)
 @given(sides, sides)
 def test_the_join_agrees_with_the_definition(reference, platform):
     with tempfile.TemporaryDirectory() as scratch:

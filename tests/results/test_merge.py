@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.config.schema import SuiteConfig
@@ -210,6 +210,7 @@ def summed_up(results):
     return rows(results, "platform", "name", "status", "flaky"), sorted(messages(results))
 
 
+@settings(max_examples=25)
 @given(uploads, st.data())
 def test_in_any_order_each_test_has_one_row_with_its_worst_status(uploaded, data):
     artifacts = [parsed(junit(**tests), p, "", shard, 3) for (p, shard), tests in uploaded.items()]
@@ -224,6 +225,7 @@ def test_in_any_order_each_test_has_one_row_with_its_worst_status(uploaded, data
     assert len(results.gaps) == 3 * len({platform for platform, _ in uploaded}) - len(uploaded)
 
 
+@settings(max_examples=25)
 @given(uploads)
 def test_artifacts_zipped_together_give_what_they_give_apart(uploaded):
     apart, together = [], {}

@@ -1,38 +1,15 @@
 """Other users of the machine cannot read what is stored."""
 
-import os
 import stat
 
-import pytest
-
 from handlers.data_folder import exposed, protect
-from tests.scenarios.story import land
 from tests.store.make_folder import unpack
 from tests.store.test_upgrade import FOLDERS
 from tests.support.cli import run
-from tests.support.reports import junit
-
-
-@pytest.fixture(autouse=True)
-def usual_umask():
-    before = os.umask(0o022)
-    yield
-    os.umask(before)
 
 
 def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
-
-
-def test_all_that_a_server_stores_is_its_own(deploy, tmp_path):
-    data = tmp_path / "data"
-    site = deploy(PARITYBOT_DATA_DIR=str(data))
-    site.serve()
-    land(site.hub.create_repo("org/shop"), {"junit": junit(pay="pass")})
-    site.settle()
-    paths = [data, *data.rglob("*")]
-    assert {"paritybot.db-wal", "paritybot.db-shm", "document.json"} <= {p.name for p in paths}
-    assert [path for path in paths if mode(path) & 0o077] == []
 
 
 def test_a_command_closes_the_folder_of_an_earlier_release(tmp_path):

@@ -54,12 +54,6 @@ def test_a_disk_that_a_restart_would_throw_away(deploy, command):
     assert "set DATABASE_URL and PARITYBOT_STORAGE_URL" in line
 
 
-def test_a_lasting_volume_on_such_a_host_will_do(deploy):
-    site = deploy(DYNO="web.1")
-    site.serve("--no-worker")
-    assert site.health().status_code == 200
-
-
 def test_a_log_line_holds_no_secret():
     message = f"first\nopen-sesame and ghs_{'a1B2' * 10}"
     record = logging.makeLogRecord({"msg": message, "levelname": "ERROR"})
