@@ -33,7 +33,7 @@ def report_on(
     gathered = gather(context, target, suites, reader=reader, reuse=reuse)
     report = evaluate(gathered.evidence)
     evaluation = Evaluation(target, gathered.evidence, report, gathered.look_again)
-    if target.key.kind == "commit" and context.store:
+    if target.key.kind == "commit":
         settled = context.store.seen.first_seen(target.key.ref, context.now) + context.policy.grace
         if context.now < settled and _may_be_early(report):
             early = replace(report, waiting=("other workflows to start",))

@@ -27,6 +27,15 @@ def test_a_skipped_module_gives_its_own_reason(compare):
     assert "removed" not in done.lists
 
 
+def test_the_tests_of_a_skipped_module_are_skipped_and_not_removed(compare):
+    why = """('/ci/tests/test_3.py', 2, "Skipped: could not import 'fork'")"""
+    module = case("tests.test_3", f'<skipped message="collection skipped">{why}</skipped>')
+    done = compare(ran(numbers=range(33)), [module, *ran(numbers=range(1, 30))])
+    assert (done.lists["newly_skipped"], done.lists["removed"]) == (3, 1)
+    assert "3 tests newly skipped" in done.text.partition("\n")[0]
+    assert "could not import 'fork'" in done.text
+
+
 @pytest.mark.parametrize(
     ("before", "after", "flags", "status"),
     [

@@ -375,3 +375,15 @@ def test_a_file_that_the_base_deleted_after_the_baseline_is_not_lost(bot, repo):
     pull = propose(repo, files_of(scan=60), files={"src/scan.py": ""})
     bot.settle()
     assert roll_up(pull) == "success"
+
+
+def test_a_file_that_the_change_broke_is_one_failure_and_no_removed_tests(bot, new_repo):
+    repo = new_repo()
+    cart, pay = (case(f"test_{name}", classname=f"tests.test_{name}") for name in ("cart", "pay"))
+    unloaded = case("tests.test_pay", '<error message="collection failure"/>', classname="")
+    land(repo, {"junit": {"junit.xml": suite(cart, pay)}})
+    head = {"junit": {"junit.xml": suite(unloaded, cart)}}
+    pull = propose(repo, head, files={"tests/test_pay.py": "import gone"})
+    bot.settle()
+    assert "1 new test failure" in first_line(pull)
+    assert "removed" not in comment(pull)

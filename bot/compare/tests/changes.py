@@ -14,6 +14,7 @@ from bot.compare.tests.not_run import (
     lost_files,
     lost_tests,
     moved_away,
+    skip_reason,
     source,
     stands_for_a_file,
     unreached_on_base,
@@ -80,9 +81,10 @@ def compare_tests(
         for name in TESTS
         if name not in IDENTITY
     ]
+    others = _with_unloaded_files(others.with_columns(as_it_was), rows)
     failures = judge_failures(rows.filter(failing()), evidence)
     del rows
-    changes = pl.concat([failures, others.with_columns(as_it_was)], how="diagonal_relaxed")
+    changes = pl.concat([failures, others], how="diagonal_relaxed")
     on_reference = head.tests.select(*IDENTITY, reference_status="status").filter(
         pl.lit(reference, pl.String) == _PLATFORM, pl.col("name").is_in(changes["name"].implode())
     )
@@ -95,6 +97,36 @@ def compare_tests(
     totals = dict(head.tests["status"].value_counts().sort("status").rows())
     table = changes.select(CHANGES.names()).sort(*KEY, "platform")
     return TestComparison(table, totals, quarantines=_quarantined(head.tests, evidence)), gaps
+
+
+def _with_unloaded_files(changes: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Tells the tests of a file that did not load from removed ones.
+
+    If the file is skipped, so are they. If it fails, that failure stands for them.
+    """
+    is_removed = pl.col("change") == "removed"
+    sources = changes.filter(is_removed).select(source()).to_series().unique()
+    if sources.is_empty():
+        return changes
+    unloaded = rows.filter(_BASE == "missed").filter(stands_for_a_file())
+    found = [
+        (platform, group, own, status, skip_reason(message, text))
+        for platform, group, status, message, text, *names in unloaded.select(
+            "platform", "group", "status", "message", "text", "name", "class", source()
+        ).rows()
+        for own in within(sources, list(filter(None, names)))
+    ]
+    place = ["platform", "group", "source"]
+    schema = dict.fromkeys([*place, "of_file", "why"], pl.String)
+    files = pl.DataFrame(found, schema, orient="row").unique(place)
+    changes = changes.with_columns(source=pl.when(is_removed).then(source()))
+    changes = changes.join(files, place, "left").filter(~failing("of_file").fill_null(False))
+    is_skipped = pl.col("of_file") == "skipped"
+    return changes.with_columns(
+        change=pl.when(is_skipped).then(pl.lit("newly_skipped")).otherwise("change"),
+        status=pl.when(is_skipped).then(pl.lit("skipped", STATUS)).otherwise(_HEAD),
+        message=pl.when(is_skipped).then("why").otherwise("message"),
+    )
 
 
 def _quarantined(tests: pl.DataFrame, evidence: SuiteEvidence) -> tuple[Quarantine, ...]:

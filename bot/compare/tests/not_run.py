@@ -138,6 +138,12 @@ def nothing_ran(tests: pl.DataFrame, reference: str | None) -> Iterator[Gap]:
             yield Gap(None, message, platform, about="idle", kind="idle")
 
 
+def skip_reason(message: str | None, text: str | None) -> str:
+    """Gives the first line of a skip's reason, which pytest wraps up for a whole module."""
+    of_module = _SKIPPED_MODULE.fullmatch(text or "")
+    return (of_module[1] if of_module else message or text or "").partition("\n")[0]
+
+
 def _most_in(files: pl.Series) -> str:
     counts = Counter(sorted(filter(None, files)))
     named = ", ".join(name[-60:] for name, _ in counts.most_common(_NAMED_FILES))
@@ -148,8 +154,7 @@ def _commonest_skip(rows: pl.DataFrame) -> str:
     skips = rows.filter(_STATUS == "skipped").group_by("message", "text").len()
     reasons: Counter[str] = Counter()
     for message, text, count in skips.sort("message", "text").rows():
-        of_module = _SKIPPED_MODULE.fullmatch(text or "")
-        reasons[(of_module[1] if of_module else message or text or "").partition("\n")[0]] += count
+        reasons[skip_reason(message, text)] += count
     reason = next((reason for reason, _ in reasons.most_common() if reason), "")
     return f" (skipped: {shortened(reason, 120)})" if reason else ""
 
