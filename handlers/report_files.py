@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from urllib.parse import quote
 
-from bot.model.masked_json import masked_json
+from bot.model.masking import masked_json
 from bot.model.notices import UserError
 from bot.model.report import Report
 from bot.render.checks import suite_alone

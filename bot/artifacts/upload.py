@@ -13,8 +13,7 @@ from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
 
 from bot.formats.fields import BrokenJsonError, parse_json, records_of
-from bot.model.masked_json import masked_data
-from bot.model.masking import mask_name
+from bot.model.masking import mask_name, masked_data
 from bot.model.notices import UserError
 from bot.model.text import decode
 

@@ -9,11 +9,10 @@ from bot.config.schema import SuiteConfig
 from bot.model.breakages import Breakage
 from bot.model.ci import Run
 from bot.model.diagnosis import Diagnosis, FailedJob, OpenCheck
-from bot.model.findings import Acceptance
+from bot.model.findings import Acceptance, Quarantine
 from bot.model.history import NO_HISTORY, PastResults, PastValues
 from bot.model.manifest import Label, MeasuringJob, UploadingJob
 from bot.model.notices import Gap
-from bot.model.quarantine import Quarantine
 from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport
 from bot.model.results import Results
 

@@ -25,10 +25,10 @@ from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.gather.trust import feeds, is_trusted
 from bot.model.ci import Run
+from bot.model.findings import Quarantine
 from bot.model.limits import MIB
 from bot.model.manifest import Label, Manifest, Part
 from bot.model.notices import Gap, Note, UserError
-from bot.model.quarantine import Quarantine
 from bot.model.report import Baseline, NotRun, Subject, SuiteReport
 from bot.model.results import Results
 from bot.results.attempts import choose_artifacts, promised_shards

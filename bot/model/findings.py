@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
@@ -326,3 +327,28 @@ def verdict_of(effects: Iterable[Effect], is_incomplete: bool) -> Verdict:
     if FAILS in found:
         return "findings"
     return "incomplete" if UNSURE in found or is_incomplete else "clean"
+
+
+# On the base branch. So many in a row end a quarantine.
+CLEAN_RUNS = 30
+
+
+@dataclass(frozen=True)
+class Quarantine:
+    """A test that still runs and is still shown, but blocks nobody for a while."""
+
+    # It holds on every platform and in every group.
+    file: str
+    class_name: str
+    name: str
+    who: str
+    reason: str
+    since: datetime
+    until: datetime
+    pull_request: int | None = None
+    # Where the test is written, for finding its owners.
+    path: str = ""
+
+    @property
+    def test(self) -> tuple[str, str, str]:
+        return self.file, self.class_name, self.name

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from bot.model.masked_json import NAMES
 from bot.model.masking import (
     LONG_WORD,
     MANY_CAPITALS,
     MASK,
+    NAMES,
     OTHER_SIGNS,
     mask,
     mask_name,

@@ -17,6 +17,7 @@ from bot.model.findings import (
     REASONS,
     Acceptance,
     Finding,
+    Quarantine,
     Rerun,
     State,
     Verdict,
@@ -29,7 +30,6 @@ from bot.model.findings import (
 )
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity
-from bot.model.quarantine import Quarantine
 from bot.model.results import JobLog
 from bot.model.stored import Frame
 from bot.model.tests import KEY, STATUS, TESTS

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row
 
 from bot.compare.parity.backlog import advanced, rewound, trimmed
-from bot.model.backlog import Backlog, Step
+from bot.model.parity import Backlog, Step
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError, ReportFiles
 from bot.store.database import Database
 from bot.store.tables import backlogs

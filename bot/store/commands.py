@@ -7,8 +7,7 @@ from datetime import datetime, timedelta
 from pydantic import TypeAdapter
 from sqlalchemy import func, select
 
-from bot.model.findings import Acceptance
-from bot.model.quarantine import Quarantine
+from bot.model.findings import Acceptance, Quarantine
 from bot.model.stored import digest
 from bot.model.tasks import Request, SubjectKey
 from bot.store.database import Database, where

@@ -7,9 +7,8 @@ import polars as pl
 
 from bot.compare.history import failures_of
 from bot.model.ci import PullRequest
-from bot.model.findings import State
+from bot.model.findings import CLEAN_RUNS, Quarantine, State
 from bot.model.history import TEST_RUNS, Window
-from bot.model.quarantine import CLEAN_RUNS, Quarantine
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
 from bot.model.tests import RAN, ever_failed

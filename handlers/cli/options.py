@@ -66,7 +66,7 @@ def show(
 ) -> None:
     """Builds only the form that was asked for."""
     if output_format == "json":
-        from bot.model.masked_json import masked_json
+        from bot.model.masking import masked_json
 
         click.echo(masked_json({"version": 1, **data()}, allow_nan=False))
     elif output_format == "markdown":

@@ -25,7 +25,7 @@ def command(
     **flags: Any,
 ) -> None:
     """Show what was understood in files, folders and archives."""
-    from bot.model.masked_json import masked_json
+    from bot.model.masking import masked_json
     from bot.model.notices import UserError
     from bot.render.exports.data import results_json, v3_records
     from bot.render.report import gap_blocks

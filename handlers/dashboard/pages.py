@@ -10,7 +10,7 @@ from typing import Any
 from flask import Blueprint, Response, abort, g, render_template, request
 from werkzeug.wsgi import FileWrapper
 
-from bot.model.masked_json import masked_data, masked_json
+from bot.model.masking import masked_data, masked_json
 from bot.model.tasks import SubjectKey
 from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.limits import RequestLimit

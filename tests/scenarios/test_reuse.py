@@ -12,8 +12,8 @@ from bot.compare.evaluate import evaluate
 from bot.gather.context import MemoryBudget, NoRoomError
 from bot.gather.evidence import gather, own_suites
 from bot.gather.target import commit_target
+from bot.model.findings import Quarantine
 from bot.model.limits import MIB
-from bot.model.quarantine import Quarantine
 from bot.model.tasks import Task
 from bot.render.checks import checks_of
 from bot.render.exports.data import report_json

@@ -6,9 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from bot.compare.parity.skip_reasons import issue_link, skip_message
-from bot.model.backlog import RECLASSIFIED, SPELLS, STANDING, Backlog, Step
 from bot.model.notices import Gap
-from bot.model.parity import DISAGREES
+from bot.model.parity import DISAGREES, RECLASSIFIED, SPELLS, STANDING, Backlog, Step
 from bot.model.tests import KEY, absence, failing
 
 _ISSUE = r"https://[\w.-]+/[\w.-]+/[\w.-]+/issues/\d+"

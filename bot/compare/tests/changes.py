@@ -20,8 +20,8 @@ from bot.compare.tests.not_run import (
     unreached_on_base,
     within,
 )
+from bot.model.findings import Quarantine
 from bot.model.notices import Gap
-from bot.model.quarantine import Quarantine
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
 from bot.model.tests import (

@@ -11,7 +11,7 @@ from bot.formats.benchmarks.pytorch_v3 import PRODUCER
 from bot.model.benchmarks import Change, Measurement, VersionChange
 from bot.model.breakages import Breakage
 from bot.model.masked_data import masked_rows
-from bot.model.masked_json import MaskedList
+from bot.model.masking import MaskedList
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity, PlatformParity, Tally
 from bot.model.report import NotRun, Report, SuiteReport, TestChange

@@ -6,9 +6,8 @@ from functools import partial
 import polars as pl
 
 from bot.model.breakages import Breakage
-from bot.model.findings import REASONS
+from bot.model.findings import REASONS, Quarantine
 from bot.model.masking import mask_name
-from bot.model.quarantine import Quarantine
 from bot.model.report import TestChange, TestComparison
 from bot.render.document import (
     Block,

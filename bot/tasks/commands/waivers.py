@@ -9,9 +9,8 @@ import polars as pl
 from bot.compare.breakages.records import concern, subject_of
 from bot.model.breakages import Breakage
 from bot.model.codeowners import source_path
-from bot.model.findings import JOBS, Acceptance
+from bot.model.findings import CLEAN_RUNS, JOBS, Acceptance, Quarantine
 from bot.model.masking import MASK, mask_name
-from bot.model.quarantine import CLEAN_RUNS, Quarantine
 from bot.model.tasks import Task
 from bot.render.document import Code, Paragraph, Span, counted, joined
 from bot.render.sections.tests import spelled

@@ -7,10 +7,10 @@ import polars as pl
 from flask import abort
 from werkzeug.exceptions import ServiceUnavailable
 
-from bot.model.backlog import RECLASSIFIED, Backlog, Step
 from bot.model.codeowners import CodeOwners, source_path
 from bot.model.masked_data import masked_rows
 from bot.model.masking import is_meant
+from bot.model.parity import RECLASSIFIED, Backlog, Step
 from bot.model.tests import KEY
 from bot.render.exports.parity_csv import text_csv
 from bot.store.backlogs import Line

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from bot.model.backlog import Step
+from bot.model.parity import Step
 from handlers.dashboard.query import Period
 from handlers.dashboard.visit import Json, Visit
 

@@ -1,7 +1,7 @@
 """The quarantined tests, and who owns them."""
 
 from bot.model.codeowners import CodeOwners
-from bot.model.quarantine import Quarantine
+from bot.model.findings import Quarantine
 from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.views.owners import code_owners
 from handlers.dashboard.visit import Json, Visit

@@ -7,7 +7,7 @@ from flask import abort
 from markupsafe import Markup
 from sqlalchemy import Row
 
-from bot.model.masked_json import masked_json
+from bot.model.masking import masked_json
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey
 from bot.render.document import Details
