@@ -14,7 +14,7 @@ _BESIDE_SQLITE = ("", "-wal", "-shm", "-journal")
 
 
 def on_throwaway_disk(env: Environment) -> list[str]:
-    """The variables whose defaults would put data where the next restart loses it.
+    """Gives the variables whose defaults would put data where the next restart loses it.
 
     DYNO is Heroku's sign. Other hosts can attach a disk that lasts, so theirs prove nothing.
     """
@@ -43,7 +43,7 @@ def protect(env: Environment) -> None:
 
 
 def exposed(env: Environment) -> list[Path]:
-    """The folders and files that allow more than they should. A closed folder shields its files."""
+    """Gives the folders and files that allow more than they should."""
     folder, database, results = data_dir(env), database_file(env), _results_folder(env)
     files = [Path(f"{database}{end}") for end in _BESIDE_SQLITE if database]
     paths = [folder, folder / "workers", *filter(None, [results]), *files]
@@ -51,7 +51,7 @@ def exposed(env: Environment) -> list[Path]:
 
 
 def _is_exposed(path: Path, umask: int) -> bool:
-    """A sticky folder, such as the system's temporary one, is shared on purpose and not ours."""
+    """Tells whether it allows too much. A sticky folder is shared on purpose, and not ours."""
     try:
         mode = path.stat().st_mode
     except OSError:
@@ -60,7 +60,7 @@ def _is_exposed(path: Path, umask: int) -> bool:
 
 
 def database_file(env: Environment) -> Path | None:
-    """None for PostgreSQL, and for a URL that is not valid."""
+    """Gives SQLite's file, or None for PostgreSQL and for a URL that is not valid."""
     url = storage_urls(env)[0]
     with suppress(ArgumentError, ValueError):
         if url.startswith("sqlite") and (name := make_url(url).database):

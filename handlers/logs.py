@@ -60,7 +60,7 @@ def configure(settings: Settings) -> None:
 
 
 def adopt(name: str) -> None:
-    """For a library that would write lines of its own form."""
+    """Takes over the log of a library that would write lines of its own form."""
     logger = logging.getLogger(name)
     logger.handlers, logger.propagate = [logging.NullHandler()], True
 

@@ -26,12 +26,12 @@ Blocks = Callable[[], list[Block]]
 
 
 def full_blocks(report: Report) -> Blocks:
-    """Worked out once, when first asked for."""
+    """Gives a function that works out the report's blocks once, when first asked."""
     return cache(partial(report_blocks, report, full=True))
 
 
 def write_whole_report(report: Report, folder: Path) -> None:
-    """One suite's files are at the top. Several suites get a folder each, since names repeat."""
+    """Writes one suite's files at the top, or a folder for each of several suites."""
     files: dict[str, Writer] = {}
     data = report_json(report)
     if len(report.suites) == 1:
@@ -78,7 +78,7 @@ def suite_files(report: Report, blocks: Blocks) -> dict[str, Writer]:
 
 
 def _own_files(report: Report, blocks: Blocks, data: Json | None) -> dict[str, Writer]:
-    """Without `data`, only the page."""
+    """Gives the page, and with `data` also the Markdown and the JSON."""
     files: dict[str, Writer] = {"report.html": lambda: [report_page(report, blocks()).encode()]}
     if data is not None:
         files["report.md"] = lambda: [markdown(blocks()).encode(), b"\n"]
@@ -87,5 +87,5 @@ def _own_files(report: Report, blocks: Blocks, data: Json | None) -> dict[str, W
 
 
 def _folder_name(suite: str) -> str:
-    """A suite may be named `..`."""
+    """Gives a safe name, since a suite may be named `..`."""
     return quote(suite, " ") if suite.strip(".") else "%2E" * len(suite)

@@ -20,7 +20,7 @@ from handlers.settings import environment
 
 
 def prepare(settings: Settings) -> None:
-    """It leaves no connection and no thread, so that the process may still fork."""
+    """Readies the log and the data. It leaves no connection or thread, so we may still fork."""
     logs.configure(settings)
     # For every file that this process and its children make.
     os.umask(settings.data_umask)
@@ -41,7 +41,7 @@ def prepare(settings: Settings) -> None:
 
 
 def migrate(db: Database) -> None:
-    """Each holds a lock of its own against processes that start at the same time."""
+    """Migrates our tables and the queue's. Each holds a lock against other processes."""
     db.migrate()
     with db.explained():
         DBOS.migrate(db.url)

@@ -40,12 +40,12 @@ class SubjectKey:
 
     @property
     def is_reported(self) -> bool:
-        """Whether it has a report with checks of its own."""
+        """Tells whether it has a report with checks of its own."""
         return self.kind in ("commit", "run")
 
 
 def parse_subject(text: str) -> SubjectKey | None:
-    """Also from a check's `external_id`, which has more after a bar."""
+    """Parses a subject, also from a check's `external_id`, which has more after a bar."""
     name, _, ref = text.partition("|")[0].partition(":")
     return next((SubjectKey(kind, ref) for kind in get_args(Kind) if kind == name), None)
 
@@ -78,7 +78,7 @@ class Task:
     request: Request | None = None
     # Not before this time. Equal tasks with an equal time are queued once.
     at: datetime | None = None
-    # The run whose event this is. It is stored as the task is queued, for any look to find.
+    # The run whose event this is. It is stored as the task is queued, for any task to find.
     sighting: SeenRun | None = field(default=None, compare=False)
     # Another CI's news of no failure. It can come all day, so on a busy commit it may be put off.
     routine: bool = field(default=False, compare=False)

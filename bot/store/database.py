@@ -84,7 +84,7 @@ class Database:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """For a command: a failure of the database becomes one line, without the password."""
+        """Turns a failure of the database into one line for a command, without the password."""
         try:
             yield
         except DBAPIError as error:
@@ -97,7 +97,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
-        """SQLite's waiting writers sleep and retry, so that one can lose for seconds on end."""
+        """Begins one. On SQLite we take turns, since its own waiting can starve a writer."""
         has_turn = self.is_sqlite and self._turn.acquire(timeout=_BUSY_SECONDS)
         try:
             with self.engine.begin() as connection:
@@ -109,7 +109,7 @@ class Database:
                 self._turn.release()
 
     def commit(self, writes: Writes) -> None:
-        """On SQLite, threads that wait for their turn share one transaction and one disk sync."""
+        """Commits the writes. On SQLite, waiting threads share a transaction and a disk sync."""
         if not self.is_sqlite:
             with self.transaction() as connection:
                 return writes(connection)
@@ -145,7 +145,7 @@ class Database:
         return next(iter(self.find(table, **equal)), None)
 
     def execute(self, statement: Executable) -> int:
-        """How many rows it changed."""
+        """Runs it, and gives how many rows it changed."""
         with self.transaction() as connection:
             return connection.execute(
                 statement, execution_options={"preserve_rowcount": True}
@@ -155,7 +155,7 @@ class Database:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     def add(self, table: Table, **values: Any) -> bool:
-        """False if a row with this key is there already, which is then left as it is."""
+        """Adds a row, or gives False and changes nothing if there is one with this key."""
         return bool(self.execute(self.insert(table).values(values).on_conflict_do_nothing()))
 
     def put(self, table: Table, **values: Any) -> None:
@@ -173,7 +173,7 @@ class Database:
 
     @contextmanager
     def _alone(self) -> Iterator[Connection]:
-        """Several processes may start, and so migrate, at once."""
+        """Holds a lock, since several processes may start, and so migrate, at once."""
         with self.engine.begin() as connection:
             lock = f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
             connection.execute(text("BEGIN IMMEDIATE" if self.is_sqlite else lock))
@@ -186,13 +186,13 @@ def where(table: Table, **equal: Any) -> list[ColumnElement[bool]]:
 
 @cache
 def _lookup(table: Table, columns: tuple[str, ...], nulls: tuple[str, ...]) -> Executable:
-    """Building a statement takes longer than running it."""
+    """Gives a cached statement, since building one takes longer than running it."""
     equal: dict[str, Any] = {name: None if name in nulls else bindparam(name) for name in columns}
     return table.select().where(*where(table, **equal))
 
 
 def _require_utf8(connection: Any, record: Any) -> None:
-    """Reports hold any character, and only this encoding does too."""
+    """Refuses another encoding, since reports can hold any character."""
     if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
         name = connection.info.dbname
         connection.close()
@@ -203,7 +203,7 @@ def _require_utf8(connection: Any, record: Any) -> None:
 
 
 def _use_wal(connection: Any, record: Any) -> None:
-    """The switch in a new file does not wait for another process that is making it too."""
+    """Switches to WAL, with retries: in a new file that does not wait for another process."""
     for pause in (0.05, 0.2, 0.5, 2):
         try:
             connection.execute("PRAGMA journal_mode=WAL")

@@ -89,7 +89,7 @@ class Reports:
         now: datetime,
         archiving: Collection[str] = (),
     ) -> None:
-        """`archiving` names the suites that keep an archive now."""
+        """Stores the report if it changed. `archiving` names the suites that keep an archive."""
         old = self.find(subject)
         concerns = report.concerns
         before = (old.archived or []) if old else []
@@ -97,7 +97,7 @@ class Reports:
         archived = sorted(wanted.intersection(concerns)) or before
         if old:
             is_same = (old.digest, old.concerns, before) == (rendering.digest, concerns, archived)
-            # Another look, after a suite was renamed or removed, must not empty its archive.
+            # A report made after a suite was renamed or removed must not empty its archive.
             loses_a_suite = old.state not in _UNFINISHED and any(
                 suite in old.concerns and suite not in concerns for suite in before
             )
@@ -139,7 +139,7 @@ class Reports:
                 self.db.change(reports, {"archived": archived}, **this)
 
     def settled(self) -> Sequence[Row[Any]]:
-        """The finished reports on trusted runs, oldest first: those that make the trends."""
+        """Gives the finished reports on trusted runs, oldest first. They make the trends."""
         c = reports.c
         query = select(c.subject, c.sha, c.branch, c.parity, c.folder, c.created_at, c.updated_at)
         query = query.where(
@@ -161,7 +161,7 @@ class Reports:
         return row.body if row else None
 
     def track(self, suite: str, body: str, created_at: datetime) -> None:
-        """Unless the issue shows something newer."""
+        """Keeps the body of the suite's issue, unless that shows something newer."""
         values = {"body": body, "created_at": created_at}
         statement = self.db.insert(tracking_issues).values(
             repo_id=self.repo_id, suite=suite, **values
@@ -188,7 +188,7 @@ class Reports:
 
 
 def _may_be_archived(subject: SubjectKey, trusted: bool) -> bool:
-    """Whether it is a nightly's report, or one on a watched repository's commit."""
+    """Tells whether it is a nightly's report, or one on a watched repository's commit."""
     return trusted and subject.kind in ("run", "foreign")
 
 

@@ -55,19 +55,22 @@ def required(name: str, kind: Any) -> Column[Any]:
 
 
 def age(name: str) -> Column[Any]:
-    """Retention deletes the row once this time is older than results are kept."""
+    """Gives a time by which retention deletes the row, once results are no longer kept."""
     return Column(name, Moment, nullable=False, info={"age": True})
 
 
 metadata = MetaData()
 
 
+def by_repository(name: str, *parts: Any) -> Table:
+    """Gives a table whose key begins with the repository, so that a purge takes its rows."""
+    return Table(name, metadata, key("repo_id", BigInteger), *parts)
+
+
 # --- Repositories, the queue and the workers
 
-repositories = Table(
+repositories = by_repository(
     "repositories",
-    metadata,
-    key("repo_id", BigInteger),
     required("installation_id", BigInteger),
     required("full_name", Text),
     required("default_branch", Text),
@@ -85,11 +88,9 @@ repositories = Table(
 # What we have acted on: a delivery's GUID, or a name for the state of a run or a pull request.
 receipts = Table("receipts", metadata, key("name", Text), required("received_at", Moment))
 
-# A task is passed over once a look that began after it was asked for has ended.
-looks = Table(
+# A task is passed over once a try that began after it was asked for has ended.
+looks = by_repository(
     "looks",
-    metadata,
-    key("repo_id", BigInteger),
     key("subject", SubjectText),
     required("asked", Integer),
     required("answered", Integer),
@@ -131,39 +132,17 @@ budgets = Table(
 
 # --- What GitHub cannot tell us later
 
-commits = Table(
-    "commits",
-    metadata,
-    key("repo_id", BigInteger),
-    key("sha", Text),
-    age("first_seen"),
-)
+commits = by_repository("commits", key("sha", Text), age("first_seen"))
 
 # Every commit that we have seen at the head of a pull request.
-pull_heads = Table(
-    "pull_heads",
-    metadata,
-    key("repo_id", BigInteger),
-    key("sha", Text),
-    key("number", Integer),
-    age("seen_at"),
-)
+pull_heads = by_repository("pull_heads", key("sha", Text), key("number", Integer), age("seen_at"))
 
 # Subjects whose baseline run is still going.
-waits = Table(
-    "waits",
-    metadata,
-    key("repo_id", BigInteger),
-    key("run_id", BigInteger),
-    key("subject", SubjectText),
-    age("since"),
-)
+waits = by_repository("waits", key("run_id", BigInteger), key("subject", SubjectText), age("since"))
 
 # Runs that an event or the API has shown us, which GitHub's filtered lists may lack.
-sightings = Table(
+sightings = by_repository(
     "sightings",
-    metadata,
-    key("repo_id", BigInteger),
     key("run_id", BigInteger),
     required("sha", Text),
     required("event", Text),
@@ -176,23 +155,14 @@ sightings = Table(
 )
 
 # Small facts that GitHub cannot tell us later, such as the base that a run was started against.
-memos = Table(
-    "memos",
-    metadata,
-    key("repo_id", BigInteger),
-    key("about", Text),
-    required("fact", Text),
-    age("written_at"),
-)
+memos = by_repository("memos", key("about", Text), required("fact", Text), age("written_at"))
 
 
 # --- Parsed artifacts, diagnoses and reports
 
 # Parsed artifacts. `reading` stands for the options and the readers' version.
-artifacts = Table(
+artifacts = by_repository(
     "artifacts",
-    metadata,
-    key("repo_id", BigInteger),
     key("artifact_id", Text),
     key("reading", Text),
     required("run_id", BigInteger),
@@ -204,10 +174,8 @@ artifacts = Table(
     Index("artifacts_by_run", "repo_id", "run_id"),
 )
 
-diagnoses = Table(
+diagnoses = by_repository(
     "diagnoses",
-    metadata,
-    key("repo_id", BigInteger),
     key("job_id", BigInteger),
     # Stands for the built-in triage rules and the repository's own.
     required("rules", Text),
@@ -229,10 +197,8 @@ diagnoses = Table(
     Index("diagnoses_by_fingerprint", "repo_id", "fingerprint"),
 )
 
-reports = Table(
+reports = by_repository(
     "reports",
-    metadata,
-    key("repo_id", BigInteger),
     # The kind and ref of the task that makes it.
     key("subject", SubjectText),
     required("sha", Text),
@@ -260,10 +226,8 @@ reports = Table(
     Index("reports_by_time", "repo_id", "created_at"),
 )
 
-tracking_issues = Table(
+tracking_issues = by_repository(
     "tracking_issues",
-    metadata,
-    key("repo_id", BigInteger),
     key("suite", Text),
     required("body", Text),
     # Of the run or commit that it shows, so that a late, older one does not replace it.
@@ -275,10 +239,8 @@ tracking_issues = Table(
 
 # One suite's share of a trusted run, as `PastRun` describes it. `run` is its id, or names an
 # imported entry. A run that was visited and is of use to no suite has the suite "".
-runs = Table(
+runs = by_repository(
     "runs",
-    metadata,
-    key("repo_id", BigInteger),
     key("suite", Text),
     key("run", Text),
     required("branch", Text),
@@ -302,13 +264,11 @@ runs = Table(
 )
 
 # The branches whose history is kept.
-branches = Table("branches", metadata, key("repo_id", BigInteger), key("name", Text))
+branches = by_repository("branches", key("name", Text))
 
 # Tests that failed and passed on one commit of one of the repository's own pull requests.
-pull_flakes = Table(
+pull_flakes = by_repository(
     "pull_flakes",
-    metadata,
-    key("repo_id", BigInteger),
     key("suite", Text),
     key("pull_request", Integer),
     key("sha", Text),
@@ -320,10 +280,8 @@ pull_flakes = Table(
 
 # --- Breakages
 
-breakages = Table(
+breakages = by_repository(
     "breakages",
-    metadata,
-    key("repo_id", BigInteger),
     key("suite", Text),
     key("branch", Text),
     key("id", Text),
@@ -335,10 +293,8 @@ breakages = Table(
 
 # --- What people asked for, and what we started
 
-commands = Table(
+commands = by_repository(
     "commands",
-    metadata,
-    key("repo_id", BigInteger),
     key("id", Text),
     required("actor", Text),
     age("received_at"),
@@ -346,10 +302,8 @@ commands = Table(
     Column("reply", Text),
 )
 
-acceptances = Table(
+acceptances = by_repository(
     "acceptances",
-    metadata,
-    key("repo_id", BigInteger),
     key("command_id", Text),
     key("suite", Text),
     required("subject", SubjectText),
@@ -361,10 +315,8 @@ acceptances = Table(
 )
 
 # The columns are the fields of `StoredRequest`.
-requests = Table(
+requests = by_repository(
     "requests",
-    metadata,
-    key("repo_id", BigInteger),
     key("purpose", Text),
     required("kind", Text),
     age("created_at"),
@@ -377,22 +329,15 @@ requests = Table(
 )
 
 # `test` stands for the file, class and name.
-quarantines = Table(
-    "quarantines",
-    metadata,
-    key("repo_id", BigInteger),
-    key("test", Text),
-    required("quarantine", JSON),
-    age("until"),
+quarantines = by_repository(
+    "quarantines", key("test", Text), required("quarantine", JSON), age("until")
 )
 
 
 # --- What only the dashboard reads
 
-backlogs = Table(
+backlogs = by_repository(
     "backlogs",
-    metadata,
-    key("repo_id", BigInteger),
     key("suite", Text),
     key("branch", Text),
     key("platform", Text),
@@ -401,10 +346,8 @@ backlogs = Table(
 )
 
 # Every repository that a suite has watched, under its name in lower case.
-watched = Table(
+watched = by_repository(
     "watched",
-    metadata,
-    key("repo_id", BigInteger),
     key("name", Text),
     key("watched_id", BigInteger),
     # When it was last read under this name.

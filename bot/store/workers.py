@@ -24,7 +24,7 @@ class Workers:
         self.db.put(workers, id=worker, beat_at=self._clock())
 
     def beat(self, worker: str) -> bool:
-        """False if the others have taken this worker for dead."""
+        """Shows that the worker lives. It gives False if the others have taken it for dead."""
         return bool(self.db.change(workers, {"beat_at": self._clock()}, id=worker))
 
     def leave(self, worker: str) -> None:
@@ -45,7 +45,7 @@ class Workers:
         self.db.put(ticks, name=name, at=now)
 
     def claim(self, name: str, interval: timedelta, now: datetime) -> bool:
-        """True for one caller in each interval."""
+        """Gives True to one caller in each interval."""
         if (last := self.last_tick(name)) is None:
             return self.db.add(ticks, name=name, at=now)
         due = ticks.update().where(ticks.c.name == name, ticks.c.at <= now - interval)
@@ -62,7 +62,7 @@ class Workers:
         self.db.put(budgets, installation_id=installation_id, **values)
 
     def _clock(self) -> ColumnElement[float]:
-        """The database's, so that a machine with a wrong clock takes nobody for dead."""
+        """Gives the database's time, so that a wrong clock takes nobody for dead."""
         sqlite = "((julianday('now') - 2440587.5) * 86400)"
         postgres = "extract(epoch from clock_timestamp())"
         return literal_column(sqlite if self.db.is_sqlite else postgres, Double)

@@ -45,6 +45,7 @@ from bot.tasks.publish import (
 
 SEE_THE_LOG = "Whoever runs the bot will find the cause in its log, under "
 _READING = "No verdict yet: there are newer runs to read"
+_CLICKED = "Looking again"
 _GAVE_UP = "No verdict: paritybot could not finish its report"
 _WITHDRAWN = fitted(
     [Heading(f"⏳ {_READING}"), Paragraph("The earlier verdict no longer holds.")], 1, MAX_BYTES
@@ -231,7 +232,7 @@ def _show_reading(context: TaskContext, subject: SubjectKey, sha: str, status: R
         return is_named and check.conclusion not in _NO_VERDICT
 
     ours = {check.name: check for check in checks_about(context, sha, subject)}.values()
-    title, text = ("Looking again",) * 2 if status.clicked else (_READING, _WITHDRAWN)
+    title, text = (_CLICKED, _CLICKED) if status.clicked else (_READING, _WITHDRAWN)
     # The roll-up has the shortest name, and is the one that a merge waits for.
     for name in (names := sorted((check.name for check in ours if waits(check)), key=len)):
         # A check that has ended cannot be reopened.

@@ -20,8 +20,7 @@ from bot.store.in_memory import CopyFolder
 from bot.tasks.ci import Outcome, comment_from_job, report_from_job, withdraw_comment
 from bot.tasks.publish import placed_annotations
 from handlers.ci import runner
-from handlers.ci.cache import key_to_save
-from handlers.ci.runner import Job
+from handlers.ci.runner import Job, key_to_save
 from handlers.report_files import EXIT_STATUS, write_whole_report
 from handlers.storeless import storeless_context
 

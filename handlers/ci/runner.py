@@ -1,4 +1,4 @@
-"""What the runner tells us of the job, and what we tell it.
+"""What the runner tells us of the job, and what we tell it and its cache.
 
 It obeys commands in a step's output, so test names must not give any.
 """
@@ -6,6 +6,7 @@ It obeys commands in a step's output, so test names must not give any.
 import json
 import re
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,8 +14,11 @@ from typing import Any
 
 import click
 
+from bot.gather.trust import is_trusted
+from bot.github.from_job import KEY_PREFIX, trusted_keys
 from bot.github.repository import RepoApi
 from bot.github.users import api_as
+from bot.model.ci import Repository, Run
 from bot.model.notices import UserError
 from bot.render.writers.plain import printable
 from handlers import settings
@@ -128,3 +132,18 @@ def _append(env: settings.Environment, variable: str, text: str) -> None:
             file.write(text)
     except OSError as error:
         raise UserError(f"{variable}: {env[variable]}: {error.strerror}") from None
+
+
+def name_cache_entry(job: Job) -> None:
+    """Names the entry to restore. That can unpack files anywhere, so the choice comes first."""
+    key = next(iter(trusted_keys(job.open_repository(), job.ref)), "")
+    set_outputs(job.env, {"restore-key": key})
+    log(f"Cache to restore: {key or 'none'}")
+
+
+def key_to_save(job: Job, repo: Repository, subject: Run) -> str | None:
+    """Gives one only for a trusted run, since a `workflow_run` job may read a fork's artifacts."""
+    on_default = job.ref == f"refs/heads/{repo.default_branch}"
+    if on_default and subject.branch == repo.default_branch and is_trusted(subject, (), ""):
+        return f"{KEY_PREFIX}{job.run_id}-{int(time.time())}"
+    return None

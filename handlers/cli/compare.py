@@ -91,7 +91,7 @@ def command(
 
 
 def _holds_several_runs(run: list["ParsedArtifact"], base: list["ParsedArtifact"]) -> bool:
-    """It has the same tests or benchmarks in more of its files than the base has."""
+    """Tells whether it has the same tests or benchmarks in more files than the base has."""
 
     def copies(side: list["ParsedArtifact"]) -> int:
         measured = {(m.name, m.case, m.source) for a in side for m in a.contents.measurements}
@@ -108,7 +108,7 @@ def _holds_several_runs(run: list["ParsedArtifact"], base: list["ParsedArtifact"
 def _on_platform_of(
     head: list["ParsedArtifact"], run: list["ParsedArtifact"]
 ) -> list["ParsedArtifact"]:
-    """Two single platforms are the same one where only one side's folders name it."""
+    """Gives the run on the head's platform, if each has one and only one side names it."""
     ours, theirs = ({artifact.label.platform for artifact in side} for side in (head, run))
     if len(ours) != 1 or len(theirs) != 1 or "" not in ours | theirs:
         return run
@@ -116,7 +116,7 @@ def _on_platform_of(
 
 
 def _in_group_of(head: "Results", run: "Results") -> "Results":
-    """Two single files are compared with each other, whatever their names."""
+    """Gives the run in the head's group, so that two single files match whatever their names."""
     (group, source), *others = {(m.group, m.source) for m in head.measurements} or [("", "")]
     own = {(m.group, m.source) for m in run.measurements}
     if not source or others or len(own) != 1 or own.pop()[0] == group:

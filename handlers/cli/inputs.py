@@ -28,7 +28,7 @@ _NAMED_REASONS = 10
 def choose_suite(
     config_file: Path | None, name: str | None, paths: Sequence[Path], **flags: Any
 ) -> SuiteConfig:
-    """The config's suite for these paths, with whatever the flags say on top."""
+    """Gives the config's suite for these paths, with whatever the flags say on top."""
     suites = read_config(config_file).suites
     if name is not None and name not in suites:
         raise UserError(f"the config has no suite '{name}'; it has {', '.join(suites) or 'none'}")

@@ -16,15 +16,15 @@ from handlers.settings import set_variable
 
 # By command, where it is in this package. Only the one that runs is imported.
 _COMMANDS = {
-    "backtest": "backtest:command",
+    "backtest": "data:backtest",
     "ci": "report:ci",
     "compare": "compare:command",
     "config": "setup:config",
     "demo": "demo:command",
     "doctor": "setup:doctor",
-    "import": "import_history:command",
+    "import": "data:import_history",
     "parity": "parity:command",
-    "purge": "purge:command",
+    "purge": "data:purge",
     "read": "read:command",
     "report": "report:report",
     "serve": "server:serve",

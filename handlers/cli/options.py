@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -80,45 +81,17 @@ def show(
 
 
 def suite_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The flags that stand for keys of a suite's config, under those keys' names."""
+    """Adds the flags that stand for keys of a suite's config, under those keys' names."""
+    globs = partial(click.option, multiple=True, metavar="GLOB")
+    pairs = partial(click.option, multiple=True, metavar="FROM=TO", callback=_pairs)
     options = [
         config_option,
         click.option("--suite", "suite_name", help="Which suite of the config to follow."),
-        click.option(
-            "--group",
-            "groups",
-            multiple=True,
-            metavar="GLOB",
-            help="Keep only these test configs or benchmark groups.",
-        ),
-        click.option(
-            "--exclude-group",
-            "exclude_groups",
-            multiple=True,
-            metavar="GLOB",
-            help="Leave these groups out.",
-        ),
-        click.option(
-            "--exclude-file",
-            "exclude_files",
-            multiple=True,
-            metavar="GLOB",
-            help="Leave these test files out.",
-        ),
-        click.option(
-            "--exclude-class",
-            "exclude_classes",
-            multiple=True,
-            metavar="GLOB",
-            help="Leave these test classes out.",
-        ),
-        click.option(
-            "--fold",
-            multiple=True,
-            metavar="FROM=TO",
-            callback=_pairs,
-            help="Count one group as another.",
-        ),
+        globs("--group", "groups", help="Keep only these test configs or benchmark groups."),
+        globs("--exclude-group", "exclude_groups", help="Leave these groups out."),
+        globs("--exclude-file", "exclude_files", help="Leave these test files out."),
+        globs("--exclude-class", "exclude_classes", help="Leave these test classes out."),
+        pairs("--fold", help="Count one group as another."),
     ]
     for option in reversed(options):
         command = option(command)

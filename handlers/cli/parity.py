@@ -101,7 +101,7 @@ def command(
 
 
 def _labelled(artifact: "ParsedArtifact", platform: str, path: Path) -> "ParsedArtifact":
-    """A path that is itself named as one shard of several is not the whole platform."""
+    """Gives it on this platform, and as a shard if the path is named as one of several."""
     from bot.results.names import label_artifacts, names_results
 
     label = replace(artifact.label, platform=platform)

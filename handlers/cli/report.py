@@ -1,7 +1,6 @@
 """The commands that report on GitHub's runs without a server: `report` and `ci`."""
 
 import re
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -119,15 +118,15 @@ def ci(
 
     Writes the step summary, outputs, annotations and the comment. Needs GITHUB_TOKEN.
     """
+    import tempfile
+
     from bot.github.errors import GitHubError, RefusedError
-    from handlers.ci.runner import inert, load_job
+    from handlers.ci.runner import inert, load_job, name_cache_entry
 
     try:
         job = load_job()
         if find_cache:
-            from handlers.ci.cache import find
-
-            return find(job)
+            return name_cache_entry(job)
 
         from handlers.ci import look
 

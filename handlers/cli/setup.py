@@ -76,7 +76,8 @@ def setup(
         creation.redeem(plan, code.rpartition("code=")[2].partition("&")[0].strip())
         return
     name = name or f"paritybot-{org or 'ci'}"[:_LONGEST_NAME]
-    may_write = ("actions",) * actions_write + ("issues",) * issues_write
+    asked = {"actions": actions_write, "issues": issues_write}
+    may_write = tuple(permission for permission in asked if asked[permission])
     wanted = manifest(name, plan.public_url, may_write, public)
     creation.create_in_browser(
         plan, wanted, org, port, creation.has_browser(env) and not no_browser

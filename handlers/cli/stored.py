@@ -23,7 +23,7 @@ class StoredRepo:
 
 
 def open_store(env: settings.Environment, create: bool = True) -> Store:
-    """Without `create`, a database that is not there is taken for a slip, and not for no data."""
+    """Opens it. Without `create`, a missing database is taken for a slip, not for no data."""
     if not create and (file := database_file(env)) and not file.exists():
         raise UserError(f"there is no database at {file}. Run this with the server's variables.")
     protect(env)
@@ -33,7 +33,7 @@ def open_store(env: settings.Environment, create: bool = True) -> Store:
 
 
 def open_repo(full_name: str, ask_github: bool) -> StoredRepo:
-    """With `ask_github`, a repository that no event has named yet is looked up as the App."""
+    """Opens its data. With `ask_github`, one that no event has named is looked up as the App."""
     env = settings.environment()
     store = open_store(env)
     known = store.named(full_name)

@@ -92,7 +92,7 @@ def command(
 
 
 def _json_option(flag: str, written: str, kind: type) -> Any:
-    """A job output that was never set arrives as empty text."""
+    """Parses it. A job output that was never set arrives as empty text."""
     try:
         value = json.loads(written) if written.strip() else kind()
     except (ValueError, RecursionError) as error:

@@ -4,8 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.store.orphans import GRACE
-from bot.store.retention import Keep, expire
+from bot.store.retention import GRACE, Keep, expire
 from handlers.app import create_app
 from handlers.server_settings import load_settings
 from tests.scenarios.story import finished, land, nightly, redeliver, store_of

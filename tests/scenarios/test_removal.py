@@ -6,8 +6,7 @@ from datetime import timedelta
 import pytest
 
 from bot.model.tasks import Task
-from bot.store.orphans import GRACE
-from bot.store.retention import Keep, expire
+from bot.store.retention import GRACE, Keep, expire
 from bot.store.tables import metadata
 from handlers.app import create_app
 from handlers.demo.standin.hub import Installation

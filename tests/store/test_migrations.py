@@ -12,9 +12,8 @@ from alembic.config import Config
 from sqlalchemy import Boolean, MetaData, text
 
 from bot.model.history import Window
-from bot.store.losses import count_losses
 from bot.store.repositories import Store, removed
-from bot.store.retention import Keep, expire
+from bot.store.retention import Keep, count_losses, expire
 from bot.store.trends import Trends
 from tests.store.make_folder import unpack
 from tests.store.test_upgrade import archive  # noqa: F401

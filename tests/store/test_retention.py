@@ -10,8 +10,7 @@ from bot.model.history import PastRun
 from bot.model.results import Contents, Results
 from bot.store import tables
 from bot.store.inbox import Inbox
-from bot.store.orphans import GRACE
-from bot.store.retention import Keep, expire
+from bot.store.retention import GRACE, Keep, expire
 from tests.dashboard.busy import table
 
 KEEP, REPO = Keep(timedelta(days=90), timedelta(days=30)), 7
