@@ -17,7 +17,7 @@ def storeless_context(
     live: LiveConfig | None = None,
     copies: CopyFolder | None = None,
 ) -> Context:
-    """Gives a context with a store in memory. `live` takes the place of the repository's own config."""
+    """Gives a context with a store in memory. `live` replaces the repository's own config."""
     policy = Policy(settings.limits(env), stores=settings.stores(env))
     store = MemoryStore(copies)
     live = live or live_config(github, store, policy.limits)

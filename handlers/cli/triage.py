@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from bot.formats.source import File
 from bot.model.notices import Gap, UserError
 from bot.model.text import wide_encoding
 from bot.render.writers.plain import printable
@@ -18,6 +18,9 @@ from handlers.cli.options import (
     read_config,
     show,
 )
+
+if TYPE_CHECKING:
+    from bot.formats.source import File
 
 _ARCHIVE_MAGIC = (b"PK\x03\x04", b"PK\x05\x06", b"\x1f\x8b")
 
@@ -50,7 +53,7 @@ def command(log: Path, passing: Path | None, config_file: Path | None, output_fo
     show(output_format, lambda: diagnosis_blocks(diagnosis), lambda: diagnosis_json(diagnosis))
 
 
-def _logs(path: Path) -> Iterator[File]:
+def _logs(path: Path) -> Iterator["File"]:
     gaps = []
     empty = True
     for file in _files(path):
@@ -65,7 +68,9 @@ def _logs(path: Path) -> Iterator[File]:
         click.echo(printable(gap), err=True)
 
 
-def _files(path: Path) -> Iterator[File | Gap]:
+def _files(path: Path) -> Iterator["File | Gap"]:
+    from bot.formats.source import File
+
     if not path.is_dir():
         data = read_bytes(path)
         if not data.startswith(_ARCHIVE_MAGIC) and data[257:262] != b"ustar":
