@@ -38,7 +38,7 @@ def with_absences_explained(
     for gap in (*report.gaps, *(gap for each in report.not_run for gap in each.gaps)):
         own = [each for each in absences if _is_about(gap, each) or not report.has_results]
         reasons = {each.reason for each in own}
-        is_accepted = any(report.by_key(each).covers(gap.finding) for each in report.acceptances)
+        is_accepted = any(each.covers(gap.finding) for each in report.acceptances)
         if gap.kind != "absent" or not own or None in reasons or is_accepted:
             gaps.append(gap)
             continue

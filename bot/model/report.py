@@ -90,8 +90,9 @@ class Subject:
     sha: str = ""
     branch: str = ""
     pull_request: int | None = None
-    # Set for a nightly or manual run, which is reported by itself.
+    # These two are set for a nightly or manual run, which is reported by itself.
     run_id: int | None = None
+    workflow: str = ""
 
 
 @dataclass(frozen=True)
@@ -207,9 +208,8 @@ class SuiteReport:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        acceptances = list(map(self.by_key, self.acceptances))
         own = (replace(finding, suite=self.name) for finding in self._findings())
-        return tuple(waived(finding, acceptances, self.advisory) for finding in own)
+        return tuple(waived(finding, self.acceptances, self.advisory) for finding in own)
 
     def _findings(self) -> Iterator[Finding]:
         yield from self.tests.findings() if self.tests else ()
@@ -223,11 +223,17 @@ class SuiteReport:
         if self.without_baseline:
             yield Finding("gap", "without_baseline")
 
-    def by_key(self, acceptance: Acceptance) -> Acceptance:
-        """The acceptance with today's keys. Version 1 named a gap by its wording."""
-        concerns = acceptance.concerns
-        worded = [g for g in self.gaps if concern_of(("gap", g.file or "", g.message)) in concerns]
-        return replace(acceptance, concerns=concerns | {gap.finding.key for gap in worded})
+    def __post_init__(self) -> None:
+        # The first release's acceptances named a gap by its wording, and not by its key.
+        gaps = self.gaps if self.acceptances else ()
+        keys = [(concern_of(("gap", g.file or "", g.message)), g.finding.key) for g in gaps]
+        acceptances = tuple(
+            replace(
+                each, concerns=each.concerns | {key for old, key in keys if old in each.concerns}
+            )
+            for each in self.acceptances
+        )
+        object.__setattr__(self, "acceptances", acceptances)
 
     @property
     def verdict(self) -> Verdict:

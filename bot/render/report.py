@@ -138,7 +138,7 @@ def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
     if full and suite.platform_benchmarks.changes:
         blocks += platform_blocks(suite.platform_benchmarks, suite.gaps)
     blocks += _baseline_caveats(suite)
-    blocks += _accepted_blocks(list(map(suite.by_key, suite.acceptances)), suite.findings)
+    blocks += _accepted_blocks(suite.acceptances, suite.findings)
     # A note on the comparison itself bears on the verdict. One on a file does not.
     return blocks + note_blocks([note for note in suite.notes if full or note.file is None])
 

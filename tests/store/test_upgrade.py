@@ -207,7 +207,11 @@ def values_in(folder):
         if isinstance(value, str) and value.endswith(".parquet"):
             value = pl.read_parquet(folder / value).to_dict(as_series=False)
         if isinstance(value, list):
-            value = dict(enumerate(sorted(value) if path.endswith(".concerns") else value))
+            value = (
+                {key: key for key in value}
+                if path.endswith(".concerns")
+                else dict(enumerate(value))
+            )
         if not isinstance(value, dict):
             yield path, value
             return
