@@ -145,7 +145,9 @@ def run_target(context: Context, run: Run) -> Target:
         if other.workflow_id != run.workflow_id and other.finished
         if any(is_trusted(other, s.dispatched_by, context.own_login) for s in spread)
     ]
-    subject = Subject(context.github.repo.full_name, run.sha, run.branch, run_id=run.id)
+    subject = Subject(
+        context.github.repo.full_name, run.sha, run.branch, run_id=run.id, workflow=run.workflow
+    )
     return Target(
         subject, SubjectKey("run", str(run.id)), [run, *runs_of_commit(others, context.github.repo)]
     )

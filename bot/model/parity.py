@@ -28,6 +28,8 @@ SPELLS = pl.Schema(
         # Of that step, which may since have expired.
         "since": pl.Datetime("us", "UTC"),
         "since_sha": pl.String(),
+        # The lines of the reports that have shown it. No other report covers the test.
+        "lines": pl.List(pl.String()),
         # What closed it: the test's new status, "removed" or `RECLASSIFIED`.
         "outcome": pl.String(),
     }
@@ -189,6 +191,17 @@ class Step:
     complete: bool = True
     # Standing disagreements on which it had no word.
     unconfirmed: int = 0
+    # That of a nightly or manual run. Earlier releases did not keep it.
+    workflow: str = ""
+
+    @property
+    def kind(self) -> str:
+        return self.subject.partition(":")[0]
+
+    @property
+    def line(self) -> str:
+        """Reports of one line run the same tests."""
+        return f"{self.kind}:{self.workflow}" if self.workflow else self.kind
 
 
 @dataclass(frozen=True)
@@ -196,3 +209,10 @@ class Backlog:
     # By number, oldest first. Step 0 is the first ever: what stood then is of unknown age.
     steps: dict[int, Step] = field(default_factory=dict)
     spells: Frame = field(default_factory=SPELLS.to_frame)
+
+    def __post_init__(self) -> None:
+        # What stood in the backlog of an earlier release was shown by its last report.
+        if "lines" not in self.spells:
+            lines = pl.lit([self.steps[max(self.steps)].line])
+            spells = self.spells.with_columns(lines=lines).select(SPELLS.names())
+            object.__setattr__(self, "spells", spells)

@@ -31,7 +31,7 @@ class Backlogs:
     repo_id: int
 
     def caught_up(self, line: Line, reports: Sequence[Row[Any]], seconds: float) -> Backlog | None:
-        """With the settled `reports`, oldest first. None if that takes longer: ask again."""
+        """Gives the backlog after `reports`, oldest first, or None if that takes longer."""
         deadline, own = time.monotonic() + seconds, list(filter(line.is_in, reports))
         folder, backlog = self._load(line)
         if backlog.steps and 0 not in backlog.steps:
@@ -64,7 +64,10 @@ class Backlogs:
             side = next(s for s in suite.parity.platforms if s.platform == line.platform)
             platforms = (None, line.platform, suite.parity.reference)
             gaps = [gap for gap in (*suite.gaps, *suite.parity.gaps) if gap.platform in platforms]
-            step = Step(subject, report.folder, files.outline.subject.repo, report.sha, *times)
+            about = files.outline.subject
+            step = Step(
+                subject, report.folder, about.repo, report.sha, *times, workflow=about.workflow
+            )
             return advanced(backlog, step, files.scan(side.rows), gaps)
         # A report whose files are lost says nothing of any test.
         repo = next((step.repo for step in reversed(backlog.steps.values())), "")

@@ -71,10 +71,11 @@ def install(store, repo):
     return store.of(repo.id)
 
 
-def record(store, repo, number, report, version=""):
-    report = replace(report, subject=Subject(repo.full_name, sha(number), "main"))
+def record(store, repo, number, report, version="", nightly=""):
+    subject = Subject(repo.full_name, sha(number), "main", workflow=nightly)
+    report = replace(report, subject=subject)
     words, at = Rendering(headline(report), "", False, f"v{version}"), moment(number)
-    key = SubjectKey("commit", sha(number))
+    key = SubjectKey("run", str(number + 1)) if nightly else SubjectKey("commit", sha(number))
     store.reports.record(key, report, words, trusted=True, created_at=at, now=at)
 
 

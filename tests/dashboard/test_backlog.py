@@ -33,7 +33,7 @@ def shop(bot, new_repo, api):
         store = story.install(bot.services.store, repo)
         path = f"/{repo.full_name}/backlog"
 
-        def land(self, number, rocm, cuda="ppp", gaps=(), **columns):
+        def land(self, number, rocm, cuda="ppp", gaps=(), nightly="", **columns):
             tests = [
                 story.table(
                     platform,
@@ -47,7 +47,7 @@ def shop(bot, new_repo, api):
             ]
             lost = [Gap(None, "a shard is missing", platform) for platform in gaps]
             report = story.report_of(tests=Results(pl.concat(tests), gaps=lost))
-            story.record(self.store, self.repo, number, report, rocm)
+            story.record(self.store, self.repo, number, report, rocm, nightly)
 
         def get(self, **query):
             return api(self.path, **query)
@@ -129,6 +129,16 @@ def test_a_test_that_fails_or_is_deleted_says_so_and_a_new_reason_is_no_news(sho
     [row] = backlog["rows"]
     assert (backlog["added"], row["age_days"]) == (0, 1)
     assert row["reason"] != "unclassified"
+
+
+@pytest.mark.parametrize("smaller", ["", "smoke.yml"], ids=["push", "other nightly"])
+def test_a_run_of_fewer_tests_resolves_only_those_that_it_covers(shop, smaller):
+    shop.land(0, "sss", nightly="nightly.yml")
+    shop.land(1, "s--", "p--", nightly=smaller)
+    assert [shop.get()[key] for key in ("standing", "unconfirmed", "resolved")] == [3, 0, 0]
+    shop.land(2, "ss-", "pp-", nightly="nightly.yml")
+    shop.land(3, "p--", "p--", nightly=smaller)
+    assert moves(shop.get()) == [(story.sha(3), 1, 0), (story.sha(2), 1, 0)]
 
 
 def test_late_and_repeated_reports_take_their_places(shop):

@@ -236,6 +236,20 @@ def test_chance_blames_nobody(bot, new_repo, push, chat, outcomes):
     assert not any(map(blame, pulls))
 
 
+@pytest.mark.parametrize("is_rerun", [False, True])
+def test_another_error_confirms_nothing(bot, new_repo, push, chat, is_rerun):
+    def answering(status):
+        return unit(f'<failure message="assert {status} != 200"/>')
+
+    repo = new_repo(NOTIFY)
+    push(repo, unit())
+    pull = merged(repo)
+    first = push(repo, answering(404), commit=False)
+    finished(first.restart(), answering(500)) if is_rerun else land(repo, answering(500))
+    [broken] = breakages(bot, repo)
+    assert (broken.confirmed, blame(pull), chat.texts) == (False, [], [])
+
+
 def test_a_failing_rerun_confirms_and_a_webhook_that_is_down_holds_up_nothing(
     bot, new_repo, push, chat, caplog
 ):

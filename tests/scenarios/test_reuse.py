@@ -17,7 +17,6 @@ from bot.model.limits import MIB
 from bot.model.tasks import Task
 from bot.render.checks import checks_of
 from bot.render.exports.data import report_json
-from bot.store import history
 from bot.store.artifacts import ParsedArtifacts
 from bot.store.commands import Quarantines
 from bot.tasks.perform import context_for
@@ -297,7 +296,7 @@ def test_a_baselines_artifact_that_is_listed_late_is_found(bot, repo):
 
 
 def test_a_run_that_uploads_nothing_still_brings_its_workflows_history(bot, repo, monkeypatch):
-    monkeypatch.setattr(history, "TEST_RUNS", 5)
+    monkeypatch.setattr("bot.gather.past.TEST_RUNS", 5)
     for number in range(5):
         land(repo, RED if number % 2 else GREEN, workflow="extra.yml")
     for _ in range(5):

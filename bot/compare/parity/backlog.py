@@ -16,32 +16,37 @@ _ORIGIN = ["first", "since", "since_sha"]
 
 
 def advanced(backlog: Backlog, step: Step, rows: pl.LazyFrame, gaps: Sequence[Gap]) -> Backlog:
-    """`rows` are the platform's parity in the next report. `gaps` are its and its reference's."""
+    """Gives the backlog after the next report.
+
+    `rows` are the platform's parity in it. `gaps` are the platform's and its reference's.
+    """
     number = max(backlog.steps, default=-1) + 1
     standing, now = backlog.spells.filter(STANDING), _disagreements(rows)
-    left = _with_outcomes(standing.join(now, _SPELL, "anti"), rows, gaps).with_columns(
+    left = _with_outcomes(standing.join(now, _SPELL, "anti"), step, rows, gaps).with_columns(
         closed=pl.when(pl.col("outcome").is_not_null()).then(number)
     )
+    others = pl.col("lines").list.set_difference([step.kind, step.line])
     current = (
         now.join(standing.select(*_SPELL, "opened"), _SPELL, "left")
-        .join(standing.select(*KEY, *_ORIGIN), KEY, "left")
+        .join(standing.select(*KEY, *_ORIGIN, "lines"), KEY, "left")
         .with_columns(
             pl.col("opened", "first").fill_null(number),
             pl.col("since").fill_null(step.created_at),
             pl.col("since_sha").fill_null(step.sha),
+            lines=pl.concat_list(others.fill_null([]), pl.lit(step.line)),
             closed=None,
             outcome=None,
         )
     )
     parts = (backlog.spells.filter(~STANDING), left, current)
-    unconfirmed = left["outcome"].null_count()
+    unconfirmed = left.filter("is_covered")["outcome"].null_count()
     step = replace(step, complete=not gaps, unconfirmed=unconfirmed)
     spells = pl.concat(part.select(SPELLS.names()).cast(SPELLS) for part in parts)
     return Backlog({**backlog.steps, number: step}, spells)
 
 
 def rewound(backlog: Backlog, number: int) -> Backlog:
-    """As it was before this step, for a report that came late or has changed."""
+    """Gives it as it was before this step, for a report that came late or has changed."""
     spells = backlog.spells.filter(pl.col("opened") < number).with_columns(
         pl.when(pl.col("closed") < number).then(pl.col("closed", "outcome"))
     )
@@ -49,7 +54,7 @@ def rewound(backlog: Backlog, number: int) -> Backlog:
 
 
 def trimmed(backlog: Backlog, number: int) -> Backlog:
-    """Without what was over before this step. What still stands keeps its age."""
+    """Gives it without what was over before this step. What still stands keeps its age."""
     spells = backlog.spells.filter(STANDING | (pl.col("closed") >= number))
     return Backlog({n: step for n, step in backlog.steps.items() if n >= number}, spells)
 
@@ -67,17 +72,24 @@ def _disagreements(rows: pl.LazyFrame) -> pl.DataFrame:
     return found.collect()
 
 
-def _with_outcomes(spells: pl.DataFrame, rows: pl.LazyFrame, gaps: Sequence[Gap]) -> pl.DataFrame:
-    """None where the report cannot say. A reference that fails for a day has ported nothing."""
+def _with_outcomes(
+    spells: pl.DataFrame, step: Step, rows: pl.LazyFrame, gaps: Sequence[Gap]
+) -> pl.DataFrame:
+    """Gives each its outcome, or None where the report cannot say.
+
+    A reference that fails for a day has ported nothing.
+    """
     if spells.is_empty():
-        return spells
+        return spells.with_columns(is_covered=True)
     named = rows.filter(pl.col("name").is_in(spells["name"].implode()))
     statuses = named.select(*KEY, now="status", reference_now="reference_status").collect()
     now, reference = pl.col("now"), pl.col("reference_now")
     hidden = absence([replace(gap, platform=None) for gap in gaps], pl.lit("")) == "unknown"
+    lines = pl.col("lines").list
+    is_covered = now.is_not_null() | lines.contains(step.line) | lines.contains(step.kind)
     outcome = (
         pl.when(now.is_null())
-        .then(pl.when(~hidden).then(pl.lit("removed")))
+        .then(pl.when(is_covered & ~hidden).then(pl.lit("removed")))
         .when(~now.is_in(["skipped", "missed", "unknown"]))
         .then(now.cast(pl.String))
         .when((now == "unknown") | (reference == "unknown") | failing("reference_now"))
@@ -86,4 +98,4 @@ def _with_outcomes(spells: pl.DataFrame, rows: pl.LazyFrame, gaps: Sequence[Gap]
         .then(pl.lit(RECLASSIFIED))
         .otherwise(pl.lit("not_on_reference"))
     )
-    return spells.join(statuses, KEY, "left").with_columns(outcome=outcome)
+    return spells.join(statuses, KEY, "left").with_columns(outcome=outcome, is_covered=is_covered)

@@ -103,7 +103,7 @@ def report_json(report: Report) -> Json:
     return {
         "verdict": report.verdict,
         "state": report.state,
-        **asdict(report.subject),
+        **{key: value for key, value in asdict(report.subject).items() if key != "workflow"},
         "suites": [_suite(suite) for suite in report.suites],
         "jobs": [
             {
