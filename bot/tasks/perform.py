@@ -17,7 +17,7 @@ from bot.store.repositories import Store
 from bot.tasks import breakages, foreign, history, notify, status, subjects
 from bot.tasks.commands.obey import obey, reply_on_giving_up
 from bot.tasks.context import TaskContext
-from bot.tasks.rebuild import rebuild, rebuilds
+from bot.tasks.history import rebuild, rebuilds
 
 
 @dataclass(frozen=True)

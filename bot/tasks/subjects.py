@@ -5,7 +5,7 @@ from bot.gather.trust import is_dispatched_by_us
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
 from bot.tasks.context import TaskContext
-from bot.tasks.flakes import remember_flakes
+from bot.tasks.history import remember_flakes
 from bot.tasks.notify import track
 from bot.tasks.reports import Evaluation, report_on
 from bot.tasks.requests import with_reruns

@@ -43,7 +43,7 @@ def test_it_ends_at_its_date(bot, repo):
 
 
 def test_it_ends_after_thirty_clean_runs_in_a_row(bot, repo, monkeypatch):
-    monkeypatch.setattr("bot.tasks.flakes.CLEAN_RUNS", 3)
+    monkeypatch.setattr("bot.tasks.history.CLEAN_RUNS", 3)
     land(repo, GREEN)
     say(bot, propose(repo, RED), "/parity quarantine pay racy")
     repo.clock = bot.clock.now()

@@ -42,7 +42,7 @@ def carried_over(derived: Sequence[Breakage], recorded: Sequence[Breakage]) -> I
 def with_acceptances(
     breakage: Breakage, runs: Sequence[PastRun], accepted: Mapping[SubjectKey, frozenset[str]]
 ) -> Breakage:
-    """On one of its runs, or on a pull request of its range."""
+    """Ends a breakage that was accepted on one of its runs, or on a pull request of its range."""
     if breakage.ending or not accepted:
         return breakage
     left = set(map(concern, breakage.parts))
@@ -58,7 +58,7 @@ def with_acceptances(
 def shown_on(
     breakages: Sequence[Breakage], run_ids: Collection[int], moment: datetime
 ) -> list[Breakage]:
-    """In the report on these runs. It has their own failures already, and adds only what it can."""
+    """Gives those that add something to the report on these runs, which has their failures."""
 
     def is_shown(each: Breakage) -> bool:
         if each.first_bad.run_id in run_ids:
@@ -73,9 +73,9 @@ def shown_on(
     return list(filter(is_shown, breakages))
 
 
-def concern(part: Item) -> str:
-    """Its name among a report's findings."""
-    return key_of(part.kind, part.key)
+def concern(item: Item) -> str:
+    """Gives its key among a report's findings."""
+    return key_of(item.kind, item.key)
 
 
 def subject_of(run: PastRun) -> SubjectKey:

@@ -16,7 +16,7 @@ from bot.tasks.commands.questions import compare, look_again, platforms, show_he
 from bot.tasks.commands.runs import bench, bisect, rerun
 from bot.tasks.commands.waivers import accept, derivations, quarantine, unquarantine
 from bot.tasks.context import TaskContext
-from bot.tasks.flakes import look_at_red_pulls
+from bot.tasks.history import look_at_red_pulls
 from bot.tasks.publish import is_about, is_ours, our_checks, publish_checks
 from bot.tasks.status import SEE_THE_LOG, Reading, show
 
