@@ -46,10 +46,11 @@ class Rise:
 
 def rises(logs: Floats, threshold: float | None = None) -> list[Rise]:
     """Gives the rises in `logs`, which has no holes, from a `threshold` that is a logarithm too."""
-    if len(logs) < 2:
+    smallest = MIN_SHIFT if threshold is None else threshold
+    if len(logs) < 2 or np.ptp(logs) <= min(smallest, MIN_SHIFT):
         return []
     jitter = jitter_at(logs[:, None], np.arange(len(logs)), np.zeros(len(logs), dtype=np.intp))
-    least = np.maximum(JITTERS * jitter, MIN_SHIFT if threshold is None else threshold)
+    least = np.maximum(JITTERS * jitter, smallest)
     steps = _steps(logs, jitter, least, threshold)
     return [*steps, *_creep(logs, jitter, least, steps)]
 
