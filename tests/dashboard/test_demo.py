@@ -13,6 +13,8 @@ def test_the_samples_show_each_kind_of_finding(demo_output):
     first, second, rest = demo_output.split("<!-- paritybot -->")
     assert "1 new test failure, 1 new disagreement, 1 slower benchmark; 1 test newly" in first
     assert "1 also failing on main" in first
+    assert second.strip().partition("\n")[0].endswith("needs attention: 1 slower benchmark")
+    assert "`test`, for a known flake" in second and ", for suspect benchmarks" in second
     assert "confirmed by another attempt" in second and "failed, then passed" in second
     states = [line.split(":")[0].strip() for line in rest.splitlines() if line.startswith("  ")]
     assert states == ["success", "neutral", "action_required", *["failure"] * 3, "success"]

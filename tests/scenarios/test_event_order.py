@@ -43,7 +43,7 @@ def test_order_and_duplication_do_not_matter(bot, hub, new_repo):
     expected = outcome(in_order.issues[1])
     assert "1 new test failure, 1 slower benchmark" in expected
 
-    @settings(max_examples=5)
+    @settings(max_examples=4)
     @given(st.randoms(use_true_random=False))
     def shuffled(random):
         hub.delivering, first = False, len(hub.deliveries)

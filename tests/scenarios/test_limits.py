@@ -32,7 +32,10 @@ BAD = {
 }
 
 
-pytestmark = pytest.mark.settings(**{f"PARITYBOT_MAX_{name}": n for name, n in LIMITS.items()})
+pytestmark = [
+    pytest.mark.settings(**{f"PARITYBOT_MAX_{name}": n for name, n in LIMITS.items()}),
+    pytest.mark.baselines_only,
+]
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,8 @@ from tests.scenarios.story import first_line, land, propose, roll_up, say, store
 from tests.support.reports import junit, timings
 from tests.support.stores import lose, results_of
 
+pytestmark = pytest.mark.baselines_only
+
 TIMEOUT = '<failure message="TimeoutError: the queue did not drain"/>'
 GREEN, FLAKE = {"junit": junit(sync="pass")}, {"junit": junit(sync=TIMEOUT)}
 
@@ -78,6 +80,7 @@ def test_a_slowdown_is_not_blamed_once_its_noise_is_lost(bot, repo):
 
 
 @pytest.mark.parametrize("files", ["*/*/*", "reports/*/0.parquet"])
+@pytest.mark.baselines_only(False)
 def test_a_new_look_stores_a_lost_report_again(bot, repo, files):
     land(repo, GREEN)
     pull = propose(repo, FLAKE)
@@ -92,6 +95,7 @@ def test_a_new_look_stores_a_lost_report_again(bot, repo, files):
     assert "Accepted 1" in say(bot, pull, "/parity accept tests known")
 
 
+@pytest.mark.baselines_only(False)
 def test_no_table_that_is_cut_short_is_carried_into_the_next_report(bot, new_repo):
     repo = new_repo("suites: {tests: {reference: cuda}}")
     uploads = {"junit-cuda": junit(sync="pass"), "junit-rocm": junit(sync="skip")}

@@ -11,11 +11,6 @@ LOG = "compiling\ncart.c:7:1: error: expected a semicolon\n"
 GIB = 2**30
 
 
-@pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    monkeypatch.setattr("bot.github.transport._READ_PAUSES", (0, 0))
-
-
 def test_a_page_that_is_too_heavy_is_halved(bot, repo):
     repo.heaviest_page = 30
     land(repo, GREEN)

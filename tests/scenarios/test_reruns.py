@@ -6,7 +6,6 @@ import pytest
 
 from bot.github.errors import UnavailableError
 from handlers.demo.samples import job_log
-from handlers.demo.story import pull_request_with_reruns
 from tests.scenarios.story import comment, finished, first_line, land, roll_up
 from tests.support.reports import case, junit, suite, timings
 
@@ -157,14 +156,6 @@ def test_one_attempts_slowdown_of_a_noisy_benchmark_is_measured_again(bot, repo,
         attempt(run, {"bench": timings(sort=again + run.attempt / 1000)}, bench="")
         bot.settle()
     assert roll_up(pull) == verdict
-
-
-def test_the_demo_confirms_a_suspect_and_clears_a_flake(bot, hub):
-    pull = pull_request_with_reruns(hub, bot.settle)
-    assert first_line(pull).endswith("needs attention: 1 slower benchmark")
-    assert "`test`, for a known flake" in comment(pull)
-    assert ", for suspect benchmarks" in comment(pull)
-    assert "failed, then passed" in comment(pull)
 
 
 @pytest.mark.settings(PARITYBOT_RUNS_PER_DAY="2")

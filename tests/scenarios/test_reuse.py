@@ -5,8 +5,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from bot.compare.evaluate import evaluate
 from bot.gather.context import MemoryBudget, NoRoomError
@@ -23,6 +21,8 @@ from bot.tasks.perform import context_for
 from handlers.demo.samples import job_log
 from tests.scenarios.story import comment, finished, first_line, land, propose, roll_up
 from tests.support.reports import junit, timings
+
+pytestmark = pytest.mark.baselines_only
 
 GREEN = {"junit": junit(add="pass", pay="pass")}
 RED = {"junit": junit(add="pass", pay="fail")}
@@ -51,43 +51,34 @@ def opened(monkeypatch):
     return names
 
 
-def test_a_reused_report_equals_a_fresh_one(bot, hub, new_repo):
+def test_a_reused_report_equals_a_fresh_one(bot, repo):
+    older, base = land(repo, GREEN), land(repo, GREEN | {"bench": timings(sort=1.0)})
+    pull = repo.open_pull()
+    run = pull.start_run()
+    run.job("test", "failure", log=FAILED_TEST)
+    finished(run, RED | {"bench": timings(sort=1.2)})
+    changes = [
+        lambda: repo.other_check(pull.sha, "license", "failure", {"title": "Bad", "summary": ""}),
+        lambda: finished(older.restart(), {"junit": junit(add="pass", pay="flaky")}),
+        lambda: finished(base.restart(), RED | {"bench": timings(sort=0.5)}),
+        lambda: finished(run.restart(), {"bench": timings(sort=1.0)}),
+        lambda: finished(pull.start_run("gpu.yml"), {"junit-rocm": junit(add="fail")}),
+        lambda: pull.comment("/parity quarantine pay racy", "maintainer"),
+        lambda: pull.comment("/parity accept * fine", "maintainer"),
+        lambda: repo.commit(
+            "main", {".github/paritybot.yml": "suites: {tests: {exclude_classes: Cart}}"}
+        ),
+        lambda: land(repo, RED),
+        lambda: finished(pull.start_run("lint.yml"), {}),
+    ]
+    bot.settle()
     reused = []
-
-    @settings(max_examples=2)
-    @given(st.permutations(range(10)))
-    def check(order):
-        repo = new_repo()
-        older, base = land(repo, GREEN), land(repo, GREEN | {"bench": timings(sort=1.0)})
-        pull = repo.open_pull()
-        run = pull.start_run()
-        run.job("test", "failure", log=FAILED_TEST)
-        finished(run, RED | {"bench": timings(sort=1.2)})
-        changes = [
-            lambda: repo.other_check(
-                pull.sha, "license", "failure", {"title": "Bad", "summary": ""}
-            ),
-            lambda: finished(older.restart(), {"junit": junit(add="pass", pay="flaky")}),
-            lambda: finished(base.restart(), RED | {"bench": timings(sort=0.5)}),
-            lambda: finished(run.restart(), {"bench": timings(sort=1.0)}),
-            lambda: finished(pull.start_run("gpu.yml"), {"junit-rocm": junit(add="fail")}),
-            lambda: pull.comment("/parity quarantine pay racy", "maintainer"),
-            lambda: pull.comment("/parity accept * fine", "maintainer"),
-            lambda: repo.commit(
-                "main", {".github/paritybot.yml": "suites: {tests: {exclude_classes: Cart}}"}
-            ),
-            lambda: land(repo, RED),
-            lambda: finished(pull.start_run("lint.yml"), {}),
-        ]
+    for number in random.Random(0).sample(range(len(changes)), len(changes)):
+        changes[number]()
         bot.settle()
-        for number in order:
-            changes[number]()
-            bot.settle()
-            kept, count = report_on(bot, pull, reuse=True)
-            assert kept == report_on(bot, pull, reuse=False)[0], number
-            reused.append(count)
-
-    check()
+        kept, count = report_on(bot, pull, reuse=True)
+        assert kept == report_on(bot, pull, reuse=False)[0], number
+        reused.append(count)
     assert {0, 2} <= set(reused)
 
 

@@ -17,6 +17,8 @@ from tests.scenarios.story import (
 )
 from tests.support.reports import junit, timings
 
+pytestmark = pytest.mark.baselines_only
+
 PASSING, FAILING = junit(add="pass", pay="pass"), junit(add="pass", pay="fail")
 GREEN, RED = {"test-results": PASSING}, {"test-results": FAILING}
 SPREAD = """
@@ -148,6 +150,7 @@ def test_a_suite_applies_when_its_workflow_ran_and_uploaded_nothing(bot, new_rep
 
 
 @pytest.mark.postgresql
+@pytest.mark.baselines_only(False)
 def test_the_tracking_issue_shows_the_latest_trusted_run(bot, hub, new_repo):
     repo = new_repo("suites: {tests: {tracking_issue: true}}")
     permissions = hub.installations[repo.installation_id].permissions

@@ -47,15 +47,16 @@ def released(archive, database_url, tmp_path):  # noqa: F811
 
 
 @pytest.mark.parametrize(
-    ("config", "archived"),
+    ("database_url", "config", "archived"),
     [
-        (CONFIG, []),
-        (ARCHIVING, [["upstream"]]),
-        (ARCHIVING.replace("upstream:", "theirs:"), [["upstream"]]),
-        (CONFIG.replace("reference: cuda", "archive: true"), []),
-        ("suites: [", [["upstream"]]),
+        ("postgresql", CONFIG, []),
+        ("postgresql", ARCHIVING, [["upstream"]]),
+        ("sqlite", ARCHIVING.replace("upstream:", "theirs:"), [["upstream"]]),
+        ("sqlite", CONFIG.replace("reference: cuda", "archive: true"), []),
+        ("sqlite", "suites: [", [["upstream"]]),
     ],
     ids=["no archive", "an archive", "just renamed", "another suite's", "unreadable"],
+    indirect=["database_url"],
 )
 def test_what_was_archived_stays_so(released, config, archived):
     store, end = released

@@ -102,24 +102,20 @@ def test_the_queued_tasks_run(archive, tmp_path):
     assert "1 new test failure" in issues["paritybot: upstream"]
 
 
-def test_the_acceptance_holds_and_covers_nothing_new(upgraded):
+def test_the_acceptance_and_the_diagnosis_hold_and_nothing_new_is_covered(upgraded):
     story, pull = upgraded.story, upgraded.story.accepted
     look_again(pull)
     upgraded.work()
     assert upgraded.states(pull)["unit"] == "neutral"
     shown = summary(story.repo, pull.sha, "paritybot / unit")
     assert "2 of 2 findings and gaps: `The total is meant to change`" in shown
+    # The job's log is gone by now.
+    assert "was not declared" in comment(pull)
 
     [run] = [run for run in story.repo.runs if (run.sha, run.workflow) == (pull.sha, "ci.yml")]
     story.finish(run, {"unit-2-2": ci_results(sync="fail")["unit-2-2"]})
     upgraded.work()
     assert upgraded.states(pull)["unit"] == "failure"
-
-
-def test_a_diagnosis_outlives_its_log(upgraded):
-    look_again(upgraded.story.accepted)
-    upgraded.work()
-    assert "was not declared" in comment(upgraded.story.accepted)
 
 
 def test_a_dispatched_run_reports_on_its_pull_request(upgraded):

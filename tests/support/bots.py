@@ -168,8 +168,9 @@ def listening(hub, bot):
     """The stand-in's events go to this bot, whichever others are running."""
     earlier, hub.receiver = hub.receiver, bot.receive
     try:
-        # The S3 client reads the process's own variables.
         with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("bot.github.transport._READ_PAUSES", (0, 0))
+            # The S3 client reads the process's own variables.
             for name, value in bot.environment.items():
                 if name.upper().startswith(("AWS_", "NO_PROXY")):
                     patch.setenv(name, value)
