@@ -250,5 +250,5 @@ def test_no_writer_of_json_or_csv_goes_round_the_masking():
     ]
     direct = re.compile(r"json\.dump|jsonify|write_(?:csv|json)|csv\.\w*[wW]riter")
     # The config's schema, the session's cookie, and the one writer of CSV.
-    allowed = {"config.py", "sessions.py", "parity_csv.py"}
+    allowed = {"setup.py", "sessions.py", "parity_csv.py"}
     assert {file.name for file in files if direct.search(file.read_text())} <= allowed
