@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from pydantic import TypeAdapter
 from sqlalchemy import func, select
 
-from bot.model.findings import Acceptance, Quarantine
+from bot.model.findings import JOBS, Acceptance, Quarantine
 from bot.model.stored import digest
 from bot.model.tasks import Request, SubjectKey
 from bot.store.database import Database, where
@@ -75,8 +75,10 @@ class Commands:
         )
 
     def concerns_accepted(self, suite: str) -> dict[SubjectKey, frozenset[str]]:
+        """Gives by subject the keys that were accepted in this suite, or among the jobs."""
         found: dict[SubjectKey, frozenset[str]] = {}
-        for row in self.db.find(acceptances, repo_id=self.repo_id, suite=suite):
+        query = acceptances.select().filter_by(repo_id=self.repo_id)
+        for row in self.db.rows(query.where(acceptances.c.suite.in_([suite, JOBS]))):
             found[row.subject] = found.get(row.subject, frozenset()).union(row.concerns)
         return found
 

@@ -282,7 +282,8 @@ def test_the_past_is_shown_and_tells_nobody(bot, hub, new_repo, push, chat):
     assert (blame(guilty), chat.texts) == ([], [])
 
 
-def test_a_job_that_breaks_is_a_breakage_until_it_is_accepted(bot, new_repo, push):
+@pytest.mark.parametrize("clicked", ["first", "second"])
+def test_a_job_that_breaks_is_a_breakage_until_it_is_accepted(bot, new_repo, push, clicked):
     def build(conclusion):
         repo.commit()
         run = repo.start_run()
@@ -297,7 +298,8 @@ def test_a_job_that_breaks_is_a_breakage_until_it_is_accepted(bot, new_repo, pus
     [broken] = breakages(bot, repo)
     assert (broken.kind, broken.culprit.sha) == ("job", first.sha)
     assert "still broken since" in title(repo, second.sha)
-    repo.click(checks(repo, second.sha)["paritybot"], "accept", "maintainer")
+    red = first if clicked == "first" else second
+    repo.click(checks(repo, red.sha)["paritybot"], "accept", "maintainer")
     assert breakages(bot, repo)[0].ending.how == "accepted"
     assert "still broken" not in title(repo, second.sha)
 

@@ -10,6 +10,7 @@ from bot.compare.breakages.records import concern, subject_of
 from bot.model.breakages import Breakage
 from bot.model.codeowners import source_path
 from bot.model.findings import CLEAN_RUNS, JOBS, Acceptance, Quarantine
+from bot.model.history import Item
 from bot.model.masking import MASK, mask_name
 from bot.model.tasks import Task
 from bot.render.document import Code, Paragraph, Span, counted, joined
@@ -50,10 +51,15 @@ def accept(invocation: Invocation) -> Answer:
         return _accept_breakages(invocation, name, reason)
     if not context.store.reports.blobs.is_whole(stored.folder):
         raise DeclinedError("The stored report is lost. Ask for a new look, then accept again.")
-    findings = context.store.reports.load(stored).findings
+    report = context.store.reports.load(stored)
+    findings = report.findings
+    # A job's breakage goes by its name alone, and its finding also by its error.
+    jobs = (job for job in report.jobs if job.finding and job.finding.key in shown.get(JOBS, ()))
+    broken = {JOBS: {concern(Item("job", (job.workflow, job.name))) for job in jobs}}
     for suite, found in shown.items():
         slowdowns = {f.key: f.ratio for f in findings if f.suite == suite and f.key and f.ratio}
-        acceptance = Acceptance(invocation.request.actor, reason, frozenset(found), slowdowns)
+        concerns = frozenset({*found, *broken.get(suite, ())})
+        acceptance = Acceptance(invocation.request.actor, reason, concerns, slowdowns)
         context.store.commands.accept(invocation.task.ref, subject, suite, acceptance, context.now)
     count = counted(sum(map(len, shown.values())), "finding or gap", "findings and gaps")
     where: list[Span] = [f"Accepted {count} in {', '.join(shown)} on ", Code(stored.sha[:7])]
