@@ -95,8 +95,10 @@ def in_place(platform: str, group: str) -> pl.Expr:
 
 
 def distinct(column: pl.Series) -> set[str]:
-    """Quick for a platform or a group, whose rows stand together."""
-    return set(column.rle().struct.field("value").unique())
+    """Gives a column's values, quickly for a platform or a group, whose rows stand together."""
+    # A call to polars costs as much as this many rows do in Python.
+    few = column if len(column) < 2000 else column.rle().struct.field("value").unique()
+    return set(few.to_list())
 
 
 def hashes(rows: pl.DataFrame, key: Iterable[str]) -> pl.Series:

@@ -32,8 +32,10 @@ def shown(bot, new_repo):
     def show(report, superseded=False):
         story.record(store, repo, 0, report)
         if superseded:
-            store.reports.abandon(
-                SubjectKey("commit", story.sha(0)), "A newer push replaced this commit"
+            store.reports.mark(
+                SubjectKey("commit", story.sha(0)),
+                "superseded",
+                "A newer push replaced this commit",
             )
         return f"/{repo.full_name}/reports/commit/{story.sha(0)}"
 
