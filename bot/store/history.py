@@ -12,6 +12,7 @@ from sqlalchemy import Row, Text, cast, func, select
 from bot.compare.history import MESSAGES, History, to_remember
 from bot.model.breakages import RunFacts
 from bot.model.history import FAILURES, UNDATED, PastRun
+from bot.model.manifest import Manifest
 from bot.model.results import Results
 from bot.model.volatile import is_named
 from bot.store.blobs import DAMAGED, Blobs
@@ -105,6 +106,13 @@ class PastRuns:
         rows = self.db.rows(query.where(c.run.in_(list(map(str, run_ids))), c.attempt > 0))
         fruitful = {row.run for row in rows if row.folder}
         return {(int(row.run), row.attempt): row.run in fruitful for row in rows}
+
+    def manifest(self, run: PastRun) -> Manifest | None:
+        """Gives what a run held and lacked. None if that is lost, or was not yet kept."""
+        try:
+            return self.blobs.load(run.folder, Manifest) if run.folder else None
+        except DAMAGED:
+            return None
 
     def facts(self, chosen: Sequence[PastRun]) -> list[RunFacts]:
         with ThreadPoolExecutor(_READERS) as pool:

@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from bot.model.benchmarks import Measurement
 from bot.model.ci import Job, Run
 from bot.model.diagnosis import Diagnosis, JobReading
 from bot.model.history import PastRun
 from bot.model.results import Results
+from bot.model.tests import KEY
 from tests.dashboard import busy as story
 
 pytestmark = pytest.mark.xdist_group("dashboard")
@@ -60,6 +62,28 @@ def test_a_test_that_was_flaky_only_on_a_retired_platform_comes_last(api, bot, n
     listed = api(f"/{repo.full_name}")["flaky_tests"]
     ranked = [(test["name"], test["platforms"][0]["retired"]) for test in listed]
     assert ranked == [("new", False), ("old", True)]
+
+
+def test_pushes_and_a_run_on_other_hardware_hide_nothing(api, bot, new_repo):
+    repo = new_repo()
+    history = story.install(bot.services.store, repo).history
+    for number in range(20):
+        is_nightly, machine = number % 4 == 0, "Xeon" if number == 19 else "EPYC"
+        slow = [{"name": "slow", "flaky": number < 12}] if is_nightly else []
+        seconds = (1.4 if 12 <= number < 19 else 1) + number % 3 / 500
+        measured = [Measurement("sort", "time", seconds, "s", "lower", hardware=machine)]
+        results = Results(story.table("", [{"name": "quick"}, *slow]), measurements=measured)
+        url = f"https://github.com/{repo.full_name}/actions/runs/{number + 1}"
+        run = PastRun(
+            story.sha(number), number + 1, story.moment(number), url, "ci.yml", is_nightly
+        )
+        history.remember("tests", "main", run, results)
+    overview = api(f"/{repo.full_name}")
+    [test], [shift] = overview["flaky_tests"], overview["shifts"]
+    assert (test["flakes"], test["runs"], shift["after"]["sha"]) == (3, 5, story.sha(12))
+    page = api(f"/{repo.full_name}/test", suite="tests", **{part: test[part] for part in KEY})
+    assert [run["sha"] for run in page["runs"]] == [story.sha(n) for n in (16, 12, 8, 4, 0)]
+    assert history.manifest(history.of("tests", "main").runs[-1]).tested == results.manifest.tested
 
 
 def test_runs_on_earlier_hardware_are_shown_apart_from_the_band(api, bot, visitor, busy):
