@@ -37,6 +37,11 @@ class OnBase(NamedTuple):
     status: BaseStatus
     failures: Sequence[Failure] = ()
 
+    @property
+    def met_a_fault(self) -> bool:
+        """Whether the machine failed, so that the base says nothing of the code."""
+        return any(failure.fault == "host" for failure in self.failures)
+
 
 class Past(NamedTuple):
     """What the base branch's earlier runs say of this failure."""
@@ -66,8 +71,8 @@ _RULES: dict[str, Callable[[Failure, OnBase, Past], bool]] = {
     "flake_failed_again": lambda now, base, past: past.flaky and now.failed_again,
     "known_flake": lambda now, base, past: past.flaky,
     "no_result": lambda now, base, past: not now.has_result,
-    "fails_differently": lambda now, base, past: base.status == "failed",
-    "not_reached_on_base": lambda now, base, past: base.status == "not_reached",
+    "fails_differently": lambda now, base, past: base.status == "failed" and not base.met_a_fault,
+    "not_reached_on_base": lambda now, base, past: base.status == "not_reached" or base.met_a_fault,
     "skipped_on_base": lambda now, base, past: base.status == "skipped",
     "no_baseline": lambda now, base, past: base.status == "unknown",
     "history_lost": lambda now, base, past: past.lost,

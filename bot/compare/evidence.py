@@ -11,7 +11,7 @@ from bot.model.ci import Run
 from bot.model.diagnosis import Diagnosis, FailedJob, OpenCheck
 from bot.model.findings import Acceptance, Quarantine
 from bot.model.history import NO_HISTORY, PastResults, PastValues
-from bot.model.manifest import Label, MeasuringJob, UploadingJob
+from bot.model.manifest import Label, MeasuringJob, Place, UploadingJob
 from bot.model.notices import Gap
 from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport
 from bot.model.results import Results
@@ -56,6 +56,8 @@ class SuiteEvidence:
     # Likewise for the commits between the baseline and the change.
     changed_on_base: Sequence[str] | None = ()
     absences: Sequence[Absence] = ()
+    # The baseline's places for the runs that lack no artifact. No absence explains a gap there.
+    owed: Collection[Place] = ()
     # The names of the head's failing tests, which are known even where `head` is left out.
     failing: Collection[str] = ()
     # Stands for all of the above but `waiting` and `acceptances`. Empty where that is not known.

@@ -46,12 +46,13 @@ class Flake:
 def chance_failures(results: pl.DataFrame) -> dict[tuple[str, ...], list[Row]]:
     """Gives each item's failures that were retried or lone. A streak is a breakage, not chance.
 
-    `results` has rows of `PAST_RESULTS`, oldest first.
+    `results` has rows of `PAST_RESULTS`, oldest first. A pass counts only beside a failure of its
+    own line, since another workflow may fail every time, on other dependencies.
     """
     passed = pl.col("status").eq_missing("passed")
-    passed_on_its_commit = (pl.col("sha") != "") & passed.any().over(*IDENTITY, "sha")
+    passed_on_its_commit = (pl.col("sha") != "") & passed.any().over(*IDENTITY, "line", "sha")
     retried = pl.col("flaky") | (failing() & passed_on_its_commit).fill_null(False)
-    between_passes = (passed.shift(1) & passed.shift(-1)).over(IDENTITY)
+    between_passes = (passed.shift(1) & passed.shift(-1)).over(*IDENTITY, "line")
     rows = results.with_columns(
         retried=retried,
         lone=(failing() & ~retried & between_passes).fill_null(False),

@@ -182,9 +182,9 @@ def _in_covering_runs(rows: pl.DataFrame, runs: Sequence[PastRun], lost: set[int
         for platform in run.tested
     ]
     places = pl.DataFrame(held, _PLACES, orient="row")
-    ran_in = rows.join(places, ["run", "platform"]).select(*IDENTITY, "line").unique()
+    ran_in = rows.drop("line").join(places, ["run", "platform"]).select(*IDENTITY, "line").unique()
     covered = ran_in.join(places, ["platform", "line"]).join(
-        rows.drop("sha", "url"), [*IDENTITY, "run"], "left"
+        rows.drop("sha", "url", "line"), [*IDENTITY, "run"], "left"
     )
     absent = pl.when("is_lost").then(pl.lit("unknown", STATUS)).otherwise(pl.lit("missed", STATUS))
     covered = covered.with_columns(

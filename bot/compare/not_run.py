@@ -39,7 +39,8 @@ def with_absences_explained(
         own = [each for each in absences if _is_about(gap, each) or not report.has_results]
         reasons = {each.reason for each in own}
         is_accepted = any(each.covers(gap.finding) for each in report.acceptances)
-        if gap.kind != "absent" or not own or None in reasons or is_accepted:
+        is_owed = (gap.platform, gap.group) in evidence.owed
+        if gap.kind != "absent" or not own or None in reasons or is_accepted or is_owed:
             gaps.append(gap)
             continue
         used += own

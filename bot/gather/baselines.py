@@ -23,7 +23,7 @@ from bot.gather.trust import (
 )
 from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run
-from bot.model.manifest import Manifest
+from bot.model.manifest import Manifest, Place
 from bot.model.notices import Gap
 from bot.model.report import Baseline
 
@@ -198,6 +198,8 @@ class BaselineSearch:
     awaited: list[Run] = field(default_factory=list)
     # By head run, what its workflow uploads on the base branch.
     usual: dict[Run, Uploads] = field(default_factory=dict)
+    # Each head run, with each place in which its baseline has results.
+    places: list[tuple[Run, Place]] = field(default_factory=list)
 
     def search(self, head: Mapping[Run, Manifest]) -> None:
         """Fills in the fields. A manual run shares the baseline of the automatic one."""
@@ -285,6 +287,7 @@ class BaselineSearch:
         return lost
 
     def _take(self, run: Run, candidate: Candidate, platform: str, base: Manifest) -> None:
+        self.places += [(run, place) for place in base.tested | base.measured]
         if (taken := (candidate.run, platform)) in self.taken:
             return
         self.taken.append(taken)

@@ -1,5 +1,6 @@
 """The commit's failed jobs, and those that never began, each with what the base says of it."""
 
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +19,6 @@ from bot.model.ci import Job, Run
 from bot.model.diagnosis import NOT_READ, Diagnosis, FailedJob
 from bot.model.globs import matches
 from bot.model.paths import has_workflow_or_action
-from bot.results.attempts import RunListing
 from bot.triage import diagnose
 from bot.triage.errors import log_errors, same_errors
 
@@ -37,6 +37,7 @@ _CANCELLED = Diagnosis(
     next_step="It was cancelled when another job failed. Mend that one, or run this again.",
     knock_on=True,
 )
+_RUNS_BACK = 5
 _SHARD = re.compile(r"(?<=[(,]) ?\d+, \d+(?=[,)]).*")
 
 
@@ -147,15 +148,16 @@ def _of_run(
         return (other for other in runs if other.workflow_id == run.workflow_id and other.finished)
 
     @cache
-    def base() -> RunListing:
-        nearest = next(base_runs(), None)
-        return RunListing(nearest or run, (), reader.jobs(nearest) if nearest else [])
-
-    def on_base(job: Job) -> list[Job]:
-        return [other for other in base().latest_jobs() if _family(other.name) == _family(job.name)]
+    def on_base(job: Job) -> tuple[Run, list[Job]]:
+        """Finds the same job on the base, going back past runs that skipped or cancelled it."""
+        for other in itertools.islice(base_runs(), _RUNS_BACK):
+            same = [j for j in reader.latest_jobs(other) if _family(j.name) == _family(job.name)]
+            if not same or any(each.failed or each.conclusion == "success" for each in same):
+                return other, same
+        return run, []
 
     def passing(job: Job) -> Job | None:
-        green = [other for other in on_base(job) if other.conclusion == "success"]
+        green = [other for other in on_base(job)[1] if other.conclusion == "success"]
         return max(green, key=lambda other: other.name == job.name, default=None)
 
     for number, job in enumerate(jobs):
@@ -163,8 +165,9 @@ def _of_run(
         evidence = JobEvidence(failed, job.id, run)
         fingerprint = failed.diagnosis.fingerprint
         if number < logs_left:
-            red = (reader.logs.read(base().run, other) for other in on_base(job) if other.failed)
-            store, branch = reader.context.store, base().run.branch
+            base, same = on_base(job)
+            red = (reader.logs.read(base, other) for other in same if other.failed)
+            store, branch = reader.context.store, base.branch
             past = (
                 store.diagnoses.jobs_that_failed_so(fingerprint, branch, run) if fingerprint else []
             )

@@ -131,6 +131,7 @@ def plan_suite(
     usual = search.usual | on_pulls
     for run in (run for run in runs if run in owing or usual.get(run)):
         absences += absences_of(change, run, usual.get(run, {}), manifests, suite)
+    lacking = {(absence.workflow, absence.label.platform) for absence in absences}
     look_again = _wait_for_baseline(context, target, search.awaited)
     waiting += [f"the baseline run of {run.name}" for run in search.awaited if look_again]
     waiting += context.late.waiting
@@ -143,6 +144,7 @@ def plan_suite(
         uploaders=[each for own in manifests.values() for each in own.uploaders],
         measuring_jobs=[each for own in manifests.values() for each in own.measuring_jobs],
         absences=absences,
+        owed={place for run, place in search.places if (run.workflow, place[0]) not in lacking},
         failing={test for own in manifests.values() for test in own.failing},
     )
     plan = _plan(

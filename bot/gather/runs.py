@@ -108,7 +108,10 @@ class RunReader:
         """Gives a value that changes whenever a run's artifacts or jobs do."""
         listing = self.listing(run, suite)
         artifacts = sorted((a.id, a.name, a.expired, a.unlisted) for a in listing.artifacts)
-        return run.id, run.attempt, run.status, run.conclusion, artifacts, listing.jobs
+        unread = [
+            c.artifact.id for c in choose_artifacts([listing], suite) if self._skips(c, suite)
+        ]
+        return run.id, run.attempt, run.status, run.conclusion, artifacts, unread, listing.jobs
 
     def manifest(
         self, run: Run, name: str, suite: SuiteConfig, baseline_on: str | None = None
@@ -164,7 +167,7 @@ class RunReader:
             wanted = [name in named_like or role_of(name) == "results" for name in names]
             chosen = list(itertools.compress(chosen, wanted))
         uploaded, empty = RunArtifacts(), WithoutResults(self.context, self._options(suite))
-        chosen = [choice for choice in chosen if suite.artifact or not empty.has(choice)]
+        chosen = [choice for choice in chosen if not self._skips(choice, suite)]
         for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):
             name = choice.artifact.name
             self._missed_an_artifact |= contents.has_gap("unavailable", "damaged")
@@ -196,6 +199,9 @@ class RunReader:
     def bucket(self, suite: SuiteConfig) -> Bucket | None:
         url = self.context.policy.stores.get((suite.store or "").lower().replace("_", "-"))
         return Bucket(url) if url else None
+
+    def _skips(self, choice: ChosenArtifact, suite: SuiteConfig) -> bool:
+        return not suite.artifact and WithoutResults(self.context, self._options(suite)).has(choice)
 
     def _listed(self, run: Run, suite: SuiteConfig) -> list[Artifact]:
         key = run.id, suite.store

@@ -33,6 +33,8 @@ PAST_RESULTS = pl.Schema(
         "flaky": pl.Boolean(),
         "seconds": pl.Float64(),
         "run": pl.Int32(),
+        # Equal for the runs of one line.
+        "line": pl.Int32(),
         "sha": pl.String(),
         "url": pl.String(),
         "pull_request": pl.Int64(),

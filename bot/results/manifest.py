@@ -8,6 +8,7 @@ from bot.model.manifest import Manifest, MeasuringJob, Part, UploadingJob
 from bot.model.tests import failing
 from bot.results.missing import gaps_as_baseline
 from bot.results.names import names_benchmarks, words
+from bot.results.pytorch import name_in_log
 from bot.results.run_artifacts import RunArtifacts
 
 _MOST_NAMES = 1000
@@ -35,11 +36,16 @@ def manifest_of(uploaded: RunArtifacts) -> Manifest:
         names = {f"{m.group}\0{m.name}\0{m.case}" for m in artifact.contents.measurements}
         checksums = {zlib.crc32(name.encode(errors="replace")) for name in names}
         benchmarks.setdefault(artifact.label.platform, set()).update(checksums)
+    in_reports = (name for a in current for name in a.contents.cases.filter(failing())["name"])
+    logs = [
+        *(j.log for j in uploaded.logs),
+        *(g for a in current for g in a.contents.logs.values()),
+    ]
     return Manifest(
         [Part(a.label, a.name, has_results=a.contents.has_results) for a in uploaded.parsed],
         uploaded=frozenset(uploaded.platforms()),
         benchmarks=benchmarks,
-        failing=frozenset(n for a in current for n in a.contents.cases.filter(failing())["name"]),
+        failing=frozenset([*in_reports, *(name_in_log(f) for log in logs for f in log.failures)]),
         uploaders=uploading_jobs(uploaded),
         measuring_jobs=measuring_jobs(uploaded),
         notes=uploaded.notes,

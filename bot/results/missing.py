@@ -10,7 +10,7 @@ import polars as pl
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Pair
 from bot.model.globs import file_captures, matches
-from bot.model.manifest import Label, Place
+from bot.model.manifest import Label, Part, Place
 from bot.model.notices import Gap, Note, Scope, and_more, is_hidden
 from bot.model.results import Results, on_platform, part_name
 from bot.model.tests import IDENTITY, hashes
@@ -93,10 +93,11 @@ def _row_counts(results: Results, suite: SuiteConfig) -> Counter[tuple[str, str]
 
 
 def gaps_for_lack_of(label: Label) -> list[Gap]:
-    """Lists the gaps that an absent artifact may be: its platform's, and its shard's."""
+    """Lists the gaps that an absent artifact may be: its platform's, group's or shard's."""
     place = label.platform, label.group or None
     return [
         Gap(None, "", label.platform, about="absent"),
+        Gap(None, "", *place, about="absent"),
         Gap(None, "", *place, about=f"shard {label.shard}"),
     ]
 
@@ -126,6 +127,10 @@ def _absent_groups(head: Results, base: Results, suite: SuiteConfig) -> Iterator
     tested = head.test_groups()
     here = tested | {(m.platform, m.group) for m in head.measurements}
     absent = dict.fromkeys(base.test_groups() - tested, "though the baseline has them")
+    # A red baseline may itself lack an artifact that earlier runs had.
+    held = [*head.parts, *(part for part in base.parts if part.has_results)]
+    usual = _named_groups(base.parts, suite) - _named_groups(held, suite) - here
+    absent |= dict.fromkeys(usual, "though the base branch usually has them")
     expected = {
         (platform, group) for platform in head.platforms() for group in suite.expect if group
     }
@@ -143,6 +148,11 @@ def _absent_groups(head: Results, base: Results, suite: SuiteConfig) -> Iterator
                 about="absent",
                 kind="absent",
             )
+
+
+def _named_groups(parts: Sequence[Part], suite: SuiteConfig) -> set[Place]:
+    labels = (part.label for part in parts if part.label.group)
+    return {(label.platform, suite.fold.get(label.group, label.group)) for label in labels}
 
 
 def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:

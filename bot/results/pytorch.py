@@ -126,6 +126,10 @@ def _cut_short(results: Results, suite: SuiteConfig) -> Iterator[Gap]:
             yield Gap(module, message, platform, group, module)
 
 
+def name_in_log(entry: LogFailure | LogFlake) -> str:
+    return entry.test_name.partition("at 0x")[0] or WHOLE_FILE
+
+
 def _module(entry: LogFailure | LogFlake) -> str:
     return entry.test_file.removeprefix("test/").removesuffix(".py").replace("/", ".")
 
@@ -141,7 +145,7 @@ def _row(log: JobLog, entry: LogFailure | LogFlake) -> dict[str, Any]:
         "group": log.label.group,
         "file": _module(entry),
         "class": entry.test_class,
-        "name": entry.test_name.partition("at 0x")[0] or WHOLE_FILE,
+        "name": name_in_log(entry),
         "status": "failed" if failed else "passed",
         "flaky": not failed,
         "kind": FROM_LOG,

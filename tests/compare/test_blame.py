@@ -209,6 +209,13 @@ def test_a_fault_of_the_host_proves_nothing(compare, error, status):
     assert (done.status, "Run the job again" in done.text) == (status, status == 3)
 
 
+def test_a_fault_of_the_bases_host_excuses_no_other_error(compare):
+    done = compare(
+        ran({3: fails("OSError: [Errno 28] No space left on device")}), ran({3: fails(BUG)})
+    )
+    assert (done.status, done.reasons("failing_without_baseline")) == (3, ["not_reached_on_base"])
+
+
 @pytest.mark.parametrize(
     "error",
     ["HTTPError: 429 Client Error: Too Many Requests", "gaierror: Name or service not known"],

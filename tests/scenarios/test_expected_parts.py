@@ -3,7 +3,15 @@
 import pytest
 
 from handlers.demo.samples import job_log
-from tests.scenarios.story import finished, run_checks, run_state, run_summary
+from tests.scenarios.story import (
+    finished,
+    land,
+    propose,
+    roll_up,
+    run_checks,
+    run_state,
+    run_summary,
+)
 from tests.support.reports import junit
 
 DISK = job_log("pytest", "OSError: [Errno 28] No space left on device")
@@ -57,3 +65,16 @@ def test_a_shard_that_both_platforms_lost_leaves_no_parity_figure(bot, repo):
     summary = run_summary(night(bot, repo, lost=["cuda", "rocm"]))
     assert "`rocm` n/a" in summary
     assert "100.00%" not in summary
+
+
+def test_a_group_that_a_red_base_lost_is_still_expected_of_a_pull_request(bot, new_repo):
+    repo = new_repo("suites: {tests: {artifact: 'junit-{group}'}}")
+    unit, db = {"junit-unit": junit(add="pass")}, {"junit-db": junit(pay="pass")}
+    land(repo, unit | db)
+    repo.commit()
+    red = repo.start_run()
+    red.job("test (db)", "failure", log=DISK)
+    finished(red, unit)
+    whole, lossy = propose(repo, unit | db), propose(repo, unit)
+    bot.settle()
+    assert (roll_up(whole), roll_up(lossy)) == ("success", "action_required")

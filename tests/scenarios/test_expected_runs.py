@@ -4,7 +4,7 @@ import pytest
 
 from handlers.demo.samples import job_log
 from tests.scenarios.story import comment, finished, first_line, roll_up, say, states, summary
-from tests.support.reports import junit, timings
+from tests.support.reports import case, junit, suite, timings
 
 pytestmark = pytest.mark.baselines_only
 
@@ -401,3 +401,16 @@ def test_an_optional_deployment_is_not_awaited(bot, new_repo):
     pull.start_run("preview.yml", status="waiting").job("deploy", None)
     run_jobs(pull.start_run(), cuda=GREEN)
     assert state(bot, pull) == "success"
+
+
+def test_a_workflow_that_is_left_out_does_not_explain_what_another_lost(bot, new_repo):
+    web = workflow("{pull_request: {paths: ['web/**']}}", web="")
+    repo = new_repo("suites: {tests: {files: ['{group}.xml']}}", {".github/workflows/web.yml": web})
+    unit, db = {"unit.xml": suite(case("add"))}, {"db.xml": suite(case("pay"))}
+    finished(repo.start_run(), {"junit": unit | db})
+    finished(repo.start_run(workflow="web.yml"), {"junit": {"web.xml": suite(case("web"))}})
+    whole, lossy = change(repo, CODE), change(repo, CODE)
+    finished(whole.start_run(), {"junit": unit | db})
+    finished(lossy.start_run(), {"junit": unit})
+    bot.settle()
+    assert (roll_up(whole), roll_up(lossy)) == ("success", "action_required")

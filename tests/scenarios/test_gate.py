@@ -387,3 +387,16 @@ def test_a_file_that_the_change_broke_is_one_failure_and_no_removed_tests(bot, n
     bot.settle()
     assert "1 new test failure" in first_line(pull)
     assert "removed" not in comment(pull)
+
+
+@pytest.mark.parametrize("on_base", ["skipped", "cancelled"])
+def test_a_job_without_a_result_on_the_base_is_judged_by_the_run_before(bot, new_repo, on_base):
+    repo = new_repo()
+    for conclusion in ("failure", on_base):
+        repo.commit()
+        run = repo.start_run()
+        run.job("build", conclusion, log=COMPILE)
+        finished(run, GREEN, "success" if conclusion == "skipped" else "failure")
+    pull = with_jobs(repo, GREEN, ("build", "failure", {"log": COMPILE}))
+    bot.settle()
+    assert "1 job failed for unrelated reasons" in first_line(pull)

@@ -4,7 +4,16 @@ import json
 
 import pytest
 
-from tests.scenarios.story import comment, finished, first_line, land, propose, roll_up, summary
+from tests.scenarios.story import (
+    comment,
+    finished,
+    first_line,
+    land,
+    nightly,
+    propose,
+    roll_up,
+    summary,
+)
 from tests.support import cli
 from tests.support.reports import junit, timings
 
@@ -119,3 +128,16 @@ def test_an_imported_past_is_used_and_can_be_replayed(bot, repo, tmp_path):
     bot.settle()
     assert roll_up(pull) == "failure"
     assert cli.run("backtest", "--repo", "no/such", env=dict(bot.environment)).status == 2
+
+
+def test_a_test_that_another_workflow_always_fails_is_no_flake(bot, new_repo):
+    repo = new_repo()
+    green, red = ({"junit": junit(pay=outcome)} for outcome in ("pass", "fail"))
+    for _ in range(2):
+        land(repo, green)
+        nightly(repo, red, workflow="latest-deps.yml")
+        bot.settle()
+    land(repo, green)
+    pull = propose(repo, red)
+    bot.settle()
+    assert "1 new test failure" in first_line(pull)

@@ -299,3 +299,17 @@ def test_a_run_that_uploads_nothing_still_brings_its_workflows_history(bot, repo
     finished(pull.start_run("extra.yml"), {})
     bot.settle()
     assert roll_up(pull) == "neutral"
+
+
+def test_an_artifact_that_went_unread_is_read_once_its_name_has_held_results(bot, repo):
+    ballast = {"x.bin": random.Random(1).randbytes(2 * MIB)}
+    land(repo, GREEN | {"output": ballast})
+    bot.settle()
+    pull = repo.open_pull("unread")
+    finished(pull.start_run(), GREEN | {"output": ballast | junit(tax="fail")}, "success")
+    bot.settle()
+    red = repo.open_pull("red").start_run()
+    finished(red, GREEN | {"output": ballast | junit(tax="fail")}, "failure")
+    bot.settle()
+    (reused, _), _ = report_on(bot, pull, reuse=True)
+    assert reused["verdict"] == "findings"

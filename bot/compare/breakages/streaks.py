@@ -185,13 +185,19 @@ class Streaks:
             results = [
                 (self._runs[at].run, *own) for at, own in sorted(self._results[item].items())
             ]
-            lines = {run.line for run, status, *_ in results if status not in _NO_RESULT}
+            lines = [*{run.line for run, status, *_ in results if status not in _NO_RESULT}]
             rows += [
-                (str(number), run.sha, "missed" if status == "absent" else status, *rest)
+                (
+                    str(number),
+                    lines.index(run.line),
+                    run.sha,
+                    {"absent": "missed"}.get(status, status),
+                    *rest,
+                )
                 for run, status, *rest in results
                 if run.line in lines
             ]
-        columns = {name: PAST_RESULTS[name] for name in ("name", "sha", "status", "flaky", "error")}
+        columns = {c: PAST_RESULTS[c] for c in ("name", "line", "sha", "status", "flaky", "error")}
         found = chance_failures(past_rows(pl.DataFrame(rows, columns, orient="row")))
         return {items[int(name)]: failures for (*_, name), failures in found.items()}
 

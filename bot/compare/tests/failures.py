@@ -67,7 +67,8 @@ def _on_base(row: Row) -> OnBase:
     status = row["base_status"]
     if status in FAILING:
         lines = error_lines(row["base_message"], row["base_text"])
-        return OnBase("failed", [Failure("test", {"": lines}, row["base_kind"] or "")])
+        fault = fault_in(lines, row["base_kind"], row["framework"])
+        return OnBase("failed", [Failure("test", {"": lines}, row["base_kind"] or "", fault)])
     if status == "unknown":
         return OnBase("not_reached" if row["unreached"] else "unknown")
     if row["base_executed"]:
