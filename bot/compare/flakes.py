@@ -51,7 +51,9 @@ def chance_failures(results: pl.DataFrame) -> dict[tuple[str, ...], list[Row]]:
     """
     passed = pl.col("status").eq_missing("passed")
     passed_on_its_commit = (pl.col("sha") != "") & passed.any().over(*IDENTITY, "line", "sha")
-    retried = pl.col("flaky") | (failing() & passed_on_its_commit).fill_null(False)
+    # Nightlies that begin to fail on an unchanged commit, and go on failing, are broken.
+    passed_since = passed.cum_max(reverse=True).over(*IDENTITY, "line")
+    retried = pl.col("flaky") | (failing() & passed_on_its_commit & passed_since).fill_null(False)
     between_passes = (passed.shift(1) & passed.shift(-1)).over(*IDENTITY, "line")
     rows = results.with_columns(
         retried=retried,

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.support import cli
@@ -144,6 +144,7 @@ runs = st.dictionaries(
 
 @settings(max_examples=25)
 @given(runs, runs)
+@example({"a": "fail", "b": "pass"}, {"b": "fail", "a": "fail", "c": "fail"})
 def test_every_failure_is_new_or_standing_and_nothing_is_listed_twice(base, head):
     with tempfile.TemporaryDirectory() as scratch:
         document = cli.data("compare", *sides(Path(scratch), junit(**base), junit(**head)))
@@ -156,7 +157,9 @@ def test_every_failure_is_new_or_standing_and_nothing_is_listed_twice(base, head
     assert names["still_failing"] == red & red_before
     assert names["new_failures"] == red - red_before - unproven
     skipped = {name for name in red if base.get(name) == "skip"}
-    may_have_stopped = list(base)[-1] in red_before
+    # Another order shows parallel workers, whose last failure need not end the report.
+    in_parallel = [name for name in base if name in head] != [name for name in head if name in base]
+    may_have_stopped = list(base)[-1] in red_before or (in_parallel and red_before)
     assert skipped <= unproven <= skipped | (red - base.keys() if may_have_stopped else set())
     stopped = any("stopped early" in gap["message"] for gap in document["gaps"])
     assert names["removed"] == (set() if stopped else base.keys() - head.keys())

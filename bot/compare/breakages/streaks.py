@@ -186,17 +186,10 @@ class Streaks:
                 (self._runs[at].run, *own) for at, own in sorted(self._results[item].items())
             ]
             lines = [*{run.line for run, status, *_ in results if status not in _NO_RESULT}]
-            rows += [
-                (
-                    str(number),
-                    lines.index(run.line),
-                    run.sha,
-                    {"absent": "missed"}.get(status, status),
-                    *rest,
-                )
-                for run, status, *rest in results
-                if run.line in lines
-            ]
+            for run, status, *rest in results:
+                if run.line in lines:
+                    status = "missed" if status == "absent" else status
+                    rows.append((str(number), lines.index(run.line), run.sha, status, *rest))
         columns = {c: PAST_RESULTS[c] for c in ("name", "line", "sha", "status", "flaky", "error")}
         found = chance_failures(past_rows(pl.DataFrame(rows, columns, orient="row")))
         return {items[int(name)]: failures for (*_, name), failures in found.items()}
