@@ -161,8 +161,9 @@ def test_every_failure_is_new_or_standing_and_nothing_is_listed_twice(base, head
     in_parallel = [name for name in base if name in head] != [name for name in head if name in base]
     may_have_stopped = list(base)[-1] in red_before or (in_parallel and red_before)
     assert skipped <= unproven <= skipped | (red - base.keys() if may_have_stopped else set())
-    stopped = any("stopped early" in gap["message"] for gap in document["gaps"])
-    assert names["removed"] == (set() if stopped else base.keys() - head.keys())
+    said = " ".join(gap["message"] for gap in document["gaps"])
+    hidden = "stopped early" in said or "did not run" in said
+    assert names["removed"] == (set() if hidden else base.keys() - head.keys())
     assert sum(map(len, lists.values())) == len(set().union(*names.values()))
 
 
