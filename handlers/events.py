@@ -46,7 +46,7 @@ def tasks_for(event: str, payload: Payload, delivery: str, now: datetime) -> lis
     here = _backfill(installation, payload["repository"])
     match event, action:
         case "workflow_run", _:
-            return run_tasks(here, _sighting(payload))
+            return run_tasks(here, _seen_run(payload))
         case "repository", _ if action in REPOSITORY_ACTIONS:
             # Any task reads the repository again, which mends what a late event has written.
             return [here.then("poll")]
@@ -94,7 +94,7 @@ def first_sent_receipt(guid: str) -> str:
     return f"first sent:{guid}"
 
 
-def _sighting(payload: Payload) -> SeenRun:
+def _seen_run(payload: Payload) -> SeenRun:
     run, ended = payload["workflow_run"], payload.get("action") == "completed"
     branch, attempt = str(run.get("head_branch") or ""), int(run.get("run_attempt", 1))
     if not 0 <= attempt < 2**20:

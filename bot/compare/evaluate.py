@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.compare.absences import with_absences_explained
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
 from bot.compare.benchmarks.rows import compare_platform_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.compare.jobs import blamed_jobs, breakdowns, judge_jobs
-from bot.compare.not_run import with_absences_explained
 from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
 from bot.compare.tests.not_run import nothing_ran

@@ -27,7 +27,7 @@ from bot.model.notices import Gap
 from bot.model.results import Contents
 from bot.model.stored import digest
 from bot.results.attempts import ChosenArtifact
-from bot.results.names import lasting_name, role_of
+from bot.results.names import role_of, stable_name
 from bot.results.nested import only_files
 from bot.results.suites import is_worth_reporting
 from bot.triage.rules import built_in_rules
@@ -257,7 +257,7 @@ class WithoutResults:
 
 
 def _name(choice: ChosenArtifact) -> tuple[str, str]:
-    return lasting_name(choice.artifact.name), choice.run.workflow
+    return stable_name(choice.artifact.name), choice.run.workflow
 
 
 def artifact_key(options: ReadOptions) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
 
-from bot.compare.breakages.records import shown_on
+from bot.compare.breakages.derive import shown_on
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import SuiteConfig
 from bot.gather.baselines import Anchors

@@ -17,7 +17,7 @@ from bot.model.notices import Note
 from bot.model.report import Baseline
 from bot.model.results import Results
 from bot.model.tests import failing
-from bot.results.names import lasting_name
+from bot.results.names import stable_name
 from bot.results.run_artifacts import RunArtifacts
 
 # A job's token has 1,000 calls an hour, and shares them with all of the repository's jobs.
@@ -103,7 +103,7 @@ def _read(
 ) -> Iterator[Results]:
     """Ends early where calls are scarce."""
     api, suite = context.github.api, evidence.config
-    names = {lasting_name(choice.artifact.name) for choice in uploaded.chosen}
+    names = {stable_name(choice.artifact.name) for choice in uploaded.chosen}
     for run in runs:
         scarce = api.budget and api.budget.is_below(_RESERVE)
         if scarce or api.counted >= _MOST_CALLS:

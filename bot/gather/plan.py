@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from bot.compare.absences import not_run_of
 from bot.compare.evidence import SuiteEvidence
-from bot.compare.not_run import not_run_of
 from bot.config.schema import SuiteConfig
 from bot.formats.pytorch.reports import read_remarks
 from bot.formats.source import File

@@ -169,27 +169,27 @@ class RunLists:
         """Fetches each run that the list lacks, or shows as it was before its last event."""
         runs = {run.id: run for run in self._listed(query, most)}
         oldest = min(runs) if len(runs) >= most else 0
-        for sighting in known:
-            listed = runs.get(sighting.run_id)
-            if sighting.run_id < oldest or (listed and listed.sighting.stage >= sighting.stage):
+        for seen in known:
+            listed = runs.get(seen.run_id)
+            if seen.run_id < oldest or (listed and listed.sighting.stage >= seen.stage):
                 continue
-            if (run := self._account_for(sighting)) and query.fits(run):
+            if (run := self._account_for(seen)) and query.fits(run):
                 runs[run.id] = run
         return list(runs.values())
 
-    def _account_for(self, sighting: SeenRun) -> Run | None:
-        run_id = sighting.run_id
+    def _account_for(self, seen: SeenRun) -> Run | None:
+        run_id = seen.run_id
         try:
             run = self.get(run_id)
         except NotFoundError:
             awaited = f"run {run_id}, which GitHub has announced and does not show yet"
-            if not sighting.confirmed:
+            if not seen.confirmed:
                 self._late.note(f"run {run_id}", run_id, awaited, _UNACCOUNTED)
             if awaited not in self._late.waiting:
                 self._seen.forget_run(run_id)
             return None
-        if run.sighting.stage < sighting.stage and not run.finished:
-            self._late.note(f"stage {sighting.stage} of run {run_id}", run_id)
+        if run.sighting.stage < seen.stage and not run.finished:
+            self._late.note(f"stage {seen.stage} of run {run_id}", run_id)
         return run
 
     def _confirm(self, runs: Iterable[Run], known: Sequence[SeenRun]) -> None:

@@ -32,7 +32,7 @@ from bot.results.attempts import (
     promised_shards,
 )
 from bot.results.manifest import baseline_manifest, manifest_of
-from bot.results.names import label_artifacts, lasting_name, role_of
+from bot.results.names import label_artifacts, role_of, stable_name
 from bot.results.run_artifacts import RunArtifacts
 from bot.results.suites import share_of, why_unread, without_others_tables
 from bot.triage import diagnose
@@ -163,7 +163,7 @@ class RunReader:
             if only in (None, choice.label.platform)
         ]
         if named_like is not None and not suite.artifact:
-            names = [lasting_name(choice.artifact.name) for choice in chosen]
+            names = [stable_name(choice.artifact.name) for choice in chosen]
             wanted = [name in named_like or role_of(name) == "results" for name in names]
             chosen = list(itertools.compress(chosen, wanted))
         uploaded, empty = RunArtifacts(), WithoutResults(self.context, self._options(suite))

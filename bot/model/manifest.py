@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.model.ci import Job, Run
-from bot.model.notices import Gap, Note, Scope, is_hidden
+from bot.model.notices import Gap, Note
 
 # A platform and a group.
 Place = tuple[str, str]
@@ -104,8 +104,3 @@ class Manifest:
     def uploads(self) -> dict[Label, str]:
         """By slot, the names of the artifacts that hold results."""
         return {part.label.slot: part.name for part in self.parts if part.has_results}
-
-    def is_whole(self, platform: str, group: str, test_file: str | None = None) -> bool:
-        """Whether it has results there, and no gap may hide any of them."""
-        has_results = (platform, group) in self.tested | self.measured
-        return has_results and not is_hidden(Scope(platform, group, test_file), self.gaps)

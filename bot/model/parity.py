@@ -15,12 +15,12 @@ from bot.model.tests import ABSENT, FAILING, KEY, failing
 
 DISAGREES = pl.col("status").is_in(["skipped", "missed"]) & (pl.col("reference_status") == "passed")
 FAILS_ONLY_HERE = failing() & (pl.col("reference_status") == "passed")
-# A spell is the time for which a test disagreed for one reason.
-SPELLS = pl.Schema(
+# Each row is an interval: the time for which a test disagreed for one reason.
+INTERVALS = pl.Schema(
     {
         **dict.fromkeys([*KEY, "path", "status", "reason", "assignee", "issue"], pl.String()),
         "message": pl.String(),
-        # The first report of the spell, and the first after it, by their steps' numbers.
+        # The interval's first report, and the first after it, by their steps' numbers.
         "opened": pl.Int32(),
         "closed": pl.Int32(),
         # The same step as `opened`, unless the test disagreed for another reason just before.
@@ -208,11 +208,11 @@ class Step:
 class Backlog:
     # By number, oldest first. Step 0 is the first ever: what stood then is of unknown age.
     steps: dict[int, Step] = field(default_factory=dict)
-    spells: Frame = field(default_factory=SPELLS.to_frame)
+    spells: Frame = field(default_factory=INTERVALS.to_frame)
 
     def __post_init__(self) -> None:
         # What stood in the backlog of an earlier release was shown by its last report.
         if "lines" not in self.spells:
             lines = pl.lit([self.steps[max(self.steps)].line])
-            spells = self.spells.with_columns(lines=lines).select(SPELLS.names())
+            spells = self.spells.with_columns(lines=lines).select(INTERVALS.names())
             object.__setattr__(self, "spells", spells)

@@ -58,7 +58,7 @@ CHANGES = pl.Schema(
         "reference_status": STATUS,
         # It no longer runs, or is now expected to fail, and has not merely moved.
         "switched_off": pl.Boolean(),
-        # Set where the name is made anew in each run.
+        # Set where the name changes from run to run.
         "lasting_name": pl.String(),
         # Set for a test that fails differently.
         "base_message": pl.String(),

@@ -1,7 +1,7 @@
 """One result for a test that was reported more than once.
 
-Whether repeats are retries or namesakes decides everything: a retry's pass excuses a failure and
-makes the test flaky, while a namesake's pass excuses nothing. A skip never hides a failure.
+Repeats are retries, or else different tests with one name. A retry's pass excuses a failure and
+makes the test flaky, while another test's pass excuses nothing. A skip never hides a failure.
 """
 
 from collections.abc import Callable

@@ -10,7 +10,7 @@ from bot.config.schema import SuiteConfig
 from bot.model.ci import Artifact, Job, Run
 from bot.model.globs import matches
 from bot.model.manifest import Label
-from bot.results.names import VARIANT_JOBS, label_artifacts, lasting_name, pytorch_job_label, words
+from bot.results.names import VARIANT_JOBS, label_artifacts, pytorch_job_label, stable_name, words
 
 _CLOCK_SKEW = timedelta(seconds=1)
 
@@ -60,7 +60,7 @@ def choose_artifacts(listings: Sequence[RunListing], suite: SuiteConfig) -> list
     for listing in listings:
         for choice in _candidates(listing, suite):
             by_job = choice.label.job and choice.jobs
-            name = choice.jobs[0].name if by_job else lasting_name(choice.artifact.name)
+            name = choice.jobs[0].name if by_job else stable_name(choice.artifact.name)
             slots[listing.run.id, choice.label.slot, name].append(choice)
     return [choice for chosen in slots.values() for choice in _aged(_one_copy_each(chosen), names)]
 

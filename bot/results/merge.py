@@ -10,7 +10,7 @@ from bot.model.globs import matches
 from bot.model.manifest import Label, Part
 from bot.model.results import JobLog, ParsedArtifact, Results
 from bot.results.gaps import absent_files, missing_shards, notices_of
-from bot.results.names import lasting_name
+from bot.results.names import stable_name
 from bot.results.nested import split_up
 from bot.results.placing import labelled_measurements
 from bot.results.pytorch import log_label, with_log_failures
@@ -108,7 +108,7 @@ def _part(artifact: ParsedArtifact, label: Label) -> Part:
     return Part(
         label,
         name,
-        "" if artifact.root else lasting_name(name) or name,
+        "" if artifact.root else stable_name(name) or name,
         contents.has_results,
         (*tests, *benchmarks),
         with_tests,

@@ -74,7 +74,7 @@ COMMON_GROUPS = {
 def label_artifacts(names: Iterable[str], patterns: Sequence[str] = ()) -> dict[str, Label]:
     """Labels each name. Where there are patterns, it leaves out the names that match none."""
     names = list(names)
-    plain = {name: lasting_name(name) for name in names}
+    plain = {name: stable_name(name) for name in names}
     numbered = _numbered_shards(plain.values())
     labels = {}
     for name in names:
@@ -155,7 +155,7 @@ def _captured(name: str, found: dict[str, str]) -> Label:
 
 
 @lru_cache(4096)
-def lasting_name(name: str) -> str:
+def stable_name(name: str) -> str:
     """Strips from a name what differs from one run or attempt to the next."""
     stem = re.sub(r"\.(zip|xml|json|csv|txt|tar|tgz|gz)$", "", name.lower())
     dashed = re.sub(r"[\s()\[\]]+|(?<!x86)_|-+", "-", stem)

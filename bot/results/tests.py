@@ -96,7 +96,7 @@ def _reports(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.Data
 def _merged(cases: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
     if cases.is_empty():
         return TESTS.to_frame()
-    tests = without_excluded(_with_lasting_names(cases), suite)
+    tests = without_excluded(_with_stable_names(cases), suite)
     return only_repeated(tests, IDENTITY, _settled).select(TESTS.names())
 
 
@@ -108,14 +108,14 @@ def _attempt(source: str) -> tuple[str, int]:
     return _RETRY_MARK.sub("", source), int(mark[1] or 0) + 1 if mark else 0
 
 
-def _with_lasting_names(tests: pl.DataFrame) -> pl.DataFrame:
+def _with_stable_names(tests: pl.DataFrame) -> pl.DataFrame:
     """Strips object addresses from names, since they differ on every run."""
     names = tests["name"]
     tests = with_pytorch_classes(tests).hstack([names.alias("title")])
     if (rows := names.str.contains("at 0x", literal=True).arg_true()).len():
         few = pl.DataFrame([names[rows], tests["file"][rows]])
-        lasting = few.select(pytorch_name().str.replace_all(_ADDRESS, "at 0x")).to_series()
-        tests.replace_column(tests.get_column_index("name"), names.scatter(rows, lasting))
+        stable = few.select(pytorch_name().str.replace_all(_ADDRESS, "at 0x")).to_series()
+        tests.replace_column(tests.get_column_index("name"), names.scatter(rows, stable))
     return tests
 
 

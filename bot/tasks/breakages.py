@@ -8,8 +8,15 @@ from functools import cache, partial
 from itertools import islice
 
 from bot.compare.breakages.bisection import advance, with_answer, without_answer
-from bot.compare.breakages.derive import derive, in_order, reference_among
-from bot.compare.breakages.records import carried_over, shown_on, subject_of, with_acceptances
+from bot.compare.breakages.derive import (
+    carried_over,
+    derive,
+    in_order,
+    reference_among,
+    shown_on,
+    subject_of,
+    with_acceptances,
+)
 from bot.compare.breakages.statuses import Statuses
 from bot.compare.flakes import chance_failures
 from bot.compare.history import History, to_remember

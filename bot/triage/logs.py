@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from bot.model.diagnosis import NO_OUTPUT, Diagnosis
 from bot.model.masking import mask
 from bot.model.text import as_utf8
-from bot.triage.blame import UNKNOWN, Blame, blame, other_faults
+from bot.triage.causes import UNKNOWN, Culprit, find_culprit, other_faults
 from bot.triage.errors import fingerprint, names_a_server_fault
 from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, read_lines, sample
 from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
@@ -84,11 +84,11 @@ def diagnose(
 
     usual = _usual_shapes(as_utf8(passing)) if passing else frozenset()
     clues, complete = _clues(log, steps, annotations, usual)
-    custom = _custom_blame(log, clues, rules, usual)
+    custom = _custom_culprit(log, clues, rules, usual)
     if failed is None and custom is None and not _looks_failed(clues):
         return Diagnosis(False, notes=notes)
 
-    rule, lead = custom or blame(clues)
+    rule, lead = custom or find_culprit(clues)
     if rule is UNKNOWN and compiled(_GATE_SCRIPT).search(steps[0].name):
         rule = _GATE
     notes += tuple(f"The log also shows a runner fault: {f}." for f in other_faults(clues, rule))
@@ -113,7 +113,7 @@ def diagnose(
         excerpt=tuple(map(_shown, lines)) or _last_words(log, steps[0]),
         next_step=rule.next_step,
         step=_shown(step),
-        fingerprint=_fingerprint(clues, Blame(rule, lead), complete),
+        fingerprint=_fingerprint(clues, Culprit(rule, lead), complete),
         line=log.count(b"\n", 0, offset) + 1 if offset != _NO_OFFSET else None,
         notes=notes,
         knock_on=rule.knock_on,
@@ -168,9 +168,9 @@ def _unlogged(annotations: Sequence[str], logged: Set[str]) -> list[Line]:
     return [Line(_NO_OFFSET, text, "error") for text in texts if text not in logged]
 
 
-def _custom_blame(
+def _custom_culprit(
     log: bytes, clues: Sequence[Clue], rules: Sequence[TriageRule], usual: Set[str]
-) -> Blame | None:
+) -> Culprit | None:
     """Gives the first of the repository's rules to match, in the failed step if it can."""
     for rule in rules:
         pattern = compiled(rule.pattern)
@@ -183,7 +183,7 @@ def _custom_blame(
                     next_step = rule.next_step or _CUSTOM_NEXT_STEPS[rule.cause]
                     signal = Signal("custom", (), after=0)
                     clue = Clue(line, signal, STRONG, (), False, True, 0, STRONG)
-                    return Blame(Rule(rule.cause, rule.category, next_step), clue)
+                    return Culprit(Rule(rule.cause, rule.category, next_step), clue)
     return None
 
 
@@ -197,7 +197,7 @@ def _looks_failed(clues: Sequence[Clue]) -> bool:
     return False
 
 
-def _fingerprint(clues: Sequence[Clue], blamed: Blame, complete: bool) -> str:
+def _fingerprint(clues: Sequence[Clue], blamed: Culprit, complete: bool) -> str:
     """Covers every clear error, so that a new one cannot hide behind one that the base has."""
     if blamed.clue and blamed.rule.cause == "infrastructure":
         return fingerprint([blamed.clue.line.text])

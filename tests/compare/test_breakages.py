@@ -12,8 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.compare.breakages.bisection import advance
-from bot.compare.breakages.derive import derive, in_order
-from bot.compare.breakages.records import carried_over
+from bot.compare.breakages.derive import carried_over, derive, in_order
 from bot.compare.breakages.statuses import Statuses, facts_of
 from bot.compare.flakes import flaky_tests
 from bot.compare.history import History, to_remember

@@ -7,11 +7,11 @@ import polars as pl
 
 from bot.compare.parity.skip_reasons import issue_link, skip_message
 from bot.model.notices import Gap
-from bot.model.parity import DISAGREES, RECLASSIFIED, SPELLS, STANDING, Backlog, Step
+from bot.model.parity import DISAGREES, INTERVALS, RECLASSIFIED, STANDING, Backlog, Step
 from bot.model.tests import KEY, absence, failing
 
 _ISSUE = r"https://[\w.-]+/[\w.-]+/[\w.-]+/issues/\d+"
-_SPELL = [*KEY, "reason"]
+_INTERVAL = [*KEY, "reason"]
 _ORIGIN = ["first", "since", "since_sha"]
 
 
@@ -22,12 +22,12 @@ def advanced(backlog: Backlog, step: Step, rows: pl.LazyFrame, gaps: Sequence[Ga
     """
     number = max(backlog.steps, default=-1) + 1
     standing, now = backlog.spells.filter(STANDING), _disagreements(rows)
-    left = _with_outcomes(standing.join(now, _SPELL, "anti"), step, rows, gaps).with_columns(
+    left = _with_outcomes(standing.join(now, _INTERVAL, "anti"), step, rows, gaps).with_columns(
         closed=pl.when(pl.col("outcome").is_not_null()).then(number)
     )
     others = pl.col("lines").list.set_difference([step.kind, step.line])
     current = (
-        now.join(standing.select(*_SPELL, "opened"), _SPELL, "left")
+        now.join(standing.select(*_INTERVAL, "opened"), _INTERVAL, "left")
         .join(standing.select(*KEY, *_ORIGIN, "lines"), KEY, "left")
         .with_columns(
             pl.col("opened", "first").fill_null(number),
@@ -41,7 +41,7 @@ def advanced(backlog: Backlog, step: Step, rows: pl.LazyFrame, gaps: Sequence[Ga
     parts = (backlog.spells.filter(~STANDING), left, current)
     unconfirmed = left.filter("is_covered")["outcome"].null_count()
     step = replace(step, complete=not gaps, unconfirmed=unconfirmed)
-    spells = pl.concat(part.select(SPELLS.names()).cast(SPELLS) for part in parts)
+    spells = pl.concat(part.select(INTERVALS.names()).cast(INTERVALS) for part in parts)
     return Backlog({**backlog.steps, number: step}, spells)
 
 

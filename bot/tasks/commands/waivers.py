@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from bot.compare.breakages.records import concern, subject_of
+from bot.compare.breakages.derive import concern, subject_of
 from bot.model.breakages import Breakage
 from bot.model.codeowners import source_path
 from bot.model.findings import CLEAN_RUNS, JOBS, Acceptance, Quarantine

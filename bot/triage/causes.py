@@ -1,9 +1,11 @@
-"""Whose failure it is. In doubt it is `unknown`, which excuses nothing."""
+"""The cause of a failed job, and the jobs that share one. In doubt it is `unknown`."""
 
 import re
-from collections.abc import Sequence, Set
+from collections.abc import Hashable, Sequence, Set
+from dataclasses import replace
 from typing import NamedTuple
 
+from bot.model.diagnosis import NOT_READ, FailedJob, JobGroup
 from bot.triage.ranking import STRONG, Clue
 from bot.triage.rules import Rule
 
@@ -29,13 +31,13 @@ _RECOVERED = re.compile(
 )
 
 
-class Blame(NamedTuple):
+class Culprit(NamedTuple):
     rule: Rule
     clue: Clue | None = None
     """The line to show first, where ranking alone might not."""
 
 
-def blame(clues: Sequence[Clue]) -> Blame:
+def find_culprit(clues: Sequence[Clue]) -> Culprit:
     faults = _hits(clues, "infrastructure")
     doubts = [(i, rule) for i, rule in _hits(clues, "unknown") if clues[i].step == 0]
     # A step that tidies up after a failure often trips over what is missing.
@@ -47,9 +49,9 @@ def blame(clues: Sequence[Clue]) -> Blame:
     breaking = {index for index, rule in faults if rule.breaks_anything}
     if own := [hit for hit in code if not _beside_a_fault(clues, hit[0], breaking)]:
         if not all(_only_names_a_test(clues[index]) for index, _ in own) or not breaking:
-            return Blame(_code_rule(clues, own))
+            return Culprit(_code_rule(clues, own))
         if not _faults_explain_tests(clues, len(own), breaking):
-            return Blame(UNKNOWN)
+            return Culprit(UNKNOWN)
     fatal = [
         (index, rule)
         for index, rule in faults
@@ -59,7 +61,7 @@ def blame(clues: Sequence[Clue]) -> Blame:
     ]
     if fatal:
         index, rule = max(fatal, key=lambda hit: (hit[1].breaks_anything, hit[1].depth))
-        return Blame(rule, clues[index])
+        return Culprit(rule, clues[index])
     for index, rule in sorted(doubts, key=lambda hit: (hit[1].knock_on, -hit[0])):
         if not code and _ended_its_step(clues, index):
             # A job that was cancelled after an error of its own is not just a knock-on.
@@ -68,8 +70,8 @@ def blame(clues: Sequence[Clue]) -> Blame:
             # A GPU's fault aborts the process, and that is printed last.
             on_gpu = [hit for hit in doubts if hit[1].category == "gpu fault"]
             index, rule = on_gpu[0] if on_gpu and rule.category == "crash" else (index, rule)
-            return Blame(rule, clues[index])
-    return Blame(UNKNOWN)
+            return Culprit(rule, clues[index])
+    return Culprit(UNKNOWN)
 
 
 def _follows_a_failure(clues: Sequence[Clue], index: int) -> bool:
@@ -151,3 +153,38 @@ def _ended_its_step(clues: Sequence[Clue], index: int) -> bool:
             return False
         ordinary += _NEW_WORK if _COMMAND.match(clue.line.text) else clue.weight <= 0
     return ordinary <= _CARRIED_ON
+
+
+def group_jobs(jobs: Sequence[FailedJob]) -> list[JobGroup]:
+    """Gives the jobs by cause: first those that the change may have caused, larger before smaller.
+
+    A knock-on failure joins the first group of its workflow, or stands alone if there is none.
+    """
+
+    def follows(job: FailedJob) -> bool:
+        return job.consequence or (job.diagnosis.knock_on and not job.required)
+
+    workflows = {job.workflow for job in jobs if not (follows(job) or job.diagnosis.knock_on)}
+    by_cause: dict[Hashable, list[FailedJob]] = {}
+    knock_ons: dict[str, list[FailedJob]] = {}
+    for index, job in enumerate(jobs):
+        if follows(job) and job.workflow in workflows:
+            knock_ons.setdefault(job.workflow, []).append(job)
+        else:
+            by_cause.setdefault(_key(job) or index, []).append(job)
+    groups = [JobGroup(tuple(members)) for members in by_cause.values()]
+    groups.sort(key=lambda group: (group.excuse is not None, group.explained, -len(group.jobs)))
+    for index, group in enumerate(groups):
+        followers = [each for job in group.jobs for each in knock_ons.pop(job.workflow, [])]
+        groups[index] = replace(group, knock_ons=tuple(followers))
+    return groups
+
+
+def _key(job: FailedJob) -> Hashable:
+    diagnosis = job.diagnosis
+    if diagnosis.cause == "infrastructure" or diagnosis.knock_on or diagnosis.category == NOT_READ:
+        # These lines name the runner or the file that happened to be hit; the advice is the cause.
+        same = diagnosis.next_step
+    else:
+        same = diagnosis.fingerprint
+    return (same, diagnosis.category, job.excuse, job.reason) if same else None
