@@ -1,7 +1,7 @@
 """What should be here and is not, going by the config, the baseline and the other platforms."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -20,6 +20,9 @@ _NAME_WIDTH = 100
 # none, the profiler has failed.
 _FEWEST_FOR_A_LOST_TIMER = 3
 
+# A platform, a group on it, or a shard of that.
+Expected = tuple[str] | tuple[str, str] | tuple[str, str, int]
+
 
 def with_expectations(
     head: Results, base: Results, suite: SuiteConfig, reference: str | None, partial: bool
@@ -29,11 +32,9 @@ def with_expectations(
     The rest are absences that were meant. They still keep tests out of the counts.
     """
     gaps, reported, notes = list(head.gaps), list(head.gaps), list(head.notes)
-    arrived = head.platforms() | {label.platform for label in head.manifest.labels}
+    arrived = _platforms(head)
     absences = [
-        *_absent_platforms(arrived, base, suite, reference),
-        *_absent_groups(head, base, suite),
-        *_absent_shards(head, base),
+        *_absent_parts(head, base, suite, reference),
         *_lost_artifacts(head, base),
         *_spoiled_reports(head, base),
         *_tests_never_reached(head, base),
@@ -45,7 +46,7 @@ def with_expectations(
         if is_hidden(gap.scope, gaps):
             continue
         gaps.append(gap)
-        optional = gap.platform not in arrived and suite.is_optional(gap.platform or "")
+        optional = (gap.platform,) not in arrived and suite.is_optional(gap.platform or "")
         if partial or standing or optional:
             notes.append(Note(None, gap.message))
         else:
@@ -94,83 +95,69 @@ def _row_counts(results: Results, suite: SuiteConfig) -> Counter[tuple[str, str]
 
 def gaps_for_lack_of(label: Label) -> list[Gap]:
     """Lists the gaps that an absent artifact may be: its platform's, group's or shard's."""
-    place = label.platform, label.group or None
-    return [
-        Gap(None, "", label.platform, about="absent"),
-        Gap(None, "", *place, about="absent"),
-        Gap(None, "", *place, about=f"shard {label.shard}"),
-    ]
+    platform, group = label.platform, label.group
+    parts: list[Expected] = [(platform,), (platform, group), (platform, group, label.shard or 0)]
+    return [_lack_of(part, "") for part in parts]
 
 
-def _absent_platforms(
-    arrived: set[str], base: Results, suite: SuiteConfig, reference: str | None
+def _absent_parts(
+    head: Results, base: Results, suite: SuiteConfig, reference: str | None
 ) -> Iterator[Gap]:
-    reasons = dict.fromkeys(
-        sorted(base.platforms() | {k.platform for k in base.manifest.labels}),
-        "though the baseline has them",
-    )
-    reasons |= dict.fromkeys(suite.platforms, "though the config lists it")
-    if reference is not None:
-        reasons[reference] = "which is the reference"
-    for platform, reason in reasons.items():
-        if platform not in arrived and not matches(suite.exclude_platforms, platform):
-            yield Gap(
-                None,
-                f"no results{on_platform(platform)}, {reason}",
-                platform,
-                about="absent",
-                kind="absent",
-            )
-
-
-def _absent_groups(head: Results, base: Results, suite: SuiteConfig) -> Iterator[Gap]:
-    tested = head.test_groups()
-    here = tested | {(m.platform, m.group) for m in head.measurements}
-    absent = dict.fromkeys(base.test_groups() - tested, "though the baseline has them")
+    """Gives what was expected less what arrived, each part with who asked for it."""
+    platforms, tested = _platforms(head), head.test_groups()
+    places = tested | {(m.platform, m.group) for m in head.measurements}
+    shards = _shards(head)
+    sharded = {shard[:2] for shard in shards}
     # A red baseline may itself lack an artifact that earlier runs had.
-    held = [*head.parts, *(part for part in base.parts if part.has_results)]
-    usual = _named_groups(base.parts, suite) - _named_groups(held, suite) - here
-    absent |= dict.fromkeys(usual, "though the base branch usually has them")
-    expected = {
-        (platform, group) for platform in head.platforms() for group in suite.expect if group
-    }
-    others = ", ".join(sorted({group for _, group in here if group not in suite.expect})[:5])
+    named = _groups([*head.parts, *(part for part in base.parts if part.has_results)], suite)
+    counted = {(p, group) for p in head.platforms() for group in suite.expect if group}
+    others = ", ".join(sorted({group for _, group in places if group not in suite.expect})[:5])
     hint = f" (there are results for {others})" if others else ""
-    absent |= dict.fromkeys(expected - here, f"though they are expected{hint}")
-    for (platform, group), reason in sorted(absent.items()):
-        if suite.runs_group(platform, group):
-            part = part_name(platform, group)
-            yield Gap(
-                None,
-                f"no results for {part}, {reason}",
-                platform,
-                group,
-                about="absent",
-                kind="absent",
-            )
+    # A later row's words go over an earlier one's.
+    differences: list[tuple[Set[Expected], str]] = [
+        (_platforms(base) - platforms, "though the baseline has them"),
+        ({(p,) for p in suite.platforms} - platforms, "though the config lists it"),
+        ({(p,) for p in [reference] if p is not None} - platforms, "which is the reference"),
+        (base.test_groups() - tested, "though the baseline has them"),
+        (_groups(base.parts, suite) - named - places, "though the base branch usually has them"),
+        (counted - places, f"though they are expected{hint}"),
+        ({s for s in _shards(base) - shards if s[:2] in sharded}, "though the baseline has it"),
+    ]
+    absent = {part: why for parts, why in differences for part in parts}
+    for part in sorted(absent, key=lambda part: (len(part), part)):
+        gap = _lack_of(part, absent[part])
+        is_wanted = gap.group is None or suite.runs_group(part[0], gap.group)
+        if is_wanted and not matches(suite.exclude_platforms, part[0]):
+            yield gap
 
 
-def _named_groups(parts: Sequence[Part], suite: SuiteConfig) -> set[Place]:
+def _lack_of(part: Expected, why: str) -> Gap:
+    gap = Gap(
+        None, f"no results{on_platform(part[0])}, {why}", part[0], about="absent", kind="absent"
+    )
+    if len(part) == 1:
+        return gap
+    name = part_name(*part[:2])
+    if len(part) == 2:
+        return replace(gap, message=f"no results for {name}, {why}", group=part[1])
+    shard = f"shard {part[2]}"
+    message = f"{shard} is missing for {name}, {why}"
+    return replace(gap, message=message, group=part[1] or None, about=shard)
+
+
+def _platforms(results: Results) -> set[Expected]:
+    return {(p,) for p in results.platforms() | {part.label.platform for part in results.parts}}
+
+
+def _groups(parts: Sequence[Part], suite: SuiteConfig) -> set[Expected]:
     labels = (part.label for part in parts if part.label.group)
     return {(label.platform, suite.fold.get(label.group, label.group)) for label in labels}
 
 
-def _absent_shards(head: Results, base: Results) -> Iterator[Gap]:
-    # Where names give no total, only the baseline can tell that the last shard is missing.
-    here, before = (
-        {
-            (k.platform, k.group, k.shard)
-            for k in side.manifest.labels
-            if k.shard is not None and not k.shards
-        }
-        for side in (head, base)
-    )
-    sharded = {(platform, group) for platform, group, _ in here}
-    for platform, group, shard in sorted(before - here):
-        if (platform, group) in sharded:
-            message = f"shard {shard} is missing for {part_name(platform, group)}"
-            message += ", though the baseline has it"
-            yield Gap(None, message, platform, group or None, about=f"shard {shard}", kind="absent")
+def _shards(results: Results) -> set[Expected]:
+    """Lists the shards whose names give no total, so that only a baseline can miss the last."""
+    labels = (part.label for part in results.parts)
+    return {(k.platform, k.group, k.shard) for k in labels if k.shard is not None and not k.shards}
 
 
 def _lost_artifacts(head: Results, base: Results) -> Iterator[Gap]:
@@ -218,9 +205,8 @@ def _uneven(
     for platform, group in sorted(here):
         for other in sorted(platforms if platform == reference else platforms & {reference}):
             if (other, group) not in here and suite.runs_group(other, group):
-                message = f"no results for {part_name(other, group)}, though {platform} has them"
                 standing = (platform, group) in before and any(p == other for p, _ in before)
-                yield Gap(None, message, other, group, about="absent", kind="absent"), standing
+                yield _lack_of((other, group), f"though {platform} has them"), standing
 
 
 def unread_in_baseline(head: Results, base: Results) -> list[Gap]:
