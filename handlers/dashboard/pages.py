@@ -14,18 +14,7 @@ from bot.model.masking import masked_data, masked_json
 from bot.model.tasks import SubjectKey
 from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.limits import RequestLimit
-from handlers.dashboard.views import (
-    archive,
-    backlog,
-    benchmarks,
-    breakages,
-    report,
-    repository,
-    runners,
-    tables,
-    tests,
-)
-from handlers.dashboard.views.quarantines import every_quarantine
+from handlers.dashboard.views import backlog, benchmarks, report, repository, runners, tables, tests
 from handlers.dashboard.visit import Json, Site, Visit
 
 API = "/api/v1"
@@ -35,14 +24,14 @@ _REPORT = "/reports/<subject:subject>"
 _PAGES: dict[str, tuple[str, Callable[..., Json]]] = {
     "repository": ("", repository.overview),
     "reports": ("/reports", repository.every_report),
-    "breakages": ("/breakages", breakages.every_breakage),
-    "archive": ("/archive", archive.archive),
+    "breakages": ("/breakages", repository.every_breakage),
+    "archive": ("/archive", repository.archive),
     "backlog": ("/backlog", backlog.backlog),
     "runners": ("/runners", runners.every_failed_job),
     "benchmarks": ("/benchmarks", benchmarks.every_benchmark),
     "benchmark": ("/benchmark", benchmarks.benchmark),
     "test": ("/test", tests.test),
-    "quarantines": ("/quarantines", every_quarantine),
+    "quarantines": ("/quarantines", tests.every_quarantine),
     "report": (_REPORT, report.summary),
     "report_parity": (f"{_REPORT}/parity", tables.parity),
     "report_tests": (f"{_REPORT}/tests", tables.tests),

@@ -1,11 +1,14 @@
-"""One person's look at one repository, which leaves out whatever they may not see."""
+"""One person's request about one repository, which leaves out whatever they may not see."""
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 from flask import abort
+from numpy.typing import ArrayLike
 from sqlalchemy import Row
 
 from bot.compare.history import History
@@ -21,9 +24,10 @@ from bot.store.repositories import Installed, RepoStore, Store
 from bot.store.trends import Trends, repository_in
 from handlers.dashboard.access import Access, Viewer
 from handlers.dashboard.limits import Cache
-from handlers.dashboard.timeline import Timeline
 
 Json = dict[str, Any]
+# Workflows end at different times, and one now and then fails.
+_SLACK = 2
 
 
 class Site:
@@ -38,7 +42,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Track:
+class BranchHistory:
     """The trusted runs of one suite on one branch that had results."""
 
     suite: str
@@ -53,8 +57,36 @@ class Track:
 
     @property
     def version(self) -> int:
-        """A run that is read again gets a new folder."""
+        """Gives a number that changes with the runs. One that is read again has a new folder."""
         return hash(tuple(run.folder for run in self.runs))
+
+
+class Timeline:
+    """A branch's commits that had results. One that is run every night counts once a day."""
+
+    def __init__(self, runs: Iterable[tuple[str, datetime]]) -> None:
+        first: dict[object, datetime] = {}
+        for sha, created_at in sorted(runs, key=lambda run: run[1]):
+            first.setdefault((sha, created_at.date()), created_at)
+        self._times = list(first.values())
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    def places(self, times: Iterable[datetime]) -> list[int]:
+        return [bisect_right(self._times, time) for time in times]
+
+    def last_seen(self, times: Sequence[datetime]) -> Json:
+        """Gives the last of these times, oldest first, and whether the runs have stopped."""
+        return {"retired": self.has_stopped(self.places(times)), "last_run_at": times[-1]}
+
+    def has_stopped(self, places: ArrayLike) -> bool:
+        """Tells whether it has missed well over twice as many commits as usual between runs."""
+        own = np.unique(places)
+        if len(self) - own[-1] <= _SLACK:
+            return False
+        usual = np.quantile(np.diff(own) - 1, 0.9) if len(own) > 1 else 0
+        return bool(len(self) - own[-1] > 2 * usual + _SLACK)
 
 
 @dataclass(frozen=True)
@@ -85,7 +117,7 @@ class Visit:
         return self.store.reports.settled()
 
     def sees(self, source: str | None, since: datetime) -> bool:
-        """Whether they may see what we hold under this repository's name, from that time on."""
+        """Tells whether they may see what we hold under this repository's name since then."""
         if not source:
             return False
         ids = self.store.watched.holders(source, since)
@@ -118,35 +150,35 @@ class Visit:
         return stored
 
     @cached_property
-    def tracks(self) -> list[Track]:
-        own, tracks = self.home.repo.full_name, []
+    def histories(self) -> list[BranchHistory]:
+        own, histories = self.home.repo.full_name, []
         for suite, branch in self.store.history.suites():
             history = self.store.history.of(suite, branch)
             runs = [run for run in history.runs if run.folder]
             # Imported history is the repository's own, and its addresses are not those of runs.
             sources = [(repository_in(r.url) if r.run_id else own, r.created_at) for r in runs]
             if runs and all(self.sees(*oldest) for oldest in dict(reversed(sources)).items()):
-                tracks.append(
-                    Track(suite, branch, sources[-1][0] or own, replace(history, runs=runs))
+                histories.append(
+                    BranchHistory(suite, branch, sources[-1][0] or own, replace(history, runs=runs))
                 )
-        return tracks
+        return histories
 
     def branch(self, query: Mapping[str, str]) -> str:
         return query.get("branch") or self.home.repo.default_branch
 
     @cached_property
     def branches(self) -> list[str]:
-        """Our own that have a history."""
-        own = (t.branch for t in self.tracks if self.belongs(t.suite, t.branch, t.branch))
+        """Gives our own branches that have a history."""
+        own = (h.branch for h in self.histories if self.belongs(h.suite, h.branch, h.branch))
         return sorted({self.home.repo.default_branch, *own})
 
     def timeline(self, suite: str, branch: str) -> Timeline:
-        """Of the repository and branch that the suite's runs are on."""
+        """Gives the timeline of the repository and branch that the suite's runs are on."""
         watched = self._watched_by(suite)
         if (watched, branch) not in self._timelines:
-            tracks = (t for t in self.tracks if t.branch == branch)
+            histories = (h for h in self.histories if h.branch == branch)
             runs: list[PastRun | Row[Any]] = []
-            runs += (r for t in tracks if self._watched_by(t.suite) == watched for r in t.runs)
+            runs += (r for h in histories if self._watched_by(h.suite) == watched for r in h.runs)
             runs += (
                 report
                 for report in self.settled
@@ -159,22 +191,26 @@ class Visit:
         suite = self.config.suites.get(suite_name)
         return suite.repo if suite else None
 
-    def track(self, suite: str, branch: str) -> Track | None:
-        """Without a branch, the default one, or failing that any."""
-        found = [t for t in self.tracks if t.suite == suite and branch in ("", t.branch)]
-        return min(found, key=lambda t: t.branch != self.home.repo.default_branch, default=None)
+    def history_of(self, suite: str, branch: str) -> BranchHistory | None:
+        """Gives the suite's history on a branch, or else on the default one or on any."""
+        found = [h for h in self.histories if h.suite == suite and branch in ("", h.branch)]
+        return min(found, key=lambda h: h.branch != self.home.repo.default_branch, default=None)
 
-    def tracks_on(self, branch: str) -> list[Track]:
-        return [t for t in self.tracks if self.belongs(t.suite, t.branch, branch)]
+    def histories_on(self, branch: str) -> list[BranchHistory]:
+        return [h for h in self.histories if self.belongs(h.suite, h.branch, branch)]
 
     def belongs(self, suite: str, branch: str, chosen: str) -> bool:
-        """A watched repository's default branch goes with ours, whatever its name."""
+        """Tells whether it is on the chosen branch. A watched suite goes with our default one."""
         return chosen == (self.home.repo.default_branch if self._watched_by(suite) else branch)
 
-    def run_json(self, track: Track, run: PastRun) -> Json:
+    def commit_json(self, source: str, sha: str, pull_request: int | None) -> Json:
         return {
-            "sha": run.sha,
-            "created_at": run.created_at,
-            "commit_url": self.github(track.source, "commit", run.sha),
-            "run_url": run.url,
+            "sha": sha,
+            "commit_url": self.github(source, "commit", sha),
+            "pull_request": pull_request,
+            "pull_request_url": self.github(source, "pull", pull_request) if pull_request else None,
         }
+
+    def run_json(self, source: str, run: PastRun) -> Json:
+        url = self.github(source, "commit", run.sha)
+        return {"sha": run.sha, "created_at": run.created_at, "commit_url": url, "run_url": run.url}

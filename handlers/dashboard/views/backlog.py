@@ -1,8 +1,10 @@
 """A platform's standing disagreements, and how they have come and gone."""
 
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 from flask import abort
 from werkzeug.exceptions import ServiceUnavailable
@@ -24,10 +26,8 @@ from handlers.dashboard.query import (
     period_of,
     searched,
 )
-from handlers.dashboard.views import burn_down
-from handlers.dashboard.views.owners import code_owners
-from handlers.dashboard.views.parity import is_retired, parity_reports
-from handlers.dashboard.views.test_rows import test_key
+from handlers.dashboard.views.repository import parity_reports
+from handlers.dashboard.views.tests import code_owners, test_key
 from handlers.dashboard.visit import Json, Visit
 
 _BUILD_SECONDS = 10
@@ -42,6 +42,7 @@ _COLUMNS = (
 )
 _CSV_NAMES = {"group": "test_config", "reason": "skip_reason"}
 _CSV_NAMES |= {part: f"test_{part}" for part in ("file", "class", "name")}
+_MOST_REASONS = 7
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class _Chosen:
     # Up to the period's end.
     steps: dict[int, Step]
     # As they were then, masked, and with each one's `source` file and `owners`.
-    spells: pl.DataFrame
+    intervals: pl.DataFrame
     about: Json
 
 
@@ -63,20 +64,20 @@ def backlog(visit: Visit, query: Query) -> Json:
         nothing = {"report": None, "groups": paged_list([], {}, search=()), "burn_down": None}
         counts = dict.fromkeys([*_SHOWN, "unconfirmed"], 0)
         return {**about, **nothing, **counts, "commits": [], **paged_list([], query, search=())}
-    spells, end = _matching(found.spells, query), found.steps[max(found.steps)]
-    tests = {name: _tests(found, spells, name) for name in _SHOWN}
+    intervals, end = _matching(found.intervals, query), found.steps[max(found.steps)]
+    tests = {name: _tests(found, intervals, name) for name in _SHOWN}
     rows, page = paged(_in_order(found, tests[show], show, query), query, search=())
     return {
         **about,
-        "report": burn_down.step_json(visit, end),
+        "report": _step_json(visit, end),
         **{name: each.height for name, each in tests.items()},
         "unconfirmed": end.unconfirmed,
         "groups": _groups(found, tests, by, query),
-        "burn_down": burn_down.by_reason(found.steps, found.period, spells),
-        "commits": burn_down.commits(visit, found.steps, tests["resolved"], tests["added"]),
+        "burn_down": _burn_down(found.steps, found.period, intervals),
+        "commits": _commits(visit, found.steps, tests["resolved"], tests["added"]),
         **page,
         "choices": _choices(found, query, show),
-        "unfiltered": _tests(found, found.spells, show).height,
+        "unfiltered": _tests(found, found.intervals, show).height,
         "rows": [
             {**{name: row[name] for name in _COLUMNS}, "file": row["source"], "key": test_key(row)}
             for row in _described(found, rows).iter_rows(named=True)
@@ -89,7 +90,7 @@ def backlog_csv(visit: Visit, query: Query) -> Iterable[bytes]:
     header = ["suite", "platform", *(_CSV_NAMES.get(name, name) for name in _COLUMNS)]
     if not found.steps:
         return [text_csv(header, [])]
-    tests = _in_order(found, _tests(found, _matching(found.spells, query), show), show, query)
+    tests = _in_order(found, _tests(found, _matching(found.intervals, query), show), show, query)
     rows = _described(found, tests).with_columns(
         pl.col("since", "resolved_at").dt.to_string("%Y-%m-%dT%H:%M:%SZ"),
         pl.col("owners").list.join(" "),
@@ -101,13 +102,15 @@ def backlog_csv(visit: Visit, query: Query) -> Iterable[bytes]:
 
 
 def _choose(visit: Visit, query: Query) -> _Chosen:
-    """Without a choice, the platform that is still run and has the most to do."""
+    """Gives the platform asked for, or else the one that is still run and has the most to do."""
     branch, period = visit.branch(query), period_of(query, visit.now)
     platforms = [
         {
             "line": line,
             "disagree": reports[-1].parity[line.suite][line.platform]["disagree"],
-            "retired": is_retired(visit, line, reports),
+            "retired": visit.timeline(line.suite, line.branch).last_seen(
+                [r.created_at for r in reports]
+            )["retired"],
         }
         for line, reports in parity_reports(visit, branch).items()
     ]
@@ -130,7 +133,7 @@ def _choose(visit: Visit, query: Query) -> _Chosen:
     latest = whole.steps[max(whole.steps)]
     owners = code_owners(visit, latest.repo, line.branch, latest.sha)
     key = ("backlog", line, *(step.folder for step in whole.steps.values()), owners)
-    spells = visit.site.backlogs.get(key, lambda: _prepared(whole, owners or CodeOwners()))
+    intervals = visit.site.backlogs.get(key, lambda: _prepared(whole, owners or CodeOwners()))
     about |= {
         "suite": suite,
         "suites": suites,
@@ -143,10 +146,10 @@ def _choose(visit: Visit, query: Query) -> _Chosen:
         "owners_known": owners is not None,
     }
     if steps and max(steps) < max(whole.steps):
-        spells = spells.filter(pl.col("opened") <= max(steps)).with_columns(
+        intervals = intervals.filter(pl.col("opened") <= max(steps)).with_columns(
             pl.when(pl.col("closed") <= max(steps)).then(pl.col("closed", "outcome"))
         )
-    return _Chosen(line, period, steps, spells, about)
+    return _Chosen(line, period, steps, intervals, about)
 
 
 def _load(visit: Visit, line: Line) -> Backlog:
@@ -161,20 +164,20 @@ def _load(visit: Visit, line: Line) -> Backlog:
 
 
 def _prepared(whole: Backlog, owners: CodeOwners) -> pl.DataFrame:
-    """An assignee from the status CSV comes before the file's owners."""
+    """Adds each test's source file and owners. An assignee comes before the file's owners."""
     place = ["file", "path", "hint"]
     # With a path, the class adds nothing, and there are far fewer places to work out.
-    spells = whole.spells.with_columns(hint=pl.when(pl.col("path").is_null()).then("class"))
-    places = spells.select(place).unique()
+    intervals = whole.spells.with_columns(hint=pl.when(pl.col("path").is_null()).then("class"))
+    places = intervals.select(place).unique()
     paths = [source_path(file, path, hint or "") for file, path, hint in places.iter_rows()]
     owned = {path: list(owners.of(path)) if path else [] for path in set(paths)}
     places = places.with_columns(
         source=pl.Series(paths, dtype=pl.String),
         owners=pl.Series([owned[path] for path in paths], dtype=pl.List(pl.String)),
     )
-    spells = masked_rows(spells.join(places, place, nulls_equal=True))
+    intervals = masked_rows(intervals.join(places, place, nulls_equal=True))
     assignee, source = pl.col("assignee").fill_null(""), pl.col("source")
-    return spells.with_columns(
+    return intervals.with_columns(
         source=pl.when(source != "").then(source).otherwise("class"),
         owners=pl.when(assignee != "").then(pl.concat_list(assignee)).otherwise("owners"),
     ).sort("since", *KEY)
@@ -195,16 +198,16 @@ def _owner() -> pl.Expr:
     return pl.when(pl.col("owners").list.len() > 0).then("owners").otherwise(nobody)
 
 
-def _matching(spells: pl.DataFrame, query: Query, but: str = "") -> pl.DataFrame:
+def _matching(intervals: pl.DataFrame, query: Query, but: str = "") -> pl.DataFrame:
     tests = (test for name, test in _filters(query).items() if name != but)
-    return searched(spells, query, _SEARCH).filter(pl.lit(True), *tests).collect()
+    return searched(intervals, query, _SEARCH).filter(pl.lit(True), *tests).collect()
 
 
-def _tests(found: _Chosen, spells: pl.DataFrame, show: str) -> pl.DataFrame:
-    """What stood in the first report was not added by it, and a new reason is no new test."""
+def _tests(found: _Chosen, intervals: pl.DataFrame, show: str) -> pl.DataFrame:
+    """Gives those to show. Neither the first report nor a new reason adds a test."""
     start = next((n for n, s in found.steps.items() if s.created_at in found.period), None)
     start = max(found.steps) + 1 if start is None else start
-    return spells.filter(
+    return intervals.filter(
         {
             "standing": pl.col("closed").is_null(),
             "resolved": (pl.col("closed") >= start) & (pl.col("outcome") != RECLASSIFIED),
@@ -214,7 +217,7 @@ def _tests(found: _Chosen, spells: pl.DataFrame, show: str) -> pl.DataFrame:
 
 
 def _in_order(found: _Chosen, tests: pl.DataFrame, show: str, query: Query) -> pl.DataFrame:
-    """The oldest that stand, or the latest that came or went, perhaps with one commit."""
+    """Gives first the oldest that stand, or the latest that came or went (in one commit)."""
     if show == "standing":
         return tests
     step = pl.col("closed" if show == "resolved" else "opened")
@@ -224,14 +227,14 @@ def _in_order(found: _Chosen, tests: pl.DataFrame, show: str, query: Query) -> p
 
 
 def _grouped(tests: pl.DataFrame, by: str) -> pl.LazyFrame:
-    """A test with several owners is each one's."""
+    """Adds the `value` to group by. A test with several owners is each one's."""
     if by == "owner":
         return tests.lazy().with_columns(value=_owner()).explode("value")
     return tests.lazy().with_columns(value="source" if by == "file" else by)
 
 
 def _choices(found: _Chosen, query: Query, show: str) -> Json:
-    tests = _tests(found, found.spells, show)
+    tests = _tests(found, found.intervals, show)
     counts = pl.collect_all(
         _grouped(_matching(tests, query, but=name), name).group_by("value").len()
         for name in _FILTERS
@@ -279,3 +282,60 @@ def _described(found: _Chosen, tests: pl.DataFrame) -> pl.DataFrame:
     return tests.join(closers, "closed", "left", maintain_order="left").with_columns(
         pl.when(resolved).then(pl.col("outcome", "resolved_at", "resolved_sha")), **_age(found)
     )
+
+
+def _step_json(visit: Visit, step: Step) -> Json:
+    source = step.repo or visit.home.repo.full_name
+    return {**_point(step), "commit_url": visit.github(source, "commit", step.sha)}
+
+
+def _point(step: Step) -> Json:
+    return {key: getattr(step, key) for key in ("subject", "sha", "created_at", "complete")}
+
+
+def _burn_down(steps: Mapping[int, Step], period: Period, intervals: pl.DataFrame) -> Json:
+    """Gives what stood after each day's last report, and after the period's first."""
+    numbers = [number for number, step in steps.items() if step.created_at in period]
+    daily = {steps[number].created_at.date(): number for number in numbers}
+    shown = sorted({*numbers[:1], *daily.values()})
+    moves = intervals.select(
+        "reason",
+        start=pl.Series(np.searchsorted(shown, intervals["opened"])),
+        end=pl.Series(np.searchsorted(shown, intervals["closed"].fill_null(max(steps) + 1))),
+    )
+    changes: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(shown) + 1, int))
+    for column, sign in (("start", 1), ("end", -1)):
+        for reason, point, tests in moves.group_by("reason", column).len().iter_rows():
+            changes[reason][point] += sign * tests
+    levels = {reason: own.cumsum()[:-1] for reason, own in changes.items()}
+    ranked = sorted((r for r in levels if levels[r].any()), key=lambda r: (-levels[r].max(), r))
+    lines = [{"reason": r, "tests": levels[r].tolist()} for r in ranked[:_MOST_REASONS]]
+    if rest := [levels[reason] for reason in ranked[_MOST_REASONS:]]:
+        lines.append({"reason": None, "tests": np.sum(rest, axis=0).tolist()})
+    return {"points": [_point(steps[number]) for number in shown], "reasons": lines}
+
+
+def _commits(
+    visit: Visit, steps: Mapping[int, Step], resolved: pl.DataFrame, added: pl.DataFrame
+) -> list[Json]:
+    """Gives the commits that moved it, newest first. After a gap, an earlier one may have."""
+    outcomes: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for number, outcome, tests in resolved.group_by("closed", "outcome").len().iter_rows():
+        outcomes[number][outcome] = tests
+    additions = dict(added.group_by("opened").len().iter_rows())
+    rows, last_complete, after_gap = [], "", True
+    for number, step in steps.items():
+        if number in outcomes or number in additions:
+            span = f"{last_complete}...{step.sha}" if last_complete not in ("", step.sha) else ""
+            rows.append(
+                {
+                    **_step_json(visit, step),
+                    "resolved": outcomes[number].total(),
+                    "outcomes": dict(outcomes[number].most_common()),
+                    "added": additions.get(number, 0),
+                    "after_gap": after_gap,
+                    "compare_url": visit.github(step.repo, "compare", span) if span else None,
+                }
+            )
+        last_complete, after_gap = step.sha if step.complete else last_complete, not step.complete
+    return rows[::-1]

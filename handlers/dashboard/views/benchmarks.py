@@ -1,49 +1,150 @@
-"""Benchmarks over a branch's history."""
+"""Benchmarks over a branch's history, and their lasting steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 from flask import abort
 
-from bot.compare.benchmarks.history import as_costs
-from bot.compare.benchmarks.noise import MIN_RUNS, noise_band
-from bot.compare.benchmarks.rows import compare_versions
+from bot.compare.benchmarks.history import (
+    as_costs,
+    cost_matrix,
+    latest_rows,
+    on_each_hardware,
+    value_matrix,
+)
+from bot.compare.benchmarks.noise import MIN_RUNS, Floats, noise_band, shifts
+from bot.compare.benchmarks.rows import Rows, compare_versions, other_hardware
 from bot.model.benchmarks import Change, Series
-from bot.model.history import PastRun
+from bot.model.history import PastRun, PastValues, Window
 from bot.model.masking import is_meant
 from bot.model.tasks import parse_subject
-from bot.model.units import convert
+from bot.model.units import Better, convert
 from bot.render.exports.data import version_json
 from bot.render.sections.benchmark_cells import movement
 from handlers.dashboard.query import Period, Query, paged_list, period_of
-from handlers.dashboard.views.benchmark_past import MOST_RUNS, Past, Step, past_of
 from handlers.dashboard.views.report import listed
-from handlers.dashboard.visit import Json, Track, Visit
+from handlers.dashboard.visit import BranchHistory, Json, Timeline, Visit
 
+# Of each platform.
+_MOST_RUNS = 500
 # The band is this many times the usual noise on each side, so it holds most runs.
 _BAND = 2
 
 
-def shifted(visit: Visit, track: Track, period: Period) -> Iterator[Json]:
-    past = past_of(visit, track)
+@dataclass(frozen=True)
+class Step:
+    series: Series
+    # The last run at the old level, and the first at the new.
+    before: int
+    after: int
+    # The new value over the old. None for a step from zero.
+    ratio: float | None
+
+
+@dataclass(frozen=True)
+class Past:
+    # One for each row of `values`, oldest first.
+    runs: Sequence[PastRun] = ()
+    # The latest point of each series, one for each column of `values`.
+    latest: Rows = field(default_factory=dict)
+    # In the unit, and from the hardware, of that point.
+    values: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    # The points from any other hardware.
+    elsewhere: pl.DataFrame = field(default_factory=pl.DataFrame)
+    steps: Sequence[Step] = ()
+    last_run: Mapping[Series, int] = field(default_factory=dict)
+    retired: frozenset[Series] = frozenset()
+
+
+def _past_of(visit: Visit, trusted: BranchHistory) -> Past:
+    suite = visit.config.suites.get(trusted.suite)
+    better = suite.better if suite else {}
+    if not any(run.measured for run in trusted.runs):
+        return Past()
+    timeline = visit.timeline(trusted.suite, trusted.branch)
+    key = ("benchmarks", trusted.version, len(timeline), *better.items())
+    return visit.site.results.get(key, lambda: _read(trusted, better, timeline))
+
+
+def _read(trusted: BranchHistory, better: Mapping[str, Better], timeline: Timeline) -> Past:
+    history = trusted.history.values(Window(_MOST_RUNS))
+    if not (runs := history.runs):
+        return Past()
+    lines = [_on_one_hardware(own, better) for own in on_each_hardware(history)]
+    latest, values, _ = lines[0]
+    every = (step for *_, steps in lines for step in steps if step.series in latest)
+    steps = sorted(every, key=lambda step: step.after)
+    last = history.points.unique(Series._fields, keep="last")
+    places = np.array(timeline.places(run.created_at for run in runs))
+    last_run = {Series(*key): run for *key, run in last.select(*Series._fields, "run").iter_rows()}
+    retired = frozenset(
+        series
+        for series, column in zip(latest, np.isfinite(values).T, strict=True)
+        if timeline.has_stopped([*places[column], places[last_run[series]]])
+    )
+    return Past(runs, latest, values, _elsewhere(history.points, last), steps, last_run, retired)
+
+
+def _on_one_hardware(
+    history: PastValues, better: Mapping[str, Better]
+) -> tuple[Rows, Floats, list[Step]]:
+    judged, costs = cost_matrix(history, better)
+    # A series of unknown direction has a history too, though no shifts.
+    wanted, rows = {row.series for row in judged}, latest_rows(history.points, better)
+    latest = {s: row for s, row in rows.items() if s in wanted or not row.better}
+    values = value_matrix(history, latest, list(latest)) if latest else costs
+    steps = list(_zero_steps(values, latest))
+    for shift in shifts(costs):
+        series = judged[shift.series].series
+        ratio = (1 + shift.change) ** (-1 if latest[series].better == "higher" else 1)
+        steps.append(Step(series, shift.before, shift.after, ratio))
+    return latest, values, steps
+
+
+def _zero_steps(values: Floats, latest: Rows) -> Iterator[Step]:
+    """Finds the steps from and to zero, which the detector cannot see in ratios."""
+    has_zero = zip(latest.items(), (values == 0).any(axis=0), strict=True)
+    columns = {n: series for n, ((series, row), zero) in enumerate(has_zero) if zero and row.better}
+    if columns:
+        series = list(columns.values())
+        for shift in shifts(1 + np.sign(np.abs(values[:, list(columns)]))):
+            ratio = None if shift.change > 0 else 0.0
+            yield Step(series[shift.series], shift.before, shift.after, ratio)
+
+
+def _elsewhere(points: pl.DataFrame, last: pl.DataFrame) -> pl.DataFrame:
+    rows = points.join(last.select(*Series._fields, today="hardware"), Series._fields)
+    pairs = rows.select("hardware", "today").unique()
+    other = pairs.filter(
+        pl.Series([other_hardware(*pair) for pair in pairs.rows()], dtype=pl.Boolean)
+    )
+    return rows.join(other, pairs.columns, "semi")
+
+
+def shifted(
+    visit: Visit, trusted: BranchHistory, period: Period, only: Series | None = None
+) -> list[Json]:
+    past = _past_of(visit, trusted)
     steps = (step for step in past.steps if past.runs[step.after].created_at in period)
-    return (_shift(visit, track, past, step) for step in steps)
+    return [_shift(visit, trusted, past, step) for step in steps if only in (None, step.series)]
 
 
 def every_benchmark(visit: Visit, query: Query) -> Json:
     branch, rows = visit.branch(query), []
-    for track in visit.tracks_on(branch):
-        past = past_of(visit, track)
+    for trusted in visit.histories_on(branch):
+        past = _past_of(visit, trusted)
         last_step = {step.series: step for step in past.steps}
         for series, row in past.latest.items():
             step = last_step.get(series)
             rows.append(
                 {
-                    **_named(track, series),
-                    **_currency(past, series),
+                    **_named(trusted, series),
+                    **_last_seen(past, series),
                     "value": row.value,
                     "unit": row.unit,
-                    "shift": step and _shift(visit, track, past, step),
+                    "shift": step and _shift(visit, trusted, past, step),
                 }
             )
     rows.sort(key=lambda row: (row["retired"], not row["shift"]))
@@ -56,35 +157,30 @@ def benchmark(visit: Visit, query: Query) -> Json:
     if not query.get("name") or not query.get("suite"):
         abort(400, "A benchmark is named by its suite, name and the other parts of its series.")
     asked = Series(*(query.get(part, "") for part in Series._fields))
-    track = visit.track(query["suite"], query.get("branch", ""))
-    past, period = past_of(visit, track) if track else Past(), period_of(query, visit.now)
+    trusted = visit.history_of(query["suite"], query.get("branch", ""))
+    past, period = _past_of(visit, trusted) if trusted else Past(), period_of(query, visit.now)
     series = next((each for each in past.latest if _is_meant(each, asked)), None)
-    if not (track and series):
+    if not (trusted and series):
         proposed = _proposed(visit, query, asked, None, [])
         nothing: Json = {"branch": "", "better": None, "noise": None, "points": [], "shifts": []}
         named = {"suite": query["suite"], **asked._asdict(), **period.json(), "runs": 0}
         return {**named, **nothing, "unit": proposed and proposed["unit"], "proposed": proposed}
 
     row = past.latest[series]
-    points, noise = _points(visit, track, past, series)
-    steps = (step for step in past.steps if step.series == series)
+    points, noise = _points(visit, trusted, past, series)
     return {
-        **_named(track, series),
-        **_currency(past, series),
+        **_named(trusted, series),
+        **_last_seen(past, series),
         **period.json(),
         "unit": row.unit,
         "better": row.better,
         "hardware": row.hardware,
         "noise": noise,
         "runs": len(points),
-        "most_runs": MOST_RUNS,
+        "most_runs": _MOST_RUNS,
         "latest": points[-1] if points else None,
         "points": [point for point in points if point["created_at"] in period],
-        "shifts": [
-            _shift(visit, track, past, step)
-            for step in steps
-            if past.runs[step.after].created_at in period
-        ],
+        "shifts": shifted(visit, trusted, period, series),
         "proposed": _proposed(visit, query, series, row.unit, points),
     }
 
@@ -94,9 +190,9 @@ def _is_meant(series: Series, asked: Series) -> bool:
 
 
 def _points(
-    visit: Visit, track: Track, past: Past, series: Series
+    visit: Visit, trusted: BranchHistory, past: Past, series: Series
 ) -> tuple[list[Json], float | None]:
-    """And the usual noise. The band is that of today's hardware, and of no other."""
+    """Gives the points and the usual noise. Only those of today's hardware have a band."""
     row = past.latest[series]
     values, higher = past.values[:, list(past.latest).index(series)], row.better == "higher"
     levels, noise = noise_band(as_costs(values[:, None], [higher])[:, 0])
@@ -121,16 +217,16 @@ def _points(
     for index, own in sorted(figures.items()):
         run = past.runs[index]
         listed = _versions(run, series)
-        points.append({**visit.run_json(track, run), **own, **_packages(versions, listed)})
+        points.append({**visit.run_json(trusted.source, run), **own, **_packages(versions, listed)})
         versions = listed or versions
     return points, _finite(noise)
 
 
-def _named(track: Track, series: Series) -> Json:
-    return {"suite": track.suite, "branch": track.branch, **series._asdict()}
+def _named(trusted: BranchHistory, series: Series) -> Json:
+    return {"suite": trusted.suite, "branch": trusted.branch, **series._asdict()}
 
 
-def _currency(past: Past, series: Series) -> Json:
+def _last_seen(past: Past, series: Series) -> Json:
     last = past.runs[past.last_run[series]]
     return {"last_run_at": last.created_at, "retired": series in past.retired}
 
@@ -144,7 +240,7 @@ def _packages(before: dict[str, str], after: dict[str, str]) -> Json:
     return {"versions": [*map(version_json, changed)], "versions_known": bool(before and after)}
 
 
-def _shift(visit: Visit, track: Track, past: Past, step: Step) -> Json:
+def _shift(visit: Visit, trusted: BranchHistory, past: Past, step: Step) -> Json:
     before, after, row = past.runs[step.before], past.runs[step.after], past.latest[step.series]
     change = None if step.ratio is None else step.ratio - 1
     rose = change is None or change > 0
@@ -154,14 +250,14 @@ def _shift(visit: Visit, track: Track, past: Past, step: Step) -> Json:
     else:
         words = "from zero" if rose else "to zero"
     return {
-        **_named(track, step.series),
-        **_currency(past, step.series),
+        **_named(trusted, step.series),
+        **_last_seen(past, step.series),
         "change": change,
         "worse": rose == (row.better == "lower"),
         "movement": words,
-        "before": visit.run_json(track, before),
-        "after": visit.run_json(track, after),
-        "compare_url": visit.github(track.source, "compare", f"{before.sha}...{after.sha}"),
+        "before": visit.run_json(trusted.source, before),
+        "after": visit.run_json(trusted.source, after),
+        "compare_url": visit.github(trusted.source, "compare", f"{before.sha}...{after.sha}"),
         **_packages(_versions(before, step.series), _versions(after, step.series)),
     }
 
@@ -169,7 +265,7 @@ def _shift(visit: Visit, track: Track, past: Past, step: Step) -> Json:
 def _proposed(
     visit: Visit, query: Query, series: Series, unit: str | None, points: list[Json]
 ) -> Json | None:
-    """The point of the report that the reader came from."""
+    """Gives the point of the report that the reader came from."""
     if not query.get("report"):
         return None
     stored = visit.report(parse_subject(query["report"]))

@@ -28,20 +28,17 @@ _WHOLE = ("report.md", "report.json", "report.html")
 
 def listed(visit: Visit, report: Row[Any] | StoredReport) -> Json:
     source = visit.source_of(report) or ""
-    keys = ("sha", "branch", "pull_request", "run_id", "state")
-    number = report.pull_request
+    keys = ("branch", "run_id", "state", "created_at", "updated_at", "headline")
     return {
         "subject": str(report.subject),
-        **{key: getattr(report, key) for key in (*keys, "created_at", "updated_at")},
-        "headline": report.headline,
+        **{key: getattr(report, key) for key in keys},
         "repo": source,
-        "commit_url": visit.github(source, "commit", report.sha),
-        "pull_request_url": visit.github(source, "pull", number) if number else None,
+        **visit.commit_json(source, report.sha, report.pull_request),
     }
 
 
 def heading(visit: Visit, stored: StoredReport, outline: Report) -> Json:
-    """What every page of a report starts with."""
+    """Gives what every page of a report starts with."""
     suites = outline.suites
     has = {
         "tests": [s.name for s in suites if s.tests],
@@ -66,7 +63,7 @@ def heading(visit: Visit, stored: StoredReport, outline: Report) -> Json:
 
 
 def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
-    """`table` and `rows` ask for more of one table that was cut."""
+    """Gives the report as HTML. `table` and `rows` ask for more of one table that was cut."""
     stored = visit.report(subject)
     table = whole_number(query, "table", 1) if query.get("table") else None
     rows = min(whole_number(query, "rows", _MOST_ROWS), _MOST_ROWS)

@@ -42,7 +42,7 @@ def every_failed_job(visit: Visit, query: Query) -> Json:
 
 
 def _failed_jobs(visit: Visit) -> list[Json]:
-    """A machine that failed twice is its own `runner`. The rest may be single-use, and pool."""
+    """Gives the jobs. A machine that failed only once may be single-use, so its pool is named."""
     faults = [
         fault
         for fault in visit.trends.faults(visit.now - timedelta(days=FAULT_DAYS))

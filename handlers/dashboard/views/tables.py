@@ -28,7 +28,7 @@ from bot.render.sections.jobs import diagnosis_json
 from bot.store.reports import StoredReport
 from handlers.dashboard.query import Query, chosen, paged, paged_list
 from handlers.dashboard.views.report import heading
-from handlers.dashboard.views.test_rows import test_rows
+from handlers.dashboard.views.tests import test_rows
 from handlers.dashboard.visit import Json, Visit
 
 Thing = TypeVar("Thing")
@@ -180,7 +180,7 @@ def jobs(visit: Visit, query: Query, subject: SubjectKey) -> Json:
 
 
 def _pick(things: Mapping[str, Thing], query: Query, name: str) -> tuple[str, Thing]:
-    """The first, unless the query names another."""
+    """Gives the thing that the query names, or else the first."""
     if not things:
         abort(404, "This report has no such table.")
     key = chosen(things, query, name)
@@ -190,7 +190,7 @@ def _pick(things: Mapping[str, Thing], query: Query, name: str) -> tuple[str, Th
 def _searchable(
     visit: Visit, table: pl.LazyFrame, query: Query, stored: StoredReport, *which: str
 ) -> pl.DataFrame:
-    """A search of the true names would spell out what masking hides."""
+    """Gives the rows, masked if they are searched, since a search would spell out a secret."""
     rows = table.collect()
     if not query.get("q"):
         return rows
@@ -201,7 +201,7 @@ def _searchable(
 def _trouble(
     stored: StoredReport, novel: Mapping[tuple[str, str], pl.LazyFrame]
 ) -> dict[tuple[str, str], tuple[int, ...]]:
-    """By suite and platform, larger where there is more to look at."""
+    """Gives a rank by suite and platform, which is larger where there is more to look at."""
     trouble: dict[tuple[str, str], tuple[int, ...]] = {}
     for (suite, platform), new in zip(novel, pl.collect_all(novel.values()), strict=True):
         counts = stored.parity[suite][platform]
