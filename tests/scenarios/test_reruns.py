@@ -75,6 +75,7 @@ def test_not_when_it_fails_anyway_or_is_superseded_or_still_going(bot, repo):
     assert [run.restarts for run in (failing, broken, superseded, going)] == [[]] * 4
 
 
+@pytest.mark.baselines_only(False)
 def test_jobs_go_one_at_a_time_where_another_failure_must_stay(bot, repo):
     attempt(land(repo, {}).restart(), RED, test=FAILED_TEST)
     pull, run = start(repo, RED, test=FAILED_TEST, docs=DISK, wheels=DISK)
