@@ -1,5 +1,6 @@
 """What gathering has to work with: the config, the operator's policy and a share of memory."""
 
+import gc
 import hashlib
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -52,9 +53,13 @@ class MemoryBudget:
 
     @contextmanager
     def share(self, task: str, now: datetime) -> Iterator["MemoryShare"]:
+        share = MemoryShare(partial(self._admit, task, now))
         try:
-            yield MemoryShare(partial(self._admit, task, now))
+            yield share
         finally:
+            # Tables are few objects, so a cycle that holds them never sets off a collection.
+            if share.size > _SMALL_BYTES:
+                gc.collect()
             with self._lock:
                 # One that was refused holds nothing, and keeps its place.
                 if self._held.pop(task, None):

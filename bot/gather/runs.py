@@ -5,8 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import timedelta
 from functools import cache, partial
 
-from cachetools import cachedmethod
-
 from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
 from bot.config.workflows import Workflow, load_workflow
@@ -41,6 +39,8 @@ _STALE = "it is from before its job was started again, and no newer one has arri
 _REPORTED = ("success", "failure", "neutral", "action_required")
 # After this long, a download that still fails is a gap until it succeeds.
 _DOWNLOAD_PATIENCE = timedelta(minutes=1)
+# A log that is still not found this long after its run has gone for good.
+_RECENT = timedelta(days=1)
 
 
 class RunReader:
@@ -48,8 +48,9 @@ class RunReader:
         self.context = context
         self.logs = LogReader(context)
         self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
+        # Not methods, whose caches would make a cycle and keep the results alive after a task.
         self._jobs = cache(context.github.actions.jobs)
-        self._workflows: dict[tuple[str, str], Workflow | None] = {}
+        self.workflow = cache(partial(_workflow, context))
         self._contents: dict[tuple[str, str], Contents] = {}
         self.with_failing_tests: set[int] = set()
         # The runs with an artifact that may hold results, and whose download fails for now.
@@ -73,12 +74,6 @@ class RunReader:
 
     def latest_jobs(self, run: Run) -> list[Job]:
         return RunListing(run, (), self.jobs(run)).latest_jobs()
-
-    @cachedmethod(lambda self: self._workflows)
-    def workflow(self, file: str, branch: str) -> Workflow | None:
-        """Loads the workflow's file as that branch has it."""
-        read = partial(self.context.github.code.file, ref=branch)
-        return load_workflow(read, file, self.context.policy.limits)
 
     def green_runs_like(self, run: Run) -> Iterator[Run]:
         """Lists the latest green runs of its workflow and event, newest first."""
@@ -244,8 +239,9 @@ class RunReader:
         return found
 
 
-# A log that is still not found this long after its run has gone for good.
-_RECENT = timedelta(days=1)
+def _workflow(context: Context, file: str, branch: str) -> Workflow | None:
+    """Loads the workflow's file as that branch has it."""
+    return load_workflow(partial(context.github.code.file, ref=branch), file, context.policy.limits)
 
 
 class LogReader:
