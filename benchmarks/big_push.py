@@ -182,6 +182,7 @@ def measure(tree, folder, options):
         print(f"floor {floor:.1f} s; the push took {time.monotonic() - began:.0f} s")
         print(f"it stored {size_of(folder) - stored:.0f} MiB, and ended as {first_line(pull)}")
         assert roll_up(pull) != "in_progress"
+        state = roll_up(pull)
         figures = [installation.calls - calls, usage.seconds / floor, usage.mib]
         if options.calls:
             counted = (
@@ -194,7 +195,8 @@ def measure(tree, folder, options):
             ).most_common():
                 print(f"  {count:3} {line}")
         with measured(bot) as usage:
-            repo.other_check(pull.sha, "license", "success", {"title": "Fine", "summary": ""})
+            # A check that passes would only be answered at the next half minute.
+            repo.other_check(pull.sha, "license", "failure", {"title": "Missing", "summary": ""})
             bot.settle()
         figures.append(usage.seconds / floor)
         if not options.skip_crowd:
@@ -206,7 +208,7 @@ def measure(tree, folder, options):
                 bot.wait_for(lambda: "in_progress" not in map(roll_up, pulls), 120)
             print(f"four more at once: {(installation.calls - calls) / 4:.0f} counted calls each")
             states = [roll_up(each) for each in pulls]
-            assert states == [roll_up(pull)] * 4, (states, figures)
+            assert states == [state] * 4, (states, figures)
             figures.append(usage.mib)
     return figures
 
