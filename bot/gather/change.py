@@ -143,10 +143,11 @@ class Change:
 
     def why_skipped(self, run: Run, job: Job) -> NotRunReason | None:
         """Tells why a job ran no tests. None if it ran them, or needs one that did not end well."""
+        if _skipped_its_tests(job):
+            steps = entry.step_conditions if (entry := self._entry(run, job)) else ()
+            return self._skip_reason(any(map(_STEP_FILTER.search, steps)))
         if job.conclusion != "skipped":
-            entry = self._entry(run, job) if _skipped_its_tests(job) else None
-            by_filter = entry is not None and any(map(_STEP_FILTER.search, entry.step_conditions))
-            return self._skip_reason(by_filter) if _skipped_its_tests(job) else None
+            return None
         jobs = self.reader.latest_jobs(run)
         conditions = self._conditions(run, job, [j for j in jobs if j.conclusion == "skipped"])
         if run.event in PULL_EVENTS and any(map(_is_for_a_branch, conditions)):

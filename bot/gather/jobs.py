@@ -1,6 +1,5 @@
 """The commit's failed jobs, and those that never began, each with what the base says of it."""
 
-import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -150,7 +149,7 @@ def _of_run(
     @cache
     def on_base(job: Job) -> tuple[Run, list[Job]]:
         """Finds the same job on the base, going back past runs that skipped or cancelled it."""
-        for other in itertools.islice(base_runs(), _RUNS_BACK):
+        for other in islice(base_runs(), _RUNS_BACK):
             same = [j for j in reader.latest_jobs(other) if _family(j.name) == _family(job.name)]
             if not same or any(each.failed or each.conclusion == "success" for each in same):
                 return other, same

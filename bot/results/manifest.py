@@ -31,20 +31,15 @@ def measuring_jobs(uploaded: RunArtifacts) -> list[MeasuringJob]:
 def manifest_of(uploaded: RunArtifacts) -> Manifest:
     """Lists what the artifacts of one run hold, without merging them."""
     current = [artifact for artifact in uploaded.parsed if not artifact.age]
-    benchmarks: dict[str, set[int]] = {}
-    for artifact in current:
-        names = {f"{m.group}\0{m.name}\0{m.case}" for m in artifact.contents.measurements}
-        checksums = {zlib.crc32(name.encode(errors="replace")) for name in names}
-        benchmarks.setdefault(artifact.label.platform, set()).update(checksums)
     in_reports = (name for a in current for name in a.contents.cases.filter(failing())["name"])
     logs = [
         *(j.log for j in uploaded.logs),
         *(g for a in current for g in a.contents.logs.values()),
     ]
     return Manifest(
-        [Part(a.label, a.name, has_results=a.contents.has_results) for a in uploaded.parsed],
+        _parts(uploaded),
         uploaded=frozenset(uploaded.platforms()),
-        benchmarks=benchmarks,
+        benchmarks=_checksums(uploaded),
         failing=frozenset([*in_reports, *(name_in_log(f) for log in logs for f in log.failures)]),
         uploaders=uploading_jobs(uploaded),
         measuring_jobs=measuring_jobs(uploaded),
@@ -54,7 +49,6 @@ def manifest_of(uploaded: RunArtifacts) -> Manifest:
 
 def baseline_manifest(uploaded: RunArtifacts, suite: SuiteConfig) -> Manifest:
     """Lists what one platform of a run holds, with the gaps that keep it from being a baseline."""
-    own = manifest_of(uploaded)
     # Merging is costly. Unless tests are counted or left out, one from each file tells as much.
     if not (any(suite.expect.values()) or suite.exclude_files or suite.exclude_classes):
         samples = [
@@ -64,7 +58,22 @@ def baseline_manifest(uploaded: RunArtifacts, suite: SuiteConfig) -> Manifest:
         uploaded = replace(uploaded, parsed=samples)
     results = uploaded.results(suite)
     gaps = gaps_as_baseline(results, suite)
-    return replace(results.manifest, parts=own.parts, benchmarks=own.benchmarks, gaps=gaps)
+    parts, benchmarks = _parts(uploaded), _checksums(uploaded)
+    return replace(results.manifest, parts=parts, benchmarks=benchmarks, gaps=gaps)
+
+
+def _parts(uploaded: RunArtifacts) -> list[Part]:
+    return [Part(a.label, a.name, has_results=a.contents.has_results) for a in uploaded.parsed]
+
+
+def _checksums(uploaded: RunArtifacts) -> dict[str, set[int]]:
+    """Gives, by platform, a checksum of each benchmark's name."""
+    found: dict[str, set[int]] = {}
+    for artifact in (each for each in uploaded.parsed if not each.age):
+        names = {f"{m.group}\0{m.name}\0{m.case}" for m in artifact.contents.measurements}
+        checksums = {zlib.crc32(name.encode(errors="replace")) for name in names}
+        found.setdefault(artifact.label.platform, set()).update(checksums)
+    return found
 
 
 def uploading_jobs(uploaded: RunArtifacts) -> list[UploadingJob]:

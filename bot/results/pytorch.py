@@ -85,7 +85,8 @@ def log_label(name: str, log: PytorchLog, around: Label) -> Label:
 def with_log_failures(results: Results, suite: SuiteConfig) -> Results:
     if not results.logs:
         return results
-    totals = {(k.platform, k.group): k.shards for k in results.manifest.labels if k.shards}
+    labels = (part.label for part in results.parts)
+    totals = {(k.platform, k.group): k.shards for k in labels if k.shards}
     logs = [
         replace(log, label=replace(k, shards=k.shards or totals.get((k.platform, k.group))))
         for log in results.logs
