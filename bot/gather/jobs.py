@@ -203,6 +203,14 @@ _SKIPPED = Diagnosis(
     next_step="It never ran. Mend the job that it needs, or run that again.",
     knock_on=True,
 )
+_STEP_SKIPPED = replace(
+    _SKIPPED, next_step="This step never ran, since an earlier one failed. Mend that one first."
+)
+# Steps that only pass on what the job made, or tidy up, check nothing.
+_NO_CHECK = re.compile(
+    r"(?i)^(post|complete|stop) |upload|publish|report|cover|codecov|coveralls|cache|archive|save"
+    r"|notif|comment|summar|deploy|release|push|clean"
+)
 # A job may have a condition that holds for only some changes.
 _GREEN_RUNS = 3
 
@@ -235,10 +243,37 @@ def jobs_not_run(
     for job in kept_back:
         skipped = FailedJob(job.name, job.url, _SKIPPED, "", run.workflow, required=True)
         yield JobEvidence(skipped)
+    yield from _steps_not_run(change, anchors, run, suite, failed)
     listed = kept_back or any(matches(required, job.name) for job in jobs)
     if run.cut_short and not listed and _holds_required_jobs(reader, anchors, run, suite):
         stopped = FailedJob(run.name, run.url, _said(_STOPPED), "", run.workflow, stopped=True)
         yield JobEvidence(replace(stopped, required=True))
+
+
+def _steps_not_run(
+    change: Change, anchors: Anchors, run: Run, suite: SuiteConfig, failed: Sequence[JobEvidence]
+) -> Iterator[JobEvidence]:
+    """Stands in for the first step that each failed job never reached, and that usually runs.
+
+    The failure may be excused, and the steps after it have then still checked nothing.
+    """
+    reader, config = change.reader, change.reader.context.live.config
+    excusable = {
+        each.id
+        for each in failed
+        if not each.job.is_unproven and each.job.diagnosis.cause != "infrastructure"
+    }
+    for job in (job for job in reader.latest_jobs(run) if job.id in excusable):
+        steps = [step for step in job.skipped_steps if not _NO_CHECK.search(step)]
+        if not steps or not config.requires(job.name) or change.may_fail(run, job.name):
+            continue
+        green = _last_green(reader, anchors, run, suite)
+        same = [other for other in (reader.jobs(green) if green else ()) if other.name == job.name]
+        conditional = {step for other in same for step in other.skipped_steps}
+        names = (f"{job.name} / {step}" for step in steps if step not in conditional)
+        if name := next((each for each in names if not matches(config.optional_jobs, each)), None):
+            skipped = FailedJob(name, run.url, _STEP_SKIPPED, "", run.workflow, required=True)
+            yield JobEvidence(skipped)
 
 
 def _could_not_start(reader: RunReader, run: Run, suite: SuiteConfig) -> bool:
@@ -297,7 +332,11 @@ def _holds_required_jobs(reader: RunReader, anchors: Anchors, run: Run, suite: S
     required = reader.context.live.config.required_jobs
     if not required or matches(required, run.name):
         return bool(required)
+    green = _last_green(reader, anchors, run, suite)
+    return green is not None and any(matches(required, job.name) for job in reader.jobs(green))
+
+
+def _last_green(reader: RunReader, anchors: Anchors, run: Run, suite: SuiteConfig) -> Run | None:
     on_base = (each.run for each in anchors.candidates(run, suite, other_workflows=False))
     greens = chain((r for r in on_base if r.trustworthy_green), reader.green_runs_like(run))
-    green = next(greens, None)
-    return green is not None and any(matches(required, job.name) for job in reader.jobs(green))
+    return next(greens, None)

@@ -12,6 +12,7 @@ from tests.scenarios.story import (
     roll_up,
     say,
     states,
+    summary,
 )
 from tests.support.reports import case, junit, suite, timings
 
@@ -400,3 +401,27 @@ def test_a_job_without_a_result_on_the_base_is_judged_by_the_run_before(bot, new
     pull = with_jobs(repo, GREEN, ("build", "failure", {"log": COMPILE}))
     bot.settle()
     assert "1 job failed for unrelated reasons" in first_line(pull)
+
+
+@pytest.mark.parametrize(
+    ("step", "config", "state"),
+    [
+        ("Run mypy", None, "action_required"),
+        ("Upload coverage", None, "success"),
+        ("Post Set up Python", None, "success"),
+        ("Only on a GPU", None, "success"),
+        ("Run mypy", "optional_jobs: ['test / Run mypy']", "success"),
+    ],
+)
+def test_a_step_that_an_excused_failure_kept_back_is_missed(bot, new_repo, step, config, state):
+    repo = new_repo(config)
+    green = repo.start_run()
+    green.job("test", skipped_steps=["Only on a GPU"])
+    finished(green, GREEN)
+    repo.commit()
+    finished(repo.start_run(), RED, "failure")
+    details = {"log": FAILED_TEST, "step": "Run tests", "skipped_steps": [step]}
+    pull = with_jobs(repo, RED, ("test", "failure", details))
+    bot.settle()
+    assert roll_up(pull) == state
+    assert (step in summary(repo, pull.sha)) == (state != "success")
