@@ -4,8 +4,9 @@
 
 Twelve workflows end in turn, with 219 jobs and 79 artifacts. Two hold the tests of
 `parity_tree.py`, one platform each, and the other ten hold four small reports each. Main has had
-such a push before, with one test of each report under another name. A floor is the CPU time that
-one process takes to parse the push's XML. Exits 1 if a target is missed.
+two pushes before: one with no results, and one like this with one test of each report under another
+name. A floor is the CPU time that one process takes to parse the push's XML. Exits 1 if a target is
+missed.
 """
 
 import argparse
@@ -38,6 +39,7 @@ suites:
   torch: {artifact: "test-reports-*", reference: cuda}
   tools: {artifact: "junit-{platform}-{shard}-{shards}"}
 """
+WORKFLOW = "{on: [push, pull_request], jobs: {test: {}}}"
 JOBS, SMALL_WORKFLOWS, SMALL_ARTIFACTS = 219, 10, 4
 SHARD = re.compile(r"test-reports-test-(\w+)-(\d+)-(\d+)")
 TARGETS = {
@@ -167,8 +169,13 @@ def measure(tree, folder, options):
     floor, wire = floor_seconds(tree), Wire()
     with running(wire.wrap) as hub, running_bot(hub, folder) as bot:
         small_push(hub, bot, folder)
-        repo = hub.create_repo("big/torch", {".github/paritybot.yml": CONFIG})
+        names = ["cuda", "rocm", *(f"small{number}" for number in range(SMALL_WORKFLOWS))]
+        files = {f".github/workflows/{name}.yml": WORKFLOW for name in names}
+        repo = hub.create_repo("big/torch", {".github/paritybot.yml": CONFIG, **files})
         installation = hub.installations[repo.installation_id]
+        for name in names:
+            repo.start_run(workflow=f"{name}.yml").finish()
+        repo.commit()
         play(bot, [push(repo.start_run, with_tests_renamed(tree, folder / "main"), options.green)])
         calls, seen, stored, began = (
             installation.calls,

@@ -119,7 +119,8 @@ class Change:
 
     def filtered_jobs(self, run: Run) -> set[str]:
         """Names the run's jobs that may upload results, and that a filter skipped."""
-        jobs = self.reader.latest_jobs(run)
+        # The workflow's file seldom changes, so asking it first spares a call for each run.
+        jobs = self.reader.latest_jobs(run) if self._has_filters(run) or self.is_docs else []
         if not any(job.conclusion == "skipped" or _skipped_its_tests(job) for job in jobs):
             return set()
         uploaders = self._uploaders(run, jobs, "")
@@ -184,6 +185,14 @@ class Change:
     @property
     def _is_a_forks(self) -> bool:
         return bool(self.pull and self.pull.head_repo_id != self.reader.context.github.repo.id)
+
+    def _has_filters(self, run: Run) -> bool:
+        jobs = workflow.jobs if (workflow := self.workflow(run.workflow)) else ()
+        return any(
+            _READS_AN_OUTPUT.search(job.condition)
+            or any(map(_STEP_FILTER.search, job.step_conditions))
+            for job in jobs
+        )
 
     def _is_a_filter(self, run: Run, condition: str) -> bool:
         """Whether it reads another job's output, and nothing else in it may be the cause."""
