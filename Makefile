@@ -8,8 +8,9 @@ demo: $(VENV)/.app
 	$(BIN)/paritybot demo --once
 
 # The tests start many processes, each of which would otherwise compile all the source again.
+# They also wait for those, so two cores keep three workers busy.
 test: $(VENV)/.dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadgroup
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

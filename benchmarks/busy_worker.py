@@ -16,7 +16,7 @@ from parity_speed import generate
 
 from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
-from handlers.demo.uploads import upload_path
+from handlers.demo.story import upload_path
 
 PAUSE_SECONDS = 0.25
 IDLE_DELIVERIES = 40

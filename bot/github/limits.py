@@ -1,9 +1,15 @@
-"""Limits on the pace of what we create, and on the slowness of a download."""
+"""Limits on our pace and on a download's slowness, and the ETags that spare the rate limit."""
 
+import pickle
 import threading
 import time
+import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cachetools import LRUCache
 
 from bot.github.errors import RateLimitedError, UnavailableError
 
@@ -54,3 +60,35 @@ def unless_stalled(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield chunk
         if received >= _LEAST_BYTES:
             since, received = time.monotonic(), 0
+
+
+_BYTES = 32 * 1024 * 1024
+# About what an entry's key, ETag and bookkeeping take.
+_ENTRY_BYTES = 500
+
+
+@dataclass(frozen=True)
+class Kept:
+    etag: str
+    packed: bytes
+
+    def value(self) -> Any:
+        return pickle.loads(zlib.decompress(self.packed))
+
+
+class ETags:
+    """Holds what was made of an answer: a page of runs is 1.3 MB, and what we use of it 5 KB."""
+
+    def __init__(self) -> None:
+        self._kept = LRUCache[object, Kept](_BYTES, lambda kept: len(kept.packed) + _ENTRY_BYTES)
+        self._lock = threading.Lock()
+
+    def get(self, key: object) -> Kept | None:
+        with self._lock:
+            return self._kept.get(key)
+
+    def keep(self, key: object, etag: str, value: object) -> None:
+        kept = Kept(etag, zlib.compress(pickle.dumps(value), 1))
+        if len(kept.packed) < _BYTES // 2:
+            with self._lock:
+                self._kept[key] = kept

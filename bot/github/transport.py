@@ -24,7 +24,7 @@ from bot.github.errors import (
     TooLargeError,
     UnavailableError,
 )
-from bot.github.etags import ETags
+from bot.github.limits import ETags
 
 API_VERSION = "2022-11-28"
 PAGE_SIZE = 100

@@ -18,7 +18,6 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
     from handlers.demo import story
     from handlers.demo.bot_process import running_bot
     from handlers.demo.standin.server import running
-    from handlers.demo.uploads import own_pull_request
 
     if (base is None) != (head is None):
         raise click.UsageError("give both --base and --head, or neither")
@@ -31,7 +30,7 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
     ):
         click.echo("Sending it workflow runs and a pull request...\n", err=True)
         pull = (
-            own_pull_request(hub, base, head)
+            story.own_pull_request(hub, base, head)
             if base and head
             else story.sample_pull_request(hub, bot.settle)
         )

@@ -19,9 +19,8 @@ from bot.model.history import PastRun
 from bot.model.limits import Limits
 from bot.model.tasks import SubjectKey
 from bot.store.blobs import ReportFiles
-from bot.store.reports import StoredReport
+from bot.store.reports import StoredReport, Trends, repository_in
 from bot.store.repositories import Installed, RepoStore, Store
-from bot.store.trends import Trends, repository_in
 from handlers.dashboard.access import Access, Viewer
 from handlers.dashboard.limits import Cache
 

@@ -18,9 +18,9 @@ from bot.model.notices import UserError
 from bot.render.document import counted
 from bot.store.blobs import open_store
 from bot.store.database import Database
+from bot.store.reports import repositories_with_data
 from bot.store.repositories import Store
 from bot.store.retention import count_losses
-from bot.store.trends import repositories_with_data
 from handlers.settings import Environment, storage_urls
 from handlers.setup.findings import Finding
 

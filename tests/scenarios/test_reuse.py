@@ -145,7 +145,9 @@ def test_a_large_task_is_put_off_while_small_ones_pass(bot, repo):
     assert roll_up(large) == "failure"
 
 
-def test_a_task_that_was_long_put_off_goes_before_newcomers():
+def test_a_task_that_was_long_put_off_goes_before_newcomers(monkeypatch):
+    # Nothing here takes the memory that it reserves.
+    monkeypatch.setattr("gc.collect", lambda: 0)
     budget, start = MemoryBudget(1000 * MIB), datetime(2026, 1, 1, tzinfo=UTC)
 
     def admits(task, mib, seconds):

@@ -9,12 +9,12 @@ import polars as pl
 import pytest
 from alembic import command
 from alembic.config import Config
+from bot.store.trends import Trends
 from sqlalchemy import Boolean, MetaData, text
 
 from bot.model.history import Window
 from bot.store.repositories import Store, removed
 from bot.store.retention import Keep, count_losses, expire
-from bot.store.trends import Trends
 from tests.store.make_folder import unpack
 from tests.store.test_upgrade import archive  # noqa: F401
 from tests.store.upgrade_story import CONFIG, REPO_ID

@@ -23,7 +23,7 @@ from bot.render.document import (
     title_of,
 )
 from bot.render.sections import test_cells as cells
-from bot.render.sections.test_commands import command_blocks
+from bot.render.sections.test_cells import command_blocks
 
 _ROUTINE: dict[TestChange, str] = {
     "fixed": "fixed",

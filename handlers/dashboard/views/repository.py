@@ -13,8 +13,8 @@ from bot.model.breakages import Breakage, Merged
 from bot.render.exports.data import breakage_json, version_json
 from bot.render.sections import breakages as words
 from bot.store.backlogs import Line
+from bot.store.reports import repositories_with_data
 from bot.store.repositories import Installed
-from bot.store.trends import repositories_with_data
 from handlers.dashboard.access import UnconfirmedError, Viewer
 from handlers.dashboard.query import Period, Query, paged_list, period_of
 from handlers.dashboard.views.benchmarks import shifted

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from datetime import timedelta
 
-from bot.store.trends import repository_in
+from bot.store.reports import repository_in
 from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.visit import Json, Visit
 
