@@ -70,19 +70,9 @@ outputs:
 runs:
   using: composite
   steps:
-    # uv brings a Python to any Linux, where actions/setup-python has builds only for Ubuntu.
-    - id: uv
-      uses: astral-sh/setup-uv@v6
-      with:
-        version: 0.13.15
-        enable-cache: false
-        ignore-empty-workdir: true
-
-    - id: install
+    - id: start
       shell: bash
-      working-directory: ${{ github.action_path }}
       env:
-        UV: ${{ steps.uv.outputs.uv-path }}
         COMMAND: ${{ inputs.command }}
         SWITCHES: ${{ inputs.cache }},${{ inputs.dry-run }},${{ inputs.instance-role }}
       run: |
@@ -94,12 +84,38 @@ runs:
           echo "::error::The inputs 'cache', 'dry-run' and 'instance-role' must be true or false"
           exit 2
         fi
+        # The runner's own uv will do, from 0.9 on.
+        if [[ $(uv --version 2>/dev/null) =~ ^uv\ (0\.9\.|0\.[1-9][0-9]|[1-9]) ]]; then
+          echo "uv-path=$(command -v uv)" >> "$GITHUB_OUTPUT"
+        fi
+
+    # Pinned to commits, since a policy that demands that reaches even steps that are skipped.
+    - id: uv
+      if: steps.start.outputs.uv-path == ''
+      uses: astral-sh/setup-uv@c771a70e6277c0a99b617c7a806ffedaca235ff9 # v9.0.0
+      with:
+        version: 0.13.15
+        enable-cache: false
+        ignore-empty-workdir: true
+
+    # uv takes a Python that the runner has, and failing that brings one.
+    - id: install
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      env:
+        UV: ${{ steps.start.outputs.uv-path || steps.uv.outputs.uv-path }}
+        COMMAND: ${{ inputs.command }}
+      run: |
         venv=$RUNNER_TEMP/paritybot/venv
         rm -rf "$RUNNER_TEMP/paritybot"
-        "$UV" venv --quiet --no-config --no-project --python 3.11 "$venv"
-        "$UV" pip install --quiet --no-config --python "$venv/bin/python" \
-          --constraint constraints.txt --group "$COMMAND"
-        pwd > "$venv/lib/python3.11/site-packages/paritybot.pth"
+        "$UV" venv --quiet --no-config --no-project --python 'cpython>=3.11,<3.15' "$venv"
+        if ! "$UV" pip install --quiet --no-config --python "$venv/bin/python" --only-binary :all: \
+          --constraint constraints.txt --group "$COMMAND"; then
+          echo "::error::paritybot's packages could not be installed. docs/action.md lists the runners that have them"
+          exit 2
+        fi
+        packages=("$venv"/lib/python3*/site-packages)
+        pwd > "${packages[0]}/paritybot.pth"
 
     - id: find
       if: inputs.command == 'ci' && inputs.cache == 'true'
@@ -110,7 +126,7 @@ runs:
 
     - id: restore
       if: steps.find.outputs.restore-key != ''
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/paritybot/cache
         key: ${{ steps.find.outputs.restore-key }}
@@ -129,7 +145,7 @@ runs:
           --out="$home/report" --cache="$home/cache" --cache-key="$RESTORED"
 
     - if: ${{ !cancelled() && inputs.cache == 'true' && steps.report.outputs.save-key != '' }}
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: ${{ runner.temp }}/paritybot/cache
         key: ${{ steps.report.outputs.save-key }}

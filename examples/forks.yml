@@ -14,3 +14,8 @@ jobs:
     permissions: {actions: read, checks: read, contents: read, statuses: read, pull-requests: write}
     steps:
       - uses: OWNER/paritybot@main # your own copy
+        id: report
+        continue-on-error: true # this job shows on main's commit, which the fork did not break
+      - name: Fail if no report was made
+        if: steps.report.outputs.verdict == ''
+        run: exit 1

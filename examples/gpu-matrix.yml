@@ -19,12 +19,12 @@ jobs:
         shard: [1, 2]
     runs-on: [self-hosted, "gpu-${{ matrix.platform }}"] # your runners' labels
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: pip install pytest pytest-split
       - run: pytest --splits 2 --group "$SHARD" --junitxml=junit.xml
         env:
           SHARD: ${{ matrix.shard }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: junit-${{ matrix.platform }}-${{ matrix.shard }}-of-2

@@ -15,7 +15,7 @@ jobs:
   upload:
     runs-on: self-hosted
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: ${{ inputs.benchmark-artifact }}
           path: ${{ runner.temp }}/results

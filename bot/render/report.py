@@ -56,7 +56,7 @@ FIRST_STEP = (
     "their results, and end their job with:"
 )
 UPLOAD_STEP = (
-    "- uses: actions/upload-artifact@v4",
+    "- uses: actions/upload-artifact@v7",
     "  if: ${{ !cancelled() }}",
     "  with:",
     "    name: junit",

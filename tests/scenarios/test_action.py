@@ -1,51 +1,58 @@
-"""action.yml and the examples. The first two tests are the tutorial's two routes."""
+"""action.yml and the examples, run under act. The first two tests are the tutorial's routes."""
 
 import json
-import shutil
+import re
 import subprocess
 import uuid
-from pathlib import Path
+import zipfile
+from io import BytesIO
 
 import pytest
 import yaml
 
 from bot.config.load import load_config
-from tests.scenarios.story import comment, finished, first_line, land, propose
-from tests.support.jobs import commands, start_job
-from tests.support.reports import junit, write
-from tests.support.runner import ACTION, ROOT, run_action
+from tests.scenarios.story import comment, first_line, land, nightly, propose
+from tests.support.act import Act
+from tests.support.reports import junit, suite, write
+from tests.support.tools import ROOT, tool
 
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 WORKFLOWS = sorted(file for file in (ROOT / "examples").iterdir() if file.name != "paritybot.yml")
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
-WORKFLOW = (ROOT / "examples/pytest.yml").read_text()
+TEST, WORKFLOW = re.findall(r"```(?:python|yaml)\n(.*?)```", TUTORIAL, re.S)
 VERDICT = "### ❌ This pull request needs attention: 1 new test failure"
+PASSED = '<testcase classname="test_cart" name="test_total"/>'
+LOST = "{platform: rocm, shard: 2}"
 
 
+def example(name):
+    return (ROOT / "examples" / name).read_text()
+
+
+def shop(hub, files=None):
+    return hub.create_repo(f"org-{uuid.uuid4().hex[:8]}/shop", files, installed=False)
+
+
+@pytest.mark.slow
 def test_the_tutorial_with_the_action(hub, tmp_path):
-    name, files = f"org-{uuid.uuid4().hex[:8]}/shop", {".github/workflows/ci.yml": WORKFLOW}
-    repo = hub.create_repo(name, files, installed=False)
-    checkout = write(tmp_path / "checkout", {"click.py": "raise SystemExit(9)"})
-    workflow = yaml.safe_load(WORKFLOW)
-    allowed = {
-        k.replace("-", "_"): v for k, v in workflow["jobs"]["paritybot"]["permissions"].items()
-    }
-
-    def last_job(run, pull, outcome):
-        run.job("test", "failure" if outcome == "fail" else "success")
-        run.upload("junit", junit(total=outcome))
-        job = start_job(hub, tmp_path, run, pull, name="paritybot", **allowed)
-        return run_action(job, checkout, repo, tmp_path / "saved", wait="0")
-
-    status, log, _ = last_job(repo.start_run(), None, "pass")
-    assert status == 0, log
-    repo.runs[-1].finish()
-    pull = repo.open_pull()
-    status, log, outputs = last_job(pull.start_run(), pull, "fail")
-    assert (status, outputs["verdict"], outputs["new-failures"]) == (1, "findings", "1"), log
-    assert first_line(pull) == VERDICT and VERDICT in TUTORIAL
+    act = Act(hub, tmp_path)
+    repo = shop(hub, {".github/workflows/ci.yml": WORKFLOW, "test_cart.py": TEST})
+    ran = act.run(repo.start_run(), WORKFLOW)
+    assert ran.results == {"test": "success", "paritybot": "success"}, ran.log
+    assert "Installed uv" in ran.log
     [(key, _)] = repo.caches
-    assert f"Cache to restore: {key}" in log
-    assert Path(outputs["report-dir"], "report.html").is_file()
+
+    pull = repo.open_pull(files={"test_cart.py": TEST.replace("5", "6")})
+    ran = act.run(pull.start_run(), WORKFLOW, pull=pull)
+    assert ran.results == {"test": "failure", "paritybot": "failure"}, ran.log
+    assert (ran.outputs["verdict"], ran.outputs["new-failures"]) == ("findings", "1")
+    assert first_line(pull) == VERDICT and VERDICT in TUTORIAL and VERDICT in ran.summary
+    assert f"Cache to restore: {key}" in ran.log and len(repo.caches) == 1
+
+    pull.push({"test_cart.py": TEST})
+    ran = act.run(pull.start_run(), WORKFLOW, pull=pull)
+    assert ran.results == {"test": "success", "paritybot": "success"}, ran.log
+    assert first_line(pull).startswith("### ✅")
 
 
 def test_the_tutorial_with_the_app(bot, new_repo):
@@ -56,42 +63,82 @@ def test_the_tutorial_with_the_app(bot, new_repo):
     assert first_line(pull) == VERDICT
 
 
-def test_the_matrix_examples_names_give_parity_and_show_a_lost_shard(bot, new_repo):
-    repo = new_repo((ROOT / "examples/paritybot.yml").read_text())
-    job = yaml.safe_load((ROOT / "examples/gpu-matrix.yml").read_text())["jobs"]["test"]
-    name, matrix = job["steps"][-1]["with"]["name"], job["strategy"]["matrix"]
-    name = name.replace("${{ matrix.", "{").replace(" }}", "}")
-    uploads = {
-        name.format(platform=platform, shard=shard): junit(**{f"t{shard}": "pass"})
-        for platform in matrix["platform"]
-        for shard in matrix["shard"]
-    }
-    land(repo, uploads)
-    uploads.popitem()
-    finished((pull := repo.open_pull()).start_run(), uploads)
-    bot.settle()
-    assert "Cannot tell" in first_line(pull) and "**Parity** with `cuda`" in comment(pull)
+@pytest.mark.slow
+def test_a_forks_job_gives_the_verdict_and_the_second_workflow_comments(hub, tmp_path):
+    act, repo = Act(hub, tmp_path, has_uv=True), shop(hub, {"test_cart.py": TEST})
+    land(repo, {"junit": {"junit.xml": suite(PASSED)}})
+    files = {"test_cart.py": TEST.replace("5", "6"), "click.py": "raise SystemExit(9)"}
+    pull = repo.open_pull(files=files, fork=repo.fork("stranger"))
+    ran = act.run(tested := pull.start_run(), WORKFLOW, pull=pull)
+    assert ran.results["paritybot"] == "failure" and VERDICT in ran.summary, ran.log
+    assert "could not be posted" in ran.summary and comment(pull) is None
+    assert "Installed uv" not in ran.log
+
+    second = repo.start_run(workflow="forks.yml", event="workflow_run")
+    ran = act.run(second, example("forks.yml"), after=tested)
+    assert first_line(pull) == VERDICT, ran.log
+    # It shows on main's commit.
+    assert ran.results == {"paritybot": "success"} and not repo.caches
 
 
-def test_upload_takes_its_inputs_as_text(hub, tmp_path):
-    repo = hub.create_repo(f"org-{uuid.uuid4().hex[:8]}/shop", installed=False)
-    folder = "-$(touch made) '"
+@pytest.mark.slow
+def test_the_matrix_example_gives_parity_and_shows_a_lost_shard(hub, tmp_path):
+    tests = TEST + TEST.replace("total", "tax")
+    repo = shop(hub, {".github/paritybot.yml": example("paritybot.yml"), "test_cart.py": tests})
+    workflow = example("gpu-matrix.yml").replace("[1, 2]", f"[1, 2]\n        exclude: [{LOST}]")
+    pull = repo.open_pull()
+    ran = Act(hub, tmp_path).run(run := pull.start_run(), workflow, pull=pull)
+    names = {"junit-cuda-1-of-2", "junit-cuda-2-of-2", "junit-rocm-1-of-2"}
+    assert {artifact.name for artifact in run.artifacts} == names, ran.log
+    assert (ran.results["paritybot"], ran.outputs["verdict"]) == ("failure", "incomplete")
+    assert "shard 2 of 2" in comment(pull) and "**Parity** with `cuda`" in comment(pull)
+
+
+def test_the_benchmarks_example(hub, tmp_path):
+    test = "def test_sum(benchmark):\n    benchmark.pedantic(sum, [range(9)], rounds=5)\n"
+    repo = shop(hub, {"test_speed.py": test})
+    ran = Act(hub, tmp_path).run(repo.start_run(), example("benchmarks.yml"))
+    assert ran.results == {"bench": "success", "paritybot": "success"}, ran.log
+    assert "**Benchmarks** 1 measured" in ran.summary
+
+
+def test_the_nightly_example_keeps_its_report(hub, tmp_path):
+    repo = shop(hub, {"test_cart.py": TEST.replace("5", "6")})
+    nightly(repo, {"junit": {"junit.xml": suite(PASSED)}})
+    ran = Act(hub, tmp_path).run(run := repo.start_run(event="schedule"), example("nightly.yml"))
+    assert (ran.results["paritybot"], ran.outputs["new-failures"]) == ("failure", "1"), ran.log
+    assert "report.html" in zipfile.ZipFile(BytesIO(run.artifacts[-1].data)).namelist()
+
+
+def test_the_upload_example_takes_its_inputs_as_text(hub, tmp_path):
+    act, repo, bucket = Act(hub, tmp_path), shop(hub), tmp_path / "bucket"
+    # Here there is neither PyTorch's bucket nor an EC2 machine to ask for credentials.
+    workflow, count = re.subn(
+        r"to: s3:.*\s+instance-role: true", f"to: {bucket.as_uri()}", example("upload.yml")
+    )
+    assert count == 1
     record = {"benchmark": {"name": "b"}, "metric": {"name": "m", "benchmark_values": [1]}}
-    write(tmp_path, {f"{folder}/##[error].json": json.dumps([record])})
-    metadata = {"timestamp": 1, "schema_version": "v3", "name": '"; touch made; "', "repo": "a/b"}
+    name = f'"; touch {tmp_path}/made; "$(touch {tmp_path}/made)'
+    metadata = {"timestamp": 1, "schema_version": "v3", "name": name, "repo": "a/b", "job_id": 2}
     metadata |= {"head_branch": "main", "head_sha": "abc", "workflow_id": 1, "run_attempt": 1}
-    inputs = {"benchmark-results-dir": folder, "to": (tmp_path / "bucket").as_uri()}
-    inputs["benchmark-metadata"] = json.dumps(metadata | {"job_id": 2})
-    job = start_job(hub, tmp_path, repo.start_run())
-    status, log, _ = run_action(job, tmp_path, repo, None, command="upload", **inputs)
-    assert (status, commands(log)) == (0, []), log
-    assert (tmp_path / "bucket/v3/a/b/1/2/##[error].json").is_file()
-    assert not (tmp_path / "made").exists()
-    write(tmp_path, {f"{folder}/cut.json": '{"metric'})
-    for choice, expected in [({}, 3), ({"if-records-dropped": "warn"}, 0)]:
-        status, log, _ = run_action(job, tmp_path, repo, None, command="upload", **inputs, **choice)
-        assert status == expected, log
-    assert run_action(job, tmp_path, repo, None, command="serve")[0] == 2
+    inputs = {"benchmark-artifact": "results", "benchmark-metadata": json.dumps(metadata)}
+
+    def upload(files, more=""):
+        (run := repo.start_run(event="workflow_call")).upload("results", files)
+        return act.run(run, f"{workflow}          {more}", inputs=inputs)
+
+    ran = upload({"##[error].json": json.dumps([record])})
+    assert ran.results == {"upload": "success"} and "error" not in ran.commands, ran.log
+    assert (bucket / "v3/a/b/1/2/##[error].json").is_file() and not (tmp_path / "made").exists()
+    cut = {"whole.json": json.dumps([record]), "cut.json": '{"metric'}
+    assert upload(cut).results == {"upload": "failure"}
+    assert upload(cut, "if-records-dropped: warn").results == {"upload": "success"}
+    assert "error" in upload(cut, "cache: maybe").commands
+
+
+def test_every_action_that_ours_uses_is_pinned_to_a_commit():
+    used = [step["uses"] for step in ACTION["runs"]["steps"] if "uses" in step]
+    assert used and all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40}", each) for each in used)
 
 
 def test_the_examples_and_the_pages_agree_with_the_action():
@@ -104,18 +151,14 @@ def test_the_examples_and_the_pages_agree_with_the_action():
         assert ours.get("with", {}).keys() <= ACTION["inputs"].keys()
         last = yaml.safe_load(file.read_text())["jobs"].get("paritybot", {})
         assert "needs" not in last or last["if"] == "always()"
-    example, page = (
-        (ROOT / "examples/pytest.yml").read_text(),
-        (ROOT / "docs/action.md").read_text(),
-    )
-    assert example.partition("\n")[2] in TUTORIAL
-    assert example[example.index("  paritybot:") :] in (ROOT / "README.md").read_text()
+    page = (ROOT / "docs/action.md").read_text()
+    assert example("pytest.yml").partition("\n")[2] == WORKFLOW
+    assert WORKFLOW[WORKFLOW.index("  paritybot:") :] in (ROOT / "README.md").read_text()
     assert [
         name for name in (*ACTION["inputs"], *ACTION["outputs"]) if f"`{name}`" not in page
     ] == []
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_actionlint_accepts_the_examples_with_the_action(tmp_path):
     files = {".git/HEAD": "", "action.yml": (ROOT / "action.yml").read_text()}
     for file in WORKFLOWS:
@@ -123,6 +166,6 @@ def test_actionlint_accepts_the_examples_with_the_action(tmp_path):
             "OWNER/paritybot@main", "./"
         )
     done = subprocess.run(
-        ["actionlint"], cwd=write(tmp_path, files), capture_output=True, text=True
+        [tool("bin/actionlint")], cwd=write(tmp_path, files), capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -12,6 +12,7 @@ import pytest
 from sqlalchemy import NullPool, create_engine, text
 
 from handlers.demo.bot_process import free_port
+from tests.support.tools import lacking
 
 KINDS = ("sqlite", "postgresql")
 
@@ -79,8 +80,7 @@ def running_postgres(durable=False):
 @pytest.fixture(scope="session")
 def postgres():
     if postgres_programs() is None:
-        stop = pytest.fail if os.environ.get("PARITYBOT_TEST_REQUIRE_TOOLS") else pytest.skip
-        stop("PostgreSQL is not installed: no initdb on PATH or in /usr/lib/postgresql")
+        lacking("PostgreSQL is not installed: no initdb on PATH or in /usr/lib/postgresql")
     with running_postgres() as server:
         yield server
 
