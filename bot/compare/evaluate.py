@@ -11,6 +11,7 @@ from bot.compare.jobs import blamed_jobs, breakdowns, judge_jobs
 from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
 from bot.compare.tests.not_run import nothing_ran
+from bot.compare.tests.times import slowest
 from bot.model.diagnosis import FailedJob
 from bot.model.history import PastRun
 from bot.model.notices import Gap, Note, and_more, is_hidden
@@ -171,6 +172,7 @@ def _across_commits(
     return replace(
         report,
         tests=tests,
+        times=slowest(head.tests, base.tests) if head.tests.height else None,
         benchmarks=benchmarks,
         versions=tuple(versions),
         gaps=(*report.gaps, *benchmarks.gaps),

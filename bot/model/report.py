@@ -31,7 +31,7 @@ from bot.model.findings import (
 from bot.model.notices import Gap, Note
 from bot.model.parity import Parity
 from bot.model.results import JobLog
-from bot.model.stored import Frame
+from bot.model.stored import Frame, LargeFrame
 from bot.model.tests import KEY, STATUS, TESTS
 
 TestChange = Literal[
@@ -196,6 +196,8 @@ class SuiteReport:
     acceptances: tuple[Acceptance, ...] = ()
     # Stands for all that it was worked out from, but `waiting` and `acceptances`.
     inputs: str = ""
+    # The slowest tests, files and shards. Only the dashboard reads it.
+    times: LargeFrame | None = field(default=None, compare=False)
 
     def test_count(self, change: TestChange) -> int:
         return self.tests.count(change) if self.tests else 0
