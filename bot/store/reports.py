@@ -40,6 +40,7 @@ class StoredReport:
     branch: str
     pull_request: int | None
     run_id: int | None
+    workflow: str
     trusted: bool
     state: str
     headline: str
@@ -114,6 +115,7 @@ class Reports:
             branch=report.subject.branch,
             pull_request=report.subject.pull_request,
             run_id=report.subject.run_id,
+            workflow=report.subject.workflow,
             trusted=trusted,
             state=report.state.value,
             concerns=concerns,
@@ -126,7 +128,7 @@ class Reports:
             **vars(rendering),
         )
         if trusted and not report.subject.pull_request:
-            self._keep_up_backlogs(report)
+            self._keep_up_backlogs(report, folder)
 
     def archive(self, suites: set[str]) -> None:
         """Adds the stored reports of these suites to the archive."""
@@ -142,8 +144,8 @@ class Reports:
     def settled(self) -> Sequence[Row[Any]]:
         """Gives the finished reports on trusted runs, oldest first. They make the trends."""
         c = reports.c
-        query = select(c.subject, c.sha, c.branch, c.parity, c.folder, c.created_at, c.updated_at)
-        query = query.where(
+        times = c.created_at, c.updated_at
+        query = select(c.subject, c.sha, c.branch, c.workflow, c.parity, c.folder, *times).where(
             c.repo_id == self.repo_id,
             c.trusted,
             c.pull_request.is_(None),
@@ -175,7 +177,8 @@ class Reports:
             )
         )
 
-    def _keep_up_backlogs(self, report: Report) -> None:
+    def _keep_up_backlogs(self, report: Report, folder: str) -> None:
+        """Takes in a platform's newest report. Late ones wait for the next, and share its work."""
         lines = [
             Line(suite.name, report.subject.branch, side.platform)
             for suite in report.suites
@@ -185,7 +188,9 @@ class Reports:
         backlogs = Backlogs(self.db, self.blobs, self.repo_id)
         settled = self.settled() if lines else ()
         for line in lines:
-            backlogs.caught_up(line, settled, _BACKLOG_SECONDS)
+            newest = next(filter(line.is_in, reversed(settled)), None)
+            if newest and newest.folder == folder:
+                backlogs.caught_up(line, settled, _BACKLOG_SECONDS)
 
 
 def _may_be_archived(subject: SubjectKey, trusted: bool) -> bool:

@@ -150,6 +150,8 @@ sightings = by_repository(
     required("workflow_id", BigInteger),
     required("stage", Integer),
     required("confirmed", Boolean),
+    # The stage at which all its failed jobs were read for the dashboard.
+    Column("surveyed", Integer, nullable=False, server_default="0"),
     age("seen_at"),
     Index("sightings_by_commit", "repo_id", "sha"),
 )
@@ -204,7 +206,9 @@ reports = by_repository(
     required("sha", Text),
     required("branch", Text),
     Column("pull_request", Integer),
+    # These two are set for a nightly or manual run.
     Column("run_id", BigInteger),
+    Column("workflow", Text, nullable=False, server_default=""),
     # Every run behind it is trusted, so it belongs in the branch's trends.
     required("trusted", Boolean),
     required("state", Text),
