@@ -15,9 +15,11 @@ from handlers.cli.options import EXISTING_PATH
 @click.option("--head", type=EXISTING_PATH, help="Your files, as the pull request's artifacts.")
 def command(port: int | None, once: bool, base: Path | None, head: Path | None) -> None:
     """Run the real server against a GitHub stand-in, offline, and print the comment it posts."""
+    from bot.store.repositories import Store
     from handlers.demo import story
     from handlers.demo.bot_process import running_bot
     from handlers.demo.standin.server import running
+    from handlers.settings import storage_urls
 
     if (base is None) != (head is None):
         raise click.UsageError("give both --base and --head, or neither")
@@ -29,11 +31,11 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
         running_bot(hub, Path(folder), port or 0) as bot,
     ):
         click.echo("Sending it workflow runs and a pull request...\n", err=True)
-        pull = (
-            story.own_pull_request(hub, base, head)
-            if base and head
-            else story.sample_pull_request(hub, bot.settle)
-        )
+        store, add_earlier_weeks = Store(*storage_urls(bot.environment)), None
+        if base and head:
+            pull = story.own_pull_request(hub, base, head)
+        else:
+            pull, add_earlier_weeks = story.sample_pull_request(hub, store, bot.settle)
         bot.settle()
         for comment in pull.comments:
             click.echo(comment.body)
@@ -48,7 +50,7 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
         click.echo(f"\nChecks: {', '.join(states)}", err=True)
         if base is None:
             click.echo("\nA second pull request, whose doubts are settled by re-runs:\n", err=True)
-            click.echo(story.pull_request_with_reruns(hub, bot.settle).comments[0].body)
+            click.echo(story.pull_request_with_reruns(hub, store, bot.settle).comments[0].body)
             click.echo("\nWith no config, what the check says of a pull request that:\n", err=True)
             for what, each in story.pull_requests_with_no_config(hub, bot.settle).items():
                 check = next(
@@ -60,9 +62,8 @@ def command(port: int | None, once: bool, base: Path | None, head: Path | None) 
         if not once:
             click.echo(f"The dashboard is at {bot.url}/. Press Ctrl-C to stop.", err=True)
             with contextlib.suppress(KeyboardInterrupt):
-                if base is None:
+                if add_earlier_weeks:
                     click.echo("Earlier weeks of sample history are on their way.", err=True)
-                    story.earlier_weeks(hub, pull.repo)
-                    bot.settle()
+                    add_earlier_weeks()
                     click.echo("The sample history is complete.", err=True)
                 bot.process.wait()

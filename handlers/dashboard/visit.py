@@ -212,4 +212,11 @@ class Visit:
 
     def run_json(self, source: str, run: PastRun) -> Json:
         url = self.github(source, "commit", run.sha)
-        return {"sha": run.sha, "created_at": run.created_at, "commit_url": url, "run_url": run.url}
+        line = {"workflow": run.workflow, "nightly": run.standalone}
+        return {
+            "sha": run.sha,
+            "created_at": run.created_at,
+            "commit_url": url,
+            "run_url": run.url,
+            **line,
+        }

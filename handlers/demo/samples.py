@@ -18,9 +18,12 @@ SHARDS = {"linalg": 1, "fft": 1, "attention": 2, "conv": 2}
 SOURCES = {f"tests/test_{module}.py": "import kernels\n" for module in SHARDS}
 SOURCES[".github/CODEOWNERS"] = "* @demo/core\n/tests/test_conv.py @demo/vision\n"
 
-_CLASSES = {"linalg": "TestSVD", "fft": "TestFFT", "attention": "TestAttention", "conv": "TestConv"}
+CLASSES = {"linalg": "TestSVD", "fft": "TestFFT", "attention": "TestAttention", "conv": "TestConv"}
+# Only the nightly runs it.
+CLASSES["collectives"] = "TestCollectives"
 _CASES = ("batched", "strided", "empty", "large", "backward", "out", "broadcast", "deterministic")
 _DTYPES = ("float16", "bfloat16", "float32", "float64", "float8")
+NAMES = [f"test_{case}_{dtype}" for case in _CASES for dtype in _DTYPES]
 _KERNELS = {"kl_div": 312, "cross_entropy": 540, "rms_norm": 88, "softmax": 61, "matmul": 1450}
 SHAPES = ("(8, 512, 4096)", "(8, 1024, 4096)", "(8, 2048, 8192)", "(16, 2048, 16384)")
 _ROCM, _STILL = ("mi350", "mi300"), 999
@@ -49,10 +52,15 @@ def standing_skips(platform: str, day: int) -> dict[Test, tuple[str, str]]:
     return skips
 
 
-def junit_files(shard: int, outcomes: Outcomes) -> Files:
-    return {
-        f"{module}.xml": _report(module, outcomes) for module in SHARDS if SHARDS[module] == shard
-    }
+def junit_files(shard: int, outcomes: Outcomes, *more_modules: str) -> Files:
+    modules = [*(module for module in SHARDS if SHARDS[module] == shard), *more_modules]
+    return {f"{module}.xml": _report(module, outcomes) for module in modules}
+
+
+def cpu_benchmark(milliseconds: float, cpu: str) -> Files:
+    metric = {"name": "latency", "unit": "ms", "benchmark_values": [milliseconds]}
+    about = {"benchmark": {"name": "host", "extra_info": {"device": cpu}}}
+    return {"host.json": json.dumps([{**about, "model": {"name": "tokenize"}, "metric": metric}])}
 
 
 def benchmark_files(rng: random.Random, slower: Mapping[tuple[str, str], float]) -> Files:
@@ -84,12 +92,13 @@ def job_log(command: str, *lines: str) -> str:
 
 def _report(module: str, outcomes: Outcomes) -> str:
     cases = []
-    for name in (f"test_{case}_{dtype}" for case in _CASES for dtype in _DTYPES):
+    for name in NAMES:
         child = ""
         if outcome := outcomes.get((module, name)):
             tag, message = {"flaky": "rerun"}.get(outcome[0], outcome[0]), outcome[1]
             trace = escape(f"tests/test_{module}.py:1: {message}")
             child = f"<{tag} message={quoteattr(message)}>{trace}</{tag}>"
-        where = f'classname="{_CLASSES[module]}" file="tests/test_{module}.py"'
-        cases.append(f'<testcase {where} name="{name}" time="0.25">{child}</testcase>')
+        where = f'classname="{CLASSES[module]}" file="tests/test_{module}.py"'
+        seconds = len(module) * (2 if "large" in name else 0.05)
+        cases.append(f'<testcase {where} name="{name}" time="{seconds:.2f}">{child}</testcase>')
     return f'<testsuites><testsuite name="pytest">{"".join(cases)}</testsuite></testsuites>'

@@ -10,40 +10,18 @@ from bot.artifacts.archives import Entry
 from bot.artifacts.local import LocalArtifact, find_artifacts
 from bot.config.load import CONFIG_PATH
 from bot.model.limits import Limits
+from bot.model.manifest import Label
 from bot.model.notices import UserError
-from handlers.demo import samples
+from bot.store.repositories import Store
+from handlers.demo import history, samples
+from handlers.demo.history import DAYS, FLAKY_ERROR, FLAKY_TEST
 from handlers.demo.standin.hub import Hub
 from handlers.demo.standin.state import Files, Pull, Repo, Run, zipped
 
 REPO = "demo/kernels"
-DAYS = 28
-# The comment needs only the last days, so the earlier ones can come after it.
-_RECENT_DAYS = 10
-
-_TRITON_DAY, _FUSION_DAY, _ROCM_DAY, _BREAKING_DAY = 8, 14, 16, 24
-_BROKEN_ON_MAIN = {("fft", "test_large_float16"): ("failure", "RuntimeError: cuFFT plan failed")}
-# The platform, the test, what becomes of it, and on which days.
-_FLAKES = [
-    ("mi300", ("attention", "test_backward_float16"), "flaky", (1, 4, 5, 9, 13, 17, 20, 23, 26)),
-    ("mi350", ("conv", "test_deterministic_bfloat16"), "failure", (3, 11, 15, 21)),
-    ("cuda", ("fft", "test_strided_float64"), "flaky", (6, 19)),
-]
-_GPU_HANG = "HW Exception by GPU node-2 (Agent handle: 0x5581c0) reason :GPU Hang"
-_DISK_FULL = "OSError: [Errno 28] No space left on device"
-_NO_NETWORK = "curl: (6) Could not resolve host: downloads.example.com"
-_BAD_RUNNER = "gpu-runner-07"
-# By day, the runner that failed and what it said.
-_FAULTS = {
-    **dict.fromkeys((2, 7, 12, 22), (_BAD_RUNNER, _GPU_HANG)),
-    10: (_BAD_RUNNER, _DISK_FULL),
-    5: ("gpu-runner-02", _DISK_FULL),
-    13: ("gpu-runner-02", _NO_NETWORK),
-    17: ("gpu-runner-11", _NO_NETWORK),
-    DAYS: (_BAD_RUNNER, _GPU_HANG),
-}
+# These days' runs go through the stand-in: the baseline, and the baseline's own.
+_LIVE_DAYS = (DAYS - 2, DAYS - 1)
 _QUIET_DAYS = 9
-_FLAKY_TEST = ("attention", "test_backward_float16")
-_FLAKY_ERROR = "AssertionError: results differ between two launches"
 _A_LITTLE_SLOWER = {("kl_div", "(8, 512, 4096)"): 1.08}
 _WORKFLOW = """\
 on:
@@ -63,17 +41,29 @@ _JOB_ERRORS = {
 _SKIPPED_TEST = ("linalg", "test_batched_float32")
 
 
-def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
-    """Opens one from a fork, which breaks a test on one GPU, skips another, and slows a kernel."""
+def sample_pull_request(
+    hub: Hub, store: Store, settle: Callable[[], None]
+) -> tuple[Pull, Callable[[], None]]:
+    """Opens one from a fork, which breaks a test on one GPU, skips another, and slows a kernel.
+
+    The function that comes with it adds the earlier weeks' reports to the dashboard.
+    """
     repo = hub.create_repo(REPO, {CONFIG_PATH: samples.CONFIG, **samples.SOURCES})
     today = repo.clock
     repo.commits[repo.branches["main"]].date = today - timedelta(days=DAYS + 1)
     for day in range(DAYS):
         repo.clock = today - timedelta(days=DAYS - day)
         sha = repo.commit()
-        if day == _BREAKING_DAY:
+        if day == history.BREAKING_DAY:
             _squashed(repo, sha, "cache-fft-plans", "ada")
-    _run_days(repo, range(DAYS - _RECENT_DAYS, DAYS))
+    own, earlier = store.of(repo.id), history.earlier_runs(repo, hub.url)
+    for each in earlier:
+        if each.run.standalone or each.day not in _LIVE_DAYS:
+            history.remember(own, each.run, each.results)
+    commits = repo.commits[repo.branches["main"]].ancestry()[:DAYS][::-1]
+    for day in _LIVE_DAYS:
+        repo.clock = commits[day].date
+        _test_and_measure(repo.start_run(sha=commits[day].sha), day, {}, {}).finish()
     settle()
 
     repo.clock = datetime.now(UTC) - timedelta(hours=1)
@@ -87,15 +77,7 @@ def sample_pull_request(hub: Hub, settle: Callable[[], None]) -> Pull:
     }
     slower = {("kl_div", "(8, 512, 4096)"): 1.29, ("softmax", "(8, 2048, 8192)"): 0.8}
     _test_and_measure(pull.start_run(), DAYS, {"mi350": mi350}, slower).finish()
-    return pull
-
-
-def earlier_weeks(hub: Hub, repo: Repo) -> None:
-    """Adds the runs that the comment did not need."""
-    was_first = repo.runs[0]
-    _run_days(repo, range(DAYS - sum(run.branch == "main" for run in repo.runs)))
-    # It had no baseline until now.
-    hub.announce("workflow_run", "completed", repo, {"workflow_run": was_first})
+    return pull, lambda: history.add_to_dashboard(own, repo, earlier)
 
 
 def _squashed(repo: Repo, sha: str, branch: str, author: str) -> None:
@@ -105,15 +87,6 @@ def _squashed(repo: Repo, sha: str, branch: str, author: str) -> None:
     pull.state, pull.merged_as, repo.issues[number] = "closed", sha, pull
 
 
-def _run_days(repo: Repo, days: range) -> None:
-    commits = repo.commits[repo.branches["main"]].ancestry()[:DAYS][::-1]
-    now = repo.clock
-    for day in days:
-        repo.clock = commits[day].date
-        _test_and_measure(repo.start_run(sha=commits[day].sha), day, {}, {}).finish()
-    repo.clock = max(now, repo.clock)
-
-
 def _test_and_measure(
     run: Run,
     day: int,
@@ -121,7 +94,7 @@ def _test_and_measure(
     slower: Mapping[tuple[str, str], float],
 ) -> Run:
     for platform in samples.PLATFORMS:
-        own = {**_outcomes_on_main(platform, day), **outcomes.get(platform, {})}
+        own = {**history.outcomes_on_main(platform, day), **outcomes.get(platform, {})}
         for shard in (1, 2):
             lines = [
                 f"FAILED tests/test_{module}.py::{name} - {message}"
@@ -131,50 +104,31 @@ def _test_and_measure(
             log = samples.job_log("pytest", *lines) if lines else ""
             run.job(f"test ({platform}, shard {shard})", "failure" if lines else "success", log=log)
             run.upload(f"test-results-{platform}-{shard}-2", samples.junit_files(shard, own))
-    if day in _FAULTS:
-        runner, line = _FAULTS[day]
+    if day in history.FAULTS:
+        runner, line = history.FAULTS[day]
         log = samples.job_log("make examples", line)
         run.job("examples", "failure", log=log, runner=runner, step="Run the examples")
     run.job("benchmark (mi350)")
-    files = samples.benchmark_files(random.Random(day), {**_speeds_on_main(day), **slower})
-    run.upload("benchmark-results-mi350", {**files, "versions.txt": _packages(day)})
+    run.upload("benchmark-results-mi350", history.benchmarks_on_main(day, slower))
     return run
 
 
-def _outcomes_on_main(platform: str, day: int) -> samples.Outcomes:
-    outcomes = samples.standing_skips(platform, day)
-    if platform == "cuda" and day >= _BREAKING_DAY:
-        outcomes |= _BROKEN_ON_MAIN
-    for where, test, kind, days in _FLAKES:
-        if where == platform and day in days:
-            outcomes[test] = kind, _FLAKY_ERROR
-    return outcomes
-
-
-def _speeds_on_main(day: int) -> dict[tuple[str, str], float]:
-    factors: dict[tuple[str, str], float] = {}
-    if day >= _TRITON_DAY:
-        factors |= {("cross_entropy", shape): 1.18 for shape in samples.SHAPES[2:]}
-    if day >= _FUSION_DAY:
-        factors["rms_norm", samples.SHAPES[0]] = 0.88
-    return factors
-
-
-def _packages(day: int) -> str:
-    triton = "3.6.0" if day >= _TRITON_DAY else "3.5.1"
-    rocm = "7.2.0" if day >= _ROCM_DAY else "7.1.1"
-    return f"numpy==2.3.4\nrocm=={rocm}\ntorch==2.10.0\ntriton=={triton}\n"
-
-
-def pull_request_with_reruns(hub: Hub, settle: Callable[[], None]) -> Pull:
+def pull_request_with_reruns(hub: Hub, store: Store, settle: Callable[[], None]) -> Pull:
     """Opens one in which a known flake fails and a kernel seems slower. Only the latter repeats."""
     repo = hub.create_repo("demo/transformer", {CONFIG_PATH: "rerun: [flaky, suspects]"})
-    for day in range(_QUIET_DAYS):
-        repo.commit()
-        run = repo.start_run()
-        _test(run, "flaky" if day == 3 else "")
-        _measure(run, day, {})
-        run.finish()
+    for day in range(_QUIET_DAYS - 1):
+        past = history.earlier_run(
+            f"{hub.url}/{repo.full_name}", repo.commit(), repo.tick(), "ci.yml"
+        )
+        uploads = {
+            "tests": {Label(): _flaky_report("flaky" if day == 3 else "")},
+            "benchmarks": {Label(): samples.benchmark_files(random.Random(day), {})},
+        }
+        history.remember(store.of(repo.id), past, history.results_of(uploads))
+    run = repo.start_run(sha=repo.commit())
+    _test(run, "")
+    _measure(run, _QUIET_DAYS - 1, {})
+    run.finish()
     settle()
     pull = repo.open_pull("fused-loss")
     run = pull.start_run()
@@ -194,11 +148,15 @@ def pull_request_with_reruns(hub: Hub, settle: Callable[[], None]) -> Pull:
 def _test(run: Run, outcome: str) -> None:
     failed = outcome == "failure"
     log = samples.job_log(
-        "pytest", f"FAILED tests/test_attention.py::{_FLAKY_TEST[1]} - {_FLAKY_ERROR}"
+        "pytest", f"FAILED tests/test_attention.py::{FLAKY_TEST[1]} - {FLAKY_ERROR}"
     )
     run.job("test", "failure" if failed else "success", log=log if failed else "")
-    outcomes = {_FLAKY_TEST: (outcome, _FLAKY_ERROR)} if outcome else {}
-    run.upload("test-results", samples.junit_files(samples.SHARDS[_FLAKY_TEST[0]], outcomes))
+    run.upload("test-results", _flaky_report(outcome))
+
+
+def _flaky_report(outcome: str) -> Files:
+    outcomes = {FLAKY_TEST: (outcome, FLAKY_ERROR)} if outcome else {}
+    return samples.junit_files(samples.SHARDS[FLAKY_TEST[0]], outcomes)
 
 
 def _measure(run: Run, seed: int, slower: dict[tuple[str, str], float]) -> None:

@@ -1,6 +1,7 @@
-"""A busy repository, written straight into the store: five commits a day for three months.
+"""A busy repository, written straight into the store: three months of commits.
 
-Each platform has a workflow, and so a run, of its own. What happened on which day is below.
+There is one a day, and five on the last days. Each platform has a run of its own.
+What happened on which day is below.
 """
 
 import hashlib
@@ -30,6 +31,9 @@ DAYS, A_DAY = 90, 5
 # Read once, since the date may change while the tests run.
 _MIDNIGHT = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
 COMMITS = DAYS * A_DAY
+# No page reads a test's runs from further back.
+_RECENT = range(COMMITS - 55, COMMITS)
+NUMBERS = [n for n in range(COMMITS) if n % A_DAY == 0 or n in _RECENT]
 FILES = {
     ".github/paritybot.yml": "suites: {unit: {reference: cuda}, kernels: {reference: cuda}}",
     ".github/CODEOWNERS": "* @org/core\n/tests/test_fft.py @org/signal @ada\n",
@@ -104,7 +108,8 @@ def _measurements(platform, number):
 def _report(states):
     unit = Results(pl.concat(_unit(*state) for state in states))
     kernels = Results(measurements=_measurements("rocm", 0))
-    return report_of(kernels=kernels, unit=unit)
+    report = report_of(kernels=kernels, unit=unit)
+    return replace(report, suites=tuple(replace(suite, times=None) for suite in report.suites))
 
 
 # The backlogs are worked out in one go at the end, which is several times as fast.
@@ -119,18 +124,15 @@ def build(whole_store, repo):
         run = PastRun(sha(number), run_id, moment(number), url)
         store.history.remember(suite, "main", run, results)
 
-    for number in range(COMMITS):
+    for number in NUMBERS:
         day = number // A_DAY
         ported, lost = 10 * sum(day >= each for each in PORTED), 20 * (day >= LOST)
         platforms = ["cuda", "rocm", *["mi200"] * (day <= RETIRED)]
         states = tuple((p, ported, lost, number in FLAKES.get(p, ())) for p in platforms)
         record(store, repo, number, _report(states))
-        # No page reads a test's runs from further back.
-        for state in states if number >= COMMITS - 60 else ():
+        for state in states if number in _RECENT else ():
             remember("unit", number, Results(_unit(*state)))
-        if number % A_DAY == 0 or number >= COMMITS - 60:
-            versions, timed = {"rocm": {"torch": "2.9"}}, _measurements("rocm", number)
-            measured = Results(measurements=timed, platform_versions=versions)
-            remember("kernels", number, measured)
+        versions, timed = {"rocm": {"torch": "2.9"}}, _measurements("rocm", number)
+        remember("kernels", number, Results(measurements=timed, platform_versions=versions))
     for platform in ("rocm", "mi200"):
         store.backlogs.caught_up(Line("unit", "main", platform), store.reports.settled(), 3600)

@@ -46,7 +46,9 @@ def bot(hub, tmp_path_factory):
 def demo_output(hub, bot):
     """What `paritybot demo` prints, when it runs on our stand-in and our bot."""
     ends_at_once = SimpleNamespace(wait=lambda: None)
-    server = SimpleNamespace(url=bot.url, settle=bot.settle, process=ends_at_once)
+    server = SimpleNamespace(
+        url=bot.url, environment=bot.environment, settle=bot.settle, process=ends_at_once
+    )
     with (
         patch("handlers.demo.standin.server.running", return_value=nullcontext(hub)),
         patch("handlers.demo.bot_process.running_bot", return_value=nullcontext(server)),

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import cmarkgfm
 
+from bot.store.repositories import Store
 from handlers.demo import story
 from handlers.demo.bot_process import running_bot
 from handlers.demo.standin.server import running
+from handlers.settings import storage_urls
 from tests.dashboard.browser import chromium
 from tests.scenarios.story import comment
 
@@ -56,11 +58,11 @@ def main(out):
         running() as hub,
         running_bot(hub, Path(folder)) as bot,
     ):
-        pull = story.sample_pull_request(hub, bot.settle)
+        store = Store(*storage_urls(bot.environment))
+        pull, add_earlier_weeks = story.sample_pull_request(hub, store, bot.settle)
         bot.settle()
         markdown = comment(pull)
-        story.earlier_weeks(hub, pull.repo)
-        bot.settle()
+        add_earlier_weeks()
         draw(out, markdown, f"{bot.url}/{story.REPO}")
 
 

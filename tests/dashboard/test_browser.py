@@ -27,7 +27,7 @@ def test_from_the_home_page_to_a_shift_and_the_package_behind_it(page, demo):
     page.get_by_role("link", name="demo/kernels").click()
     page.wait_for_selector("#parity .point")
     assert page.locator("#parity .legendtext").all_text_contents() == ["mi300", "mi350"]
-    assert page.locator("#parity .point").count() == 2 * 28
+    assert page.locator("#parity .point").count() == 2 * (28 + 9)
     assert rows(page, "#runners")[0].startswith("gpu-runner-07 gpu host (5), disk (1)")
 
     page.get_by_role("link", name="cross_entropy (16, 2048, 16384)").click()

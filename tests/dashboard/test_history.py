@@ -25,10 +25,14 @@ def day(number):
 
 def test_parity_covers_every_report_or_the_chosen_days(api, bot, visitor, busy):
     rocm, mi200 = api(busy)["parity"]
-    assert (len(rocm["points"]), rocm["retired"], mi200["retired"]) == (story.COMMITS, False, True)
+    assert (len(rocm["points"]), rocm["retired"], mi200["retired"]) == (
+        len(story.NUMBERS),
+        False,
+        True,
+    )
     [line] = api(busy, **{"from": day(60), "to": day(74)})["parity"]
     assert [line["points"][end]["disagree"] for end in (0, -1)] == [20, 40]
-    assert len(line["points"]) == 15 * story.A_DAY
+    assert len(line["points"]) == 15
     assert "up from 60.00%" in visitor.get(f"{bot.url}{busy}").text
     assert "down from 80.00%" in visitor.get(f"{bot.url}{busy}?days=30").text
     for query in ("from=yesterday", "days=0", f"from={day(9)}&to={day(8)}"):

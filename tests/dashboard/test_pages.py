@@ -32,7 +32,7 @@ def test_the_demos_comment_has_one_of_everything(demo):
 
 def test_shifts_name_their_commits_and_packages(api, demo):
     days = [commit.sha for commit in demo.repo.resolve("main").ancestry()][::-1][1:]
-    shifts = api(REPO)["shifts"]
+    shifts = [shift for shift in api(REPO)["shifts"] if shift["platform"] == "mi350"]
     assert [(s["name"], s["worse"]) for s in shifts] == [
         ("rms_norm", False),
         *[("cross_entropy", True)] * 2,
@@ -48,16 +48,17 @@ def test_a_broken_test_is_not_a_flaky_one(api, demo):
     assert flaky == [
         ("test_backward_float16", 9, 0),
         ("test_deterministic_bfloat16", 0, 4),
+        ("test_broadcast_float32", 3, 0),
         ("test_strided_float64", 2, 0),
     ]
     runs = api(f"{REPO}/test", suite="tests", name="test_large_float16", **{"class": "TestFFT"})
-    statuses = [run["results"]["cuda"]["status"] for run in runs["runs"]]
+    statuses = [run["results"]["cuda"]["status"] for run in runs["runs"] if not run["nightly"]]
     assert statuses == ["failed"] * 4 + ["passed"] * 24
 
 
 def test_a_pull_request_is_no_part_of_the_parity_trend(api, demo):
     [mi350] = [line["points"] for line in api(REPO)["parity"] if line["platform"] == "mi350"]
-    assert (len(mi350), mi350[0]["disagree"], mi350[-1]["disagree"]) == (story.DAYS, 9, 2)
+    assert (len(mi350), mi350[0]["disagree"], mi350[-1]["disagree"]) == (story.DAYS + 9, 9, 2)
     assert api(REPO, branch="other")["parity"] == []
 
 
