@@ -3,7 +3,7 @@ description: Compare tests and benchmarks with the base branch, and comment on t
 
 inputs:
   command:
-    description: "`ci` to report, or `upload` to store schema v3 records"
+    description: "`ci` to report, `bench` to run benchmarks in pairs, or `upload` to store schema v3 records"
     default: ci
   wait:
     description: Seconds to wait for results that other jobs or the base branch have yet to upload
@@ -14,6 +14,24 @@ inputs:
   cache:
     description: Whether to keep parsed artifacts with actions/cache
     default: "true"
+  run:
+    description: For `bench`, the shell command that runs the benchmarks, with `{out}` and `{side}`
+    default: ""
+  base:
+    description: For `bench`, the folder without the change
+    default: base
+  head:
+    description: For `bench`, the folder with the change
+    default: head
+  pairs:
+    description: For `bench`, the most pairs of runs
+    default: "60"
+  time:
+    description: For `bench`, the longest that it may take
+    default: 20m
+  threshold:
+    description: For `bench`, the smallest slowdown that matters, unless the config has one
+    default: 3%
   benchmark-results-dir:
     description: For `upload`, the folder of JSON files
     default: ""
@@ -45,7 +63,7 @@ inputs:
 outputs:
   verdict:
     description: "`clean`, `findings` or `incomplete`"
-    value: ${{ steps.report.outputs.verdict }}
+    value: ${{ steps.report.outputs.verdict || steps.bench.outputs.verdict }}
   new-failures:
     description: Tests that this change made fail
     value: ${{ steps.report.outputs.new-failures }}
@@ -76,8 +94,8 @@ runs:
         COMMAND: ${{ inputs.command }}
         SWITCHES: ${{ inputs.cache }},${{ inputs.dry-run }},${{ inputs.instance-role }}
       run: |
-        if [[ $COMMAND != ci && $COMMAND != upload ]]; then
-          echo "::error::The input 'command' must be ci or upload"
+        if [[ $COMMAND != ci && $COMMAND != bench && $COMMAND != upload ]]; then
+          echo "::error::The input 'command' must be ci, bench or upload"
           exit 2
         fi
         if [[ ! $SWITCHES =~ ^(true|false),(true|false),(true|false)$ ]]; then
@@ -149,6 +167,35 @@ runs:
       with:
         path: ${{ runner.temp }}/paritybot/cache
         key: ${{ steps.report.outputs.save-key }}
+
+    - id: bench
+      if: inputs.command == 'bench'
+      shell: bash
+      env:
+        BENCH_RUN: ${{ inputs.run }}
+        BENCH_BASE: ${{ inputs.base }}
+        BENCH_HEAD: ${{ inputs.head }}
+        BENCH_PAIRS: ${{ inputs.pairs }}
+        BENCH_TIME: ${{ inputs.time }}
+        BENCH_THRESHOLD: ${{ inputs.threshold }}
+      run: |
+        if [[ -z $BENCH_RUN ]]; then
+          echo "::error::bench needs the input 'run'"
+          exit 2
+        fi
+        home=$RUNNER_TEMP/paritybot
+        flags=(--base="$BENCH_BASE" --head="$BENCH_HEAD" --pairs="$BENCH_PAIRS" --time="$BENCH_TIME")
+        flags+=(--threshold="$BENCH_THRESHOLD" --out="$home/report" --format=markdown)
+        # It prints benchmarks' names and errors, which the runner must not take for commands.
+        word=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+        echo "::stop-commands::$word"
+        status=0
+        { "$home/venv/bin/python" -I -m handlers bench "${flags[@]}" -- bash -eo pipefail -c "$BENCH_RUN" \
+          | tee -a "$GITHUB_STEP_SUMMARY"; } 2>&1 || status=$?
+        echo "::$word::"
+        verdicts=(clean findings "" incomplete)
+        [[ ! -f $home/report/report.json ]] || echo "verdict=${verdicts[status]}" >> "$GITHUB_OUTPUT"
+        exit "$status"
 
     - if: inputs.command == 'upload'
       shell: bash

@@ -150,7 +150,8 @@ def _across_commits(
     baselined = base.platforms()
     if evidence.baselines is not None:
         baselined = {baseline.platform for baseline in evidence.baselines}
-    without_baseline = sorted(platforms - baselined)
+    own_base = _only_paired(head)
+    without_baseline = sorted(platforms - baselined - own_base)
     benchmarks = compare_benchmarks(
         head.measurements,
         base.measurements,
@@ -177,9 +178,17 @@ def _across_commits(
         versions=tuple(versions),
         gaps=(*report.gaps, *benchmarks.gaps),
         notes=(*report.notes, *benchmarks.notes, *lost),
-        baselines=tuple(evidence.baselines or ()),
+        baselines=tuple(b for b in evidence.baselines or () if b.platform not in own_base),
         without_baseline=() if suite.baseline == "none" else tuple(without_baseline),
     ), not_run
+
+
+def _only_paired(head: Results) -> set[str]:
+    """Gives the platforms whose results all ran in turn with their base, and need no baseline."""
+    if not (platforms := {m.platform for m in head.measurements if m.paired}):
+        return platforms
+    unpaired = {m.platform for m in head.measurements if not m.paired}
+    return platforms - unpaired - distinct(head.tests["platform"])
 
 
 def _loss_notes(lost: Sequence[PastRun]) -> list[Note]:

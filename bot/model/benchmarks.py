@@ -1,5 +1,6 @@
 """Benchmark results, and what became of them between commits, platforms or a branch's runs."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median
@@ -54,10 +55,28 @@ class Measurement:
     version: str = ""
     # How many rows of a table this stands for, where a row was repeated.
     rows: int = 1
+    # Set where it ran in turn with its base.
+    paired: "Paired | None" = None
 
     @property
     def series(self) -> Series:
         return Series(self.platform, self.group, self.name, self.case, self.variant, self.metric)
+
+
+@dataclass(frozen=True, slots=True)
+class Paired:
+    """The other side of a benchmark that `paritybot bench` ran, and the values of both."""
+
+    base: Measurement | None = None
+    # By the id of a call of `paritybot bench`: the base's and the head's value in each pair.
+    sittings: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
+    threshold: float | None = None
+    # False where only the base has this benchmark.
+    on_head: bool = True
+
+    @property
+    def values(self) -> list[tuple[float, float]]:
+        return [pair for pairs in self.sittings.values() for pair in pairs]
 
 
 class Pair(NamedTuple):
@@ -69,6 +88,7 @@ class Pair(NamedTuple):
 Outcome = Literal[
     "regressed",
     "suspect",
+    "unsettled",
     "improved",
     "unchanged",
     "changed",
@@ -127,6 +147,12 @@ class Change:
     recent: tuple[float, ...] = ()
     # Why it failed on the base, where that is another error.
     base_detail: str = ""
+    # From paired runs: how many pairs, and the 95% interval of `change` if they are enough for one.
+    pairs: int | None = None
+    low: float | None = None
+    high: float | None = None
+    # The logarithm of how many times worse the head was in each pair. Not kept if `unchanged`.
+    by_pair: tuple[float, ...] = ()
 
     @property
     def series(self) -> Series:
@@ -143,6 +169,14 @@ class Change:
         if self.better is None or not self.base or not self.head or min(self.base, self.head) < 0:
             return None
         return self.head / self.base if self.better == "lower" else self.base / self.head
+
+    @property
+    def could_hide(self) -> float | None:
+        """Gives the largest slowdown within its interval, as a fraction."""
+        if self.low is None or self.high is None:
+            return None
+        worst = {"lower": self.high, "higher": -self.low, None: max(self.high, -self.low)}
+        return max(worst[self.better], 0)
 
     @property
     def may_be_a_spike(self) -> bool:
@@ -206,6 +240,11 @@ class BenchmarkComparison:
         return self.having("suspect")
 
     @property
+    def unsettled(self) -> list[Change]:
+        """Gives the paired benchmarks that are shown to be neither worse nor as before."""
+        return [change for change in self.having("unsettled") if not change.yardstick]
+
+    @property
     def undirected(self) -> list[Change]:
         """Moved, where nothing says which way is better."""
         moved = (change for change in self.having("changed") if change.change is not None)
@@ -246,6 +285,12 @@ class BenchmarkComparison:
                     rerun="suspects" if change.may_be_a_spike else row.rerun,
                     item=(change.platform, change.name),
                 )
+        if unsettled := self.unsettled:
+            hidden = [size for change in unsettled if (size := change.could_hide) is not None]
+            size_in_words = f"up to {math.ceil(max(hidden, default=0) * 100)}%"
+            detail = size_in_words if len(hidden) == len(unsettled) else "any size"
+            count = len({change.benchmark for change in unsettled})
+            yield Finding("benchmark", "unsettled", count=count, detail=detail)
         limits = [change.detectable for change in self.changes if change.detectable is not None]
         if limits and median(limits) > _BLIND_ABOVE:
             yield Finding("benchmark", "too_noisy", detail=f"{median(limits):.0%}")

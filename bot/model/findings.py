@@ -160,6 +160,11 @@ REASONS = {
         "{n} benchmarks are worth a re-run",
         rerun="suspects",
     ),
+    "unsettled": Reason(
+        NOTE,
+        "{n} unsettled benchmark could hide a slowdown of {what}",
+        "{n} unsettled benchmarks could hide a slowdown of {what}",
+    ),
     "undirected": Reason(
         NOTE,
         "{n} benchmark moved, for better or worse",

@@ -13,6 +13,7 @@ from bot.model.benchmarks import Measurement, Series
 from bot.model.globs import file_captures, glob_regex
 from bot.model.results import ParsedArtifact
 from bot.model.tests import shown_file
+from bot.results.repeats import with_repeats_pooled
 
 
 def platform_and_group(
@@ -38,7 +39,7 @@ def without_excluded(tests: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
 def labelled_measurements(
     artifacts: Sequence[ParsedArtifact], suite: SuiteConfig
 ) -> list[Measurement]:
-    labelled = [(artifact, _placed(artifact, suite)) for artifact in artifacts]
+    labelled = [(artifact, with_repeats_pooled(_placed(artifact, suite))) for artifact in artifacts]
     files = {(artifact.name, m.source) for artifact, rows in labelled for m in rows}
     groups = {m.group for artifact in artifacts for m in artifact.contents.measurements}
     if len(files) < 2 and len(groups) < 2:

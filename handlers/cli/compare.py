@@ -22,7 +22,7 @@ def _counts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
 
 @click.command("compare")
 @click.argument("base", type=EXISTING_PATH)
-@click.argument("head", type=EXISTING_PATH)
+@click.argument("head", type=EXISTING_PATH, required=False)
 @click.option(
     "--history",
     multiple=True,
@@ -56,7 +56,7 @@ def _counts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
 @suite_options
 def command(
     base: Path,
-    head: Path,
+    head: Path | None,
     history: tuple[Path, ...],
     out: Path | None,
     output_format: str,
@@ -64,14 +64,24 @@ def command(
     suite_name: str | None,
     **flags: Any,
 ) -> None:
-    """Compare one commit's tests and benchmarks with another's."""
-    from bot.compare.evaluate import evaluate
-    from bot.compare.evidence import Evidence, SuiteEvidence
-    from bot.model.report import Subject
-    from bot.render.exports.data import compare_json
+    """Compare one commit's tests and benchmarks with another's.
+
+    The `--out` folder of `paritybot bench` holds both sides, so it is given alone.
+    """
+    from bot.compare.evidence import SuiteEvidence
     from bot.results.merge import merge_results
     from handlers.cli import inputs
 
+    if head is None:
+        suite = inputs.choose_suite(config_file, suite_name, [base], **flags)
+        [artifacts] = inputs.read_artifacts([base], suite)
+        if history or not _holds_pairs(artifacts):
+            raise click.UsageError(
+                "Missing argument 'HEAD'. Only a folder of `paritybot bench` is given alone, "
+                "and it takes no --history."
+            )
+        evidence = SuiteEvidence(suite_name or "results", suite, merge_results(artifacts, suite))
+        inputs.deliver_comparison(evidence, out, output_format)
     paths = [*history, base, head]
     suite = inputs.choose_suite(config_file, suite_name, [base, head], **flags)
     *before, after = inputs.read_artifacts(paths, suite)
@@ -86,8 +96,15 @@ def command(
     inputs.require_something([earlier[-1], new])
     *past, old = (_in_group_of(new, run) for run in earlier)
     evidence = SuiteEvidence(suite_name or "results", suite, new, old)
-    report = evaluate(Evidence(Subject(), [_with_history(evidence, past)]))
-    inputs.deliver(report, out, output_format, lambda: compare_json(report.suites[0]))
+    inputs.deliver_comparison(_with_history(evidence, past), out, output_format)
+
+
+def _holds_pairs(artifacts: list["ParsedArtifact"]) -> bool:
+    from bot.formats.benchmarks.pairs import FILE_PREFIX
+
+    files = (name for artifact in artifacts for name in artifact.contents.files)
+    rows = (row for artifact in artifacts for row in artifact.contents.measurements)
+    return any(FILE_PREFIX in name for name in files) or any(row.paired for row in rows)
 
 
 def _holds_several_runs(run: list["ParsedArtifact"], base: list["ParsedArtifact"]) -> bool:

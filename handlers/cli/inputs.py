@@ -12,11 +12,14 @@ from pydantic import ValidationError
 from bot.artifacts.archives import entries
 from bot.artifacts.local import PYTORCH_URL, read_paths
 from bot.artifacts.read import Progress
+from bot.compare.evaluate import evaluate
+from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import PERCENT_KEYS, SuiteConfig, doubt_about_percent
 from bot.model.globs import file_captures
 from bot.model.notices import UserError
-from bot.model.report import Report
+from bot.model.report import Report, Subject
 from bot.model.results import ParsedArtifact, Results
+from bot.render.exports.data import compare_json
 from bot.results.names import artifact_captures
 from handlers.cli.options import read_config, show, warn
 from handlers.report_files import EXIT_STATUS, full_blocks, suite_files, write_files
@@ -95,6 +98,11 @@ def deliver(
         write_files(out, suite_files(report, blocks))
     show(output_format, blocks, data)
     raise SystemExit(EXIT_STATUS[report.verdict])
+
+
+def deliver_comparison(evidence: SuiteEvidence, out: Path | None, output_format: str) -> NoReturn:
+    report = evaluate(Evidence(Subject(), [evidence]))
+    deliver(report, out, output_format, lambda: compare_json(report.suites[0]))
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from handlers.settings import set_variable
 # By command, where it is in this package. Only the one that runs is imported.
 _COMMANDS = {
     "backtest": "data:backtest",
+    "bench": "bench:command",
     "ci": "report:ci",
     "compare": "compare:command",
     "config": "setup:config",
@@ -73,7 +74,9 @@ def main(ctx: click.Context) -> None:
     gc.set_threshold(200_000, 50, 100)
     # Frozen objects are spared the collections at exit.
     atexit.register(gc.freeze)
-    _tune_allocators(gives_back=ctx.invoked_subcommand in ("serve", "worker"))
+    # The programs that `bench` times would inherit these settings.
+    if ctx.invoked_subcommand != "bench":
+        _tune_allocators(gives_back=ctx.invoked_subcommand in ("serve", "worker"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
 

@@ -41,6 +41,7 @@ _BADGES = {
     "regressed": ("bad", "✕", "regressed"),
     "broken": ("bad", "✕", "broken"),
     "suspect": ("warn", "?", "suspect"),
+    "unsettled": ("warn", "?", "unsettled"),
     "improved": ("good", "✓", "improved"),
     "unchanged": ("plain", "=", "unchanged"),
     "changed": ("plain", "≠", "changed"),

@@ -23,6 +23,24 @@ TEST, WORKFLOW = re.findall(r"```(?:python|yaml)\n(.*?)```", TUTORIAL, re.S)
 VERDICT = "### ❌ This pull request needs attention: 1 new test failure"
 PASSED = '<testcase classname="test_cart" name="test_total"/>'
 LOST = "{platform: rocm, shard: 2}"
+# It builds itself, since the jobs cannot download a build backend.
+PACKAGE = {
+    "pyproject.toml": '[build-system]\nrequires=[]\nbuild-backend="pack"\nbackend-path=["."]\n',
+    "pack.py": """import zipfile
+def build_wheel(folder, *_, **__):
+    with zipfile.ZipFile(f"{folder}/cart-1-py3-none-any.whl", "w") as wheel:
+        wheel.write("src/cart.py", "cart.py")
+        about = "Metadata-Version: 2.1\\nName: cart\\nVersion: 1"
+        wheel.writestr("cart-1.dist-info/METADATA", about)
+        wheel.writestr("cart-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+        wheel.writestr("cart-1.dist-info/RECORD", "")
+    return "cart-1-py3-none-any.whl"
+""",
+    "test_speed.py": """import cart
+def test_total(benchmark):
+    benchmark.pedantic(cart.total, rounds=3)
+""",
+}
 
 
 def example(name):
@@ -100,6 +118,27 @@ def test_the_benchmarks_example(hub, tmp_path):
     ran = Act(hub, tmp_path).run(repo.start_run(), example("benchmarks.yml"))
     assert ran.results == {"bench": "success", "paritybot": "success"}, ran.log
     assert "**Benchmarks** 1 measured" in ran.summary
+
+
+@pytest.mark.slow
+def test_the_paired_example_blames_the_first_pull_request(hub, tmp_path):
+    project = write(tmp_path / "project", PACKAGE)
+    git = ["git", "-C", project, "-c", "user.name=a", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    for seconds in (0.001, 0.03):
+        write(project, {"src/cart.py": f"import time\ndef total(): time.sleep({seconds})\n"})
+        subprocess.run([*git, "add", "."], check=True)
+        subprocess.run([*git, "commit", "-qm", "Add up"], check=True)
+    pull = shop(hub).open_pull()
+    workflow = example("paired.yml").replace("time: 20m", "pairs: 8")
+    quick = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1, "PYTEST_ADDOPTS": "-p pytest_benchmark.plugin"}
+    ran = Act(hub, tmp_path, has_uv=True).run(
+        pull.start_run(), workflow, project, pull=pull, env=quick
+    )
+    assert ran.results == {"bench": "success", "paritybot": "failure"}, ran.log
+    assert first_line(pull).endswith("needs attention: 1 slower benchmark"), ran.log
+    assert "8 pairs of runs" in comment(pull)
+    assert "### ❌ Needs attention: 1 slower benchmark" in ran.summary
 
 
 def test_the_nightly_example_keeps_its_report(hub, tmp_path):

@@ -16,7 +16,9 @@ from bot.model.notices import Gap
 
 # Zips by format, but never by purpose.
 _PACKAGES = (".whl", ".jar", ".war", ".apk", ".egg", ".nupkg", ".xlsx", ".docx", ".pt", ".npz")
-_CLUTTER = ("__MACOSX", ".git", ".DS_Store", "Thumbs.db")
+# Where `paritybot bench` keeps the output of each run, whose values it has recorded beside it.
+BENCH_RUNS = "paritybot-runs"
+_CLUTTER = ("__MACOSX", ".git", ".DS_Store", "Thumbs.db", BENCH_RUNS)
 _LONGEST_NAME = 1000
 SNIFFED_BYTES = 4096
 FAILURES = (

@@ -15,7 +15,15 @@ from bot.compare.benchmarks.outcomes import (
     status_outcome,
 )
 from bot.compare.benchmarks.platforms import against_references, with_reference
-from bot.compare.benchmarks.rows import Rows, by_series, fails, other_hardware, paired, value_in
+from bot.compare.benchmarks.rows import (
+    Rows,
+    by_series,
+    fails,
+    other_hardware,
+    paired,
+    value_in,
+    with_own_bases,
+)
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import BenchmarkComparison, Change, Measurement, Pair
 from bot.model.findings import UNSURE
@@ -49,14 +57,17 @@ def compare_benchmarks(
     commit's other runs, oldest first. A `partial` run leaves groups or platforms out on purpose.
     """
     head_rows = by_series(head, suite.better)
+    base = [row for row in base if not row.paired or row.paired.on_head]
     base_rows = by_series(row for row in base if baselined is None or row.platform in baselined)
+    in_turn = {series for series, row in head_rows.items() if row.paired}
+    base_rows, head_rows = with_own_bases(base_rows, head_rows)
     pairs = paired(base_rows, head_rows)
     gaps, cut_short = shortfalls(pairs, suite, head_gaps, partial)
 
     changes, timed, unexcused, no_baseline = [], [], [], []
     for pair in pairs:
         place = pair.series[:2]
-        has_baseline = pair.base is not None or (
+        has_baseline = (pair.base is not None or pair.series in in_turn) or (
             (baselined is None or pair.series.platform in baselined)
             and not is_hidden(Scope(*place), base_gaps)
         )
@@ -75,6 +86,13 @@ def compare_benchmarks(
         else:
             timed.append(pair)
 
+    if own := [pair for pair in timed if pair.series in in_turn]:
+        # It needs NumPy, which is slow to import.
+        from bot.compare.benchmarks.paired import judge_pairs
+
+        judged, too_few = judge_pairs(own, list(map(by_series, earlier_attempts)), suite.threshold)
+        changes, gaps = [*changes, *judged], [*gaps, *too_few]
+        timed = [pair for pair in timed if pair.series not in in_turn]
     speeds = _speeds(timed, earlier_attempts, history, suite.threshold)
     changes += [
         replace(c, outcome="suspect", reason=None)
@@ -129,7 +147,7 @@ def _without_unproven(
     mostly = len(history.lost) >= len(history.runs)
 
     def is_unproven(change: Change) -> bool:
-        unlearned = mostly or change.noise is None
+        unlearned = (mostly or change.noise is None) and not change.pairs
         return change.outcome == "regressed" and change.platform in platforms and unlearned
 
     message = "the history that would tell these slowdowns from noise is lost"

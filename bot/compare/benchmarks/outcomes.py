@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import quantiles
+from statistics import median, quantiles
 from typing import NamedTuple
 
 from bot.compare.benchmarks.rows import fails, other_hardware, relative_change, value_in
@@ -20,6 +20,7 @@ _BEYOND_DOUBT = {"lower": 1.0, "higher": 0.5}
 MOST_ATTEMPTS = 3
 # Fewer repeats say nothing about spread.
 _FEWEST_SAMPLES = 3
+_MOST_DEVIATIONS = 3
 # So that 1.05 against 1.00 counts as 5%, whichever way the division rounds.
 _ROUNDING = 1e-9
 
@@ -174,6 +175,13 @@ def _within_spread(base: Measurement, head: Measurement) -> bool:
     if min(len(base.samples), len(head.samples)) < _FEWEST_SAMPLES:
         return False
     scale = 1.0 if base.unit == head.unit else convert(1.0, base.unit, head.unit) or 1.0
-    base_low, _, base_high = quantiles(base.samples, method="inclusive")
-    head_low, _, head_high = quantiles(head.samples, method="inclusive")
+    base_low, base_high = _middle_half(base.samples)
+    head_low, head_high = _middle_half(head.samples)
     return head_low <= base_high * scale and base_low * scale <= head_high
+
+
+def _middle_half(samples: Sequence[float]) -> tuple[float, float]:
+    """Gives the quartiles, within reach of the median: among a few samples, a spike drags one."""
+    low, middle, high = quantiles(samples, method="inclusive")
+    reach = _MOST_DEVIATIONS * median(abs(sample - middle) for sample in samples)
+    return max(low, middle - reach), min(high, middle + reach)

@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from statistics import median
 
 from bot.model.benchmarks import Measurement, Pair, Series, VersionChange
 from bot.model.globs import matches
 from bot.model.units import Better, convert
+from bot.results.repeats import pooled
 
 Rows = dict[Series, Measurement]
-_WORST_FIRST = ("wrong", "failed", "ok", "untimed")
 # What varies between drivers, or between readings, on one model.
 _DECORATION = re.compile(
     r"\((?:r|tm)\)|:(?:sramecc|xnack)[+-]|@ ?[\d.]+ ?[gm]hz|\b(?:cpu|processor|\d+-core)\b|[\W_]"
@@ -56,16 +55,28 @@ def by_series(measurements: Iterable[Measurement], better: Mapping[str, Better] 
         if better and row.better is None:
             row = replace(row, better=_configured(better, row.metric, row.name))
         found[row.series].append(row)
-    return {series: rows[0] if len(rows) == 1 else _merged(rows) for series, rows in found.items()}
+    return {series: rows[0] if len(rows) == 1 else pooled(rows) for series, rows in found.items()}
 
 
-def _merged(repeats: list[Measurement]) -> Measurement:
-    """Makes one row of a benchmark that ran twice. A failure wins, and values become samples."""
-    first = min(repeats, key=lambda row: _WORST_FIRST.index(row.status))
-    values = [value for row in repeats if (value := value_in(first.unit, row)) is not None]
-    if first.status != "ok" or not values:
-        return first
-    return replace(first, value=median(values), samples=tuple(values))
+def with_own_bases(base: Rows, head: Rows) -> tuple[Rows, Rows]:
+    """Gives both sides, where a paired benchmark's base is the one that ran in turn with it."""
+    own = {series: row.paired for series, row in head.items() if row.paired}
+    if not own:
+        return base, head
+    platforms = {series.platform for series in own}
+    base = {
+        series: row
+        for series, row in base.items()
+        if series not in own and not (row.paired and series.platform in platforms)
+    }
+    for series, runs in own.items():
+        if runs.base:
+            base[series] = replace(runs.base, platform=series.platform, group=series.group)
+    return base, {series: row for series, row in head.items() if not _only_on_base(row)}
+
+
+def _only_on_base(row: Measurement) -> bool:
+    return row.paired is not None and not row.paired.on_head
 
 
 def paired(base: Rows, head: Rows) -> list[Pair]:

@@ -27,7 +27,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 _NAME_WIDTH = 200
 # Longer names go in the last column, or they would push the figures out of sight.
 _LONG_NAME = 70
-_NUMERIC = ("Base", "Head", "Change", "Usual noise", "Detectable", "Rows")
+_NUMERIC = ("Base", "Head", "Change", "Usual noise", "Detectable", "Rows", "Pairs")
 _PROBLEMS = {"failed": "did not run", "wrong": "wrong answer", "untimed": "not timed"}
 _REASONS = {
     "reference_slowed": "the reference slowed as much, so suspect the machine",
@@ -37,9 +37,10 @@ _REASONS = {
     "not_repeated": "not so in another attempt",
 }
 _MOST_VARIANTS_IN_A_LINE = 3
+_NO_CREDIT = ("improved", "unchanged", "unsettled", "changed")
 # A benchmark with several metrics counts once, under the first of these that it has.
 _PRECEDENCE: tuple[Outcome, ...] = (
-    *("broken", "regressed", "suspect", "fixed", "still_failing"),
+    *("broken", "regressed", "suspect", "unsettled", "fixed", "still_failing"),
     *("improved", "changed", "unchanged", "added", "removed"),
 )
 
@@ -224,7 +225,7 @@ def better_word(changes: Sequence[Change]) -> str:
 
 def counts_for_itself(change: Change) -> bool:
     """Tells whether a change counts. It is no credit that a reference variant held or gained."""
-    return not change.yardstick or change.outcome not in ("improved", "unchanged", "changed")
+    return not change.yardstick or change.outcome not in _NO_CREDIT
 
 
 def benchmark_counts(comparison: BenchmarkComparison) -> Counter[Outcome]:
@@ -247,12 +248,18 @@ def tally(comparison: BenchmarkComparison) -> Paragraph:
     if comparison.without_baseline:
         parts.append(f"{comparison.without_baseline:,} measured with no baseline")
     means = main_means([change for change in comparison.changes if not change.yardstick])
-    line = joined([", ".join(parts), means, _basis(comparison)])
+    line = joined([", ".join(parts), means, _pairs_basis(comparison), _basis(comparison)])
     return Paragraph([Strong("Benchmarks"), " ", *line])
 
 
+def _pairs_basis(comparison: BenchmarkComparison) -> str:
+    most = max((change.pairs or 0 for change in comparison.changes), default=0)
+    return f"{counted(most, 'pair')} of runs" if most else ""
+
+
 def _basis(comparison: BenchmarkComparison) -> str:
-    compared = [c for c in comparison.changes if c.better and None not in (c.base, c.head)]
+    unpaired = (change for change in comparison.changes if not change.pairs)
+    compared = [c for c in unpaired if c.better and None not in (c.base, c.head)]
     learned = {change.benchmark for change in compared if change.noise is not None}
     if not learned:
         rule = "5% is suspect, 2× fails"

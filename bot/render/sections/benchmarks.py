@@ -48,11 +48,13 @@ from bot.render.sections.benchmark_cells import (
     worse_word,
     worst_first,
 )
+from bot.render.sections.benchmark_pairs import pair_columns, pairing_advice, unsettled_blocks
 
 _JSON_KEYS = (
     *("platform", "group", "name", "case", "variant", "metric", "unit"),
     *("base", "head", "change", "outcome"),
     *("better", "command", "detail", "reason", "other_hardware", "noise", "detectable"),
+    *("low", "high", "pairs"),
 )
 # A longer list of anything but findings is folded, or it would bury them.
 _MOST_UNFOLDED = 5
@@ -77,6 +79,8 @@ def benchmark_blocks(
         tally(comparison),
         *_failures(comparison, labels),
         *_slower(comparison, labels, full),
+        *unsettled_blocks(comparison, labels),
+        *pairing_advice(comparison),
         *_other_moves(comparison, labels, full),
         *_commands([*comparison.worse, *comparison.unexcused, *comparison.suspects]),
         *_versions(versions),
@@ -126,7 +130,9 @@ def _other_moves(comparison: BenchmarkComparison, labels: Labels, full: bool) ->
     if improved := _own(comparison, "improved"):
         word, rows = better_word(improved), _moves(improved, labels, full)
         # Without history, a gain is as likely to be noise as a suspect is.
-        if len(improved) <= _MOST_UNFOLDED and all(c.noise is not None for c in improved):
+        if len(improved) <= _MOST_UNFOLDED and all(
+            c.noise is not None or c.pairs for c in improved
+        ):
             yield from (Paragraph(Strong(word.capitalize())), rows)
         else:
             yield Details(f"{len(once_each(improved)):,} {word}", [rows])
@@ -155,6 +161,7 @@ def _values(full: bool) -> dict[str, Column]:
         "Base": lambda c: value(c.base, c.unit),
         "Head": lambda c: value(c.head, c.unit),
         "Change": _change,
+        **pair_columns(),
         "Usual noise": lambda c: "" if c.noise is None else f"±{percent(c.noise)}",
         "Detectable": lambda c: percent(c.detectable) if full and c.detectable is not None else "",
     }

@@ -52,7 +52,7 @@ _WORST_FIRST = (
     _DISAGREES,
     _SHOWN["differences"],
 )
-_URGENT = ("broken", "regressed", "unexcused", "suspect", "still_failing", "improved")
+_URGENT = ("broken", "regressed", "unexcused", "suspect", "unsettled", "still_failing", "improved")
 
 
 def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:

@@ -1,0 +1,150 @@
+"""Benchmarks that `paritybot bench` ran in turn with their base, and so need no baseline."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+
+from bot.compare.benchmarks.outcomes import change_of, plain_outcome, status_outcome
+from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, with_own_bases
+from bot.compare.benchmarks.sequential import FALSE_CLEAR, alarm_chance, outcomes
+from bot.compare.benchmarks.signed_ranks import Costs, Flags, fewest_pairs
+from bot.config.schema import SuiteConfig
+from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Paired
+from bot.model.notices import Gap
+from bot.results.repeats import pooled
+
+DEFAULT_THRESHOLD = 0.03
+_OPEN = ("suspect", "unsettled")
+# So that a slowdown of just the threshold reaches it, whichever way the logarithms round.
+_ROUNDING = 1e-9
+# Of a logarithm. No true ratio is so large, and a much larger one would overflow.
+_FARTHEST = 100
+
+
+def judge_pairs(
+    timed: Sequence[Pair], attempts: Sequence[Rows], threshold: float | None
+) -> tuple[list[Change], list[Gap]]:
+    """Gives the changes of paired benchmarks, from the pairs of all attempts."""
+    changes, gaps = [], []
+    by_platform: defaultdict[str, list[int]] = defaultdict(list)
+    timed = [_with_attempts(pair, attempts) for pair in timed]
+    batches = _batches(timed)
+    costs = [_costs(batch, threshold) for batch in batches]
+    alarm = alarm_chance(costs)
+    for batch, own in zip(batches, costs, strict=True):
+        changes += _changes(batch, own, outcomes(own, _directed(batch), alarm))
+    for change in changes:
+        if change.outcome in _OPEN and change.pairs and change.pairs < fewest_pairs(alarm):
+            by_platform[change.platform].append(change.pairs)
+    for platform, counts in by_platform.items():
+        message = (
+            f"too few pairs of runs to show a slowdown of any size: {max(counts)} of the "
+            f"{fewest_pairs(alarm)} that it takes. Allow more pairs or more time"
+        )
+        gaps.append(Gap(None, message, platform, about="few pairs", hides_nothing=True))
+    return [*changes, *(_without_ratio(p, threshold) for p in timed if not _has_ratios(p))], gaps
+
+
+def still_open(rows: Sequence[Measurement], suite: SuiteConfig, share: float) -> int:
+    """Counts the benchmarks that a look with this share of the error rates leaves unsettled."""
+    pairs = paired(*with_own_bases({}, by_series(rows, suite.better)))
+    batches = _batches([p for p in pairs if not fails(p.head) and not status_outcome(p)])
+    costs = [_costs(batch, suite.threshold) for batch in batches]
+    alarm = alarm_chance(costs)
+    return sum(
+        outcome in _OPEN
+        for batch, own in zip(batches, costs, strict=True)
+        for outcome in outcomes(own, _directed(batch), alarm, share)
+    )
+
+
+def _head(pair: Pair) -> Measurement:
+    assert pair.head
+    return pair.head
+
+
+def _runs(pair: Pair) -> Paired:
+    runs = _head(pair).paired
+    assert runs
+    return runs
+
+
+def _with_attempts(pair: Pair, attempts: Sequence[Rows]) -> Pair:
+    earlier = [row for rows in attempts if (row := rows.get(pair.series)) and row.paired]
+    return pair._replace(head=pooled([*earlier, _head(pair)])) if earlier else pair
+
+
+def _has_ratios(pair: Pair) -> bool:
+    return min(map(min, _runs(pair).values)) > 0
+
+
+def _batches(timed: Sequence[Pair]) -> list[list[Pair]]:
+    """Groups the benchmarks that have ratios by their number of pairs, to be tested together."""
+    by_count: defaultdict[int, list[Pair]] = defaultdict(list)
+    for pair in filter(_has_ratios, timed):
+        by_count[len(_runs(pair).values)].append(pair)
+    return list(by_count.values())
+
+
+def _directed(batch: Sequence[Pair]) -> Flags:
+    return np.array([_head(pair).better is not None for pair in batch])
+
+
+def _sign(pair: Pair) -> int:
+    return -1 if _head(pair).better == "higher" else 1
+
+
+def _threshold(pair: Pair, configured: float | None) -> float:
+    """Gives the config's before the run's own, which a pull request can edit."""
+    return next(t for t in (configured, _runs(pair).threshold, DEFAULT_THRESHOLD) if t is not None)
+
+
+def _costs(batch: Sequence[Pair], threshold: float | None) -> Costs:
+    signs = np.array([_sign(pair) for pair in batch])
+    logs = np.log([_runs(pair).values for pair in batch]) * signs[:, None, None]
+    ratios = 1 + signs * np.array([_threshold(pair, threshold) for pair in batch])
+    limits = signs * np.log(ratios.clip(_ROUNDING)) - _ROUNDING
+    return Costs(logs[..., 0], logs[..., 1], limits.clip(_ROUNDING))
+
+
+def _changes(batch: Sequence[Pair], costs: Costs, verdicts: Sequence[Outcome]) -> list[Change]:
+    estimates, bounds = costs.estimate(), costs.interval(FALSE_CLEAR)
+    changes = []
+    for index, (pair, outcome) in enumerate(zip(batch, verdicts, strict=True)):
+        values, sign = _runs(pair).values, _sign(pair)
+        base, change = median(value for value, _ in values), _fraction(sign * estimates[index])
+        ends = sorted([change, *(_fraction(sign * bound[index]) for bound in bounds or ())])
+        each = (costs.head[index] - costs.base[index]) if outcome != "unchanged" else ()
+        changes.append(
+            replace(
+                change_of(pair, outcome),
+                base=base,
+                head=head if math.isfinite(head := base * (1 + change)) else None,
+                change=change,
+                low=ends[0] if bounds else None,
+                high=ends[-1] if bounds else None,
+                pairs=len(values),
+                by_pair=tuple(round(float(cost), 4) for cost in each),
+            )
+        )
+    return changes
+
+
+def _fraction(log_ratio: float) -> float:
+    return math.expm1(max(-_FARTHEST, min(log_ratio, _FARTHEST)))
+
+
+def _without_ratio(pair: Pair, threshold: float | None) -> Change:
+    """Judges by the medians a benchmark that measured zero or less, such as its allocations."""
+    head, values = _head(pair), _runs(pair).values
+    before, after = (median(side) for side in zip(*values, strict=True))
+    is_steady = head.exact or len(set(values)) == 1
+    limit = _threshold(pair, threshold) if is_steady else None
+    outcome = plain_outcome(before, after, head.better, limit, head.exact)
+    change = change_of(pair._replace(base=replace(head, value=before)), outcome)
+    bound = change.change if is_steady else None
+    return replace(change, low=bound, high=bound, pairs=len(values))

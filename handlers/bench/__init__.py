@@ -1,0 +1,1 @@
+"""Running a benchmark command on two sides in turn, for `paritybot bench`."""
