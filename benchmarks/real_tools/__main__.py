@@ -8,6 +8,8 @@
 TOOLS and RECORDINGS are folders outside the repository.
 """
 
+import gc
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
@@ -18,16 +20,21 @@ import click
 from benchmarks.real_tools import record as recorder
 from benchmarks.real_tools import recordings, score
 from benchmarks.real_tools.changes import BASES
-from benchmarks.real_tools.judge import judge as answers_to
 from benchmarks.real_tools.projects import HELD_OUT, TOOLS, cases_of
 
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 _tool_option = click.option("--tool", "chosen", multiple=True, type=click.Choice(TOOLS))
+_all_option = click.option(
+    "--all", "everything", is_flag=True, help=f"Include {' and '.join(HELD_OUT)}."
+)
 
 
 @click.group(help=__doc__)
 def main():
-    pass
+    # On tables this small, polars's threads cost more than they save. It reads this when it is
+    # imported, which is why the commands import the App themselves.
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    gc.set_threshold(50_000)
 
 
 @main.command()
@@ -60,16 +67,18 @@ def record(tools, folder, chosen, jobs):
 @main.command()
 @click.argument("folder", metavar="RECORDINGS", type=_FOLDER)
 @_tool_option
-@click.option("--all", "everything", is_flag=True, help=f"Include {' and '.join(HELD_OUT)}.")
+@_all_option
 @click.option("--change", "changes", multiple=True, default=["*"], help="A name or a glob.")
 @click.option("--mode", "modes", multiple=True, help="Such as serial, parallel or fail-fast.")
 @click.option("--base", "bases", multiple=True, default=BASES, type=click.Choice(BASES))
 @click.option("--answers", "out", type=_FOLDER, help="Where to write each answer. [RECORDINGS]")
 def judge(folder, chosen, everything, changes, modes, bases, out):
     """Score the App's answers. Exits 1 if a target is missed."""
+    from benchmarks.real_tools.judge import judge as answers_to
+
     wanted = [
         case
-        for tool in chosen or [tool for tool in TOOLS if everything or tool not in HELD_OUT]
+        for tool in chosen or _tools(everything)
         for case in cases_of(tool)
         if case.base in bases and case.mode in (modes or [case.mode])
         if any(fnmatch(case.change.name, glob) for glob in changes)
@@ -84,11 +93,27 @@ def judge(folder, chosen, everything, changes, modes, bases, out):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"{answer.state}: {answer.fault or 'right'}\n\n{answer.comment}\n")
         if answer.fault:
-            print(f"{answer.case}: {answer.fault}: {answer.first_line}", flush=True)
+            print(answer, flush=True)
     print(f"\n{score.table(answers)}")
     if missing := len(wanted) - len(cases):
         print(f"\nNot recorded, and so left out: {missing:,}")
     sys.exit(not score.meets_targets(answers))
+
+
+@main.command()
+@click.argument("folder", metavar="RECORDINGS", type=_FOLDER)
+@_all_option
+def sample(folder, everything):
+    """Renew the few recordings that the tests replay. Wrong answers are listed and left out."""
+    from benchmarks.real_tools.sample import write_sample
+
+    answers = write_sample(folder, _tools(everything))
+    wrong = [answer for answer in answers if answer.fault]
+    print(*wrong, f"Kept {len(answers) - len(wrong)} of {len(answers)}.", sep="\n")
+
+
+def _tools(everything):
+    return [tool for tool in TOOLS if everything or tool not in HELD_OUT]
 
 
 main()

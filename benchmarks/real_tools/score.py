@@ -25,6 +25,9 @@ class Answer:
     first_line: str
     comment: str
 
+    def __str__(self):
+        return f"{self.case}: {self.fault or 'right'}: {self.first_line.lstrip('# ')}"
+
     @property
     def figures(self):
         """The figures that this pull request counts towards."""
