@@ -51,6 +51,11 @@ class Json(dict[str, Any]):
             raise MalformedError(f"it has no {key}")
         return number(self[key], key)
 
+    def amount(self, key: str) -> float:
+        """Gives a positive number that merely describes a result, or 0. It never raises."""
+        value = self.get(key)
+        return float(value) if isinstance(value, int | float) and 0 < value < 1e18 else 0
+
     def numbers(self, key: str) -> tuple[float, ...] | None:
         return numbers(self.get(key), key)
 

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 from bot.formats.fields import Json, MalformedError, median, quoted, storable
 from bot.formats.records import FileTests
-from bot.model.benchmarks import Measurement, Series
+from bot.model.benchmarks import Measurement, Series, failures_of_all
 from bot.model.caching import cached_property
 from bot.model.diagnosis import PytorchLog
+from bot.model.failure_counts import count_failures
 from bot.model.limits import LimitError, Limits
 from bot.model.notices import Gap, Note
 from bot.model.units import convert
@@ -115,7 +116,9 @@ class FileResults:
         if row.value is not None and not math.isfinite(row.value):
             row.value = None
         if row.value is None and row.status == "ok":
-            row.status, row.detail = "failed", row.detail or "no finite value"
+            # One sample has no spread.
+            row.status = "untimed" if row.is_spread else "failed"
+            row.detail = row.detail or "no finite value"
         if row.status in ("failed", "untimed"):
             row.value, row.samples = None, ()
         self.rows.append(row)
@@ -157,6 +160,7 @@ class FileResults:
             self.each(records, read)
 
     def move_to(self, reading: Reading) -> None:
+        count_failures(self.rows)
         for rows in grouped(self.rows, attrgetter(*Series._fields)).values():
             reading.measurements.append(rows[0] if len(rows) == 1 else self._merge(rows))
         reading.versions.update(self.versions)
@@ -173,6 +177,8 @@ class FileResults:
         first.rows = len(repeats)
         if first.status != "ok":
             return first
+        first.rounds = max(row.rounds for row in repeats)
+        first.failures = failures_of_all(repeats)
         samples = []
         for row in repeats:
             for value in row.samples or (() if row.value is None else (row.value,)):

@@ -16,13 +16,16 @@ from bot.formats.benchmarks import (
     hyperfine,
     inductor,
     jmh,
+    nccl,
     nvbench,
     pairs,
     pyperf,
     pytest_benchmark,
     pytorch_v3,
+    rocblas,
     triton,
     tritonbench,
+    vllm,
 )
 from bot.formats.pytorch import log as pytorch_log
 from bot.formats.tests import ctrf, dotnet, go_json, playwright, tap
@@ -42,6 +45,7 @@ FORMATS = (
     pytorch_v3.FORMAT,
     jmh.FORMAT,
     custom.JSON,
+    vllm.FORMAT,
     nvbench.FORMAT,
     pyperf.FORMAT,
     pytest_benchmark.FORMAT,
@@ -61,6 +65,8 @@ FORMATS = (
     tap.FORMAT,
     boo.LOG,
     hipblaslt.FORMAT,
+    rocblas.FORMAT,
+    nccl.FORMAT,
     go.FORMAT,
     criterion.LOG,
     cargo.FORMAT,

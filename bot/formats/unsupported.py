@@ -20,7 +20,7 @@ from bot.model.results import Contents
 from bot.model.tests import ever_failed
 
 # Raise it with any change here or in unsupported.toml, so that stored artifacts are read again.
-VERSION = 3
+VERSION = 4
 _GLANCED_BYTES = 1_000_000
 # These have the same words in them, and are no results of this run.
 _OTHER_KEYS = re.compile(
@@ -38,7 +38,16 @@ _FAILURE = (
     r'|"(?:numFailed\w+|failures|failed)"\s*:\s*[1-9]|<(?:failure|FailedTest)[\s>]'
     r'|(?:passed|success)"?\s*[:=]\s*"?false|[,;\t]\s*"?fail(?:ed)?"?\s*(?:[,;\t\r\n]|$)'
 )
-_NOT_RESULTS = re.compile(r"(?i)(?:^|/)(?:\.[^/]*$|node_modules/|\.pytest_cache/)|coverage|\.log$")
+_NOT_RESULTS = re.compile(r"(?i)(?:^|/)(?:\.[^/]*$|node_modules/|\.pytest_cache/)|coverage")
+_LOG = re.compile(r"(?i)\.log(?:\.\d+)?$")
+_NAMED_AS_A_LOG = re.compile(r"(?i)(?:^|[\W_])(?:logs?|stderr|console|build|install)(?:[\W_]|$)")
+_STARTS_AS_A_LOG = re.compile(r"##\[|travis_|(?m:^\W{0,2}\d{4}-\d\d-\d\d[T ]\d\d:\d\d)")
+_NAMED_AS_RESULTS = re.compile(r"(?i)bench|perf|result")
+# A log that is not named as results must have them this near its start.
+_START_OF_A_LOG = 2000
+_WORD = re.compile(rb"[A-Za-z][\w./-]{2,200}")
+_LABEL = re.compile(rb"(?m)^[A-Za-z][\w ()]{2,40}:")
+_PRINTED_FAILURE = r"\bFAIL(?:ED)?\b|\*\*\*Failed"
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,8 @@ class _Kind:
     advice: str
     names: str | None = None
     of_tests: bool = True
+    by_looks: bool = False
+    in_logs: bool = True
 
 
 @dataclass(frozen=True)
@@ -69,16 +80,37 @@ def as_unsupported(source: Source) -> UnsupportedFile | None:
         return None
     if source.xml_root in _OTHER_ROOTS or _OTHER_KEYS.search(source.head, 0, 2000):
         return None
+    name = source.name.rpartition("/")[2]
+    if _LOG.search(name) and shape != "text":
+        return None
+    is_log = shape == "text" and _is_log(name, source.head)
+    is_ordinary = is_log and not _NAMED_AS_RESULTS.search(name)
     whole = source.log if shape == "text" else source.data
-    data = whole[:_GLANCED_BYTES]
-    # The file's name counts as part of its first line.
-    named = source.name.rpartition("/")[2].encode(errors="replace") + b" " + data
+    data = whole[: _START_OF_A_LOG if is_ordinary else _GLANCED_BYTES]
+    # The file's name counts as part of its first line, or for text as a line before it.
+    named = name.encode(errors="replace") + (b"\n" if shape == "text" else b" ") + data
     for one in _kinds():
-        if one.shape == shape and all(_compiled(sign).search(named) for sign in one.signs):
-            found = _compiled(one.names).findall(data) if one.names else ()
-            names = frozenset(name.decode(errors="replace") for name in found if name)
-            return UnsupportedFile(source.name, one, names, bool(_compiled(_FAILURE).search(whole)))
+        if one.shape != shape or (is_log and one.of_tests) or (is_ordinary and not one.in_logs):
+            continue
+        if all(_compiled(sign).search(named) for sign in one.signs):
+            failure = _compiled(_PRINTED_FAILURE if one.by_looks else _FAILURE).search(whole)
+            return UnsupportedFile(
+                source.name, one, _names(one, whole[:_GLANCED_BYTES]), bool(failure)
+            )
     return None
+
+
+def _is_log(name: str, head: str) -> bool:
+    is_named = _LOG.search(name) or _NAMED_AS_A_LOG.search(name)
+    return bool(is_named or len(_STARTS_AS_A_LOG.findall(head, 0, 5000)) > 1)
+
+
+def _names(kind: _Kind, data: bytes) -> frozenset[str]:
+    if kind.by_looks:
+        found = [*_WORD.findall(data), *_LABEL.findall(data)]
+    else:
+        found = _compiled(kind.names).findall(data) if kind.names else []
+    return frozenset(name.decode(errors="replace") for name in set(found) if name)
 
 
 def with_unsupported(contents: Contents, unsupported: Sequence[UnsupportedFile]) -> Contents:
@@ -89,12 +121,24 @@ def with_unsupported(contents: Contents, unsupported: Sequence[UnsupportedFile])
     went_wrong = ever_failed() | (pl.col("status") == "xfailed")
     has_failure = cases.select(went_wrong.any()).item()
     exported = {_export_of(row.source) for row in contents.measurements} - {None}
+    stems = {
+        _stem(file) for file in {*contents.reports, *(m.source for m in contents.measurements)}
+    }
+    # Such as `mean_ttft_ms`. A plain word could stand in any text.
+    metrics = {m for m in {row.metric for row in contents.measurements} if "_" in m}
     for one in unsupported:
         known = tests if one.kind.of_tests else benchmarks
         shared = sum(not known.isdisjoint(_spellings([name])) for name in one.names)
         is_told = one.kind.names is None or 2 * shared > len(one.names)
         # The same names with another verdict are another run.
         is_worse = one.kind.of_tests and one.shows_failure and not has_failure
+        if one.kind.by_looks:
+            # It is most likely what the tool printed while it wrote the file that was read.
+            is_told = bool(shared) or _stem(one.file) in stems
+            if one.kind.of_tests:
+                is_told, is_worse = is_told or (bool(cases.height) and not is_worse), False
+            else:
+                is_told = is_told or not _spellings(metrics).isdisjoint(_spellings(one.names))
         if (is_told and not is_worse) or _export_of(one.file) in exported:
             notes.append(Note(one.file, "not read, but its results were read from another file"))
             continue
@@ -106,6 +150,10 @@ def with_unsupported(contents: Contents, unsupported: Sequence[UnsupportedFile])
         group = None if one.kind.of_tests else one.file.rpartition("/")[2]
         gaps.append(Gap(one.file, message, group=group, about=NOT_UNDERSTOOD))
     return replace(contents, gaps=gaps, notes=notes)
+
+
+def _stem(file: str) -> str:
+    return file.rpartition(".")[0] or file
 
 
 def _export_of(file: str) -> str | None:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from bot.model.findings import NOTE, REASONS, Finding, key_of
 from bot.model.notices import Gap, Note
-from bot.model.units import Better, direction, is_time
+from bot.model.units import Better, direction, is_time, names_a_spread
 
 MeasurementStatus = Literal["ok", "failed", "wrong", "untimed"]
 
@@ -22,6 +22,22 @@ class Series(NamedTuple):
     case: str
     variant: str
     metric: str
+
+
+@dataclass(frozen=True, slots=True)
+class FailureCount:
+    """How many of a benchmark's requests or checks failed."""
+
+    failed: int
+    # 0 where the file does not say.
+    total: int = 0
+
+    @property
+    def are_most(self) -> bool:
+        return 2 * self.failed > self.total > 0
+
+    def __str__(self) -> str:
+        return f"{self.failed:,} of {self.total:,}" if self.total else f"{self.failed:,}"
 
 
 @dataclass(slots=True)
@@ -39,7 +55,7 @@ class Measurement:
     platform: str = ""
     # The file that it was read from.
     source: str = ""
-    # The device or CPU model, where the file names one. Never a host name.
+    # The device or CPU, as `machine` describes it. Never a host name.
     hardware: str = ""
     # A shell command that reproduces it.
     command: str = ""
@@ -57,6 +73,19 @@ class Measurement:
     rows: int = 1
     # Set where it ran in turn with its base.
     paired: "Paired | None" = None
+    # How often the code ran, where the harness chooses that so as to fill a time.
+    rounds: int = 0
+    # That time in seconds, where the file gives it.
+    time_allowed: float = 0
+    failures: FailureCount | None = None
+    # It is another row's spread, though its metric's name does not say so.
+    spread: bool = False
+    # What sets it apart from the same series in another file, such as a request rate.
+    settings: str = ""
+
+    @property
+    def is_spread(self) -> bool:
+        return self.spread or names_a_spread(self.metric)
 
     @property
     def series(self) -> Series:
@@ -77,6 +106,13 @@ class Paired:
     @property
     def values(self) -> list[tuple[float, float]]:
         return [pair for pairs in self.sittings.values() for pair in pairs]
+
+
+def failures_of_all(repeats: Sequence[Measurement]) -> FailureCount | None:
+    """Gives the requests or checks that failed in all of a benchmark's runs together."""
+    if not (counts := [row.failures for row in repeats if row.failures]):
+        return None
+    return FailureCount(sum(each.failed for each in counts), sum(each.total for each in counts))
 
 
 class Pair(NamedTuple):
@@ -105,6 +141,9 @@ Reason = Literal[
     "within_spread",
     "confirmed",
     "not_repeated",
+    "beyond_machine",
+    "disturbed",
+    "spread",
 ]
 _SPEED_METRICS = ("speedup", "throughput", "latency", "time")
 # Where only a slowdown larger than this would fail the median benchmark, silence says nothing.
@@ -153,6 +192,8 @@ class Change:
     high: float | None = None
     # The logarithm of how many times worse the head was in each pair. Not kept if `unchanged`.
     by_pair: tuple[float, ...] = ()
+    # The head's, where any of its requests or checks failed.
+    failures: FailureCount | None = None
 
     @property
     def series(self) -> Series:
@@ -185,6 +226,11 @@ class Change:
         One attempt cannot tell a record spike from a slowdown, and most false alarms are those.
         """
         return self.outcome == "regressed" and bool(self.noise) and self.reason != "confirmed"
+
+    @property
+    def lacks_a_direction(self) -> bool:
+        """Tells whether it would be judged, if anything said which way is better."""
+        return self.better is None and not self.yardstick and self.reason != "spread"
 
     @property
     def is_speed(self) -> bool:
@@ -227,6 +273,8 @@ class BenchmarkComparison:
     whole_suite: bool = False
     # Within the head run, by yardstick: each variant under test (`head`) against it (`base`).
     against: dict[str, tuple[Change, ...]] = field(default_factory=dict)
+    # Where the machine changed: the platform, the baseline's machine and this run's.
+    machines: tuple[tuple[str, str, str], ...] = ()
 
     def having(self, *outcomes: Outcome) -> list[Change]:
         return [change for change in self.changes if change.outcome in outcomes]
@@ -247,8 +295,8 @@ class BenchmarkComparison:
     @property
     def undirected(self) -> list[Change]:
         """Moved, where nothing says which way is better."""
-        moved = (change for change in self.having("changed") if change.change is not None)
-        return [change for change in moved if change.better is None and not change.yardstick]
+        moved = (change for change in self.having("changed") if change.base is not None)
+        return [change for change in moved if change.lacks_a_direction]
 
     @property
     def failures(self) -> dict[str, list[Change]]:

@@ -195,6 +195,7 @@ def past_rows(*parts: pl.DataFrame) -> pl.DataFrame:
 def history_points(measurements: Iterable[Measurement]) -> pl.DataFrame:
     """Gives the measurements that are worth remembering: those that worked and can be judged."""
     kept = [m for m in measurements if m.status == "ok" and not m.context and m.value is not None]
+    kept = [m for m in kept if not (m.failures and m.failures.are_most)]
     columns = {column: list(map(attrgetter(column), kept)) for column in POINT_SCHEMA}
     return pl.DataFrame(columns, POINT_SCHEMA, strict=False)
 

@@ -61,6 +61,11 @@ _LOWER = re.compile(
 # Words that turn a metric around: more free memory is good, more errors per second is not.
 _GAIN = re.compile(r"\b(free mem(ory)?|mem(ory)? free|avail(able)?|saved|savings?|reduction$)\b")
 _FAULT = re.compile(r"\b(errors?|failures?|loss)\b")
+SPREAD_WORDS = (
+    "std ?dev|stdev|std ?err(?:or)?|standard (?:deviation|error)|std|sd|deviation|variance|sigma"
+    "|iqr|mad|cv|rsd|rme|spread|margin of error"
+)
+_SPREAD = re.compile(rf"\b(?:{SPREAD_WORDS})\b")
 _TIME_STEPS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9), ("ps", 1e-12))
 _DECIMAL_STEPS = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0))
 _BINARY_STEPS = (("Ti", 2.0**40), ("Gi", 2.0**30), ("Mi", 2.0**20), ("Ki", 2.0**10), ("", 1.0))
@@ -130,12 +135,23 @@ def is_known(unit: str) -> bool:
     return parsed.kind in ("s", "byte", "flop", "%") or parsed.per == "s"
 
 
+def words_of(name: str) -> str:
+    """Gives a name such as `ttftStd_ms` in lower case, with spaces between its words."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()
+
+
+@lru_cache(maxsize=1024)
+def names_a_spread(metric: str) -> bool:
+    """Tells whether a metric says how far the samples scatter, as `std_ttft_ms` does."""
+    return bool(_SPREAD.search(words_of(metric)))
+
+
 @lru_cache(maxsize=1024)
 def direction(unit: str, metric: str = "") -> Better | None:
     """Times and costs per call are better lower, rates higher. Failing that, the metric's name."""
     parsed = _parse(unit)
     words = re.sub(r"[\W_]+", " ", metric.lower())
-    if _GAIN.search(words):
+    if _GAIN.search(words) or names_a_spread(metric):
         return None
     if parsed.kind == "s":
         return None if parsed.per == "s" else "lower"

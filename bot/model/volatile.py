@@ -4,6 +4,7 @@ Each pattern picks the parts that it needs, and the first part that matches wins
 the keys of acceptances are stored, so `IN_A_LOG` and `IN_A_NAME` must go on matching what they do.
 """
 
+import re
 from collections.abc import Collection
 
 import polars as pl
@@ -82,6 +83,17 @@ IN_A_SKIP_MESSAGE = {
     r"\d+(?:\.\d+)*": "N",
     r"\s+": " ",
 }
+_IN_A_FILE_NAME = re.compile(
+    r"[-_. ]?(?<![0-9])(?:20[0-9]{2}([-_.]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12][0-9]|3[01])"
+    r"(?:[-_T ]?[0-2][0-9](?:[-_:.]?[0-5][0-9]){1,2}Z?)?|1[7-9][0-9]{8}(?:[0-9]{3})?|[0-9a-f]{40})"
+    r"(?![0-9])"
+)
+
+
+def undated(name: str) -> str:
+    """Gives a file's name without the date, time or commit that is new in every run."""
+    bare = _IN_A_FILE_NAME.sub("", name)
+    return name if bare == name else bare.lstrip("-_ ") or "results"
 
 
 def stable(column: str) -> pl.Expr:

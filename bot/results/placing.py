@@ -13,6 +13,7 @@ from bot.model.benchmarks import Measurement, Series
 from bot.model.globs import file_captures, glob_regex
 from bot.model.results import ParsedArtifact
 from bot.model.tests import shown_file
+from bot.model.volatile import undated
 from bot.results.repeats import with_repeats_pooled
 
 
@@ -21,6 +22,7 @@ def platform_and_group(
 ) -> tuple[str, str]:
     """Places a file. `own` is the group that it names itself, which only the config overrules."""
     captured = (suite.files and file_captures(suite.files, source)) or {}
+    own = undated(own)
     configured = any("{group}" in pattern for pattern in suite.artifact)
     group = captured.get("group") or (own if own and not configured else artifact.label.group)
     return artifact.label.platform or captured.get("platform", ""), suite.fold.get(group, group)
@@ -73,12 +75,15 @@ def _told_apart(same: list[tuple[ParsedArtifact, Measurement]]) -> list[Measurem
     if len(same) == 1:
         return [same[0][1]]
     spellings = (
-        [PurePosixPath(m.source).stem for _, m in same],
-        [m.source for _, m in same],
-        [f"{PurePosixPath(artifact.name).name}/{m.source}" for artifact, m in same],
+        [undated(PurePosixPath(m.source).stem) for _, m in same],
+        [undated(m.source) for _, m in same],
+        [undated(f"{PurePosixPath(artifact.name).name}/{m.source}") for artifact, m in same],
+        [m.settings for _, m in same],
     )
-    numbered = [str(number) for number in range(1, len(same) + 1)]
-    names = next((names for names in spellings if len(set(names)) == len(same)), numbered)
+    names = next((names for names in spellings if len(set(names)) == len(same)), None)
+    if names is None:
+        same = sorted(same, key=lambda each: each[1].source)
+        names = [str(number) for number in range(1, len(same) + 1)]
     measurements = [copy(measurement) for _, measurement in same]
     for measurement, name in zip(measurements, names, strict=True):
         measurement.group = f"{measurement.group} ({name})" if measurement.group else name

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from statistics import median
 
-from bot.model.benchmarks import Measurement, Series
+from bot.model.benchmarks import Measurement, Series, failures_of_all
 from bot.model.units import convert
 
 _WORST_FIRST = ("wrong", "failed", "ok", "untimed")
@@ -82,4 +82,7 @@ def pooled(repeats: Sequence[Measurement]) -> Measurement:
     values = [value for value in converted if value is not None]
     if first.status != "ok" or len(values) < 2:
         return first
-    return replace(first, value=median(values), samples=tuple(values))
+    rounds, failures = max(row.rounds for row in repeats), failures_of_all(repeats)
+    return replace(
+        first, value=median(values), samples=tuple(values), rounds=rounds, failures=failures
+    )

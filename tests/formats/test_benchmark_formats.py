@@ -96,7 +96,7 @@ def test_commands_reproduce_one_benchmark():
     ],
 )
 def test_ordinary_test_runs_are_not_benchmarks(log):
-    reading = read(log)
+    reading = read(log, "run.log")
     assert not reading.measurements and not reading.gaps and reading.notes
 
 

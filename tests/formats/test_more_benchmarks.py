@@ -74,8 +74,8 @@ def test_values_units_and_failures(name):
     [
         ("benchmarkdotnet.json", 0, 3, "AMD EPYC 7763"),
         ("benchmarkdotnet.json", 2, 2, "AMD EPYC 7763"),
-        ("pyperf.json", 0, 4, "AMD EPYC"),
-        ("asv.json", 1, 3, "AMD EPYC"),
+        ("pyperf.json", 0, 4, "AMD EPYC, 2 cores"),
+        ("asv.json", 1, 3, "AMD EPYC, 2 cores"),
         ("nvbench.json", 0, 0, "NVIDIA H100"),
         ("nvbench.csv", 0, 0, "NVIDIA H100"),
     ],

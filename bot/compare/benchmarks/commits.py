@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from bot.compare.benchmarks.doubts import with_doubts, with_lost_requests
 from bot.compare.benchmarks.outcomes import (
     Speeds,
     by_threshold,
@@ -15,19 +16,12 @@ from bot.compare.benchmarks.outcomes import (
     status_outcome,
 )
 from bot.compare.benchmarks.platforms import against_references, with_reference
-from bot.compare.benchmarks.rows import (
-    Rows,
-    by_series,
-    fails,
-    other_hardware,
-    paired,
-    value_in,
-    with_own_bases,
-)
+from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, value_in, with_own_bases
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import BenchmarkComparison, Change, Measurement, Pair
 from bot.model.findings import UNSURE
 from bot.model.history import NO_HISTORY, PastValues
+from bot.model.machines import other_hardware
 from bot.model.masking import shortened
 from bot.model.notices import Gap, Note, Scope, is_hidden
 from bot.model.results import on_platform
@@ -65,7 +59,7 @@ def compare_benchmarks(
     gaps, cut_short = shortfalls(pairs, suite, head_gaps, partial)
 
     changes, timed, unexcused, no_baseline = [], [], [], []
-    for pair in pairs:
+    for pair in map(with_lost_requests, pairs):
         place = pair.series[:2]
         has_baseline = (pair.base is not None or pair.series in in_turn) or (
             (baselined is None or pair.series.platform in baselined)
@@ -86,35 +80,33 @@ def compare_benchmarks(
         else:
             timed.append(pair)
 
-    if own := [pair for pair in timed if pair.series in in_turn]:
+    if own := [p for p in timed if p.series in in_turn and p.head and not p.head.is_spread]:
         # It needs NumPy, which is slow to import.
         from bot.compare.benchmarks.paired import judge_pairs
 
         judged, too_few = judge_pairs(own, list(map(by_series, earlier_attempts)), suite.threshold)
         changes, gaps = [*changes, *judged], [*gaps, *too_few]
-        timed = [pair for pair in timed if pair.series not in in_turn]
+        done = {pair.series for pair in own}
+        timed = [pair for pair in timed if pair.series not in done]
     speeds = _speeds(timed, earlier_attempts, history, suite.threshold)
-    changes += [
-        replace(c, outcome="suspect", reason=None)
-        if c.other_hardware and c.outcome == "regressed"
-        else c
-        for c in speeds.changes
-    ]
+    changes += with_doubts(speeds.changes, timed)
     if suite.reference:
         changes = with_reference(changes, head_rows, suite.reference)
     changes, unproven = _without_unproven(changes, history)
     gaps = [*gaps, *unproven]
+    machines = _changed_machines(pairs)
 
     return BenchmarkComparison(
         changes=tuple(_explained(changes, base, head)),
         gaps=(*gaps, *_unknown_directions(changes, suite.threshold), *_changed_units(changes)),
-        notes=(*_hardware_notes(pairs), *_reference_notes(suite.reference, [*head, *base])),
+        notes=(*_hardware_notes(machines), *_reference_notes(suite.reference, [*head, *base])),
         unexcused=tuple(unexcused),
         without_baseline=len({pair.series[:5] for pair in no_baseline}),
         threshold=suite.threshold,
         history_runs=speeds.history_runs,
         whole_suite=speeds.whole_suite and _still_whole(speeds.changes, changes),
         against=against_references(head_rows, suite.reference) if suite.reference else {},
+        machines=machines,
     )
 
 
@@ -181,19 +173,24 @@ def _earlier_values(pair: Pair, attempts: Sequence[Rows]) -> list[float | None]:
     return values
 
 
-def _hardware_notes(pairs: Sequence[Pair]) -> list[Note]:
+def _changed_machines(pairs: Sequence[Pair]) -> tuple[tuple[str, str, str], ...]:
     moves = dict.fromkeys(
-        (pair.series.platform, pair.base.hardware, pair.head.hardware)
-        for pair in pairs
-        if pair.base and pair.head and other_hardware(pair.base.hardware, pair.head.hardware)
+        (series.platform, base.hardware, head.hardware)
+        for series, base, head in pairs
+        if base and head and other_hardware(base.hardware, head.hardware)
     )
+    return tuple(moves)
+
+
+def _hardware_notes(machines: Sequence[tuple[str, str, str]]) -> list[Note]:
     return [
         Note(
             None,
             f"different hardware{f' for {platform}' if platform else ''}: the baseline ran on "
-            f"{before} and this run on {after}, so a slowdown there is at most a suspect",
+            f"{before} and this run on {after}, so a slowdown that the benchmarks share is at "
+            "most a suspect",
         )
-        for platform, before, after in moves
+        for platform, before, after in machines
     ]
 
 
@@ -220,7 +217,7 @@ def _explained(
             if was is not None and was != row.value:
                 counts[row.series[:5]].append(f"{row.metric} {was:g} → {row.value:g}")
     return [
-        replace(change, detail=", ".join(counts[change.benchmark]))
+        replace(change, detail=", ".join(filter(None, [change.detail, *counts[change.benchmark]])))
         if change.change is not None and change.benchmark in counts
         else change
         for change in changes
@@ -231,7 +228,7 @@ def _unknown_directions(changes: Sequence[Change], threshold: float | None) -> l
     """Gives a gap for each move that would fail the check if it were the wrong way."""
     moved: defaultdict[str, list[Change]] = defaultdict(list)
     for change in changes:
-        if change.better is None and not change.yardstick and _is_large(change, threshold):
+        if change.lacks_a_direction and _is_large(change, threshold):
             moved[change.name if change.metric in _NO_NAME else change.metric].append(change)
     gaps = []
     for key, own in list(moved.items())[:_MOST_NAMED]:

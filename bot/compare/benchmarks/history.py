@@ -12,9 +12,10 @@ from bot.compare.benchmarks.noise import Floats
 from bot.compare.benchmarks.noise.arrays import log_costs, relative
 from bot.compare.benchmarks.noise.rises import rises
 from bot.compare.benchmarks.noise.verdict import least_height
-from bot.compare.benchmarks.rows import Rows, by_series, other_hardware
+from bot.compare.benchmarks.rows import Rows, by_series
 from bot.model.benchmarks import Measurement, Series, Slowdown
 from bot.model.history import PastValues
+from bot.model.machines import other_hardware
 from bot.model.units import Better, convert
 
 _KEY = (*Series._fields, "unit", "hardware")

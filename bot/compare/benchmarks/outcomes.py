@@ -5,10 +5,11 @@ from dataclasses import replace
 from statistics import median, quantiles
 from typing import NamedTuple
 
-from bot.compare.benchmarks.rows import fails, other_hardware, relative_change, value_in
+from bot.compare.benchmarks.rows import fails, relative_change, value_in
 from bot.compare.blame import Failure, OnBase, blame
 from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Reason, Series
 from bot.model.findings import FAILS, NOTE, REASONS, UNSURE, Effect
+from bot.model.machines import other_hardware
 from bot.model.units import Better, convert
 from bot.triage.errors import error_lines, fault_in
 
@@ -86,6 +87,8 @@ def change_of(pair: Pair, outcome: Outcome, reason: str | None = None) -> Change
         detail = f"was in {base.unit or 'no unit'}, which does not convert to {unit or 'no unit'}"
     elif outcome == "changed" and _is_rewritten(pair):
         before, detail = None, "the benchmark's own code changed, so its values do not compare"
+    if outcome in ("changed", "unchanged") and rows[-1].is_spread:
+        reason = "spread"
     return Change(
         *series,
         unit,
@@ -93,12 +96,13 @@ def change_of(pair: Pair, outcome: Outcome, reason: str | None = None) -> Change
         after,
         relative_change(before, after),
         outcome,
-        better=rows[0].better or rows[-1].better,
+        better=None if reason == "spread" else rows[0].better or rows[-1].better,
         status=head.status if head else None,
         command=rows[0].command or rows[-1].command,
         detail=detail,
         reason=reason,
         other_hardware=other_hardware(rows[0].hardware, rows[-1].hardware),
+        failures=head.failures if head and head.failures and head.failures.failed else None,
     )
 
 
@@ -121,6 +125,8 @@ def by_threshold(pair: Pair, earlier: Sequence[float], threshold: float | None) 
     assert base and head
     before, after = value_in(head.unit, base), head.value
     assert before is not None and after is not None
+    if base.is_spread:
+        return plain_outcome(before, after, None, threshold, False), None
     better = head.better or base.better
     outcome = plain_outcome(before, after, better, threshold, head.exact)
     if outcome == "unchanged":

@@ -51,6 +51,7 @@ def judge_pairs(
 
 def still_open(rows: Sequence[Measurement], suite: SuiteConfig, share: float) -> int:
     """Counts the benchmarks that a look with this share of the error rates leaves unsettled."""
+    rows = [row for row in rows if not row.is_spread]
     pairs = paired(*with_own_bases({}, by_series(rows, suite.better)))
     batches = _batches([p for p in pairs if not fails(p.head) and not status_outcome(p)])
     costs = [_costs(batch, suite.threshold) for batch in batches]

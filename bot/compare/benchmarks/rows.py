@@ -1,11 +1,9 @@
 """What two runs are compared by: a row for each series, their hardware and their packages."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import lru_cache
 
 from bot.model.benchmarks import Measurement, Pair, Series, VersionChange
 from bot.model.globs import matches
@@ -13,10 +11,6 @@ from bot.model.units import Better, convert
 from bot.results.repeats import pooled
 
 Rows = dict[Series, Measurement]
-# What varies between drivers, or between readings, on one model.
-_DECORATION = re.compile(
-    r"\((?:r|tm)\)|:(?:sramecc|xnack)[+-]|@ ?[\d.]+ ?[gm]hz|\b(?:cpu|processor|\d+-core)\b|[\W_]"
-)
 # The compilers and runtimes under test: the likeliest cause of a change, so they come first.
 _FIRST = ("iree", "torch", "rocm", "triton")
 
@@ -52,7 +46,9 @@ def by_series(measurements: Iterable[Measurement], better: Mapping[str, Better] 
     for row in measurements:
         if row.context:
             continue
-        if better and row.better is None:
+        if row.is_spread:
+            row = replace(row, better=None)
+        elif better and row.better is None:
             row = replace(row, better=_configured(better, row.metric, row.name))
         found[row.series].append(row)
     return {series: rows[0] if len(rows) == 1 else pooled(rows) for series, rows in found.items()}
@@ -115,16 +111,6 @@ def _stand_ins(rows: Rows, other: Rows) -> Rows:
         if failure := next(candidates, None):
             found[series] = failure
     return found
-
-
-@lru_cache(maxsize=256)
-def _model(hardware: str) -> str:
-    return _DECORATION.sub("", hardware.lower())
-
-
-def other_hardware(one: str, other: str) -> bool:
-    """Tells whether two names are of different machines. One that is not named may be any."""
-    return bool(one and other) and one != other and _model(one) != _model(other)
 
 
 def compare_versions(base: Mapping[str, str], head: Mapping[str, str]) -> list[VersionChange]:

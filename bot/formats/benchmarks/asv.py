@@ -21,6 +21,7 @@ from bot.formats.file_results import FileResults, grouped
 from bot.formats.format import json_object
 from bot.formats.records import amount
 from bot.model.benchmarks import Measurement
+from bot.model.machines import machine
 from bot.model.units import direction
 
 _KEYS = r'"(?:result_columns|env_name|param_names)"\s*:|\A\s*\{\s*"commit_hash"\s*:'
@@ -58,8 +59,9 @@ def read(document: Json, results: FileResults) -> None:
     if not _is_run(document):
         results.parts["units"] = _units(document)
         return
-    machine = document.part("params")
-    about = (document.get("commit_hash"), machine.get("machine"), document.get("env_name"))
+    host = document.part("params")
+    hardware = machine(host.text("cpu"), cores=host.get("num_cpu"))
+    about = (document.get("commit_hash"), host.get("machine"), document.get("env_name"))
     results.parts["run"] = _Run(amount(document.get("date")) or 0, *map(text, about))
     columns = [text(column) for column in document.listed("result_columns")]
     versions = document.part("benchmark_version")
@@ -72,7 +74,7 @@ def read(document: Json, results: FileResults) -> None:
             result = {"result": result}
         with results.within(quoted(name)):
             result = Json({"version": versions.get(name)} | result)
-            _add(text(name), result, machine.text("cpu"), results)
+            _add(text(name), result, hardware, results)
 
 
 def _add(name: str, result: Json, hardware: str, results: FileResults) -> None:
@@ -138,4 +140,4 @@ def _label(results: FileResults, variant: str, units: dict[str, str]) -> None:
             row.unit, row.better = unit, direction(unit)
 
 
-FORMAT = json_object("asv", 1, _KEYS, is_document, read, join_runs)
+FORMAT = json_object("asv", 2, _KEYS, is_document, read, join_runs)

@@ -3,10 +3,11 @@
 import re
 from dataclasses import replace
 
-from bot.formats.fields import Json, mapping, number, text
+from bot.formats.fields import Json, number, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
+from bot.model.machines import machine
 
 _KEYS = r'"(?:HostEnvironmentInfo|BenchmarkDotNetCaption|MethodTitle)"\s*:'
 # A job without a name is given a random one.
@@ -20,8 +21,9 @@ def is_document(document: Json) -> bool:
 
 def read(document: Json, results: FileResults) -> None:
     results.tool = "BenchmarkDotNet"
-    processor = document.part("HostEnvironmentInfo").get("ProcessorName")
-    hardware = text(mapping(processor).get("Value") or processor)
+    host = document.part("HostEnvironmentInfo")
+    model = text(host.part("ProcessorName").get("Value") or host.get("ProcessorName"))
+    hardware = machine(model, cores=host.get("LogicalCoreCount"))
 
     def read_one(record: Json) -> None:
         name, _, arguments = record.text("FullName").partition("(")
@@ -63,4 +65,4 @@ def _samples(record: Json, figures: Json) -> tuple[float, ...]:
     return tuple(samples)
 
 
-FORMAT = json_object("BenchmarkDotNet", 1, _KEYS, is_document, read)
+FORMAT = json_object("BenchmarkDotNet", 2, _KEYS, is_document, read)

@@ -9,7 +9,7 @@ from bot.formats.format import Format, json_records
 from bot.formats.source import Source
 from bot.formats.tables import Header, Table, column_name
 from bot.model.benchmarks import Measurement
-from bot.model.units import convert, dimension, direction
+from bot.model.units import SPREAD_WORDS, convert, dimension, direction, words_of
 
 _KEYS = r'(?s)\A(?=.*"name"\s*:)(?=.*"unit"\s*:)(?=.*"value"\s*:)'
 _FAILURE = re.compile(
@@ -17,6 +17,8 @@ _FAILURE = re.compile(
 )
 _SKIPPED = re.compile(r"skip(ped)?|untimed", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"([-+\d][-+\d., eE]{0,40}?) ?([A-Za-zµμ%×][\w/]{0,20})")
+_SPREAD = re.compile(rf"\b(?:{SPREAD_WORDS})\b")
+_CENTRE = re.compile(r"\b(?:mean|avg|average)\b")
 # A spreadsheet or a data frame turns a batch of 8 into 8.0.
 _WHOLE = re.compile(r"(\d+)[.,]0")
 
@@ -36,6 +38,24 @@ def _read_json(records: list[Any], results: FileResults) -> None:
         results.add(Measurement(name, dimension(unit), value, unit, direction(unit)))
 
     results.each(records, read_one)
+    _mark_spreads(results.rows)
+
+
+def _mark_spreads(rows: list[Measurement]) -> None:
+    """Marks a row such as "sort stddev" that stands beside a much larger "sort" or "sort mean".
+
+    The name alone will not do, since "reduce_std" may be a kernel beside "reduce_mean".
+    """
+    named = [(words_of(row.name), row) for row in rows]
+    centres = {
+        (*_CENTRE.sub("", words).split(), row.unit): row.value
+        for words, row in named
+        if not _SPREAD.search(words)
+    }
+    for words, row in named:
+        centre = centres.get((*_SPREAD.sub("", words).split(), row.unit))
+        if centre and _SPREAD.search(words) and (row.value or 0) < centre / 2:
+            row.spread, row.better = True, None
 
 
 def _header(source: Source) -> Header | None:
@@ -134,5 +154,5 @@ def _fill(row: Measurement, cell: str, table: Table) -> None:
             raise MalformedError(f"{row.metric} is {quoted(cell)}, not {wanted}")
 
 
-JSON = json_records("custom JSON", 2, _KEYS, is_record, _read_json)
+JSON = json_records("custom JSON", 3, _KEYS, is_record, _read_json)
 TABLE = Format("your own table", 2, lambda source: bool(_header(source)), _read_table)

@@ -14,6 +14,7 @@ def count_once(files: list[FileResults]) -> None:
     by_format = grouped(files, lambda results: results.format)
     _same_figures([results for results in files if results.tool and results.rows])
     _inductor(by_format.get("inductor", []), by_format.get("v3", []))
+    _vllm(by_format.get("vllm", []), by_format.get("v3", []))
     _criterion(by_format.get("criterion", []), by_format.get("criterion text", []))
     empty = [one for one in by_format.get("empty", []) if one.path.suffix.lower() == ".csv"]
     _boo(by_format.get("boo csv", []) + empty, by_format.get("boo log", []))
@@ -52,6 +53,14 @@ def _inductor(tables: list[FileResults], v3_files: list[FileResults]) -> None:
     for duplicate in v3_files:
         if table := by_place.get(_place(duplicate)):
             _drop(duplicate, table)
+
+
+def _vllm(files: list[FileResults], v3_files: list[FileResults]) -> None:
+    # Its export to schema v3 has only some of the metrics.
+    by_export = {(str(one.path.parent), f"{one.stem}.pytorch"): one for one in files if one.rows}
+    for duplicate in v3_files:
+        if kept := by_export.get(_place(duplicate)):
+            _drop(duplicate, kept)
 
 
 def _criterion(folders: list[FileResults], logs: list[FileResults]) -> None:

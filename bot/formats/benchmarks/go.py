@@ -12,6 +12,7 @@ from bot.formats.file_results import FileResults
 from bot.formats.format import log_text
 from bot.model.benchmarks import Measurement
 from bot.model.limits import check_items
+from bot.model.machines import machine
 from bot.model.units import direction
 
 _SIGNS = (
@@ -135,6 +136,8 @@ def _rows(name: str, result: str, is_whole: bool) -> list[Measurement]:
         if not iterations.strip("0"):
             row.status, row.detail = "failed", "no iterations"
         row.exact, row.context = unit == "allocs/op", unit == "MB/s" and "ns/op" in words
+        if unit == "ns/op" and iterations.isascii():
+            row.rounds = int(iterations[:18])
         rows.append(row)
     return rows
 
@@ -144,13 +147,14 @@ def _add(package: _Package, declared: dict[str, list[str]], results: FileResults
     timed = [row.name for row in package.rows if not _is_verdict(row)]
     suffixes = {_suffix(name) for name in timed or [row.name for row in package.rows]}
     shared = suffixes.pop() if len(suffixes) == 1 else ""
+    hardware = package.cpu and machine(package.cpu, cores=shared[1:])
     parents = {row.name.rpartition("/")[0] for row in package.rows}
     for row in package.rows:
         full_name = row.name.removesuffix(shared)
         if _is_verdict(row) and full_name in parents:
             continue
         row.name, _, row.case = full_name.partition("/")
-        row.group, row.hardware = package.path or results.stem, package.cpu
+        row.group, row.hardware = package.path or results.stem, hardware
         for setting in declared.get(row.unit, ()):
             row.exact |= setting == "assume=exact"
             if setting in ("better=higher", "better=lower"):
@@ -172,4 +176,4 @@ def _command(row: Measurement, package: str, shared_suffix: str) -> str:
     return shlex.join([*words, *(["-cpu", cpu[1:]] if cpu else []), package or "./..."])
 
 
-FORMAT = log_text("Go benchmarks", 2, _SIGNS, read)
+FORMAT = log_text("Go benchmarks", 3, _SIGNS, read)

@@ -7,6 +7,7 @@ from bot.formats.fields import Json, MalformedError, exactly, mapping, number, q
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
+from bot.model.machines import machine
 from bot.model.units import is_time
 
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv)", re.DOTALL)
@@ -29,6 +30,7 @@ def read(document: Json, results: FileResults) -> None:
         results.note("the benchmark library is a debug build, which affects its timings")
     if context.get("cpu_scaling_enabled") is True:
         results.note("CPU frequency scaling was on, which makes timings noisy")
+    hardware = _machine(context)
     # For each run, its rows by aggregate. Repetitions are under "".
     runs: dict[str, dict[str, list[Measurement]]] = {}
     records = document.get("benchmarks")
@@ -53,7 +55,21 @@ def read(document: Json, results: FileResults) -> None:
         if not rows:
             results.gap(f"{quoted(run)} has no repetitions, median or mean")
         for row in rows.get("") or rows.get("median") or rows.get("mean") or ():
+            row.hardware = hardware
             results.add(row)
+
+
+def _machine(context: Json) -> str:
+    listed = context.get("caches")
+    caches = list(map(mapping, listed)) if isinstance(listed, list) else []
+    sizes = {
+        int(cache.amount("level")): cache.get("size")
+        for cache in caches
+        if cache.get("type") != "Instruction" and 1 <= cache.amount("level") <= 9
+    }
+    return machine(
+        cores=context.get("num_cpus"), megahertz=context.get("mhz_per_cpu"), caches=sizes
+    )
 
 
 def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
@@ -72,6 +88,8 @@ def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
         time.status, time.detail = "failed", "no iterations"
     else:
         time.value = record.number("real_time")
+        # An aggregate's iterations are its repetitions.
+        time.rounds = 0 if record.get("aggregate_name") else int(record.amount("iterations"))
     rows = [time]
     if time.value is None:
         return rows
@@ -90,4 +108,4 @@ def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
     return rows
 
 
-FORMAT = json_object("Google Benchmark", 1, _KEYS, is_document, read)
+FORMAT = json_object("Google Benchmark", 2, _KEYS, is_document, read)

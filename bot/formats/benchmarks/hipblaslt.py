@@ -61,7 +61,7 @@ def read(lines: Lines, results: FileResults) -> None:
             process.has_winner = True
         elif line.lower().startswith("error"):
             process.error = shortened(line, 300)
-        elif match := _HEADER.match(line):
+        elif (match := _HEADER.match(line)) and "rocblas-" not in line:
             is_next_problem = match[1] in (None, "0") and process.candidates
             if is_next_problem and not process.has_winner:
                 processes.append(_Process(line_number, process.hardware))

@@ -21,7 +21,7 @@ def read(document: Json, results: FileResults) -> None:
         row.case = parameters(record.get("parameters"))
         samples = record.numbers("times")
         if samples:
-            row.samples = samples
+            row.samples, row.rounds = samples, len(samples)
         elif samples is not None:
             row.value = record.number("median" if "median" in record else "mean")
         # With --ignore-failure, a command that fails is timed like any other.
@@ -34,4 +34,4 @@ def read(document: Json, results: FileResults) -> None:
     results.each_in(document, "results", read_one)
 
 
-FORMAT = json_object("hyperfine", 1, _KEYS, is_document, read)
+FORMAT = json_object("hyperfine", 2, _KEYS, is_document, read)

@@ -6,7 +6,8 @@ from bot.formats.fields import Json, listed, mapping, numbers
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
-from bot.model.units import dimension, direction
+from bot.model.machines import machine
+from bot.model.units import dimension, direction, is_time
 
 _KEYS = (
     r'"(?:warmups|calibrate_loops|perf_version)"\s*:'
@@ -36,14 +37,15 @@ def read(document: Json, results: FileResults) -> None:
         unit = _UNITS.get(written, written)
         row = Measurement(about.name("name"), dimension(unit), None, unit)
         row.better = "lower" if unit == "B" else direction(unit)
-        row.hardware = about.text("cpu_model_name")
+        row.hardware = machine(about.text("cpu_model_name"), cores=about.get("cpu_count"))
         values = [
             v for run in runs for v in listed(run.get("values", run.get("samples")), "values")
         ]
         row.samples = numbers(values, "values") or ()
+        row.rounds = int(about.amount("loops")) if is_time(unit) else 0
         results.add(row)
 
     results.each_in(document, "benchmarks", read_one)
 
 
-FORMAT = json_object("pyperf", 1, _KEYS, is_document, read)
+FORMAT = json_object("pyperf", 2, _KEYS, is_document, read)

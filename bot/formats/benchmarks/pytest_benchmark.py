@@ -6,6 +6,7 @@ from bot.formats.fields import Json, MalformedError
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
 from bot.model.benchmarks import Measurement
+from bot.model.machines import machine
 
 _KEYS = r'"(?:machine_info|hd15iqr)"\s*:|"benchmarks"\s*:\s*\[\s*\{'
 
@@ -18,7 +19,7 @@ def is_document(document: Json) -> bool:
 
 def read(document: Json, results: FileResults) -> None:
     cpu = document.part("machine_info").part("cpu")
-    hardware = cpu.text("brand_raw", "brand")
+    hardware = machine(cpu.text("brand_raw", "brand"), cores=cpu.get("count"))
 
     def read_one(record: Json) -> None:
         node_id = record.name("fullname", "name")
@@ -26,6 +27,8 @@ def read(document: Json, results: FileResults) -> None:
         stats = record.part("stats")
         row = Measurement(name, "time", stats.number("median"), "s", "lower", case=case)
         row.hardware, row.command = hardware, shlex.join(["pytest", node_id])
+        row.rounds = int(stats.amount("rounds") * (stats.amount("iterations") or 1))
+        row.time_allowed = record.part("options").amount("max_time")
         try:
             row.samples = () if row.value is None else stats.numbers("data") or ()
         except MalformedError as error:
@@ -40,4 +43,4 @@ def name_and_case(node_id: str) -> tuple[str, str]:
     return (name, case[:-1]) if name and len(case) > 1 and case.endswith("]") else (node_id, "")
 
 
-FORMAT = json_object("pytest-benchmark", 1, _KEYS, is_document, read)
+FORMAT = json_object("pytest-benchmark", 2, _KEYS, is_document, read)

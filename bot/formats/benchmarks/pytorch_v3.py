@@ -3,11 +3,13 @@
 import re
 from typing import Any, get_args
 
-from bot.formats.benchmarks import helion, inductor
+from bot.formats.benchmarks import helion, inductor, vllm
 from bot.formats.fields import Json, MalformedError, label, mapping, number, numbers, text
 from bot.formats.file_results import FileResults, grouped
 from bot.formats.format import json_records
 from bot.model.benchmarks import Measurement, MeasurementStatus
+from bot.model.failure_counts import failures_in
+from bot.model.machines import machine
 from bot.model.units import Better, direction, is_known, is_time
 
 PRODUCER = "paritybot"
@@ -69,7 +71,11 @@ def _hardware(extra: Json, runners: Any) -> str:
     runner = mapping(runners[0])
     name, kind = runner.text("name"), runner.text("type")
     # A runner without a device may be named after its host.
-    return f"{name} {kind}".strip() if kind else ""
+    if kind:
+        return f"{name} {kind}".strip()
+    return runner.text("gpu_info") or machine(
+        runner.text("cpu_info"), cores=runner.get("cpu_count")
+    )
 
 
 def _described(record: Json) -> Measurement:
@@ -84,6 +90,7 @@ def _described(record: Json) -> Measurement:
         spelled = spelled.upper() if re.fullmatch("[kmg]b", spelled, re.I) else spelled
         unit = spelled if is_known(spelled) else ""
     case = (benchmark.text("mode"), benchmark.text("dtype"), label(extra.get("shape")))
+    settings = Json({**extra.part("args"), **_settings(record)})
     return Measurement(
         model.text("name") or benchmark.name("name"),
         metric,
@@ -94,6 +101,8 @@ def _described(record: Json) -> Measurement:
         variant=text(model.get("backend") or extra.get("backend")),
         group=benchmark.text("name"),
         hardware=_hardware(extra, record.get("runners")),
+        failures=failures_in(settings),
+        settings=vllm.load_of(settings),
     )
 
 
@@ -112,9 +121,13 @@ def _measured(record: Json, row: Measurement) -> Measurement:
     )
     if row.group == inductor.SUITE:
         inductor.describe(row, row.samples)
-    elif 0 in row.samples and (is_time(row.unit) or row.metric.endswith(("speedup", "latency"))):
+    elif 0 in row.samples and _is_never_zero(row):
         row.status, row.detail = "failed", f"{row.metric} is 0"
     return row
+
+
+def _is_never_zero(row: Measurement) -> bool:
+    return not row.is_spread and (is_time(row.unit) or row.metric.endswith(("speedup", "latency")))
 
 
 def _settings(record: Json) -> dict[str, Any]:
@@ -173,6 +186,10 @@ def _converted(record: Json) -> Measurement:
     better: Any = result.get("better")
     if status not in get_args(MeasurementStatus):
         raise MalformedError("its status is not one of ok, failed, wrong and untimed")
+
+    def figure(key: str) -> float:
+        return number(result.get(key), key) or 0
+
     return Measurement(
         model.name("name"),
         metric.text("name"),
@@ -192,7 +209,12 @@ def _converted(record: Json) -> Measurement:
         context=result.get("context") == "true",
         problem=about.text("problem"),
         version=about.text("version"),
+        rounds=int(figure("rounds")),
+        time_allowed=figure("time_allowed"),
+        failures=failures_in({key: figure(key) for key in ("failed", "total") if key in result}),
+        spread=result.get("spread") == "true",
+        settings=about.text("settings"),
     )
 
 
-FORMAT = json_records("PyTorch schema v3", 1, _KEYS, is_record, read)
+FORMAT = json_records("PyTorch schema v3", 2, _KEYS, is_record, read)

@@ -8,6 +8,7 @@ from bot.formats.source import TABLE_SUFFIXES, Source
 from bot.formats.tables import Header, Table
 from bot.model.benchmarks import Measurement
 from bot.model.units import dimension, direction, is_known
+from bot.model.volatile import undated
 
 # Newer releases end each provider with the plot's label, which may have brackets of its own.
 _LABEL = re.compile(r" \(((?:[^()]|\([^()]*\))*)\)$")
@@ -82,7 +83,7 @@ def read(source: Source, results: FileResults) -> None:
     header = _header(source)
     assert header
     table = Table(source.data, header, results)
-    results.group = None
+    results.group, name = None, undated(results.stem)
     providers, label = _label(table.titles)
     x, unit = table.width - providers if providers else _x_columns(table), _unit(label)
     metric = dimension(unit) if unit else label or "value"
@@ -94,13 +95,13 @@ def read(source: Source, results: FileResults) -> None:
         table.check_width(cells)
         values = (whole[1] if (whole := _WHOLE.fullmatch(cell)) else cell for cell in cells[:x])
         case = " ".join(
-            f"{name}={value}" for name, value in zip(table.titles, values, strict=False)
+            f"{axis}={value}" for axis, value in zip(table.titles, values, strict=False)
         )
         figures = [
             table.figure(cells, index) if cells[index] else None for index in range(x, table.width)
         ]
         for title, value in zip(table.titles[x:], figures, strict=True):
-            row = Measurement(results.stem, metric, value, unit, direction(unit, label), case=case)
+            row = Measurement(name, metric, value, unit, direction(unit, label), case=case)
             row.variant = title.removesuffix(f" ({label})") if providers else title
             results.add(row)
 

@@ -10,6 +10,7 @@ from bot.model.benchmarks import BenchmarkComparison, Change, Outcome, about_spe
 from bot.model.masking import mask_name, shortened
 from bot.model.units import direction, shown
 from bot.render.document import (
+    COMMENT_ROWS,
     Code,
     Paragraph,
     Span,
@@ -35,6 +36,8 @@ _REASONS = {
     "within_spread": "within the spread of its own samples",
     "confirmed": "confirmed by another attempt",
     "not_repeated": "not so in another attempt",
+    "beyond_machine": "far more than the other benchmarks moved",
+    "disturbed": "the run was disturbed",
 }
 _MOST_VARIANTS_IN_A_LINE = 3
 _NO_CREDIT = ("improved", "unchanged", "unsettled", "changed")
@@ -96,12 +99,26 @@ def largest_first(changes: Iterable[Change]) -> list[Change]:
     return sorted(changes, key=size, reverse=True)
 
 
+def each_name_first(changes: Sequence[Change]) -> Sequence[Change]:
+    """Keeps one benchmark's many cases and metrics from pushing the others out of a comment."""
+    if len(changes) <= COMMENT_ROWS:
+        return changes
+    seen = Counter[object]()
+
+    def repeats(change: Change) -> tuple[int, int]:
+        seen.update([change.benchmark, change.name])
+        return seen[change.benchmark], seen[change.name]
+
+    return sorted(changes, key=repeats)
+
+
 def worst_first(changes: Iterable[Change]) -> list[Change]:
     return sorted(changes, key=lambda change: change.cost_ratio or 1.0, reverse=True)
 
 
 def problem(change: Change) -> Text:
-    words = _PROBLEMS.get(change.status or "", "")
+    # Its detail counts the requests that failed, and the others did run.
+    words = "" if change.failures and change.detail else _PROBLEMS.get(change.status or "", "")
     return joined([words, Code("" if change.detail == words else change.detail)], ": ")
 
 
@@ -109,7 +126,8 @@ def remark(change: Change) -> Text:
     """Says why the verdict is what it is, and what else changed."""
     hardware = "other hardware" if change.other_hardware else ""
     reason = _REASONS.get(change.reason or "", "")
-    return joined([hardware, reason, Code(change.detail, _NAME_WIDTH)], "; ")
+    failed = f"{change.failures} requests or checks failed" if change.failures else ""
+    return joined([hardware, reason, failed, Code(change.detail, _NAME_WIDTH)], "; ")
 
 
 def value(amount: float | None, unit: str) -> str:
@@ -225,7 +243,8 @@ def better_word(changes: Sequence[Change]) -> str:
 
 def counts_for_itself(change: Change) -> bool:
     """Tells whether a change counts. It is no credit that a reference variant held or gained."""
-    return not change.yardstick or change.outcome not in _NO_CREDIT
+    is_beside = change.yardstick or change.reason == "spread"
+    return not is_beside or change.outcome not in _NO_CREDIT
 
 
 def benchmark_counts(comparison: BenchmarkComparison) -> Counter[Outcome]:

@@ -31,6 +31,7 @@ from bot.render.sections.benchmark_cells import (
     Labels,
     better_word,
     counts_for_itself,
+    each_name_first,
     largest_first,
     main_means,
     means_table,
@@ -78,6 +79,7 @@ def benchmark_blocks(
     blocks = [
         tally(comparison),
         *_failures(comparison, labels),
+        *_machines(comparison),
         *_slower(comparison, labels, full),
         *unsettled_blocks(comparison, labels),
         *pairing_advice(comparison),
@@ -99,7 +101,17 @@ def _failures(comparison: BenchmarkComparison, labels: Labels) -> Iterator[Block
             "On the base": lambda c: Code(c.base_detail),
             "Problem": problem,
         }
-        yield table(labels.columns("metric") | errors, once_each(changes))
+        yield table(labels.columns("metric") | errors, each_name_first(once_each(changes)))
+
+
+def _machines(comparison: BenchmarkComparison) -> Iterator[Block]:
+    """Names both machines, where a slowdown may be theirs."""
+    slowed = {c.platform for c in comparison.having("regressed", "suspect") if c.other_hardware}
+    moves = [move for move in comparison.machines if move[0] in slowed]
+    for platform, before, after in moves[:_MOST_UNFOLDED]:
+        where: list[Span] = [" for ", Code(platform, 40)] if platform else []
+        both: list[Span] = [": the base ran on ", Code(before), ", and this on ", Code(after), "."]
+        yield Paragraph([Strong("Another machine"), *where, *both])
 
 
 def _slower(comparison: BenchmarkComparison, labels: Labels, full: bool) -> Iterator[Block]:
@@ -142,6 +154,9 @@ def _other_moves(comparison: BenchmarkComparison, labels: Labels, full: bool) ->
         if any(change.better is None for change in changed):
             hint = [Paragraph([Code("better"), " in the config gives a metric its direction."])]
         yield Details(summary, [_moves(changed, labels, full), *hint])
+    if spreads := [c for c in comparison.having("changed") if c.reason == "spread"]:
+        summary = f"{counted(len(spreads), 'spread')} changed, which is never judged"
+        yield Details(summary, [_moves(spreads, labels, full)])
 
 
 def _own(comparison: BenchmarkComparison, outcome: Outcome) -> list[Change]:
@@ -153,7 +168,8 @@ def _moves(changes: Sequence[Change], labels: Labels, full: bool) -> Table:
     columns = labels.columns() | _values(full)
     columns[f"Last {runs} runs"] = lambda c: sparkline(c.recent)
     columns["Note"] = remark
-    return table(columns, sorted(largest_first(changes), key=lambda change: change.yardstick))
+    ordered = largest_first(changes) if full else each_name_first(largest_first(changes))
+    return table(columns, sorted(ordered, key=lambda change: change.yardstick))
 
 
 def _values(full: bool) -> dict[str, Column]:

@@ -15,9 +15,10 @@ from bot.compare.benchmarks.history import (
     value_matrix,
 )
 from bot.compare.benchmarks.noise import MIN_RUNS, Floats, noise_band, shifts
-from bot.compare.benchmarks.rows import Rows, compare_versions, other_hardware
+from bot.compare.benchmarks.rows import Rows, compare_versions
 from bot.model.benchmarks import Change, Series
 from bot.model.history import PastRun, PastValues, Window
+from bot.model.machines import other_hardware
 from bot.model.masking import is_meant
 from bot.model.tasks import parse_subject
 from bot.model.units import Better, convert
