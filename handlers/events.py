@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from bot.gather.trust import BRANCH_EVENTS, JOB_EVENTS, PULL_EVENTS, STANDALONE_EVENTS
-from bot.model.ci import SeenRun, run_stage
+from bot.model.ci import PAUSED, SeenRun, run_stage
 from bot.model.tasks import Request, SubjectKey, Task, parse_subject
 from bot.render.checks import ROLL_UP
 from bot.tasks.commands.parse import find_command
@@ -136,10 +136,11 @@ def _check_tasks(here: Task, payload: Payload, delivery: str, now: datetime) -> 
     of_run = subject and subject.kind == "run" and int(subject.ref)
     task = here.then("run", of_run) if of_run else here.then("commit", _sha(check))
     if not ours:
-        # Actions' jobs are check runs too, but their runs' events already tell us of them.
-        foreign = (check.get("app") or {}).get("slug") != "github-actions"
+        # Actions' jobs are check runs too. Their runs' events tell of all but a wait for approval.
+        is_news = (check.get("app") or {}).get("slug") != "github-actions"
+        is_news = is_news or check.get("status") in PAUSED or bool(check.get("deployment"))
         routine = check.get("conclusion") in (None, "success", "neutral", "skipped")
-        heeded = foreign and action in ("created", "completed")
+        heeded = is_news and action in ("created", "completed")
         return [replace(task, routine=routine)] if heeded else []
     if action not in ("requested_action", "rerequested"):
         return []

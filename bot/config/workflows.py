@@ -80,6 +80,14 @@ class WorkflowJob:
 class Workflow:
     triggers: Mapping[str, Trigger]
     jobs: Sequence[WorkflowJob]
+    # Its own `concurrency` group and those of its jobs. "?" is one that we cannot see.
+    groups: Sequence[str] = ()
+
+    def may_displace(self, input_name: str | None = None) -> bool:
+        """Tells whether a new run may share a group with others, so that one is cancelled."""
+        apart = ["github.run_id", "github.run_number"]
+        apart += [f"inputs.{input_name}"] if input_name else []
+        return any(not any(word in group for word in apart) for group in self.groups)
 
     def job(self, name: str) -> WorkflowJob | None:
         """Gives the entry behind a job that GitHub lists: the one that spells most of its name."""
@@ -135,13 +143,21 @@ def load_workflow(
         for event, filters in events.items()
     }
     jobs: list[WorkflowJob] = []
+    groups = [_group(root) if "jobs" in root else "?"]
     for key, entry in _mapping(root.get("jobs")).items():
         job = _job(key, _mapping(entry))
         called = _text(_mapping(entry).get("uses")).partition(f"./{WORKFLOWS}")[2]
         is_read = called and depth < _DEEPEST_CALL
         inner = load_workflow(read, called, limits, depth + 1) if is_read else None
         jobs += _with_called_jobs(job, inner.jobs) if inner else [job]
-    return Workflow(triggers, jobs)
+        unseen = ["?"] if "uses" in _mapping(entry) else []
+        groups += [_group(_mapping(entry)), *(inner.groups if inner else unseen)]
+    return Workflow(triggers, jobs, list(filter(None, groups)))
+
+
+def _group(owner: Mapping[str, Any]) -> str:
+    given = owner.get("concurrency")
+    return _text(given) or _text(_mapping(given).get("group"))
 
 
 def _job(key: str, entry: Mapping[str, Any]) -> WorkflowJob:

@@ -1,7 +1,7 @@
 """Finds each platform's baseline: the nearest trusted run with complete results."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -46,11 +46,14 @@ class Anchors:
     """Lists the runs that could be a head run's baseline, nearest first.
 
     The anchor is the commit that the head is best compared with. `against` overrules the usual
-    choice: a SHA, a branch, or "nightly".
+    choice: a SHA, a branch, or "nightly". `as_ended` is asked about each run that is reached.
     """
 
-    def __init__(self, context: Context, target: Target, against: str | None = None) -> None:
+    def __init__(
+        self, context: Context, target: Target, against: str | None, as_ended: Callable[[Run], Run]
+    ) -> None:
         self._context, self._target, self._against = context, target, against
+        self._as_ended = cache(as_ended)
         self._github = context.github
         self._merge_base = cache(context.github.code.merge_base)
         self._base_when_created = cache(self._find_base_when_created)
@@ -122,13 +125,14 @@ class Anchors:
     def _earlier_runs(
         self, run: Run, suite: SuiteConfig, workflow: int | None
     ) -> Iterator[Candidate]:
-        runs = [other for other in self._listed(run, suite, workflow) if other.finished]
+        runs = [r for r in self._listed(run, suite, workflow) if r.finished or r.is_paused]
         if self._against:
             runs = [other for other in runs if other.event not in BRANCH_EVENTS]
         else:
             runs = [other for other in runs if age_order(other) < age_order(run)]
         runs = [other for other in runs if other.branch == self._branches(run)[0]] or runs
-        vouched = filter(self._context.branches.vouch_for, runs[:MOST_COMMITS])
+        ended = (other for other in map(self._as_ended, runs[:MOST_COMMITS]) if other.finished)
+        vouched = filter(self._context.branches.vouch_for, ended)
         return (Candidate(other, number, True) for number, other in enumerate(vouched))
 
     def _ancestors_runs(
@@ -139,13 +143,13 @@ class Anchors:
         at_anchor = self._usable(self._at(anchor), run, suite)
         for other in at_anchor:
             if workflow in (None, other.workflow_id) and self._is_the_bases(other):
-                yield Candidate(other, 0)
+                yield Candidate(self._as_ended(other), 0)
         # The usual case ends above, before any of these calls.
         up_to = max((r.id for r in at_anchor if r.workflow_id == workflow), default=None)
         runs = [r for r in self._listed(run, suite, workflow, up_to) if r not in at_anchor]
         for distance, sha in enumerate(self._first_parents(anchor) if runs else ()):
-            here = (other for other in runs if other.sha == sha)
-            yield from (Candidate(other, distance) for other in here if self._is_the_bases(other))
+            here = (other for other in runs if other.sha == sha and self._is_the_bases(other))
+            yield from (Candidate(self._as_ended(other), distance) for other in here)
 
     def _is_the_bases(self, run: Run) -> bool:
         # An ancestor may be an earlier entry of a merge queue, or a fork's commit.

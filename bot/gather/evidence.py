@@ -8,6 +8,7 @@ from functools import cache, partial
 from bot.compare.breakages.derive import shown_on
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.config.schema import SuiteConfig
+from bot.gather.approvals import as_base, as_head, paused_jobs
 from bot.gather.baselines import Anchors
 from bot.gather.change import Change, change_of
 from bot.gather.context import TO_REUSE, Context
@@ -51,9 +52,11 @@ def gather(
 
     With `reuse`, a suite whose inputs have not changed comes with its stored report and no results.
     """
-    reader, anchors = reader or RunReader(context), Anchors(context, target, against)
+    reader = reader or RunReader(context)
     reader.unopened.update(_left_until_they_end(target, suites) if reuse else ())
     change = change_of(reader, target)
+    target = replace(target, runs=[as_head(change, suites, run) for run in target.runs])
+    anchors = Anchors(context, target, against, partial(as_base, reader, suites))
     found = [plan_suite(change, anchors, target, *each, not reuse) for each in suites.items()]
     waiting = [what for each in found if not each.evidence for what in each.waiting]
     # Another repository's builds and lints are not ours to explain.
@@ -67,6 +70,7 @@ def gather(
         others = other_checks(context, target.subject.sha)
         jobs += failed_checks(context, others, _base_commits(anchors, target, found))
         waits += () if going else waits_for(change, target.runs, others)
+    waits += [Wait(job) for run in target.own_runs for job in paused_jobs(reader, run)]
     awaited_until = {w.check.name: w.until for w in waits if w.until and context.now < w.until}
     # Most scheduled workflows have nothing to do with the suites.
     is_ours = not context.home and (not target.subject.run_id or any(s.evidence for s in found))

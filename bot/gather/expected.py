@@ -44,7 +44,7 @@ def usual_on_base(reader: RunReader, runs: Iterator[Run], name: str, suite: Suit
     for run in itertools.islice(runs, RUNS_TO_SEE):
         seen.append(run)
         usual = reader.manifest(run, name, suite).uploads | usual
-        if run.conclusion == "success":
+        if run.conclusion == "success" and not run.is_paused:
             break
     if not seen:
         return usual
@@ -52,7 +52,7 @@ def usual_on_base(reader: RunReader, runs: Iterator[Run], name: str, suite: Suit
     silent = change.silent_jobs(last, suite)
     for run in itertools.islice(runs, _MOST_RUNS_BACK if silent else 0):
         seen.append(run)
-        for label, artifact in _results_of(reader, run, name, suite).items():
+        for label, artifact in results_of(reader, run, name, suite).items():
             if label not in usual and change.absence(last, artifact, label, suite).reason:
                 usual[label] = artifact
         if not (silent := silent & landed(reader, run).silent_jobs(run, suite)):
@@ -100,7 +100,7 @@ def usual_on_pulls(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -
         for other in reader.green_runs_like(run)
         if other.sha != run.sha and other.created_at < run.created_at
     )
-    uploads = [_results_of(reader, r, name, suite) for r in itertools.islice(green, RUNS_TO_SEE)]
+    uploads = [results_of(reader, r, name, suite) for r in itertools.islice(green, RUNS_TO_SEE)]
     # A run that left the tests out, as this one may have, does not make them unusual.
     if any(uploads) and any(job.conclusion == "skipped" for job in reader.latest_jobs(run)):
         uploads = list(filter(None, uploads))
@@ -139,7 +139,7 @@ def not_started(
         skipped = _skipped_run(change, file)
         if starts == "no" and (change.workflow(file) or not skipped):
             continue
-        uploads = (_results_of(reader, run, name, suite) for run in recent[:RUNS_TO_SEE])
+        uploads = (results_of(reader, run, name, suite) for run in recent[:RUNS_TO_SEE])
         usual = dict(next(filter(None, uploads), {}))
         listed = {p: own for p, own in suite.platforms_of(recent[0]).items() if own.workflow}
         if starts == "filtered" or not change.concerns(suite):
@@ -150,7 +150,7 @@ def not_started(
             continue
         if WORKFLOWS + file in (change.files or ()):
             # A workflow that was renamed has delivered under its new name.
-            arrived = {label for run in runs for label in _results_of(reader, run, name, suite)}
+            arrived = {label for run in runs for label in results_of(reader, run, name, suite)}
             if usual.keys() <= arrived:
                 continue
         if skipped:
@@ -205,7 +205,7 @@ def _skipped_run(change: Change, file: str) -> Run | None:
     return next((run for run in runs if (run.workflow, run.conclusion) == (file, "skipped")), None)
 
 
-def _results_of(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -> Uploads:
+def results_of(reader: RunReader, run: Run, name: str, suite: SuiteConfig) -> Uploads:
     """Lists a run's artifacts for the suite, and opens only those whose names do not tell."""
     chosen = choose_artifacts([reader.listing(run, suite)], suite)
     named = [c for c in chosen if suite.artifact or role_of(c.artifact.name) == "results"]

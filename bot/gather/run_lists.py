@@ -20,6 +20,7 @@ from bot.store.values import Values
 
 # Counted from the first refusal, so that every look arrives at the same times.
 _LOOKS = [timedelta(seconds=s) for s in (5, 10, 20, 40, 60, 120, 300, 600, 3600, 6 * 3600)]
+_RECENT = timedelta(seconds=30)
 
 
 class Late:
@@ -30,6 +31,8 @@ class Late:
         self._again: dict[int, datetime] = {}
         # What a verdict is held back for, in a report's words.
         self.waiting: list[str] = []
+        # Something was first missed so lately that it is worth a short wait.
+        self.is_recent = False
 
     def note(
         self, what: str, run_id: int, awaited: str = "", patience: timedelta = timedelta(0)
@@ -39,6 +42,7 @@ class Late:
         since = datetime.fromisoformat(first)
         if awaited and self._now < since + patience and awaited not in self.waiting:
             self.waiting.append(awaited)
+        self.is_recent |= self._now < since + _RECENT
         again = next((since + pause for pause in _LOOKS if since + pause > self._now), None)
         if again:
             self._again[run_id] = min(again, self._again.get(run_id, again))

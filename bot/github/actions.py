@@ -1,7 +1,7 @@
 """Workflow runs, their jobs, artifacts and logs."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import IO, NamedTuple
@@ -10,7 +10,7 @@ from urllib.parse import quote
 from bot.github.errors import RefusedError
 from bot.github.transport import Json, Transport, time_of
 from bot.model.caching import cached_property
-from bot.model.ci import Artifact, Job, Run
+from bot.model.ci import PAUSED, Artifact, Job, Run
 
 
 class _Workflow(NamedTuple):
@@ -85,9 +85,9 @@ class Actions:
         return replace(run, name=known.name) if known and known.name else run
 
     def jobs(self, run_id: int) -> list[Job]:
-        """Gives the jobs of every attempt."""
+        """Gives the jobs of every attempt, with each execution once."""
         path = f"{self.path}/actions/runs/{run_id}/jobs"
-        return list(self.api.listed(_job, path, "jobs", filter="all"))
+        return _without_copies(list(self.api.listed(_job, path, "jobs", filter="all")))
 
     def artifacts(self, run_id: int) -> list[Artifact]:
         path = f"{self.path}/actions/runs/{run_id}/artifacts"
@@ -108,9 +108,9 @@ class Actions:
     def rerun_failed_jobs(self, run_id: int) -> None:
         self.api.write("POST", f"{self.path}/actions/runs/{run_id}/rerun-failed-jobs", {})
 
-    def rerun_job(self, job_id: int) -> None:
-        """Runs the job again, with the jobs that depend on it."""
-        self.api.write("POST", f"{self.path}/actions/jobs/{job_id}/rerun", {})
+    def rerun_job(self, job: Job) -> None:
+        """Runs it again, with the jobs that depend on it. Only the last attempt's id will do."""
+        self.api.write("POST", f"{self.path}/actions/jobs/{job.copy_id or job.id}/rerun", {})
 
     def dispatch(self, workflow: str, ref: str, inputs: Mapping[str, str]) -> int | None:
         """Gives the new run's id, which older Enterprise Servers do not give."""
@@ -174,7 +174,20 @@ def _job(job: Json) -> Job:
         failed_at=time_of(failed.get("completed_at")),
         skipped_steps=tuple(step["name"] for step in steps if step["conclusion"] == "skipped"),
         bare=not (steps or job.get("runner_name") or job.get("labels")),
+        is_paused=job["status"] in PAUSED,
     )
+
+
+def _without_copies(jobs: Sequence[Job]) -> list[Job]:
+    """A copy has its original's name, runner and start, but a new id and no annotations."""
+    kept = {job.id: job for job in jobs}
+    originals: dict[object, Job] = {}
+    for job in sorted(jobs, key=lambda job: job.attempt):
+        first = originals.setdefault((job.name, job.runner, job.started_at, job.conclusion), job)
+        if first.attempt < job.attempt and job.started_at and job.finished:
+            del kept[job.id]
+            kept[first.id] = replace(first, copy_id=job.id, copy_attempt=job.attempt)
+    return list(kept.values())
 
 
 def _artifact(artifact: Json) -> Artifact:

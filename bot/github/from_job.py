@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from bot.github.actions import Actions
-from bot.github.errors import RefusedError
+from bot.github.errors import GitHubError
 from bot.github.repository import RepoApi
 from bot.github.transport import PAGE_SIZE
-from bot.model.ci import Job, Run
+from bot.model.ci import Job, Run, conclusion_of, latest_of
 
 # A job of this name is taken for one of ours in any workflow, so that two do not await each other.
 _OUR_NAME = "paritybot"
-# The first that a job has is the run's.
-_CONCLUSIONS = {"failure": "failure", "timed_out": "failure", "cancelled": "cancelled"}
 KEY_PREFIX = "paritybot-1-"
 
 
@@ -67,19 +65,21 @@ class ActionsFromInside(Actions):
         return here | {job.name for job in jobs if _last_part(job.name) == _OUR_NAME}
 
     def _without_us(self, run: Run) -> Run:
-        if run.sha != self.subject.sha or run.finished or run.awaits_approval:
+        has_not_begun = run.awaits_approval and not run.is_paused
+        if run.sha != self.subject.sha or run.finished or has_not_begun:
             return run
         jobs = super().jobs(run.id)
         ours = self._our_names(run.id, jobs)
         at_us = run.id == self.own.run_id or any(j.name in ours and not j.finished for j in jobs)
         others = [job for job in jobs if job.name not in ours]
-        if not at_us or not all(job.finished for job in others):
+        left = [job for job in others if not job.finished]
+        if not at_us or not all(job.is_paused for job in left):
             return run
-        last = {job.name: job.attempt for job in sorted(others, key=lambda job: job.attempt)}
-        endings = {job.conclusion for job in others if job.attempt == last[job.name]}
-        conclusion = next((c for ending, c in _CONCLUSIONS.items() if ending in endings), "success")
-        if endings == {"skipped"} and run.event == "pull_request":
-            conclusion = "skipped"
+        if left:
+            return replace(run, status="waiting")
+        is_skipped = {job.conclusion for job in latest_of(others)} == {"skipped"}
+        is_skipped = is_skipped and run.event == "pull_request"
+        conclusion = "skipped" if is_skipped else conclusion_of(others)
         return replace(run, status="completed", conclusion=conclusion)
 
 
@@ -100,7 +100,7 @@ def trusted_keys(github: RepoApi, own_ref: str) -> list[str]:
         listed = github.api.get(path, key=KEY_PREFIX, sort="created_at", per_page=PAGE_SIZE)
         # Apart, so that a crowd of others cannot push one of these off the page.
         own = github.api.get(path, key=KEY_PREFIX, ref=own_ref, per_page=PAGE_SIZE)
-    except RefusedError:
+    except GitHubError:
         return []
     if own_ref != f"refs/heads/{default}" and own["total_count"]:
         return []

@@ -158,8 +158,12 @@ class Issues:
         found = self.api.pages(f"{self.path}/issues/{number}/comments")
         return [_comment(comment, comment["id"]) for comment in found]
 
-    def add_comment(self, number: int, body: str) -> None:
-        self.api.write("POST", f"{self.path}/issues/{number}/comments", {"body": body})
+    def add_comment(self, number: int, body: str) -> int:
+        added = self.api.write("POST", f"{self.path}/issues/{number}/comments", {"body": body})
+        return int(added["id"])
+
+    def delete_comment(self, comment_id: int) -> None:
+        self.api.write("DELETE", f"{self.path}/issues/comments/{comment_id}")
 
     def edit_comment(self, comment_id: int, body: str) -> None:
         self.api.write("PATCH", f"{self.path}/issues/comments/{comment_id}", {"body": body})

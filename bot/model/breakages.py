@@ -9,9 +9,9 @@ from bot.model.benchmarks import Series, Slowdown, VersionChange
 from bot.model.history import Item, ItemKind, PastRun
 
 # What a commit turned out to be. `absent` is a test that it does not have.
-Answer = Literal["good", "bad", "absent", "ambiguous", "no result"]
+Answer = Literal["good", "bad", "absent", "ambiguous", "no result", "cancelled"]
 BisectionState = Literal[
-    "running", "no budget", "refused", "found", "range", "not repeated", "environment"
+    "running", "busy", "no budget", "refused", "found", "range", "not repeated", "environment"
 ]
 
 
@@ -92,7 +92,7 @@ class Bisection:
 
     @property
     def is_going(self) -> bool:
-        return self.state in ("running", "no budget")
+        return self.state in ("running", "busy", "no budget")
 
 
 @dataclass(frozen=True)

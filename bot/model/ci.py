@@ -1,12 +1,17 @@
 """What GitHub tells us, reduced to what we use."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 MANUAL_EVENTS = ("workflow_dispatch", "repository_dispatch")
 # Where NVIDIA's copy-pr-bot and PyTorch's bot push a pull request's head, to have it tested.
 _MIRROR = re.compile(r"(?:pull-request|ciflow/.+)/\d+")
+# For a reviewer of a job's environment, or for a `concurrency` group, which such a job may hold.
+PAUSED = ("waiting", "pending")
+# The first that a job has is the run's.
+_CONCLUSIONS = {"failure": "failure", "timed_out": "failure", "cancelled": "cancelled"}
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ class Run:
 
     @property
     def sighting(self) -> SeenRun:
-        stage = run_stage(self.attempt, self.finished)
+        stage = run_stage(self.attempt, self.finished and not self.is_paused)
         return SeenRun(self.id, self.sha, self.event, self.branch, self.workflow_id, stage, True)
 
     @property
@@ -110,11 +115,18 @@ class Run:
         return bool(_MIRROR.fullmatch(self.branch))
 
     @property
+    def is_paused(self) -> bool:
+        return self.status in PAUSED
+
+    @property
     def awaits_approval(self) -> bool:
         return self.status in ("action_required", "waiting") or self.conclusion == "action_required"
 
     @property
     def finished(self) -> bool:
+        """A paused run has no conclusion, unless we have taken it as ended."""
+        if self.is_paused:
+            return self.conclusion not in (None, "action_required")
         return self.status == "completed" and not self.awaits_approval
 
     @property
@@ -143,10 +155,30 @@ class Job:
     # Its `runs-on`.
     runner_label: str = ""
     skipped_steps: tuple[str, ...] = ()
+    is_paused: bool = False
+    # Re-running other jobs copies it into their attempt. These are of the last such copy.
+    copy_id: int = 0
+    copy_attempt: int = 0
 
     @property
     def failed(self) -> bool:
         return self.conclusion in ("failure", "timed_out")
+
+    @property
+    def last_attempt(self) -> int:
+        return max(self.attempt, self.copy_attempt)
+
+
+def latest_of(jobs: Sequence[Job]) -> list[Job]:
+    """Picks the jobs of each name's last attempt. Several may share a name."""
+    last = {job.name: job.last_attempt for job in sorted(jobs, key=lambda job: job.last_attempt)}
+    return [job for job in jobs if job.last_attempt == last[job.name]]
+
+
+def conclusion_of(jobs: Sequence[Job]) -> str:
+    """Gives the conclusion that a run with only these jobs would have."""
+    endings = {job.conclusion for job in latest_of(jobs)}
+    return next((own for ending, own in _CONCLUSIONS.items() if ending in endings), "success")
 
 
 @dataclass(frozen=True)

@@ -220,6 +220,9 @@ REASONS = {
     "xfailed": Reason(NONE, "{n} test newly expected to fail", "{n} tests newly expected to fail"),
     "same_on_base": Reason(NONE, ""),
     "moved": Reason(NONE, ""),
+    "paused": Reason(
+        NONE, "", title="Not waited for", advice=", which awaits an approval or its turn."
+    ),
     "waits_for_people": Reason(
         NONE,
         "",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bot.config.schema import SuiteConfig
-from bot.model.ci import Artifact, Job, Run
+from bot.model.ci import Artifact, Job, Run, latest_of
 from bot.model.globs import matches
 from bot.model.manifest import Label
 from bot.results.names import VARIANT_JOBS, label_artifacts, pytorch_job_label, stable_name, words
@@ -23,9 +23,7 @@ class RunListing:
     jobs: Sequence[Job]
 
     def latest_jobs(self, suite: SuiteConfig | None = None) -> list[Job]:
-        """Several jobs may share a name, so every one of a name's last attempt is kept."""
-        last = {job.name: job.attempt for job in sorted(self.jobs, key=lambda job: job.attempt)}
-        jobs = [job for job in self.jobs if job.attempt == last[job.name]]
+        jobs = latest_of(self.jobs)
         return [job for job in jobs if suite is None or not is_excluded(job, suite)]
 
 

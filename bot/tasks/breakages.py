@@ -33,7 +33,7 @@ from bot.tasks.context import TaskContext
 from bot.tasks.foreign import NotReadableError, their_context
 from bot.tasks.history import job_statuses, read_run
 from bot.tasks.notify import announce
-from bot.tasks.requests import OverBudgetError, dispatch_once, next_turn
+from bot.tasks.requests import OverBudgetError, dispatch_once, next_turn, would_displace
 
 # So long after its end, a breakage still has its runs read, and so its range.
 _RECENT = timedelta(days=7)
@@ -226,7 +226,9 @@ def _test(
     purpose = f"{BISECTING}{breakage.suite}:{breakage.branch}:{bisection.name}:{sha}:{turn}"
     request = context.store.requests.find(f"{purpose}:{workflow}")
     if not (request and request.run_id):
-        inputs = dispatch.inputs_for(sha)
+        inputs, earlier = dispatch.inputs_for(sha), request and request.asked_at
+        if not earlier and would_displace(context, workflow, breakage.branch, dispatch.sha_input):
+            return replace(bisection, state="busy")
         try:
             dispatch_once(context, f"{purpose}:{workflow}", workflow, breakage.branch, inputs)
         except OverBudgetError:
@@ -249,4 +251,6 @@ def _test(
     alone = History.of([to_remember(facts.run, results, [breakage.parts[0].name])])
     facts = replace(facts, run=alone.runs[0])
     statuses = Statuses([facts], alone.read, partial(job_statuses, context))
-    return with_answer(breakage, statuses, results, reference)
+    answered = with_answer(breakage, statuses, results, reference)
+    is_lost = run.conclusion == "cancelled" and answered.answers[sha][-1] in ("no result", "absent")
+    return without_answer(bisection, "cancelled") if is_lost else answered

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from itertools import islice
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from bot.compare.evidence import JobEvidence
 from bot.compare.history import failures_of
 from bot.compare.jobs import judge_jobs
 from bot.config.schema import SuiteConfig
+from bot.gather.approvals import as_base
 from bot.gather.evidence import own_suites
 from bot.gather.jobs import failed_job
 from bot.gather.past import as_past_run
@@ -49,7 +51,9 @@ _FOUND, _FOR_GOOD = "found", "for good"
 
 
 def run_ended(context: TaskContext, task: Task) -> list[Task]:
-    run = as_landed(context.runs.get(int(task.ref)))
+    run = _as_ended(context, as_landed(context.runs.get(int(task.ref))))
+    if run.is_paused and not run.finished:
+        return []
     derivations = _bisection_of(context, task, run)
     if run.finished and context.keeps_history(run.branch) and _has_landed(context, run):
         derivations += remember(context, task, run, own_suites(context), live=True)
@@ -57,6 +61,17 @@ def run_ended(context: TaskContext, task: Task) -> list[Task]:
     waiting = context.store.seen.waiting_for(run.id)
     looks = [task.look_at(subject) for subject in waiting if subject.kind == "commit"]
     return [*derivations, *looks, *_again(context, task, run)]
+
+
+def paused_runs(context: TaskContext, task: Task, runs: Sequence[Run]) -> list[Task]:
+    """Gives a task for each that may be history already. No event will say that it has ended."""
+    paused = [r for r in runs if r.is_paused and _trusting(context, r, own_suites(context))]
+    visited = context.store.history.visited(run.id for run in paused) if paused else {}
+    return [task.then("history", run.id) for run in paused if (run.id, run.attempt) not in visited]
+
+
+def _as_ended(context: TaskContext, run: Run) -> Run:
+    return as_base(RunReader(context), own_suites(context), run)
 
 
 def backfill(context: TaskContext, task: Task) -> list[Task]:
@@ -166,7 +181,7 @@ def _crowded_out(context: TaskContext, branch: str) -> list[Run]:
 
 
 def _unvisited(context: TaskContext, branch: str, most: int) -> list[Run]:
-    """Gives the trusted runs that are yet to be read, newest first."""
+    """Gives the next trusted runs that are yet to be read, newest first."""
     listed, suites = context.runs.of_branch(branch, None, most), own_suites(context)
     if len(listed) >= most >= _LISTED_RUNS:
         listed = list({run.id: run for run in (*listed, *_crowded_out(context, branch))}.values())
@@ -178,19 +193,20 @@ def _unvisited(context: TaskContext, branch: str, most: int) -> list[Run]:
     runs = [
         run
         for run in listed
-        if run.finished
-        and run.conclusion in ("success", "failure")
-        and _trusting(context, run, suites)
+        if run.is_paused or (run.finished and run.conclusion in ("success", "failure"))
+        if _trusting(context, run, suites)
     ]
     visited = context.store.history.visited(run.id for run in runs)
     by_workflow = defaultdict(list)
     for run in runs:
         by_workflow[run.workflow_id].append(run)
-    missing = []
+    missing: list[Run] = []
     for own in by_workflow.values():
         fruitful = any(visited.get((run.id, run.attempt)) for run in own)
-        wanted = own[: BENCHMARK_RUNS if fruitful else _RUNS_TO_SEE]
-        missing += [run for run in wanted if (run.id, run.attempt) not in visited]
+        unread = (None if (r.id, r.attempt) in visited else _as_ended(context, r) for r in own)
+        ended = (run for run in unread if run is None or run.finished)
+        wanted = islice(ended, BENCHMARK_RUNS if fruitful else _RUNS_TO_SEE)
+        missing += islice(filter(None, wanted), _RUNS_PER_TASK)
     return sorted(missing, key=lambda run: run.created_at, reverse=True)
 
 
@@ -224,7 +240,9 @@ def read_run(
 def job_statuses(context: TaskContext, run_id: int) -> dict[str, str]:
     """Gives the statuses of a run's jobs, as `RunFacts.jobs` has them."""
     try:
-        jobs = sorted(context.github.actions.jobs(run_id), key=lambda job: (job.attempt, job.id))
+        jobs = sorted(
+            context.github.actions.jobs(run_id), key=lambda job: (job.last_attempt, job.id)
+        )
     except RefusedError:
         return {}
     found = {job.name: "passed" if job.conclusion == "success" else "unknown" for job in jobs}

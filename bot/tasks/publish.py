@@ -64,15 +64,19 @@ def end_check(context: Context, check: Check, conclusion: str, text: str) -> Non
 
 def publish_comment(
     context: Context, number: int, body: str, create: bool, marker: str = MARKER
-) -> None:
-    issues = context.github.issues
-    ours = next(
-        (c for c in issues.comments(number) if is_ours(context, c) and marker in c.body), None
-    )
+) -> int | None:
+    """Makes this our comment, and gives its id if it is a new one."""
+    issues, ours = context.github.issues, our_comment(context, number, marker)
     if ours is None and create:
-        issues.add_comment(number, body)
-    elif ours and ours.body.strip() != body:
+        return issues.add_comment(number, body)
+    if ours and ours.body.strip() != body:
         issues.edit_comment(ours.id, body)
+    return None
+
+
+def our_comment(context: Context, number: int, marker: str = MARKER) -> Comment | None:
+    listed = context.github.issues.comments(number)
+    return next((c for c in listed if is_ours(context, c) and marker in c.body), None)
 
 
 def wants_comment(config: Config, state: str) -> bool:

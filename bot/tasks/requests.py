@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 from bot.compare.reruns import worth_rerunning
+from bot.gather.runs import RunReader
 from bot.gather.target import Target, claim_runs
+from bot.gather.trust import PULL_EVENTS
 from bot.github.errors import RefusedError, UnavailableError
 from bot.model.ci import Run
 from bot.model.findings import Rerun, RerunState
@@ -18,6 +20,7 @@ from bot.tasks.reports import Evaluation
 
 # A request whose answer was lost has shown its effect by now, if it had any.
 _SHOWS_WITHIN = timedelta(seconds=10)
+_WHILE_BUSY = timedelta(minutes=5)
 
 
 class OverBudgetError(Exception):
@@ -81,6 +84,25 @@ def dispatch_once(
     ask_once(context, [request], call, has_run)
 
 
+def would_displace(
+    context: TaskContext,
+    workflow: str,
+    branch: str,
+    sha_input: str | None = None,
+    is_asked_for: bool = False,
+) -> bool:
+    """Whether starting the workflow on this branch may cancel a run that is going there.
+
+    Where its file cannot be found, what a person has asked for goes ahead.
+    """
+    file = RunReader(context).workflow(workflow, branch)
+    if not (file.may_displace(sha_input) if file else not is_asked_for):
+        return False
+    runs = context.runs.of_branch(branch, context.github.actions.workflow_id(workflow))
+    going = (run for run in runs if run.status != "completed" and run.event not in PULL_EVENTS)
+    return any(run.workflow == workflow for run in going)
+
+
 def next_turn(now: datetime, every: timedelta) -> datetime:
     """Gives the next time on a grid, so that equal later tasks are queued once."""
     step = every.total_seconds()
@@ -111,7 +133,13 @@ def with_reruns(context: TaskContext, evaluation: Evaluation) -> Evaluation:
         for run in runs.values():
             own = [each for each in wanted if (each.run_id, each.attempt) == (run.id, run.attempt)]
             busy = any(each.run_id == run.id and _is_coming(each, runs) for each in done)
-            if own and run.finished and not busy:
+            if not (own and run.finished) or busy:
+                continue
+            if _is_on_a_branch(target) and not _is_the_latest(context, target):
+                continue
+            if _is_on_a_branch(target) and would_displace(context, run.workflow, run.branch):
+                evaluation = evaluation.again_by(next_turn(context.now, _WHILE_BUSY))
+            else:
                 done += _start(context, run, own)
 
     seen = {run.id: run.attempt for run in target.own_runs if run.finished}
@@ -159,6 +187,16 @@ def _is_wanted(context: TaskContext, target: Target) -> bool:
     return context.keeps_history(target.subject.branch)
 
 
+def _is_on_a_branch(target: Target) -> bool:
+    return not target.pull and all(run.event != "merge_group" for run in target.own_runs)
+
+
+def _is_the_latest(context: TaskContext, target: Target) -> bool:
+    """Whether it is a nightly or the branch's tip. An older push may deploy its code again."""
+    subject = target.subject
+    return bool(subject.run_id) or context.branches.shas(subject.branch, 1) == [subject.sha]
+
+
 def _has_begun(rerun: Rerun, runs: dict[int, Run]) -> bool:
     return runs[rerun.run_id].attempt > rerun.attempt
 
@@ -186,7 +224,9 @@ def _start(context: TaskContext, run: Run, wanted: Sequence[Rerun]) -> list[Reru
         )
         for each in chosen
     ]
-    one_job = partial(actions.rerun_job, chosen[0].job_id)
+    if not (job := next((job for job in jobs if job.id == chosen[0].job_id), None)):
+        return []
+    one_job = partial(actions.rerun_job, job)
     call = partial(actions.rerun_failed_jobs, run.id) if all_that_failed else one_job
     state: RerunState = "started"
     try:

@@ -5,7 +5,7 @@ from bot.gather.trust import is_dispatched_by_us
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
 from bot.tasks.context import TaskContext
-from bot.tasks.history import remember_flakes
+from bot.tasks.history import paused_runs, remember_flakes
 from bot.tasks.notify import track
 from bot.tasks.reports import Evaluation, report_on
 from bot.tasks.requests import with_reruns
@@ -78,6 +78,7 @@ def update_report(
         evaluation = with_reruns(context, evaluation)
     report, due = evaluation.report, evaluation.due_again
     tasks = [task.look_at(key, due)] if due and is_ours else []
+    tasks += paused_runs(context, task, target.own_runs) if is_ours else []
     if is_wanted or (is_ours and context.store.reports.find(key)):
         show(context, key, target.subject.sha, Reported(target, report))
         if target.pull:

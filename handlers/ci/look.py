@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from bot.config.schema import Config
@@ -17,7 +18,7 @@ from bot.render.report import report_blocks
 from bot.render.writers.markdown import fitted
 from bot.render.writers.terminal import terminal
 from bot.store.in_memory import CopyFolder
-from bot.tasks.ci import Outcome, comment_from_job, report_from_job, withdraw_comment
+from bot.tasks.ci import Outcome, Patience, comment_from_job, report_from_job, withdraw_comment
 from bot.tasks.publish import placed_annotations
 from handlers.ci import runner
 from handlers.ci.runner import Job, key_to_save
@@ -38,17 +39,19 @@ _READ_ONLY = (
 
 def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float, past: int) -> int:
     """Makes and delivers the report, and gives the exit status."""
-    github, env = job.open_repository(), job.env
-    subject = github.actions.run(job.subject_id)
+    patience, env = Patience(datetime.now(UTC), timedelta(seconds=wait), runner.log), job.env
+    github = patience.outlast(job.open_repository)
+    subject = patience.outlast(partial(github.actions.run, job.subject_id))
     own = OwnJob(job.run_id, env.get("GITHUB_JOB", ""), env.get("RUNNER_NAME", ""))
     github.actions = ActionsFromInside(github.api, github.actions.path, own=own, subject=subject)
     try:
         copies = _copies(cache, bool(cache_key) and cache_key in trusted_keys(github, job.ref))
-        context = storeless_context(github, env, copies=copies)
-        waits_until = context.now + timedelta(seconds=wait)
-        context = replace(context, past_runs=past, waits_until=waits_until)
+        context = patience.outlast(partial(storeless_context, github, env, copies=copies))
+        context = replace(context, past_runs=past, waits_until=patience.until)
         merge_sha = env.get("GITHUB_SHA", "") if job.is_in_subject else ""
-        outcome = report_from_job(context, subject.id, job.pull, merge_sha, runner.log)
+        outcome = patience.outlast(
+            partial(report_from_job, context, subject.id, job.pull, merge_sha, runner.log)
+        )
     except (GitHubError, UserError):
         with suppress(GitHubError):
             context = storeless_context(github, env, LiveConfig(Config()))
@@ -60,7 +63,7 @@ def report(job: Job, out: Path | None, cache: Path, cache_key: str, wait: float,
         runner.annotate("warning", text)
         runner.set_outputs(env, {"verdict": "incomplete"})
         return EXIT_STATUS["incomplete"]
-    _deliver(job, context, outcome)
+    _deliver(job, context, outcome, patience)
     if out:
         write_whole_report(outcome.report, out)
     if key := key_to_save(job, github.repo, subject):
@@ -85,7 +88,7 @@ def _verdict(report: Report) -> Verdict:
     return verdict_of((finding.effect for finding in report.findings), is_silent)
 
 
-def _deliver(job: Job, context: Context, outcome: Outcome) -> None:
+def _deliver(job: Job, context: Context, outcome: Outcome, patience: Patience) -> None:
     report = outcome.report
     blocks = report_blocks(report, full=True)
     runner.add_summary(job.env, fitted(blocks, _SUMMARY_ROWS, _SUMMARY_BYTES))
@@ -93,7 +96,7 @@ def _deliver(job: Job, context: Context, outcome: Outcome) -> None:
     runner.log(terminal(blocks, _LOG_ROWS))
     for run in outcome.left_out:
         runner.log(f"Not waiting for {run.workflow}, since it brings no results.")
-    _comment(job, context, outcome)
+    _comment(job, context, outcome, patience)
     # Under `workflow_run` they would land on the default branch's commit.
     if job.is_in_subject:
         _annotate(context, report)
@@ -112,12 +115,12 @@ def _outputs(report: Report) -> dict[str, str | int]:
     }
 
 
-def _comment(job: Job, context: Context, outcome: Outcome) -> None:
+def _comment(job: Job, context: Context, outcome: Outcome, patience: Patience) -> None:
     if outcome.target.pulls and job.token.startswith(_PERSONAL_TOKENS):
         _not_posted(job, "GITHUB_TOKEN is a person's, and only a job's own token comments")
         return
     try:
-        for reason in comment_from_job(context, outcome, job.url):
+        for reason in patience.outlast(partial(comment_from_job, context, outcome, job.url)):
             runner.log(f"No comment was added: {reason}.")
     except GitHubError as error:
         lacks = isinstance(error, RefusedError) and error.is_about_permission

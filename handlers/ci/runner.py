@@ -8,6 +8,7 @@ import re
 import secrets
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 import click
 
 from bot.gather.trust import is_trusted
+from bot.github.errors import GitHubError
 from bot.github.from_job import KEY_PREFIX, trusted_keys
 from bot.github.repository import RepoApi
 from bot.github.users import api_as
@@ -136,7 +138,10 @@ def _append(env: settings.Environment, variable: str, text: str) -> None:
 
 def name_cache_entry(job: Job) -> None:
     """Names the entry to restore. That can unpack files anywhere, so the choice comes first."""
-    key = next(iter(trusted_keys(job.open_repository(), job.ref)), "")
+    key = ""
+    # The report does without a cache, and has its own word for a fault that lasts.
+    with suppress(GitHubError):
+        key = next(iter(trusted_keys(job.open_repository(), job.ref)), "")
     set_outputs(job.env, {"restore-key": key})
     log(f"Cache to restore: {key or 'none'}")
 

@@ -106,3 +106,20 @@ jobs:
 """)
     names = ["mypy", "audit", "Build a", "Build b", "made (a)"]
     assert list(filter(workflow.tolerates, names)) == ["mypy", "Build b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "displaces"),
+    [
+        ("jobs: {a: {}}", False),
+        ("concurrency: ci-${{ github.ref }}\njobs: {a: {}}", True),
+        ("concurrency: {group: '${{ github.ref }}-${{ inputs.commit }}'}\njobs: {a: {}}", False),
+        ("concurrency: ${{ github.head_ref || github.run_id }}\njobs: {a: {}}", False),
+        ("jobs: {a: {concurrency: gpu}}", True),
+        ("jobs: {a: {uses: other/repo/.github/workflows/ci.yml@v1}}", True),
+        ("jobs: [", True),
+    ],
+)
+def test_whether_a_new_run_may_displace_another(text, displaces):
+    workflow = load_workflow(lambda _: text.encode(), "ci.yml", Limits())
+    assert workflow.may_displace("commit") == displaces

@@ -408,3 +408,38 @@ def test_a_noisy_benchmark_is_measured_again_and_waits_for_the_budget(hub, start
         bot.clock.skipped += timedelta(hours=25)
         assert answer(bot, repo, at) == [third]
         assert [bool(blame(pull)) for pull in pulls] == [False, False, True, False]
+
+
+def test_a_failed_job_that_is_copied_into_another_attempt_has_failed_once(bot, new_repo, chat):
+    repo, log = new_repo(NOTIFY), "src/cart.cpp:7:3: error: 'total' was not declared in this scope"
+    repo.start_run().job("build")
+    finished(repo.runs[-1], unit())
+    bot.settle()
+    guilty, run = merged(repo), repo.start_run()
+    run.job("build", "failure", log=log)
+    finished(run, unit()).restart(["docs"]).job("docs")
+    run.jobs[1].log = log
+    run.finish()
+    [broken] = breakages(bot, repo)
+    assert (broken.confirmed, blame(guilty), chat.texts) == (False, [], [])
+    run.restart(["build"]).job("build", "failure", log=log)
+    run.finish()
+    assert breakages(bot, repo)[0].confirmed
+
+
+def test_a_bisection_displaces_no_run_and_repeats_its_own_that_was_displaced(bot, new_repo):
+    repo = new_repo(bisecting())
+    repo.exclusive_workflows.add("ci.yml")
+    good, pulls, bad = broken_night(bot, repo, 2)
+    culprit, going = pulls[0].merged_as, repo.start_run()
+    bot.settle()
+    assert going.conclusion is None and "waits for" in run_summary(bad)
+    finished(going, unit("fail"))
+    for outcome in ("fail", "pass"):
+        bot.settle()
+        finished(repo.runs[-1], unit(outcome))
+    bot.settle()
+    finished(repo.start_run(), unit("fail"))
+    assert answer(bot, repo, lambda _: unit("fail")) == [culprit]
+    tested = [run.inputs["commit"] for run in repo.runs if run.inputs]
+    assert tested == [bad.sha, good.sha, culprit, culprit] and blame(pulls[0])

@@ -13,6 +13,7 @@ from tests.support.jobs import commands, start_job
 from tests.support.reports import case, junit, suite, timings
 
 READING = dict.fromkeys(["actions", "checks", "contents", "pull_requests"], "read")
+TWIN = ("github-actions[bot]", 15368)
 GREEN, RED = {"junit": junit(a="pass", b="pass")}, {"junit": junit(a="pass", b="fail")}
 
 
@@ -313,3 +314,56 @@ def test_a_run_that_leaves_its_tests_to_the_push_goes_by_that_one(repo, ci):
     pull = repo.open_pull()
     after_tests(pull.start_run(event="push"), GREEN).finish()
     assert ci(after_tests(pull.start_run(), {}, "skipped"), pull).status == 0
+
+
+@pytest.mark.parametrize(
+    ("pattern", "trouble"),
+    [
+        ("GET /repos/[^/]+/shop$", {"times": 3}),
+        ("GET .*/contents/", {"times": 3}),
+        ("GET .*/artifacts$", {"status": 429, "headers": {"Retry-After": "1"}}),
+        ("GET .*/logs", {"status": 404}),
+        ("GET .*/zip", {"status": 404}),
+        ("POST .*/comments", {"carried_out": True}),
+        ("POST .*/comments", {}),
+    ],
+)
+def test_a_short_outage_is_waited_out(repo, ci, wire, monkeypatch, pattern, trouble):
+    monkeypatch.setattr("bot.github.transport._READ_PAUSES", (0, 0))
+    monkeypatch.setattr("bot.tasks.ci._FIRST_PAUSE", 0.01)
+    pull, log = repo.open_pull(), job_log("ruff check", "a.py:1:8: F401 `os` is unused")
+    repo.runs[-1].job("lint", "failure", log=log)
+    repo.runs[-1].conclusion = "failure"
+    (run := after_tests(pull.start_run(), GREEN)).job("lint", "failure", log=log)
+    fault = wire.fail(pattern, **trouble)
+    job = ci(run, pull, "--wait", 60)
+    assert (job.status, fault.times) == (0, 0), job.err
+    assert "1 unrelated failure" in comment(pull)
+
+
+def test_an_outage_that_outlasts_the_wait_is_an_error_but_not_for_the_cache(repo, ci, wire):
+    run = after_tests(repo.start_run(), GREEN)
+    wire.fail("GET .*/actions/caches", 429, headers={"Retry-After": "1"})
+    job = ci(run, None, "--find-cache")
+    assert (job.status, job.outputs) == (0, {"restore-key": ""})
+    wire.fail("GET .*/artifacts$", 429, headers={"Retry-After": "3000"})
+    job = ci(run, None, "--wait", 600)
+    assert job.status == 2 and "rate limited" in job.err
+
+
+def test_two_jobs_that_end_together_leave_one_comment(repo, ci, wire):
+    pull = repo.open_pull()
+    wire.meanwhile("POST .*/comments", lambda: pull.comment(f"Its twin's\n\n{MARKER}", *TWIN))
+    assert ci(after_tests(pull.start_run(), RED), pull).status == 1
+    assert "1 new test failure" in first_line(pull) and len(pull.comments) == 1
+
+
+def test_a_deployment_that_awaits_approval_holds_up_neither_its_run_nor_the_next(repo, ci):
+    repo.commit()
+    main = after_tests(repo.start_run(), RED)
+    main.await_approval("deploy")
+    job = ci(main)
+    assert (job.status, job.outputs["gaps"]) == (1, "0") and "`deploy`" in job.summary
+    pull = repo.open_pull()
+    (run := after_tests(pull.start_run(), RED)).await_approval("preview")
+    assert ci(run, pull).status == 0 and "1 also failing on main" in comment(pull)

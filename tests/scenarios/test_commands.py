@@ -232,6 +232,16 @@ def test_bench_reports_on_the_pull_request(bot, hub, wire, new_repo):
     assert "`sort`" in comment(pull)
 
 
+def test_a_forks_bench_displaces_no_run_of_the_default_branch(bot, new_repo):
+    workflow = "concurrency: ${{ github.ref }}\njobs: {bench: {}}"
+    repo = new_repo(BENCH % ", sha_input: commit", {".github/workflows/bench.yml": workflow})
+    repo.exclusive_workflows.add("bench.yml")
+    going, pull = repo.start_run(workflow="bench.yml"), repo.open_pull(fork=repo.fork("visitor"))
+    assert "`concurrency`" in say(bot, pull, "/parity bench") and going.conclusion is None
+    going.finish()
+    assert say(bot, pull, "/parity bench").startswith("Started")
+
+
 def test_a_forks_bench_leaves_the_default_branch_alone(bot, hub, new_repo, monkeypatch):
     monkeypatch.setattr(hub, "returns_run_details", False)
     repo = new_repo(BENCH % ", sha_input: commit" + "    dispatched_by: '*'")

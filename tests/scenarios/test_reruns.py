@@ -193,3 +193,41 @@ def test_without_the_permission_it_is_said_and_tried_once(bot, hub, wire, repo):
     bot.settle()
     assert (roll_up(pull), comment(pull).count("`actions: write`")) == ("action_required", 1)
     assert sum("rerun" in line for line in wire.lines(repo)) == 1
+
+
+def test_jobs_that_were_copied_into_the_next_attempt_keep_their_causes(bot, repo):
+    lost = ["The self-hosted runner lost communication with the server."]
+    late = ["The job has exceeded the maximum execution time of 6h0m0s"]
+    attempt(land(repo, {}).restart(), RED, test=FAILED_TEST)
+    run = (pull := repo.open_pull()).start_run()
+    for name in ("docs", "wheels"):
+        run.job(name, "failure", annotations=lost)
+    attempt(run, RED, test=FAILED_TEST)
+    for name in ("docs", "wheels"):
+        bot.settle()
+        assert run.restarts[-1] == [name]
+        attempt(run, **{name: ""})
+    bot.settle()
+    assert roll_up(pull) == "success"
+
+    run = (pull := repo.open_pull("slow")).start_run()
+    run.job("soak", "cancelled", annotations=late)
+    attempt(run, GREEN, test="", build=COMPILE)
+    attempt(run.restart(["build"]), build=COMPILE)
+    bot.settle()
+    assert "maximum execution time" in comment(pull)
+
+
+@pytest.mark.baselines_only(False)
+def test_a_rerun_displaces_no_run_of_its_branch(bot, repo):
+    repo.exclusive_workflows.add("ci.yml")
+    repo.commit()
+    older = attempt(repo.start_run(), GREEN, test="", docs=DISK)
+    repo.commit()
+    tip = attempt(repo.start_run(), GREEN, test="", docs=DISK)
+    night = repo.start_run(event="schedule")
+    bot.settle()
+    assert (older.restarts, tip.restarts, night.conclusion) == ([], [], None)
+    attempt(night, GREEN, test="")
+    bot.advance(minutes=6)
+    assert (older.restarts, tip.restarts) == ([], [["docs"]])

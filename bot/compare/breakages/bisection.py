@@ -17,6 +17,8 @@ _MEASUREMENTS = 3
 # An end must answer, so it gets a second try. Any other commit is stepped round.
 _TRIES_AT_AN_END = 2
 _MOST_STEPPED_ROUND = 4
+# A push may displace a run. One that always runs out of time is cancelled too.
+_MOST_CANCELLED = 3
 
 
 def advance(bisection: Bisection, good: str, commits: Sequence[str]) -> Bisection:
@@ -27,7 +29,10 @@ def advance(bisection: Bisection, good: str, commits: Sequence[str]) -> Bisectio
     line = [good, *commits]
 
     def answer(sha: str) -> Answer | None:
-        given = bisection.answers.get(sha, ())
+        every = bisection.answers.get(sha, ())
+        given = [each for each in every if each != "cancelled"]
+        if every[-1:] == ("cancelled",) and len(every) - len(given) >= _MOST_CANCELLED:
+            return "no result"
         last = given[-1] if given else None
         tries = _TRIES_AT_AN_END if sha in (good, line[-1]) else 1
         if last == "absent":
@@ -82,8 +87,8 @@ def with_answer(
     return replace(_answered(bisection, answer), values=values, url=url)
 
 
-def without_answer(bisection: Bisection) -> Bisection:
-    return _answered(bisection, "no result")
+def without_answer(bisection: Bisection, why: Answer = "no result") -> Bisection:
+    return _answered(bisection, why)
 
 
 def _answered(bisection: Bisection, answer: Answer) -> Bisection:

@@ -17,7 +17,7 @@ from bot.tasks.commands.invocation import (
     usage,
 )
 from bot.tasks.commands.waivers import breakages_on_show
-from bot.tasks.requests import ask_once, dispatch_once
+from bot.tasks.requests import ask_once, dispatch_once, would_displace
 
 
 def bench(invocation: Invocation) -> Answer:
@@ -47,7 +47,7 @@ def bench(invocation: Invocation) -> Answer:
     started, refusals = [], []
     for workflow in workflows:
         try:
-            _dispatch(invocation, workflow, ref, inputs)
+            _dispatch(invocation, workflow, ref, inputs, dispatch.sha_input)
             started.append(Code(workflow))
         except DeclinedError as declined:
             refusals.append(Paragraph(declined.text))
@@ -85,10 +85,21 @@ def _inputs(dispatch: Dispatch, words: list[str], pull: PullRequest) -> dict[str
     return inputs
 
 
-def _dispatch(invocation: Invocation, workflow: str, ref: str, inputs: dict[str, str]) -> None:
-    purpose, sha = f"{invocation.task.ref}:{workflow}", invocation.target.subject.sha
+def _dispatch(
+    invocation: Invocation, workflow: str, ref: str, inputs: dict[str, str], sha_input: str | None
+) -> None:
+    context, purpose = invocation.context, f"{invocation.task.ref}:{workflow}"
+    sha, earlier = invocation.target.subject.sha, context.store.requests.find(purpose)
+    may_harm = ref == context.github.repo.default_branch and not earlier
+    if may_harm and would_displace(context, workflow, ref, sha_input, is_asked_for=True):
+        raise DeclinedError(
+            Code(workflow),
+            " is running on the default branch, and its ",
+            Code("concurrency"),
+            " group could let another run cancel that one. Ask again when it has ended.",
+        )
     try:
-        dispatch_once(invocation.context, purpose, workflow, ref, inputs, sha)
+        dispatch_once(context, purpose, workflow, ref, inputs, sha)
     except RefusedError as error:
         if error.is_about_permission:
             raise lacks_permission("start a workflow") from None

@@ -6,12 +6,12 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from handlers.demo.standin.protocol import by_id, found, hub, paged, refuse, repo_for, require_token
-from handlers.demo.standin.state import Comment, Issue, Pull, Repo
+from handlers.demo.standin.state import ACTIONS_APP_ID, Comment, Issue, Pull, Repo
 
 routes = Blueprint("issues", __name__)
 
 _MOST_CHARACTERS = 65_536
-_ACTIONS = ("github-actions[bot]", 15368)
+_ACTIONS = ("github-actions[bot]", ACTIONS_APP_ID)
 
 
 @routes.get("/issues")
@@ -61,6 +61,15 @@ def edit_comment(comment_id: int) -> ResponseReturnValue:
     comment = _comment(repo, comment_id)
     comment.body = _body()
     return hub().shapes.comment(repo, comment)
+
+
+@routes.delete("/issues/comments/<int:comment_id>")
+def delete_comment(comment_id: int) -> ResponseReturnValue:
+    repo = repo_for("pull_requests", "write")
+    comment = _comment(repo, comment_id)
+    for issue in list(repo.issues.values()):
+        issue.comments[:] = [each for each in issue.comments if each is not comment]
+    return "", 204
 
 
 @routes.post("/issues/comments/<int:comment_id>/reactions")

@@ -202,8 +202,9 @@ class Shapes:
         }
 
     def job(self, run: state.Run, job: state.Job) -> Json:
-        status = "completed" if job.conclusion else "in_progress"
+        status = "completed" if job.conclusion else job.status
         step = {"name": job.step, "number": 1, "status": status, "conclusion": job.conclusion}
+        has_steps = not job.is_check and status != "waiting"
         skipped = [{**step, "name": name, "conclusion": "skipped"} for name in job.skipped_steps]
         return {
             **_node(job.id),
@@ -221,7 +222,7 @@ class Shapes:
             "conclusion": job.conclusion,
             "labels": [] if job.is_check else ["ubuntu-latest"],
             "runner_name": None if job.is_check else job.runner,
-            "steps": [] if job.is_check else [step, *skipped],
+            "steps": [step, *skipped] if has_steps else [],
         }
 
     def artifact(self, repo: state.Repo, artifact: state.Artifact) -> Json:

@@ -5,7 +5,7 @@ import io
 import itertools
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -13,6 +13,8 @@ Json = dict[str, Any]
 Files = Mapping[str, str | bytes]
 # The event's name, its action, the repository, and the things that it is about, by payload key.
 Announce = Callable[[str, str, "Repo", Json], None]
+
+ACTIONS_APP_ID = 15368
 
 _ids = itertools.count(1000)
 
@@ -75,6 +77,8 @@ class Job:
     # A check that a reporter action made, which GitHub lists among the jobs.
     is_check: bool = False
     skipped_steps: Sequence[str] = ()
+    # Until it has a conclusion. `waiting` is for a reviewer of its environment.
+    status: str = "in_progress"
     id: int = field(default_factory=new_id)
 
 
@@ -123,13 +127,29 @@ class Run:
         self.repo.announce("workflow_run", "completed", self.repo, {"workflow_run": self})
         return self
 
+    def await_approval(self, name: str) -> Job:
+        """Adds a job whose environment needs a reviewer. No `workflow_run` event tells of that."""
+        self.status = "waiting"
+        job = self.job(name, None, status="waiting", runner="")
+        fields = {"name": name, "status": "waiting"}
+        check = CheckRun(self.sha, ACTIONS_APP_ID, "github-actions", job.started_at, fields)
+        self.repo.announce("check_run", "created", self.repo, {"check_run": check})
+        return job
+
     def latest_jobs(self) -> list[Job]:
         return list({job.name: job for job in self.jobs}.values())
 
     def restart(self, jobs: Sequence[str] = ()) -> "Run":
+        """Begins another attempt, of these jobs or of all. The others are copied into it."""
         self.restarts.append(list(jobs))
         self.attempt += 1
+        self.jobs += [
+            replace(job, id=new_id(), attempt=self.attempt, log="", annotations=())
+            for job in self.latest_jobs()
+            if jobs and job.name not in jobs
+        ]
         self.status, self.conclusion = "in_progress", None
+        self.repo.displace_for(self)
         self.repo.announce("workflow_run", "in_progress", self.repo, {"workflow_run": self})
         return self
 
@@ -229,6 +249,8 @@ class Repo:
     workflows: dict[str, int] = field(default_factory=dict)
     # The files that an organisation's ruleset requires. They run, and are not the repository's.
     required_workflows: set[str] = field(default_factory=set)
+    # The files whose `concurrency` group is the workflow and the ref, with `cancel-in-progress`.
+    exclusive_workflows: set[str] = field(default_factory=set)
     # While set, new runs do not reach the search index.
     stale_lists: bool = False
     # A larger page of a run's jobs or artifacts answers 502.
@@ -312,8 +334,15 @@ class Repo:
             self, head_repo or self, sha, branch, workflow, event, actor, self.tick(), **details
         )
         self.runs.append(run)
+        self.displace_for(run)
         self.announce("workflow_run", "requested", self, {"workflow_run": run})
         return run
+
+    def displace_for(self, run: Run) -> None:
+        for other in list(self.runs) if run.workflow in self.exclusive_workflows else ():
+            is_alike = (other.workflow, other.branch) == (run.workflow, run.branch)
+            if is_alike and other is not run and other.status != "completed":
+                other.finish("cancelled")
 
     def push_tag(self, tag: str, sha: str, workflow: str = "ci.yml") -> Run:
         self.tags[tag] = sha
