@@ -239,7 +239,7 @@ def test_a_forks_bench_displaces_no_run_of_the_default_branch(bot, new_repo):
     going, pull = repo.start_run(workflow="bench.yml"), repo.open_pull(fork=repo.fork("visitor"))
     assert "`concurrency`" in say(bot, pull, "/parity bench") and going.conclusion is None
     going.finish()
-    assert say(bot, pull, "/parity bench").startswith("Started")
+    assert "Started `bench.yml`" in say(bot, pull, "/parity bench")
 
 
 def test_a_forks_bench_leaves_the_default_branch_alone(bot, hub, new_repo, monkeypatch):
