@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from bot.model.findings import Kind
-from bot.triage.errors import Fault, same_errors
+from bot.triage.errors import error_of, same_errors
+from bot.triage.faults import Fault
 
 
 class Failure(NamedTuple):
@@ -62,11 +63,17 @@ def _fails_just_so(now: Failure, on_base: OnBase) -> bool:
     )
 
 
+def _says_nothing(now: Failure) -> bool:
+    said = (now.error_type, *now.errors.values())
+    return now.kind != "job" and all(error_of(each).says_nothing for each in said)
+
+
 # The first that holds gives the reason. The table in docs/gate.md has the same order.
 _RULES: dict[str, Callable[[Failure, OnBase, Past], bool]] = {
     "quarantined": lambda now, base, past: now.quarantined,
     "host_fault": lambda now, base, past: now.fault == "host",
     "red_on_base": lambda now, base, past: now.is_status and base.status == "failed",
+    "no_error": lambda now, base, past: _says_nothing(now) and _fails_just_so(now, base),
     "same_on_base": lambda now, base, past: _fails_just_so(now, base),
     "flake_failed_again": lambda now, base, past: past.flaky and now.failed_again,
     "known_flake": lambda now, base, past: past.flaky,

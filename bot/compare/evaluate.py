@@ -7,7 +7,7 @@ from bot.compare.absences import with_absences_explained
 from bot.compare.benchmarks import compare_benchmarks, compare_platforms, compare_versions
 from bot.compare.benchmarks.rows import compare_platform_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
-from bot.compare.jobs import blamed_jobs, breakdowns, judge_jobs
+from bot.compare.jobs import blamed_jobs, breakdowns, endings, judge_jobs
 from bot.compare.parity.platforms import compare_parity
 from bot.compare.tests.changes import compare_tests
 from bot.compare.tests.not_run import nothing_ran
@@ -30,7 +30,8 @@ def evaluate(evidence: Evidence) -> Report:
     blamed = blamed_jobs(jobs, evidence.acceptances)
     suites = []
     for each in evidence.suites:
-        suite = each.evaluated or _suite(each, jobs)
+        with_endings = replace(each, endings=list(endings(each.uploaders, evidence.jobs)))
+        suite = each.evaluated or _suite(with_endings, jobs)
         suite = replace(suite, waiting=tuple(each.waiting), acceptances=tuple(each.acceptances))
         suites.append(with_absences_explained(suite, each, blamed))
     left_out = [suite for suite in suites if _does_not_apply(suite)]
@@ -163,9 +164,9 @@ def _across_commits(
         earlier_attempts=head.earlier_attempts,
         partial=evidence.partial,
     )
-    tests, not_run = None, list[Gap]()
+    tests, not_run, left_out = None, list[Gap](), list[Note]()
     if head.tests.height or base.tests.height:
-        tests, not_run = compare_tests(head, evidence, without_baseline, reference)
+        tests, not_run, left_out = compare_tests(head, evidence, without_baseline, reference)
     lost = _loss_notes([*evidence.past_failures.lost, *evidence.history.lost])
     versions = compare_versions(base.versions, head.versions)
     if base.platform_versions.keys() & head.platform_versions.keys():
@@ -177,7 +178,7 @@ def _across_commits(
         benchmarks=benchmarks,
         versions=tuple(versions),
         gaps=(*report.gaps, *benchmarks.gaps),
-        notes=(*report.notes, *benchmarks.notes, *lost),
+        notes=(*report.notes, *benchmarks.notes, *left_out, *lost),
         baselines=tuple(b for b in evidence.baselines or () if b.platform not in own_base),
         without_baseline=() if suite.baseline == "none" else tuple(without_baseline),
     ), not_run

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from bot.model.diagnosis import Diagnosis, FailedJob, OpenCheck
 from bot.model.findings import Acceptance, Quarantine
 from bot.model.history import NO_HISTORY, PastResults, PastValues
 from bot.model.manifest import Label, MeasuringJob, Place, UploadingJob
-from bot.model.notices import Gap
+from bot.model.notices import Gap, Scope
 from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport
 from bot.model.results import Results
 
@@ -27,6 +28,16 @@ class Absence:
     reason: NotRunReason | None = None
     # The jobs that failed, or that were skipped.
     jobs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What a failed job's log says of the test run that gave some results."""
+
+    side: Literal["head", "base"]
+    scope: Scope
+    # None where the log does not say.
+    stopped_early: bool | None
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,8 @@ class SuiteEvidence:
     remarks: pl.DataFrame | None = None
     acceptances: Sequence[Acceptance] = ()
     uploaders: Sequence[UploadingJob] = ()
+    # `evaluate` works these out from the uploaders and the failed jobs.
+    endings: Sequence[Ending] = ()
     measuring_jobs: Sequence[MeasuringJob] = ()
     quarantines: Sequence[Quarantine] = ()
     # Known flakes are run again, so one that has failed twice is no longer excused.

@@ -18,7 +18,9 @@ from bot.model.history import (
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, STATUS, distinct, ever_failed, failing
 from bot.model.volatile import is_named, stable
-from bot.triage.errors import error_fingerprint, error_lines, error_of
+from bot.triage.errors import error_of
+from bot.triage.failures import error_lines
+from bot.triage.fingerprints import error_fingerprint
 
 # A run's tables. It has only those that are not empty.
 POINTS, STATUSES, FAILED, MESSAGES = "points", "statuses", "failures", "errors"

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bot.compare.blame import Failure, OnBase, Past, blame
-from bot.compare.evidence import JobEvidence
+from bot.compare.evidence import Ending, JobEvidence
 from bot.compare.flakes import fails_by_chance
 from bot.model.diagnosis import NO_OUTPUT, Diagnosis, FailedJob
 from bot.model.findings import FAILS, Acceptance, waived
-from bot.model.manifest import UploadingJob
-from bot.model.notices import Gap
+from bot.model.manifest import MOST_NAMES, UploadingJob
+from bot.model.notices import Gap, Scope
 from bot.results.names import names_results
 from bot.triage.errors import log_errors
+from bot.triage.fingerprints import stable_line
+from bot.triage.ranking import EXCERPT_LINES
 
 # These end a test run, so that its report is short.
 _FATAL = ("crash", "timeout", "out of memory", "gpu fault")
@@ -71,14 +73,46 @@ def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJ
     reason = blame(
         now, on_base, Past(evidence.passes_on_base and fails_by_chance(evidence.earlier_runs))
     )
+    own = [each for each in uploaders if each.job.id == evidence.id]
+    unreported = _unreported(evidence, own)
+    explained = not (job.stopped or unreported) and any(_explains(u, evidence) for u in own)
+    excerpt = tuple(dict.fromkeys([*unreported, *diagnosis.excerpt]))[:EXCERPT_LINES]
     return replace(
         job,
+        diagnosis=replace(diagnosis, excerpt=excerpt, failed_tests=(), other_errors=()),
         blame=reason,
         also_on_base=reason in ("unrelated_job", "red_on_base"),
         flaky=reason == "flaky_job",
-        explained=not job.stopped
-        and any(_explains(u, evidence) for u in uploaders if u.job.id == evidence.id),
+        explained=explained,
     )
+
+
+def _unreported(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> list[str]:
+    """Gives the failures in a job's log that are neither in its reports nor in the base's log."""
+    if not any(each.failures for each in uploaders) or any(each.logged for each in uploaders):
+        return []
+    diagnosis = evidence.job.diagnosis
+    on_base = {
+        stable_line(line)
+        for other in evidence.on_base
+        for line in (*other.failed_tests, *other.other_errors)
+    }
+    reported = [_words(name) for each in uploaders for name in each.went_wrong]
+    places = {word for each in uploaders for place in each.places for word in _words(place)}
+
+    def is_reported(test: str) -> bool:
+        # A log and a report put a test's file, class and name together in different ways.
+        said = _words(test)
+        own = said - places
+        return any((name and name <= said) or own <= name for name in reported)
+
+    are_all_listed = all(len(each.went_wrong) < MOST_NAMES for each in uploaders)
+    tests = [name for name in diagnosis.failed_tests if are_all_listed and not is_reported(name)]
+    return [line for line in (*diagnosis.other_errors, *tests) if stable_line(line) not in on_base]
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"\w+", name))
 
 
 def _explains(uploader: UploadingJob, evidence: JobEvidence) -> bool:
@@ -96,6 +130,8 @@ def _explains(uploader: UploadingJob, evidence: JobEvidence) -> bool:
     if not diagnosis.fingerprint and any(not other.fingerprint for other in evidence.on_base):
         return True
     step = uploader.job.failed_step
+    if diagnosis.failed_tests:
+        return True
     if diagnosis.cause == "code":
         return diagnosis.category == "test" or names_results(step)
     return names_results(step or uploader.job.name)
@@ -116,6 +152,17 @@ def breakdowns(uploaders: Sequence[UploadingJob], jobs: Sequence[FailedJob]) -> 
             message = f"the job {how}, and some of the baseline's tests have no result"
             platform, group = uploader.label.platform or None, uploader.label.group or None
             yield Gap(job.name, message, platform, group, about="broke down")
+
+
+def endings(uploaders: Sequence[UploadingJob], failed: Sequence[JobEvidence]) -> Iterator[Ending]:
+    """Gives what the logs of the jobs that uploaded results say of stopping early."""
+    by_id = {evidence.id: evidence for evidence in failed}
+    # PyTorch stops at each failure, and goes on in a new process.
+    for uploader in (each for each in uploaders if not each.label.pytorch):
+        if evidence := by_id.get(uploader.job.id):
+            scope = Scope(uploader.label.platform or None, uploader.label.group or None)
+            yield Ending("head", scope, evidence.job.diagnosis.stopped_early)
+            yield from (Ending("base", scope, other.stopped_early) for other in evidence.on_base)
 
 
 def _broke_down(diagnosis: Diagnosis) -> bool:

@@ -11,6 +11,7 @@ from bot.formats.fields import BrokenJsonError, MalformedError
 from bot.formats.file_results import FileResults, Reading
 from bot.formats.registry import FORMATS
 from bot.formats.source import File, Source
+from bot.formats.tests import console
 from bot.formats.tests.duplicates import with_one_name
 from bot.formats.tests.table import CasesTable
 from bot.formats.unsupported import (
@@ -137,6 +138,7 @@ def combined(parts: Sequence[Part]) -> Contents:
     by_format: dict[str, list[str]] = {"JUnit": []} | {entry.name: [] for entry in FORMATS}
     for name, format_name in (pair for part in parts for pair in part.formats.items()):
         by_format[format_name].append(name)
+    printed = by_format.pop(console.FORMAT.name)
     cases, duplicates = with_one_name(
         pl.concat([one.cases for one in all_read]), list(filter(None, by_format.values()))
     )
@@ -150,6 +152,7 @@ def combined(parts: Sequence[Part]) -> Contents:
         # Each part that finds the artifact's budget spent says so.
         gaps=list(dict.fromkeys(gap for one in all_read for gap in one.gaps)),
         notes=[*(note for one in all_read for note in one.notes), *duplicates],
+        printed=printed,
     )
     unsupported = [one for part in parts for one in part.unsupported]
     return with_unsupported(contents, unsupported) if unsupported else contents

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
 from bot.formats.fields import storable
@@ -15,7 +17,11 @@ Column = list[str | None]
 Repeats = Literal["retries", "other tests", "unclear"]
 
 # Both ends are kept: a traceback's cause is at one or the other.
-_MAX_TEXT = 16_000
+MAX_TEXT = 16_000
+# In a failure's text, what the test printed follows this.
+CAPTURED = "\n--- captured output ---\n"
+_NEXT_FAILURE = re.compile(r"\n?--- failure (\d+) of (\d+) ---\n")
+_MOST_FAILURES = 20
 # A class may be written once and stand in any number of tests.
 _LONGEST_NAME = 2000
 # pytest spells the escape character as "#x1B".
@@ -103,6 +109,12 @@ class FileTests:
         self.cases.append(case)
         self._set(len(self.cases) - 1, found)
 
+    def extend(self, other: "FileTests") -> None:
+        for position in range(len(other.cases)):
+            self.cases.append(other.cases.at(position))
+            self._set(len(self.cases) - 1, other.outcomes.get(position, _PASSED))
+        self.framework = None
+
     def retry(self, position: int, found: Outcome) -> None:
         """Records a later try, which decides, except that a skip hides no failure."""
         before = self.outcomes.get(position, _PASSED)
@@ -132,6 +144,26 @@ def outcome(
     return Outcome(status, flaky, *texts)
 
 
+def joined_failures(failures: Sequence[tuple[str, str]]) -> tuple[str, str]:
+    """Gives one message and one text for a test's several failures. Both say how many there are."""
+    kept, count = list(dict.fromkeys(failures))[:_MOST_FAILURES], len(failures)
+    room = MAX_TEXT // len(kept)
+
+    def joined(parts: Iterable[str]) -> str:
+        numbered = enumerate(parts, 1)
+        return "\n".join(f"--- failure {n} of {count} ---\n{clipped(p, room)}" for n, p in numbered)
+
+    return joined(message for message, _ in kept), joined(text for _, text in kept)
+
+
+def split_failures(message: str, text: str) -> tuple[int, list[tuple[str, str]]]:
+    """Gives how many failures a test holds, and the message and text of each distinct one."""
+    messages, texts = _NEXT_FAILURE.split(message), _NEXT_FAILURE.split(text)
+    if len(messages) == 1:
+        return 1, [(message, text)]
+    return int(messages[2]), list(zip_longest(messages[3::3], texts[3::3], fillvalue=""))
+
+
 def amount(value: Any, divisor: float = 1) -> float | None:
     """Gives a time or a count, or else None, since a bad time must not cost a result."""
     try:
@@ -141,12 +173,12 @@ def amount(value: Any, divisor: float = 1) -> float | None:
     return number if math.isfinite(number) and number >= 0 else None
 
 
-def clipped(text: str) -> str:
+def clipped(text: str, most: int = MAX_TEXT) -> str:
     if "\x1b" in text or "#x1B" in text:
         text = _COLOUR.sub("", text)
-    if len(text) <= _MAX_TEXT:
+    if len(text) <= most:
         return text
-    half = _MAX_TEXT // 2
-    end = mask(text[-_MAX_TEXT:]) if splits_secret(text, len(text) - half) else text
-    left_out = f"[{len(text) - _MAX_TEXT:,} characters left out]"
+    half = most // 2
+    end = mask(text[-most:]) if splits_secret(text, len(text) - half) else text
+    left_out = f"[{len(text) - most:,} characters left out]"
     return f"{shortened(text, half)}\n{left_out}\n{end[-half:]}"

@@ -28,7 +28,7 @@ from bot.formats.benchmarks import (
     vllm,
 )
 from bot.formats.pytorch import log as pytorch_log
-from bot.formats.tests import ctrf, dotnet, go_json, playwright, tap
+from bot.formats.tests import console, ctrf, dotnet, go_json, playwright, tap
 from bot.formats.tests.junit import reader as junit
 
 FORMATS = (
@@ -63,6 +63,7 @@ FORMATS = (
     tritonbench.TABLE,
     triton.FORMAT,
     tap.FORMAT,
+    console.FORMAT,
     boo.LOG,
     hipblaslt.FORMAT,
     rocblas.FORMAT,

@@ -116,8 +116,8 @@ def _names(kind: _Kind, data: bytes) -> frozenset[str]:
 def with_unsupported(contents: Contents, unsupported: Sequence[UnsupportedFile]) -> Contents:
     """Gives the contents with a gap for each file, unless another file gave its results."""
     cases, gaps, notes = contents.cases, list(contents.gaps), list(contents.notes)
-    tests = _spellings([*cases["name"].unique(), *cases["class"].drop_nulls().unique()])
-    benchmarks = _spellings({row.name for row in contents.measurements})
+    tests = spellings([*cases["name"].unique(), *cases["class"].drop_nulls().unique()])
+    benchmarks = spellings({row.name for row in contents.measurements})
     went_wrong = ever_failed() | (pl.col("status") == "xfailed")
     has_failure = cases.select(went_wrong.any()).item()
     exported = {_export_of(row.source) for row in contents.measurements} - {None}
@@ -128,7 +128,7 @@ def with_unsupported(contents: Contents, unsupported: Sequence[UnsupportedFile])
     metrics = {m for m in {row.metric for row in contents.measurements} if "_" in m}
     for one in unsupported:
         known = tests if one.kind.of_tests else benchmarks
-        shared = sum(not known.isdisjoint(_spellings([name])) for name in one.names)
+        shared = sum(not known.isdisjoint(spellings([name])) for name in one.names)
         is_told = one.kind.names is None or 2 * shared > len(one.names)
         # The same names with another verdict are another run.
         is_worse = one.kind.of_tests and one.shows_failure and not has_failure
@@ -183,7 +183,7 @@ def _compiled(pattern: str) -> Any:
     return re2.compile(pattern.encode())
 
 
-def _spellings(names: Iterable[str]) -> set[str]:
+def spellings(names: Iterable[str]) -> set[str]:
     """Gives each name whole, and its last part, without what tools write in different ways."""
     found = set()
     for name in names:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
 
@@ -31,6 +32,7 @@ from bot.results.attempts import (
 )
 from bot.results.manifest import baseline_manifest, manifest_of
 from bot.results.names import label_artifacts, role_of, stable_name
+from bot.results.printed import without_repeated_output
 from bot.results.run_artifacts import RunArtifacts
 from bot.results.suites import share_of, why_unread, without_others_tables
 from bot.triage import diagnose
@@ -163,15 +165,19 @@ class RunReader:
             chosen = list(itertools.compress(chosen, wanted))
         uploaded, empty = RunArtifacts(), WithoutResults(self.context, self._options(suite))
         chosen = [choice for choice in chosen if not self._skips(choice, suite)]
-        for choice, contents in zip(chosen, self._read(chosen, suite), strict=True):
-            name = choice.artifact.name
+        read = [
+            ParsedArtifact(c.artifact.name, c.label, found, f"{c.artifact.name}/", c.url, c.age)
+            for c, found in zip(chosen, self._read(chosen, suite), strict=True)
+        ]
+        for choice, whole, parsed in zip(chosen, read, without_repeated_output(read), strict=True):
+            name, contents = parsed.name, parsed.contents
             self._missed_an_artifact |= contents.has_gap("unavailable", "damaged")
             if contents.has_gap("unavailable"):
                 self._ask_again(
                     choice, matters=bool(suite.artifact) or role_of(name) != "by_product"
                 )
             elif not suite.artifact:
-                empty.learn(choice, contents)
+                empty.learn(choice, whole.contents)
             if not suite.artifact and (why := why_unread(name, contents)):
                 uploaded.notes.append(Note(name, f"passed over: {why}"))
             own = without_others_tables(contents, name, suite, self.context.live.config)
@@ -180,9 +186,7 @@ class RunReader:
                 if not choice.age and share.cases.select(failing().any()).item():
                     self.with_failing_tests.add(choice.run.id)
                 uploaded.chosen.append(choice)
-                uploaded.parsed.append(
-                    ParsedArtifact(name, choice.label, share, f"{name}/", choice.url, choice.age)
-                )
+                uploaded.parsed.append(replace(parsed, contents=share))
         if any(choice.label.pytorch for choice in uploaded.chosen):
             for run, job, label in promised_shards(listings, suite):
                 if only in (None, label.platform):

@@ -82,6 +82,12 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
     knock_on: bool = False
     """The job only reports that something else went wrong."""
+    failed_tests: tuple[str, ...] = ()
+    """As the log names them."""
+    other_errors: tuple[str, ...] = ()
+    """The errors that are no test's, such as a file that did not load or a later command's."""
+    stopped_early: bool | None = None
+    """Whether a test run left tests out. None where the log does not say."""
 
 
 @dataclass(frozen=True)

@@ -182,6 +182,13 @@ REASONS = {
         "Failing on the base too",
         ", but with another error",
     ),
+    "no_error": Reason(
+        NOTE,
+        "{n} {kind} fails on the base too, with no error to compare",
+        "{n} {kind}s fail on the base too, with no error to compare",
+        "Failing on the base too",
+        ", but neither report says why. Have the runner keep what the {kind} prints.",
+    ),
     "lost_file_noted": Reason(NOTE, *_LOST_FILE),
     "too_noisy": Reason(
         NOTE, "the benchmarks are too noisy to tell (only a slowdown of {what} could be seen)"

@@ -8,6 +8,8 @@ from bot.model.notices import Gap, Note
 
 # A platform and a group.
 Place = tuple[str, str]
+# An `UploadingJob` names at most this many failures.
+MOST_NAMES = 1000
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class UploadingJob:
     alone: bool
     # Its log was read for failures, which are in the report too.
     logged: bool = False
+    # The names of all that failed there, if only at first or inside another test.
+    went_wrong: frozenset[str] = frozenset()
+    # Their classes and files.
+    places: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,8 @@ CHANGES = pl.Schema(
         "switched_off": pl.Boolean(),
         # Set where the name changes from run to run.
         "lasting_name": pl.String(),
+        # For a test that holds several failures, the name of one that is new.
+        "new_part": pl.String(),
         # Set for a test that fails differently.
         "base_message": pl.String(),
         "base_text": pl.String(),

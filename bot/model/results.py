@@ -26,6 +26,8 @@ class Contents:
     files: Sequence[str] = ()
     gaps: Sequence[Gap] = ()
     notes: Sequence[Note] = ()
+    # The files whose tests were read from what a runner printed.
+    printed: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cases", with_every_outcome(self.cases))

@@ -18,6 +18,7 @@ _PASSED = _STATUS == "passed"
 _SEVERITY = _STATUS.to_physical().cast(pl.Int64)
 _POSITION = pl.int_range(pl.len())
 _MAX_JOINED = 32_000
+_MOST_LISTED = 100
 
 
 def only_repeated(
@@ -67,7 +68,11 @@ def retried(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
 
 def worst(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     """Namesakes, or one test in different jobs: any failure decides."""
-    return _settled(rows, key, _SEVERITY)
+    own = pl.concat_str(pl.when(failing()).then(pl.lit("-")).otherwise(pl.lit("+")), "source")
+    each = pl.col("namesakes").cast(pl.String).fill_null(own).filter(_PASSED | failing())
+    listed = pl.when((pl.len() > 1) & failing().any()).then(each.head(_MOST_LISTED).str.join("\n"))
+    namesakes = pl.coalesce(listed.over(key).cast(pl.Categorical), "namesakes")
+    return _settled(rows.with_columns(namesakes=namesakes), key, _SEVERITY)
 
 
 def _settled(rows: pl.DataFrame, key: list[str], rank: pl.Expr) -> pl.DataFrame:

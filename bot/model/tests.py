@@ -34,6 +34,9 @@ OUTCOME = pl.Schema(
         "framework": pl.Categorical(),
         # How often its name stood in one report, where those were taken for unmarked retries.
         "repeats": pl.UInt16(),
+        # Where several tests have this name and one fails: a line for each, with its report's name
+        # after "-" if it failed, and after "+" if not.
+        "namesakes": pl.Categorical(),
     }
 )
 # As read from an artifact: one row per test and report file.

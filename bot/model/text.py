@@ -13,6 +13,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SNIFFED_BYTES = 512
+# Buildkite begins each line of a log with this.
+BUILDKITE_STAMP = r"\x1b_bk;[^\x07\n]{0,200}\x07"
 
 
 def colour_codes(*spellings: str) -> str:

@@ -2,16 +2,19 @@
 
 import zlib
 from dataclasses import replace
+from itertools import starmap
+
+import polars as pl
 
 from bot.config.schema import SuiteConfig
-from bot.model.manifest import Manifest, MeasuringJob, Part, UploadingJob
-from bot.model.tests import failing
+from bot.formats.records import CAPTURED
+from bot.model.manifest import MOST_NAMES, Manifest, MeasuringJob, Part, UploadingJob
+from bot.model.tests import ever_failed, failing
 from bot.results.missing import gaps_as_baseline
 from bot.results.names import names_benchmarks, words
 from bot.results.pytorch import name_in_log
 from bot.results.run_artifacts import RunArtifacts
-
-_MOST_NAMES = 1000
+from bot.triage.failures import error_lines, parts_of
 
 
 def measuring_jobs(uploaded: RunArtifacts) -> list[MeasuringJob]:
@@ -86,10 +89,17 @@ def uploading_jobs(uploaded: RunArtifacts) -> list[UploadingJob]:
         red = [job for job in choice.jobs if job.failed]
         if red and not choice.age:
             contents = parsed.contents
-            names = {*contents.cases.filter(failing())["name"].head(_MOST_NAMES)}
+            names = {*contents.cases.filter(failing())["name"].head(MOST_NAMES)}
             names |= {m.name for m in contents.measurements if m.status in ("failed", "wrong")}
-            alone = len(red) == 1
+            wrong = contents.cases.filter(ever_failed()).head(MOST_NAMES)
+            outputs = wrong.filter(pl.col("text").str.contains(CAPTURED, literal=True))
+            errors = starmap(error_lines, outputs.select("message", "text").rows())
+            inner = {part.name for lines in errors for part in parts_of(lines)} - {""}
+            every = frozenset({*names, *wrong["name"], *inner})
+            places = frozenset(filter(None, (*wrong["class"], *wrong["path"])))
+            alone, label = len(red) == 1, choice.label
             uploaders += [
-                UploadingJob(j, choice.label, frozenset(names), alone, j.id in logged) for j in red
+                UploadingJob(job, label, frozenset(names), alone, job.id in logged, every, places)
+                for job in red
             ]
     return uploaders

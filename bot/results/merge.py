@@ -13,6 +13,7 @@ from bot.results.gaps import absent_files, missing_shards, notices_of
 from bot.results.names import stable_name
 from bot.results.nested import split_up
 from bot.results.placing import labelled_measurements
+from bot.results.printed import without_repeated_output
 from bot.results.pytorch import log_label, with_log_failures
 from bot.results.suites import without_excluded_files
 from bot.results.tests import (
@@ -38,6 +39,7 @@ def merge_results(
     artifacts = [replace(a, contents=without_excluded_files(a.contents, suite)) for a in artifacts]
     if not suite.artifact:
         artifacts = [part for artifact in artifacts for part in split_up(artifact)]
+    artifacts = without_repeated_output(artifacts)
     artifacts = [artifact for artifact in artifacts if _chosen(artifact.label, suite)]
     current = [artifact for artifact in artifacts if not artifact.age]
     gaps, notes = notices_of(current, suite)

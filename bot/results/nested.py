@@ -129,4 +129,5 @@ def only_files(contents: Contents, files: set[str | None]) -> Contents:
         files=[name for name in contents.files if name in files],
         gaps=[gap for gap in contents.gaps if gap.file in files],
         notes=[note for note in contents.notes if note.file in files],
+        printed=[name for name in contents.printed if name in files],
     )

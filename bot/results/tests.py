@@ -15,6 +15,8 @@ from bot.results.pytorch import pytorch_name, test_files, with_pytorch_classes
 _RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
 # Bazel keeps the attempts before the last in a folder beside it.
 _BAZEL_ATTEMPT = re.compile(r"test_attempts/attempt_\d+\.xml$")
+# So does Microsoft.Testing.Platform.
+_DOTNET_ATTEMPT = re.compile(r"(?<![^/])Retries/\w+/(\d{1,4})/")
 _ADDRESS = r"at 0x[0-9a-fA-F]+"
 _PLACES = pl.Schema(
     {
@@ -104,6 +106,8 @@ def _attempt(source: str) -> tuple[str, int]:
     """Gives a report's name without its mark of a retry, and the attempt that the mark says."""
     if _BAZEL_ATTEMPT.search(source):
         return _BAZEL_ATTEMPT.sub("test.xml", source), -1
+    if earlier := _DOTNET_ATTEMPT.search(source):
+        return _DOTNET_ATTEMPT.sub("", source), int(earlier[1]) - 10_000
     mark = _RETRY_MARK.search(source)
     return _RETRY_MARK.sub("", source), int(mark[1] or 0) + 1 if mark else 0
 

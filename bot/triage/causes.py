@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bot.model.diagnosis import NOT_READ, FailedJob, JobGroup
-from bot.triage.ranking import STRONG, Clue
+from bot.triage.ranking import STRONG, Clue, without_prefix
 from bot.triage.rules import Rule
+from bot.triage.test_runs import failed_test_in
 
 UNKNOWN = Rule("unknown", "unrecognised", "Read the log from these lines: no known cause matches.")
 # How many lines apart a fault and the error that it caused may be.
@@ -46,11 +47,14 @@ def find_culprit(clues: Sequence[Clue]) -> Culprit:
         for index, rule in _hits(clues, "code")
         if clues[index].step == 0 or rule.category != "exception"
     ]
-    breaking = {index for index, rule in faults if rule.breaks_anything}
+    breakers = {index: rule for index, rule in (*doubts, *faults) if rule.breaks_anything}
+    breaking = breakers.keys()
     if own := [hit for hit in code if not _beside_a_fault(clues, hit[0], breaking)]:
         if not all(_only_names_a_test(clues[index]) for index, _ in own) or not breaking:
             return Culprit(_code_rule(clues, own))
-        if not _faults_explain_tests(clues, len(own), breaking):
+        # A runner may name each failed test several times.
+        tests = {failed_test_in(without_prefix(clues[i].line.text.strip())) or i for i, _ in own}
+        if not _faults_explain_tests(clues, len(tests), breaking):
             return Culprit(UNKNOWN)
     fatal = [
         (index, rule)
@@ -63,7 +67,7 @@ def find_culprit(clues: Sequence[Clue]) -> Culprit:
         index, rule = max(fatal, key=lambda hit: (hit[1].breaks_anything, hit[1].depth))
         return Culprit(rule, clues[index])
     for index, rule in sorted(doubts, key=lambda hit: (hit[1].knock_on, -hit[0])):
-        if not code and _ended_its_step(clues, index):
+        if rule.breaks_anything if code else _ended_its_step(clues, index):
             # A job that was cancelled after an error of its own is not just a knock-on.
             if rule.knock_on and any(c.weight > STRONG + 1 and not c.rules for c in clues):
                 break

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from bot.model.diagnosis import Diagnosis
 from bot.model.masking import mask
-from bot.triage.errors import joint_fingerprint
+from bot.triage.fingerprints import joint_fingerprint
 from bot.triage.logs import diagnose
 
 if TYPE_CHECKING:

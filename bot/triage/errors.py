@@ -1,41 +1,18 @@
-"""What an error says: whether it is the same as another, and whether a machine is at fault.
+"""Whether two errors are the same, for tests, benchmarks, jobs and breakages alike."""
 
-`same_error` decides for tests, benchmarks, jobs and breakages alike. A fingerprint is coarser, and
-only finds the failures that are worth comparing.
-"""
-
-import hashlib
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal
 
-from bot.model.masking import shortened
-from bot.model.text import colour_codes
 from bot.model.volatile import IN_A_LOG, IN_AN_ERROR
-from bot.triage.lines import clean
-from bot.triage.rules import causes
+from bot.triage.failures import compared, parts_of, telling
+from bot.triage.fingerprints import stable_line
 
 # An error this many times the largest seen is another error, however alike the words.
-_GROSSLY = 100
-_READ_LINES = 60
-_KEPT_LINES = 12
-_COMPARED_LINES = 5
-_LONGEST_LINE = 400
-_SAYS_NOTHING = re.compile(r"(failed|failure|error|test failed|collection failure|)\W*", re.I)
-# Some writers' messages tell only where a test failed, and leave the error to the text.
-_ONLY_A_PLACE = re.compile(
-    r"collection failure|thread '.*' (\(\d+\) )?panicked at \S+|\S+\.[cm]?[jt]sx?:\d+:\d+ .*"
-)
-_GO_STACKS = re.compile(r"\n\s*goroutine \d+ ")
-_COLOUR = re.compile(colour_codes("#x1B"))
-_FRAME = re.compile(
-    r'at \S.*(\)|:\d+)$|File ".*", line \d|Traceback \('
-    r"|=== (RUN|CONT|PAUSE|NAME)|--- FAIL|\.\.\. \d+ more$|(> *)?\d+ \||[\W_]*$"
-)
+_GROSSLY = 10
 _DETAILS = re.compile(IN_AN_ERROR)
 # Its length and its digits vary with random inputs, so only its largest value counts.
 _DECIMALS = re.compile(r"(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
@@ -57,42 +34,7 @@ _VALUE = re.compile(
     r"|(?<!at )0x0*+(?:[0-9a-fA-F]{1,8}|[0-9a-fA-F]{13,})\b|(?=\d*[a-f])[0-9a-f]{7,}(?![\w-])"
 )
 
-_MESSAGE_LINES = 3
-_FEWEST_WORDS = 2
 _VARYING = re.compile(IN_A_LOG)
-# A message made of these alone says that something failed, and nothing of what.
-_EMPTY_TALK = """
-    a an the and or of in on at to for with was were is has have had been not no did does due
-    error errors err fail fails failed failure failures failing fatal exception exceptions
-    exit exited exiting code status returned return non zero nonzero process processes command
-    completed finished script step job jobs build builds test tests testing suite suites run ran
-    passed skipped total warning warnings some one more there unknown unexpected occurred
-    assert assertion assertionerror runtimeerror true false none null expected got but actual
-    make ninja npm stopped subcommand all see log logs above below details output check checks
-    operation canceled cancelled aborted terminated killed signal timeout timed out after action
-    something went wrong traceback most recent call last found previous child root
-    segmentation fault core dumped sigsegv sigabrt sigkill sigterm received bin bash sh usr
-"""
-_EMPTY_WORDS = frozenset(_EMPTY_TALK.split())
-_WORD = re.compile(r"[^\W\d]\w+")
-
-_OF_THE_HOST = ("disk", "gpu host", "no gpu")
-_OF_THE_NETWORK = re.compile(
-    r"too many requests|rate.?limit|name or service not known|name ?resolution|getaddrinfo"
-    r"|could not resolve|no such host|unknownhost|\bENOTFOUND\b|\bEAI_AGAIN\b|failed to download"
-    r"|\b(403|429|50[0234]) (client|server) error|http ?error:? (403|429|50[0234])"
-    r"|max retries exceeded with url|urlopen error",
-    re.IGNORECASE,
-)
-_ON_THIS_MACHINE = re.compile(r"localhost|127\.0\.0\.1|\[::1\]|mock", re.IGNORECASE)
-# An assertion may quote any error that it expected, or did not.
-_ASSERTION = re.compile(
-    r"assert|\bexpect(ed|s)?\b|\bwant\b|did not raise|does not match|Error Trace", re.IGNORECASE
-)
-_OWN_LINES = 3
-
-
-Fault = Literal["host", "network"]
 
 
 @dataclass(frozen=True)
@@ -106,30 +48,19 @@ class Error:
 
     @property
     def says_nothing(self) -> bool:
-        return bool(_SAYS_NOTHING.fullmatch(self.words))
-
-
-def error_lines(message: str | None, text: str | None) -> str:
-    """Gives the part of a failure that tells which error it is. History keeps only this."""
-    lines = _telling(message or "")
-    if not error_fingerprint(message or "") or _ONLY_A_PLACE.fullmatch(message or ""):
-        marked = re.findall(r"^[E>] +(.+)", text or "", re.MULTILINE)
-        more = _telling("\n".join(marked) or _last_exception(text or ""))
-        lines = [line for line in lines if not (more and _SAYS_NOTHING.fullmatch(line))] + more
-    lines = list(dict.fromkeys(lines))
-    return "\n".join(lines[:-1][: _KEPT_LINES - 1] + lines[-1:])
+        return not self.words
 
 
 @lru_cache(4096)
 def error_of(lines: str) -> Error:
     """Takes an error apart into what `same_error` compares."""
-    stable = [_DETAILS.sub("#", line) for line in lines.splitlines()]
-    written = _compared(lines.splitlines())
+    # History holds the lines that earlier releases chose.
+    written = [line for part in parts_of(lines) for line in compared(telling(part.lines))]
+    stable = [_DETAILS.sub("#", line) for line in written]
     sizes = {f[1].lower(): _size(f[2]) for line in stable for f in _MEASURE.finditer(line)}
-    compared = _compared(stable)
-    listed = _NUMBER.findall(" ".join(_DECIMALS.findall("\n".join(compared))))
-    compared = [_DECIMALS.sub("#", line) for line in compared]
-    plain = "\n".join(line for line in compared if not re.search(r"(?i)relative diff", line))
+    listed = _NUMBER.findall(" ".join(_DECIMALS.findall("\n".join(stable))))
+    stable = [_DECIMALS.sub("#", line) for line in stable]
+    plain = "\n".join(line for line in stable if not re.search(r"(?i)relative diff", line))
     plain = _MEASURE.sub("", plain)
     numbers = _NUMBER.findall(plain)
     if not sizes:
@@ -138,16 +69,9 @@ def error_of(lines: str) -> Error:
             sizes["listed"] = max(abs(float(number)) for number in listed)
     if size := _BYTES.search("\n".join(written)):
         sizes["bytes"] = float(size[1]) * 1000 ** "KMGT".index(size[2].upper())
-    words = " ".join(_NUMBER.sub("#", "\n".join(compared)).split())
+    words = " ".join(_NUMBER.sub("#", "\n".join(stable)).split())
     whole = tuple(number if _is_whole(number) else "" for number in numbers)
     return Error(words, (*whole, *_values_compared(written)), tuple(sizes.items()))
-
-
-def _compared(lines: Sequence[str]) -> list[str]:
-    """Gives the lines to compare. After a test's log or some output, the error is the last."""
-    later = lines[_COMPARED_LINES:]
-    differences = [line for line in later[:-1] if line.startswith(("+ ", "- "))]
-    return [*lines[:_COMPARED_LINES], *differences, *later[-1:]]
 
 
 def _values_compared(lines: Sequence[str]) -> list[str]:
@@ -176,10 +100,25 @@ def _is_whole(number: str) -> bool:
 def same_error(lines: str, *seen: str) -> bool:
     """Tells whether an error is the one that was seen before. Each is as `error_lines` gives it.
 
-    An exact value may differ only where it differs among those that were seen.
+    Each of its failures must have been seen. An exact value, and so the number of failures, may
+    differ only where it differs among those that were seen.
     """
     if lines in seen:
         return True
+    parts, others = parts_of(lines), list(map(parts_of, seen))
+    counts = {each[0].out_of for each in others} or {0}
+    if parts[0].out_of > max(counts) * (1 if len(counts) == 1 else _GROSSLY):
+        return False
+    # A program's only failure may have been renamed.
+    by_name = any(sum(bool(part.name) for part in each) > 1 for each in (parts, *others))
+    known = [other for each in others for other in each]
+    return all(
+        _is_among(part.lines, [o.lines for o in known if o.name == part.name or not by_name])
+        for part in parts
+    )
+
+
+def _is_among(lines: str, seen: Sequence[str]) -> bool:
     error = error_of(lines)
     alike = [other for other in map(error_of, seen) if other.words == error.words]
     if not alike:
@@ -218,82 +157,8 @@ def log_errors(excerpt: Iterable[str]) -> dict[str, str]:
 
         return _VARYING.sub(kept, line.strip())
 
-    return {_stable(line): with_sizes(line) for line in excerpt}
-
-
-def _telling(text: str) -> list[str]:
-    whole = _GO_STACKS.split(text, maxsplit=1)[0].splitlines()
-    ends = whole[:_READ_LINES] + whole[_READ_LINES:][-_READ_LINES:]
-    lines = (shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE) for line in ends)
-    return [line for line in lines if not _FRAME.match(line)]
-
-
-def _last_exception(text: str) -> str:
-    """Gives the text from its error on. Python's tracebacks end with it, and others begin so."""
-    if not text.startswith("Traceback"):
-        return text
-    return re.split(r"\n  File .*(?:\n    .*)*", text)[-1]
+    return {stable_line(line): with_sizes(line) for line in excerpt}
 
 
 def _size(number: str) -> float:
     return math.inf if number.lower() == "nan" else float(number)
-
-
-def error_fingerprint(message: str) -> str:
-    """Gives a message's fingerprint, which is empty if the message could be about anything."""
-    lines = message[:20_000].encode(errors="replace").splitlines()
-    texts = [text for line in lines[:50] if (text := clean(line).text)]
-    if texts and texts[0].startswith("Traceback"):
-        texts = [clean(line).text for line in message[-5000:].encode(errors="replace").splitlines()]
-        texts = [text for text in texts[1:] if text[:1].strip()][-_MESSAGE_LINES:]
-    return fingerprint(texts[:_MESSAGE_LINES])
-
-
-def fingerprint(lines: Iterable[str]) -> str:
-    """Gives a digest of the lines. Order and repeats do not count, since tests run in parallel."""
-    stable = sorted({_stable(line) for line in set(lines)})
-    if not any(map(_is_specific, stable)):
-        return ""
-    return _digest(stable)
-
-
-def joint_fingerprint(fingerprints: Iterable[str]) -> str:
-    """Gives one fingerprint for several. It is only as specific as the vaguest of them."""
-    distinct = sorted(set(fingerprints))
-    if len(distinct) > 1 and all(distinct):
-        return _digest(distinct)
-    return distinct[0] if distinct else ""
-
-
-def _digest(lines: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
-
-
-def _stable(line: str) -> str:
-    return " ".join(_VARYING.sub("#", line.strip()[:_LONGEST_LINE]).split())
-
-
-def _is_specific(line: str) -> bool:
-    words = set(_WORD.findall(line.lower())) - _EMPTY_WORDS
-    return len(words) >= _FEWEST_WORDS or any("_" in word or len(word) >= 9 for word in words)
-
-
-def fault_in(error: str, kind: str | None = None, framework: str | None = None) -> Fault | None:
-    """Tells whether the machine or the network failed. `kind` is the exception's type, if known."""
-    lines = error.splitlines()
-    if any(map(_ASSERTION.search, [kind or "", *lines[:_OWN_LINES]])):
-        return None
-    own = lines[:_OWN_LINES]
-    # A Go test's own error follows its log. CTest gives only output, where it may be on any line.
-    if framework in ("go", "ctest") and not _ASSERTION.search(error):
-        own = lines if framework == "ctest" else own + lines[-1:]
-    categories = {rule.category for line in own for rule in causes().matching(line)}
-    if not categories.isdisjoint(_OF_THE_HOST):
-        return "host"
-    return "network" if any(map(names_a_server_fault, own)) else None
-
-
-def names_a_server_fault(line: str) -> bool:
-    """Tells whether it is a rate limit, a name look-up or a refused download, which excuse none."""
-    doubtful = _ASSERTION.search(line) or _ON_THIS_MACHINE.search(line)
-    return bool(_OF_THE_NETWORK.search(line)) and not doubtful

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from bot.model.text import colour_codes, decode_narrow
+from bot.model.text import BUILDKITE_STAMP, colour_codes, decode_narrow
 from bot.triage.rules import sieve
 
 TAIL_LINES = 2500
@@ -17,7 +17,9 @@ _LONGEST_LINE = 1000
 _REDRAWN_BYTES = 4000
 
 # Some saved logs spell the escape character as "^[".
-_UNSEEN = re.compile(colour_codes(r"\^\[") + r"|[\x00-\x08\x0b-\x1f\x7f\ufeff]")
+_UNSEEN = re.compile(
+    "|".join([colour_codes(r"\^\["), BUILDKITE_STAMP, r"[\x00-\x08\x0b-\x1f\x7f\ufeff]"])
+)
 _PREFIX = re.compile(
     r"(?:(?:[^\t]*\t[^\t]*\t)?\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?)?(?:##\[(error|warning|notice)\])?"
 )

@@ -13,11 +13,13 @@ from bot.model.diagnosis import NO_OUTPUT, Diagnosis
 from bot.model.masking import mask
 from bot.model.text import as_utf8
 from bot.triage.causes import UNKNOWN, Culprit, find_culprit, other_faults
-from bot.triage.errors import fingerprint, names_a_server_fault
+from bot.triage.faults import names_a_server_fault
+from bot.triage.fingerprints import fingerprint
 from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, read_lines, sample
 from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes
-from bot.triage.steps import Step, jenkins_stage, outcome
+from bot.triage.steps import Step, jenkins_stage, outcome, script_of
+from bot.triage.test_runs import failures_in, stopped_early
 
 if TYPE_CHECKING:
     from bot.config.schema import TriageRule
@@ -106,6 +108,7 @@ def diagnose(
     lines = _with_own_frame([clue.line.text for clue in shown], log, clues, steps[0])
     if rule.category in _MAY_BE_THE_NETWORK and _only_the_network_failed(lines):
         rule = replace(rule, next_step=_NETWORK_NEXT_STEP)
+    tests, errors = failures_in(clues)
     return Diagnosis(
         failed=True,
         cause=rule.cause,
@@ -117,6 +120,9 @@ def diagnose(
         line=log.count(b"\n", 0, offset) + 1 if offset != _NO_OFFSET else None,
         notes=notes,
         knock_on=rule.knock_on,
+        failed_tests=tuple(map(_shown, tests)),
+        other_errors=tuple(map(_shown, errors)),
+        stopped_early=stopped_early(clues, script_of(log, steps[0])),
     )
 
 

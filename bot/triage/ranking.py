@@ -48,11 +48,18 @@ class Clue:
     """It reads as an error, whatever the passing log holds."""
     step: int
     score: float = 0
+    passes: bool = False
+    """It says that a test passed, was skipped or began."""
 
 
 def shape(text: str) -> str:
     """Gives the line with all numbers alike but zero, since `0 failed` is not `2 failed`."""
     return _NUMBER.sub("1", text.strip())
+
+
+def without_prefix(text: str) -> str:
+    prefix = _PREFIXES.match(text)
+    return (prefix and text[prefix.end() :].strip()) or text
 
 
 def weigh(lines: Sequence[Line], usual: Set[str], step: int) -> list[Clue]:
@@ -134,7 +141,7 @@ def _clue(line: Line, usual: Set[str], step: int) -> Clue | None:
     if len(text) < _FEWEST_LETTERS or any(signal.hidden for signal in found):
         return None
     rules = causes().matching(text)
-    if (prefix := _PREFIXES.match(text)) and (bare := text[prefix.end() :].strip()):
+    if (bare := without_prefix(text)) != text:
         found += [signal for signal in signals().matching(bare) if signal.weight >= STRONG]
         rules += [rule for rule in causes().matching(bare) if rule not in rules]
     caps = [signal.cap for signal in found if signal.cap is not None]
@@ -150,4 +157,5 @@ def _clue(line: Line, usual: Set[str], step: int) -> Clue | None:
     harmless = min(caps, default=STRONG) <= 1
     if usual and shape(text) in usual:
         weight, harmless = _USUAL_WEIGHT, True
-    return Clue(line, signal, weight, () if harmless else rules, harmless, clear, step)
+    passes = any(signal.name == "passing" for signal in found)
+    return Clue(line, signal, weight, () if harmless else rules, harmless, clear, step, 0, passes)

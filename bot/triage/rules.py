@@ -12,7 +12,7 @@ import re2
 from bot.model.diagnosis import Cause
 
 # Raise this when the code gives a log another diagnosis. A change to the rules needs nothing.
-_CODE_VERSION = 2
+_CODE_VERSION = 3
 
 
 @dataclass(frozen=True)

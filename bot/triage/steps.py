@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from bot.triage.lines import line_at, line_end, line_start
+from bot.triage.lines import clean, line_at, line_end, line_start
 
 _MOST_STEPS = 10
 _ENDING_BYTES = 20_000
@@ -59,6 +59,13 @@ def outcome(log: bytes, step_name: str = "", step_ended: datetime | None = None)
         # Travis ends every passing log with a verdict.
         return Outcome(failed is not False, list(_travis_steps(log)))
     return Outcome(failed, [Step(0, len(log))])
+
+
+def script_of(log: bytes, step: Step) -> str:
+    """Gives the commands that Actions printed before it ran the step."""
+    header = log.rfind(_STEP, max(0, step.start - _ENDING_BYTES), step.start)
+    script = log[header : step.start] if header >= 0 else b""
+    return "\n".join([step.name, *(clean(line).text for line in script.splitlines())])
 
 
 def jenkins_stage(log: bytes, offset: int) -> str:

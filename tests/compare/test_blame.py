@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.triage.errors import error_lines, same_error
+from bot.triage.errors import same_error
+from bot.triage.failures import error_lines
 from tests.compare.runs import BUG, GOTESTSUM, OTHER, close, fails, go, ran, report
 from tests.support.reports import case
 
@@ -248,7 +249,7 @@ def test_details_never_make_another_error_and_words_always_do(text, line, addres
         ("checksum mismatch: {}", "9f3c2ab41d07e2", "41d07e29f3c2ab"),
         ("assert {} == 0xcafebabe", "0xdeadbeef", "0x00000000"),
         ("expected 4 KB, got {}", "8 KB", "16 KB"),
-        ("out of memory: tried to allocate {} (80 GiB in all)", "20.00 MiB", "64.00 GiB"),
+        ("out of memory: tried to allocate {} (80 GiB in all)", "20.00 MiB", "256.00 MiB"),
         ("error {} exceeds 0.0005 for size 4096", 0.0006, 3.5),
         ("not equal\n- Expected\n+ Received\nObject\na: 1\n- b: 2\n+ b: {}", 3, "null"),
     ],
@@ -275,7 +276,7 @@ def test_another_value_is_another_error(error, before, after):
         ("assert '{}' == ''", "2026-01-05T10:00:03Z", "2026-02-11T23:41:59Z"),
         ("container {} is not running", "9f3c2ab41d07e2", "41d07e29f3c2ab"),
         ("assert <Pool at {0}> == ({0})", "0x7fa5a08c66a0", "0x7f2c88ac6530"),
-        ("out of memory: tried to allocate {} (80 GiB in all)", "20.00 MiB", "1.00 GiB"),
+        ("out of memory: tried to allocate {} (80 GiB in all)", "200.00 MiB", "1.00 GiB"),
         ("{}no peer", "\x1b[31m", ""),
         ("case 1 of 3: got {}, want 1", 1.0006, 1.002),
     ],

@@ -82,6 +82,6 @@ def test_a_failure_beside_a_mark_is_no_failure():
 
 def test_a_table_without_the_later_columns_joins_one_that_has_them():
     today = read(report("pass", root="jest tests"))
-    stored = Contents(cases=today.drop("framework", "repeats")).cases
+    stored = Contents(cases=today.drop("framework", "repeats", "namesakes")).cases
     assert stored.schema == CASES
     assert pl.concat([stored, today])["framework"].to_list() == [None, "jest"]

@@ -138,7 +138,6 @@ def test_infrastructure(category, output):
         ["test_disk[No space left on device] PASSED", "it went badly"],
         ["torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 4 GiB"],
         ["Error response from daemon: manifest unknown", "Docker pull failed with exit code 1"],
-        ["FAILED t.py::test_a - RuntimeError: no CUDA-capable device is detected"],
         ["Memory access fault by GPU node-2 on address 0x7f00"],
         ["./ci.sh: line 3: pytets: command not found"],
         [NO_HOST, "##[error]The action 'Test' has timed out after 30 minutes."],

@@ -11,7 +11,8 @@ from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Reason, Ser
 from bot.model.findings import FAILS, NOTE, REASONS, UNSURE, Effect
 from bot.model.machines import other_hardware
 from bot.model.units import Better, convert
-from bot.triage.errors import error_lines, fault_in
+from bot.triage.failures import error_lines
+from bot.triage.faults import fault_in
 
 # With no threshold of the user's, this much is worth a second look but not a red check.
 DEFAULT_THRESHOLD = 0.05

@@ -22,7 +22,8 @@ from bot.model.history import Item, PastRun
 from bot.model.masking import mask
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, RAN, ever_failed, failing, hashes
-from bot.triage.errors import error_of, fault_in, log_errors, same_error
+from bot.triage.errors import error_of, log_errors, same_error
+from bot.triage.faults import fault_in
 
 # Of one platform in one run. More add nothing to where a breakage began.
 _MOST_TESTS = _MOST_CHANGES = 2000
@@ -75,9 +76,9 @@ def _test_failures(results: Results) -> Iterator[Failure]:
     red = red.filter(pl.int_range(pl.len()).over("platform") < _MOST_TESTS)
     before = failures_of(results.earlier_failures.join(red, IDENTITY, "semi"))
     earlier = before.select(*IDENTITY, "error").rows_by_key(IDENTITY)
-    rows = red.select(*IDENTITY, "kind", "framework", failed=failing()).rows()
-    for (*key, kind, framework, failed), error in zip(rows, failures_of(red)["error"], strict=True):
-        if not fault_in(error, kind, framework):
+    rows = red.select(*IDENTITY, "kind", failed=failing()).rows()
+    for (*key, kind, failed), error in zip(rows, failures_of(red)["error"], strict=True):
+        if not fault_in(error, kind):
             repeated = failed and same_error(error, *(e for (e,) in earlier.get(tuple(key), ())))
             yield Failure(Item("test", tuple(key)), mask(error), repeated, not failed)
 

@@ -1,7 +1,9 @@
 """Tests against their baseline."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any
 
 import polars as pl
 
@@ -10,18 +12,17 @@ from bot.compare.join import joined, paired
 from bot.compare.tests.failures import judge_failures
 from bot.compare.tests.not_run import (
     executed,
-    head_stops,
     lost_files,
     lost_tests,
     moved_away,
     skip_reason,
     source,
     stands_for_a_file,
-    unreached_on_base,
     within,
 )
+from bot.compare.tests.stops import head_stops, unreached_on_base
 from bot.model.findings import Quarantine
-from bot.model.notices import Gap
+from bot.model.notices import Gap, Note
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
 from bot.model.tests import (
@@ -37,11 +38,13 @@ from bot.model.tests import (
 )
 from bot.model.volatile import stable
 from bot.results.missing import unread_in_baseline
-from bot.triage.errors import error_lines, same_error
+from bot.triage.errors import error_of, same_error
+from bot.triage.failures import error_lines
 
 _HEAD, _BASE, _PLATFORM = pl.col("status"), pl.col("base_status"), pl.col("platform")
 _UNKNOWN = pl.lit("unknown", STATUS)
 _NOT_RUN = ["skipped", "xfailed"]
+_MOST_TRIED = 50
 
 # For a test that does not fail, the first that applies. One that matches none is as it was.
 _CHANGES = {
@@ -55,12 +58,12 @@ _CHANGES = {
 
 def compare_tests(
     head: Results, evidence: SuiteEvidence, without_baseline: Collection[str], reference: str | None
-) -> tuple[TestComparison, list[Gap]]:
-    """Compares the tests with their baseline, and gives the gaps that only this shows."""
+) -> tuple[TestComparison, list[Gap], list[Note]]:
+    """Compares the tests with their baseline, and gives the gaps and notes that only this shows."""
     rows = _both_sides(head, evidence, without_baseline)
     suite, gaps = evidence.config, []
     if not evidence.partial:
-        gaps = list(head_stops(rows, head.last_failures, suite.selects_tests))
+        gaps = list(head_stops(rows, head, evidence))
         gaps += lost_tests(_hidden_by(gaps, rows), suite.max_lost)
         rows = _hidden_by(gaps, rows)
         on_base = None if evidence.changed_files is None else evidence.changed_on_base
@@ -83,6 +86,7 @@ def compare_tests(
     ]
     others = _with_unloaded_files(others.with_columns(as_it_was), rows)
     failures = judge_failures(rows.filter(failing()), evidence)
+    notes = list(_left_out(rows))
     del rows
     changes = pl.concat([failures, others], how="diagonal_relaxed")
     on_reference = head.tests.select(*IDENTITY, reference_status="status").filter(
@@ -96,7 +100,16 @@ def compare_tests(
     )
     totals = dict(head.tests["status"].value_counts().sort("status").rows())
     table = changes.select(CHANGES.names()).sort(*KEY, "platform")
-    return TestComparison(table, totals, quarantines=_quarantined(head.tests, evidence)), gaps
+    quarantines = _quarantined(head.tests, evidence)
+    return TestComparison(table, totals, quarantines=quarantines), gaps, notes
+
+
+def _left_out(rows: pl.DataFrame) -> Iterator[Note]:
+    if count := rows.select((pl.col("unreached") & ~failing()).sum()).item():
+        which = "1 test that it lacks is" if count == 1 else f"{count:,} tests that it lacks are"
+        yield Note(
+            None, f"the base's run seems to have stopped early, so {which} not listed as added"
+        )
 
 
 def _with_unloaded_files(changes: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
@@ -155,7 +168,7 @@ def _both_sides(
     rows = _with_moves_paired(_with_same_names_failing(rows))
     rows = rows.with_columns(executed=executed(rows), base_executed=executed(rows, "base_"))
     rows = rows.with_columns(touched=_touched(rows, evidence.changed_files or ()))
-    unreached = unreached_on_base(rows, base.last_failures, evidence.config.selects_tests)
+    unreached = unreached_on_base(rows, evidence)
     # A baseline that did not run a group at all cannot say that a failure in it is new.
     unseen = [in_place(*place) for place in head.test_groups() - base.test_groups()]
     if evidence.config.selects_tests and evidence.changed_files:
@@ -195,9 +208,7 @@ def _hidden_by(gaps: Collection[Gap], rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
-    """Pairs each failure that vanished with a new one of its name and error, marked `moved`."""
-    # A bare port or seed cannot be told from a parameter, but here the error vouches for it.
-    name = stable("name").str.replace_all(r"\d{4,}", "#")
+    """Pairs each failure that vanished with a new one that has its error, marked `moved`."""
     numbered = rows.with_row_index()
     gone = numbered.filter(pl.col("status") == "missed", failing("base_status"))
     new = numbered.filter(pl.col("base_status").is_in(ABSENT), failing())
@@ -208,20 +219,36 @@ def _with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
         pl.col("base_status") == "passed", pl.col("class").is_in(unloaded["class"].implode())
     )
     new = new.join(unloaded.join(loaded, place, "semi"), "index", "anti", maintain_order="left")
-    vanished = defaultdict(list)
-    for index, *test, message, text in gone.select(
-        "index", "platform", name, "base_message", "base_text"
-    ).rows():
-        vanished[*test].append((index, error_lines(message, text)))
-    pairs = []
-    for index, *test, message, text in new.select(
-        "index", "platform", name, "message", "text"
-    ).rows():
-        candidates = vanished.get(tuple(test), [])
-        lines = error_lines(message, text) if candidates else ""
-        if old := next((each for each in candidates if same_error(lines, each[1])), None):
-            candidates.remove(old)
-            pairs.append((index, old[0]))
+    pairs = [] if gone.is_empty() or new.is_empty() else _pairs(gone, new)
     table = pl.DataFrame(pairs, {"left": pl.UInt32, "right": pl.UInt32}, orient="row")
     rows = numbered.with_columns(moved=pl.col("index").is_in(table["left"].implode())).drop("index")
     return paired(rows, table, "base_")
+
+
+def _pairs(gone: pl.DataFrame, new: pl.DataFrame) -> list[tuple[int, int]]:
+    """Pairs rows that have one name in different places, and then those renamed in one place."""
+    # A bare port or seed cannot be told from a parameter, but here the error vouches for it.
+    name = stable("name").str.replace_all(r"\d{4,}", "#")
+    # CTest gives each test a class of its own.
+    place = pl.when(pl.col("class") != pl.col("name")).then(pl.concat_str("file", "class"))
+    pairs: dict[int, int] = {}
+
+    def described(rows: pl.DataFrame, kept: pl.Expr, side: str) -> Iterator[tuple[int, Any, str]]:
+        columns = "index", "platform", kept.alias("kept"), f"{side}message", f"{side}text"
+        for index, *test, message, text in rows.select(columns).rows():
+            lines = error_lines(message, text)
+            yield index, (*test, error_of(lines).words), lines
+
+    for kept in (name, place):
+        vanished: defaultdict[Any, deque[tuple[int, str]]] = defaultdict(deque)
+        for index, key, lines in described(gone, kept, "base_"):
+            vanished[key].append((index, lines))
+        for index, key, lines in described(new, kept, ""):
+            # With another name, only an error that says something shows that it is the same test.
+            candidates = islice(vanished[key], _MOST_TRIED) if kept is name or key[-1] else ()
+            if old := next((each for each in candidates if same_error(lines, each[1])), None):
+                vanished[key].remove(old)
+                pairs[index] = old[0]
+        gone = gone.filter(~pl.col("index").is_in(list(pairs.values())))
+        new = new.filter(~pl.col("index").is_in(list(pairs)))
+    return list(pairs.items())

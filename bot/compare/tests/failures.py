@@ -1,21 +1,29 @@
 """Each failing test, with whose fault it is."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
 
-from bot.compare.blame import Failure, OnBase, Past, blame
+from bot.compare.blame import BaseStatus, Failure, OnBase, Past, blame
 from bot.compare.evidence import SuiteEvidence
 from bot.compare.flakes import Row, chance_failures, known_flake
+from bot.formats.records import CAPTURED
+from bot.formats.tests.console import printed_tests
 from bot.model.findings import FAILS, REASONS, UNSURE
 from bot.model.report import CHANGES, USUAL_REASONS, TestChange
 from bot.model.tests import FAILING, IDENTITY, failing
 from bot.model.volatile import stable
-from bot.triage.errors import error_lines, error_of, fault_in
+from bot.triage.errors import error_of
+from bot.triage.failures import error_lines, parts_of
+from bot.triage.faults import fault_in
 
-_OUTCOME = ("status", "message", "text", "kind")
+_OUTCOME = ("status", "message", "text", "kind", "namesakes")
 _NEEDED = (*IDENTITY, *_OUTCOME, *(f"base_{name}" for name in (*_OUTCOME, "executed")), "framework")
-_JUDGED = {c: kind for c, kind in CHANGES.items() if c.startswith(("change", "reason", "past_"))}
+_JUDGED = {
+    c: kind for c, kind in CHANGES.items() if c.startswith(("change", "reason", "past_", "new_"))
+}
 _GRAVEST_FIRST = ("new_failures", "unexcused", "known_flaky", "still_failing")
 
 
@@ -37,7 +45,7 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
             "test",
             {"": lines},
             row["kind"] or "",
-            fault_in(lines, row["kind"], row["framework"]),
+            fault_in(lines, row["kind"]),
             quarantined=(row["file"], row["class"], row["name"]) in quarantined,
             failed_again=evidence.reruns_flakes and test in failed_before,
         )
@@ -45,12 +53,12 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
         lost = row["base_status"] != "missed" and any(
             run.has_failures or test in ever_red for run in past.lost if test[0] in run.tested
         )
-        reason = blame(now, _on_base(row), Past(bool(flake), lost))
+        on_base, new_part = _on_base(row, lines)
+        reason = blame(now, on_base, Past(bool(flake), lost))
         reason = "moved" if reason == "same_on_base" and row["moved"] else reason
         change = _list_of(reason, row)
-        judged.append(
-            {"change": change, "reason": None if reason == USUAL_REASONS[change] else reason}
-        )
+        own_reason = None if reason == USUAL_REASONS[change] else reason
+        judged.append({"change": change, "reason": own_reason, "new_part": new_part})
         if flake and reason in ("known_flake", "flake_failed_again"):
             judged[-1] |= {
                 "past_failures": flake.failures,
@@ -63,18 +71,53 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
     return failures.hstack(pl.DataFrame(judged, _JUDGED))
 
 
-def _on_base(row: Row) -> OnBase:
+def _on_base(row: Row, lines: str) -> tuple[OnBase, str | None]:
+    """Gives how the test did on the base or, with its name, how a part that newly fails did."""
     status = row["base_status"]
     if status in FAILING:
-        lines = error_lines(row["base_message"], row["base_text"])
-        fault = fault_in(lines, row["base_kind"], row["framework"])
-        return OnBase("failed", [Failure("test", {"": lines}, row["base_kind"] or "", fault)])
+        before = error_lines(row["base_message"], row["base_text"])
+        if not row["moved"] and (new := _new_namesake(row) or _new_part(row, lines, before)):
+            return OnBase(new[0]), new[1]
+        fault = fault_in(before, row["base_kind"])
+        return OnBase(
+            "failed", [Failure("test", {"": before}, row["base_kind"] or "", fault)]
+        ), None
     if status == "unknown":
-        return OnBase("not_reached" if row["unreached"] else "unknown")
+        return OnBase("not_reached" if row["unreached"] else "unknown"), None
     if row["base_executed"]:
-        return OnBase("passed")
+        return OnBase("passed"), None
     # A change to the test's own file is what enabled it.
-    return OnBase("added" if status == "missed" or row["touched"] else "skipped")
+    return OnBase("added" if status == "missed" or row["touched"] else "skipped"), None
+
+
+def _new_namesake(row: Row) -> tuple[BaseStatus, str] | None:
+    """Finds the report, such as another target's, in which this name passed and now fails."""
+    now, before = (Counter((row[c] or "").splitlines()) for c in ("namesakes", "base_namesakes"))
+    failing_anew = [each[1:] for each in now - before if each.startswith("-")]
+    passed = {each[1:] for each in before if each.startswith("+")}
+    # Reports may be named anew on each run, and then only their number tells.
+    failures = [sum(n for each, n in side.items() if each[0] == "-") for side in (now, before)]
+    more_fail = passed and failures[0] > failures[1]
+    return next((("passed", each) for each in failing_anew if each in passed or more_fail), None)
+
+
+def _new_part(row: Row, lines: str, before: str) -> tuple[BaseStatus, str] | None:
+    """Finds a failure that the test's output names, and that the base's does not."""
+    names, old = ({part.name for part in parts_of(each)} - {""} for each in (lines, before))
+    if not names - old:
+        return None
+    output = (row["base_text"] or "").partition(CAPTURED)[2]
+    printed = printed_tests(output)
+    for name in sorted(names - old):
+        if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", output):
+            return "passed", name
+        # A program that died, or never began its checks, cannot say that this one is new.
+        if printed.problems if printed else not old:
+            return "not_reached", name
+        # What a script prints after "FAIL" may be no name, but an error that has changed.
+        if printed or old <= names or " " not in name:
+            return "added", name
+    return None
 
 
 def _list_of(reason: str, row: Row) -> TestChange:
@@ -93,8 +136,12 @@ def _follow_subtests(rows: Sequence[Row], judged: list[Row]) -> None:
         row = rows[index]
         *place, name = (row[part] for part in IDENTITY)
         subtests = below.get((*place, name))
-        blamed = judged[index]["change"] == "new_failures"
-        if subtests and blamed and error_of(error_lines(row["message"], row["text"])).says_nothing:
+        is_own = judged[index]["change"] != "new_failures" and judged[index]["reason"] != "no_error"
+        if (
+            subtests
+            and not is_own
+            and error_of(error_lines(row["message"], row["text"])).says_nothing
+        ):
             judged[index] = min(subtests, key=lambda each: _GRAVEST_FIRST.index(each["change"]))
         while name := name.rpartition("/")[0]:
             below.setdefault((*place, name), []).append(judged[index])

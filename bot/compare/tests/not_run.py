@@ -1,18 +1,16 @@
-"""Tests that one side did not run: those that a change lost, and those that a run never reached."""
+"""Tests that one side did not run, and the files in which they are written."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
-from typing import NamedTuple
 
 import polars as pl
 
 from bot.model.masking import shortened
 from bot.model.notices import Gap, and_more
 from bot.model.results import in_part, on_platform
-from bot.model.tests import IDENTITY, RAN, distinct, failing, in_place, where_both
+from bot.model.tests import RAN, distinct, failing, in_place, where_both
 
 # Without `max_lost`. Fewer than 5 may be anyone's tidying up, whatever share of the suite they are.
 _FEWEST_LOST, _MOST_LOST = 5, 0.1
@@ -34,13 +32,6 @@ _STANDS_FOR_A_FILE = (
     r'|"before (all|each)" hook'
 )
 _JAVA_CLASS = r"^([a-z_]\w*\.)+[A-Z][\w$]*$"
-# It ends the process, and so the tests of its package.
-_GO_PANIC = r"(?m)^(panic|fatal error): "
-_FEWEST_UNREACHED = 10
-# What 64 workers may have been handed already when their run stops.
-_IN_FLIGHT = 128
-_PLACE = ["platform", "group"]
-_TOUCHED, _ALL = pl.col("touched"), pl.lit(True)
 # A Python module or a Java class, without the classes inside it, or a Go package.
 _MODULE = (
     r"^((?:[a-z_]\w*\.)*(?:test\w*|\w*_test)|(?:[a-z_]\w*\.)+[A-Z]\w*|[\w.@-]+(?:/[\w.@-]+)+)"
@@ -159,15 +150,6 @@ def _commonest_skip(rows: pl.DataFrame) -> str:
     return f" (skipped: {shortened(reason, 120)})" if reason else ""
 
 
-class Stop(NamedTuple):
-    platform: str
-    group: str
-    # The name of the failure at which the run stopped.
-    at: str
-    # Which of the absent tests it would have run next.
-    hides: pl.Expr
-
-
 def stands_for_a_file(prefix: str = "") -> pl.Expr:
     """Tells whether a row is no test, but a report's way to say that a file did not load."""
     message, text = pl.col(f"{prefix}message"), pl.col(f"{prefix}text").str.head(2000)
@@ -178,146 +160,6 @@ def stands_for_a_file(prefix: str = "") -> pl.Expr:
     of_a_class &= pl.col(f"{prefix}framework").is_null()
     named = (name.str.contains(_STANDS_FOR_A_FILE) | of_a_class) & failing(f"{prefix}status")
     return said.fill_null(False) | named
-
-
-def never_reached(
-    rows: pl.DataFrame, side: str, last: pl.DataFrame, selects_tests: bool
-) -> Iterator[Stop]:
-    """Yields the signs that one side stopped early, the clearest first.
-
-    `rows` is both sides, and `side` the prefix of one's columns. `last` is the failures with which
-    that side's reports end.
-    """
-    is_base, other = bool(side), "" if side else "base_"
-    status, there = pl.col(f"{side}status"), f"{other}position"
-    # What the change deleted is not absent from the head for want of a run.
-    absent = rows.filter(status == "missed", is_base | (pl.col("base_executed") & ~_TOUCHED))
-    if absent.is_empty():
-        return
-
-    # A file that the head skips whole is lost, which is another gap.
-    differing = rows.filter(status != pl.col(f"{other}status"), ~failing(f"{other}status"))
-    unloaded = differing.filter(status != "missed", is_base | failing()).filter(
-        stands_for_a_file(side)
-    )
-    for (platform, group), files in unloaded.group_by(_PLACE):
-        names = filter(None, chain(*files.select("name", "class", source(side)).rows()))
-        sources = (
-            absent.filter(in_place(platform, group)).select(source(other)).to_series().unique()
-        )
-        own = within(sources, list(names))
-        # pytest runs nothing at all after a collection error, unless it is told to go on.
-        went_on = own and rows.filter(in_place(platform, group), f"{side}executed").height
-        yield Stop(platform, group, files["name"][0], source(other).is_in(own) if went_on else _ALL)
-
-    before_absent = absent.select(*_PLACE, pl.col(there) - 1)
-    ends = _among(rows, last).join(before_absent, [*_PLACE, there], "semi")
-    for (platform, group), own_ends in ends.group_by(_PLACE):
-        if not (is_base and _head_goes_on(rows, in_place(platform, group), own_ends)):
-            yield Stop(platform, group, own_ends["name"][0], _ALL)
-
-    of_go = rows.filter(failing(f"{side}status"), pl.col(f"{side}framework") == "go")
-    said = pl.col(f"{side}message", f"{side}text").str.contains(_GO_PANIC)
-    panics = of_go.filter(pl.any_horizontal(said)).join(absent, [*_PLACE, "class"], "semi")
-    for platform, group, name, package in panics.select(*_PLACE, "name", "class").rows():
-        yield Stop(platform, group, name, pl.col("class") == package)
-
-    if is_base:
-        yield from (Stop(*place, "", _ALL) for place in _mostly_unreached(rows))
-    if not selects_tests:
-        yield from _stops_among_workers(rows, absent.filter(~_TOUCHED), side, other)
-
-
-def head_stops(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> Iterator[Gap]:
-    """Yields a gap for each platform and group in which the head stopped early."""
-    stops: dict[tuple[str, str], str] = {}
-    for stop in never_reached(rows, "", last, selects_tests):
-        stops.setdefault((stop.platform, stop.group), stop.at)
-    absent = (pl.col("status") == "missed") & pl.col("base_executed") & ~_TOUCHED
-    for (platform, group), name in sorted(stops.items()):
-        if count := rows.select((absent & in_place(platform, group)).sum()).item():
-            message = (
-                f"the run stopped early at {shortened(name, 100) or 'an error'}, and never reached "
-                f"{count:,} of the baseline's tests{in_part(platform, group)}"
-            )
-            yield Gap(None, message, platform, group, about="interrupted", kind="interrupted")
-
-
-def unreached_on_base(rows: pl.DataFrame, last: pl.DataFrame, selects_tests: bool) -> pl.Series:
-    """Tells which tests the base lacks because it stopped, and not because they are new."""
-    stops = never_reached(rows, "base_", last, selects_tests)
-    hidden = pl.any_horizontal(False, *(in_place(s.platform, s.group) & s.hides for s in stops))
-    return where_both(rows, pl.col("base_status") == "missed", hidden & ~stands_for_a_file())
-
-
-def _among(rows: pl.DataFrame, few: pl.DataFrame) -> pl.DataFrame:
-    return rows.filter(pl.col("name").is_in(few["name"].implode())).join(few, IDENTITY, "semi")
-
-
-def _stops_among_workers(
-    rows: pl.DataFrame, absent: pl.DataFrame, side: str, other: str
-) -> Iterator[Stop]:
-    """Yields each place's failure at which `side` may have stopped before it reached `absent`.
-
-    The other workers finish what they hold, so that failure is only near the report's end. With a
-    file to each worker, it is in the class of what is absent.
-    """
-    position, there = pl.col(f"{side}position"), pl.col(f"{other}position")
-    red = rows.filter(failing(f"{side}status")).select(_PLACE)
-    narrow = rows.select("class", "name", position, there, f"{side}status", f"{side}shard")
-    for (platform, group), lacking in absent.join(red, _PLACE, "semi").group_by(_PLACE):
-        here = rows.select(in_place(platform, group)).to_series()
-        own = narrow.filter(here, position.is_not_null())
-        lacking = _not_renamed(lacking, own.filter(there.is_null()))
-        later = (position.rank(descending=True) - 1).over(f"{side}shard")
-        near = (later <= lacking.height + _IN_FLIGHT) | pl.col("class").is_in(
-            lacking["class"].implode()
-        )
-        stops = own.filter(failing(f"{side}status") & near).sort(position)
-        if lacking.is_empty() or stops.is_empty():
-            continue
-        in_order = own.select(there.sort_by(position).drop_nulls()).to_series().is_sorted()
-        # New tests may stand anywhere, so only the head's can show a stop by where they are absent.
-        next_or_last = [
-            *stops.select(there + 1).to_series(),
-            narrow.select(there.filter(here).max()).item(),
-        ]
-        if not in_order or (not side and lacking.select(there.is_in(next_or_last).any()).item()):
-            yield Stop(platform, group, stops["name"][-1], ~_TOUCHED)
-
-
-def _not_renamed(absent: pl.DataFrame, instead: pl.DataFrame) -> pl.DataFrame:
-    """Leaves out those whose name is now elsewhere, or whose class gained as many as it lost."""
-    gained = instead.group_by("class").len("gained")
-    counted = absent.join(instead, "name", "anti").join(gained, "class", "left")
-    return counted.filter(pl.len().over("class") > pl.col("gained").fill_null(0))
-
-
-def _mostly_unreached(rows: pl.DataFrame) -> list[tuple[str, str]]:
-    """Gives the places where the base failed and lacks most tests. With workers, no order tells."""
-    status = pl.col("base_status")
-    new = (status == "missed") & ~_TOUCHED
-    counts = (
-        rows.lazy()
-        .group_by(_PLACE)
-        .agg(
-            red=(failing("base_status") & pl.col("base_executed")).any(),
-            new=new.sum(),
-            classes=pl.col("class").filter(new).n_unique(),
-            before=(status != "missed").sum(),
-        )
-        .collect(engine="streaming")
-    )
-    most = (pl.col("new") >= _FEWEST_UNREACHED) & (pl.col("new") > pl.col("before"))
-    return counts.filter("red", most, pl.col("classes") > 1).select(_PLACE).rows()
-
-
-def _head_goes_on(rows: pl.DataFrame, here: pl.Expr, ends: pl.DataFrame) -> bool:
-    """Tells whether the head ran on after the base's failures, so that no limit stopped that."""
-    own = rows.select(*_PLACE, "status", "base_status", "position").filter(here)
-    passed_over = own.filter(failing(), pl.col("position") < pl.col("position").max()).height
-    still_fail = ends.filter(~failing()).is_empty()
-    return still_fail and passed_over >= own.filter(failing("base_status")).height
 
 
 def source(prefix: str = "") -> pl.Expr:

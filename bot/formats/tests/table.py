@@ -99,6 +99,7 @@ class CasesTable:
                 seconds=_seconds(attributes["time"]),
                 path=pl.col("file").cast(OUTCOME["path"]),
                 repeats=pl.lit(None, OUTCOME["repeats"]),
+                namesakes=pl.lit(None, OUTCOME["namesakes"]),
             )
             .with_row_index("position")
         )

@@ -25,6 +25,7 @@ from bot.render.report import gap_blocks, report_blocks
 from bot.render.sections import test_cells as cells
 from bot.render.sections.parity import failures_of, percent, reason_blocks, slow_file_blocks
 from bot.render.writers.markdown import fitted
+from bot.triage.failures import shown_error
 
 # A GitHub step summary holds 1 MiB.
 _SUMMARY_BYTES = 950_000
@@ -189,6 +190,6 @@ def _tests_table(rows: pl.DataFrame, parity: Parity) -> Table:
             [job(row, "", row["platform"]), job(row, "reference_", parity.reference)], ", "
         ),
         "Source": lambda row: "log (not in XML)" if row["kind"] == "log" else "",
-        "Message": lambda row: Code(cells.error_line(row["message"], row["text"]), 300),
+        "Message": lambda row: Code(shown_error(row["message"], row["text"]), 300),
     }
     return cells.rows_table(columns, rows, _SUMMARY_ROWS)

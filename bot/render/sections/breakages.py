@@ -8,6 +8,7 @@ from bot.model.history import Item, ItemKind, PastRun
 from bot.model.masking import mask_name
 from bot.model.units import shown
 from bot.render.document import Code, Link, Span, Table, Text, counted, joined, some_of, table_of
+from bot.triage.failures import shown_error
 
 _NOUNS: dict[ItemKind, tuple[str, str]] = {
     "test": ("failing test", "failing tests"),
@@ -48,7 +49,7 @@ def what_broke(breakage: Breakage) -> list[Span]:
 
 def symptom(breakage: Breakage) -> Text:
     if (slowdown := breakage.slowdown) is None:
-        return Code(breakage.error.partition("\n")[0], 160)
+        return Code(shown_error(breakage.error, None), 160)
     levels = " to ".join(shown(level, slowdown.unit) for level in (slowdown.before, slowdown.after))
     gradually = ", little by little" if slowdown.kind == "creep" else ""
     worse = f"{slowdown.factor - 1:.0%} worse{gradually}: "

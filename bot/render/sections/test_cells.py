@@ -11,7 +11,6 @@ import polars as pl
 
 from bot.compare.tests.not_run import stands_for_a_file
 from bot.model.masked_data import masked_rows
-from bot.model.masking import shortened
 from bot.model.tests import shown_file
 from bot.render.document import (
     COMMENT_ROWS,
@@ -29,18 +28,13 @@ from bot.render.document import (
     joined,
     table_of,
 )
-from bot.triage.errors import error_lines
+from bot.triage.failures import error_lines, shown_error
 
 Row = Mapping[str, Any]
 Columns = dict[str, Callable[[Row], Text]]
 
 # More than a comment or a check shows.
 MOST_ROWS = 200
-_SAYS_NOTHING = re.compile(
-    r"(failed|failure|error|test failed( to run)?|collection failure|)\W*", re.I
-)
-_TELLING = re.compile(r"^(?:E +|(?=[\w.]+(?:Error|Exception)\b))(.+)", re.MULTILINE)
-_NAMES_A_CAUSE = re.compile(r"[\w.]+(?:Error|Exception): ")
 
 
 def rows_table(columns: Columns, rows: pl.DataFrame, most: int = COMMENT_ROWS) -> Table:
@@ -68,25 +62,17 @@ def platform(row: Row) -> Text:
     return Code(row["platform"], 40)
 
 
-def error_line(message: str | None, text: str | None) -> str:
-    line = (message or "").strip().partition("\n")[0]
-    if _SAYS_NOTHING.fullmatch(line) and text:
-        # A file that could not be loaded names its cause last, after the way that led there.
-        found = _TELLING.findall(text)
-        causes = [each for each in found if _NAMES_A_CAUSE.match(each)]
-        is_chain = line.startswith("collection") or "Traceback" in text
-        line = causes[-1] if causes and is_chain else next(iter(found), "")
-        line = line or error_lines(None, text).partition("\n")[0]
-    return shortened(line, 1000)
-
-
 def full_message(message: str | None, text: str | None) -> str:
     message, text = message or "", text or ""
     return text if message in text else "\n".join(filter(None, (message, text)))
 
 
 def message(row: Row, side: str = "") -> Text:
-    return Code(error_line(row[f"{side}message"], row[f"{side}text"]), 160)
+    other = "" if side else "base_"
+    said = row.get(f"{other}message"), row.get(f"{other}text")
+    unlike = error_lines(*said) if any(said) else ""
+    name = row.get("new_part") or ""
+    return Code(shown_error(row[f"{side}message"], row[f"{side}text"], name, unlike), 200)
 
 
 def error(row: Row) -> Text:

@@ -58,6 +58,7 @@ def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
         "Now": cells.error,
     }
     blocks += cells.section(title_of("fails_differently", "test"), both, differing)
+    blocks += cells.section(title_of("no_error", "test"), columns, tests.because("no_error"))
     blocks += command_blocks(pl.concat([new, unexcused, differing]))
     if tests.lost_files:
         title = Strong("No test of these files runs any more")
@@ -68,7 +69,7 @@ def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
 
 def _unrelated(tests: TestComparison, change: TestChange) -> pl.DataFrame:
     return tests.having(change).filter(
-        ~pl.col("reason").is_in(["fails_differently", "quarantined"]).fill_null(False)
+        ~pl.col("reason").is_in(["fails_differently", "no_error", "quarantined"]).fill_null(False)
     )
 
 

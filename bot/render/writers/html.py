@@ -30,6 +30,7 @@ from bot.render.document import (
 from bot.render.headline import headline, mark
 from bot.render.sections import test_cells as cells
 from bot.render.writers.plain import one_line
+from bot.triage.failures import shown_error
 
 _LINE_WIDTH = 2000
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -224,7 +225,7 @@ def _disagreements(report: Report) -> Iterator[Block]:
         "Test": cells.test_name,
         "Status": lambda row: row["status"],
         "Reason": lambda row: Code(row["reason"] or ""),
-        "Message": lambda row: Code(cells.error_line(row["why"], None)),
+        "Message": lambda row: Code(shown_error(row["why"], None)),
     }
     for side in (side for s in report.suites if s.parity for side in s.parity.platforms):
         if (rows := side.amiss.filter(DISAGREES)).height:

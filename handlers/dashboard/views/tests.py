@@ -15,8 +15,9 @@ from bot.model.history import TEST_RUNS, Window
 from bot.model.masked_data import is_shown_as, masked_rows
 from bot.model.tests import ABSENT, KEY
 from bot.render.exports.data import tests_json
-from bot.render.sections.test_cells import error_line, full_message
+from bot.render.sections.test_cells import full_message
 from bot.render.writers.plain import both_ends
+from bot.triage.failures import shown_error
 from handlers.dashboard.access import UnconfirmedError
 from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.visit import BranchHistory, Json, Visit
@@ -124,7 +125,7 @@ def _results(visit: Visit, trusted: BranchHistory, wanted: pl.Expr) -> list[Json
         result = {
             **{name: row[name] for name in ("status", "flaky", "seconds", "job_url")},
             "message": _within_page(full_message(row["message"], row["text"]), errors.height or 1),
-            "summary": error_line(row["message"], row["text"]),
+            "summary": shown_error(row["message"], row["text"]),
             "run_url": run.url,
         }
         shown[row["run"]]["results"][row["platform"]] = None if row["status"] in ABSENT else result
@@ -153,7 +154,7 @@ def test_rows(rows: pl.DataFrame, *extra: str) -> list[Json]:
             **test,
             "key": test_key(row),
             "message": _within_page(test["message"], rows.height),
-            "summary": error_line(row["message"], row["text"]),
+            "summary": shown_error(row["message"], row["text"]),
             **{name: row[name] for name in ("job_url", *extra)},
         }
         for test, row in zip(tests_json(rows), rows.iter_rows(named=True), strict=True)

@@ -8,12 +8,13 @@ from bot.formats.xml import refuse_entities, too_deep
 
 _RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _CHILDREN = frozenset({"failure", "error", "skipped", *_RETRIES})
+_OUTPUTS = frozenset({"system-out", "system-err"})
 _SUITES = frozenset({"testsuite", "testsuites"})
 _OF_A_CASE = frozenset(
     {"classname", "name", "time", "file", "line", "hostname", "status", "result", "flaky"}
 )
 # What a test may take from its suites. It is cut short, since each test gets a copy.
-_INHERITED = ("name", "file", "filepath", "hostname")
+_INHERITED = ("name", "file", "filepath", "hostname", "timestamp")
 _LONGEST_INHERITED = 500
 
 Attributes = dict[str, str]
@@ -28,7 +29,7 @@ class Document:
     cases: Cases = field(default_factory=Cases)
     # By position in `cases`.
     children: dict[int, list[Child]] = field(default_factory=dict)
-    # By position, what a test printed. Only for those that CTest marks as failed.
+    # By position, what a test printed. Only for those that did not pass.
     outputs: dict[int, list[str]] = field(default_factory=dict)
     # From each position in `cases` onwards, the attributes of the suites around them.
     suites: list[tuple[int, Attributes]] = field(default_factory=list)
@@ -77,11 +78,18 @@ def parse(data: bytes, max_depth: int) -> Document:
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
             start_suite(tag, attributes)
-        elif tag == "system-out" and in_case and cases[-1].get("status") == "fail":
-            parser.CharacterDataHandler = document.outputs.setdefault(len(cases) - 1, []).append
+        elif tag in _OUTPUTS and len(cases) - 1 in children:
+            start_output(len(cases) - 1)
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
+
+    def start_output(last: int) -> None:
+        # Bazel gives a program one suite and one test, and its output to the suite.
+        if in_case or suites[-1][0] == last:
+            output = document.outputs.setdefault(last, [])
+            output.append("\n")
+            parser.CharacterDataHandler = output.append
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
@@ -97,7 +105,7 @@ def parse(data: bytes, max_depth: int) -> Document:
             in_case = False
             return
         depth -= 1
-        if tag in _CHILDREN or tag == "system-out":
+        if tag in _CHILDREN or tag in _OUTPUTS:
             parser.CharacterDataHandler = None
         elif tag in _SUITES:
             around.pop()

@@ -9,8 +9,17 @@ from collections.abc import Iterable, Iterator
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.pytorch.reports import in_pytorch_layout, only_reruns_disabled
-from bot.formats.records import Cases, FileTests, Outcome, clipped
+from bot.formats.records import (
+    CAPTURED,
+    MAX_TEXT,
+    Cases,
+    FileTests,
+    Outcome,
+    clipped,
+    joined_failures,
+)
 from bot.formats.source import XML_SUFFIXES, Source
+from bot.formats.tests.console import without_passes
 from bot.formats.tests.junit import writers
 from bot.formats.tests.junit.parser import Attributes, Child, Document, ForeignRootError, parse
 from bot.formats.xml import check_xml_items, repaired, syntax_problem
@@ -23,6 +32,8 @@ _BY_ATTRIBUTE = {
     "error": "error",
 }
 _XFAILS = ("pytest.xfail", "XFAIL")
+_FAILURES = ("failure", "error")
+_TERSE_LINES = 2
 
 
 def read(source: Source, results: FileResults) -> None:
@@ -65,9 +76,13 @@ def _report(document: Document, framework: str | None, results: FileResults) -> 
         results.tests = report
     is_pytorch = in_pytorch_layout(results.file)
     _complete(report, document, suite_names_classes=not is_pytorch)
+    _add_outputs(report, document.outputs)
+    if writers.ran_repeatedly(report):
+        report.repeats = "other tests"
     if framework == "ctest":
         writers.fail_what_ctest_could_not_run(report)
-        writers.describe_ctest_failures(report, document.outputs)
+    elif framework == "gtest":
+        writers.skip_what_gtest_never_began(report, _by_suite(document), document.root or {})
     elif framework == "pytest":
         counted = sum(_number(suite.get("tests")) or 0 for suite in document.outer_suites)
         writers.mark_pytest_reruns(report, counted)
@@ -132,10 +147,20 @@ def _tell_browsers_apart(cases: Cases) -> None:
         classes[:] = [f"{name} [{host}]" for name, host in zip(classes, hosts, strict=True)]
 
 
+def _add_outputs(report: FileTests, outputs: dict[int, list[str]]) -> None:
+    """Gives a failure what its test printed, unless it has a long text of its own."""
+    for index, parts in outputs.items():
+        found, output = report.outcomes[index], "".join(parts).strip()
+        own = found.text or ""
+        if output and (found.fails or found.flaky) and own.count("\n") < _TERSE_LINES:
+            output = without_passes(output) if len(output) > MAX_TEXT else output
+            report.outcomes[index] = found._replace(text=own + CAPTURED + clipped(output))
+
+
 def _drop_nameless(report: FileTests) -> bool:
-    if all(report.cases.column("name")):
+    if None not in report.cases.column("name"):
         return False
-    nameless = {i for i, name in enumerate(report.cases.column("name")) if not name}
+    nameless = {i for i, name in enumerate(report.cases.column("name")) if name is None}
     nameless -= report.outcomes.keys()
     if nameless:
         kept = [i for i in range(len(report.cases)) if i not in nameless]
@@ -184,7 +209,7 @@ def _outcome_of(cases: Cases, position: int, children: list[Child]) -> Outcome:
         return Outcome(status, False, kind, message and clipped(message), text or None)
     tags = {tag for tag, _, _ in children}
     skips = [child for child in children if child[0] == "skipped"]
-    if failures := [child for child in children if child[0] in ("failure", "error")]:
+    if failures := [child for child in children if child[0] in _FAILURES]:
         if any(_allows_failure(attributes) for _, attributes, _ in skips):
             return _described("xfailed", False, failures)
         # Flank and Firebase Test Lab keep the failed tries of a test that passed in the end.
@@ -213,11 +238,13 @@ def _allows_failure(skip: Attributes) -> bool:
 
 def _described(status: str, flaky: bool, children: list[Child]) -> Outcome:
     _, first, _ = children[0]
-    messages = dict.fromkeys(attributes.get("message") for _, attributes, _ in children)
-    texts = dict.fromkeys("".join(parts).strip() for _, _, parts in children)
-    message = "\n".join(filter(None, messages)) if children[1:] else first.get("message")
-    text = clipped("\n\n".join(filter(None, texts)))
-    return Outcome(status, flaky, first.get("type"), message and clipped(message), text or None)
+    said = [(each.get("message") or "", "".join(parts).strip()) for _, each, parts in children]
+    failures = [own for own, child in zip(said, children, strict=True) if child[0] in _FAILURES]
+    if len(failures) > 1:
+        return Outcome(status, flaky, first.get("type"), *joined_failures(failures))
+    messages, texts = (dict.fromkeys(filter(None, column)) for column in zip(*said, strict=True))
+    message, text = clipped("\n".join(messages)), clipped("\n\n".join(texts))
+    return Outcome(status, flaky, first.get("type"), message or first.get("message"), text or None)
 
 
-FORMAT = Format("JUnit", 4, lambda source: source.is_xml, read)
+FORMAT = Format("JUnit", 5, lambda source: source.is_xml, read)

@@ -1,9 +1,10 @@
 """Which tool wrote a JUnit file, and what that tool means by it."""
 
-import re
+from collections import Counter
+from collections.abc import Iterable
 
-from bot.formats.records import FileTests, Outcome, Repeats, clipped
-from bot.formats.tests.junit.parser import Document
+from bot.formats.records import FileTests, Outcome, Repeats
+from bot.formats.tests.junit.parser import Attributes, Document
 
 _BY_ROOT_NAME = {
     "pytest tests": "pytest",
@@ -16,12 +17,7 @@ _BY_ROOT_NAME = {
 _REPEAT_RETRIES = ("pytest", "go")
 _CTEST_STATUSES = ("run", "fail", "notrun", "disabled")
 _GLANCED_BYTES = 4096
-_ERROR_LINES = 6
-# What GoogleTest and Catch2 print around every failure.
-_BANNER = re.compile(
-    r"\[(?:[=-]+| *(?:RUN|OK|PASSED|FAILED|SKIPPED) *)\]|Running main\(\)|Note: Google Test"
-    r"|\S+:\d+: Failure$|\d+ FAILED TESTS?$|(?:test cases|assertions): +\d|\W*$"
-)
+_EPOCH = ("1970-01-01", "1969-12-31")
 
 
 def framework_of(document: Document, data: bytes) -> str | None:
@@ -64,18 +60,31 @@ def fail_what_ctest_could_not_run(tests: FileTests) -> None:
             tests.outcomes[index] = Outcome("failed", message=f"Not Run: {reason}")
 
 
-def describe_ctest_failures(tests: FileTests, outputs: dict[int, list[str]]) -> None:
-    """Gives each failure the end of what it printed, since CTest says only how it ended."""
-    for index, parts in outputs.items():
-        output, outcome = clipped("".join(parts).strip()), tests.outcomes.get(index)
-        if outcome is None or outcome.text or not output:
-            continue
-        ending = outcome.message or "Failed"
-        lines = [line for line in map(str.strip, output.splitlines()) if not _BANNER.match(line)]
-        # Where a time-out cut the output short is a matter of chance.
-        error = lines[-_ERROR_LINES:] if ending != "Timeout" else []
-        message = "\n".join(error if ending == "Failed" else [*error, ending]) or ending
-        tests.outcomes[index] = outcome._replace(message=message, text=output)
+def skip_what_gtest_never_began(
+    tests: FileTests, suites: Iterable[tuple[Attributes, range]], root: Attributes
+) -> None:
+    """Skips the suites that a global environment kept from running.
+
+    GoogleTest writes their tests as completed. Only their start time, which is the epoch, tells.
+    """
+    if root.get("timestamp", "").startswith(_EPOCH):
+        return
+    never_began = Outcome("skipped", message="never began: a global environment skipped or failed")
+    for suite, span in suites:
+        for index in span if suite.get("timestamp", "").startswith(_EPOCH) else ():
+            tests.outcomes.setdefault(index, never_began)
+
+
+def ran_repeatedly(tests: FileTests) -> bool:
+    """Tells whether every test ran several times, as with `go test -count`, so none is a retry."""
+    red = [index for index, found in tests.outcomes.items() if found.fails]
+    if not red or tests.framework not in ("go", None):
+        return False
+    names = list(zip(tests.cases.column("classname"), tests.cases.column("name"), strict=True))
+    counts = Counter(names)
+    most_of_a_failure = max(counts[names[index]] for index in red)
+    has_others = len(counts) > len({names[index] for index in red})
+    return has_others and 1 < most_of_a_failure <= min(counts.values())
 
 
 def mark_pytest_reruns(tests: FileTests, counted: float) -> None:

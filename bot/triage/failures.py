@@ -1,0 +1,219 @@
+"""What a test's failure says, without what its runner wraps around every error.
+
+The error is in the message, or else in the text, or else in the captured output. One test may hold
+several failures: subtests, a whole binary under CTest, or a script of checks.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from bot.formats.records import CAPTURED, split_failures
+from bot.formats.tests.console import printed_tests
+from bot.model.masking import shortened
+from bot.model.text import colour_codes
+from bot.triage.fingerprints import error_fingerprint
+from bot.triage.rules import causes, signals
+from bot.triage.test_runs import failed_test_in
+
+_READ_LINES = 300
+_FIRST_LINES = 5
+_MOST_LINES = 30
+_MOST_NAMED = 100
+_LINES_AFTER = 4
+_LONGEST_LINE = 400
+_LONGEST_SHOWN = 1000
+_LEAST_WEIGHT = 3
+_COLOUR = re.compile(colour_codes("#x1B"))
+_HEADING = re.compile(r"^» (?:\d+ of (\d+)|(.+))$\n?", re.MULTILINE)
+# Lines that every failure of some runner has, whatever went wrong.
+_BOILERPLATE = re.compile(
+    r"(?i:(?:test |collection )?(?:fail(?:ed|ures?)?|error)|(?:test )?(?:suite )?failed to run)\W*$"
+    r"|(?:\w+\.)*Assertion(?:Failed)?Error:?$|[\W_]*$|An error occurred executing this test"
+    # An exit status.
+    r"|(?i:\W*(?:error: )?(?:(?:the|test|command|process|child|failed|exit(?:ed)?|return(?:ed)?"
+    r"|with|non-zero|error) )*(?:code|status)[: =]+-?\d+\W*$)"
+    # A place in the source, and the source itself.
+    r"|(?:\S+:\d+|unknown file)(?::\d+)?(?:: Failure| in \w+|: in \S+|:)?$|(?:> *)?\d+ \|"
+    r'|at \S.*(?:\)|:\d+)$|File ".*", line \d|Traceback \(|\.\.\. \d+ more$|\u276f \S.*:\d+$'
+    r"|thread '.*' (?:\(\d+\) )?panicked at \S+$|note: run with `RUST_BACKTRACE"
+    r"|\S+\.[cm]?[jt]sx?:\d+:\d+ "
+    # Go, GoogleTest, Catch2 and Rust.
+    r"|=== (?:RUN|CONT|PAUSE|NAME)|--- (?:FAIL|PASS|SKIP)|\[(?:[=-]+| +[A-Z]+ +)\]|Running main\(\)"
+    r"|Note: Google Test|\d+ FAILED TESTS?$|(?:test cases|assertions): +\d|running \d+ tests?$"
+    r"|test result: "
+    # Bazel, and CTest and ourselves where output was cut short.
+    r"|Generated test\.log|exec \$\{PAGER|Executing tests from //|\[[\d,]+ characters left out\]"
+    r"|\[This part of the test output was removed"
+)
+# lit repeats each command, marks what it printed, and ends with FileCheck's whole input.
+_AROUND_LIT = re.compile(
+    r"^Script:\n--\n(?:.*\n)*?--$|^# RUN: at line \d+\n.*|^# \| ?|^(?:Command Output \(|RUN: at |"
+    r"[+$] |# (?:executed command|\.---|note: command had no|command (?:stderr|output):)).*",
+    re.MULTILINE,
+)
+_FILECHECK_INPUT = re.compile(r"^Input file: .*?^>{6}$", re.MULTILINE | re.DOTALL)
+_GO_STACKS = re.compile(r"\n\s*goroutine \d+ ")
+# A message of this kind says how a program ended, and its output says why.
+_ENDING = re.compile(r"(?i)abort|signal|segfault|crash|exception|regular expression|exit")
+_TIMED_OUT = re.compile(r"(?i)time[d ]*out")
+_MEASURE = re.compile(r"(?i)mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err)")
+_COMPARISON = re.compile(r"(?i)^(?:expected|value of)\b|\bwant\b|\bassert|^[-+] ")
+_DETAIL = re.compile(r"(?i)\W*(?:expected|received|actual|left|right|which is|check[\w-]*) ?:")
+
+
+class Part(NamedTuple):
+    """One of the failures that a test holds."""
+
+    name: str
+    lines: str
+    # How many failures without a name the test has.
+    out_of: int = 1
+
+
+@lru_cache(256)
+def error_lines(message: str | None, text: str | None) -> str:
+    """Gives the lines that tell which error it is, if any do. History keeps only these."""
+    own, _, output = (text or "").partition(CAPTURED)
+    count, failures = split_failures(message or "", own)
+    if count > 1:
+        errors = dict.fromkeys(_own_error(*failure) for failure in failures)
+        return "\n".join(f"» {n} of {count}\n{lines}" for n, lines in enumerate(errors, 1))
+    error = _own_error(message or "", own)
+    timed_out = _TIMED_OUT.search(error)
+    if not output or (error_fingerprint(error) and not (timed_out or _ENDING.search(error))):
+        return error
+    named, rest = _named_failures(output)
+    # Where a time-out cut the output short is a matter of chance.
+    unnamed = "\n".join(filter(None, ("" if timed_out else rest, error)))
+    headed = (f"» {name}\n{named[name]}" for name in sorted(named)[:_MOST_NAMED])
+    return "\n".join(filter(None, (unnamed, *headed)))
+
+
+def parts_of(lines: str) -> list[Part]:
+    """Takes what `error_lines` gave apart again."""
+    first, *rest = _HEADING.split(lines)
+    parts = [Part("", first.strip())] if first.strip() or not rest else []
+    for count, name, own in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        parts.append(Part(name or "", own.strip(), int(count or 1)))
+    return parts
+
+
+def shown_error(message: str | None, text: str | None, name: str = "", unlike: str = "") -> str:
+    """Gives the line that tells most, with those that complete it.
+
+    `name` picks one of several failures. `unlike` is an error's lines, to tell this one from it.
+    """
+    is_lines = text is None and _HEADING.search(message or "")
+    parts = parts_of(message or "" if is_lines else error_lines(message, text))
+    part = max(parts, key=lambda p: (p.name == name != "", p.lines not in unlike, bool(p.name)))
+    lines, others = part.lines.splitlines(), unlike.splitlines()
+    if not lines:
+        said = filter(None, (part.name, message, (text or "").partition(CAPTURED)[0]))
+        return shortened(next(said, "").strip().partition("\n")[0], _LONGEST_SHOWN)
+    lead = 0 if lines[0] in (message or "") else _most_telling(lines)
+    shown = [lines[lead]]
+    if lines[lead].endswith(":"):
+        shown += lines[lead + 1 : lead + 1 + _LINES_AFTER]
+    shown += [line for line in lines[lead + 1 :] if _DETAIL.match(line) or _MEASURE.search(line)]
+    if others and set(shown) <= set(others):
+        shown = [line for line in lines if line not in others] or shown
+    which = name or (part.name if len(parts) > 1 else "")
+    said_of = f"{which}: " if which else ""
+    return shortened(said_of + " ".join(dict.fromkeys(shown)), _LONGEST_SHOWN)
+
+
+def telling(text: str) -> list[str]:
+    """Gives the lines of a text that are no boilerplate."""
+    if "Command Output (" in text or text.startswith("Script:"):
+        text = _FILECHECK_INPUT.sub("", _AROUND_LIT.sub("", text))
+    whole = _GO_STACKS.split(text, maxsplit=1)[0].splitlines()
+    ends = whole[:_READ_LINES] + whole[_READ_LINES:][-_READ_LINES:]
+    lines = (shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE) for line in ends)
+    return [line for line in lines if not _BOILERPLATE.match(line)]
+
+
+def compared(lines: Sequence[str]) -> list[str]:
+    """Gives the first lines, the later ones that tell of an error, and the last."""
+    lines = list(dict.fromkeys(lines))
+    later = _around_errors(lines[_FIRST_LINES:-1], 1)[: _MOST_LINES - _FIRST_LINES - 1]
+    return [*lines[:_FIRST_LINES], *later, *lines[_FIRST_LINES:][-1:]]
+
+
+def _own_error(message: str, text: str) -> str:
+    lines = telling(message)
+    if text and not error_fingerprint("\n".join(lines)):
+        if marked := re.findall(r"^[E>] +(.+)", text, re.MULTILINE):
+            lines += telling("\n".join(marked))
+        elif text.startswith("Traceback"):
+            # A bare `assert` leaves only its source to go by.
+            source, exception = re.split(r"\n  File .*((?:\n    .*)*)", f"\n\n  File \n{text}")[-2:]
+            lines += telling(exception) or telling(source)
+        else:
+            lines += _found_in(telling(text), _FIRST_LINES)
+    return "\n".join(compared(lines))
+
+
+def _named_failures(output: str) -> tuple[dict[str, str], str]:
+    """Gives the errors of the failures that a program's output names, and the rest of its error."""
+    lines = telling(output)
+    if printed := printed_tests(output):
+        cases, named = printed.tests.cases, {}
+        for at, found in printed.tests.outcomes.items():
+            if found.fails:
+                test = ".".join(filter(None, (cases.at(at)["classname"], cases.at(at)["name"])))
+                named[test] = _own_error(found.message or "", found.text or "")
+        if named:
+            own = {
+                line
+                for each in printed.tests.outcomes.values()
+                for line in telling(each.text or "")
+            }
+            rest = [line for line in lines if line not in own and not failed_test_in(line)]
+            return named, "\n".join(compared([line for line in rest if _is_clear(line)]))
+    names = {
+        line: name for line in map(str.strip, output.splitlines()) if (name := failed_test_in(line))
+    }
+    named = {name: "\n".join(telling(line.replace(name, ""))) for line, name in names.items()}
+    rest = [line for line in lines if line not in names and line not in named]
+    return named, "\n".join(compared(_found_in(rest, 0)))
+
+
+def _found_in(lines: list[str], first: int) -> list[str]:
+    """Gives the errors in some output, and its end. With none, what it ends on is the error."""
+    if len(lines) <= first:
+        return lines
+    errors = _around_errors(lines, _LINES_AFTER)
+    return [*errors, *lines[-1:]] if errors else lines[-_FIRST_LINES:]
+
+
+def _around_errors(lines: Sequence[str], after: int) -> list[str]:
+    errors = [at for at, line in enumerate(lines) if _weight(line) >= _LEAST_WEIGHT]
+    kept = {at + more for at in errors for more in range(after + 1)}
+    return [line for at, line in enumerate(lines) if at in kept and _weight(line) >= 0]
+
+
+def _most_telling(lines: Sequence[str]) -> int:
+    weights = [_weight(line) for line in lines]
+    best = [at for at, weight in enumerate(weights) if weight == max(weights)]
+    # An error follows a test's log, and the last of a chain of exceptions is the one that escaped.
+    is_last = max(weights) < _LEAST_WEIGHT or re.match(r"[\w.]+(Error|Exception): ", lines[best[0]])
+    return best[-1] if is_last else best[0]
+
+
+def _is_clear(line: str) -> bool:
+    return _weight(line) > 6
+
+
+@lru_cache(4096)
+def _weight(line: str) -> float:
+    """Tells how much a line reads as an error, as triage does for a line of a log."""
+    found = signals().matching(line)
+    if any(signal.name == "passing" for signal in found):
+        return -1
+    # A test's own log lines name their place too.
+    weights = [s.weight for s in found if s.name not in ("finding at a place", "failure summary")]
+    weights += [5] if _COMPARISON.search(line) or _MEASURE.search(line) else []
+    weights += [7] if causes().matching(line) else []
+    return min([max(weights, default=0), *(s.cap for s in found if s.cap is not None)])

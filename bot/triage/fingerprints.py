@@ -1,0 +1,67 @@
+"""Digests of errors. They are coarse, and only find the failures that are worth comparing."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from bot.model.volatile import IN_A_LOG
+from bot.triage.lines import clean
+
+_LONGEST_LINE = 400
+_MESSAGE_LINES = 3
+_FEWEST_WORDS = 2
+_VARYING = re.compile(IN_A_LOG)
+# A message made of these alone says that something failed, and nothing of what.
+_EMPTY_TALK = """
+    a an the and or of in on at to for with was were is has have had been not no did does due
+    error errors err fail fails failed failure failures failing fatal exception exceptions
+    exit exited exiting code status returned return non zero nonzero process processes command
+    completed finished script step job jobs build builds test tests testing suite suites run ran
+    passed skipped total warning warnings some one more there unknown unexpected occurred
+    assert assertion assertionerror runtimeerror true false none null expected got but actual
+    make ninja npm stopped subcommand all see log logs above below details output check checks
+    operation canceled cancelled aborted terminated killed signal timeout timed out after action
+    something went wrong traceback most recent call last found previous child root
+    segmentation fault core dumped sigsegv sigabrt sigkill sigterm received bin bash sh usr
+"""
+_EMPTY_WORDS = frozenset(_EMPTY_TALK.split())
+_WORD = re.compile(r"[^\W\d]\w+")
+
+
+def error_fingerprint(message: str) -> str:
+    """Gives a message's fingerprint, which is empty if the message could be about anything."""
+    lines = message[:20_000].encode(errors="replace").splitlines()
+    texts = [text for line in lines[:50] if (text := clean(line).text)]
+    if texts and texts[0].startswith("Traceback"):
+        texts = [clean(line).text for line in message[-5000:].encode(errors="replace").splitlines()]
+        texts = [text for text in texts[1:] if text[:1].strip()][-_MESSAGE_LINES:]
+    return fingerprint(texts[:_MESSAGE_LINES])
+
+
+def fingerprint(lines: Iterable[str]) -> str:
+    """Gives a digest of the lines. Order and repeats do not count, since tests run in parallel."""
+    stable = sorted({stable_line(line) for line in set(lines)})
+    if not any(map(_is_specific, stable)):
+        return ""
+    return _digest(stable)
+
+
+def joint_fingerprint(fingerprints: Iterable[str]) -> str:
+    """Gives one fingerprint for several. It is only as specific as the vaguest of them."""
+    distinct = sorted(set(fingerprints))
+    if len(distinct) > 1 and all(distinct):
+        return _digest(distinct)
+    return distinct[0] if distinct else ""
+
+
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+
+def stable_line(line: str) -> str:
+    return " ".join(_VARYING.sub("#", line.strip()[:_LONGEST_LINE]).split())
+
+
+def _is_specific(line: str) -> bool:
+    words = set(_WORD.findall(line.lower())) - _EMPTY_WORDS
+    return len(words) >= _FEWEST_WORDS or any("_" in word or len(word) >= 9 for word in words)
