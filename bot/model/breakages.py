@@ -122,6 +122,8 @@ class Breakage:
     repo: str = ""
     # After the last good commit, along first parents. None where they cannot be listed.
     commits: tuple[Merged, ...] | None = None
+    # Likewise after the last bad commit, up to the run that ended it.
+    mends: tuple[Merged, ...] | None = None
     can_bisect: bool = False
     bisection: Bisection | None = None
     # It was news when it was confirmed, so people hear of its culprit and its end.

@@ -73,7 +73,7 @@ def look_at_breakages(context: TaskContext, task: Task) -> list[Task]:
         each = _with_range(context, each)
         each = with_acceptances(_with_pulls(each, brought_by), runs, accepted)
         each = _bisect(context, each, suite, reference_among(facts, suite))
-        found.append(_with_pulls(each, brought_by))
+        found.append(_with_mends(context, _with_pulls(each, brought_by), brought_by))
     # What is to follow is written down first, so that a crash loses none of it.
     found, tasks = announce(context, task, found, recorded)
     tasks += _corrections(context, task, name, runs[-_CORRECTED_RUNS:], recorded, found)
@@ -119,12 +119,28 @@ def _with_range(context: TaskContext, breakage: Breakage) -> Breakage:
     is_history = breakage.ending and not breakage.ending.run.live
     if breakage.commits is not None or not good or breakage.kind == "creep" or is_history:
         return breakage
+    return replace(breakage, commits=_between(context, good, breakage.first_bad))
+
+
+def _with_mends(
+    context: TaskContext, breakage: Breakage, brought_by: Callable[[str], Merged]
+) -> Breakage:
+    ending = breakage.ending
+    if breakage.mends is not None or not (ending and ending.run.live) or ending.how == "accepted":
+        return breakage
+    commits = _between(context, breakage.last_bad, ending.run) or ()
+    named = (brought_by(c.sha) if n < _NAMED_COMMITS else c for n, c in enumerate(commits))
+    return replace(breakage, mends=tuple(named))
+
+
+def _between(context: TaskContext, old: PastRun, new: PastRun) -> tuple[Merged, ...] | None:
+    """Gives the commits after the old run's, up to the new one's, if they can be listed."""
     shas: list[str] = []
-    for commit in islice(context.branches.chain(breakage.first_bad.sha), _LONGEST_RANGE):
-        if commit.sha == good.sha:
-            return replace(breakage, commits=tuple(map(Merged, reversed(shas))))
+    for commit in islice(context.branches.chain(new.sha), _LONGEST_RANGE):
+        if commit.sha == old.sha:
+            return tuple(map(Merged, reversed(shas)))
         shas.append(commit.sha)
-    return breakage
+    return None
 
 
 def _with_pulls(breakage: Breakage, brought_by: Callable[[str], Merged]) -> Breakage:

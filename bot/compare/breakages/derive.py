@@ -198,6 +198,7 @@ def carried_over(derived: Sequence[Breakage], recorded: Sequence[Breakage]) -> I
             announced=old.announced,
             ending=accepted or new.ending,
             commits=old.commits if same_range else None,
+            mends=old.mends if (old.last_bad, old.ending) == (new.last_bad, new.ending) else None,
             bisection=old.bisection if same_range else None,
         )
 
