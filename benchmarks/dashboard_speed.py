@@ -112,7 +112,7 @@ def main() -> None:
         report = parity_report(given.tree or generate(Path(scratch, "tree"), given.tests, False))
         print(f"{report.suites[0].parity.platforms[0].every_row.height:,} rows")
         times = [
-            seconds(lambda: report_page(report, report_blocks(report, full=True)))
+            seconds(lambda: report_page(report, report_blocks(report, full=True), ""))
             for _ in range(REPEATS)
         ]
         print(f"report.html: {median(times):.2f} s")

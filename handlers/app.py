@@ -44,5 +44,5 @@ def create_app(settings: Settings) -> Flask:
     secret, keep_removed = settings.webhook_secret, settings.keep_removed
     app.register_blueprint(webhook_routes(secret, queue, services.store, keep_removed))
     app.register_blueprint(monitoring_routes(queue, services.store, settings.takeover_seconds))
-    add_dashboard(app, services, settings)
+    add_dashboard(app, services, queue, settings)
     return app

@@ -79,7 +79,10 @@ def suite_files(report: Report, blocks: Blocks) -> dict[str, Writer]:
 
 def _own_files(report: Report, blocks: Blocks, data: Json | None) -> dict[str, Writer]:
     """Gives the page, and with `data` also the Markdown and the JSON."""
-    files: dict[str, Writer] = {"report.html": lambda: [report_page(report, blocks()).encode()]}
+    rest = "the files beside it"
+    files: dict[str, Writer] = {
+        "report.html": lambda: [report_page(report, blocks(), rest).encode()]
+    }
     if data is not None:
         files["report.md"] = lambda: [markdown(blocks()).encode(), b"\n"]
         files["report.json"] = lambda: [masked_json({"version": 1, **data}).encode(), b"\n"]

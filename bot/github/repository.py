@@ -172,6 +172,11 @@ class Issues:
         path = f"{self.path}/issues/comments/{comment_id}/reactions"
         self.api.write("POST", path, {"content": content})
 
+    def is_closed(self, number: int) -> bool | None:
+        """Tells whether it is closed. None if it has moved to another repository."""
+        found = self.api.get(f"{self.path}/issues/{number}")
+        return found["state"] == "closed" if found["repository_url"].endswith(self.path) else None
+
     def opened_by(self, login: str) -> list[Comment]:
         found = self.api.pages(f"{self.path}/issues", creator=login, state="all")
         return [_comment(issue, issue["number"]) for issue in found]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -216,3 +216,16 @@ class Backlog:
             lines = pl.lit([self.steps[max(self.steps)].line])
             spells = self.spells.with_columns(lines=lines).select(INTERVALS.names())
             object.__setattr__(self, "spells", spells)
+
+
+@dataclass(frozen=True)
+class LinkedIssue:
+    """What GitHub last said of an issue that a skip names."""
+
+    read_at: datetime = field(default=datetime.fromtimestamp(0, UTC))
+    # None where it cannot, or may not, be read.
+    closed: bool | None = None
+    private: bool = False
+
+    def is_due(self, now: datetime) -> bool:
+        return now - self.read_at > timedelta(hours=1)

@@ -266,6 +266,8 @@ class Report:
     gaps: tuple[Gap, ...] = ()
     not_run: tuple[NotRun, ...] = ()
     acceptances: tuple[Acceptance, ...] = ()
+    # For showing it after its verdict was taken back: the words that replace its headline.
+    withdrawn: str = ""
 
     @cached_property
     def own_findings(self) -> tuple[Finding, ...]:

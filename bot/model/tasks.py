@@ -25,6 +25,8 @@ Kind = Literal[
     "breakages",  # ref: SUITE:BRANCH
     "culprit",  # ref: the number of a pull request that broke its base branch
     "notify",  # ref: "". There are messages for the operator's webhook
+    "faults",  # ref: "". A page lists infrastructure failures, and some runs are not yet read
+    "links",  # ref: "". A page shows skips, and the issues that they name are not yet read
 ]
 
 

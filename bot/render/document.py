@@ -23,6 +23,8 @@ class Code:
 
     text: str
     width: int = 200
+    # The key of the test that it names, which a page links to its history.
+    test: Sequence[str] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ _MARKS = {
 
 
 def mark(report: Report) -> str:
+    if report.withdrawn:
+        return _MARKS[State.NEUTRAL]
     if report.state == State.NEUTRAL and _unrequired_jobs(report):
         return _MARKS[State.ACTION_REQUIRED]
     return _MARKS[report.state]
@@ -24,6 +26,8 @@ def mark(report: Report) -> str:
 
 def headline(report: Report) -> str:
     """Gives the answer, and the findings behind it, counted by reason."""
+    if report.withdrawn:
+        return report.withdrawn
     fails, unsure = _standing(report, FAILS), _standing(report, UNSURE)
     jobs = _unrequired_jobs(report)
     if report.state == State.WAITING:

@@ -65,18 +65,27 @@ UPLOAD_STEP = (
 
 
 def report_blocks(
-    report: Report, *, full: bool, url: str = "", lists_breakages: bool = True
+    report: Report,
+    *,
+    full: bool,
+    url: str = "",
+    lists_breakages: bool = True,
+    is_kept_up: bool = True,
 ) -> list[Block]:
-    """Gives a whole report. Without `full`, only what this commit changed is unfolded."""
+    """Gives a whole report. Without `full`, only what this commit changed is unfolded.
+
+    One that `is_kept_up` on GitHub says little while much is awaited, and so seldom changes.
+    """
     groups = [group for group in group_jobs(report.jobs) if not group.explained]
-    is_early = len(report.all_waiting) > FEW_AWAITED
+    is_early = is_kept_up and len(report.all_waiting) > FEW_AWAITED
     blocks: list[Block] = [
         Heading(f"{mark(report)} {headline(report)}"),
         Paragraph(joined([*_context(report, is_early), Link("full report", url)])),
         *(Paragraph([Strong("Warning"), " ", Code(text, 500)]) for text in report.warnings),
     ]
     if len(report.all_waiting) > 1 and not is_early:
-        blocks += [Paragraph(Strong("Waiting for")), Bullets(report.all_waiting)]
+        awaited = "It ended without" if report.withdrawn else "Waiting for"
+        blocks += [Paragraph(Strong(awaited)), Bullets(report.all_waiting)]
     folded = [group for group in groups if group.jobs[0].reason == "unrelated_job"]
     jobs: list[Block] = []
     if own := [group for group in groups if group not in folded]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Row
 
 from bot.compare.parity.backlog import advanced, rewound, trimmed
-from bot.model.parity import Backlog, Step
+from bot.model.parity import STANDING, Backlog, Step
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError, ReportFiles
 from bot.store.database import Database
 from bot.store.tables import backlogs
@@ -54,6 +54,12 @@ class Backlogs:
         backlog = trimmed(backlog, next(kept) - 1)
         self._replace(line, folder, backlog)
         return None if waiting else backlog
+
+    def issues(self) -> set[str]:
+        """Gives the addresses of the issues that standing skips name, on any platform."""
+        rows = self.db.find(backlogs, repo_id=self.repo_id)
+        every = (self._load(Line(row.suite, row.branch, row.platform))[1] for row in rows)
+        return {url for each in every for url in each.spells.filter(STANDING)["issue"] if url}
 
     def _advanced(self, backlog: Backlog, line: Line, report: Row[Any]) -> Backlog:
         subject, times = str(report.subject), (report.created_at, report.updated_at)

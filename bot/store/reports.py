@@ -14,7 +14,7 @@ from bot.model.tasks import SubjectKey
 from bot.store.backlogs import Backlogs, Line
 from bot.store.blobs import DAMAGED, Blobs, NewerFormatError
 from bot.store.database import Database
-from bot.store.tables import diagnoses, reports, runs, tracking_issues
+from bot.store.tables import diagnoses, pull_heads, reports, runs, tracking_issues
 
 SUPERSEDED = "superseded"
 _UNFINISHED = (State.WAITING.value, SUPERSEDED)
@@ -211,7 +211,7 @@ def _parity_counts(report: Report) -> dict[str, dict[str, dict[str, Any]]]:
 
 
 _RUN_URL = re.compile(r"/([^/]+/[^/]+)/(?:actions/)?runs/\d")
-_MOST_REPORTS, _MOST_FAULTS = 1000, 5000
+_MOST_REPORTS, _MOST_FAULTS = 1000, 20_000
 
 
 def repository_in(url: str) -> str | None:
@@ -233,10 +233,14 @@ class Trends:
     db: Database
     repo_id: int
 
-    def reports(self, most: int = _MOST_REPORTS) -> list[Row[Any]]:
-        """Newest first, and without their long columns."""
+    def reports(self, most: int = _MOST_REPORTS, pull: int | None = None) -> list[Row[Any]]:
+        """Newest first, and without their long columns. `pull` keeps one pull request's."""
         columns = (c for c in reports.c if c.name not in ("comment", "concerns"))
         query = select(*columns).where(reports.c.repo_id == self.repo_id)
+        if pull:
+            heads = select(pull_heads.c.sha).filter_by(repo_id=self.repo_id, number=pull)
+            on_a_head = reports.c.sha.in_(heads) & reports.c.run_id.is_(None)
+            query = query.where((reports.c.pull_request == pull) | on_a_head)
         newest = reports.c.created_at.desc(), reports.c.subject
         return list(self.db.rows(query.order_by(*newest).limit(most)))
 

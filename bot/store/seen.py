@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Table, select
 
 from bot.model.ci import SeenRun
 from bot.model.tasks import SubjectKey
@@ -79,6 +79,17 @@ class Seen:
             where=new.stage >= old.stage,
         )
         connection.execute(upsert, {"repo_id": self.repo_id, "seen_at": now, **asdict(run)})
+
+    def unsurveyed(self, since: datetime) -> list[tuple[int, int]]:
+        """Gives the id and stage of each ended run whose jobs are yet to be read, newest first."""
+        c = sightings.c
+        query = select(c.run_id, c.stage).where(
+            c.repo_id == self.repo_id, c.seen_at >= since, c.stage % 2 == 1, c.surveyed < c.stage
+        )
+        return [(row.run_id, row.stage) for row in self.db.rows(query.order_by(c.run_id.desc()))]
+
+    def surveyed(self, run_id: int, stage: int) -> None:
+        self.db.change(sightings, {"surveyed": stage}, repo_id=self.repo_id, run_id=run_id)
 
     def forget_run(self, run_id: int) -> None:
         self.db.remove(sightings, repo_id=self.repo_id, run_id=run_id)

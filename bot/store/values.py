@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from bot.model.manifest import Manifest
+from bot.model.parity import LinkedIssue
 from bot.model.tasks import SubjectKey
 
 T = TypeVar("T")
@@ -113,6 +114,10 @@ class Values:
     def outdated(self, subject: SubjectKey) -> Value[str]:
         """Not empty while its report does not show the breakages as they are."""
         return Value(self, f"outdated {subject}")
+
+    def linked_issues(self) -> Value[dict[str, LinkedIssue]]:
+        """By address, the issues that the backlogs' skips name."""
+        return Value(self, "linked issues", dict[str, LinkedIssue])
 
     def orphans(self) -> Value[dict[str, float]]:
         """By folder, since when no row has named it."""

@@ -18,10 +18,10 @@ from bot.tasks.perform import Services
 from handlers.dashboard import wording
 from handlers.dashboard.access import Access, BadTokenError
 from handlers.dashboard.addresses import PREFIX, SubjectConverter, address, asset, here
-from handlers.dashboard.limits import RequestLimit
 from handlers.dashboard.pages import Pages, json_response, wants_json
 from handlers.dashboard.sessions import SESSION, Sessions
 from handlers.dashboard.visit import Site
+from handlers.queue import Queue
 from handlers.server_settings import Settings
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ _UNREADABLE = (FileNotFoundError, StorageError, OperationalError, pl.exceptions.
 _TOKEN = re.compile(r"[!-~]{1,4000}")
 
 
-def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
+def add_dashboard(app: Flask, services: Services, queue: Queue, settings: Settings) -> None:
     sign_in = None
     if settings.client_id and settings.client_secret:
         sign_in = SignIn(
@@ -47,10 +47,9 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
         )
     ended = EndedSessions(services.store.db)
     sessions = Sessions(sign_in, settings.public_url, ended) if sign_in else None
-    site = Site(
-        services.store, Access(services.app, settings.api_url), settings.server_url, settings.limits
-    )
-    routes, limit = Blueprint("dashboard", __name__, template_folder="templates"), RequestLimit()
+    access = Access(services.app, settings.api_url)
+    pages = Pages(Site(services.store, queue, access, settings.server_url, settings.limits))
+    routes = Blueprint("dashboard", __name__, template_folder="templates")
 
     @routes.before_request
     def prepare() -> None:
@@ -66,9 +65,9 @@ def add_dashboard(app: Flask, services: Services, settings: Settings) -> None:
     routes.register_error_handler(NewerFormatError, _newer_format)
     routes.register_error_handler(BadTokenError, _bad_token)
     routes.add_url_rule("/-/<file>", "asset", asset)
-    Pages(site, limit).add_routes(routes)
+    pages.add_routes(routes)
     if sessions:
-        sessions.add_routes(routes, limit)
+        sessions.add_routes(routes, pages.limit)
 
     app.config[PREFIX] = urlsplit(settings.public_url).path
     app.url_map.converters["subject"] = SubjectConverter

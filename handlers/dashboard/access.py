@@ -88,6 +88,11 @@ class Viewer:
         wanted: Sequence[int | None] = [*ids] or [None]
         return all(self._either_way(home, name, each, is_open) for each in wanted)
 
+    @property
+    def is_signed_in(self) -> bool:
+        """Says whether it is a person, and not a token that may have only some of their rights."""
+        return bool(self._user and self._user.login)
+
     def ask(self, question: Callable[[], Answer]) -> Answer:
         """Gives GitHub's answer. A page waits for a silent GitHub only once."""
         if self._out_of_time:

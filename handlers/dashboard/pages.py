@@ -1,20 +1,32 @@
 """Every page, as HTML and as JSON. All of them pass through one check of access."""
 
 import mimetypes
+import os
 import tempfile
-from collections.abc import Callable, Iterable
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from flask import Blueprint, Response, abort, g, render_template, request
-from werkzeug.wsgi import FileWrapper
 
 from bot.model.masking import masked_data, masked_json
 from bot.model.tasks import SubjectKey
+from handlers.dashboard import limits
 from handlers.dashboard.access import UnconfirmedError, Viewer
-from handlers.dashboard.limits import RequestLimit
-from handlers.dashboard.views import backlog, benchmarks, report, repository, runners, tables, tests
+from handlers.dashboard.limits import Cache, RequestLimit
+from handlers.dashboard.views import (
+    backlog,
+    benchmarks,
+    breakages,
+    quarantines,
+    report,
+    repository,
+    runners,
+    tables,
+    tests,
+)
 from handlers.dashboard.visit import Json, Site, Visit
 
 API = "/api/v1"
@@ -24,38 +36,68 @@ _REPORT = "/reports/<subject:subject>"
 _PAGES: dict[str, tuple[str, Callable[..., Json]]] = {
     "repository": ("", repository.overview),
     "reports": ("/reports", repository.every_report),
-    "breakages": ("/breakages", repository.every_breakage),
+    "breakages": ("/breakages", breakages.every_breakage),
     "archive": ("/archive", repository.archive),
     "backlog": ("/backlog", backlog.backlog),
     "runners": ("/runners", runners.every_failed_job),
     "benchmarks": ("/benchmarks", benchmarks.every_benchmark),
+    "shifts": ("/shifts", benchmarks.every_shift),
     "benchmark": ("/benchmark", benchmarks.benchmark),
     "test": ("/test", tests.test),
-    "quarantines": ("/quarantines", tests.every_quarantine),
+    "quarantines": ("/quarantines", quarantines.every_quarantine),
     "report": (_REPORT, report.summary),
     "report_parity": (f"{_REPORT}/parity", tables.parity),
     "report_tests": (f"{_REPORT}/tests", tables.tests),
     "report_benchmarks": (f"{_REPORT}/benchmarks", tables.benchmarks),
+    "report_slowest": (f"{_REPORT}/slowest", tables.slowest),
     "report_jobs": (f"{_REPORT}/jobs", tables.jobs),
 }
 _CHUNK_BYTES = 256 * 1024
 
 
+class _Spooled:
+    """A download on disk, so that slow readers keep no report in memory. Many can read it."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._file.writelines(chunks)
+        self._file.flush()
+        self._size = self._file.tell()
+
+    def response(self, name: str) -> Response:
+        response = Response(self._chunks(), mimetype=mimetypes.guess_type(name)[0] or "text/plain")
+        response.content_length = self._size
+        ascii_name = name.rpartition("/")[2].encode("ascii", "replace").decode()
+        response.headers.set("Content-Disposition", "attachment", filename=ascii_name)
+        return response
+
+    def _chunks(self) -> Iterator[bytes]:
+        for start in range(0, self._size, _CHUNK_BYTES):
+            yield os.pread(self._file.fileno(), _CHUNK_BYTES, start)
+
+
 class Pages:
-    def __init__(self, site: Site, limit: RequestLimit) -> None:
-        self._site, self._limit = site, limit
+    """Pages and downloads have a limit each, so that neither can shut the other out."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self.limit = RequestLimit(limits.WAITING_PAGES, limits.WORKING_PAGES)
+        self._downloads = RequestLimit(limits.WAITING_DOWNLOADS, limits.WORKING_DOWNLOADS)
+        # A file is shared by those who ask while it is being made, and is not kept.
+        self._files = Cache(1, 0)
 
     def add_routes(self, routes: Blueprint) -> None:
-        def add(name: str, path: str, view: Callable[..., Response]) -> None:
-            admitted, in_api = self._limit.admitting(view), f"{API}/repos{path}".rstrip("/")
+        def add(name: str, path: str, view: Callable[..., Response], limit: RequestLimit) -> None:
+            admitted, in_api = limit.admitting(view), f"{API}/repos{path}".rstrip("/")
             routes.add_url_rule(path, name, admitted, strict_slashes=False)
             routes.add_url_rule(in_api, f"api_{name}", admitted, strict_slashes=False)
 
-        add("home", "/", self._home)
-        add("download", f"{_REPO}{_REPORT}/files/<path:file>", self._download)
-        add("backlog_csv", f"{_REPO}/backlog.csv", self._backlog_csv)
+        add("home", "/", self._home, self.limit)
+        add("download", f"{_REPO}{_REPORT}/files/<path:file>", self._download, self._downloads)
+        add("backlog_csv", f"{_REPO}/backlog.csv", self._backlog_csv, self._downloads)
         for name, (path, view) in _PAGES.items():
-            add(name, _REPO + path, partial(self._page, name, view))
+            add(name, _REPO + path, partial(self._page, name, view), self.limit)
 
     def _home(self) -> Response:
         viewer = Viewer(self._site.access, g.user)
@@ -70,34 +112,25 @@ class Pages:
         self, page: str, view: Callable[..., Json], owner: str, name: str, **parts: str
     ) -> Response:
         visit = self._enter(owner, name)
-        with self._limit.working:
+
+        def work() -> Response:
             data = view(visit, request.args.to_dict(), **parts)
-        return _answer(page, {"repository": repository.about(visit.home), **data})
+            return _answer(page, {"repository": repository.about(visit.home), **data})
+
+        return self.limit.in_turn(work)
 
     def _download(self, owner: str, name: str, subject: SubjectKey, file: str) -> Response:
         visit = self._enter(owner, name)
-        return self._file(file, lambda: report.download(visit, subject, file))
+        stored = visit.report(subject)
+        make = partial(self._spool, lambda: report.download(visit, stored, file))
+        return self._files.get((stored.folder, stored.headline, file), make).response(file)
 
     def _backlog_csv(self, owner: str, name: str) -> Response:
-        visit = self._enter(owner, name)
-        return self._file("backlog.csv", lambda: backlog.backlog_csv(visit, request.args.to_dict()))
+        visit, query = self._enter(owner, name), request.args.to_dict()
+        return self._spool(lambda: backlog.backlog_csv(visit, query)).response("backlog.csv")
 
-    def _file(self, file: str, chunks: Callable[[], Iterable[bytes]]) -> Response:
-        # On disk, so that a slow reader does not keep the report in memory. The response closes it.
-        spool = tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            with self._limit.working:
-                spool.writelines(chunks())
-        except BaseException:
-            spool.close()
-            raise
-        kind = mimetypes.guess_type(file)[0] or "text/plain"
-        response = Response(FileWrapper(spool, _CHUNK_BYTES), mimetype=kind)
-        response.content_length = spool.tell()
-        spool.seek(0)
-        ascii_name = file.rpartition("/")[2].encode("ascii", "replace").decode()
-        response.headers.set("Content-Disposition", "attachment", filename=ascii_name)
-        return response
+    def _spool(self, chunks: Callable[[], Iterable[bytes]]) -> _Spooled:
+        return self._downloads.in_turn(lambda: _Spooled(chunks()))
 
     def _enter(self, owner: str, name: str) -> Visit:
         viewer, full_name = Viewer(self._site.access, g.user), f"{owner}/{name}"

@@ -1,6 +1,7 @@
 """What a page's address asks for: a search, filters, a page of rows and a period."""
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -20,6 +21,7 @@ _USUAL_SIZE, _LARGEST_SIZE = 50, 500
 _MOST_WORDS = 8
 _MOST_CHOICES = 300
 _MOST_DAYS = 36_500
+_BREAK = r"\r\n?|\n"
 
 
 def paged(
@@ -37,7 +39,7 @@ def paged(
     `filters` are columns that the query's parameters of the same names must equal. Rows of one
     `rank` keep the table's order.
     """
-    tests = {n: is_shown_as(n, query[n]) for n in filters if query.get(n)}
+    tests = {n: is_chosen(n, query[n]) for n in filters if query.get(n)}
     rows = searched(table.with_row_index("position"), query, search)
     rows = rows.filter(pl.lit(True) if also is None else also)
     found, combinations = pl.collect_all(
@@ -77,6 +79,14 @@ def paged_list(
     table = masked_rows(table) if query.get("q") else table
     rows, about = paged(table.with_row_index("item"), query, search=search, filters=filters)
     return {**about, "rows": [items[index] for index in rows["item"]]}
+
+
+def is_chosen(column: str, value: str) -> pl.Expr:
+    """Tells whether a row has a filter's value. A form sends each line break as CR LF."""
+    if not re.search(_BREAK, value):
+        return is_shown_as(column, value)
+    own = pl.col(column).cast(pl.String).str.replace_all(_BREAK, "\n")
+    return own == re.sub(_BREAK, "\n", value)
 
 
 def chosen(options: Collection[str], query: Query, name: str) -> str:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -10,19 +11,22 @@ import numpy as np
 from flask import abort
 from numpy.typing import ArrayLike
 from sqlalchemy import Row
+from sqlalchemy.exc import SQLAlchemyError
 
 from bot.compare.history import History
 from bot.config.load import ConfigError, load_config
 from bot.config.schema import Config
 from bot.model.caching import cached_property
+from bot.model.findings import Quarantine
 from bot.model.history import PastRun
 from bot.model.limits import Limits
-from bot.model.tasks import SubjectKey
+from bot.model.tasks import Kind, SubjectKey, Task
 from bot.store.blobs import ReportFiles
 from bot.store.reports import StoredReport, Trends, repository_in
 from bot.store.repositories import Installed, RepoStore, Store
 from handlers.dashboard.access import Access, Viewer
 from handlers.dashboard.limits import Cache
+from handlers.queue import Queue
 
 Json = dict[str, Any]
 # Workflows end at different times, and one now and then fails.
@@ -32,12 +36,16 @@ _SLACK = 2
 class Site:
     """What all requests share. The caches hold results, and never a report's tables."""
 
-    def __init__(self, store: Store, access: Access, server_url: str, limits: Limits) -> None:
-        self.store, self.access, self.server_url, self.limits = store, access, server_url, limits
+    def __init__(
+        self, store: Store, queue: Queue, access: Access, server_url: str, limits: Limits
+    ) -> None:
+        self.store, self.queue, self.access = store, queue, access
+        self.server_url, self.limits = server_url, limits
         self.results = Cache(32, 600)
         # Small ones about a report's files, which never change.
         self.facts = Cache(5000, 86400)
         self.backlogs = Cache(6, 600)
+        self.queued = Cache(1000, 10)
 
 
 @dataclass(frozen=True)
@@ -115,6 +123,22 @@ class Visit:
     def settled(self) -> Sequence[Row[Any]]:
         return self.store.reports.settled()
 
+    @cached_property
+    def quarantines(self) -> list[Quarantine]:
+        return self.store.quarantines.active(self.now)
+
+    def quarantines_of(self, test: Mapping[str, Any]) -> list[Quarantine]:
+        """Gives those that hold for a test now. Without a `platform`, any platform will do."""
+        return [
+            q for q in self.quarantines if q.test == (test["file"], test["class"], test["name"])
+        ]
+
+    def have_read(self, kind: Kind) -> None:
+        """Has the worker read something from GitHub, which a later visit will show."""
+        task = Task(kind, self.home.installation_id, self.home.repo.id, self.home.repo.full_name)
+        with suppress(SQLAlchemyError):
+            self.site.queued.get(task.key, lambda: self.site.queue.add([task]))
+
     def sees(self, source: str | None, since: datetime) -> bool:
         """Tells whether they may see what we hold under this repository's name since then."""
         if not source:
@@ -163,7 +187,11 @@ class Visit:
         return histories
 
     def branch(self, query: Mapping[str, str]) -> str:
-        return query.get("branch") or self.home.repo.default_branch
+        """Gives the branch asked for. One that we know nothing of must not pass for a sound one."""
+        branch = query.get("branch") or self.home.repo.default_branch
+        if branch not in self.branches and not any(r.branch == branch for r in self.settled):
+            abort(404, f"No run on this branch is known here. Try {', '.join(self.branches)}.")
+        return branch
 
     @cached_property
     def branches(self) -> list[str]:

@@ -1,6 +1,7 @@
 """How the templates and charts show data. Every state has a sign and a word as well as a colour."""
 
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 from bot.model.benchmarks import Series
@@ -33,6 +34,7 @@ _BADGES = {
     "unexcused": ("warn", "!", "failing, cause unknown"),
     "still_failing": ("plain", "✕", "still failing"),
     "known_flaky": ("warn", "↻", "known flaky"),
+    "quarantined": ("plain", "○", "quarantined"),
     "fixed": ("good", "✓", "fixed"),
     "newly_skipped": ("warn", "»", "newly skipped"),
     "new": ("bad", "", "new"),
@@ -71,10 +73,26 @@ def _benchmark_address(row: Json, **query: Any) -> str:
     return address("benchmark", {**named, **query})
 
 
+def _parity(counts: Json) -> str:
+    return f"{'≤ ' if counts['unknown'] else ''}{100 - counts['disagree_percent']:.2f}%"
+
+
+def _kind_of_run(line: Json) -> str:
+    return one_line(line["workflow"] or ("nightlies" if line["nightly"] else "pushes"), 60)
+
+
+def _line_name(line: Json, lines: list[Json]) -> str:
+    """Gives its platform, and its suite and its kind of run if those tell lines apart."""
+    parts = [line["platform"]]
+    for part in (itemgetter("suite"), _kind_of_run):
+        parts += [part(line)] if len(set(map(part, lines))) > 1 else []
+    return one_line(" · ".join(parts), 200)
+
+
 def _parity_trend(line: Json) -> str:
     """Says how parity moved between reports that lacked nothing."""
     complete = [point for point in line["points"] if not point["unknown"]]
-    if len(complete) < 2 or line["points"][-1]["unknown"]:
+    if len(complete) < 2:
         return ""
     first, last = (100 - complete[end]["disagree_percent"] for end in (0, -1))
     day = _day(complete[0]["created_at"])
@@ -85,16 +103,16 @@ def _parity_trend(line: Json) -> str:
 
 def _parity_chart(lines: list[Json]) -> list[Json]:
     """Gives the points that `static/charts.js` draws, as the two functions below do."""
-    several = len({line["suite"] for line in lines}) > 1
     return [
         {
-            "name": (f"{line['suite']} / " if several else "") + line["platform"],
+            "name": _line_name(line, lines),
             "points": [
                 {
                     "at": point["created_at"].isoformat(),
                     "value": round(100 - point["disagree_percent"], 2),
-                    "partial": bool(point["unknown"]),
-                    "text": f"{point['sha'][:7]} · {counted(point['disagree'], 'disagreement')}"
+                    "apart": bool(point["unknown"]),
+                    "text": f"{_parity(point)} · {_line_name(line, lines)}\n"
+                    f"{point['sha'][:7]} · {counted(point['disagree'], 'disagreement')}"
                     + (f" · {point['unknown']:,} unknown" if point["unknown"] else ""),
                     "url": address("report", subject=point["subject"]),
                 }
@@ -172,6 +190,9 @@ FILTERS = {
     "line": lambda text: one_line(text or "", 2000),
     "printable": printable,
     "web_address": web_address,
+    "parity": _parity,
+    "kind_of_run": _kind_of_run,
+    "line_name": _line_name,
     "parity_chart": _parity_chart,
     "parity_trend": _parity_trend,
     "burn_down_chart": _burn_down_chart,

@@ -14,7 +14,8 @@ from bot.model.notices import UserError
 from handlers import logs
 from handlers.worker.supervision import WorkerChild
 
-_THREADS = 8
+# Most of them only wait their turn. The dashboard may hold 160, which leaves some for webhooks.
+_THREADS = 200
 _STOP_SECONDS = 20
 # The web child of a server that was killed needs a moment to notice and let go of the port.
 _PORT_SECONDS = 2

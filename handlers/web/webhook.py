@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -46,11 +47,13 @@ _GUID = re.compile(r"[!-~]{1,100}")
 
 def webhook_routes(secret: str, queue: Queue, store: Store, keep_removed: timedelta) -> Blueprint:
     routes = Blueprint("webhook", __name__)
+    # Each has its whole body in memory before its signature is known.
+    turns = threading.BoundedSemaphore(8)
 
     @routes.post("/webhook")
     def webhook() -> Answer:
         guid, name = (request.headers.get(f"X-GitHub-{h}", "")[:100] for h in ("Delivery", "Event"))
-        with logs.about(delivery=guid, event=name):
+        with turns, logs.about(delivery=guid, event=name):
             answer, status = _receive(secret, queue, store, keep_removed)
             level = {200: logging.DEBUG, 202: logging.INFO}.get(status, logging.WARNING)
             log.log(level, "%s", *answer.values(), extra={"status": status})

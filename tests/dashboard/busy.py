@@ -69,6 +69,18 @@ def report_of(**suites):
     return evaluate(Evidence(Subject(), evidence))
 
 
+@cache
+def small_report():
+    return report_of(tests=Results(table("cuda", [{"name": "add"}])))
+
+
+def remember(store, repo, number, results, suite="tests", nightly=False, run_id=None):
+    run_id = run_id or number + 1
+    url = f"https://github.com/{repo.full_name}/actions/runs/{run_id}"
+    run = PastRun(sha(number), run_id, moment(number), url, "ci.yml", nightly)
+    store.history.remember(suite, "main", run, results)
+
+
 def install(store, repo):
     known = Repository(repo.id, repo.full_name, "main", repo.private, "")
     store.saw(known, repo.installation_id)
@@ -118,12 +130,6 @@ def build(whole_store, repo):
     store, run_ids = install(whole_store, repo), count(1)
     store.keep_config(FILES[".github/paritybot.yml"].encode())
 
-    def remember(suite, number, results):
-        run_id = next(run_ids)
-        url = f"https://github.com/{repo.full_name}/actions/runs/{run_id}"
-        run = PastRun(sha(number), run_id, moment(number), url)
-        store.history.remember(suite, "main", run, results)
-
     for number in NUMBERS:
         day = number // A_DAY
         ported, lost = 10 * sum(day >= each for each in PORTED), 20 * (day >= LOST)
@@ -131,8 +137,9 @@ def build(whole_store, repo):
         states = tuple((p, ported, lost, number in FLAKES.get(p, ())) for p in platforms)
         record(store, repo, number, _report(states))
         for state in states if number in _RECENT else ():
-            remember("unit", number, Results(_unit(*state)))
+            remember(store, repo, number, Results(_unit(*state)), "unit", run_id=next(run_ids))
         versions, timed = {"rocm": {"torch": "2.9"}}, _measurements("rocm", number)
-        remember("kernels", number, Results(measurements=timed, platform_versions=versions))
+        measured = Results(measurements=timed, platform_versions=versions)
+        remember(store, repo, number, measured, "kernels", run_id=next(run_ids))
     for platform in ("rocm", "mi200"):
         store.backlogs.caught_up(Line("unit", "main", platform), store.reports.settled(), 3600)

@@ -9,9 +9,12 @@ from unittest.mock import patch
 import pytest
 import requests
 
+from bot.model.tasks import SubjectKey
 from handlers.app import create_app
+from handlers.dashboard.sessions import SESSION
 from handlers.demo import story
 from handlers.demo.bot_process import running_bot
+from handlers.demo.standin.signin_routes import LOGIN_COOKIE
 from handlers.server_settings import load_settings
 from tests.dashboard import busy as busy_repository
 from tests.dashboard.browser import CHROMIUM, chromium
@@ -88,6 +91,47 @@ def api(bot, visitor):
         answer = visitor.get(f"{bot.url}/api/v1/repos{path}", params=query)
         assert answer.status_code == 200, answer.text
         return answer.json()
+
+    return get
+
+
+@pytest.fixture
+def sign_in(hub, bot):
+    def cookie_of(login):
+        with requests.Session() as session:
+            session.trust_env = False
+            session.cookies.set(LOGIN_COOKIE, login)
+            session.get(f"{bot.url}/auth/login").raise_for_status()
+            return session.cookies[SESSION]
+
+    return cookie_of
+
+
+@pytest.fixture
+def shown(bot, new_repo):
+    """Stores a report, and gives its path."""
+    repo = new_repo()
+    store = busy_repository.install(bot.services.store, repo)
+
+    def show(report, superseded=False):
+        busy_repository.record(store, repo, 0, report)
+        if superseded:
+            store.reports.mark(
+                SubjectKey("commit", busy_repository.sha(0)),
+                "superseded",
+                "A newer push replaced this commit",
+            )
+        return f"/{repo.full_name}/reports/commit/{busy_repository.sha(0)}"
+
+    return show
+
+
+@pytest.fixture
+def text(bot, visitor):
+    def get(path):
+        answer = visitor.get(f"{bot.url}{path}")
+        assert answer.ok, answer.text
+        return answer.text
 
     return get
 

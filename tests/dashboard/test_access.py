@@ -2,21 +2,17 @@
 
 import base64
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-import requests
 
 from bot.model.tasks import Task
 from bot.tasks.perform import perform
 from handlers.app import create_services
 from handlers.dashboard import access, limits
-from handlers.dashboard.limits import ADMITTED
 from handlers.dashboard.sessions import SESSION
 from handlers.demo.samples import job_log
-from handlers.demo.standin.signin_routes import LOGIN_COOKIE
 from handlers.server_settings import load_settings
 from tests.scenarios.story import finished, land
 from tests.support.reports import junit, timings
@@ -27,18 +23,6 @@ RESULTS = {
     "results-cuda": junit(add="pass", classified="flaky"),
     "results-rocm": {**junit(add="skip", classified="pass"), **timings(classified=1)},
 }
-
-
-@pytest.fixture
-def sign_in(hub, bot):
-    def cookie_of(login):
-        with requests.Session() as session:
-            session.trust_env = False
-            session.cookies.set(LOGIN_COOKIE, login)
-            session.get(f"{bot.url}/auth/login").raise_for_status()
-            return session.cookies[SESSION]
-
-    return cookie_of
 
 
 @pytest.fixture
@@ -306,35 +290,3 @@ def test_a_watched_repositorys_data_follows_its_own_visibility(
             run.sha in client.get(f"/api/v1/repos{home}/reports", headers=headers).text
         ) is is_shown
     assert all(shown(as_user(client, sign_in("maintainer"))))
-
-
-def test_slow_pages_leave_threads_for_webhooks(hub, bot, wire, new_repo, visitor, monkeypatch):
-    repo, release, stuck = new_repo(), threading.Event(), threading.Semaphore(0)
-    land(repo, RESULTS)
-    bot.settle()
-    # The ping must go to the server that shows the pages.
-    monkeypatch.setattr(hub, "receiver", None)
-
-    def hang():
-        stuck.release()
-        release.wait(20)
-
-    def visit(_=None):
-        with requests.Session() as session:
-            session.trust_env = False
-            return session.get(f"{bot.url}/{repo.full_name}/reports")
-
-    wire.meanwhile(f"GET /repos/{repo.full_name}$", hang, times=ADMITTED)
-    with ThreadPoolExecutor(ADMITTED) as pool:
-        slow = pool.map(visit, range(ADMITTED))
-        try:
-            assert all(stuck.acquire(timeout=20) for _ in range(ADMITTED))
-            refused = visit()
-            hub.send("ping", {})
-            signed_out = visitor.post(f"{bot.url}/auth/logout", allow_redirects=False)
-        finally:
-            release.set()
-    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "2")
-    assert (hub.attempts[-1].status, signed_out.status_code) == (200, 303)
-    assert {answer.status_code for answer in slow} == {200}
-    assert visit().ok

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import polars as pl
 import pytest
@@ -165,5 +166,45 @@ def test_it_is_worked_out_from_older_reports_and_its_ages_outlast_them(bot, shop
 
 def test_owners_that_github_cannot_give_are_not_called_nobody(wire, shop, other_process):
     shop.land(0, "spp")
-    wire.fail(f"GET /repos/{shop.repo.full_name}/contents", 403)
+    wire.fail(f"GET /repos/{shop.repo.full_name}/contents", 403, times=3)
     assert "CODEOWNERS could not be read" in other_process().get(shop.path).text
+    # A file or a filter has no room for that warning.
+    for tail in (".csv", "?owner=@ada"):
+        assert other_process().get(shop.path + tail).status_code == 503
+
+
+def test_each_kind_of_run_has_a_line_and_missing_data_moves_none(api, text, shop):
+    shop.land(0, "sss", nightly="nightly.yml")
+    shop.land(1, "pp-", "pp-")
+    shop.land(5, "ssp", nightly="nightly.yml")
+    shop.land(6, "sp-", "pp-")
+    shop.land(7, "-p-", "pp-", gaps=["rocm"])
+    home = f"/{shop.repo.full_name}"
+    pushes, nightly = api(home)["parity"]
+    assert (pushes["last_complete"]["sha"], nightly["workflow"]) == (story.sha(6), "nightly.yml")
+    page = " ".join(re.sub("<[^>]*>", "", text(home)).split())
+    assert re.search(r"pushes 50.00% 1 disagreement ▼ down from 100.00% .* 1 later report", page)
+    assert "nightly.yml 33.33% 2 disagreements ▲ up from 0.00%" in page and "≤ 100.00%" in page
+
+    reference_only = Results(story.table("cuda", [{"name": "a"}]))
+    story.record(
+        shop.store, shop.repo, 10, story.report_of(tests=reference_only), "", "nightly.yml"
+    )
+    story.remember(shop.store, shop.repo, 10, reference_only, nightly=True)
+    assert [line["absent_from"] for line in api(home)["parity"]] == [0, 1]
+    assert "no figure in the last 1 report" in text(shop.path)
+
+
+def test_the_burn_down_starts_before_the_periods_first_report(shop):
+    shop.land(0, "sss")
+    shop.land(5, "pps")
+    backlog = shop.get(**{"from": str(story.moment(5).date())})
+    assert (backlog["resolved"], backlog["burn_down"]["reasons"][0]["tests"]) == (2, [3, 1])
+
+
+def test_an_empty_page_says_what_is_lacking(bot, visitor, text, shop):
+    shop.store.keep_config(b"suites: {tests: {reference: cuda}}")
+    home = f"/{shop.repo.full_name}"
+    assert all("platforms.NAME.workflow" in text(path) for path in (home, shop.path))
+    for page in ("", "/breakages", "/backlog", "/backlog.csv", "/benchmarks", "/shifts"):
+        assert visitor.get(f"{bot.url}{home}{page}?branch=mian").status_code == 404

@@ -3,15 +3,28 @@
 import csv
 import re
 
+import polars as pl
 import pytest
 
+from bot.compare.evaluate import evaluate
+from bot.compare.evidence import Evidence, SuiteEvidence
+from bot.model.benchmarks import Measurement
+from bot.model.history import REMARKS
+from bot.model.report import Subject
+from bot.model.results import Results
 from handlers.demo.standin.signin_routes import LOGIN_COOKIE
+from tests.dashboard import busy as story
 from tests.scenarios.story import comment, land
 from tests.support.reports import case, junit, suite, timings
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><a href='/x'>x</a>"
+SPACES = 'assert "a    b" == "a b"'
+BROKEN_REASON = "Not ported:\nsee"
+SQUEEZED_CELLS = """[...document.querySelectorAll("td")]
+    .filter((cell) => cell.innerText.length > 20 && cell.offsetWidth > 0 && cell.offsetWidth < 120)
+    .map((cell) => cell.innerText)"""
 
 
 def rows(page, within="main"):
@@ -26,11 +39,17 @@ def test_from_the_home_page_to_a_shift_and_the_package_behind_it(page, demo):
     page.goto("/")
     page.get_by_role("link", name="demo/kernels").click()
     page.wait_for_selector("#parity .point")
-    assert page.locator("#parity .legendtext").all_text_contents() == ["mi300", "mi350"]
+    assert page.locator("#parity .legendtext").all_text_contents() == [
+        f"{platform} · {runs}"
+        for platform in ("mi300", "mi350")
+        for runs in ("pushes", "nightly.yml")
+    ]
+    # One of mi300's 28 pushes lacked a shard. A line has two corners for each step.
+    assert len(page.locator("#parity polyline").first.get_attribute("points").split()) == 2 * 27 - 1
     assert page.locator("#parity .point").count() == 2 * (28 + 9)
     assert rows(page, "#runners")[0].startswith("gpu-runner-07 gpu host (5), disk (1)")
 
-    page.get_by_role("link", name="cross_entropy (16, 2048, 16384)").click()
+    page.locator("#shifts").get_by_role("link", name="cross_entropy (16, 2048, 16384)").click()
     page.wait_for_selector(".chart .area")
     [step] = [row for row in rows(page) if "slower" in row]
     assert "triton 3.5.1 → 3.6.0" in step
@@ -44,11 +63,14 @@ def test_from_the_home_page_to_a_shift_and_the_package_behind_it(page, demo):
 def test_from_the_comment_to_the_pull_requests_point(page, demo):
     page.goto(re.search(r"\[full report\]\((.+?)\)", comment(demo))[1])
     assert "This pull request needs attention" in page.inner_text("h1")
+    page.get_by_role("link", name="TestSVD::test_batched_float32").click()
+    assert "passed at the first try" in page.inner_text(".figures")
+    page.go_back()
     page.get_by_label("Report", exact=True).get_by_role("link", name="Benchmarks").click()
     page.get_by_role("link", name="kl_div (8, 512, 4096)").click()
     page.wait_for_selector(".chart .point")
     assert "pull request #2" in page.locator(".legendtext").all_text_contents()
-    assert "regressed" in page.inner_text("a.figure")
+    assert "regressed" in page.inner_text("#proposed")
     page.locator(".chart .point").last.hover(force=True)
     assert "µs" in page.inner_text(".chart .tip")
     page.route("**/commit/*", lambda route: route.fulfill(body="The commit"))
@@ -89,14 +111,79 @@ def test_the_parity_table_by_keyboard_with_its_filters_in_the_url(page, demo):
         assert len(list(csv.DictReader(file))) == 160
 
 
+@pytest.fixture(scope="module")
+def awkward(bot, new_repo):
+    """The path of a report with long names and reasons, and of a benchmark with an old spike."""
+    repo, platform = new_repo(), "linux-jammy-rocm-py3.10-mi300-distributed-periodic"
+    store = story.install(bot.services.store, repo)
+    name, url = "test_" + "comprehensive_" * 12, "https://ci.example/" + "a1b2c3d4" * 20
+    tests = [{"name": name + end, "path": f"{name}.py", "seconds": 1} for end in ("a", "b")]
+    own = [
+        tests[0] | {"status": "failed", "message": SPACES, "flaky": True},
+        tests[1] | {"status": "skipped", "message": url},
+    ]
+    head = story.table("cuda", tests).vstack(story.table(platform, own))
+    remarks = pl.DataFrame(
+        [("", f"{name}.py", "Cart", name + "b", f"{BROKEN_REASON} {url}", "", "")],
+        REMARKS,
+        orient="row",
+    )
+    evidence = SuiteEvidence("tests", story.CONFIG, Results(head), Results(head), remarks=remarks)
+    story.record(store, repo, 0, evaluate(Evidence(Subject(), [evidence])))
+    for number, value in enumerate([10, 10.1, 900, 10, 10.1, 12, 12.1, 12, 12.1]):
+        timed = [Measurement(name, "time", value, "s", "lower", platform=platform)]
+        story.remember(store, repo, number, Results(head, measurements=timed))
+    return f"/{repo.full_name}", f"/{repo.full_name}/reports/commit/{story.sha(0)}"
+
+
+def test_long_names_squeeze_no_column_and_texts_keep_their_spaces_and_breaks(page, awkward):
+    home, report = awkward
+    for path in (
+        home,
+        f"{home}/backlog",
+        f"{home}/shifts",
+        report,
+        f"{report}/tests",
+        f"{report}/parity",
+    ):
+        assert page.goto(path).ok
+        for width in (360, 1200):
+            page.set_viewport_size({"width": width, "height": 740})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert page.evaluate(SQUEEZED_CELLS) == [], path
+    assert SPACES in page.inner_text("main")
+    for path in (f"{report}/parity", f"{home}/backlog"):
+        page.goto(path)
+        page.select_option("[name=reason]", index=1)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Filter").click()
+        assert "%0D%0A" in page.url and page.locator("td .name").count() == 1
+
+
+def test_a_spike_flattens_no_chart_and_a_tap_shows_a_point_before_it_leaves(browser, bot, awkward):
+    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
+    with browser.new_context(base_url=bot.url, **phone) as context:
+        page = context.new_page()
+        page.route("**/commit/*", lambda route: route.fulfill(body="The commit"))
+        page.goto(f"{awkward[0]}/benchmarks")
+        page.locator("td .name a").click()
+        spike = page.locator(".chart .point").nth(2)
+        spike.tap(force=True)
+        assert page.inner_text(".chart .tip").startswith("900 s") and "/benchmark?" in page.url
+        ticks = page.locator(".plot text[text-anchor=end]").all_text_contents()
+        assert float(ticks[-1]) < 20
+        spike.tap(force=True)
+        page.wait_for_url("**/commit/*")
+
+
 def test_every_page_fits_a_phone_and_follows_the_theme(page, demo):
     report = report_path(demo)
     page.set_viewport_size({"width": 360, "height": 740})
     page.emulate_media(color_scheme="dark")
-    tabs = [f"{report}/{tab}" for tab in ("tests", "parity", "benchmarks", "jobs")]
-    lists = ["/", "/demo/kernels/reports", "/demo/kernels/benchmarks"]
+    tabs = [f"{report}/{tab}" for tab in ("slowest", "benchmarks", "jobs")]
+    lists = ["/", *(f"/demo/kernels/{name}" for name in ("reports", "benchmarks", "quarantines"))]
     test = "/demo/kernels/test?suite=tests&class=TestFFT&name=test_large_float16"
-    for path in [report, *tabs, *lists, test, "/demo/kernels"]:
+    for path in [*tabs, *lists, test, "/demo/kernels"]:
         assert page.goto(path).ok
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
     page.goto(report)

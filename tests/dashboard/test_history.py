@@ -1,14 +1,16 @@
 """The trends of a busy repository."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
 from bot.model.benchmarks import Measurement
 from bot.model.ci import Job, Run
 from bot.model.diagnosis import Diagnosis, JobReading
-from bot.model.history import PastRun
+from bot.model.notices import Gap
 from bot.model.results import Results
 from bot.model.tests import KEY
 from tests.dashboard import busy as story
@@ -21,6 +23,15 @@ PAY = {"suite": "unit", "class": "TestOps", "name": "test_pay"}
 
 def day(number):
     return str(story.moment(number * story.A_DAY).date())
+
+
+@pytest.fixture
+def past(bot, new_repo):
+    """A repository's path, and a function that adds a run to its history."""
+    repo = new_repo()
+    return f"/{repo.full_name}", partial(
+        story.remember, story.install(bot.services.store, repo), repo
+    )
 
 
 def test_parity_covers_every_report_or_the_chosen_days(api, bot, visitor, busy):
@@ -54,40 +65,73 @@ def test_the_flakiest_tests_page_shows_the_runs_that_were_counted(api, busy):
     assert commits[0]["subject"] == f"commit:{story.sha(story.COMMITS - 1)}"
 
 
-def test_a_test_that_was_flaky_only_on_a_retired_platform_comes_last(api, bot, new_repo):
-    repo = new_repo()
-    history = story.install(bot.services.store, repo).history
+def test_a_test_that_was_flaky_only_on_a_retired_platform_comes_last(api, past):
+    path, add = past
     runs = [("mi200", "old", True)] * 3 + [("rocm", "new", n == 0) for n in range(4)]
     for number, (platform, name, flaky) in enumerate(runs):
-        tests = story.table(platform, [{"name": name, "flaky": flaky}])
-        url = f"https://github.com/{repo.full_name}/actions/runs/{number + 1}"
-        run = PastRun(story.sha(number), number + 1, story.moment(number), url)
-        history.remember("tests", "main", run, Results(tests))
-    listed = api(f"/{repo.full_name}")["flaky_tests"]
+        add(number, Results(story.table(platform, [{"name": name, "flaky": flaky}])))
+    listed = api(path)["flaky_tests"]
     ranked = [(test["name"], test["platforms"][0]["retired"]) for test in listed]
     assert ranked == [("new", False), ("old", True)]
 
 
-def test_pushes_and_a_run_on_other_hardware_hide_nothing(api, bot, new_repo):
-    repo = new_repo()
-    history = story.install(bot.services.store, repo).history
+def test_tests_rank_by_how_often_they_flip(api, past):
+    path, add = past
+    runs = {"streaks": "ffppffppffppff", "lone": "pfpppfpppppppp", "broken": "pppppppfffffff"}
+    for number in range(14):
+        red = {name: {"status": "failed"} for name, own in runs.items() if own[number] == "f"}
+        add(number, Results(story.table("", [{"name": n, **red.get(n, {})} for n in runs])))
+    ranked = [(t["name"], t["failures"], t["flips"], t["flakes"]) for t in api(path)["flaky_tests"]]
+    assert ranked == [("streaks", 8, 6, 0), ("lone", 2, 4, 2)]
+
+
+def test_a_tests_page_tells_a_lost_shard_from_a_run_without_it(api, past):
+    path, add = past
+    tests = story.table("rocm", [{"name": "a"}, {"name": "b"}])
+    add(0, Results(tests))
+    add(1, Results(tests.head(1), gaps=[Gap(None, "shard 2 is missing", "rocm")]))
+    add(2, Results(tests.head(1)))
+    page = api(f"{path}/test", name="b", **{"class": "Cart"})
+    assert (page["suite"], [run["unknown"] for run in page["runs"]]) == (
+        "tests",
+        [[], ["rocm"], []],
+    )
+
+
+def test_a_large_shift_is_not_hidden_by_later_small_ones(api, text, past):
+    path, add = past
+    for number in range(14):
+        values = {f"small {n}": 1.06 if number >= 10 else 1 for n in range(14)}
+        values["large"] = 1 if number < 5 else 1.81 if number < 10 else 1.72
+        add(
+            number,
+            Results(
+                measurements=[Measurement(n, "time", v, "s", "lower") for n, v in values.items()]
+            ),
+        )
+    overview = api(path)
+    assert (overview["shift_count"], overview["shifts"][-1]["movement"]) == (16, "81% slower")
+    by_size, by_date = (api(f"{path}/shifts", sort=sort)["rows"] for sort in ("size", "date"))
+    assert by_size[0]["movement"] == by_date[-1]["movement"] == "81% slower"
+    assert api(f"{path}/shifts", direction="better")["total"] == 1
+    assert re.search(r"(?s)large.*81% slower.*faster.*small", text(f"{path}/benchmarks"))
+
+
+def test_pushes_and_a_run_on_other_hardware_hide_nothing(api, past):
+    path, add = past
     for number in range(20):
         is_nightly, machine = number % 4 == 0, "Xeon" if number == 19 else "EPYC"
         slow = [{"name": "slow", "flaky": number < 12}] if is_nightly else []
         seconds = (1.4 if 12 <= number < 19 else 1) + number % 3 / 500
         measured = [Measurement("sort", "time", seconds, "s", "lower", hardware=machine)]
         results = Results(story.table("", [{"name": "quick"}, *slow]), measurements=measured)
-        url = f"https://github.com/{repo.full_name}/actions/runs/{number + 1}"
-        run = PastRun(
-            story.sha(number), number + 1, story.moment(number), url, "ci.yml", is_nightly
-        )
-        history.remember("tests", "main", run, results)
-    overview = api(f"/{repo.full_name}")
+        add(number, results, nightly=is_nightly)
+    overview = api(path)
     [test], [shift] = overview["flaky_tests"], overview["shifts"]
     assert (test["flakes"], test["runs"], shift["after"]["sha"]) == (3, 5, story.sha(12))
-    page = api(f"/{repo.full_name}/test", suite="tests", **{part: test[part] for part in KEY})
+    page = api(f"{path}/test", suite="tests", **{part: test[part] for part in KEY})
     assert [run["sha"] for run in page["runs"]] == [story.sha(n) for n in (16, 12, 8, 4, 0)]
-    assert history.manifest(history.of("tests", "main").runs[-1]).tested == results.manifest.tested
+    assert api(f"{path}/benchmarks")["rows"][0]["shift"] == shift
 
 
 def test_runs_on_earlier_hardware_are_shown_apart_from_the_band(api, bot, visitor, busy):

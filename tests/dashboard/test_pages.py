@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from bot.model.benchmarks import Measurement
+from bot.model.results import Results
 from handlers.demo import story
+from tests.dashboard import busy
 from tests.scenarios.story import comment, finished, first_line, land
 from tests.support.reports import case, junit, suite, timings
 
@@ -46,9 +49,9 @@ def test_shifts_name_their_commits_and_packages(api, demo):
 def test_a_broken_test_is_not_a_flaky_one(api, demo):
     flaky = [(t["name"], t["retried"], t["failed_once"]) for t in api(REPO)["flaky_tests"]]
     assert flaky == [
+        ("test_broadcast_float32", 3, 0),
         ("test_backward_float16", 9, 0),
         ("test_deterministic_bfloat16", 0, 4),
-        ("test_broadcast_float32", 3, 0),
         ("test_strided_float64", 2, 0),
     ]
     runs = api(f"{REPO}/test", suite="tests", name="test_large_float16", **{"class": "TestFFT"})
@@ -57,9 +60,8 @@ def test_a_broken_test_is_not_a_flaky_one(api, demo):
 
 
 def test_a_pull_request_is_no_part_of_the_parity_trend(api, demo):
-    [mi350] = [line["points"] for line in api(REPO)["parity"] if line["platform"] == "mi350"]
-    assert (len(mi350), mi350[0]["disagree"], mi350[-1]["disagree"]) == (story.DAYS + 9, 9, 2)
-    assert api(REPO, branch="other")["parity"] == []
+    mi350, _ = [line["points"] for line in api(REPO)["parity"] if line["platform"] == "mi350"]
+    assert (len(mi350), mi350[0]["disagree"], mi350[-1]["disagree"]) == (story.DAYS, 9, 2)
 
 
 def test_a_benchmark_has_its_band_and_the_pull_requests_point(api, demo, report):
@@ -73,11 +75,11 @@ def test_a_benchmark_has_its_band_and_the_pull_requests_point(api, demo, report)
 
 def test_a_rate_and_a_figure_of_unknown_direction(api, bot, new_repo):
     repo = new_repo("{}")
-    for rate in [100] * 4 + [80] * 4:
-        rows = [{"name": "copy", "unit": "GB/s", "value": rate}]
-        rows.append({"name": "rows", "unit": "widgets", "value": 0})
-        land(repo, {"results": {"bench.json": json.dumps(rows)}})
-    bot.settle()
+    store = busy.install(bot.services.store, repo)
+    for number, rate in enumerate([100] * 4 + [80] * 4):
+        rows = [Measurement("copy", "rate", rate, "GB/s", "higher")]
+        rows.append(Measurement("rows", "count", 0, "widgets"))
+        busy.remember(store, repo, number, Results(measurements=rows))
     copy, widgets = api(f"/{repo.full_name}/benchmarks")["rows"]
     assert (copy["shift"]["change"], copy["shift"]["worse"]) == (pytest.approx(-0.2), True)
     for row, last in ((copy, 80), (widgets, 0)):

@@ -6,50 +6,25 @@ import io
 import json
 import re
 from dataclasses import replace
+from urllib.parse import urlencode
 
 import polars as pl
 import pytest
 
+from bot.compare.evaluate import evaluate
+from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.model.benchmarks import Measurement
+from bot.model.diagnosis import Diagnosis, FailedJob
 from bot.model.findings import Acceptance
 from bot.model.notices import Gap
+from bot.model.report import Subject
 from bot.model.results import Results
-from bot.model.tasks import SubjectKey
 from tests.dashboard import busy as story
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 
 TOKEN = "ghp_" + "a1B2" * 9
 FAILED = {"status": "failed", "message": "AssertionError"}
-
-
-@pytest.fixture
-def shown(bot, new_repo):
-    """Stores a report, and gives its path."""
-    repo = new_repo()
-    store = story.install(bot.services.store, repo)
-
-    def show(report, superseded=False):
-        story.record(store, repo, 0, report)
-        if superseded:
-            store.reports.mark(
-                SubjectKey("commit", story.sha(0)),
-                "superseded",
-                "A newer push replaced this commit",
-            )
-        return f"/{repo.full_name}/reports/commit/{story.sha(0)}"
-
-    return show
-
-
-@pytest.fixture
-def text(bot, visitor):
-    def get(path):
-        answer = visitor.get(f"{bot.url}{path}")
-        assert answer.ok, answer.text
-        return answer.text
-
-    return get
 
 
 def results(gaps=(), measurements=(), **platforms):
@@ -62,7 +37,7 @@ def rows_of(data):
 
 
 def test_a_token_in_a_name_is_in_no_output_and_no_search_spells_it(api, shown, text):
-    test = {"name": f"pay[{TOKEN}]", "class": f"Cart {TOKEN}", "path": f"{TOKEN}.py"}
+    test = {"name": f"pay[{TOKEN}]", "class": f"Cart {TOKEN}", "path": f"{TOKEN}.py", "seconds": 1}
     timed = [
         Measurement(TOKEN, "time", 1, "s", platform=p, command=TOKEN) for p in ("cuda", "rocm")
     ]
@@ -80,10 +55,10 @@ def test_a_token_in_a_name_is_in_no_output_and_no_search_spells_it(api, shown, t
     report = replace(report, suites=(accepted,))
     path = shown(report)
     files = [f"/files/{name}" for name in api(path)["report"]["files"]]
-    for tail in ("", "/tests", "/parity", "/benchmarks", *files):
+    for tail in ("", "/tests", "/parity", "/slowest", "/benchmarks", *files):
         assert TOKEN not in text(path + tail) + text(f"/api/v1/repos{path}{tail}"), tail
     assert json.loads(text(f"{path}/files/report.json"))["state"] == report.state
-    for tab in ("tests", "parity", "benchmarks"):
+    for tab in ("tests", "parity", "slowest", "benchmarks"):
         assert api(f"{path}/{tab}", q=TOKEN[:8])["total"] == 0
     [row] = api(f"{path}/parity", q="pay")["rows"]
     assert row["key"]["name"] == row["name"] and row["name"].startswith("pay[***~")
@@ -152,3 +127,75 @@ def test_the_benchmarks_tab_counts_as_the_comment_does(api, shown, text):
     assert "1 unchanged" in text(f"{path}/files/report.md")
     assert api(f"{path}/benchmarks")["counts"] == {"unchanged": 1}
     assert "unchanged (3 rows)" in text(f"{path}/benchmarks")
+
+
+def compared(head, base):
+    return evaluate(Evidence(Subject(), [SuiteEvidence("unit", story.CONFIG, head, base)]))
+
+
+def test_an_unfinished_report_shows_its_gaps_and_no_file_of_a_superseded_one_waits(
+    api, shown, text
+):
+    head = results(
+        [Gap(None, "shard 2 is missing", "rocm")], cuda=[{"name": "a"}], rocm=[{"name": "a"}]
+    )
+    report = replace(story.report_of(unit=head), waiting=("ci", "docs", "lint"))
+    assert "shard 2 is missing" in text(shown(report))
+    path = shown(report, superseded=True)
+    for file in ("report.md", "report.html", "unit/summary.md"):
+        content = text(f"{path}/files/{file}")
+        assert "A newer push" in content and "Waiting" not in content and "beside" not in content
+    assert json.loads(text(f"{path}/files/report.json"))["state"] == "superseded"
+
+
+def test_the_rest_of_the_failed_jobs_is_a_link_away(shown, text):
+    jobs = [
+        FailedJob(
+            f"job {n}",
+            "",
+            Diagnosis(True, "code", "build", (f"e{n}",), fingerprint=f"f{n}"),
+            "",
+            "ci",
+        )
+        for n in range(65)
+    ]
+    page = text(shown(replace(story.small_report(), jobs=tuple(jobs))))
+    longer = text(html.unescape(re.search(r'href="([^"]+)">… and 10 more', page)[1]))
+    assert all(f"job {n}<" in longer for n in range(65))
+
+
+def test_the_slowest_tests_files_and_shards_stand_against_the_baseline(api, shown, text):
+    def timed(**seconds):
+        places = {
+            "a": ("x.py", "1/2"),
+            "b": ("x.py", "1/2"),
+            "c": ("y.py", "2/2"),
+            "d": ("z.py", "2/2"),
+        }
+        rows = [
+            {"name": n, "seconds": s, "path": places[n][0], "shard": places[n][1]}
+            for n, s in seconds.items()
+        ]
+        return results(cuda=rows)
+
+    def table(column, **query):
+        assert text(f"{path}?{urlencode(query)}")
+        return [(r[column], r["seconds"], r["base_seconds"]) for r in api(path, **query)["rows"]]
+
+    path = shown(compared(timed(a=5, b=4, c=7, d=1), timed(a=5, b=1, c=8))) + "/slowest"
+    assert table("name") == [("c", 7, 8), ("a", 5, 5), ("b", 4, 1), ("d", 1, None)]
+    assert table("name", sort="growth")[0] == ("b", 4, 1)
+    assert table("file", by="file") == [("x.py", 9, 6), ("y.py", 7, 8), ("z.py", 1, None)]
+    assert table("shard", by="shard") == [("1/2", 9, 6), ("2/2", 8, 8)]
+
+
+def test_a_benchmark_names_only_its_own_platforms_packages(api, shown):
+    def measured(version):
+        packages = {"cuda": {f"cu{n}": version for n in range(4)}, "rocm": {"hip": version}}
+        timed = [Measurement("sort", "time", 1, "s", "lower", platform=p) for p in packages]
+        return Results(measurements=timed, platform_versions=packages)
+
+    home, _, sha = shown(compared(measured("2"), measured("1"))).partition("/reports/commit/")
+    series = {"suite": "unit", "platform": "rocm", "name": "sort", "metric": "time"}
+    proposed = api(f"{home}/benchmark", **series, report=f"commit:{sha}")["proposed"]
+    assert [change["package"] for change in proposed["versions"]] == ["hip"]

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from bot.compare.parity.skip_reasons import issue_link, skip_message
+from bot.compare.parity.skip_reasons import ISSUE, issue_link, skip_message
 from bot.model.notices import Gap
 from bot.model.parity import DISAGREES, INTERVALS, RECLASSIFIED, STANDING, Backlog, Step
 from bot.model.tests import KEY, absence, failing
 
-_ISSUE = r"https://[\w.-]+/[\w.-]+/[\w.-]+/issues/\d+"
 _INTERVAL = [*KEY, "reason"]
 _ORIGIN = ["first", "since", "since_sha"]
 
@@ -66,7 +65,7 @@ def _disagreements(rows: pl.LazyFrame) -> pl.DataFrame:
         pl.col("status", "assignee").cast(pl.String),
         path=pl.coalesce("path", "reference_path").cast(pl.String),
         reason=pl.col("reason").cast(pl.String).fill_null("unclassified"),
-        issue=pl.coalesce(issue_link(), comments.str.extract(_ISSUE, 0)),
+        issue=pl.coalesce(issue_link(), comments.str.extract(ISSUE, 0)),
         message=skip_message(),
     )
     return found.collect()

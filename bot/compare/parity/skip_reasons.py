@@ -69,9 +69,12 @@ def skip_message() -> pl.Expr:
     return shortened_column(whole, 500)
 
 
+ISSUE = r"https?://[\w.:-]+/[\w.-]+/[\w.-]+/issues/\d+"
+
+
 def issue_link() -> pl.Expr:
     """Gives the issue that disables a test."""
-    return skip_message().str.extract(r"https://[\w.-]+/[\w.-]+/[\w.-]+/issues/\d+", 0)
+    return skip_message().str.extract(ISSUE, 0)
 
 
 def skip_reasons(disagreements: pl.DataFrame, own: Sequence[SkipRule]) -> pl.Series:

@@ -126,7 +126,7 @@ def report_json(report: Report) -> Json:
 
 
 def breakage_json(breakage: Breakage) -> Json:
-    names = breakages.part_names(breakage)
+    names = list(breakages.named_parts(breakage))
     return {
         **_picked(breakage, ("id", "suite", "branch", "repo", "kind", "confirmed", "flaky")),
         "summary": breakages.counts([breakage]),

@@ -33,8 +33,9 @@ def _part_name(part: Item) -> str:
     return ("::" if is_test else " ").join(dict.fromkeys(names))
 
 
-def part_names(breakage: Breakage) -> list[str]:
-    return list(dict.fromkeys(map(_part_name, breakage.parts)))
+def named_parts(breakage: Breakage) -> dict[str, Item]:
+    """Gives one item for each name, which it may have on several platforms."""
+    return {_part_name(part): part for part in breakage.parts}
 
 
 def platforms_of(breakage: Breakage) -> list[str]:
@@ -42,7 +43,9 @@ def platforms_of(breakage: Breakage) -> list[str]:
 
 
 def what_broke(breakage: Breakage) -> list[Span]:
-    listed = some_of([Code(name, 120) for name in part_names(breakage)], _NAMED_PARTS)
+    is_test = breakage.kind in ("test", "parity")
+    parts = named_parts(breakage).items()
+    listed = some_of([Code(n, 120, p.key[1:] if is_test else ()) for n, p in parts], _NAMED_PARTS)
     platforms = some_of([Code(name, 40) for name in platforms_of(breakage)], _NAMED_PARTS)
     return joined([listed, platforms], " on ")
 

@@ -72,9 +72,10 @@ def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
         blocks += [Paragraph(joined(parts)), *_evidence(shown, lines), *_notes(diagnosis)]
     if rest := [group for group in groups if not any(group is shown for shown in in_full)]:
         rows: list[list[Text]] = [
-            [_jobs(group), _whose(group), _first_line(group)] for group in rest[:_GROUPS_IN_TABLE]
+            [_jobs(group), _whose(group), _first_line(group)] for group in rest
         ]
-        blocks.append(Table(["Job", "Cause", "Error"], rows, total=len(rest)))
+        whole = Table(["Job", "Cause", "Error"], rows, total=len(rows))
+        blocks.append(replace(whole, rows=rows[:_GROUPS_IN_TABLE], longer=lambda _: whole))
     return blocks
 
 

@@ -38,7 +38,9 @@ MOST_ROWS = 200
 
 
 def rows_table(columns: Columns, rows: pl.DataFrame, most: int = COMMENT_ROWS) -> Table:
-    shown = masked_rows(rows.head(most)).with_columns(file=shown_file()).rows(named=True)
+    shown = (
+        masked_rows(rows.head(most)).with_columns(file=shown_file(), module="file").rows(named=True)
+    )
     longer = partial(rows_table, columns, rows)
     return replace(table_of(columns, shown), total=rows.height, longer=longer)
 
@@ -55,7 +57,8 @@ def test_id(row: Row) -> str:
 
 def test_name(row: Row) -> list[Span]:
     group: Text = ["(", Code(row["group"], 40), ")"] if row["group"] not in ("", "default") else ""
-    return joined([Code(row["file"], 70), Code(test_id(row), 140), group], " ")
+    key = (row["group"], row.get("module", row["file"]), row["class"], row["name"])
+    return joined([Code(row["file"], 70), Code(test_id(row), 140, key), group], " ")
 
 
 def platform(row: Row) -> Text:

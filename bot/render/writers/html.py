@@ -62,7 +62,7 @@ h1, h2, strong { font-weight: 600; }
 a { color: var(--accent); text-underline-offset: 2px; }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; border-radius: 3px; }
 code, pre { font-family: ui-monospace, SFMono-Regular, Menlo, Consolas, monospace; }
-code { font-size: .89em; overflow-wrap: anywhere; }
+code { font-size: .89em; overflow-wrap: anywhere; white-space: pre-wrap; }
 pre {
   margin: 8px 0; padding: 10px 12px; border-radius: 6px; background: var(--tint);
   font-size: 12px; white-space: pre-wrap; overflow-wrap: anywhere;
@@ -91,7 +91,7 @@ tbody tr { border-top: 1px solid var(--line); }
   .prose thead, .prose td:empty { display: none; }
   .prose tr { display: flex; flex-wrap: wrap; gap: 2px 12px; padding: 8px 10px; }
   .prose tr:first-child { border: 0; }
-  .prose td { padding: 0; }
+  .prose td { min-width: 0; padding: 0; overflow-wrap: anywhere; }
   .prose td::before { content: attr(data-label) " "; color: var(--muted); font-size: 12px; }
   .prose td code { display: inline; vertical-align: baseline; }
 }
@@ -99,25 +99,25 @@ tbody tr { border-top: 1px solid var(--line); }
 
 
 @dataclass
-class Unfolding:
-    """For a page that can show more of a table. It numbers them from 1, as they are written."""
+class Links:
+    """For a page on the server, which can show more of a table, and each test's history."""
 
     # From a table's number and the rows that it shows, the address that has more.
-    address: Callable[[int, int], str]
-    # By number, the tables that are to be longer.
+    more: Callable[[int, int], str]
+    # From a test's key, the address of its history.
+    test: Callable[[Sequence[str]], str]
+    # By number, the tables that are to be longer. They count from 1, as they are written.
     rows: Mapping[int, int]
     tables: int = 0
 
 
-def html(
-    blocks: Sequence[Block], rows: int | None = None, unfolding: Unfolding | None = None
-) -> str:
+def html(blocks: Sequence[Block], rows: int | None = None, links: Links | None = None) -> str:
     """Writes the blocks. `rows` is the most that any one table shows."""
-    return "\n".join(_block(block, rows, unfolding) for block in blocks)
+    return "\n".join(_block(block, rows, links) for block in blocks)
 
 
-def inline_html(text: Text) -> str:
-    return "".join(map(_span, spans(text)))
+def inline_html(text: Text, links: Links | None = None) -> str:
+    return "".join(_span(span, links) for span in spans(text))
 
 
 def web_address(url: str | None) -> str:
@@ -125,7 +125,7 @@ def web_address(url: str | None) -> str:
     return url if url and url.lower().startswith(("https://", "http://")) else ""
 
 
-def _block(block: Block, rows: int | None, unfolding: Unfolding | None) -> str:
+def _block(block: Block, rows: int | None, links: Links | None) -> str:
     match block:
         case Heading(text, level):
             # A comment's headings start at 3, and a page's own title is 1.
@@ -136,23 +136,23 @@ def _block(block: Block, rows: int | None, unfolding: Unfolding | None) -> str:
         case Bullets(items):
             return f"<ul>{''.join(f'<li>{inline_html(item)}</li>' for item in items)}</ul>"
         case Table():
-            return _table(block, rows, unfolding)
+            return _table(block, rows, links)
         case Listing(lines):
             body = "\n".join(one_line(line, _LINE_WIDTH) for line in lines)
             return f"<pre>{escape(body)}</pre>"
         case Details(summary, blocks):
             title = f"<summary>{inline_html(summary)}</summary>"
-            first = unfolding.tables if unfolding else 0
-            inside = html(blocks, rows, unfolding)
-            is_open = unfolding and any(first < n <= unfolding.tables for n in unfolding.rows)
+            first = links.tables if links else 0
+            inside = html(blocks, rows, links)
+            is_open = links and any(first < n <= links.tables for n in links.rows)
             return f"<details{' open' if is_open else ''}>{title}\n{inside}</details>"
 
 
-def _table(table: Table, rows: int | None, unfolding: Unfolding | None) -> str:
+def _table(table: Table, rows: int | None, links: Links | None) -> str:
     anchor = ""
-    if unfolding:
-        unfolding.tables += 1
-        rows, anchor = unfolding.rows.get(unfolding.tables, rows), f' id="table-{unfolding.tables}"'
+    if links:
+        links.tables += 1
+        rows, anchor = links.rows.get(links.tables, rows), f' id="table-{links.tables}"'
     table, hidden = table.first_rows(rows)
     # On a narrow screen, each cell shows its own label.
     kinds = [
@@ -162,21 +162,24 @@ def _table(table: Table, rows: int | None, unfolding: Unfolding | None) -> str:
 
     def row(tag: str, cells: Sequence[Text]) -> str:
         pairs = zip(kinds, cells, strict=True)
-        return f"<tr>{''.join(f'<{tag}{kind}>{inline_html(c)}</{tag}>' for kind, c in pairs)}</tr>"
+        written = (f"<{tag}{kind}>{inline_html(cell, links)}</{tag}>" for kind, cell in pairs)
+        return f"<tr>{''.join(written)}</tr>"
 
     body = "\n".join(row("td", cells) for cells in table.rows)
     whole = f"<table><thead>{row('th', table.columns)}</thead><tbody>{body}</tbody></table>"
     scrolling = f'<div class="scroll" tabindex="0"{anchor}>{whole}</div>' if table.rows else ""
     rest = f"…{and_more(hidden)}."
-    if unfolding:
-        address = unfolding.address(unfolding.tables, len(table.rows))
+    if links:
+        address = links.more(links.tables, len(table.rows))
         rest = f'<a href="{escape(address)}">{rest}</a>'
     return scrolling + (f'<p class="muted">{rest}</p>' if hidden else "")
 
 
-def _span(span: Span) -> str:
+def _span(span: Span, links: Links | None) -> str:
     match span:
-        case Code(text, _):
+        case Code(_, _, test) if test and links:
+            return f'<a href="{escape(links.test(test))}">{_span(span, None)}</a>'
+        case Code(text):
             # A page can wrap what a comment has to clip.
             line = one_line(text, _LINE_WIDTH)
             return f"<code>{escape(line)}</code>" if line.strip() else ""
@@ -192,10 +195,11 @@ def _words(text: str) -> str:
     return escape(one_line(text))
 
 
-def report_page(report: Report, blocks: Sequence[Block]) -> str:
+def report_page(report: Report, blocks: Sequence[Block], rest: str) -> str:
     """Gives a report as one file that needs no server and fetches nothing.
 
-    `blocks` are the report's own, in full, which start with its headline.
+    `blocks` are the report's own, in full, which start with its headline. `rest` says where the
+    rows are that it leaves out.
     """
     title = inline_html(headline(report))
     return f"""<!doctype html>
@@ -213,7 +217,7 @@ def report_page(report: Report, blocks: Sequence[Block]) -> str:
 <div class="card prose">
 {html([*blocks[1:], *_disagreements(report)], cells.MOST_ROWS)}
 </div>
-<p class="muted">Made by paritybot. The files beside this one hold the rows that it leaves out.</p>
+<p class="muted">Made by paritybot. The rows that this page leaves out are in {rest}.</p>
 </main>
 </body>
 </html>

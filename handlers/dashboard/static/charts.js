@@ -23,15 +23,13 @@ const [DAYS, MINUTES] = [{ day: "numeric", month: "short" }, { hour: "2-digit", 
 const figure = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 8 });
 
 // A series has a name, a colour and points. It may have a line, a marker, and a fill down to each
-// point's `floor`.
+// point's `floor`. A point that is `apart` lacks data, so it has an open marker and is off the line.
 const CHARTS = {
   parity: (lines) => ({
     suffix: "%",
     series: lines.map(({ name, points }, index) => ({
-      name, colour: COLOURS[index % COLOURS.length], line: true, steps: true,
+      name, points, colour: COLOURS[index % COLOURS.length], line: true, steps: true,
       dash: DASHES[index % DASHES.length], marker: Object.keys(MARKERS)[index % DASHES.length],
-      // An open marker is a figure that missing data may have flattered.
-      points: points.map((p) => ({ ...p, open: p.partial, text: `${p.value?.toFixed(2)}% · ${p.text}` })),
     })),
   }),
 
@@ -52,13 +50,13 @@ const CHARTS = {
   benchmark({ unit, branch, points, proposed }) {
     const band = points.filter((p) => p.low !== null).map((p) => ({ at: p.at, value: p.high, floor: p.low }));
     const others = [...new Set(points.map((p) => p.elsewhere).filter(Boolean))].map((hardware) => ({
-      name: `other hardware: ${hardware}`, colour: "var(--muted)", marker: "circle", open: true,
+      name: `other hardware: ${hardware}`, colour: "var(--muted)", marker: "circle", open: true, line: true, dash: DASHES[2],
       points: points.filter((p) => p.elsewhere === hardware),
     }));
     const series = [
-      { name: "noise band", colour: COLOURS[0], fill: 0.18, points: band },
+      { name: "noise band", colour: COLOURS[0], fill: 0.18, points: band, follows: true },
       { name: branch, colour: COLOURS[0], line: true, marker: "circle", points: points.filter((p) => !p.elsewhere) },
-      { name: "packages changed", colour: "var(--text)", marker: "square", open: true, size: 7, points: points.filter((p) => p.packages) },
+      { name: "packages changed", colour: "var(--text)", marker: "square", open: true, size: 7, follows: true, points: points.filter((p) => p.packages) },
       ...others,
       { name: proposed?.name, colour: COLOURS[1], marker: "diamond", size: 6, points: proposed ? [proposed] : [] },
     ];
@@ -78,6 +76,20 @@ function addBox(parent, className, text = "") {
 }
 
 const extent = (values) => values.reduce(([a, b], v) => [Math.min(a, v), Math.max(b, v)], [Infinity, -Infinity]);
+
+// Gives the values that the axis spans. A lone spike far outside the lines is left to its edge.
+function valuesToShow(series) {
+  const usual = series.filter((each) => !each.follows).flatMap(({ points }) => {
+    const values = points.filter((p) => !p.apart).map((p) => p.value);
+    const around = (n) => values.slice(Math.max(n - 1, 0)).slice(0, 3).sort((a, b) => a - b)[1];
+    return values.map((value, n) => (n === values.length - 1 || values.length < 5 ? value : around(n)));
+  });
+  const all = series.flatMap((each) => each.points).flatMap((p) => [p.value, p.floor ?? p.value]);
+  if (!usual.length) return all;
+  const [low, high] = extent(usual);
+  const margin = Math.max(high - low, Math.abs(high) / 20);
+  return all.filter((value) => value >= low - margin && value <= high + margin);
+}
 
 function valueTicks(values, whole) {
   let [low, high] = extent(values);
@@ -126,13 +138,14 @@ function plot(svg, { series, suffix = "", whole }) {
   svg.replaceChildren();
   const { width, height } = svg.getBoundingClientRect();
   const all = series.flatMap((each) => each.points);
-  const ticks = valueTicks(all.flatMap((p) => [p.value, p.floor ?? p.value]), whole);
+  const ticks = valueTicks(whole ? [0, ...all.map((p) => p.value)] : valuesToShow(series), whole);
   const labels = ticks.map((tick) => figure(tick) + suffix);
   const left = 14 + 7 * Math.max(...labels.map((label) => label.length));
   const [first, last] = extent(all.map(time));
   const pad = (last - first) / 50 || 60_000;
   const x = (at) => left + ((at - first + pad) / (last - first + 2 * pad)) * (width - left - 8);
-  const y = (value) => 10 + ((ticks.at(-1) - value) / (ticks.at(-1) - ticks[0])) * (height - 36);
+  const within = (value) => Math.min(Math.max(value, ticks[0]), ticks.at(-1));
+  const y = (value) => 10 + ((ticks.at(-1) - within(value)) / (ticks.at(-1) - ticks[0])) * (height - 36);
 
   ticks.forEach((tick, index) => {
     add(svg, "path", { d: `M${left} ${y(tick)}H${width - 8}`, stroke: "var(--line)" });
@@ -142,8 +155,9 @@ function plot(svg, { series, suffix = "", whole }) {
     add(svg, "text", { x: Math.min(x(at), width - 3.5 * label.length), y: height - 6, "text-anchor": "middle" }, label);
   }
   for (const each of series) {
-    const edge = (key) => each.points.flatMap((p, index) => [
-      ...(each.steps && index ? [`${x(time(p))},${y(each.points[index - 1][key])}`] : []),
+    const joined = each.points.filter((p) => !p.apart);
+    const edge = (key) => joined.flatMap((p, index) => [
+      ...(each.steps && index ? [`${x(time(p))},${y(joined[index - 1][key])}`] : []),
       `${x(time(p))},${y(p[key])}`,
     ]);
     if (each.fill) {
@@ -154,9 +168,10 @@ function plot(svg, { series, suffix = "", whole }) {
       add(svg, "polyline", { points: edge("value").join(" "), fill: "none", stroke: each.colour, "stroke-width": 1.75, "stroke-dasharray": each.dash ?? "" });
     }
     for (const p of each.marker ? each.points : []) {
-      const open = each.open || p.open;
-      const size = each.size ?? (open || each.points.length <= CROWDED ? 2.6 : 0.8);
-      addMarker(svg, each, x(time(p)), y(p.value), size, open).classList.add("point");
+      const [open, beyond] = [each.open || p.apart, Math.sign(p.value - within(p.value))];
+      const size = each.size ?? (beyond ? 5 : open || each.points.length <= CROWDED ? 2.6 : 0.8);
+      const marker = beyond ? (beyond > 0 ? "triangle" : "wedge") : each.marker;
+      addMarker(svg, { ...each, marker }, x(time(p)), y(p.value), size, open).classList.add("point");
     }
   }
   return all.filter((p) => p.text).map((p) => ({ ...p, x: x(time(p)), y: y(p.value) }));
@@ -178,20 +193,25 @@ function draw(element) {
     const distance = (p) => Math.hypot(box.x + p.x - event.clientX, box.y + p.y - event.clientY);
     return placed.filter((p) => distance(p) < REACH).sort((a, b) => distance(a) - distance(b))[0];
   }
-  svg.addEventListener("pointermove", (event) => {
-    const point = nearest(event);
+  let [shown, wasShown] = [];
+  function show(point) {
+    shown = point;
     tip.hidden = !point;
     svg.style.cursor = point?.url ? "pointer" : "";
     if (!point) return;
     tip.textContent = `${point.text}\n${date(time(point), { ...DAYS, ...MINUTES })}`;
     tip.style.left = `${Math.max(Math.min(point.x + 10, frame.clientWidth - tip.offsetWidth), 0)}px`;
     tip.style.top = `${point.y > tip.offsetHeight + 10 ? point.y - tip.offsetHeight - 10 : point.y + 10}px`;
+  }
+  // A finger cannot hover, so its first tap shows the tip, and a second follows the point.
+  const isMouse = (event) => event.pointerType === "mouse";
+  svg.addEventListener("pointermove", (event) => isMouse(event) && show(nearest(event)));
+  svg.addEventListener("pointerleave", (event) => isMouse(event) && show());
+  svg.addEventListener("pointerdown", (event) => {
+    wasShown = isMouse(event) || nearest(event) === shown;
+    show(nearest(event));
   });
-  svg.addEventListener("pointerleave", () => { tip.hidden = true; });
-  svg.addEventListener("click", (event) => {
-    const url = nearest(event)?.url;
-    if (url) location.assign(url);
-  });
+  svg.addEventListener("click", () => wasShown && shown?.url && location.assign(shown.url));
 }
 
 document.querySelectorAll("[data-chart]").forEach(draw);

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from werkzeug.exceptions import ServiceUnavailable
 from bot.model.codeowners import CodeOwners, source_path
 from bot.model.masked_data import masked_rows
 from bot.model.masking import is_meant
-from bot.model.parity import RECLASSIFIED, Backlog, Step
+from bot.model.parity import RECLASSIFIED, Backlog, LinkedIssue, Step
 from bot.model.tests import KEY
 from bot.render.exports.parity_csv import text_csv
 from bot.store.backlogs import Line
@@ -21,13 +22,15 @@ from handlers.dashboard.query import (
     Query,
     chosen,
     commonest,
+    is_chosen,
     paged,
     paged_list,
     period_of,
     searched,
 )
-from handlers.dashboard.views.repository import parity_reports
-from handlers.dashboard.views.tests import code_owners, test_key
+from handlers.dashboard.views.parity import references, trends
+from handlers.dashboard.views.quarantines import code_owners
+from handlers.dashboard.views.tests import test_key
 from handlers.dashboard.visit import Json, Visit
 
 _BUILD_SECONDS = 10
@@ -39,6 +42,7 @@ _GROUPS_A_PAGE, _MOST_ISSUES = 20, 3
 _COLUMNS = (
     *("group", "file", "class", "name", "status", "reason", "owners", "issue", "message"),
     *("since", "since_sha", "age_days", "age_is_minimum", "outcome", "resolved_at", "resolved_sha"),
+    "issue_closed",
 )
 _CSV_NAMES = {"group": "test_config", "reason": "skip_reason"}
 _CSV_NAMES |= {part: f"test_{part}" for part in ("file", "class", "name")}
@@ -57,12 +61,12 @@ class _Chosen:
 
 
 def backlog(visit: Visit, query: Query) -> Json:
-    found = _choose(visit, query)
+    found = _choose(visit, query, needs_owners=bool(query.get("owner")))
     by, show = chosen(_GROUPINGS, query, "by"), chosen(_SHOWN, query, "show")
     about = {**found.about, "by": by, "show": show}
     if not found.steps:
         nothing = {"report": None, "groups": paged_list([], {}, search=()), "burn_down": None}
-        counts = dict.fromkeys([*_SHOWN, "unconfirmed"], 0)
+        counts = dict.fromkeys([*_SHOWN, "unconfirmed", "issue_closed"], 0)
         return {**about, **nothing, **counts, "commits": [], **paged_list([], query, search=())}
     intervals, end = _matching(found.intervals, query), found.steps[max(found.steps)]
     tests = {name: _tests(found, intervals, name) for name in _SHOWN}
@@ -72,6 +76,7 @@ def backlog(visit: Visit, query: Query) -> Json:
         "report": _step_json(visit, end),
         **{name: each.height for name, each in tests.items()},
         "unconfirmed": end.unconfirmed,
+        "issue_closed": tests["standing"]["issue_closed"].sum(),
         "groups": _groups(found, tests, by, query),
         "burn_down": _burn_down(found.steps, found.period, intervals),
         "commits": _commits(visit, found.steps, tests["resolved"], tests["added"]),
@@ -86,7 +91,7 @@ def backlog(visit: Visit, query: Query) -> Json:
 
 
 def backlog_csv(visit: Visit, query: Query) -> Iterable[bytes]:
-    found, show = _choose(visit, query), chosen(_SHOWN, query, "show")
+    found, show = _choose(visit, query, needs_owners=True), chosen(_SHOWN, query, "show")
     header = ["suite", "platform", *(_CSV_NAMES.get(name, name) for name in _COLUMNS)]
     if not found.steps:
         return [text_csv(header, [])]
@@ -101,23 +106,25 @@ def backlog_csv(visit: Visit, query: Query) -> Iterable[bytes]:
     return [text_csv(header, texts.rows())]
 
 
-def _choose(visit: Visit, query: Query) -> _Chosen:
+def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
     """Gives the platform asked for, or else the one that is still run and has the most to do."""
     branch, period = visit.branch(query), period_of(query, visit.now)
-    platforms = [
+    kinds: defaultdict[Line, list[Json]] = defaultdict(list)
+    for trend in trends(visit, branch, Period()):
+        kinds[trend.line].append({**trend.json(visit), **trend.counts(trend.reports[-1])})
+    platforms: list[Json] = [
         {
             "line": line,
-            "disagree": reports[-1].parity[line.suite][line.platform]["disagree"],
-            "retired": visit.timeline(line.suite, line.branch).last_seen(
-                [r.created_at for r in reports]
-            )["retired"],
+            "disagree": max(kind["disagree"] for kind in own),
+            "retired": all(kind["retired"] for kind in own),
         }
-        for line, reports in parity_reports(visit, branch).items()
+        for line, own in kinds.items()
     ]
     platforms.sort(key=lambda each: (each["retired"], -each["disagree"]))
     about: Json = {"branch": branch, "branches": visit.branches, **period.json()}
     if not platforms:
         about |= {"suite": None, "suites": [], "platform": None, "platforms": [], "lines": []}
+        about["references"] = references(visit)
         return _Chosen(Line("", branch, ""), period, {}, pl.DataFrame(), about)
     # A platform's name alone is enough, whichever suite has it.
     having = [
@@ -131,9 +138,10 @@ def _choose(visit: Visit, query: Query) -> _Chosen:
     whole = _load(visit, line)
     steps = {n: s for n, s in whole.steps.items() if s.created_at in Period(None, period.last)}
     latest = whole.steps[max(whole.steps)]
-    owners = code_owners(visit, latest.repo, line.branch, latest.sha)
+    owners = code_owners(visit, latest.repo, line.branch, latest.sha, needs_owners)
     key = ("backlog", line, *(step.folder for step in whole.steps.values()), owners)
     intervals = visit.site.backlogs.get(key, lambda: _prepared(whole, owners or CodeOwners()))
+    intervals = _with_closed_issues(visit, intervals)
     about |= {
         "suite": suite,
         "suites": suites,
@@ -141,7 +149,8 @@ def _choose(visit: Visit, query: Query) -> _Chosen:
         "platforms": list(own)[::-1],
         "lines": [{**e.pop("line")._asdict(), **e} for e in platforms],
         "retired": entry["retired"],
-        "last_run_at": latest.created_at,
+        "last_run_at": max(kind["last_run_at"] for kind in kinds[line]),
+        "absences": [kind for kind in kinds[line] if kind["absent_from"]],
         "source_branch": line.branch,
         "owners_known": owners is not None,
     }
@@ -183,14 +192,29 @@ def _prepared(whole: Backlog, owners: CodeOwners) -> pl.DataFrame:
     ).sort("since", *KEY)
 
 
+def _with_closed_issues(visit: Visit, intervals: pl.DataFrame) -> pl.DataFrame:
+    """Adds `issue_closed`, from what the worker last read. It is null where that is not known."""
+    issues = visit.store.values.linked_issues().get() or {}
+    named = intervals["issue"].filter(intervals["closed"].is_null()).drop_nulls().unique()
+    if any(issues.get(url, LinkedIssue()).is_due(visit.now) for url in named):
+        visit.have_read("links")
+    # A token that may read a private repository's runs need not have the right to its issues.
+    sees_all = visit.viewer.is_signed_in
+    shown = {url: each.closed for url, each in issues.items() if sees_all or not each.private}
+    closed = pl.col("issue").replace_strict(shown, default=None, return_dtype=pl.Boolean)
+    return intervals.with_columns(issue_closed=closed)
+
+
 def _filters(query: Query) -> dict[str, pl.Expr]:
     tests: dict[str, Callable[[str], pl.Expr]] = {
-        "reason": pl.col("reason").eq,
-        "file": pl.col("source").eq,
+        "reason": partial(is_chosen, "reason"),
+        "file": partial(is_chosen, "source"),
         "owner": lambda owner: _owner().list.contains(owner),
-        "group": pl.col("group").eq,
+        "group": partial(is_chosen, "group"),
+        "issue": lambda state: pl.col("issue_closed") == (state == "closed"),
     }
-    return {name: tests[name](query[name]) for name in _FILTERS if query.get(name)}
+    chosen(("closed", "open"), query, "issue")
+    return {name: test(query[name]) for name, test in tests.items() if query.get(name)}
 
 
 def _owner() -> pl.Expr:
@@ -204,14 +228,14 @@ def _matching(intervals: pl.DataFrame, query: Query, but: str = "") -> pl.DataFr
 
 
 def _tests(found: _Chosen, intervals: pl.DataFrame, show: str) -> pl.DataFrame:
-    """Gives those to show. Neither the first report nor a new reason adds a test."""
+    """Gives those to show. The first report changes nothing, and a new reason adds no test."""
     start = next((n for n, s in found.steps.items() if s.created_at in found.period), None)
-    start = max(found.steps) + 1 if start is None else start
+    start = max(found.steps) + 1 if start is None else max(start, min(found.steps) + 1)
     return intervals.filter(
         {
             "standing": pl.col("closed").is_null(),
             "resolved": (pl.col("closed") >= start) & (pl.col("outcome") != RECLASSIFIED),
-            "added": (pl.col("opened") >= max(start, 1)) & (pl.col("opened") == pl.col("first")),
+            "added": (pl.col("opened") >= start) & (pl.col("opened") == pl.col("first")),
         }[show]
     )
 
@@ -294,10 +318,11 @@ def _point(step: Step) -> Json:
 
 
 def _burn_down(steps: Mapping[int, Step], period: Period, intervals: pl.DataFrame) -> Json:
-    """Gives what stood after each day's last report, and after the period's first."""
+    """Gives what stood when the period began, and after each day's last report."""
     numbers = [number for number, step in steps.items() if step.created_at in period]
     daily = {steps[number].created_at.date(): number for number in numbers}
-    shown = sorted({*numbers[:1], *daily.values()})
+    start = [max(first - 1, min(steps)) for first in numbers[:1]]
+    shown = sorted({*start, *daily.values()})
     moves = intervals.select(
         "reason",
         start=pl.Series(np.searchsorted(shown, intervals["opened"])),

@@ -1,7 +1,10 @@
 """Benchmarks over a branch's history, and their lasting steps."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -24,7 +27,7 @@ from bot.model.tasks import parse_subject
 from bot.model.units import Better, convert
 from bot.render.exports.data import version_json
 from bot.render.sections.benchmark_cells import movement
-from handlers.dashboard.query import Period, Query, paged_list, period_of
+from handlers.dashboard.query import Period, Query, chosen, paged_list, period_of
 from handlers.dashboard.views.report import listed
 from handlers.dashboard.visit import BranchHistory, Json, Timeline, Visit
 
@@ -32,6 +35,9 @@ from handlers.dashboard.visit import BranchHistory, Json, Timeline, Visit
 _MOST_RUNS = 500
 # The band is this many times the usual noise on each side, so it holds most runs.
 _BAND = 2
+# The overview has so many shifts, of which some are the largest for the worse.
+_NOTABLE, _LARGEST = 10, 5
+_SEARCH = ("name", "case", "variant", "metric")
 
 
 @dataclass(frozen=True)
@@ -124,34 +130,68 @@ def _elsewhere(points: pl.DataFrame, last: pl.DataFrame) -> pl.DataFrame:
     return rows.join(other, pairs.columns, "semi")
 
 
-def shifted(
+def _shifts(
     visit: Visit, trusted: BranchHistory, period: Period, only: Series | None = None
 ) -> list[Json]:
+    """Gives them oldest first."""
     past = _past_of(visit, trusted)
     steps = (step for step in past.steps if past.runs[step.after].created_at in period)
     return [_shift(visit, trusted, past, step) for step in steps if only in (None, step.series)]
 
 
+def _size(shift: Json) -> float:
+    """Gives the factor between the two levels, so that a halving is as large as a doubling."""
+    ratio = 0 if shift["change"] is None else 1 + shift["change"]
+    return max(ratio, 1 / ratio) if ratio else math.inf
+
+
+def _date(shift: Json) -> tuple[datetime, float]:
+    return shift["after"]["created_at"], _size(shift)
+
+
+def notable_shifts(visit: Visit, branch: str, period: Period) -> Json:
+    """Gives the worst shifts and the latest, newest first."""
+    every = [s for trusted in visit.histories_on(branch) for s in _shifts(visit, trusted, period)]
+    worst = sorted((shift for shift in every if shift["worse"]), key=_size)[-_LARGEST:]
+    first = sorted(every, key=lambda shift: (shift in worst, _date(shift)))[-_NOTABLE:]
+    return {"shifts": sorted(first, key=_date, reverse=True), "shift_count": len(every)}
+
+
+def every_shift(visit: Visit, query: Query) -> Json:
+    branch, period = visit.branch(query), period_of(query, visit.now)
+    rows = [
+        {**shift, "direction": "worse" if shift["worse"] else "better"}
+        for trusted in visit.histories_on(branch)
+        for shift in _shifts(visit, trusted, period)
+    ]
+    sort = chosen(("size", "date"), query, "sort")
+    rows.sort(key=_size if sort == "size" else _date, reverse=True)
+    page = paged_list(rows, query, search=_SEARCH, filters=("direction", "suite", "platform"))
+    return {"branch": branch, "branches": visit.branches, **period.json(), "sort": sort, **page}
+
+
 def every_benchmark(visit: Visit, query: Query) -> Json:
-    branch, rows = visit.branch(query), []
+    branch, period, rows = visit.branch(query), period_of(query, visit.now), []
     for trusted in visit.histories_on(branch):
-        past = _past_of(visit, trusted)
-        last_step = {step.series: step for step in past.steps}
+        past, shifted = _past_of(visit, trusted), defaultdict(list)
+        for shift in _shifts(visit, trusted, period):
+            shifted[Series(*(shift[part] for part in Series._fields))].append(shift)
         for series, row in past.latest.items():
-            step = last_step.get(series)
+            own = shifted[series]
             rows.append(
                 {
                     **_named(trusted, series),
                     **_last_seen(past, series),
                     "value": row.value,
                     "unit": row.unit,
-                    "shift": step and _shift(visit, trusted, past, step),
+                    "shift": own[-1] if own else None,
+                    "largest_shift": max(own, key=_size, default=None),
+                    "shift_count": len(own),
                 }
             )
-    rows.sort(key=lambda row: (row["retired"], not row["shift"]))
-    search = ("name", "case", "variant", "metric")
-    page = paged_list(rows, query, search=search, filters=("suite", "platform", "group"))
-    return {"branch": branch, "branches": visit.branches, **page}
+    rows.sort(key=lambda row: (row["retired"], -_size(row["largest_shift"]) if row["shift"] else 0))
+    page = paged_list(rows, query, search=_SEARCH, filters=("suite", "platform", "group"))
+    return {"branch": branch, "branches": visit.branches, **period.json(), **page}
 
 
 def benchmark(visit: Visit, query: Query) -> Json:
@@ -162,7 +202,7 @@ def benchmark(visit: Visit, query: Query) -> Json:
     past, period = _past_of(visit, trusted) if trusted else Past(), period_of(query, visit.now)
     series = next((each for each in past.latest if _is_meant(each, asked)), None)
     if not (trusted and series):
-        proposed = _proposed(visit, query, asked, None, [])
+        proposed = _proposed(visit, query, asked, None, [], [])
         nothing: Json = {"branch": "", "better": None, "noise": None, "points": [], "shifts": []}
         named = {"suite": query["suite"], **asked._asdict(), **period.json(), "runs": 0}
         return {**named, **nothing, "unit": proposed and proposed["unit"], "proposed": proposed}
@@ -181,8 +221,8 @@ def benchmark(visit: Visit, query: Query) -> Json:
         "most_runs": _MOST_RUNS,
         "latest": points[-1] if points else None,
         "points": [point for point in points if point["created_at"] in period],
-        "shifts": shifted(visit, trusted, period, series),
-        "proposed": _proposed(visit, query, series, row.unit, points),
+        "shifts": _shifts(visit, trusted, period, series),
+        "proposed": _proposed(visit, query, series, row.unit, past.runs, points),
     }
 
 
@@ -264,7 +304,12 @@ def _shift(visit: Visit, trusted: BranchHistory, past: Past, step: Step) -> Json
 
 
 def _proposed(
-    visit: Visit, query: Query, series: Series, unit: str | None, points: list[Json]
+    visit: Visit,
+    query: Query,
+    series: Series,
+    unit: str | None,
+    runs: Sequence[PastRun],
+    points: list[Json],
 ) -> Json | None:
     """Gives the point of the report that the reader came from."""
     if not query.get("report"):
@@ -282,13 +327,18 @@ def _proposed(
                 other = change.other_hardware or bool(bases & elsewhere)
                 if any(point["sha"] == stored.sha for point in points):
                     other = stored.sha in elsewhere
+                # A change that names no platform is that of all which list their packages.
+                lists_any = not points or any(run.versions.get(series.platform) for run in runs)
+                platforms = (series.platform, "") if lists_any else (series.platform,)
                 return {
                     "report": listed(visit, stored),
                     "value": convert(change.head, change.unit, unit),
                     "unit": unit,
                     "outcome": change.outcome if judged else None,
                     "movement": movement(change) if judged else "",
-                    "versions": [*map(version_json, suite.versions)],
+                    "versions": [
+                        version_json(v) for v in suite.versions if v.platform in platforms
+                    ],
                     "other_hardware": other,
                 }
     return None

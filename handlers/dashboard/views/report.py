@@ -1,22 +1,24 @@
 """A report's summary and its downloads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from flask import abort
 from markupsafe import Markup
 from sqlalchemy import Row
 
-from bot.model.masking import masked_json
+from bot.model.masking import masked_data, masked_json
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey
-from bot.render.document import Details
+from bot.model.tests import KEY
+from bot.render.document import Block, Details
 from bot.render.exports.data import report_json
 from bot.render.exports.parity_files import parity_files
 from bot.render.report import report_blocks
-from bot.render.writers.html import Unfolding, html, report_page
+from bot.render.writers.html import Links, html, report_page
 from bot.render.writers.markdown import markdown
-from bot.store.reports import StoredReport
+from bot.store.reports import SUPERSEDED, StoredReport
 from handlers.dashboard.addresses import address
 from handlers.dashboard.query import Query, whole_number
 from handlers.dashboard.visit import Json, Visit
@@ -28,7 +30,7 @@ _WHOLE = ("report.md", "report.json", "report.html")
 
 def listed(visit: Visit, report: Row[Any] | StoredReport) -> Json:
     source = visit.source_of(report) or ""
-    keys = ("branch", "run_id", "state", "created_at", "updated_at", "headline")
+    keys = ("branch", "run_id", "workflow", "state", "created_at", "updated_at", "headline")
     return {
         "subject": str(report.subject),
         **{key: getattr(report, key) for key in keys},
@@ -43,6 +45,7 @@ def heading(visit: Visit, stored: StoredReport, outline: Report) -> Json:
     has = {
         "tests": [s.name for s in suites if s.tests],
         "parity": [s.name for s in suites if s.parity],
+        "slowest": [s.name for s in suites if s.times is not None],
         "benchmarks": [
             s.name
             for s in suites
@@ -73,32 +76,50 @@ def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
             return address("download", file="report.md")
         return address("report", {"table": number, "rows": 20 * shown}) + f"#table-{number}"
 
+    outline = visit.files(stored).outline
+    branch = next((each.branch for suite in outline.suites for each in suite.baselines), "")
+
+    def history(key: Sequence[str]) -> str:
+        return address("test", masked_data({**dict(zip(KEY, key, strict=True)), "branch": branch}))
+
     def body() -> str:
-        blocks = report_blocks(visit.store.reports.load(stored), full=True)
-        unfolding = Unfolding(more, {table: rows} if table else {})
+        links = Links(more, history, {table: rows} if table else {})
         return "\n".join(
-            html([block], _FOLDED_ROWS if isinstance(block, Details) else _ROWS, unfolding)
-            for block in blocks[1:]
+            html([block], _FOLDED_ROWS if isinstance(block, Details) else _ROWS, links)
+            for block in _blocks(_load(visit, stored))[1:]
         )
 
-    key = ("summary", stored.folder, address("report"))
+    key = ("summary", stored.folder, stored.headline, address("report"))
     return {
-        "report": heading(visit, stored, visit.files(stored).outline),
+        "report": heading(visit, stored, outline),
         "parity": stored.parity,
         "html": Markup(body() if table else visit.site.results.get(key, body)),
     }
 
 
-def download(visit: Visit, subject: SubjectKey, file: str) -> Iterable[bytes]:
-    stored = visit.report(subject)
+def download(visit: Visit, stored: StoredReport, file: str) -> Iterable[bytes]:
     if file not in heading(visit, stored, visit.files(stored).outline)["files"]:
         abort(404, "This report has no such file.")
-    report = visit.store.reports.load(stored)
+    report = _load(visit, stored)
     if file == "report.json":
-        return [masked_json({"version": 1, **report_json(report)}).encode()]
-    if file in _WHOLE:
-        blocks = report_blocks(report, full=True)
-        return [(markdown(blocks) if file == "report.md" else report_page(report, blocks)).encode()]
+        data = {"version": 1, **report_json(report), "state": stored.state}
+        return [
+            masked_json(data | ({"waiting": []} if stored.state == SUPERSEDED else {})).encode()
+        ]
+    if file == "report.md":
+        return [markdown(_blocks(report)).encode()]
+    if file == "report.html":
+        return [report_page(report, _blocks(report), "the dashboard's other downloads").encode()]
     suite_name, _, name = file.rpartition("/")
     suite = next(suite for suite in report.suites if suite.name == suite_name)
     return parity_files(report, suite)[name]()
+
+
+def _load(visit: Visit, stored: StoredReport) -> Report:
+    """A report that has no digest had its verdict taken back after its files were written."""
+    report = visit.store.reports.load(stored)
+    return report if stored.digest else replace(report, withdrawn=stored.headline)
+
+
+def _blocks(report: Report) -> list[Block]:
+    return report_blocks(report, full=True, is_kept_up=False)

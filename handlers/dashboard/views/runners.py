@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 
 from bot.store.reports import repository_in
+from bot.tasks.surveys import FAULT_DAYS
 from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.visit import Json, Visit
 
-FAULT_DAYS = 30
 _RUNNERS = 10
 _HOSTED = re.compile(r"GitHub Actions \d+")
 # What runner controllers and clouds put at the end of a name, to make it unique.
@@ -19,11 +19,11 @@ _SERIAL = re.compile(
 )
 
 
-def worst_runners(visit: Visit) -> list[Json]:
+def worst_runners(visit: Visit) -> Json:
     rows: defaultdict[str, list[Json]] = defaultdict(list)
     for job in _failed_jobs(visit):
         rows[job["runner"]].append(job)
-    return [
+    worst = [
         {
             "runner": runner,
             "failures": len(jobs),
@@ -33,12 +33,20 @@ def worst_runners(visit: Visit) -> list[Json]:
         }
         for runner, jobs in sorted(rows.items(), key=lambda row: -len(row[1]))[:_RUNNERS]
     ]
+    return {"runners": worst, **_coverage(visit)}
 
 
 def every_failed_job(visit: Visit, query: Query) -> Json:
     search, filters = ("machine", "label", "job"), ("runner", "label", "category")
     page = paged_list(_failed_jobs(visit), query, search=search, filters=filters)
-    return {"runner_days": FAULT_DAYS, **page}
+    return {**_coverage(visit), **page}
+
+
+def _coverage(visit: Visit) -> Json:
+    """Says how far the list goes. Reports read only the jobs that bear on their verdicts."""
+    if unread := visit.store.seen.unsurveyed(visit.now - timedelta(days=FAULT_DAYS)):
+        visit.have_read("faults")
+    return {"runner_days": FAULT_DAYS, "unread_runs": len(unread)}
 
 
 def _failed_jobs(visit: Visit) -> list[Json]:

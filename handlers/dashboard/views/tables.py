@@ -1,4 +1,4 @@
-"""A report's tables in full: parity, test changes, benchmarks and failed jobs."""
+"""A report's tables in full: parity, test changes, times, benchmarks and failed jobs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from bot.model.masked_data import masked_rows, secrets_in
 from bot.model.parity import DISAGREES, FAILS_ONLY_HERE
 from bot.model.report import SuiteReport, TestChange
 from bot.model.tasks import SubjectKey
-from bot.model.tests import failing
+from bot.model.tests import IDENTITY, failing
 from bot.render.document import unformatted
 from bot.render.exports.data import platform_outcome
 from bot.render.sections.benchmark_cells import (
@@ -28,7 +28,7 @@ from bot.render.sections.jobs import diagnosis_json
 from bot.store.reports import StoredReport
 from handlers.dashboard.query import Query, chosen, paged, paged_list
 from handlers.dashboard.views.report import heading
-from handlers.dashboard.views.tests import test_rows
+from handlers.dashboard.views.tests import test_key, test_rows
 from handlers.dashboard.visit import Json, Visit
 
 Thing = TypeVar("Thing")
@@ -36,6 +36,7 @@ Thing = TypeVar("Thing")
 # Never the messages: a search of those would spell out what masking hides.
 _NAMES = ("file", "path", "class", "name")
 _TEST_COLUMNS = ("group", *_NAMES, "status", "flaky", "seconds", "message", "text", "job_url")
+_TIME_COLUMNS = (*IDENTITY, "shard", "seconds", "base_seconds", "tests", "base_tests")
 _DISAGREES = DISAGREES.fill_null(False)
 _SHOWN = {
     "all": pl.lit(True),
@@ -126,6 +127,39 @@ def tests(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         "base_branch": _base_branch(files.outline.suites, suite),
         **about,
         "rows": test_rows(rows, "change", "reason", "past_failures", "past_runs"),
+    }
+
+
+def slowest(visit: Visit, query: Query, subject: SubjectKey) -> Json:
+    stored = visit.report(subject)
+    files = visit.files(stored)
+    suites = {s.name: s.times for s in files.outline.suites if s.times is not None}
+    suite, times = _pick(suites, query, "suite")
+    by = chosen(("test", "file", "shard"), query, "by")
+    orders = {"time": pl.col("seconds"), "growth": pl.col("seconds") - pl.col("base_seconds")}
+    sort, order = _pick(orders, query, "sort")
+    names = ("shard", "source", "class", "name")
+    table = files.scan(times).filter(kind=by).with_columns(pl.col("file", *names).fill_null(""))
+    table = table.sort(-order, "platform", *names, nulls_last=True)
+    rows, about = paged(
+        masked_rows(table.collect()), query, search=names, filters=("platform", "group")
+    )
+    return {
+        "report": heading(visit, stored, files.outline),
+        "suite": suite,
+        "suites": list(suites),
+        "by": by,
+        "sort": sort,
+        "base_branch": _base_branch(files.outline.suites, suite),
+        **about,
+        "rows": [
+            {
+                **{name: row[name] for name in _TIME_COLUMNS},
+                "file": row["source"],
+                "key": test_key(row) if by == "test" else None,
+            }
+            for row in rows.iter_rows(named=True)
+        ],
     }
 
 

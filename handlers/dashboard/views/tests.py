@@ -1,4 +1,4 @@
-"""Tests: their history on a branch, their rows in a table, quarantines and owners."""
+"""Tests: their history on a branch, the flakiest, and their rows in a table."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -8,43 +8,51 @@ import polars as pl
 from flask import abort
 
 from bot.compare.flakes import flaky_tests
-from bot.github.repository import RepoApi
-from bot.model.codeowners import CODEOWNERS_PATHS, CodeOwners
-from bot.model.findings import Quarantine
 from bot.model.history import TEST_RUNS, Window
 from bot.model.masked_data import is_shown_as, masked_rows
-from bot.model.tests import ABSENT, KEY
+from bot.model.notices import Scope, is_hidden
+from bot.model.tests import ABSENT, FAILING, IDENTITY, KEY, ever_failed, failing
 from bot.render.exports.data import tests_json
 from bot.render.sections.test_cells import full_message
 from bot.render.writers.plain import both_ends
 from bot.triage.failures import shown_error
-from handlers.dashboard.access import UnconfirmedError
-from handlers.dashboard.query import Query, paged_list
+from handlers.dashboard.query import Query
+from handlers.dashboard.views.quarantines import quarantine_json
 from handlers.dashboard.visit import BranchHistory, Json, Visit
 
 _FLAKIEST = 10
-_COUNTS = ("runs", "retried", "failed_once", "flakes")
+_COUNTS = ("runs", "retried", "failed_once", "flakes", "failures", "flips")
+# A test that broke and was mended three times is listed, though its streaks prove no flake.
+_LEAST_FLIPS = 6
+# With fewer runs than this, one flake would make a test the flakiest.
+_LEAST_RUNS = 10
 # Of all the messages on one page.
 _MOST_CHARACTERS = 10_000_000
 
 
 def test(visit: Visit, query: Query) -> Json:
+    """Gives a test's history. Without a `suite`, that is in the first suite that has the test."""
     key = {part: query.get(part, "") for part in KEY}
-    if not key["name"] or not query.get("suite"):
-        abort(400, "A test is named by suite, group, file, class and name.")
-    nothing: Json = {"branch": "", "platforms": [], "runs": [], "commits": []}
-    nothing |= {"flaky": {}, "currency": {}}
-    named = {"suite": query["suite"], **key, **nothing}
-    if (trusted := visit.history_of(query["suite"], query.get("branch", ""))) is None:
-        return named
-    wanted = pl.all_horizontal(is_shown_as(part, value) for part, value in key.items())
-    runs = _results(visit, trusted, wanted)
-    if not runs:
-        return {**named, "branch": trusted.branch}
+    if not key["name"]:
+        abort(400, "A test is named by its group, file, class and name.")
+    suites = [query["suite"]] if query.get("suite") else sorted({h.suite for h in visit.histories})
+    histories = list(filter(None, (visit.history_of(s, query.get("branch", "")) for s in suites)))
+    found = [(each, runs) for each in histories if (runs := _results(visit, each, key))]
+    named: Json = {
+        **key,
+        "suites": [each.suite for each, _ in found],
+        "quarantines": [quarantine_json(visit, each) for each in visit.quarantines_of(key)],
+    }
+    if not found:
+        nothing: Json = {"platforms": [], "runs": [], "commits": [], "flaky": {}, "currency": {}}
+        branch = histories[0].branch if histories else ""
+        return {**named, **nothing, "suite": query.get("suite", ""), "branch": branch}
+    trusted, runs = found[0]
     platforms = sorted({platform for run in runs for platform in run["results"]})
-    flaky = _flaky(visit, trusted).filter(wanted).select("platform", *_COUNTS)
+    flaky = _flaky(visit, trusted).filter(_is_test(key)).select("platform", *_COUNTS)
     return {
         **named,
+        "suite": trusted.suite,
         "branch": trusted.branch,
         "platforms": platforms,
         "runs": [{**run, "results": dict.fromkeys(platforms) | run["results"]} for run in runs],
@@ -54,14 +62,20 @@ def test(visit: Visit, query: Query) -> Json:
     }
 
 
-def flakiest(visit: Visit, histories: list[BranchHistory]) -> list[Json]:
-    """Gives the tests with the most flakes. Platforms that are no longer run count last."""
+def _is_test(key: Json) -> pl.Expr:
+    return pl.all_horizontal(is_shown_as(part, value) for part, value in key.items())
 
-    def rank(test: Json) -> tuple[int, int]:
-        return sum(p["flakes"] for p in test["platforms"] if not p["retired"]), test["flakes"]
+
+def flakiest(visit: Visit, histories: list[BranchHistory]) -> list[Json]:
+    """Gives the tests that flip most often. Platforms that are no longer run count last."""
+
+    def rank(test: Json) -> tuple[float, int]:
+        current = (p for p in test["platforms"] if not p["retired"])
+        return sum(p["flips"] / max(p["runs"], _LEAST_RUNS) for p in current), test["flips"]
 
     tests = [test for trusted in histories for test in _across_platforms(visit, trusted)]
-    return sorted(tests, key=rank, reverse=True)[:_FLAKIEST]
+    first = sorted(tests, key=rank, reverse=True)[:_FLAKIEST]
+    return [{**test, "quarantined": bool(visit.quarantines_of(test["key"]))} for test in first]
 
 
 def _across_platforms(visit: Visit, trusted: BranchHistory) -> Iterator[Json]:
@@ -100,35 +114,58 @@ def _last_seen(visit: Visit, trusted: BranchHistory) -> dict[str, Json]:
 
 
 def _flaky(visit: Visit, trusted: BranchHistory) -> pl.DataFrame:
+    """Gives the tests that the gate knows as flaky, and those that keep flipping, worst first."""
+
     def read() -> pl.DataFrame:
-        return flaky_tests(trusted.history.failures(Window(TEST_RUNS)).rows)
+        rows = trusted.history.failures(Window(TEST_RUNS)).rows
+        ran = pl.col("status").is_in(["passed", *FAILING])
+        # A retry goes from passing to failing and back, as a lone failure does.
+        retry = 2 * (pl.col("flaky") & ~failing())
+        flip = (failing() != failing().shift()).over(*IDENTITY, "line").fill_null(False) + retry
+        runs = (~pl.col("status").is_in(ABSENT)).sum().over(IDENTITY)
+        counted = rows.with_columns(runs=runs).filter(ran).with_columns(flip=flip)
+        counts = counted.group_by(IDENTITY).agg(
+            pl.col("runs").first(), failures=ever_failed().sum(), flips=pl.col("flip").sum()
+        )
+        return (
+            counts.join(flaky_tests(rows).drop("runs"), IDENTITY, "left")
+            .filter(pl.col("flakes").is_not_null() | (pl.col("flips") >= _LEAST_FLIPS))
+            .with_columns(pl.col(_COUNTS).cast(pl.Int64).fill_null(0))
+            .sort(-pl.col("flips"), *IDENTITY)
+        )
 
     return visit.site.results.get(("flaky", trusted.version), read)
 
 
-def _results(visit: Visit, trusted: BranchHistory, wanted: pl.Expr) -> list[Json]:
+def _results(visit: Visit, trusted: BranchHistory, key: Json) -> list[Json]:
     """Gives the runs that covered a test, newest first. Its flakiness is counted over these."""
-    past = trusted.history.results(wanted, Window(TEST_RUNS))
-    errors = masked_rows(trusted.history.messages(wanted, past.runs).drop(KEY))
+    past = trusted.history.results(_is_test(key), Window(TEST_RUNS))
+    errors = masked_rows(trusted.history.messages(_is_test(key), past.runs).drop(KEY))
     reports = {(r.sha, r.subject.kind == "run" and r.subject.ref): r for r in visit.settled}
     shown: dict[int, Json] = {}
     for row in past.rows.join(errors, ["run", "platform"], "left").iter_rows(named=True):
-        run = past.runs[row["run"]]
+        run, platform = past.runs[row["run"]], row["platform"]
         if row["run"] not in shown:
             report = reports.get((run.sha, str(run.run_id))) or reports.get((run.sha, False))
             subject = str(report.subject) if report and visit.sees_report(report) else None
-            shown[row["run"]] = {
-                **visit.run_json(trusted.source, run),
-                "subject": subject,
-                "results": {},
-            }
-        result = {
+            about = {**visit.run_json(trusted.source, run), "subject": subject}
+            shown[row["run"]] = {**about, "results": {}, "unknown": []}
+        own = shown[row["run"]]
+        if row["status"] in ABSENT:
+            manifest = visit.store.history.manifest(run)
+            scope = Scope(platform, row["group"], row["file"])
+            is_unknown = row["status"] == "unknown" or (
+                manifest and is_hidden(scope, manifest.gaps)
+            )
+            own["results"][platform] = None
+            own["unknown"] += [platform] if is_unknown else []
+            continue
+        own["results"][platform] = {
             **{name: row[name] for name in ("status", "flaky", "seconds", "job_url")},
             "message": _within_page(full_message(row["message"], row["text"]), errors.height or 1),
             "summary": shown_error(row["message"], row["text"]),
             "run_url": run.url,
         }
-        shown[row["run"]]["results"][row["platform"]] = None if row["status"] in ABSENT else result
     return [shown[number] for number in sorted(shown, reverse=True)]
 
 
@@ -139,11 +176,13 @@ def _by_commit(runs: list[Json]) -> list[Json]:
     for run in runs:
         found = {platform: result for platform, result in run["results"].items() if result}
         same = by_sha.setdefault(run["sha"], [])
-        row = next((r for r in same if not any(map(r["results"].get, found))), None)
+        alike = (r for r in same if r["nightly"] == run["nightly"])
+        row = next((r for r in alike if not any(map(r["results"].get, found))), None)
         if row is None:
-            same.append(row := {**run, "results": {}})
+            same.append(row := {**run, "results": {}, "unknown": []})
             rows.append(row)
         row["results"] = dict.fromkeys(run["results"]) | row["results"] | found
+        row["unknown"] += run["unknown"]
     return rows
 
 
@@ -168,49 +207,3 @@ def test_key(row: Mapping[str, Any]) -> Json:
 
 def _within_page(message: str, rows: int) -> str:
     return both_ends(message, _MOST_CHARACTERS // rows, "the report's downloads")
-
-
-def every_quarantine(visit: Visit, query: Query) -> Json:
-    repo, active = visit.home.repo, visit.store.quarantines.active(visit.now)
-    latest = next((r.sha for r in reversed(visit.settled) if r.branch == repo.default_branch), "")
-    owners = code_owners(visit, repo.full_name, repo.default_branch, latest) if active else None
-    rows = [_quarantine(visit, each, owners) for each in active]
-    search = ("file", "class", "owner", "reason", "name")
-    page = paged_list(rows, query, search=search, filters=("owner", "who"))
-    return {"owners_known": owners is not None or not active, **page}
-
-
-def _quarantine(visit: Visit, quarantine: Quarantine, owners: CodeOwners | None) -> Json:
-    own = owners.of(quarantine.path) if owners and quarantine.path else ()
-    number = quarantine.pull_request
-    return {
-        "file": quarantine.file,
-        "class": quarantine.class_name,
-        **{key: getattr(quarantine, key) for key in ("name", "who", "reason", "since", "until")},
-        "owners": own,
-        "owner": " ".join(own),
-        "pull_request": number,
-        "pull_request_url": number and visit.github(visit.home.repo.full_name, "pull", number),
-    }
-
-
-def code_owners(visit: Visit, source: str, branch: str, latest_sha: str) -> CodeOwners | None:
-    """Gives the owners as the branch has them now, or None while GitHub cannot say."""
-    app, home = visit.site.access.app, visit.home
-
-    def fetch() -> CodeOwners:
-        ids = visit.store.watched.holders(source, visit.now)
-        if ids:
-            installation = app.installation_of(source) or home.installation_id
-            code = RepoApi(app.installation(installation), source, ids[-1]).code
-        else:
-            api = app.installation(home.installation_id)
-            code = RepoApi(api, home.repo.full_name, home.repo.id).code
-        files = (code.file(path, branch) for path in CODEOWNERS_PATHS)
-        return CodeOwners(next((data for data in files if data is not None), b""))
-
-    key = ("owners", home.repo.id, source, branch, latest_sha)
-    try:
-        return visit.site.results.get(key, lambda: visit.viewer.ask(fetch))
-    except UnconfirmedError:
-        return None

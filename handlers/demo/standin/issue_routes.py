@@ -34,6 +34,13 @@ def open_issue() -> ResponseReturnValue:
     return hub().shapes.issue(repo.issues[number]), 201
 
 
+@routes.get("/issues/<int:number>")
+def one_issue(number: int) -> ResponseReturnValue:
+    repo = repo_for("issues")
+    url = f"{hub().url}/repos/{repo.full_name}"
+    return {**hub().shapes.issue(found(repo.issues.get(number))), "repository_url": url}
+
+
 @routes.patch("/issues/<int:number>")
 def edit_issue(number: int) -> ResponseReturnValue:
     issue = found(repo_for("issues", "write").issues.get(number))
