@@ -31,8 +31,9 @@ from bot.store.reports import Rendering
 from bot.store.repositories import Store
 from handlers.app import create_app
 from handlers.cli.inputs import read_artifacts
+from handlers.demo.standin.hub import Hub
 from handlers.demo.standin.server import running
-from handlers.server_settings import load_settings
+from handlers.server_settings import Settings, load_settings
 
 MOST_READS = 3
 REPEATS = 9
@@ -68,16 +69,20 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def store_report(hub: Hub, settings: Settings, report: Report) -> Store:
+    repo, now = hub.create_repo(NAME), datetime.now(UTC)
+    store = Store(settings.database_url, settings.storage_url)
+    store.db.migrate()
+    store.saw(Repository(repo.id, NAME, "main", False, ""), repo.installation_id)
+    reports, words = store.of(repo.id).reports, Rendering("A large report", "", False, "1")
+    reports.record(SubjectKey("commit", SHA), report, words, trusted=True, created_at=now, now=now)
+    return store
+
+
 def measure(report: Report, folder: Path) -> float:
     with running() as hub:
-        repo, now = hub.create_repo(NAME), datetime.now(UTC)
         settings = load_settings({**hub.environment(), "PARITYBOT_DATA_DIR": str(folder)})
-        store = Store(settings.database_url, settings.storage_url)
-        store.db.migrate()
-        store.saw(Repository(repo.id, NAME, "main", False, ""), repo.installation_id)
-        reports, words = store.of(repo.id).reports, Rendering("A large report", "", False, "")
-        subject = SubjectKey("commit", SHA)
-        reports.record(subject, report, words, trusted=True, created_at=now, now=now)
+        store = store_report(hub, settings, report)
         results = folder / "results"
         files = [str(path.relative_to(results)) for path in results.glob("*/reports/*/*.parquet")]
         client = create_app(settings).test_client()
