@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from bot.compare.blame import Failure, OnBase, Past, blame
 from bot.compare.evidence import Ending, JobEvidence
@@ -21,6 +22,7 @@ _FATAL = ("crash", "timeout", "out of memory", "gpu fault")
 _NO_TEST = ("build", "lint", "merge conflict")
 # Beside a failing test these do not set the category, but the run still ended there.
 _DEATH = re.compile(r"Segmentation fault|core dumped|Fatal Python error|exit code (124|13[4-9])\b")
+_ONLY_FOR_JUDGING: dict[str, Any] = {"failed_tests": (), "crashed_tests": (), "other_errors": ()}
 
 
 def judge_jobs(
@@ -79,7 +81,7 @@ def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJ
     excerpt = tuple(dict.fromkeys([*unreported, *diagnosis.excerpt]))[:EXCERPT_LINES]
     return replace(
         job,
-        diagnosis=replace(diagnosis, excerpt=excerpt, failed_tests=(), other_errors=()),
+        diagnosis=replace(diagnosis, excerpt=excerpt, **_ONLY_FOR_JUDGING),
         blame=reason,
         also_on_base=reason in ("unrelated_job", "red_on_base"),
         flaky=reason == "flaky_job",
@@ -108,7 +110,10 @@ def _unreported(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> lis
 
     are_all_listed = all(len(each.went_wrong) < MOST_NAMES for each in uploaders)
     tests = [name for name in diagnosis.failed_tests if are_all_listed and not is_reported(name)]
-    return [line for line in (*diagnosis.other_errors, *tests) if stable_line(line) not in on_base]
+    only_failed = {n for o in evidence.on_base for n in o.failed_tests if n not in o.crashed_tests}
+    crashes = [f"{name} now crashes" for name in diagnosis.crashed_tests if name in only_failed]
+    failures = (*diagnosis.other_errors, *tests, *crashes)
+    return [line for line in failures if stable_line(line) not in on_base]
 
 
 def _words(name: str) -> set[str]:

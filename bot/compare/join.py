@@ -35,16 +35,6 @@ def joined(
     )
 
 
-def paired(rows: pl.DataFrame, pairs: pl.DataFrame, prefix: str) -> pl.DataFrame:
-    """Joins the one-sided rows whose positions `pairs` has as `left` and `right`."""
-    if pairs.is_empty():
-        return rows
-    others = [name for name in rows.columns if name.startswith(prefix)]
-    merged = rows[pairs["left"]].with_columns(rows[pairs["right"]].select(others))
-    taken = pl.concat([pairs["left"], pairs["right"]]).implode()
-    return pl.concat([rows.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(taken)), merged])
-
-
 def positions_in(table: pl.DataFrame, tests: pl.DataFrame, key: Sequence[str]) -> pl.Series:
     """Gives where each of the tests stands in the table, or null.
 

@@ -138,7 +138,7 @@ def with_unsupported(contents: Contents, unsupported: Sequence[UnsupportedFile])
             if one.kind.of_tests:
                 is_told, is_worse = is_told or (bool(cases.height) and not is_worse), False
             else:
-                is_told = is_told or not _spellings(metrics).isdisjoint(_spellings(one.names))
+                is_told = is_told or not spellings(metrics).isdisjoint(spellings(one.names))
         if (is_told and not is_worse) or _export_of(one.file) in exported:
             notes.append(Note(one.file, "not read, but its results were read from another file"))
             continue

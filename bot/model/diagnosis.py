@@ -84,6 +84,8 @@ class Diagnosis:
     """The job only reports that something else went wrong."""
     failed_tests: tuple[str, ...] = ()
     """As the log names them."""
+    crashed_tests: tuple[str, ...] = ()
+    """Those of them that crashed, which some reports do not say."""
     other_errors: tuple[str, ...] = ()
     """The errors that are no test's, such as a file that did not load or a later command's."""
     stopped_early: bool | None = None

@@ -13,6 +13,8 @@ STATUS = pl.Enum(["failed", "error", "passed", "xfailed", "skipped", "missed", "
 FAILING = ["failed", "error"]
 RAN = ["passed", "failed", "error", "xfailed"]
 ABSENT = ["missed", "unknown"]
+# The `kind` of a test that a program skipped. Its class is the test that stands for that program.
+SKIPPED_INSIDE = "skipped inside another test"
 
 # A test's identity on one platform. `file` is PyTorch's launched module, and "" anywhere else.
 KEY = ["group", "file", "class", "name"]

@@ -159,11 +159,11 @@ def _named_failures(output: str) -> tuple[dict[str, str], str]:
     """Gives the errors of the failures that a program's output names, and the rest of its error."""
     lines = telling(output)
     if printed := printed_tests(output):
-        cases, named = printed.tests.cases, {}
-        for at, found in printed.tests.outcomes.items():
-            if found.fails:
-                test = ".".join(filter(None, (cases.at(at)["classname"], cases.at(at)["name"])))
-                named[test] = _own_error(found.message or "", found.text or "")
+        named = {
+            printed.name_of(at): _own_error(found.message or "", found.text or "")
+            for at, found in printed.tests.outcomes.items()
+            if found.fails
+        }
         if named:
             own = {
                 line

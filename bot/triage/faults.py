@@ -22,7 +22,8 @@ _ASSERTION = re.compile(
 _OWN_LINES = 3
 # An assertion of this kind only checks that a call or a probe went well.
 _STATUS_CHECK = re.compile(
-    r"(?i)[a-z_]success\b|== ?0\b|\b0 ?[=!]=|!= ?0\b|return_?code|unexpected error|not.to.?throw"
+    r"(?im)[a-z_]success\b|^0$|== ?0\b|\b0 ?[=!]=|!= ?0\b|return_?code"
+    r"|unexpected error|not.to.?throw"
 )
 _QUOTES_WHAT_IT_EXPECTS = re.compile(
     r"""(?i)["'] (not )?(found )?in |contain|\bmatch|did not raise|substr|\bwant\b|^\w+$"""

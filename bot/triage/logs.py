@@ -19,7 +19,7 @@ from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching
 from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes
 from bot.triage.steps import Step, jenkins_stage, outcome, script_of
-from bot.triage.test_runs import failures_in, stopped_early
+from bot.triage.test_runs import crashed_tests, failures_in, stopped_early
 
 if TYPE_CHECKING:
     from bot.config.schema import TriageRule
@@ -121,6 +121,7 @@ def diagnose(
         notes=notes,
         knock_on=rule.knock_on,
         failed_tests=tuple(map(_shown, tests)),
+        crashed_tests=tuple(map(_shown, crashed_tests(clues))),
         other_errors=tuple(map(_shown, errors)),
         stopped_early=stopped_early(clues, script_of(log, steps[0])),
     )

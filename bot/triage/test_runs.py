@@ -104,6 +104,11 @@ def failures_in(clues: Sequence[Clue]) -> tuple[list[str], list[str]]:
     return list(tests)[:_MOST_TESTS], list(dict.fromkeys(errors))[:_MOST_ERRORS]
 
 
+def crashed_tests(clues: Sequence[Clue]) -> list[str]:
+    lines = (_text(clue) for clue in clues if "***Exception" in clue.line.text)
+    return list(filter(None, map(failed_test_in, lines)))[:_MOST_TESTS]
+
+
 def stopped_early(clues: Sequence[Clue], command: str) -> bool | None:
     """Tells whether a test run left tests out, if the runner or its command line says."""
     lines = [_text(clue) for clue in clues]

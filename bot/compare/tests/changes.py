@@ -1,15 +1,13 @@
 """Tests against their baseline."""
 
-from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
-from itertools import islice
-from typing import Any
 
 import polars as pl
 
 from bot.compare.evidence import SuiteEvidence
-from bot.compare.join import joined, paired
+from bot.compare.join import joined
 from bot.compare.tests.failures import judge_failures
+from bot.compare.tests.moves import with_moves_paired
 from bot.compare.tests.not_run import (
     executed,
     lost_files,
@@ -26,9 +24,9 @@ from bot.model.notices import Gap, Note
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
 from bot.model.tests import (
-    ABSENT,
     IDENTITY,
     KEY,
+    SKIPPED_INSIDE,
     STATUS,
     TESTS,
     absence,
@@ -38,13 +36,10 @@ from bot.model.tests import (
 )
 from bot.model.volatile import stable
 from bot.results.missing import unread_in_baseline
-from bot.triage.errors import error_of, same_error
-from bot.triage.failures import error_lines
 
 _HEAD, _BASE, _PLATFORM = pl.col("status"), pl.col("base_status"), pl.col("platform")
 _UNKNOWN = pl.lit("unknown", STATUS)
 _NOT_RUN = ["skipped", "xfailed"]
-_MOST_TRIED = 50
 
 # For a test that does not fail, the first that applies. One that matches none is as it was.
 _CHANGES = {
@@ -165,7 +160,7 @@ def _both_sides(
         (head.gaps, base_gaps),
         (_PLATFORM, _PLATFORM),
     )
-    rows = _with_moves_paired(_with_same_names_failing(rows))
+    rows = with_moves_paired(_with_skips_inside(_with_same_names_failing(rows)))
     rows = rows.with_columns(executed=executed(rows), base_executed=executed(rows, "base_"))
     rows = rows.with_columns(touched=_touched(rows, evidence.changed_files or ()))
     unreached = unreached_on_base(rows, evidence)
@@ -191,6 +186,19 @@ def _with_same_names_failing(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _with_skips_inside(rows: pl.DataFrame) -> pl.DataFrame:
+    """Takes a test that a program newly skips to have passed, since only its skips are listed."""
+    is_new = (pl.col("kind") == SKIPPED_INSIDE) & (_BASE == "missed")
+    if (programs := rows.filter(is_new)["class"]).is_empty():
+        return rows
+    # CTest keeps less of a program's output when it passes, so only like may be compared with like.
+    alike = rows.filter(pl.col("name").is_in(programs.implode()), _HEAD == _BASE)["name"]
+    passed = is_new & pl.col("class").is_in(alike.implode())
+    return rows.with_columns(
+        base_status=pl.when(passed).then(pl.lit("passed", STATUS)).otherwise(_BASE)
+    )
+
+
 def _touched(rows: pl.DataFrame, changed_files: Collection[str]) -> pl.Series:
     """Tells, for the tests whose status differs, whether the change touched their own file."""
     touched = pl.repeat(False, rows.height, eager=True)
@@ -205,50 +213,3 @@ def _touched(rows: pl.DataFrame, changed_files: Collection[str]) -> pl.Series:
 def _hidden_by(gaps: Collection[Gap], rows: pl.DataFrame) -> pl.DataFrame:
     hidden = (_HEAD == "missed") & ~pl.col("touched")
     return rows.with_columns(status=pl.when(hidden).then(absence(gaps, _PLATFORM)).otherwise(_HEAD))
-
-
-def _with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
-    """Pairs each failure that vanished with a new one that has its error, marked `moved`."""
-    numbered = rows.with_row_index()
-    gone = numbered.filter(pl.col("status") == "missed", failing("base_status"))
-    new = numbered.filter(pl.col("base_status").is_in(ABSENT), failing())
-    # A package that used to load is broken anew, even if another that did not load is mended.
-    place = ["platform", "group", "class"]
-    unloaded = new.filter(stands_for_a_file())
-    loaded = rows.filter(
-        pl.col("base_status") == "passed", pl.col("class").is_in(unloaded["class"].implode())
-    )
-    new = new.join(unloaded.join(loaded, place, "semi"), "index", "anti", maintain_order="left")
-    pairs = [] if gone.is_empty() or new.is_empty() else _pairs(gone, new)
-    table = pl.DataFrame(pairs, {"left": pl.UInt32, "right": pl.UInt32}, orient="row")
-    rows = numbered.with_columns(moved=pl.col("index").is_in(table["left"].implode())).drop("index")
-    return paired(rows, table, "base_")
-
-
-def _pairs(gone: pl.DataFrame, new: pl.DataFrame) -> list[tuple[int, int]]:
-    """Pairs rows that have one name in different places, and then those renamed in one place."""
-    # A bare port or seed cannot be told from a parameter, but here the error vouches for it.
-    name = stable("name").str.replace_all(r"\d{4,}", "#")
-    # CTest gives each test a class of its own.
-    place = pl.when(pl.col("class") != pl.col("name")).then(pl.concat_str("file", "class"))
-    pairs: dict[int, int] = {}
-
-    def described(rows: pl.DataFrame, kept: pl.Expr, side: str) -> Iterator[tuple[int, Any, str]]:
-        columns = "index", "platform", kept.alias("kept"), f"{side}message", f"{side}text"
-        for index, *test, message, text in rows.select(columns).rows():
-            lines = error_lines(message, text)
-            yield index, (*test, error_of(lines).words), lines
-
-    for kept in (name, place):
-        vanished: defaultdict[Any, deque[tuple[int, str]]] = defaultdict(deque)
-        for index, key, lines in described(gone, kept, "base_"):
-            vanished[key].append((index, lines))
-        for index, key, lines in described(new, kept, ""):
-            # With another name, only an error that says something shows that it is the same test.
-            candidates = islice(vanished[key], _MOST_TRIED) if kept is name or key[-1] else ()
-            if old := next((each for each in candidates if same_error(lines, each[1])), None):
-                vanished[key].remove(old)
-                pairs[index] = old[0]
-        gone = gone.filter(~pl.col("index").is_in(list(pairs.values())))
-        new = new.filter(~pl.col("index").is_in(list(pairs)))
-    return list(pairs.items())

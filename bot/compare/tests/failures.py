@@ -15,7 +15,7 @@ from bot.model.findings import FAILS, REASONS, UNSURE
 from bot.model.report import CHANGES, USUAL_REASONS, TestChange
 from bot.model.tests import FAILING, IDENTITY, failing
 from bot.model.volatile import stable
-from bot.triage.errors import error_of
+from bot.triage.errors import error_of, same_error
 from bot.triage.failures import error_lines, parts_of
 from bot.triage.faults import fault_in
 
@@ -24,6 +24,7 @@ _NEEDED = (*IDENTITY, *_OUTCOME, *(f"base_{name}" for name in (*_OUTCOME, "execu
 _JUDGED = {
     c: kind for c, kind in CHANGES.items() if c.startswith(("change", "reason", "past_", "new_"))
 }
+_NUMBER = re.compile(r"\d+")
 _GRAVEST_FIRST = ("new_failures", "unexcused", "known_flaky", "still_failing")
 
 
@@ -103,19 +104,25 @@ def _new_namesake(row: Row) -> tuple[BaseStatus, str] | None:
 
 def _new_part(row: Row, lines: str, before: str) -> tuple[BaseStatus, str] | None:
     """Finds a failure that the test's output names, and that the base's does not."""
-    names, old = ({part.name for part in parts_of(each)} - {""} for each in (lines, before))
-    if not names - old:
+    now, old = ({p.name: p.lines for p in parts_of(each) if p.name} for each in (lines, before))
+    if now.keys() <= old.keys():
         return None
     output = (row["base_text"] or "").partition(CAPTURED)[2]
-    printed = printed_tests(output)
-    for name in sorted(names - old):
-        if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", output):
+    printed, ended = printed_tests(output), old.keys() - now.keys()
+    for name in sorted(now.keys() - old.keys()):
+        passed = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", output)
+        # It may be an old failure under a new name or number.
+        former = (o for o in ended if not passed or _NUMBER.sub("", o) == _NUMBER.sub("", name))
+        if was := next((o for o in former if now[name] and same_error(now[name], old[o])), None):
+            ended.remove(was)
+            continue
+        if passed:
             return "passed", name
         # A program that died, or never began its checks, cannot say that this one is new.
         if printed.problems if printed else not old:
             return "not_reached", name
         # What a script prints after "FAIL" may be no name, but an error that has changed.
-        if printed or old <= names or " " not in name:
+        if printed or old.keys() <= now.keys() or " " not in name:
             return "added", name
     return None
 

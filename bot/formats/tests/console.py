@@ -60,6 +60,10 @@ class Printed(NamedTuple):
     # Why these may not be all of the run's tests.
     problems: list[str]
 
+    def name_of(self, position: int) -> str:
+        case = self.tests.cases.at(position)
+        return ".".join(filter(None, (case["classname"], case["name"])))
+
 
 def printed_tests(output: str) -> Printed | None:
     """Gives the tests that some output lists, if it is that of a runner that we know."""

@@ -29,7 +29,7 @@ class Document:
     cases: Cases = field(default_factory=Cases)
     # By position in `cases`.
     children: dict[int, list[Child]] = field(default_factory=dict)
-    # By position, what a test printed. Only for those that did not pass.
+    # By position, what a test printed. Only for those that did not pass, and for CTest's.
     outputs: dict[int, list[str]] = field(default_factory=dict)
     # From each position in `cases` onwards, the attributes of the suites around them.
     suites: list[tuple[int, Attributes]] = field(default_factory=list)
@@ -78,7 +78,7 @@ def parse(data: bytes, max_depth: int) -> Document:
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
             start_suite(tag, attributes)
-        elif tag in _OUTPUTS and len(cases) - 1 in children:
+        elif tag in _OUTPUTS and cases and (len(cases) - 1 in children or "status" in cases[-1]):
             start_output(len(cases) - 1)
         depth += 1
         if depth > max_depth:

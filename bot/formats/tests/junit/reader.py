@@ -90,6 +90,8 @@ def _report(document: Document, framework: str | None, results: FileResults) -> 
     problem = (
         syntax_problem(document.error) if document.error else _counter_problem(document, report)
     )
+    if framework == "ctest":
+        writers.skip_what_gtest_skipped(report, document.outputs)
     if _drop_nameless(report):
         message = "a testcase has neither name nor result, so the run may have been interrupted"
         # PyTorch goes on with an interrupted file in a new process, which writes its own report.
@@ -150,8 +152,8 @@ def _tell_browsers_apart(cases: Cases) -> None:
 def _add_outputs(report: FileTests, outputs: dict[int, list[str]]) -> None:
     """Gives a failure what its test printed, unless it has a long text of its own."""
     for index, parts in outputs.items():
-        found, output = report.outcomes[index], "".join(parts).strip()
-        own = found.text or ""
+        found = report.outcomes.get(index, Outcome("passed"))
+        own, output = found.text or "", "".join(parts).strip()
         if output and (found.fails or found.flaky) and own.count("\n") < _TERSE_LINES:
             output = without_passes(output) if len(output) > MAX_TEXT else output
             report.outcomes[index] = found._replace(text=own + CAPTURED + clipped(output))

@@ -1,10 +1,13 @@
 """Which tool wrote a JUnit file, and what that tool means by it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
-from bot.formats.records import FileTests, Outcome, Repeats
+from bot.formats.records import FileTests, Outcome, Repeats, outcome
+from bot.formats.tests.console import printed_tests
 from bot.formats.tests.junit.parser import Attributes, Document
+from bot.model.tests import SKIPPED_INSIDE
 
 _BY_ROOT_NAME = {
     "pytest tests": "pytest",
@@ -17,6 +20,7 @@ _BY_ROOT_NAME = {
 _REPEAT_RETRIES = ("pytest", "go")
 _CTEST_STATUSES = ("run", "fail", "notrun", "disabled")
 _GLANCED_BYTES = 4096
+_GTEST_SKIP = re.compile(r":\d+: Skipped$\n?(.*)", re.MULTILINE)
 _EPOCH = ("1970-01-01", "1969-12-31")
 
 
@@ -53,8 +57,8 @@ def fail_what_ctest_could_not_run(tests: FileTests) -> None:
 
     A real skip names its property.
     """
-    for index, outcome in tests.outcomes.items():
-        reason = outcome.message or ""
+    for index, found in tests.outcomes.items():
+        reason = found.message or ""
         is_chosen = reason.startswith(("SKIP_", "Disabled", "notrun")) or not reason
         if tests.cases.column("status")[index] == "notrun" and not is_chosen:
             tests.outcomes[index] = Outcome("failed", message=f"Not Run: {reason}")
@@ -73,6 +77,26 @@ def skip_what_gtest_never_began(
     for suite, span in suites:
         for index in span if suite.get("timestamp", "").startswith(_EPOCH) else ():
             tests.outcomes.setdefault(index, never_began)
+
+
+def skip_what_gtest_skipped(tests: FileTests, outputs: dict[int, list[str]]) -> None:
+    """Shows the skips inside GoogleTest programs, which CTest counts as passed."""
+    for index, parts in outputs.items():
+        output, name = "".join(parts), tests.cases.column("name")[index] or ""
+        if not (skip := _GTEST_SKIP.search(output)):
+            continue
+        if (
+            index not in tests.outcomes
+            and "[       OK ]" not in output
+            and "[  PASSED  ]" in output
+        ):
+            tests.outcomes[index] = outcome("skipped", skip[1])
+        elif printed := printed_tests(output):
+            for at, found in printed.tests.outcomes.items():
+                if found.status == "skipped":
+                    why = _GTEST_SKIP.search(found.text or "")
+                    inside = outcome("skipped", why and why[1], kind=SKIPPED_INSIDE)
+                    tests.add(name, printed.name_of(at), inside)
 
 
 def ran_repeatedly(tests: FileTests) -> bool:

@@ -1,0 +1,81 @@
+"""Failing tests that were moved, renamed or renumbered. Their error shows that they are old."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from bot.compare.tests.not_run import stands_for_a_file
+from bot.model.tests import ABSENT, failing
+from bot.model.volatile import stable
+from bot.triage.errors import error_of, same_error
+from bot.triage.failures import error_lines
+
+_MOST_TRIED = 50
+_GONE, _NEW = pl.col("status") == "missed", pl.col("base_status").is_in(ABSENT)
+# A bare port or seed cannot be told from a parameter, but here the error vouches for it.
+_NAME = stable("name").str.replace_all(r"\d{4,}", "#")
+# CTest gives each test a class of its own.
+_CLASS = pl.when(pl.col("class") != pl.col("name")).then(pl.concat_str("file", "class"))
+# Some runners number a function's parameters, so that a new one shifts the others.
+_FUNCTION = pl.concat_str(
+    "platform", "group", "file", _CLASS.fill_null(""), pl.col("name").str.replace_all(r"\d+", "#")
+)
+
+
+def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
+    """Gives each such failure the base's side of the test that it was, and marks it `moved`."""
+    numbered = rows.with_row_index()
+    ended = numbered.filter(failing("base_status"), ~failing())
+    begun = numbered.filter(failing(), ~failing("base_status"))
+    if ended.is_empty() or begun.is_empty():
+        return rows.with_columns(moved=False)
+    resized = _FUNCTION.is_in(rows.filter(_GONE | _NEW).select(_FUNCTION).to_series().implode())
+    begun, pairs = _without_broken_files(begun, rows), dict[int, int]()
+    for kept, old, new in (
+        (_NAME, _GONE, _NEW),
+        (_CLASS, _GONE, _NEW),
+        (_FUNCTION, resized, resized),
+    ):
+        pairs |= _pairs(ended.filter(old), begun.filter(new), kept)
+        ended = ended.filter(~pl.col("index").is_in(list(pairs.values())))
+        begun = begun.filter(~pl.col("index").is_in(list(pairs)))
+    here, there = [*pairs, *pairs.values()], [*pairs.values(), *pairs]
+    of_base = [name for name in rows.columns if name.startswith("base_")]
+    swapped = rows[here].with_columns(rows[there].select(of_base)).with_columns(moved=failing())
+    others = numbered.filter(~pl.col("index").is_in(here)).drop("index").with_columns(moved=False)
+    return pl.concat([others, swapped.filter(~(_GONE & _NEW))])
+
+
+def _without_broken_files(begun: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Leaves out a package that used to load, even if another that did not load is mended."""
+    unloaded = begun.filter(stands_for_a_file())
+    loaded = rows.filter(
+        pl.col("base_status") == "passed", pl.col("class").is_in(unloaded["class"].implode())
+    )
+    broken = unloaded.join(loaded, ["platform", "group", "class"], "semi")
+    return begun.join(broken, "index", "anti", maintain_order="left")
+
+
+def _pairs(ended: pl.DataFrame, begun: pl.DataFrame, kept: pl.Expr) -> dict[int, int]:
+    """Pairs the failures that have one error, and one value of `kept`."""
+    old: defaultdict[Any, deque[tuple[int, str]]] = defaultdict(deque)
+    for index, key, lines in _described(ended, kept, "base_"):
+        old[key].append((index, lines))
+    pairs = {}
+    for index, key, lines in _described(begun, kept, "") if old else ():
+        # Under another name, only an error that says something shows that it is the same test.
+        candidates = islice(old[key], _MOST_TRIED) if kept is _NAME or key[-1] else ()
+        if found := next((each for each in candidates if same_error(lines, each[1])), None):
+            old[key].remove(found)
+            pairs[index] = found[0]
+    return pairs
+
+
+def _described(rows: pl.DataFrame, kept: pl.Expr, side: str) -> Iterator[tuple[int, Any, str]]:
+    columns = "index", "platform", kept.alias("kept"), f"{side}message", f"{side}text"
+    for index, *test, message, text in rows.select(columns).rows():
+        lines = error_lines(message, text)
+        yield index, (*test, error_of(lines).words), lines
