@@ -17,7 +17,7 @@ from bot.compare.breakages.derive import (
     subject_of,
     with_acceptances,
 )
-from bot.compare.breakages.statuses import Statuses
+from bot.compare.breakages.statuses import Statuses, with_early_failures
 from bot.compare.flakes import chance_failures
 from bot.compare.history import History, to_remember
 from bot.config.schema import Dispatch, SuiteConfig
@@ -63,6 +63,7 @@ def look_at_breakages(context: TaskContext, task: Task) -> list[Task]:
     history = _history(context, name, branch, recorded)
     runs = [run for run in history.runs if run.workflow]
     facts = store.history.facts([run for run in history.runs if run.run_id])
+    facts = with_early_failures(facts, history)
     accepted = store.commands.concerns_accepted(name)
     brought_by = cache(partial(_merged, context, branch))
     found = []

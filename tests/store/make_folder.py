@@ -2,6 +2,8 @@
 
     python -m tests.store.make_folder RELEASE/.venv/bin/paritybot tests/store/folders/NAME.tar.xz
 
+A target in `folders/broken/` gets the story in which main is broken at the upgrade.
+
 Add one for each release that stores something new. One that is there must stay as it is.
 """
 
@@ -35,19 +37,12 @@ def make(program, target):
         hub.webhook_url = f"http://127.0.0.1:{port}/webhook"
         start = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=1)
         story = Story(hub, start)
+        is_broken = target.parent.name == "broken"
+        tell = story.main_breaks if is_broken else story.before_the_upgrade
         with _serving([program, "serve"], env, folder):
-            story.before_the_upgrade(lambda: until(lambda: not _rows(folder, _UNFINISHED)))
-        with _serving([program, "serve", "--no-worker"], env, folder):
-            story.while_no_worker_ran()
-        script = Path(__file__).with_name("inside_release.py")
-        command = [
-            program.with_name("python"),
-            "-P",
-            script,
-            folder,
-            json.dumps(_follow_ups(story)),
-        ]
-        subprocess.run(command, env=env, cwd=folder, check=True)
+            tell(lambda: until(lambda: not _rows(folder, _UNFINISHED)))
+        if not is_broken:
+            _leave_tasks(program, story, env, folder)
         assert all(attempt.status in (200, 202) for attempt in hub.attempts)
 
         times = {"start": start.isoformat(), "end": datetime.now(UTC).isoformat()}
@@ -59,6 +54,14 @@ def make(program, target):
             member = tarfile.TarInfo(name)
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
+
+
+def _leave_tasks(program, story, env, folder):
+    with _serving([program, "serve", "--no-worker"], env, folder):
+        story.while_no_worker_ran()
+    script, tasks = Path(__file__).with_name("inside_release.py"), json.dumps(_follow_ups(story))
+    command = [program.with_name("python"), "-P", script, folder, tasks]
+    subprocess.run(command, env=env, cwd=folder, check=True)
 
 
 def unpack(archive, folder):

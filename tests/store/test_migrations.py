@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 from alembic import command
 from alembic.config import Config
-from bot.store.trends import Trends
 from sqlalchemy import Boolean, MetaData, text
 
 from bot.model.history import Window
+from bot.store.reports import Trends
 from bot.store.repositories import Store, removed
 from bot.store.retention import Keep, count_losses, expire
 from tests.store.make_folder import unpack

@@ -160,6 +160,24 @@ def test_the_history_is_used(upgraded):
     assert f"noise learned from {RUNS} runs" in comment(pull)
 
 
+def test_a_breakage_keeps_its_first_bad_commit(archive, tmp_path):
+    start, end = unpack(archive.parent / "broken" / archive.name, tmp_path)
+    with running_nearby() as hub:
+        story = Story(hub, start)
+        story.main_breaks()
+        story.github_forgets()
+        hub.deliveries.clear()
+        for _ in range(2):
+            story.run(story.commit(story.repo, "main"), ci_results(pay="fail", svd="fail"))
+            work(hub, tmp_path, end + timedelta(days=1))
+            client = create_app(settings_for(hub, tmp_path)).test_client()
+            shown = client.get(f"/api/v1/repos/{REPO}/breakages").json["open"]
+            assert {each["suite"]: each["first_bad"]["sha"] for each in shown} == {
+                "unit": story.broke["pay"],
+                "gpu": story.broke["svd"],
+            }
+
+
 def test_the_dashboard_opens_the_old_report(upgraded):
     story = upgraded.story
     upgraded.work()

@@ -101,6 +101,15 @@ class Story:
         self.dispatched = self.repo.runs[-1]
         self.dispatched.created_at = next(self._times)
 
+    def main_breaks(self, settle=lambda: None):
+        """A story of its own: `svd` has failed twice by the upgrade, and `pay` once."""
+        self.broke = {}
+        for broken in ([], [], ["svd"], ["svd", "pay"]):
+            sha = self.commit(self.repo, "main")
+            self.run(sha, ci_results(**dict.fromkeys(broken, "fail")))
+            self.broke = dict.fromkeys(broken, sha) | self.broke
+            settle()
+
     def while_no_worker_ran(self):
         self.unseen = self.propose(ci_results(svd="fail"))
         self.nightly = self.run(self.repo.branches["main"], ci_results(), event="schedule")

@@ -13,12 +13,12 @@ from operator import itemgetter
 import polars as pl
 
 from bot.compare.benchmarks.rows import fails
-from bot.compare.history import POINTS, STATUSES, Reader, failures_of
+from bot.compare.history import FAILED, POINTS, STATUSES, History, Reader, failures_of
 from bot.config.schema import SuiteConfig
 from bot.model.benchmarks import Series
 from bot.model.breakages import Changes, Failure, RunFacts
 from bot.model.diagnosis import FailedJob
-from bot.model.history import Item, PastRun
+from bot.model.history import Item, PastRun, Window
 from bot.model.masking import mask
 from bot.model.results import Results
 from bot.model.tests import IDENTITY, KEY, RAN, ever_failed, failing, hashes
@@ -43,6 +43,24 @@ def facts_of(run: PastRun, suite: SuiteConfig, results: Results, is_explained: b
             if m.status == "ok" and m.value is not None
         ),
     )
+
+
+def with_early_failures(runs: Sequence[RunFacts], history: History) -> list[RunFacts]:
+    """Gives the facts with the tests that failed under the first release, which kept no facts.
+
+    It kept only an error's fingerprint, so these are the failures that have happened again since.
+    """
+    red = [facts.run for facts in runs if facts.run.has_failures and not facts.faults]
+    tables = zip(red, history.read(red, FAILED, pl.lit(False)), strict=True)
+    early = {run.run_id for run, rows in tables if rows is not None and "error" not in rows}
+    if not early:
+        return list(runs)
+    past, found = history.failures(Window(len(history.runs))), defaultdict(list)
+    rows = past.rows.filter(pl.col("error").is_not_null())
+    for at, *key, error, failed in rows.select("run", *IDENTITY, "error", failed=failing()).rows():
+        if (run_id := past.runs[at].run_id) in early and not fault_in(error):
+            found[run_id].append(Failure(Item("test", tuple(key)), mask(error), flaky=not failed))
+    return [replace(f, faults=f.faults or tuple(found[f.run.run_id])) for f in runs]
 
 
 def job_failures(jobs: Sequence[FailedJob], earlier: Sequence[FailedJob]) -> Iterator[Failure]:
