@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import func, literal
+from sqlalchemy import func, literal, select
 
 from bot.config.load import ConfigError, load_config
 from bot.model.caching import cached_property
@@ -20,7 +20,7 @@ from bot.store.history import PastRuns
 from bot.store.reports import Reports
 from bot.store.requests import Requests
 from bot.store.seen import Seen
-from bot.store.tables import Moment, artifacts, metadata, repositories, watched
+from bot.store.tables import Moment, artifacts, former_names, metadata, repositories, watched
 
 # A task that was running during a purge may store something afterwards.
 _SECOND_PURGE = timedelta(hours=1)
@@ -123,6 +123,7 @@ class Store:
             if asked_at:
                 # Nothing could use them meanwhile, which retention would hold against them.
                 self.db.change(artifacts, {"used_at": asked_at}, repo_id=repo.id)
+            self._keep_former_name(repo)
             shown = {**values, "removed_at": None, "purge_at": None}
             self.db.put(repositories, repo_id=repo.id, **shown)
 
@@ -147,7 +148,13 @@ class Store:
 
     def describe(self, repo: Repository, installation_id: int) -> None:
         """Notes its name and privacy. Unlike `saw`, it never brings a removed one back."""
+        self._keep_former_name(repo)
         self.db.change(repositories, _described(repo, installation_id), repo_id=repo.id)
+
+    def _keep_former_name(self, repo: Repository) -> None:
+        row = self.db.one(repositories, repo_id=repo.id)
+        if row and row.full_name.lower() not in ("", repo.full_name.lower()):
+            self.db.add(former_names, repo_id=repo.id, name=row.full_name.lower())
 
     def known_since(self, repo_id: int, now: datetime) -> datetime:
         row = self.db.one(repositories, repo_id=repo_id)
@@ -167,6 +174,12 @@ class Store:
     def all_named(self, full_name: str) -> list[Installed]:
         """Gives several if one has given up the name and we have not heard."""
         return self.installed(func.lower(repositories.c.full_name) == full_name.lower())
+
+    def ever_named(self, full_name: str) -> list[Installed]:
+        """Gives those that have the name, and then those that had it."""
+        ids = select(former_names.c.repo_id).filter_by(name=full_name.lower())
+        found = [*self.all_named(full_name), *self.installed(repositories.c.repo_id.in_(ids))]
+        return list(dict.fromkeys(found))
 
     def installed(self, *conditions: Any) -> list[Installed]:
         query = repositories.select().where(repositories.c.removed_at.is_(None), *conditions)

@@ -358,4 +358,7 @@ watched = by_repository(
     required("read_at", Moment),
 )
 
+# In lower case. Earlier comments link to the dashboard under them.
+former_names = by_repository("former_names", key("name", Text))
+
 ended_sessions = Table("ended_sessions", metadata, key("digest", Text), age("ended_at"))

@@ -58,7 +58,7 @@ class Viewer:
         self._out_of_time = self._is_denied_runs = False
 
     def find(self, name: str, known: Sequence[Installed]) -> Installed | None:
-        """Gives the known repository that has this name now, if they may read it."""
+        """Gives a known repository that they may read, by preference the one with this name now."""
         if not known and _NAME.fullmatch(name):
             # The same questions as for a private one, so that it fails in the same ways.
             self._as_user(name, _NOBODYS_ID)

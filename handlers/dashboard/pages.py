@@ -133,9 +133,15 @@ class Pages:
         return self._downloads.in_turn(lambda: _Spooled(chunks()))
 
     def _enter(self, owner: str, name: str) -> Visit:
-        viewer, full_name = Viewer(self._site.access, g.user), f"{owner}/{name}"
-        if not (home := viewer.find(full_name, self._site.store.all_named(full_name))):
+        store, full_name = self._site.store, f"{owner}/{name}"
+        viewer, known = Viewer(self._site.access, g.user), store.ever_named(full_name)
+        if not (home := viewer.find(full_name, known)):
             abort(404, "This repository is unknown here, or it is private and you may not read it.")
+        # Where another repository has taken the name, a report's link is to the one that has it.
+        if len(known) > 1 and (subject := (request.view_args or {}).get("subject")):
+            holders = [each for each in known if store.of(each.repo.id).reports.find(subject)]
+            if holders and home not in holders:
+                home = viewer.find(full_name, holders) or home
         return Visit(self._site, viewer, home, datetime.now(UTC))
 
 

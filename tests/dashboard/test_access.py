@@ -290,3 +290,35 @@ def test_a_watched_repositorys_data_follows_its_own_visibility(
             run.sha in client.get(f"/api/v1/repos{home}/reports", headers=headers).text
         ) is is_shown
     assert all(shown(as_user(client, sign_in("maintainer"))))
+
+
+@pytest.mark.parametrize("is_private", [False, True])
+def test_earlier_links_outlive_a_rename_under_the_same_rules(
+    bot, hub, new_repo, other_process, sign_in, is_private
+):
+    repo = new_repo(private=is_private)
+    # The stand-in makes a SHA from the name and the count of commits.
+    repo.commit()
+    sha, first = land(repo, RESULTS).sha, repo.full_name
+    for name, action in ((f"{repo.owner}/store", "renamed"), (f"{repo.owner}-2/x", "transferred")):
+        bot.settle()
+        repo.former_names.append(repo.full_name)
+        repo.full_name = name
+        repo.announce("repository", action, repo, {})
+    bot.settle()
+
+    def statuses(login, *paths):
+        client = as_user(other_process(), sign_in(login))
+        return {client.get(path).status_code for path in paths}
+
+    links = [f"/{name}/reports/commit/{sha}" for name in repo.former_names]
+    links += [f"/api/v1/repos{links[0]}", f"{links[0]}/files/report.json", f"/{first}/benchmarks"]
+    assert statuses("maintainer", *links) == {200}
+    assert statuses("stranger", *links) == {404 if is_private else 200}
+
+    land(successor := hub.create_repo(first), RESULTS)
+    bot.settle()
+    assert statuses("maintainer", links[0]) == {200}
+    assert statuses("stranger", links[0]) == {404 if is_private else 200}
+    shown = other_process().get(f"/api/v1/repos/{first}").text
+    assert successor.branches["main"] in shown and repo.full_name not in shown
