@@ -13,6 +13,8 @@ x-paritybot: &paritybot
     database:
       condition: service_healthy
   init: true
+  # The default of 10 s is less than the 20 s that tasks and requests get to end.
+  stop_grace_period: 30s
   restart: unless-stopped
 
 services:

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -18,6 +19,8 @@ from handlers import settings
 from handlers.settings import Environment
 
 _LOG_LEVELS = ("debug", "info", "warning", "error")
+# Where a container or a Heroku dyno states its memory, under cgroup v2 and v1.
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _GETTING_STARTED = "Run `paritybot setup` to create an App, or `paritybot demo` to try it without."
 
 
@@ -46,6 +49,15 @@ def _repo_pairs(text: str) -> set[tuple[str, str]]:
             raise ValueError(f"must hold pairs such as our/repo=their/repo, not '{pair}'")
         pairs.add((found[1], found[2]))
     return pairs
+
+
+def _default_memory_mib() -> float:
+    """Gives 1000, or half of a container's memory if that is less."""
+    budgets = [1000.0]
+    for file in _MEMORY_LIMITS:
+        with suppress(OSError, ValueError):
+            budgets.append(int(Path(file).read_text()) / MIB / 2)
+    return min(budgets)
 
 
 def _at_least(least: float) -> AfterValidator:
@@ -97,7 +109,7 @@ class Options(BaseModel, frozen=True, alias_generator=_variable):
     db_pool_size: Annotated[Count, _at_least(2)] = 6
     queue_pool_size: Annotated[Count, _at_least(3)] = 6
     runs_per_day: Count = 50
-    memory_mib: Number = 1000
+    memory_mib: Number = Field(default_factory=_default_memory_mib)
     keep_days: Annotated[Number, _at_least(1)] = 90
     keep_artifact_days: Annotated[Number, _at_least(1)] = 30
     keep_removed_days: Number = 30

@@ -66,11 +66,13 @@ def _bucket_problem(url: str) -> str | None:
 
 
 def _probe(url: str) -> str | None:
-    from bot.store.blobs import Blobs
+    from bot.store.blobs import WRONG_REGION, Blobs, is_wrong_region
 
     try:
         Blobs(url).probe()
     # The S3 client panics on some addresses, and a panic is no Exception.
     except BaseException as error:
+        if is_wrong_region(error):
+            return WRONG_REGION
         return shortened(str(error).strip().partition("\n")[0], 400) or type(error).__name__
     return None

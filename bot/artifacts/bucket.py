@@ -8,7 +8,7 @@ from obstore.exceptions import BaseError, PermissionDeniedError, Unauthenticated
 from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
 from bot.github.limits import StalledError, unless_stalled
 from bot.model.ci import Artifact
-from bot.store.blobs import open_store
+from bot.store.blobs import WRONG_REGION, is_wrong_region, open_store
 
 
 class BucketError(UnavailableError):
@@ -52,6 +52,8 @@ def _cause(error: Exception) -> str:
     text = str(error).lower()
     if "timed out" in text or "timedout" in text:
         return "it timed out"
+    if is_wrong_region(error):
+        return WRONG_REGION
     if isinstance(error, PermissionDeniedError | UnauthenticatedError) or "accessdenied" in text:
         return "access is denied"
     return type(error).__name__

@@ -26,6 +26,8 @@ FORMAT_VERSION = 1
 PROBE = bytes(16 * 1024)
 _PARQUET_END = b"PAR1"
 _TABLE_NAME = re.compile(r'": "(\d+\.parquet)"')
+_WRONG_REGION = re.compile("incorrectly configured region|region '[^']*' is wrong")
+WRONG_REGION = "it is in another region: end its URL in ?region=REGION, or set AWS_REGION"
 _DOCUMENT = "document.json"
 # The default of three minutes would hold a worker, where its task can be tried again later.
 _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=15)}
@@ -51,12 +53,19 @@ def open_store(url: str) -> ObjectStore:
     if url.startswith("file://"):
         return from_url(url, mkdir=True, automatic_cleanup=True)
     options: Any = dict(parse_qsl(urlsplit(url).query))
+    # Some stores that imitate S3 lack its call for deleting many objects.
+    options |= {} if "disable_bulk_delete" in url.lower() else {"disable_bulk_delete": "true"}
     return from_url(
         url.partition("?")[0],
         config=options,
         client_options=_CLIENT,
         retry_config=_RETRIES,
     )
+
+
+def is_wrong_region(error: BaseException) -> bool:
+    """Tells whether S3 has the bucket elsewhere. The client follows no such redirect."""
+    return bool(_WRONG_REGION.search(str(error)))
 
 
 class Blobs:

@@ -43,6 +43,7 @@ def examine(env: Environment) -> Iterator[tuple[str, Finding]]:
     yield from _guarded("storage", storage_checks.storage, env)
     yield from _guarded("storage", _exposed_data, env)
     yield from _guarded("results", storage_checks.results, env)
+    yield from _guarded("workers", storage_checks.workers, env)
 
 
 def _guarded(

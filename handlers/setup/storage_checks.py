@@ -16,16 +16,19 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 import bot.store
 from bot.model.notices import UserError
 from bot.render.document import counted
-from bot.store.blobs import open_store
+from bot.store.blobs import WRONG_REGION, is_wrong_region, open_store
 from bot.store.database import Database
 from bot.store.reports import repositories_with_data
 from bot.store.repositories import Store
 from bot.store.retention import count_losses
+from bot.store.workers import Workers
+from handlers.server_settings import Options, validated
 from handlers.settings import Environment, storage_urls
 from handlers.setup.findings import Finding
 
 _MIGRATIONS = Path(bot.store.__file__).with_name("migrations")
 _UP_TO_DATE = ", up to date"
+_NO_WORKER = "no worker is running, so no event will be answered"
 _THROWAWAY = "this host's disk is not shared, and is lost at a restart"
 # By kind: how much a loss matters, what is lost of what, and what mends it short of a backup.
 _LOSSES: dict[str, tuple[Literal["warning", "FAILED"], str, str, str]] = {
@@ -124,6 +127,27 @@ def results(env: Environment) -> Iterator[Finding]:
         yield Finding("ok", "every file that the database names is there")
 
 
+def workers(env: Environment) -> Iterator[Finding]:
+    """Tells whether any is alive, once a server has made the tables."""
+    try:
+        options, tables = validated(Options, env), next(database(env))
+    except UserError:
+        return
+    if not tables.message.endswith(_UP_TO_DATE):
+        return
+    db = Database(options.database_url)
+    try:
+        living = len(Workers(db).members(options.takeover_seconds))
+    finally:
+        db.engine.dispose()
+    if living:
+        yield Finding("ok", f"{counted(living, 'worker')} running")
+    elif _has_throwaway_disk(env):
+        yield Finding("FAILED", _NO_WORKER, "run `heroku ps:scale worker=1`")
+    else:
+        yield Finding("warning", _NO_WORKER, "start `paritybot serve` or `paritybot worker`")
+
+
 def _names_files(url: str) -> bool:
     db = Database(url)
     try:
@@ -171,7 +195,8 @@ def _probed(url: str, mend: str) -> Finding:
         raise
     # The S3 client panics on some addresses, and a panic is no Exception.
     except BaseException as error:
-        return Finding("FAILED", f"{place}: {_first_line(error)}", mend)
+        cause = WRONG_REGION if is_wrong_region(error) else _first_line(error)
+        return Finding("FAILED", f"{place}: {cause}", mend)
     return Finding("ok", f"{place} can be written, read, listed and deleted from")
 
 

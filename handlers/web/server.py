@@ -17,6 +17,8 @@ from handlers.worker.supervision import WorkerChild
 # Most of them only wait their turn. The dashboard may hold 160, which leaves some for webhooks.
 _THREADS = 200
 _STOP_SECONDS = 20
+# Load balancers reuse an idle connection for up to 90 s, and fail if we have just closed it.
+_IDLE_SECONDS = 100
 # The web child of a server that was killed needs a moment to notice and let go of the port.
 _PORT_SECONDS = 2
 
@@ -65,6 +67,7 @@ class _Application(BaseApplication):  # type: ignore[misc]
             "threads": _THREADS,
             "worker_class": "gthread",
             "graceful_timeout": _STOP_SECONDS,
+            "keepalive": _IDLE_SECONDS,
             "control_socket_disable": True,
             "loglevel": "warning",
         }

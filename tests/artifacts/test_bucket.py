@@ -1,4 +1,4 @@
-"""Buckets that are slow, stalled or public."""
+"""Buckets that are slow, stalled, public, elsewhere, or not quite S3."""
 
 import io
 import threading
@@ -12,6 +12,7 @@ from werkzeug.serving import make_server
 from bot.artifacts.bucket import Bucket, BucketError
 from bot.model.ci import Artifact
 from bot.store import blobs
+from handlers import settings
 
 ARTIFACT = Artifact("a/b/1/1/artifact/junit.zip", "junit.zip", 8, datetime.now(UTC))
 
@@ -52,3 +53,43 @@ def test_a_stalled_download_says_so(trickling):
     bucket, _ = trickling([0, 2])
     with pytest.raises(BucketError, match="it timed out"):
         bucket.download(ARTIFACT, io.BytesIO(), 100)
+
+
+@pytest.fixture
+def imitation(monkeypatch):
+    """Gives a bucket's URL by its name, and the requests. This store has no bulk delete."""
+    requests = []
+
+    @Request.application
+    def answer(request):
+        requests.append(request)
+        if request.path.startswith("/elsewhere"):
+            return Response("<Error><Code>PermanentRedirect</Code></Error>", 301)
+        return Response(status=501 if "delete" in request.args else 200, headers={"ETag": "1"})
+
+    server = make_server("127.0.0.1", 0, answer, threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    for name in ("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL_S3"):
+        monkeypatch.delenv(name, raising=False)
+    # That of the result store, which a URL's own must overrule.
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.port}/results")
+    access = f"endpoint=http://127.0.0.1:{server.port}&access_key_id=a&secret_access_key=b"
+    yield (lambda name: f"s3://{name}?{access}"), requests
+    server.shutdown()
+
+
+def test_a_store_with_no_bulk_delete_will_do_and_an_empty_region_is_unset(imitation, monkeypatch):
+    url, requests = imitation
+    monkeypatch.setenv("AWS_REGION", "")
+    settings.environment()
+    blobs.Blobs(url("bucket")).probe()
+    assert [(r.method, r.path[:8]) for r in requests] == [
+        ("PUT", "/bucket/"),
+        ("DELETE", "/bucket/"),
+    ]
+    assert "/us-east-1/s3/" in requests[0].headers["Authorization"]
+
+
+def test_a_bucket_in_another_region_says_so(imitation):
+    with pytest.raises(BucketError, match="it is in another region"):
+        Bucket(imitation[0]("elsewhere")).artifacts("a/b", 1)

@@ -5,10 +5,16 @@ import re
 import shlex
 import subprocess
 import sys
+import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
+import pytest
 import yaml
 
+from handlers.server_settings import Options, validated
+from handlers.worker.process import STOP_SECONDS
 from tests.scenarios.story import first_line, land, propose
 from tests.support.deployment import deployment
 from tests.support.reports import junit
@@ -38,6 +44,10 @@ def test_the_procfiles_processes_answer_a_pull_request_and_keep_their_data_priva
         # The last --host wins, which keeps the test off the network.
         site.serve(*processes["web"][2:], "--host", "127.0.0.1")
         assert is_healthy()
+        balancer = HTTPConnection(site.url.removeprefix("http://"))
+        balancer.request("GET", "/healthz")
+        balancer.getresponse().read()
+        idle_since = time.monotonic()
         repo = site.hub.create_repo("acme/shop")
         land(repo, {"junit": junit(a="pass")})
         pull = propose(repo, {"junit": junit(a="fail")})
@@ -46,3 +56,28 @@ def test_the_procfiles_processes_answer_a_pull_request_and_keep_their_data_priva
         paths = [data, *data.rglob("*")]
         assert {"paritybot.db-wal", "paritybot.db-shm", "document.json"} <= {p.name for p in paths}
         assert [path for path in paths if path.stat().st_mode & 0o077] == []
+        # gunicorn's own limit for an idle connection is 2 s, and it looks once a second.
+        time.sleep(max(idle_since + 3.2 - time.monotonic(), 0))
+        with closing(balancer):
+            balancer.request("GET", "/healthz")
+            assert balancer.getresponse().status == 200
+
+
+def test_compose_gives_a_worker_its_time_to_stop():
+    worker = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]["worker"]
+    assert int(worker["stop_grace_period"].removesuffix("s")) > STOP_SECONDS
+
+
+@pytest.mark.parametrize(
+    ("limit", "env", "mib"),
+    [
+        (2**29, {}, 256),
+        (2**33, {}, 1000),
+        ("max", {}, 1000),
+        (2**29, {"PARITYBOT_MEMORY_MIB": "400"}, 400),
+    ],
+)
+def test_the_memory_budget_fits_a_small_container(tmp_path, monkeypatch, limit, env, mib):
+    (tmp_path / "limit").write_text(f"{limit}\n")
+    monkeypatch.setattr("handlers.server_settings._MEMORY_LIMITS", [tmp_path / "limit"])
+    assert validated(Options, env).memory_mib == mib

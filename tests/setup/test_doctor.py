@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from bot.store.database import Database
+from bot.store.workers import Workers
 from handlers.cli.main import main
 from handlers.demo.standin.hub import Attempt, Delivery
 from handlers.settings import storage_urls
@@ -127,7 +128,7 @@ def test_sqlite_that_is_current_too_new_damaged_or_on_a_throwaway_disk(doctor):
     db.migrate()
     db.engine.dispose()
     assert "paritybot.db, up to date" in doctor()
-    assert topics(doctor(DYNO="web.1"), "FAILED") == ["database", "storage"]
+    assert topics(doctor(DYNO="web.1"), "FAILED") == ["database", "storage", "workers"]
     with closing(sqlite3.connect("data/paritybot.db")) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = 'later'")
     assert "a later release" in doctor()
@@ -152,10 +153,21 @@ def test_postgresql_before_and_after_its_tables_are_made(doctor, postgres):  # n
     db.migrate()
     db.engine.dispose()
     said = doctor(DATABASE_URL=url)
-    assert ", up to date" in said and topics(said, "warning") == ["storage"]
+    assert ", up to date" in said and topics(said, "warning") == ["storage", "workers"]
 
 
 def test_a_bucket_is_tried_and_left_empty(doctor, s3):  # noqa: F811
     assert "storage" in topics(doctor(PARITYBOT_STORAGE_URL=f"{s3.url}/results"), "ok")
     assert s3.keys() == []
     assert topics(doctor(PARITYBOT_STORAGE_URL=f"{s3.url}-absent"), "FAILED") == ["storage"]
+
+
+def test_tables_with_no_live_worker_are_reported(doctor):
+    Path("data").mkdir()
+    db = Database(storage_urls({})[0])
+    db.migrate()
+    assert "workers" in topics(doctor(), "warning")
+    assert "heroku ps:scale worker=1" in doctor(DYNO="run.1")
+    Workers(db).join("one")
+    assert "workers" in topics(doctor(), "ok")
+    db.engine.dispose()
