@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
-from statistics import median
 
+from bot.formats.fields import median
 from bot.model.benchmarks import Measurement, Series, failures_of_all
 from bot.model.units import convert
 
@@ -27,18 +27,18 @@ def with_repeats_pooled(rows: list[Measurement]) -> list[Measurement]:
     if not patterns:
         return rows
     stems = {source: PurePosixPath(source).stem for source in patterns}
-    repeats: defaultdict[tuple[str, Series], list[Measurement]] = defaultdict(list)
+    repeats: defaultdict[tuple[str, Series, str], list[Measurement]] = defaultdict(list)
     for row in sorted((r for r in rows if r.source in patterns), key=lambda r: patterns[r.source]):
         pattern = patterns[row.source][0]
         # Some formats name the group after the file.
         if row.group == stems[row.source]:
             row = replace(row, group=PurePosixPath(pattern).stem.replace("\0", "").strip("-_. "))
-        repeats[pattern, row.series].append(row)
+        repeats[pattern, row.series, row.settings].append(row)
     # Numbered files with no benchmark in common are shards.
-    repeated = {pattern for (pattern, _), same in repeats.items() if len(same) > 1}
+    repeated = {pattern for (pattern, *_), same in repeats.items() if len(same) > 1}
     return [
         *(row for row in rows if patterns.get(row.source, ("",))[0] not in repeated),
-        *(pooled(same) for (pattern, _), same in repeats.items() if pattern in repeated),
+        *(pooled(same) for (pattern, *_), same in repeats.items() if pattern in repeated),
     ]
 
 

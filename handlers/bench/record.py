@@ -45,6 +45,11 @@ class Record:
     def rounds(self) -> int:
         return len(self._first)
 
+    @property
+    def pairs(self) -> int:
+        """Counts the rounds after the warm-up in which neither side failed."""
+        return [any(both) for both in zip(*self.errors.values(), strict=False)][1:].count(False)
+
     def add(self, runs: Mapping[str, Run]) -> None:
         """Adds a round, whose runs are in the order in which they ran."""
         for side, run in runs.items():
@@ -62,8 +67,8 @@ class Record:
 
     def save(self, state: str = "") -> None:
         """Writes the file whole or not at all. `state` lets a later sitting add to its pairs."""
-        rounds = len(self._first)
-        # Ctrl-C may have come in the middle of `add`.
+        # Ctrl-C may have come in the middle of `add`, so only whole rounds are taken.
+        rounds = self.rounds
         document = {
             **self._heading,
             "state": state,
@@ -82,7 +87,12 @@ class Record:
 
 def _described(row: Measurement, rounds: int) -> dict[str, Any]:
     described = {key: getattr(row, key) for key in (*TEXTS, "better", "exact")}
-    return {**described, "versions": {}, **{side: [None] * rounds for side in SIDES}}
+    return {
+        **described,
+        "versions": {},
+        "failures": {},
+        **{side: [None] * rounds for side in SIDES},
+    }
 
 
 def _item(record: dict[str, Any], side: str, row: Measurement | None) -> object:
@@ -93,6 +103,10 @@ def _item(record: dict[str, Any], side: str, row: Measurement | None) -> object:
     if not any(isinstance(item, float | int) for each in SIDES for item in record[each]):
         # A row that failed may have no unit.
         record |= {"unit": row.unit, "better": row.better, "exact": row.exact}
+    if row.failures:
+        counts = record["failures"].setdefault(side, {"failed": 0, "total": 0})
+        counts["failed"] += row.failures.failed
+        counts["total"] += row.failures.total
     if row.version:
         record["versions"][side] = row.version
     if (value := value_in(record["unit"], row)) is None:

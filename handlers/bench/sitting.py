@@ -68,8 +68,8 @@ class Sitting:
             except KeyboardInterrupt:
                 ending = "interrupted"
         own.save()
-        self._tell(f"Stopped after {counted(max(own.rounds - 1, 0), 'pair')}: {ending}")
-        if is_kept and own.rounds > 1 and not any(map(any, own.errors.values())):
+        self._tell(f"Stopped after {counted(own.pairs, 'pair')}: {ending}")
+        if is_kept and own.pairs and not any(map(any, own.errors.values())):
             own.save(self._state())
 
     def results(self) -> Results:
@@ -161,7 +161,8 @@ class Sitting:
         rows = labelled_measurements([ParsedArtifact("", Label(), contents)], self.suite)
         problems = [gap.message for gap in (*gaps, *contents.gaps)]
         notes = [note.message for note in contents.notes]
-        if not (by_name := by_series(rows, self.suite.better)):
+        # Spreads are never judged, so they must not keep the run going.
+        if not (by_name := by_series((m for m in rows if not m.is_spread), self.suite.better)):
             where = "in what it printed" if prints else "at {out}"
             why = "".join(f" ({message})" for message in (*problems, *notes)[:1])
             return Run(seconds, error=f"{_NO_RESULTS} {where}{why}")

@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import tempfile
@@ -72,6 +73,8 @@ def command(
     """
     from handlers import settings
 
+    if os.name != "posix":
+        raise UserError("`paritybot bench` needs Linux or macOS")
     # Before a config is read, which would add the variables of a `.env` file.
     variables = settings.process_variables()
 

@@ -60,6 +60,15 @@ def test_without_out_what_it_prints_is_read(sides):
     assert [(c["base"], c["outcome"]) for c in done.json["benchmarks"]] == [(1, "regressed")]
 
 
+def test_a_server_that_gets_faster_by_losing_requests_is_broken(tmp_path, sides):
+    for side, completed, latency in (("base", 200, 80), ("head", 3, 40)):
+        served = {"backend": "vllm", "model_id": "m", "num_prompts": 200, "completed": completed}
+        served |= {"duration": 9, "request_throughput": 5, "mean_ttft_ms": latency}
+        write(tmp_path / side, {"timings.json": json.dumps(served | {"std_ttft_ms": latency})})
+    done = bench(sides, COPY, "--pairs", "2")
+    assert done.status == 1 and {c["outcome"] for c in done.json["benchmarks"]} == {"broken"}
+
+
 CRASH = "{ echo starting; echo 'ImportError: no module named scan' >&2; exit 7; }"
 
 

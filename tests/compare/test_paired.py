@@ -1,5 +1,7 @@
 """Verdicts from paired runs, and from repeats that were not paired."""
 
+from bot.results.repeats import with_repeats_pooled
+from tests.support.measurements import row
 import itertools
 import json
 
@@ -144,6 +146,11 @@ def test_repeats_are_pooled_so_that_a_spike_neither_blames_nor_hides(tmp_path, n
 def test_files_numbered_by_a_parameter_stay_apart(tmp_path, names):
     write(tmp_path, {f"{name}.json": timed(sort=1) for name in names.split()})
     assert len(cli.data("read", tmp_path)["measurements"]) == len(names.split())
+
+
+def test_numbered_files_with_different_settings_stay_apart():
+    rows = [row("serve", 5, source=f"{n}.json", settings=f"request_rate={n}") for n in (1, 2)]
+    assert with_repeats_pooled(rows) == rows
 
 
 def test_a_verdict_without_history_points_to_paired_runs(tmp_path):

@@ -4,15 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import median
 
 import numpy as np
 
+from bot.compare.benchmarks.doubts import with_lost_requests
 from bot.compare.benchmarks.outcomes import change_of, plain_outcome, status_outcome
 from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, with_own_bases
 from bot.compare.benchmarks.sequential import FALSE_CLEAR, alarm_chance, outcomes
 from bot.compare.benchmarks.signed_ranks import Costs, Flags, fewest_pairs
 from bot.config.schema import SuiteConfig
+from bot.formats.fields import median
 from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Paired
 from bot.model.notices import Gap
 from bot.results.repeats import pooled
@@ -52,7 +53,7 @@ def judge_pairs(
 def still_open(rows: Sequence[Measurement], suite: SuiteConfig, share: float) -> int:
     """Counts the benchmarks that a look with this share of the error rates leaves unsettled."""
     rows = [row for row in rows if not row.is_spread]
-    pairs = paired(*with_own_bases({}, by_series(rows, suite.better)))
+    pairs = map(with_lost_requests, paired(*with_own_bases({}, by_series(rows, suite.better))))
     batches = _batches([p for p in pairs if not fails(p.head) and not status_outcome(p)])
     costs = [_costs(batch, suite.threshold) for batch in batches]
     alarm = alarm_chance(costs)
@@ -117,7 +118,7 @@ def _changes(batch: Sequence[Pair], costs: Costs, verdicts: Sequence[Outcome]) -
     changes = []
     for index, (pair, outcome) in enumerate(zip(batch, verdicts, strict=True)):
         values, sign = _runs(pair).values, _sign(pair)
-        base, change = median(value for value, _ in values), _fraction(sign * estimates[index])
+        base, change = median([value for value, _ in values]), _fraction(sign * estimates[index])
         ends = sorted([change, *(_fraction(sign * bound[index]) for bound in bounds or ())])
         each = (costs.head[index] - costs.base[index]) if outcome != "unchanged" else ()
         changes.append(

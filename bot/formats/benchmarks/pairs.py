@@ -11,7 +11,7 @@ from typing import Any
 from bot.formats.fields import Json, MalformedError, median, number, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
-from bot.model.benchmarks import Measurement, MeasurementStatus, Paired
+from bot.model.benchmarks import FailureCount, Measurement, MeasurementStatus, Paired
 from bot.model.units import Better
 
 KEY, VERSION = "paritybot_pairs", 1
@@ -88,7 +88,7 @@ def _read_benchmark(
             why = f": {problem.text('detail', 'status')}" if problem else ""
             lacking = f"{len(items) - len(own)} of {len(items)} runs on the {side}"
             results.gap(f"{quoted(row.name)} has no value in {lacking}{why}")
-        sides.append(_side(row, own, problem, record.part("versions").text(side)))
+        sides.append(_side(_with_details(row, record, side), own, problem))
     base, head = sides
     if base and head and base.status == head.status == "ok" and not both:
         return
@@ -101,11 +101,17 @@ def _value(item: Any) -> float | None:
     return None if isinstance(item, Json) else number(item, "a run's value")
 
 
-def _side(
-    row: Measurement, values: Sequence[float], problem: Json | None, version: str
-) -> Measurement | None:
+def _with_details(row: Measurement, record: Json, side: str) -> Measurement:
+    """Adds what may differ by side: its code's version, and the failed requests of all its runs."""
+    row = replace(row, version=record.part("versions").text(side))
+    if counts := record.part("failures").part(side):
+        row.failures = FailureCount(*(int(counts.number(key) or 0) for key in ("failed", "total")))
+    return row
+
+
+def _side(row: Measurement, values: Sequence[float], problem: Json | None) -> Measurement | None:
     if values:
-        return replace(row, value=median(values), version=version)
+        return replace(row, value=median(values))
     if problem is None:
         return None
     status = _STATUSES.get(problem.text("status"), "failed")
