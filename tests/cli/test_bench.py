@@ -97,7 +97,7 @@ def test_a_hang_ends_at_the_time_limit_and_leaves_no_process(tmp_path, sides):
     daemon = "import os, time; os.fork() and os._exit(0); os.setsid(); "
     daemon += "print(os.getpid(), flush=True); time.sleep(60)"
     hang = f"{sys.executable} -S -c '{daemon}' >> ../pids; sleep 60 & echo $! >> ../pids; wait"
-    done = bench(sides, f"[ {{side}} = base ] || {{ {hang}; }}; {COPY}", "--time", "1.6s")
+    done = bench(sides, f"[ {{side}} = base ] || {{ {hang}; }}; {COPY}", "--time", "2s")
     assert done.status == 1 and "had not ended" in done.json["benchmarks"][0]["detail"]
     pids = list(map(int, (tmp_path / "pids").read_text().split()))
     assert len(pids) == 2 and not any(map(psutil.pid_exists, pids))

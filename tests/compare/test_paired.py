@@ -1,7 +1,5 @@
 """Verdicts from paired runs, and from repeats that were not paired."""
 
-from bot.results.repeats import with_repeats_pooled
-from tests.support.measurements import row
 import itertools
 import json
 
@@ -10,8 +8,9 @@ import pytest
 
 from benchmarks.paired_verdicts import trial
 from bot.compare.benchmarks.signed_ranks import Costs, critical_sum
+from bot.results.repeats import with_repeats_pooled
 from tests.support import cli
-from tests.support.measurements import noisy
+from tests.support.measurements import noisy, row
 from tests.support.pairs import recorded, steady
 from tests.support.reports import write
 
