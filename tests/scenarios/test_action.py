@@ -186,8 +186,8 @@ def test_the_examples_and_the_pages_agree_with_the_action():
         steps = [
             s for job in yaml.safe_load(file.read_text())["jobs"].values() for s in job["steps"]
         ]
-        [ours] = [step for step in steps if "/paritybot@" in step.get("uses", "")]
-        assert ours.get("with", {}).keys() <= ACTION["inputs"].keys()
+        ours = [step for step in steps if "/paritybot@" in step.get("uses", "")]
+        assert ours and all(step.get("with", {}).keys() <= ACTION["inputs"].keys() for step in ours)
         last = yaml.safe_load(file.read_text())["jobs"].get("paritybot", {})
         assert "needs" not in last or last["if"] == "always()"
     page = (ROOT / "docs/action.md").read_text()
