@@ -9,6 +9,7 @@ from bot.compare.benchmarks.rows import compare_platform_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.compare.jobs import blamed_jobs, breakdowns, endings, judge_jobs
 from bot.compare.parity.platforms import compare_parity
+from bot.compare.reruns import can_rerun
 from bot.compare.tests.changes import compare_tests
 from bot.compare.tests.not_run import nothing_ran
 from bot.compare.tests.times import slowest
@@ -33,6 +34,7 @@ def evaluate(evidence: Evidence) -> Report:
         with_endings = replace(each, endings=list(endings(each.uploaders, evidence.jobs)))
         suite = each.evaluated or _suite(with_endings, jobs)
         suite = replace(suite, waiting=tuple(each.waiting), acceptances=tuple(each.acceptances))
+        suite = replace(suite, merged_into=each.merged_into)
         suites.append(with_absences_explained(suite, each, blamed))
     left_out = [suite for suite in suites if _does_not_apply(suite)]
     report = Report(
@@ -46,7 +48,7 @@ def evaluate(evidence: Evidence) -> Report:
         not_run=(*evidence.not_run, *(each for suite in left_out for each in suite.not_run)),
         acceptances=tuple(evidence.acceptances),
     )
-    return _with_open_checks(report, evidence)
+    return _with_open_checks(replace(report, can_rerun=can_rerun(report, evidence)), evidence)
 
 
 def _does_not_apply(suite: SuiteReport) -> bool:

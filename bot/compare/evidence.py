@@ -50,6 +50,8 @@ class SuiteEvidence:
     baselines: Sequence[Baseline] | None = None
     # Platforms are set against each other, and there is no other commit.
     platforms_only: bool = False
+    # As in `SuiteReport`.
+    merged_into: str = ""
     # A manual run, which may cover part of the suite on purpose.
     partial: bool = False
     waiting: Sequence[str] = ()

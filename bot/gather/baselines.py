@@ -1,7 +1,7 @@
 """Finds each platform's baseline: the nearest trusted run with complete results."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -88,6 +88,11 @@ class Anchors:
         if run.event == "pull_request" and suite.baseline != "merge-base":
             return self._base_when_created(run) or pull.base_sha
         return self._merge_base(self._branches(run)[0], pull.head_sha)
+
+    def merged_into(self, runs: Sequence[Run]) -> str:
+        """Gives the commit that Actions merged the pull request into, if a run tested a merge."""
+        pull, run = self._target.pull, next((r for r in runs if r.event == "pull_request"), None)
+        return (self._base_when_created(run) or pull.base_sha) if pull and run else ""
 
     def _branches(self, run: Run) -> list[str]:
         """Names the branches whose runs may be baselines. A young one has only the default's."""

@@ -140,6 +140,7 @@ def plan_suite(
         suite,
         Results(),
         baselines=search.baselines,
+        merged_into=anchors.merged_into(owing),
         waiting=waiting,
         uploaders=[each for own in manifests.values() for each in own.uploaders],
         measuring_jobs=[each for own in manifests.values() for each in own.measuring_jobs],

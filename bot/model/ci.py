@@ -134,6 +134,11 @@ class Run:
         return self.conclusion in ("cancelled", "timed_out", "startup_failure", "stale")
 
     @property
+    def has_failed(self) -> bool:
+        """Tells whether GitHub offers to re-run its failed jobs."""
+        return self.conclusion == "failure" or self.cut_short
+
+    @property
     def manual(self) -> bool:
         return self.event in MANUAL_EVENTS
 

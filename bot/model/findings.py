@@ -352,7 +352,7 @@ CLEAN_RUNS = 30
 class Quarantine:
     """A test that still runs and is still shown, but blocks nobody for a while."""
 
-    # It holds on every platform and in every group.
+    # It holds in every group. A glob stands in `name`, with no file or class.
     file: str
     class_name: str
     name: str
@@ -363,7 +363,15 @@ class Quarantine:
     pull_request: int | None = None
     # Where the test is written, for finding its owners.
     path: str = ""
+    covers: Literal["test", "function", "glob"] = "test"
+    # A name or a glob. Empty for every platform.
+    platform: str = ""
 
     @property
     def test(self) -> tuple[str, str, str]:
         return self.file, self.class_name, self.name
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What a later quarantine must share with this one to replace it."""
+        return (*self.test, self.platform) if self.platform else self.test

@@ -120,6 +120,8 @@ class TestComparison:
     lost_files: tuple[str, ...] = ()
     # Of the tests that are here, failing or not.
     quarantines: tuple[Quarantine, ...] = ()
+    # The tests that became much slower, if any did, with `seconds` and `base_seconds`.
+    slower: Frame | None = None
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -198,6 +200,8 @@ class SuiteReport:
     acceptances: tuple[Acceptance, ...] = ()
     # Stands for all that it was worked out from, but `waiting` and `acceptances`.
     inputs: str = ""
+    # The commit of the base branch that Actions merged a pull request into, to test it.
+    merged_into: str = ""
     # The slowest tests, files and shards. Only the dashboard reads it.
     times: LargeFrame | None = field(default=None, compare=False)
 
@@ -261,6 +265,8 @@ class Report:
     breakages: tuple[Breakage, ...] = ()
     # Only the App hears slash commands.
     takes_commands: bool = True
+    # `/parity rerun` would find a job to run again.
+    can_rerun: bool = False
     open_checks: tuple[OpenCheck, ...] = ()
     # These three are about what belongs to none of the suites.
     gaps: tuple[Gap, ...] = ()

@@ -15,6 +15,8 @@ from bot.model.notices import and_more
 
 # As many of a table's rows as a comment shows. A writer that wants more asks the table for them.
 COMMENT_ROWS = 12
+# A longer line of a listing is clipped.
+LISTING_WIDTH = 300
 
 
 @dataclass(frozen=True)

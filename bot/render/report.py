@@ -33,6 +33,7 @@ from bot.render.sections.benchmarks import benchmark_blocks, platform_blocks
 from bot.render.sections.breakages import breakage_table
 from bot.render.sections.jobs import job_blocks, open_check_blocks
 from bot.render.sections.parity import parity_blocks
+from bot.render.sections.reproduce import Checkout
 from bot.triage import group_jobs
 
 _SHORT_SHA = 7
@@ -40,6 +41,7 @@ _NAMED_JOBS = 4
 # A brace would begin a capture, and the others would end or escape the quoted text.
 _NOT_IN_A_GLOB = re.compile(r'[{}"\\]')
 _NAMED_RERUNS = 6
+_COMMAND_WIDTH = 400
 _WHY_RUN_AGAIN: dict[RerunReason, str] = {
     "infrastructure": "a fault of the infrastructure",
     "flaky": "a known flake",
@@ -96,7 +98,7 @@ def report_blocks(
             continue
         if len(report.suites) > 1 and suite.name not in DEFAULT_SUITES:
             results.append(Heading(f"{suite.name} (advisory)" if suite.advisory else suite.name, 4))
-        results += _suite_blocks(suite, full)
+        results += _suite_blocks(suite, full, Checkout(report.subject.sha, suite.merged_into))
     blocks += [*jobs, *results] if _stopping_jobs(report) else [*results, *jobs]
     if not is_early:
         blocks += [*gap_blocks(report.gaps), *open_check_blocks(report.open_checks)]
@@ -129,18 +131,19 @@ def note_blocks(notes: Sequence[Note]) -> list[Block]:
     return [Details(counted(len(rows), "note"), [Table(["Note"], rows)])] if notes else []
 
 
-def _suite_blocks(suite: SuiteReport, full: bool) -> list[Block]:
+def _suite_blocks(suite: SuiteReport, full: bool, checkout: Checkout) -> list[Block]:
     blocks = gap_blocks(suite.gaps, "Not here yet" if suite.waiting else "Missing data")
     blocks += map(_not_run_block, suite.not_run)
     if suite.tests and (suite.has_results or not suite.not_run):
-        blocks += tests.failure_blocks(
-            suite.tests, suite.parity.reference if suite.parity else None
-        )
+        reference = suite.parity.reference if suite.parity else None
+        failures = tests.failure_blocks(suite.tests, reference, checkout, full=full)
+        # A new failure, such as a crash, is often why data is missing.
+        blocks = [*failures, *blocks] if suite.test_count("new_failures") else [*blocks, *failures]
         blocks += tests.quarantine_blocks(suite.tests)
         blocks += tests.totals_blocks(suite.tests, full=full)
     if suite.parity:
         blocks += parity_blocks(suite.parity, full=full, with_failures=not suite.tests)
-    blocks += benchmark_blocks(suite.benchmarks, suite.versions, full=full)
+    blocks += benchmark_blocks(suite.benchmarks, suite.versions, checkout, full=full)
     for platform, counts in suite.measured.items():
         listed = ", ".join(f"{count:,} {status}" for status, count in counts.items())
         blocks.append(Paragraph([Strong("Benchmarks"), " on ", Code(platform, 40), f": {listed}"]))
@@ -268,13 +271,17 @@ def _next_steps(report: Report) -> list[Block]:
 def _commands(report: Report) -> list[Block]:
     if not report.takes_commands:
         return []
-    commands = ["/parity why", "/parity rerun"] if report.jobs else []
+    has_more_to_say = any(not job.is_status for job in report.jobs) or any(
+        suite.benchmarks.having("regressed", "suspect") for suite in report.suites
+    )
+    offers = {"/parity why": has_more_to_say, "/parity rerun": report.can_rerun}
+    commands = [command for command, works in offers.items() if works]
     commands += [f"/parity accept {suite} <reason>" for suite in worth_accepting(report)]
     quarantines = [c for s in report.suites if s.tests for c in tests.quarantine_commands(s.tests)]
-    commands += quarantines[:2]
+    commands += [command for command in quarantines if len(command) <= _COMMAND_WIDTH][:2]
     if not commands:
         return []
-    *first, last = (Code(command, 400) for command in commands)
+    *first, last = (Code(command, _COMMAND_WIDTH) for command in commands)
     return [Paragraph(["Next: ", *joined([joined(first, ", "), last], " or "), "."])]
 
 

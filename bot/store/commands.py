@@ -106,17 +106,17 @@ class Quarantines:
         return [_QUARANTINE.validate_python(row.quarantine) for row in rows]
 
     def put(self, quarantine: Quarantine) -> None:
-        """Stores it in place of an earlier one of the same test."""
+        """Stores it in place of an earlier one of the same test and platform."""
         stored = _QUARANTINE.dump_python(quarantine, mode="json")
         self.db.put(
             quarantines,
             repo_id=self.repo_id,
-            test=digest(quarantine.test),
+            test=digest(quarantine.key),
             quarantine=stored,
             until=quarantine.until,
         )
 
     def end(self, quarantine: Quarantine, now: datetime) -> None:
         self.db.change(
-            quarantines, {"until": now}, repo_id=self.repo_id, test=digest(quarantine.test)
+            quarantines, {"until": now}, repo_id=self.repo_id, test=digest(quarantine.key)
         )

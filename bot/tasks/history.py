@@ -30,7 +30,8 @@ from bot.model.history import BENCHMARK_RUNS, TEST_RUNS, Window
 from bot.model.report import Report
 from bot.model.results import Results
 from bot.model.tasks import SubjectKey, Task
-from bot.model.tests import RAN, ever_failed
+from bot.model.test_functions import covered, may_be_covered
+from bot.model.tests import IDENTITY, RAN, ever_failed
 from bot.results.attempts import RunListing
 from bot.results.manifest import uploading_jobs
 from bot.store.requests import BISECTING
@@ -323,7 +324,7 @@ def end_quarantines(context: TaskContext) -> None:
     if not active:
         return
     since = min(each.since for each in active)
-    named = pl.col("name").is_in([each.name for each in active])
+    named = may_be_covered(active)
     results = []
     for suite in (suite for suite, on in history.suites() if on == branch):
         whole = history.of(suite, branch)
@@ -339,14 +340,9 @@ def end_quarantines(context: TaskContext) -> None:
 
 
 def _has_recovered(quarantine: Quarantine, results: pl.DataFrame) -> bool:
-    """Tells whether the test has been clean for long enough on every platform that runs it."""
-    rows = results.filter(
-        pl.col("created_at") > quarantine.since,
-        pl.col("status").is_in(RAN),
-        pl.col("class") == quarantine.class_name,
-        file=quarantine.file,
-        name=quarantine.name,
-    )
+    """Tells whether each of its tests has been clean for long enough on every platform."""
+    [rows] = covered(results, [quarantine])
+    rows = rows.filter(pl.col("created_at") > quarantine.since, pl.col("status").is_in(RAN))
     unclean = ever_failed().sort_by("created_at").tail(CLEAN_RUNS).any()
-    places = rows.group_by("platform", "group").agg(clean=(pl.len() >= CLEAN_RUNS) & ~unclean)
+    places = rows.group_by(IDENTITY).agg(clean=(pl.len() >= CLEAN_RUNS) & ~unclean)
     return bool(places.height) and places["clean"].all()

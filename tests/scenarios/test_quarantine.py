@@ -42,10 +42,11 @@ def test_it_ends_at_its_date(bot, repo):
     assert state_of_next(bot, repo) == "failure"
 
 
-def test_it_ends_after_thirty_clean_runs_in_a_row(bot, repo, monkeypatch):
+@pytest.mark.parametrize("name", ["pay", "Cart::p*"])
+def test_it_ends_after_thirty_clean_runs_in_a_row(bot, repo, monkeypatch, name):
     monkeypatch.setattr("bot.tasks.history.CLEAN_RUNS", 3)
     land(repo, GREEN)
-    say(bot, propose(repo, RED), "/parity quarantine pay racy")
+    say(bot, propose(repo, RED), f"/parity quarantine {name} racy")
     repo.clock = bot.clock.now()
     for artifacts in (GREEN, {"junit": junit(add="pass", pay="flaky")}, GREEN, GREEN):
         land(repo, artifacts)
@@ -93,3 +94,26 @@ def test_one_that_fails_every_time_on_the_base_is_a_breakage(bot, repo):
     roll_up_on_main = checks(repo, second.sha)["paritybot"].fields
     assert roll_up_on_main["conclusion"] == "neutral"
     assert f"still broken since {first.sha[:7]}" in roll_up_on_main["output"]["title"]
+
+
+def test_it_takes_a_function_a_glob_and_a_platform(bot, repo):
+    def results(outcome):
+        names = ("test_conv[1]", "test_conv[2]", "test_conv_back", "test_pool")
+        own = suite(*(case(name, outcome, classname="tests.test_conv") for name in names))
+        return {f"junit-{platform}": {"a.xml": own} for platform in ("cuda", "rocm")}
+
+    def after(command):
+        return say(bot, pull, f"/parity {command}"), first_line(pull)
+
+    land(repo, results("pass"))
+    pull = propose(repo, results("fail"))
+    reply, line = after("quarantine test_conv for 3 days on rocm racy")
+    assert "`tests.test_conv::test_conv` on `rocm` is quarantined" in reply
+    assert ("covers 2 tests" in reply, "6 new test failures" in line) == (True, True)
+    assert "2 new test failures" in after("quarantine test_conv* racy")[1]
+    assert "1 new test failure" in after("quarantine tests/test_conv.py::* on cu* racy")[1]
+    assert "2 new test failures" in after("unquarantine test_conv*")[1]
+    assert "4 new test failures" in after("unquarantine test_conv on rocm")[1]
+    assert "Did you mean `rocm`?" in after("quarantine test_pool on rcom racy")[0]
+    assert "no test here is `test_z*`" in after("quarantine test_z* racy")[0]
+    assert "every test" in after("quarantine * racy")[0]

@@ -6,7 +6,7 @@ import pytest
 
 from bot.github.errors import UnavailableError
 from handlers.demo.samples import job_log
-from tests.scenarios.story import comment, finished, first_line, land, roll_up
+from tests.scenarios.story import comment, finished, first_line, land, roll_up, say
 from tests.support.reports import case, junit, suite, timings
 
 pytestmark = pytest.mark.baselines_only
@@ -231,3 +231,24 @@ def test_a_rerun_displaces_no_run_of_its_branch(bot, repo):
     attempt(night, GREEN, test="")
     bot.advance(minutes=6)
     assert (older.restarts, tip.restarts) == ([], [["docs"]])
+
+
+def test_the_commands_that_are_offered_work_on_slower_benchmarks(bot, new_repo):
+    def measured(seconds, *platforms):
+        return {f"bench-{platform}": timings(sort=seconds, scan=1.0) for platform in platforms}
+
+    repo = new_repo()
+    base = land(repo, measured(1.0, "cuda", "rocm"))
+    pull, run = start(repo, measured(3.0, "cuda", "rocm"), **{"bench cuda": "", "bench rocm": ""})
+    why = say(bot, pull, "/parity why sort")
+    assert "**3.0× slower** | fails: with too little history" in why
+    assert "`/parity why`, `/parity rerun` or" in comment(pull)
+    assert f"git checkout {base.sha[:12]} && git merge --no-edit {pull.sha[:12]}" in comment(pull)
+    assert "ask again for `bench rocm`" in say(bot, pull, "/parity rerun")
+    attempt(run, measured(3.1, "cuda"), **{"bench cuda": ""})
+    assert "Measuring again in `bench rocm`" in say(bot, pull, "/parity rerun")
+    assert run.restarts == [["bench cuda"], ["bench rocm"]]
+
+    pull, _ = start(repo, measured(3.0, "cuda", "rocm"), one="", two="")
+    assert "cannot tell which job" in say(bot, pull, "/parity rerun")
+    assert "/parity rerun" not in comment(pull)

@@ -19,10 +19,12 @@ from bot.compare.tests.not_run import (
     within,
 )
 from bot.compare.tests.stops import head_stops, unreached_on_base
+from bot.compare.tests.times import much_slower
 from bot.model.findings import Quarantine
 from bot.model.notices import Gap, Note
 from bot.model.report import CHANGES, TestComparison
 from bot.model.results import Results
+from bot.model.test_functions import covered
 from bot.model.tests import (
     IDENTITY,
     KEY,
@@ -82,6 +84,7 @@ def compare_tests(
     others = _with_unloaded_files(others.with_columns(as_it_was), rows)
     failures = judge_failures(rows.filter(failing()), evidence)
     notes = list(_left_out(rows))
+    slower = much_slower(rows)
     del rows
     changes = pl.concat([failures, others], how="diagonal_relaxed")
     on_reference = head.tests.select(*IDENTITY, reference_status="status").filter(
@@ -96,7 +99,7 @@ def compare_tests(
     totals = dict(head.tests["status"].value_counts().sort("status").rows())
     table = changes.select(CHANGES.names()).sort(*KEY, "platform")
     quarantines = _quarantined(head.tests, evidence)
-    return TestComparison(table, totals, quarantines=quarantines), gaps, notes
+    return TestComparison(table, totals, quarantines=quarantines, slower=slower), gaps, notes
 
 
 def _left_out(rows: pl.DataFrame) -> Iterator[Note]:
@@ -138,11 +141,8 @@ def _with_unloaded_files(changes: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFr
 
 
 def _quarantined(tests: pl.DataFrame, evidence: SuiteEvidence) -> tuple[Quarantine, ...]:
-    if not evidence.quarantines:
-        return ()
-    named = tests.filter(pl.col("name").is_in([each.name for each in evidence.quarantines]))
-    here = set(named.select("file", "class", "name").rows())
-    return tuple(each for each in evidence.quarantines if each.test in here)
+    pairs = zip(evidence.quarantines, covered(tests, evidence.quarantines), strict=True)
+    return tuple(quarantine for quarantine, own in pairs if own.height)
 
 
 def _both_sides(

@@ -13,6 +13,7 @@ from bot.formats.records import CAPTURED
 from bot.formats.tests.console import printed_tests
 from bot.model.findings import FAILS, REASONS, UNSURE
 from bot.model.report import CHANGES, USUAL_REASONS, TestChange
+from bot.model.test_functions import covered
 from bot.model.tests import FAILING, IDENTITY, failing
 from bot.model.volatile import stable
 from bot.triage.errors import error_of, same_error
@@ -32,7 +33,8 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
     """Gives the same rows, with the columns of `CHANGES` that say whose fault each is."""
     past = evidence.past_failures
     chance = chance_failures(past.rows)
-    quarantined = {quarantine.test for quarantine in evidence.quarantines}
+    in_quarantine = covered(failures, evidence.quarantines)
+    quarantined = {test for own in in_quarantine for test in own.select(IDENTITY).rows()}
     failed_before = set(evidence.head.earlier_failures.select(IDENTITY).rows())
     ever_red = set(past.rows.filter(failing()).select(IDENTITY).rows()) if past.lost else set()
     judged: list[Row] = []
@@ -47,7 +49,7 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
             {"": lines},
             row["kind"] or "",
             fault_in(lines, row["kind"]),
-            quarantined=(row["file"], row["class"], row["name"]) in quarantined,
+            quarantined=test in quarantined,
             failed_again=evidence.reruns_flakes and test in failed_before,
         )
         # A lost run in which nothing failed matters only as a pass beside another run's failure.

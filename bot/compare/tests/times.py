@@ -7,6 +7,8 @@ from bot.model.tests import IDENTITY, shown_file
 # Of each platform.
 MOST_ROWS = 500
 _SECONDS = pl.col("seconds")
+# Test times are noisy, so it takes both to be worth a note.
+_TIMES_SLOWER, _SECONDS_SLOWER = 10, 5
 _PLACE = ["platform", "group"]
 
 
@@ -27,6 +29,18 @@ def slowest(head: pl.DataFrame, base: pl.DataFrame) -> pl.LazyFrame:
     }
     named = (rows.with_columns(kind=pl.lit(kind)) for kind, rows in parts.items())
     return pl.concat(named, how="diagonal")
+
+
+def much_slower(rows: pl.DataFrame) -> pl.DataFrame | None:
+    """Gives the joined tests that still pass and take far longer, the worst first, or None."""
+    before = pl.col("base_seconds")
+    slow = (before * _TIMES_SLOWER <= _SECONDS) & (_SECONDS - before >= _SECONDS_SLOWER)
+    # A retried test's time may be that of all its tries.
+    passes = (pl.col("status") == "passed") & (pl.col("base_status") == "passed") & ~pl.col("flaky")
+    found = rows.select(*IDENTITY, "path", _SECONDS, before).filter(
+        rows.select(slow & passes).to_series()
+    )
+    return found.sort(before - _SECONDS, *IDENTITY) if found.height else None
 
 
 def _timed(tests: pl.DataFrame) -> pl.LazyFrame:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import median
 from typing import Any
 
@@ -17,6 +18,7 @@ from bot.render.document import (
     Block,
     Code,
     Details,
+    Listing,
     Paragraph,
     Span,
     Strong,
@@ -50,6 +52,7 @@ from bot.render.sections.benchmark_cells import (
     worst_first,
 )
 from bot.render.sections.benchmark_pairs import pair_columns, pairing_advice, unsettled_blocks
+from bot.render.sections.reproduce import NO_CHECKOUT, Checkout
 
 _JSON_KEYS = (
     *("platform", "group", "name", "case", "variant", "metric", "unit"),
@@ -69,7 +72,11 @@ def change_json(change: Change) -> dict[str, Any]:
 
 
 def benchmark_blocks(
-    comparison: BenchmarkComparison, versions: Sequence[VersionChange], *, full: bool
+    comparison: BenchmarkComparison,
+    versions: Sequence[VersionChange],
+    checkout: Checkout = NO_CHECKOUT,
+    *,
+    full: bool,
 ) -> list[Block]:
     """Shows what broke, what slowed, and the rest folded. `full` adds what held still."""
     everything = [*comparison.changes, *comparison.unexcused]
@@ -84,7 +91,7 @@ def benchmark_blocks(
         *unsettled_blocks(comparison, labels),
         *pairing_advice(comparison),
         *_other_moves(comparison, labels, full),
-        *_commands([*comparison.worse, *comparison.unexcused, *comparison.suspects]),
+        *_commands([*comparison.worse, *comparison.unexcused, *comparison.suspects], checkout),
         *_versions(versions),
         *_came_and_went(comparison, labels, full),
     ]
@@ -92,6 +99,38 @@ def benchmark_blocks(
         blocks += _held_still(comparison, labels)
         blocks += [_variant_details(rows, name) for name, rows in comparison.against.items()]
     return blocks
+
+
+def why_blocks(
+    comparison: BenchmarkComparison, versions: Sequence[VersionChange], wanted: str
+) -> list[Block]:
+    """Explains the broken, slower and suspect benchmarks whose names have `wanted` in them."""
+
+    def named(changes: Sequence[Change]) -> tuple[Change, ...]:
+        return tuple(c for c in changes if wanted.lower() in f"{c.name} {c.case}".lower())
+
+    labels = Labels.among([*comparison.changes, *comparison.unexcused])
+    own = replace(
+        comparison, changes=named(comparison.changes), unexcused=named(comparison.unexcused)
+    )
+    blocks = [*_failures(own, labels), *_machines(own)]
+    if slowed := [*largest_first(own.having("regressed")), *largest_first(own.suspects)]:
+        columns = labels.columns() | _values(False)
+        columns["Recent runs"] = lambda c: sparkline(c.recent)
+        columns["Why"] = lambda c: joined([_grounds(c, comparison.threshold), remark(c)], "; ")
+        blocks += [Paragraph(Strong("Slower or suspect benchmarks")), table(columns, slowed)]
+    return [*blocks, *_versions(versions)] if blocks else []
+
+
+def _grounds(change: Change, threshold: float | None) -> str:
+    """Says what a slowdown was measured against."""
+    verdict = "fails" if change.outcome == "regressed" else "suspect"
+    if change.pairs:
+        return f"{verdict} after {counted(change.pairs, 'pair')} of runs in turn with the base"
+    if change.detectable is not None:
+        return f"{verdict}: by its history, a slowdown of {percent(change.detectable)} is no noise"
+    rule = "5% is suspect and 2× fails" if threshold is None else f"{percent(threshold)} fails"
+    return f"{verdict}: with too little history to know its noise, {rule}"
 
 
 def _failures(comparison: BenchmarkComparison, labels: Labels) -> Iterator[Block]:
@@ -189,10 +228,12 @@ def _change(change: Change) -> Text:
     return Strong(movement(change)) if change.outcome == "regressed" else movement(change)
 
 
-def _commands(changes: Sequence[Change]) -> list[Block]:
+def _commands(changes: Sequence[Change], checkout: Checkout) -> list[Block]:
     commands = dict.fromkeys(change.command for change in changes if change.command)
     rows = [[Code(command, _COMMAND_WIDTH)] for command in commands]
-    return [Details("Commands that reproduce these", [Table(["Command"], rows)])] if rows else []
+    first: list[Block] = [Listing(checkout.lines)] if checkout.sha else []
+    summary = ["Commands that reproduce these", *checkout.words]
+    return [Details(summary, [*first, Table(["Command"], rows)])] if rows else []
 
 
 def _versions(versions: Sequence[VersionChange]) -> list[Block]:

@@ -7,14 +7,19 @@ import polars as pl
 
 from bot.model.breakages import Breakage
 from bot.model.findings import REASONS, Quarantine
+from bot.model.masked_data import masked_rows
 from bot.model.masking import mask_name
 from bot.model.report import TestChange, TestComparison
+from bot.model.test_functions import covered, function_class, function_name
+from bot.model.units import shown
 from bot.render.document import (
+    COMMENT_ROWS,
     Block,
     Code,
     Details,
     Link,
     Paragraph,
+    Span,
     Strong,
     Table,
     Text,
@@ -23,7 +28,8 @@ from bot.render.document import (
     title_of,
 )
 from bot.render.sections import test_cells as cells
-from bot.render.sections.test_cells import command_blocks
+from bot.render.sections import test_groups as groups
+from bot.render.sections.reproduce import NO_CHECKOUT, Checkout, command_blocks
 
 _ROUTINE: dict[TestChange, str] = {
     "fixed": "fixed",
@@ -31,23 +37,26 @@ _ROUTINE: dict[TestChange, str] = {
     "added": "added",
     "removed": "removed",
 }
-_ON_REFERENCE = {"passed": "passes on", "failed": "also fails on", "error": "also fails on"}
+_FUNCTION = ["group", "file", function_class().alias("class"), "function"]
 
 
-def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
-    """Gives the failures that the author has to look at."""
-
-    def platform(row: cells.Row) -> Text:
-        there = _ON_REFERENCE.get(row["reference_status"])
-        if not there or reference in (None, row["platform"]):
-            return cells.platform(row)
-        return [Code(row["platform"], 40), f" ({there} ", Code(reference or "", 40), ")"]
-
-    named = cells.NAMED | {"Platform": platform}
-    columns = named | {"Error": cells.error}
-    new, differing = tests.having("new_failures"), tests.because("fails_differently")
+def failure_blocks(
+    tests: TestComparison,
+    reference: str | None,
+    checkout: Checkout = NO_CHECKOUT,
+    *,
+    full: bool = False,
+) -> list[Block]:
+    """Gives the failures that the author has to look at. `full` adds a list of every one."""
+    named = groups.NAMED | {"Platform": partial(groups.platforms, reference=reference)}
+    columns: cells.Columns = {"Error": cells.error, **named}
     unexcused = tests.having("unexcused").with_columns(pl.col("reason").fill_null("no_baseline"))
-    blocks = cells.section("New failures", columns, new)
+    noted = map(tests.because, ("fails_differently", "no_error"))
+    lists = [tests.having("new_failures"), unexcused, *noted]
+    if (every := pl.concat(lists)).is_empty():
+        return _lost_files(tests)
+    new, unexcused, differing, silent = (groups.grouped(r, ["reason", "new_part"]) for r in lists)
+    blocks = cells.section(_new_title(new), columns, new)
     if count := tests.because("network").height:
         advice = "failed on the network, so run the job again first."
         blocks.append(Paragraph(f"{counted(count, 'test')} {advice}"))
@@ -58,13 +67,30 @@ def failure_blocks(tests: TestComparison, reference: str | None) -> list[Block]:
         "Now": cells.error,
     }
     blocks += cells.section(title_of("fails_differently", "test"), both, differing)
-    blocks += cells.section(title_of("no_error", "test"), columns, tests.because("no_error"))
-    blocks += command_blocks(pl.concat([new, unexcused, differing]))
-    if tests.lost_files:
-        title = Strong("No test of these files runs any more")
-        files = Table(["File"], [[Code(file)] for file in tests.lost_files])
-        blocks += [Paragraph([title, ", though the change leaves them alone"]), files]
-    return blocks
+    blocks += cells.section(title_of("no_error", "test"), columns, silent)
+    in_tables = pl.concat([new, unexcused, differing, silent], how="vertical_relaxed")
+    blocks += command_blocks(in_tables, checkout)
+    if full and in_tables.height < every.height:
+        listed = cells.rows_table(cells.NAMED | {"Error": cells.error}, every)
+        blocks.append(Details(f"All {every.height:,} failures", [listed]))
+    return [*blocks, *_lost_files(tests)]
+
+
+def _lost_files(tests: TestComparison) -> list[Block]:
+    title = Strong("No test of these files runs any more")
+    files = Table(["File"], [[Code(file)] for file in tests.lost_files])
+    above = Paragraph([title, ", though the change leaves them alone"])
+    return [above, files] if tests.lost_files else []
+
+
+def _new_title(new: pl.DataFrame) -> Paragraph:
+    """Sums up the new failures, unless the table has a row for each and hides none."""
+    title, count = Strong("New failures"), int(new["counts"].list.sum().sum())
+    if count == new.height <= COMMENT_ROWS:
+        return Paragraph(title)
+    functions = counted(new.select(_FUNCTION).n_unique(), "test function")
+    errors = counted(new["cause"].n_unique(), "error", "different errors")
+    return Paragraph([title, f" {count:,} in {functions}, with {errors}"])
 
 
 def _unrelated(tests: TestComparison, change: TestChange) -> pl.DataFrame:
@@ -133,7 +159,7 @@ def totals_blocks(tests: TestComparison, *, full: bool) -> list[Block]:
     routine = {words: rows for c, words in _ROUTINE.items() if (rows := tests.having(c)).height}
     changed = ", ".join(f"{rows.height:,} {words}" for words, rows in routine.items())
     blocks: list[Block] = [Paragraph([Strong("Tests"), " ", *joined([totals or "none", changed])])]
-    blocks += _switched_off(tests)
+    blocks += [*_switched_off(tests, full), *_slower(tests)]
     for words, rows in routine.items() if full else ():
         rows = rows.filter(~pl.col("switched_off").fill_null(False))
         columns = cells.NAMED | ({"Reason": cells.error} if words == "newly skipped" else {})
@@ -142,7 +168,18 @@ def totals_blocks(tests: TestComparison, *, full: bool) -> list[Block]:
     return blocks
 
 
-def _switched_off(tests: TestComparison) -> list[Block]:
+def _slower(tests: TestComparison) -> list[Block]:
+    if tests.slower is None:
+        return []
+    columns = cells.NAMED | {
+        "Base": lambda row: shown(row["base_seconds"], "s"),
+        "Now": lambda row: shown(row["seconds"], "s"),
+    }
+    summary = f"{counted(tests.slower.height, 'test')} became much slower, which does not block"
+    return [Details(summary, [cells.rows_table(columns, tests.slower)])]
+
+
+def _switched_off(tests: TestComparison, full: bool) -> list[Block]:
     """Lists the tests that no longer check anything, and the expected failures that could again."""
 
     def now(row: cells.Row) -> Text:
@@ -153,10 +190,13 @@ def _switched_off(tests: TestComparison) -> list[Block]:
 
     title = Strong("Expected to fail on the base, and passing now")
     advice = ". Remove the marker if it is still there, so that a failure counts again."
+    off, named = tests.rows.filter("switched_off"), cells.NAMED
+    if off.height > COMMENT_ROWS and not full:
+        # A removed test has its last message from the base, which is no reason.
+        reasons = pl.when(pl.col("change") != "removed").then(pl.col("message", "text")).name.keep()
+        off, named = groups.grouped(off.with_columns(reasons), ["change", "status"]), groups.NAMED
     return [
-        *cells.section(
-            "Switched off", cells.NAMED | {"Now": now}, tests.rows.filter("switched_off")
-        ),
+        *cells.section("Switched off", named | {"Now": now}, off),
         *cells.section(Paragraph([title, advice]), cells.NAMED, tests.because("expected_to_fail")),
     ]
 
@@ -168,38 +208,54 @@ def spelled(file: str, class_name: str, name: str) -> str:
     return f"{quote}{test}{quote}" if len(test.split()) > 1 else test
 
 
+def spelled_quarantine(quarantine: Quarantine) -> list[Span]:
+    where: list[Span] = [" on ", Code(quarantine.platform, 40)] if quarantine.platform else []
+    return [Code(spelled(*quarantine.test), 400), *where]
+
+
 def quarantine_commands(tests: TestComparison) -> list[str]:
+    """Gives a command for each known flake, or for its function if several of its cases flake."""
     flakes = tests.rows.filter(
         pl.col("past_runs").is_not_null(), pl.col("reason").ne_missing("quarantined")
+    ).with_columns(function=function_name())
+    several = pl.col("name").n_unique().over("file", "class", "function") > 1
+    names = flakes.select(
+        "file",
+        pl.when(several).then(function_class()).otherwise("class").alias("class"),
+        pl.when(several).then("function").otherwise("name"),
     )
-    names = dict.fromkeys(spelled(*test) for test in flakes.select("file", "class", "name").rows())
-    return [f"/parity quarantine {name} <reason>" for name in names]
+    return [
+        f"/parity quarantine {spelled(*test)} <reason>"
+        for test in names.unique(maintain_order=True).rows()
+    ]
 
 
 def quarantine_blocks(tests: TestComparison) -> list[Block]:
     """Lists the quarantined tests. Those that fail are unfolded, with their errors."""
-    failures = tests.because("quarantined").rows_by_key(
-        ["file", "class", "name"], named=True, include_key=True
-    )
+    if not tests.quarantines:
+        return []
+    rows: list[list[Text]] = []
+    quiet: list[list[Text]] = []
+    failures = covered(tests.because("quarantined"), tests.quarantines)
+    for each, own in zip(tests.quarantines, failures, strict=True):
+        about: list[Text] = [spelled_quarantine(each), Code(each.who), Code(each.reason)]
+        about.append(f"{each.until:%Y-%m-%d}")
+        if own.is_empty():
+            quiet.append(about)
+            continue
+        found = masked_rows(groups.grouped(own, ["change"]).head(cells.MOST_ROWS)).rows(named=True)
+        rows += [[*about, _failure_in_quarantine(row, each)] for row in found]
     columns = ["Test", "By", "Why", "Until"]
     blocks: list[Block] = []
-    if rows := [
-        [*_quarantine(each), _failure_in_quarantine(row)]
-        for each in tests.quarantines
-        for row in failures.get(each.test, ())
-    ]:
+    if rows:
         blocks += [Paragraph(Strong("Failing in quarantine")), Table([*columns, "Error"], rows)]
-    if quiet := [_quarantine(each) for each in tests.quarantines if each.test not in failures]:
+    if quiet:
         summary = f"{counted(len(quiet), 'quarantined test')} did not fail"
         blocks.append(Details(summary, [Table(columns, quiet)]))
     return blocks
 
 
-def _quarantine(quarantine: Quarantine) -> list[Text]:
-    test, until = Code(spelled(*quarantine.test), 140), f"{quarantine.until:%Y-%m-%d}"
-    return [test, Code(quarantine.who), Code(quarantine.reason), until]
-
-
-def _failure_in_quarantine(row: cells.Row) -> Text:
+def _failure_in_quarantine(row: cells.Row, quarantine: Quarantine) -> Text:
+    which = "" if row["name"] == quarantine.name else groups.test_names(row)
     on_base = "fails on the base too:" if row["change"] == "still_failing" else ""
-    return joined([cells.platform(row), on_base, cells.error(row)], " ")
+    return joined([which, groups.platforms(row), on_base, cells.error(row)], " ")

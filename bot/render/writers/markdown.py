@@ -9,6 +9,7 @@ from urllib.parse import quote
 from bot.model.masking import mask
 from bot.model.notices import and_more
 from bot.render.document import (
+    LISTING_WIDTH,
     Block,
     Bullets,
     Code,
@@ -31,7 +32,6 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 _REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|GH-(?=\d)|:(?=//)|www(?=\.)", re.IGNORECASE)
 _CODE = re.compile(r"(?<!\\)(`+)(.+?)\1", re.DOTALL)
 _JOINER = "\u2060"
-_LISTING_WIDTH = 300
 
 
 def markdown(blocks: Sequence[Block], rows: int | None = None, url: str = "") -> str:
@@ -81,7 +81,7 @@ def _block(block: Block, rows: int | None, url: str) -> str:
         case Table():
             return _table(block, rows, url)
         case Listing(lines):
-            body = _unmarked("\n".join(one_line(line, _LISTING_WIDTH) for line in lines))
+            body = _unmarked("\n".join(one_line(line, LISTING_WIDTH) for line in lines))
             fence = _fence(body, 3)
             return f"{fence}text\n{body}\n{fence}"
         case Details(summary, blocks):

@@ -12,9 +12,10 @@ from bot.render.document import Block, Code, Link, Paragraph, Span, joined
 from bot.render.writers.markdown import fitted
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation
 from bot.tasks.commands.parse import VERBS, nearest, parse_command
+from bot.tasks.commands.quarantines import quarantine, unquarantine
 from bot.tasks.commands.questions import compare, look_again, platforms, show_help, why
 from bot.tasks.commands.runs import bench, bisect, rerun
-from bot.tasks.commands.waivers import accept, derivations, quarantine, unquarantine
+from bot.tasks.commands.waivers import accept, derivations
 from bot.tasks.context import TaskContext
 from bot.tasks.history import look_at_red_pulls
 from bot.tasks.publish import is_about, is_ours, our_checks, publish_checks

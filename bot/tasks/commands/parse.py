@@ -33,21 +33,21 @@ VERBS = {
     "help": Verb("help", "List the commands"),
     "compare": Verb("compare REF", "Compare with a SHA, a branch or nightly"),
     "platforms": Verb("platforms REF OTHER...", "Compare these platforms with the first"),
-    "why": Verb("why [JOB]", "Explain a failure"),
-    "rerun": Verb("rerun", "Re-run the failed jobs", needs_write=True),
+    "why": Verb("why [NAME]", "Explain a failure or a slowdown"),
+    "rerun": Verb("rerun", "Re-run failed jobs and slower benchmarks", needs_write=True),
     "bench": Verb("bench [SUITE] [input=value...]", "Run a suite's workflow", needs_write=True),
     "accept": Verb("accept SUITE REASON...", "Accept what is shown now", needs_write=True),
     "bisect": Verb(
         "bisect", "Find the commit behind a breakage", needs_write=True, button_only=True
     ),
     "quarantine": Verb(
-        "quarantine TEST [for DAYS] REASON...",
-        "Keep a test from blocking",
+        "quarantine TEST [on PLATFORM] [for DAYS] REASON...",
+        "Keep a test, a function or a glob from blocking",
         needs_write=True,
         affects_all=True,
     ),
     "unquarantine": Verb(
-        "unquarantine TEST", "End a quarantine", needs_write=True, affects_all=True
+        "unquarantine TEST [on PLATFORM]", "End a quarantine", needs_write=True, affects_all=True
     ),
 }
 

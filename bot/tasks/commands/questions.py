@@ -13,7 +13,9 @@ from bot.model.tasks import PREFIX
 from bot.render.document import Block, Code, Paragraph, Table, Text
 from bot.render.report import report_blocks
 from bot.render.sections import tests
+from bot.render.sections.benchmarks import why_blocks
 from bot.render.sections.jobs import job_blocks
+from bot.render.sections.reproduce import Checkout
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
 from bot.tasks.commands.parse import VERBS
 from bot.triage import group_jobs
@@ -98,16 +100,20 @@ def why(invocation: Invocation) -> Answer:
     report, name = evaluate(evidence_of(invocation)), invocation.command.rest.strip("\"'`")
     jobs = [job for job in report.jobs if job.name == name]
     jobs = jobs or [job for job in report.jobs if name.lower() in job.name.lower()]
-    if name and not jobs:
-        raise unknown("failed job", name, [job.name for job in report.jobs])
     blocks: list[Block] = job_blocks(
         group_jobs([replace(j, explained=False) for j in jobs]), lines=20
     )
-    for suite in report.suites if not name else ():
-        blocks += tests.failure_blocks(suite.tests, None) if suite.tests else []
-    return Answer(
-        blocks or [Paragraph("No job has failed on this commit, and no test newly fails.")]
-    )
+    for suite in report.suites:
+        if suite.tests and not name:
+            checkout = Checkout(report.subject.sha, suite.merged_into)
+            blocks += tests.failure_blocks(suite.tests, None, checkout, full=True)
+        blocks += why_blocks(suite.benchmarks, suite.versions, name)
+    if name and not blocks:
+        slowed = (c for s in report.suites for c in (*s.benchmarks.worse, *s.benchmarks.suspects))
+        names = {job.name for job in report.jobs} | {change.name for change in slowed}
+        raise unknown("failed job or slower benchmark", name, names)
+    nothing = "No job has failed on this commit, no test newly fails, and no benchmark is slower."
+    return Answer(blocks or [Paragraph(nothing)])
 
 
 def evidence_of(invocation: Invocation, against: str | None = None) -> Evidence:

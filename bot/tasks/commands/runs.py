@@ -2,11 +2,12 @@
 
 from functools import partial
 
+from bot.compare.reruns import slowed_jobs
 from bot.config.schema import Dispatch, SuiteConfig, file_name
 from bot.gather.evidence import own_suites
 from bot.github.errors import RefusedError
-from bot.model.ci import PullRequest, Run
-from bot.render.document import Code, Link, Paragraph, Span, counted, joined
+from bot.model.ci import Job, PullRequest, Run
+from bot.render.document import Code, Link, Paragraph, Span, counted, joined, some_of
 from bot.store.requests import StoredRequest
 from bot.tasks.commands.invocation import (
     Answer,
@@ -17,7 +18,10 @@ from bot.tasks.commands.invocation import (
     usage,
 )
 from bot.tasks.commands.waivers import breakages_on_show
+from bot.tasks.reports import report_on
 from bot.tasks.requests import ask_once, dispatch_once, would_displace
+
+_NAMED_JOBS = 4
 
 
 def bench(invocation: Invocation) -> Answer:
@@ -109,44 +113,81 @@ def _dispatch(
 
 
 def rerun(invocation: Invocation) -> Answer:
-    runs = invocation.target.own_runs
-    begun, problems = [], list[Span]()
+    runs, slowed = invocation.target.own_runs, _slowed_jobs(invocation)
+    failed, measured, problems = list[Link](), list[str](), list[Span]()
     for run in runs:
+        own = [job for its, job in slowed or () if its.id == run.id]
         try:
-            begun += [Link(run.name, run.url)] if _rerun(invocation, run) else []
+            started = _rerun(invocation, run, own[0] if own else None)
         except RefusedError as error:
             if error.is_about_permission:
                 raise lacks_permission("re-run jobs") from None
             problems += [" GitHub would not re-run ", Code(run.name), ": "]
             problems += [Code(error.message), "."]
-    if begun:
-        started = ["Re-running the failed jobs of ", *joined(begun, ", "), "."]
-        return Answer([Paragraph([*started, *problems])], True)
+            continue
+        if started:
+            measured.append(started)
+        elif started is not None:
+            failed.append(Link(run.name, run.url))
+        left = [job.name for job in own if job.name != started and (started or not job.failed)]
+        if left and started is not None:
+            problems += [" GitHub takes one request for a run at a time, so ask again for "]
+            problems += [*_named(left), " once this has ended."]
+    if failed or measured:
+        parts: list[list[Span]] = [
+            ["Re-running the failed jobs of ", *joined(failed, ", "), "."] if failed else [],
+            ["Measuring again in ", *_named(measured), "."] if measured else [],
+        ]
+        return Answer([Paragraph([*joined(parts, " "), *problems])], True)
     if problems:
         raise DeclinedError("Nothing was re-run.", *problems)
+    if any(not run.finished for run in runs):
+        raise DeclinedError(
+            "No run has failed so far, and GitHub re-runs jobs only once their run has ended."
+        )
     raise DeclinedError(
-        "No run has failed so far, and GitHub re-runs jobs only once their run has ended."
-        if any(not run.finished for run in runs)
-        else "No workflow run has failed on this commit, so there is nothing to re-run."
+        "No workflow run has failed on this commit, so there is nothing to re-run."
+        if slowed is None
+        else "I cannot tell which job measured the slower benchmarks, so re-run it on GitHub. "
+        "It helps if the job's name shares a word with its artifact's."
     )
 
 
-def _rerun(invocation: Invocation, run: Run) -> bool:
-    """Tells whether the run's failed jobs run again, by this try or by an earlier one."""
+def _named(jobs: list[str]) -> list[Span]:
+    return some_of([Code(job, 100) for job in jobs], _NAMED_JOBS, "job")
+
+
+def _slowed_jobs(invocation: Invocation) -> list[tuple[Run, Job]] | None:
+    """Gives the jobs of the slower and suspect benchmarks, or None if the report shows none."""
+    shown = invocation.context.store.reports.load_if_whole(invocation.target.key)
+    if not (shown and any(s.benchmarks.having("regressed", "suspect") for s in shown.suites)):
+        return None
+    now = report_on(invocation.context, invocation.target, reuse=True)
+    return slowed_jobs(now.report, now.evidence)
+
+
+def _rerun(invocation: Invocation, run: Run, slowed: Job | None) -> str | None:
+    """Re-runs the run's failed jobs and gives "", or else the slowed job and gives its name.
+
+    None says that neither this try nor an earlier one started anything.
+    """
     context, purpose = invocation.context, f"{invocation.task.ref}:rerun {run.id}"
 
-    def has_begun(earlier: StoredRequest | None) -> bool:
-        return earlier is not None and run.attempt > earlier.details["attempt"]
+    def has_begun(earlier: StoredRequest) -> bool:
+        return bool(run.attempt > earlier.details["attempt"])
 
-    if not (run.conclusion == "failure" or run.cut_short):
-        return has_begun(context.store.requests.find(purpose))
-    request = StoredRequest(
-        purpose, "commanded rerun", context.now, {"attempt": run.attempt}, run.id
-    )
-    ask_once(
-        context, [request], partial(context.github.actions.rerun_failed_jobs, run.id), has_begun
-    )
-    return True
+    if (earlier := context.store.requests.find(purpose)) and has_begun(earlier):
+        return str(earlier.details.get("job", ""))
+    if run.has_failed:
+        job, call = "", partial(context.github.actions.rerun_failed_jobs, run.id)
+    elif slowed and run.finished:
+        job, call = slowed.name, partial(context.github.actions.rerun_job, slowed)
+    else:
+        return None
+    details = {"attempt": run.attempt, "job": job}
+    request = StoredRequest(purpose, "commanded rerun", context.now, details, run.id)
+    ask_once(context, [request], call, has_begun)
+    return job
 
 
 def bisect(invocation: Invocation) -> Answer:

@@ -1,34 +1,14 @@
-"""The commands that keep something from blocking: `accept`, `quarantine` and `unquarantine`."""
-
-import re
-from collections.abc import Collection
-from datetime import timedelta
-
-import polars as pl
+"""The command that accepts findings and breakages."""
 
 from bot.compare.breakages.derive import concern, subject_of
 from bot.model.breakages import Breakage
-from bot.model.codeowners import source_path
-from bot.model.findings import CLEAN_RUNS, JOBS, Acceptance, Quarantine
+from bot.model.findings import JOBS, Acceptance
 from bot.model.history import Item
-from bot.model.masking import MASK, mask_name
 from bot.model.tasks import Task
-from bot.render.document import Code, Paragraph, Span, counted, joined
-from bot.render.sections.tests import spelled
+from bot.render.document import Code, Paragraph, Span, counted
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
-from bot.tasks.commands.questions import evidence_of
 
 _EVERY_SUITE = "*"
-_DAYS, _MOST_DAYS = 30, 365
-_MOST_CANDIDATES = 15
-_ARGUMENTS = re.compile(
-    r"""(?:(["'`])(?P<quoted>.+?)\1(?!\S)|(?P<bare>\S+))"""
-    r"(?:\s+for\s+(?P<days>\d{1,9})(?:d|\s*days?)?(?!\S))?\s*(?P<reason>.*)",
-    re.IGNORECASE,
-)
-
-# A file, a class and a name.
-Test = tuple[str, str, str]
 
 
 def accept(invocation: Invocation) -> Answer:
@@ -67,87 +47,6 @@ def accept(invocation: Invocation) -> Answer:
         "its findings outlive a push" if context.live.config.keep_acceptances else "a push ends it"
     )
     return Answer([Paragraph([*where, f". This covers no new finding, and {ending}."])], True)
-
-
-def quarantine(invocation: Invocation) -> Answer:
-    context, request = invocation.context, invocation.request
-    given = _ARGUMENTS.fullmatch(invocation.command.rest)
-    if not given or not given["reason"]:
-        raise usage("quarantine")
-    if not 0 < (days := int(given["days"] or _DAYS)) <= _MOST_DAYS:
-        raise DeclinedError(f"A quarantine lasts from 1 to {_MOST_DAYS} days.")
-    wanted = given["quoted"] or given["bare"]
-    tests = pl.concat(suite.head.tests for suite in evidence_of(invocation).suites)
-    name = pl.col("name")
-    near = tests.filter(
-        pl.lit(wanted).str.ends_with(name)
-        | name.str.starts_with(wanted.partition(MASK)[0].rpartition("::")[2])
-    )
-    paths = {
-        (file, class_name, own): source_path(file, path, class_name)
-        for file, class_name, own, path in near.select("file", "class", "name", "path")
-        .unique()
-        .rows()
-    }
-    test, since = _the_one(wanted, paths, "test"), request.received_at
-    until = since + timedelta(days=days)
-    context.store.quarantines.put(
-        Quarantine(
-            *test, request.actor, given["reason"], since, until, request.pull_request, paths[test]
-        )
-    )
-    ending = (
-        f" is quarantined until {until:%Y-%m-%d}, or until it has passed {CLEAN_RUNS} runs "
-        "in a row on the default branch. It still runs, but its failure blocks no pull request."
-    )
-    return Answer([Paragraph([_shown(test), ending])], True)
-
-
-def unquarantine(invocation: Invocation) -> Answer:
-    context, given = invocation.context, _ARGUMENTS.fullmatch(invocation.command.rest)
-    if not given:
-        raise usage("unquarantine")
-    # As it stood when asked, so that a second try at this command gives the same answer.
-    active = {
-        each.test: each for each in context.store.quarantines.active(invocation.request.received_at)
-    }
-    paths = {test: each.path for test, each in active.items()}
-    test = _the_one(given["quoted"] or given["bare"], paths, "quarantined test")
-    context.store.quarantines.end(active[test], context.now)
-    return Answer([Paragraph([_shown(test), " is no longer quarantined."])], True)
-
-
-def _the_one(wanted: str, paths: dict[Test, str], kind: str) -> Test:
-    found = [test for test, path in paths.items() if _is_named(test, path, wanted)]
-    found = [test for test in found if spelled(*test).strip("\"'") == wanted and test[1]] or found
-    if len(found) == 1:
-        return found[0]
-    if not found:
-        raise unknown(kind, wanted, [spelled(*test) for test in paths])
-    raise DeclinedError("Nothing was done: ", Code(wanted), " may be ", *_listed(found), ".")
-
-
-def _is_named(test: Test, path: str, wanted: str) -> bool:
-    """Tells whether `wanted` is its name, after any parts of its file and class in their order."""
-    file, class_name, name = map(mask_name, test) if MASK in wanted else test
-    before = wanted.removesuffix(name)
-    if not wanted.endswith(name) or before[-1:] not in ("", ":", ".", "/", " ", "#"):
-        return False
-    parts = iter(_parts(f"{path}/{file}/{class_name}"))
-    return all(part in parts for part in _parts(before))
-
-
-def _parts(text: str) -> list[str]:
-    return re.findall(r"[^:./\\#\s]+", text)
-
-
-def _listed(tests: Collection[Test]) -> list[Span]:
-    more = f"{len(tests) - _MOST_CANDIDATES:,} more" if len(tests) > _MOST_CANDIDATES else ""
-    return joined([*map(_shown, sorted(tests)[:_MOST_CANDIDATES]), more], " or ")
-
-
-def _shown(test: Test) -> Code:
-    return Code(spelled(*test), 400)
 
 
 def _accept_breakages(invocation: Invocation, suite: str, reason: str) -> Answer:

@@ -1,0 +1,151 @@
+"""Failures as one row for each function and error, so that no cause hides behind repeats."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from bot.model.masking import mask_name
+from bot.model.notices import and_more
+from bot.model.test_functions import function_class, function_name
+from bot.render.document import Code, Span, Text, joined
+from bot.render.sections import test_cells as cells
+from bot.triage.errors import error_of
+from bot.triage.failures import error_lines
+
+_NAMED_CASES, _NAMED_PLATFORMS = 3, 6
+_WORD = re.compile(r"[^\W_]+")
+_ADDED = pl.Schema(
+    {
+        # How many tests of the function it stands for, and the parameters of the next few.
+        "cases": pl.UInt32(),
+        "other_cases": pl.List(pl.String()),
+        # Each with its number of those tests.
+        "platforms": pl.List(pl.String()),
+        "counts": pl.List(pl.UInt32()),
+        # Equal for the groups with one error.
+        "cause": pl.String(),
+    }
+)
+_ON_REFERENCE = {"passed": "passes on", "failed": "also fails on", "error": "also fails on"}
+
+
+class _Test(NamedTuple):
+    position: int
+    class_name: str
+    name: str
+    parameters: str
+    platform: str
+    cause: str
+    on_reference: str | None
+
+
+def grouped(rows: pl.DataFrame, apart: Sequence[str] = ()) -> pl.DataFrame:
+    """Gives the first row of each group, with the columns of `_ADDED` and `function`.
+
+    Each error comes once before any comes again. The columns `apart` split groups too.
+    """
+    rows = rows.with_columns(function=function_name())
+    if rows.is_empty():
+        return rows.hstack(_ADDED.to_frame())
+    tests = rows.with_row_index().select(
+        "index",
+        "class",
+        "name",
+        pl.col("name").str.strip_prefix(pl.col("function")).alias("parameters"),
+        "platform",
+        _causes(rows),
+        "reference_status",
+    )
+    keys = rows.select("group", "file", function_class().alias("class"), "function", *apart)
+    functions: defaultdict[object, list[_Test]] = defaultdict(list)
+    for function, test in zip(keys.iter_rows(), tests.iter_rows(), strict=True):
+        functions[function].append(_Test(*test))
+    groups = _causes_first([_by_error(own) for own in functions.values()])
+    added = pl.DataFrame(list(map(_summary, groups)), _ADDED, orient="row")
+    statuses = pl.Series([_on_reference(group) for group in groups], dtype=pl.String)
+    firsts = rows[[group[0].position for group in groups]]
+    return firsts.hstack(added).with_columns(reference_status=statuses)
+
+
+def _causes(rows: pl.DataFrame) -> pl.Series:
+    """Gives each failure's error without its numbers. Texts that are alike are read only once."""
+    said = pl.concat_str("message", "text", separator="\0", ignore_nulls=True)
+    alike = rows.select("message", "text", key=said.str.replace_all(r"[0-9]+\b", "").hash())
+    words = {
+        key: "" if (error := error_of(error_lines(message, text))).says_nothing else error.words
+        for message, text, key in alike.unique("key", keep="first").iter_rows()
+    }
+    return pl.Series("cause", [words[key] for key in alike["key"]], pl.String)
+
+
+def _by_error(tests: Sequence[_Test]) -> list[list[_Test]]:
+    """Splits one function's tests, largest group first.
+
+    Errors that differ only by quoting the test's own parameters are one.
+    """
+    alike: defaultdict[str, list[_Test]] = defaultdict(list)
+    for test in tests:
+        alike[test.cause].append(test)
+    if len(alike) == 1:
+        return [list(tests)]
+    groups: defaultdict[tuple[str, ...], list[_Test]] = defaultdict(list)
+    for cause, own in alike.items():
+        shared = set.intersection(*(set(_WORD.findall(test.parameters)) for test in own))
+        groups[tuple(word for word in _WORD.findall(cause) if word not in shared)] += own
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _causes_first(functions: Sequence[Sequence[list[_Test]]]) -> list[list[_Test]]:
+    # A function with many errors takes turns with the others.
+    turns = [(turn, group) for own in functions for turn, group in enumerate(own)]
+    totals = Counter[str]()
+    for _, group in turns:
+        totals[group[0].cause] += len(group)
+    turns.sort(key=lambda each: (each[0], -totals[each[1][0].cause], -len(each[1])))
+    # An error that says nothing is no cause.
+    seen = Counter({"": 1})
+
+    def repeats(group: list[_Test]) -> int:
+        seen[group[0].cause] += 1
+        return seen[group[0].cause]
+
+    return sorted((group for _, group in turns), key=repeats)
+
+
+def _summary(group: Sequence[_Test]) -> tuple[object, ...]:
+    cases = {(test.class_name, test.name): test.parameters or test.class_name for test in group}
+    others = list(cases.values())[1:_NAMED_CASES]
+    platforms = dict(sorted(Counter(test.platform for test in group).items()))
+    return len(cases), others, list(platforms), list(platforms.values()), group[0].cause
+
+
+def _on_reference(group: Sequence[_Test]) -> str | None:
+    statuses = {test.on_reference for test in group}
+    return statuses.pop() if len(statuses) == 1 else None
+
+
+def test_names(row: cells.Row) -> Text:
+    """Names a group's first test, and its other cases."""
+    others = [Code(mask_name(case), 40) for case in row["other_cases"]]
+    more = and_more(row["cases"] - 1 - len(others), "case")
+    return [*joined([cells.test_name(row), *others], ", "), more]
+
+
+def platforms(row: cells.Row, reference: str | None = None) -> Text:
+    """Names a group's platforms, with a count for those on which only some of its cases fail."""
+    named: list[Text] = [
+        [Code(name, 40), f" ({count:,})" if name and count < row["cases"] else ""]
+        for name, count in zip(row["platforms"], row["counts"], strict=True)
+    ]
+    shown: list[Span] = [*joined(named[:_NAMED_PLATFORMS], ", ")]
+    shown.append(and_more(len(named) - _NAMED_PLATFORMS))
+    there = _ON_REFERENCE.get(row["reference_status"])
+    if not there or reference is None or reference in row["platforms"]:
+        return shown
+    return [*shown, f" ({there} ", Code(reference, 40), ")"]
+
+
+NAMED: cells.Columns = {"Test": test_names, "Platform": platforms}
