@@ -9,7 +9,6 @@ from bot.compare.benchmarks.rows import compare_platform_versions
 from bot.compare.evidence import Evidence, SuiteEvidence
 from bot.compare.jobs import blamed_jobs, breakdowns, endings, judge_jobs
 from bot.compare.parity.platforms import compare_parity
-from bot.compare.reruns import can_rerun
 from bot.compare.tests.changes import compare_tests
 from bot.compare.tests.not_run import nothing_ran
 from bot.compare.tests.times import slowest
@@ -48,7 +47,7 @@ def evaluate(evidence: Evidence) -> Report:
         not_run=(*evidence.not_run, *(each for suite in left_out for each in suite.not_run)),
         acceptances=tuple(evidence.acceptances),
     )
-    return _with_open_checks(replace(report, can_rerun=can_rerun(report, evidence)), evidence)
+    return _with_open_checks(report, evidence)
 
 
 def _does_not_apply(suite: SuiteReport) -> bool:

@@ -35,24 +35,6 @@ def worth_rerunning(
     return list(wanted.values())
 
 
-def can_rerun(report: Report, evidence: Evidence) -> bool:
-    """Tells whether `/parity rerun` would start anything. It cannot start another CI's job."""
-    has_failed = any(job.run and job.run.has_failed for job in evidence.jobs)
-    return has_failed or any(run.finished for run, _ in slowed_jobs(report, evidence))
-
-
-def slowed_jobs(report: Report, evidence: Evidence) -> list[tuple[Run, Job]]:
-    """Gives the jobs that measured a slower or suspect benchmark, the longest ago first."""
-    gathered = {suite.name: suite for suite in evidence.suites}
-    found = {}
-    for suite in report.suites:
-        slowed = {(c.platform, c.name) for c in suite.benchmarks.having("regressed", "suspect")}
-        for each in gathered[suite.name].measuring_jobs:
-            if any(each.platform in ("", on) and name in each.benchmarks for on, name in slowed):
-                found[each.job.id] = each.run, each.job
-    return sorted(found.values(), key=lambda pair: pair[1].attempt)
-
-
 def with_jobs(report: Report, evidence: Evidence) -> Iterator[Finding]:
     """Yields the findings that a re-run could settle, once with each job that could."""
     explained: dict[int, Run] = {}

@@ -90,13 +90,13 @@ class RunReader:
             more = self.context.runs.of_event(run.event, run.workflow_id)
             yield from (other for other in more if other.id not in own)
 
-    def listing(self, run: Run, suite: SuiteConfig) -> RunListing:
+    def listing(self, run: Run, suite: SuiteConfig, with_jobs: bool = False) -> RunListing:
         if run.id in self.unopened:
             return RunListing(run, [], [])
         artifacts = self._listed(run, suite)
         wanted = label_artifacts((a.name for a in artifacts), suite.artifact)
         by_job = any(platform.job for platform in suite.platforms.values()) or suite.exclude_jobs
-        may_rerun = "suspects" in self.context.live.config.rerun
+        may_rerun = with_jobs or "suspects" in self.context.live.config.rerun
         troubled = run.attempt > 1 or run.conclusion != "success" or may_rerun
         needs_jobs = by_job or (wanted and troubled) or any(label.job for label in wanted.values())
         return RunListing(run, artifacts, self.jobs(run) if needs_jobs else [])
@@ -151,9 +151,13 @@ class RunReader:
         suite: SuiteConfig,
         only: str | None = None,
         named_like: Collection[str] | None = None,
+        with_jobs: bool = False,
     ) -> RunArtifacts:
-        """Reads the runs' artifacts: `only` one platform's, or those `named_like` results."""
-        listings = [self.listing(run, suite) for run in runs]
+        """Reads the runs' artifacts: `only` one platform's, or those `named_like` results.
+
+        A green run's jobs cost a request, and are listed only `with_jobs`.
+        """
+        listings = [self.listing(run, suite, with_jobs) for run in runs]
         chosen = [
             choice
             for choice in choose_artifacts(listings, suite)

@@ -293,6 +293,10 @@ class BenchmarkComparison:
         return [change for change in self.having("unsettled") if not change.yardstick]
 
     @property
+    def slowed(self) -> list[Change]:
+        return self.having("regressed", "suspect")
+
+    @property
     def undirected(self) -> list[Change]:
         """Moved, where nothing says which way is better."""
         moved = (change for change in self.having("changed") if change.base is not None)

@@ -72,7 +72,7 @@ def suite_alone(report: Report, suite: SuiteReport) -> Report:
         reruns=report.reruns,
         breakages=own,
         takes_commands=report.takes_commands,
-        can_rerun=report.can_rerun and bool(suite.benchmarks.having("regressed", "suspect")),
+        can_rerun=report.can_rerun and bool(suite.benchmarks.slowed),
     )
 
 

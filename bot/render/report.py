@@ -272,7 +272,7 @@ def _commands(report: Report) -> list[Block]:
     if not report.takes_commands:
         return []
     has_more_to_say = any(not job.is_status for job in report.jobs) or any(
-        suite.benchmarks.having("regressed", "suspect") for suite in report.suites
+        suite.benchmarks.slowed for suite in report.suites
     )
     offers = {"/parity why": has_more_to_say, "/parity rerun": report.can_rerun}
     commands = [command for command, works in offers.items() if works]

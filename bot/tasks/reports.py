@@ -9,8 +9,11 @@ from bot.gather.context import Context
 from bot.gather.evidence import gather, own_suites
 from bot.gather.runs import RunReader
 from bot.gather.target import Target, watching_suite
+from bot.gather.trust import feeds
+from bot.model.ci import Job, Run
 from bot.model.findings import State
 from bot.model.report import Report
+from bot.results.manifest import measuring_jobs
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,12 @@ def report_on(
 ) -> Evaluation:
     """Gives the target's report, and posts nothing. `reader` and `reuse` are as for `gather`."""
     suites = watching_suite(context, target.key) if context.home else own_suites(context)
+    reader = reader or RunReader(context)
     gathered = gather(context, target, suites, reader=reader, reuse=reuse)
     report = evaluate(gathered.evidence)
+    if target.pull and report.state != State.WAITING:
+        has_failed = any(run.has_failed for run in target.own_runs)
+        report = replace(report, can_rerun=has_failed or bool(slowed_jobs(reader, target, report)))
     evaluation = Evaluation(target, gathered.evidence, report, gathered.look_again)
     if target.key.kind == "commit":
         settled = context.store.seen.first_seen(target.key.ref, context.now) + context.policy.grace
@@ -39,6 +46,20 @@ def report_on(
             early = replace(report, waiting=("other workflows to start",))
             return replace(evaluation, report=early).again_by(settled)
     return evaluation
+
+
+def slowed_jobs(reader: RunReader, target: Target, report: Report) -> list[tuple[Run, Job]]:
+    """Gives the ended jobs that measured a slower or suspect benchmark, the longest ago first."""
+    found, suites = {}, own_suites(reader.context)
+    for suite in (each for each in report.suites if each.name in suites):
+        if not (slowed := {(change.platform, change.name) for change in suite.benchmarks.slowed}):
+            continue
+        config = suites[suite.name]
+        runs = [run for run in target.own_runs if run.finished and feeds(run, config)]
+        for each in measuring_jobs(reader.artifacts_of(runs, suite.name, config, with_jobs=True)):
+            if any(each.platform in ("", on) and name in each.benchmarks for on, name in slowed):
+                found[each.job.id] = each.run, each.job
+    return sorted(found.values(), key=lambda pair: pair[1].attempt)
 
 
 def _may_be_early(report: Report) -> bool:

@@ -145,7 +145,7 @@ def _failures(comparison: BenchmarkComparison, labels: Labels) -> Iterator[Block
 
 def _machines(comparison: BenchmarkComparison) -> Iterator[Block]:
     """Names both machines, where a slowdown may be theirs."""
-    slowed = {c.platform for c in comparison.having("regressed", "suspect") if c.other_hardware}
+    slowed = {c.platform for c in comparison.slowed if c.other_hardware}
     moves = [move for move in comparison.machines if move[0] in slowed]
     for platform, before, after in moves[:_MOST_UNFOLDED]:
         where: list[Span] = [" for ", Code(platform, 40)] if platform else []

@@ -119,7 +119,7 @@ def _of_what_is_named(draft: Quarantine, tests: pl.DataFrame) -> Quarantine:
         named = replace(draft, file=test[0], class_name=test[1], name=test[2], path=paths[test])
         return replace(named, covers="function") if test in of_functions else named
     if not set(wanted) & set("*?"):
-        raise unknown("test", wanted, [spelled(*test) for test in paths])
+        raise unknown("test", wanted, [spelled(*test) for test in of_tests])
     if not re.search(r"[^\W_]", wanted):
         raise DeclinedError("Nothing was done: that would quarantine every test.")
     return replace(draft, covers="glob")

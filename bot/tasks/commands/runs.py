@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from bot.compare.reruns import slowed_jobs
 from bot.config.schema import Dispatch, SuiteConfig, file_name
 from bot.gather.evidence import own_suites
+from bot.gather.runs import RunReader
 from bot.github.errors import RefusedError
 from bot.model.ci import Job, PullRequest, Run
 from bot.render.document import Code, Link, Paragraph, Span, counted, joined, some_of
@@ -18,7 +18,7 @@ from bot.tasks.commands.invocation import (
     usage,
 )
 from bot.tasks.commands.waivers import breakages_on_show
-from bot.tasks.reports import report_on
+from bot.tasks.reports import slowed_jobs
 from bot.tasks.requests import ask_once, dispatch_once, would_displace
 
 _NAMED_JOBS = 4
@@ -160,10 +160,9 @@ def _named(jobs: list[str]) -> list[Span]:
 def _slowed_jobs(invocation: Invocation) -> list[tuple[Run, Job]] | None:
     """Gives the jobs of the slower and suspect benchmarks, or None if the report shows none."""
     shown = invocation.context.store.reports.load_if_whole(invocation.target.key)
-    if not (shown and any(s.benchmarks.having("regressed", "suspect") for s in shown.suites)):
+    if not (shown and any(s.benchmarks.slowed for s in shown.suites)):
         return None
-    now = report_on(invocation.context, invocation.target, reuse=True)
-    return slowed_jobs(now.report, now.evidence)
+    return slowed_jobs(RunReader(invocation.context), invocation.target, shown)
 
 
 def _rerun(invocation: Invocation, run: Run, slowed: Job | None) -> str | None:

@@ -29,6 +29,7 @@ def quarantine_json(visit: Visit, quarantine: Quarantine, owners: CodeOwners | N
         "file": quarantine.file,
         "class": quarantine.class_name,
         **{key: getattr(quarantine, key) for key in ("name", "who", "reason", "since", "until")},
+        "platform": quarantine.platform,
         "owners": own,
         "owner": " ".join(own),
         "pull_request": number,
