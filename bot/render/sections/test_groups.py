@@ -95,6 +95,9 @@ def _by_error(tests: Sequence[_Test]) -> list[list[_Test]]:
     for cause, own in alike.items():
         shared = set.intersection(*(set(_WORD.findall(test.parameters)) for test in own))
         groups[tuple(word for word in _WORD.findall(cause) if word not in shared)] += own
+    for words, group in groups.items():
+        if group[0].cause != group[-1].cause:
+            group[0] = group[0]._replace(cause=" ".join(words))
     return sorted(groups.values(), key=len, reverse=True)
 
 
