@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
-from benchmarks.real_tools.changes import BASES, CHANGES, MAIN, RED, UNLUCKY, Change
+from benchmarks.real_tools.changes import BASES, CHANGES, MAIN, RED, UNLUCKY, Change, Kind
 
 TOOLS = ("pytest", "ctest", "lit", "unittest", "meson", "go", "jest", "nextest", "vitest")
 # The rules were written without a look at the answers for these.
@@ -27,6 +27,8 @@ class Project:
     build: str = ""
     # What a run leaves that a fresh checkout would lack, such as which tests to run first.
     leftovers: list[str] = field(default_factory=list)
+    # Whether each row of the table with the old failure has a name, or all are one test.
+    rows_have_names: bool = True
 
 
 class Case(NamedTuple):
@@ -43,6 +45,13 @@ class Case(NamedTuple):
     @property
     def project(self):
         return project_of(self.tool)
+
+    @property
+    def kind(self):
+        """A bug in another row of a test that already fails only alters that failure."""
+        in_the_table = any(edit.endswith("-row") for edit in self.change.edits)
+        is_one_test = self.base == RED and in_the_table and not self.project.rows_have_names
+        return Kind.ALTERS if is_one_test else self.change.kind
 
     def sources(self):
         """Gives the project's files, which are the same in every mode."""

@@ -41,7 +41,7 @@ class Answer:
     def fault(self):
         """The figure that this answer counts against, if it is wrong."""
         if self.state in ("success", "neutral"):
-            words = _SAYS_SO.get(self.case.change.kind)
+            words = _SAYS_SO.get(self.case.kind)
             fault = None if words and words.search(self.first_line) else PASSED
         else:
             fault = BLAMED if self.state == "failure" else UNSURE

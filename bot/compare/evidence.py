@@ -1,6 +1,6 @@
 """Everything that a report is worked out from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -70,6 +70,8 @@ class SuiteEvidence:
     changed_files: Sequence[str] | None = None
     # Likewise for the commits between the baseline and the change.
     changed_on_base: Sequence[str] | None = ()
+    # By file, the markers of an expected failure that the change adds, and that no report shows.
+    xfail_markers: Mapping[str, int] = field(default_factory=dict)
     absences: Sequence[Absence] = ()
     # The baseline's places for the runs that lack no artifact. No absence explains a gap there.
     owed: Collection[Place] = ()

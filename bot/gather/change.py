@@ -16,7 +16,7 @@ from bot.model.caching import cached_property
 from bot.model.ci import Job, PullRequest, Run
 from bot.model.globs import matches
 from bot.model.manifest import Label
-from bot.model.paths import has_workflow_or_action, is_documentation, is_selected
+from bot.model.paths import added_xfails, has_workflow_or_action, is_documentation, is_selected
 from bot.model.report import NotRunReason
 from bot.results.attempts import choose_artifacts, named_like
 from bot.results.names import names_results, role_of
@@ -55,9 +55,19 @@ class Change:
         """What it edits, adds or deletes. None where that is not known."""
         context = self.reader.context
         if self.pull:
-            return context.github.code.files_of(self.pull.number)
+            return None if self._patches is None else list(self._patches)
         parent = [] if self.is_whole else context.branches.shas(self.sha, 2)[1:]
         return context.github.code.files_between(parent[0], self.sha) if parent else None
+
+    @property
+    def xfail_markers(self) -> dict[str, int]:
+        """By file, how many markers of an expected failure it adds that no report would show."""
+        counts = {file: added_xfails(file, patch) for file, patch in (self._patches or {}).items()}
+        return {file: count for file, count in counts.items() if count}
+
+    @cached_property
+    def _patches(self) -> dict[str, str] | None:
+        return self.reader.context.github.code.patches_of(self.pull.number) if self.pull else None
 
     @property
     def edits_workflows(self) -> bool:

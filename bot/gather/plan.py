@@ -65,6 +65,7 @@ class Plan:
     partial: bool
     changed_files: Sequence[str] | None
     changed_on_base: Sequence[str] | None
+    xfail_markers: Mapping[str, int]
     quarantines: Sequence[Quarantine]
     # The `previous_status` file.
     remarks: bytes | None
@@ -194,6 +195,7 @@ def _plan(
         bool(owing) and all(_may_cover_a_part(context, run, suite) for run in owing),
         files,
         on_base,
+        change.xfail_markers if search.has_tests else {},
         () if context.home else context.store.quarantines.active(context.now),
         home.code.file(suite.previous_status, home.repo.default_branch)
         if suite.previous_status
@@ -237,6 +239,7 @@ def load(
         reruns_flakes="flaky" in context.live.config.rerun,
         changed_files=plan.changed_files,
         changed_on_base=plan.changed_on_base,
+        xfail_markers=plan.xfail_markers,
     )
     return with_past(context, target, anchors, uploaded, evidence)
 

@@ -85,12 +85,15 @@ class Code:
             return None
         return str(comparison["merge_base_commit"]["sha"])
 
-    def files_of(self, number: int) -> list[str] | None:
-        """Gives what a pull request changes. None where GitHub does not give all of it."""
+    def patches_of(self, number: int) -> dict[str, str] | None:
+        """Gives what a pull request changes in each file. None unless GitHub lists them all."""
         try:
-            return _paths(list(self.api.pages(f"{self.path}/pulls/{number}/files")), _PULL_FILES)
+            files = list(self.api.pages(f"{self.path}/pulls/{number}/files"))
         except RefusedError:
             return None
+        patches = {file["filename"]: file.get("patch") or "" for file in files}
+        paths = _paths(files, _PULL_FILES)
+        return None if paths is None else dict.fromkeys(paths, "") | patches
 
     def files_between(self, base: str, head: str) -> list[str] | None:
         try:

@@ -43,3 +43,15 @@ def _compiled(pattern: str) -> Any:
         else:
             parts.append(_WILDCARDS.get(token) or re2.escape(token[-1]))
     return re2.compile(f"(?s){''.join(parts)}")
+
+
+# The reports of lit, Meson, CTest, Jest and Vitest give an expected failure as a plain pass.
+_XFAIL = re.compile(
+    r"\bXFAIL:|\b(should|expected)_fail *: *true|\bWILL_FAIL\b|\b(it|test)[.\w]*\.(failing|fails)\b"
+)
+
+
+def added_xfails(file: str, patch: str) -> int:
+    """Counts the markers of that kind that a file's patch adds, less those that it removes."""
+    signs = [line[0] for line in patch.splitlines() if _XFAIL.search(line, 0, 1000)]
+    return 0 if is_documentation([file]) else max(signs.count("+") - signs.count("-"), 0)

@@ -122,6 +122,8 @@ class TestComparison:
     quarantines: tuple[Quarantine, ...] = ()
     # The tests that became much slower, if any did, with `seconds` and `base_seconds`.
     slower: Frame | None = None
+    # By file, the markers of an expected failure that only the change's diff shows.
+    xfail_markers: dict[str, int] = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -157,6 +159,8 @@ class TestComparison:
         off = self.rows.filter("switched_off").select(*KEY, how=how.cast(pl.String)).unique()
         for reason, count in off["how"].value_counts().rows():
             yield Finding("test", reason, count=count)
+        if self.xfail_markers:
+            yield Finding("test", "xfailed", count=sum(self.xfail_markers.values()))
         if self.lost_files:
             yield Finding("test", "lost_file_noted", count=len(self.lost_files))
 

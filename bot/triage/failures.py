@@ -5,8 +5,9 @@ several failures: subtests, a whole binary under CTest, or a script of checks.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from bot.formats.records import CAPTURED, split_failures
@@ -24,7 +25,7 @@ _MOST_NAMED = 100
 _LINES_AFTER = 4
 _LONGEST_LINE = 400
 _LONGEST_SHOWN = 1000
-_LEAST_WEIGHT = 3
+_LEAST_WEIGHT, _CLEAR = 3, 7
 _COLOUR = re.compile(colour_codes("#x1B"))
 _HEADING = re.compile(r"^» (?:\d+ of (\d+)|(.+))$\n?", re.MULTILINE)
 # Lines that every failure of some runner has, whatever went wrong.
@@ -38,7 +39,7 @@ _BOILERPLATE = re.compile(
     r"|(?:\S+:\d+|unknown file)(?::\d+)?(?:: Failure| in \w+|: in \S+|:)?$|(?:> *)?\d+ \|"
     r'|at \S.*(?:\)|:\d+)$|File ".*", line \d|Traceback \(|\.\.\. \d+ more$|\u276f \S.*:\d+$'
     r"|thread '.*' (?:\(\d+\) )?panicked at \S+$|note: run with `RUST_BACKTRACE"
-    r"|\S+\.[cm]?[jt]sx?:\d+:\d+ "
+    r"|\S+\.[cm]?[jt]sx?:\d+:\d+ |<stdin>:\d+:\d+: note: "
     # Go, GoogleTest, Catch2 and Rust.
     r"|=== (?:RUN|CONT|PAUSE|NAME)|--- (?:FAIL|PASS|SKIP)|\[(?:[=-]+| +[A-Z]+ +)\]|Running main\(\)"
     r"|Note: Google Test|\d+ FAILED TESTS?$|(?:test cases|assertions): +\d|running \d+ tests?$"
@@ -60,6 +61,9 @@ _ENDING = re.compile(r"(?i)abort|signal|segfault|crash|exception|regular express
 _TIMED_OUT = re.compile(r"(?i)time[d ]*out")
 _MEASURE = re.compile(r"(?i)mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err)")
 _COMPARISON = re.compile(r"(?i)^(?:expected|value of)\b|\bwant\b|\bassert|^[-+] ")
+_PLACE = re.compile(r"^\S+:\d+: ")
+# The folders above a file's own, where a line begins with a place.
+_FOLDERS = re.compile(r"^(?:[^\s/]*/)+(?=[^\s/]+/[^\s/]+:\d)")
 _DETAIL = re.compile(r"(?i)\W*(?:expected|received|actual|left|right|which is|check[\w-]*) ?:")
 
 
@@ -112,16 +116,32 @@ def shown_error(message: str | None, text: str | None, name: str = "", unlike: s
     if not lines:
         said = filter(None, (part.name, message, (text or "").partition(CAPTURED)[0]))
         return shortened(next(said, "").strip().partition("\n")[0], _LONGEST_SHOWN)
+    new = [line for line in lines if line not in others] if others else []
     lead = 0 if lines[0] in (message or "") else _most_telling(lines)
-    shown = [lines[lead]]
-    if lines[lead].endswith(":"):
-        shown += lines[lead + 1 : lead + 1 + _LINES_AFTER]
-    shown += [line for line in lines[lead + 1 :] if _DETAIL.match(line) or _MEASURE.search(line)]
-    if others and set(shown) <= set(others):
-        shown = [line for line in lines if line not in others] or shown
+    if lines[0] not in (message or ""):
+        # Of several errors in some output, the one that the other side lacks tells most.
+        known = {_PLACE.sub("", line) for line in others}
+        starts = [at for at, line in enumerate(lines) if _weight(line) == _weight(lines[lead])]
+        lead = next((at for at in starts if others and _is_new(lines[at:], known)), lead)
+    shown = _passage(lines[lead:])
+    if set(shown) <= set(others):
+        shown += new[:_LINES_AFTER]
     which = name or (part.name if len(parts) > 1 else "")
     said_of = f"{which}: " if which else ""
-    return shortened(said_of + " ".join(dict.fromkeys(shown)), _LONGEST_SHOWN)
+    return shortened(said_of + _FOLDERS.sub("", " ".join(dict.fromkeys(shown))), _LONGEST_SHOWN)
+
+
+def _passage(lines: Sequence[str]) -> list[str]:
+    """Gives the first line, and those before the next error that complete it."""
+    lead, *rest = lines
+    own = list(takewhile(lambda line: _weight(line) < max(_weight(lead), _CLEAR), rest))
+    goes_on = lead.endswith((":", "not found in input"))
+    details = [line for line in own if _DETAIL.match(line) or _MEASURE.search(line)]
+    return [lead, *(own[:_LINES_AFTER] if goes_on else ()), *details]
+
+
+def _is_new(lines: Sequence[str], known: Set[str]) -> bool:
+    return any(_PLACE.sub("", line) not in known for line in _passage(lines))
 
 
 def telling(text: str) -> list[str]:
@@ -137,7 +157,9 @@ def telling(text: str) -> list[str]:
 def compared(lines: Sequence[str]) -> list[str]:
     """Gives the first lines, the later ones that tell of an error, and the last."""
     lines = list(dict.fromkeys(lines))
-    later = _around_errors(lines[_FIRST_LINES:-1], 1)[: _MOST_LINES - _FIRST_LINES - 1]
+    later = _around_errors(lines[_FIRST_LINES:-1], _LINES_AFTER - 1)[
+        : _MOST_LINES - _FIRST_LINES - 1
+    ]
     return [*lines[:_FIRST_LINES], *later, *lines[_FIRST_LINES:][-1:]]
 
 
@@ -171,11 +193,13 @@ def _named_failures(output: str) -> tuple[dict[str, str], str]:
                 for line in telling(each.text or "")
             }
             rest = [line for line in lines if line not in own and not failed_test_in(line)]
-            return named, "\n".join(compared([line for line in rest if _is_clear(line)]))
+            return named, "\n".join(compared([line for line in rest if _weight(line) >= _CLEAR]))
     names = {
         line: name for line in map(str.strip, output.splitlines()) if (name := failed_test_in(line))
     }
-    named = {name: "\n".join(telling(line.replace(name, ""))) for line, name in names.items()}
+    # Several words after "FAIL" may be the error itself.
+    said = {name: name if " " in name else line.replace(name, "") for line, name in names.items()}
+    named = {name: "\n".join(telling(line)) for name, line in said.items()}
     rest = [line for line in lines if line not in names and line not in named]
     return named, "\n".join(compared(_found_in(rest, 0)))
 
@@ -200,10 +224,6 @@ def _most_telling(lines: Sequence[str]) -> int:
     # An error follows a test's log, and the last of a chain of exceptions is the one that escaped.
     is_last = max(weights) < _LEAST_WEIGHT or re.match(r"[\w.]+(Error|Exception): ", lines[best[0]])
     return best[-1] if is_last else best[0]
-
-
-def _is_clear(line: str) -> bool:
-    return _weight(line) > 6
 
 
 @lru_cache(4096)

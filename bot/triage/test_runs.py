@@ -48,7 +48,7 @@ _MUTE_SUMMARY = re.compile(
 )
 _STOPS = re.compile(
     r"!+ (?:.*stopping after|Interrupted|KeyboardInterrupt|_pytest\.outcomes\.Exit)|INTERNALERROR>"
-    r"|.*Reached maximum number of test failures|Test Suites: .* \d+ of \d+ total"
+    r"|.*[Rr]eached maximum number of test failures|Test Suites: .* \d+ of \d+ total"
     r"|(?:warning: )?\d+/\d+ tests? (?:was|were) not run|Summary \[.*\] \d+/\d+ tests? run"
 )
 _PROGRESS = re.compile(r"(\d+)/(\d+) (?:Test +#|\S.* (?:OK|FAIL|SKIP|ERROR|TIMEOUT) +[\d.]+s)")

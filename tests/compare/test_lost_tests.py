@@ -220,3 +220,18 @@ def test_an_expected_failure_that_passes_is_named(compare):
     done = compare(ran({7: "xfail"}), ran())
     assert (done.status, done.lists) == (0, {"fixed": 1})
     assert "Remove the marker" in done.text and "test_7`" in done.text
+
+
+def test_new_tests_are_listed_beside_a_red_base_with_workers(compare):
+    old = {35: fails(OTHER)}
+    assert compare(ran(old), ran(old, [41, *range(40)][::-1])).lists["added"] == 1
+
+
+def test_what_a_stopped_base_never_reached_is_left_out_with_a_note(compare):
+    done = compare(ran({1: fails(OTHER)}, range(2)), ran())
+    assert (done.lists, "38 tests that it lacks" in done.text) == ({"fixed": 1}, True)
+
+
+def test_a_test_with_an_empty_title_is_no_sign_of_an_interruption(compare):
+    cases = [*ran(), case("", classname="")]
+    assert compare(cases, cases).status == 0

@@ -348,3 +348,24 @@ def test_a_gpu_fault_is_named_before_the_abort_that_it_causes():
         fault, "Fatal Python error: Aborted", "./ci.sh: line 4: 71 Aborted (core dumped)"
     )
     assert (found.category, found.excerpt[0]) == ("gpu fault", fault)
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("HIP error: no ROCm-capable device is detected", "infrastructure"),
+        ("RuntimeError: No HIP GPUs are available", "unknown"),
+    ],
+)
+def test_tests_that_all_fail_for_want_of_a_gpu_point_to_the_runner(error, cause):
+    lines = []
+    for name in ("Sort.Keys", "Scan.Sum"):
+        lines += [f"[ RUN      ] {name}", error, f"[  FAILED  ] {name} (1 ms)"]
+    found = failing(*lines, "[  FAILED  ] Sort.Keys", "[  FAILED  ] Scan.Sum")
+    assert (found.cause, "runner" in found.next_step) == (cause, True)
+
+
+def test_buildkite_s_stamps_are_no_part_of_a_line():
+    line = "FAILED tests/test_norm.py::test_wide - assert 4 == 3"
+    found = diagnose(f"\x1b_bk;t=1790000000000\x07{line}\n".encode())
+    assert (found.category, found.excerpt) == ("test", (line,))

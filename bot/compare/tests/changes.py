@@ -98,8 +98,14 @@ def compare_tests(
     )
     totals = dict(head.tests["status"].value_counts().sort("status").rows())
     table = changes.select(CHANGES.names()).sort(*KEY, "platform")
-    quarantines = _quarantined(head.tests, evidence)
-    return TestComparison(table, totals, quarantines=quarantines, slower=slower), gaps, notes
+    comparison = TestComparison(
+        table,
+        totals,
+        quarantines=_quarantined(head.tests, evidence),
+        slower=slower,
+        xfail_markers=dict(evidence.xfail_markers),
+    )
+    return comparison, gaps, notes
 
 
 def _left_out(rows: pl.DataFrame) -> Iterator[Note]:

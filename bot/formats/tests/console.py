@@ -24,7 +24,7 @@ _GTEST_LINE = re.compile(
     r"\[ +(?P<word>RUN|OK|FAILED|SKIPPED) +\] (?P<suite>[^\s.]+)\.(?P<name>[^\s,]+)"
     r"(?:.*\((?P<ms>\d+) ms\)$)?"
 )
-_GTEST_COUNT = re.compile(r"\[==========\] (?:Running (\d+)|\d+) tests? from")
+_GTEST_COUNT = re.compile(r"\[==========\] (Running )?\d+ tests? from")
 # What `ctest -V` puts before each line of the tests that it runs side by side.
 _CTEST_PREFIX = re.compile(r"\d{1,5}: ")
 _GTEST_STATUSES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
@@ -80,7 +80,7 @@ def without_passes(output: str) -> str:
 def _gtest(lines: Iterable[str]) -> Printed:
     tests, problems = FileTests(framework="gtest"), []
     running: dict[str, tuple[str, str, list[str]]] = {}
-    announced, ended, failed = 0, 0, set[tuple[str, str]]()
+    open_runs, failed = 0, set[tuple[str, str]]()
 
     def end(process: str, status: str, seconds: float | None = None) -> None:
         suite, name, said = running.pop(process)
@@ -103,19 +103,18 @@ def _gtest(lines: Iterable[str]) -> Printed:
                 running[process] = *test, []
             elif process in running and running[process][:2] == test:
                 end(process, _GTEST_STATUSES[found["word"]], amount(found["ms"], 1000))
-                ended += 1
             elif found["word"] == "FAILED" and test not in failed:
                 # Its own lines were left out, and only the closing list names it.
                 tests.add(*test, Outcome("failed"))
                 failed.add(test)
         elif count := _GTEST_COUNT.search(line):
-            announced += int(count[1] or 0)
+            open_runs += 1 if count[1] else -1
         elif own := running.get(process) or running.get(""):
             own[2][_MOST_LINES:] = [line.removeprefix(process)]
     for process in list(running):
         die(process)
-    if ended < announced and not problems:
-        problems.append(f"the output ends after {ended:,} of its {announced:,} tests")
+    if open_runs > 0 and not problems:
+        problems.append("the run did not finish: the output has no summary")
     return Printed(tests, problems)
 
 

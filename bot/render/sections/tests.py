@@ -195,8 +195,16 @@ def _switched_off(tests: TestComparison, full: bool) -> list[Block]:
         # A removed test has its last message from the base, which is no reason.
         reasons = pl.when(pl.col("change") != "removed").then(pl.col("message", "text")).name.keep()
         off, named = groups.grouped(off.with_columns(reasons), ["change", "status"]), groups.NAMED
+    files: list[list[Text]] = [
+        [Code(file), f"{count:,}"] for file, count in tests.xfail_markers.items()
+    ]
+    marked: list[Block] = [
+        Paragraph([Strong("Marked as expected to fail"), ", which reports show as a pass"]),
+        Table(["File", "New markers"], files),
+    ]
     return [
         *cells.section("Switched off", named | {"Now": now}, off),
+        *(marked if files else []),
         *cells.section(Paragraph([title, advice]), cells.NAMED, tests.because("expected_to_fail")),
     ]
 

@@ -30,7 +30,9 @@ def compare(span: str) -> ResponseReturnValue:
     repo = repo_for("contents")
     base, head = (found(repo.resolve(ref)) for ref in span.split("..."))
     merge_base, shapes = _merge_base(base, head), hub().shapes
-    files = [shapes.changed_file(repo, path, head) for path in _changed(merge_base, head)]
+    files = [
+        shapes.changed_file(repo, path, merge_base, head) for path in _changed(merge_base, head)
+    ]
     return {**shapes.comparison(repo, base, merge_base), "files": files}
 
 
@@ -38,8 +40,9 @@ def compare(span: str) -> ResponseReturnValue:
 def pull_files(number: int) -> ResponseReturnValue:
     pull = _pull(number)
     repo, head = pull.repo, pull.repo.commits[pull.sha]
-    paths = _changed(_merge_base(found(repo.resolve(pull.base)), head), head)
-    return paged(paths, lambda path: hub().shapes.changed_file(repo, path, head))
+    base = _merge_base(found(repo.resolve(pull.base)), head)
+    paths = _changed(base, head)
+    return paged(paths, lambda path: hub().shapes.changed_file(repo, path, base, head))
 
 
 @routes.get("/contents/<path:path>")

@@ -1,6 +1,7 @@
 """The stand-in's state in GitHub's JSON, with every field that its API description requires."""
 
 import base64
+import difflib
 import zlib
 from dataclasses import dataclass
 from datetime import datetime
@@ -143,8 +144,13 @@ class Shapes:
             "commits": [],
         }
 
-    def changed_file(self, repo: state.Repo, path: str, head: state.Commit) -> Json:
+    def changed_file(
+        self, repo: state.Repo, path: str, base: state.Commit, head: state.Commit
+    ) -> Json:
+        before, after = (c.files.get(path, b"").decode(errors="replace") for c in (base, head))
+        diff = difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="")
         return {
+            "patch": "\n".join(list(diff)[2:]),
             **dict.fromkeys(["blob_url", "raw_url", "contents_url"], self._api(repo)),
             **dict.fromkeys(["additions", "deletions", "changes"], 1),
             "sha": head.sha,
