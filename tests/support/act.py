@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import zipfile
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -46,6 +47,8 @@ class Ran:
     # The names of the workflow commands that act obeyed, such as `error`.
     commands: set = field(default_factory=set)
     log: str = ""
+    # By the id of each step, and under "" of the whole workflow.
+    seconds: dict = field(default_factory=dict)
 
 
 class Act:
@@ -157,7 +160,7 @@ def _event(hub, run, pull, after):
 
 def _follow(lines, run, artifacts):
     """Tells the stand-in of each job as it starts and ends, since a later job asks about it."""
-    ran, jobs = Ran(), {}
+    ran, jobs, began = Ran(), {}, time.monotonic()
     for line in lines:
         entry = json.loads(line) if line.startswith("{") else {"msg": line}
         text = entry["msg"].rstrip("\n") + "\n"
@@ -175,10 +178,12 @@ def _follow(lines, run, artifacts):
             ran.outputs[entry["name"]] = entry["arg"]
         elif entry.get("command") == "summary":
             ran.summary += entry["content"]
+        elif "executionTime" in entry:
+            ran.seconds[entry.get("stepID", entry.get("stepid"))[-1]] = entry["executionTime"] / 1e9
         elif result := entry.get("jobResult"):
             _upload(run, artifacts)
             jobs[name].log, jobs[name].conclusion = ran.logs[name], result
-            ran.results[name] = result
+            ran.results[name], ran.seconds[""] = result, time.monotonic() - began
     return ran
 
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlencode
 
 import jwt
-from flask import Response, abort, current_app, g, jsonify, redirect, request
+from flask import Response, abort, current_app, g, jsonify, request
 
 from handlers.demo.standin.hub import Hub, Installation, Token
 from handlers.demo.standin.state import Repo
@@ -102,11 +102,8 @@ def addressed_repo() -> Repo:
         return same
     moved = found(next((repo for repo in repos if name in repo.former_names), None))
     rest = request.full_path.removeprefix(f"/repos/{name}").rstrip("?")
-    return abort(
-        redirect(
-            f"{hub().url}/repositories/{moved.id}{rest}", 301 if request.method == "GET" else 307
-        )
-    )
+    status = 301 if request.method == "GET" else 307
+    return refuse(status, "Moved", Location=f"{hub().url}/repositories/{moved.id}{rest}")
 
 
 def paged(items: Sequence[Any], shape: Callable[[Any], Any], key: str | None = None) -> Response:

@@ -266,9 +266,18 @@ class Shapes:
         }
 
     def issue(self, issue: state.Issue) -> Json:
-        kind = {"pull_request": {"url": self.url}} if isinstance(issue, state.Pull) else {}
-        app = self.app(issue.app_id, "app") if issue.app_id else None
-        return {**self._issue_basics(issue), **kind, "performed_via_github_app": app}
+        url = f"{self._api(issue.repo)}/issues/{issue.number}"
+        pull = {"pull_request": _links(url, "diff html patch")}
+        return {
+            **self._issue_basics(issue),
+            **_links(url, "comments events html labels repository"),
+            **dict.fromkeys(["assignee", "closed_at", "milestone"]),
+            **(pull if isinstance(issue, state.Pull) else {}),
+            "comments": len(issue.comments),
+            "labels": [],
+            "locked": False,
+            "performed_via_github_app": self.app(issue.app_id, "app") if issue.app_id else None,
+        }
 
     def comment(self, repo: state.Repo, comment: state.Comment) -> Json:
         return {

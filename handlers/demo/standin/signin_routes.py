@@ -19,6 +19,7 @@ from handlers.demo.standin.protocol import (
     refuse,
     require_token,
 )
+from handlers.demo.standin.shapes import LONG_AGO
 
 routes = Blueprint("signin", __name__)
 
@@ -61,7 +62,12 @@ def access_token() -> ResponseReturnValue:
 def user() -> ResponseReturnValue:
     if not isinstance(token := require_token(), UserToken):
         refuse(403, "Resource not accessible by integration")
-    return hub().shapes.user(token.login)
+    return {
+        **hub().shapes.user(token.login),
+        **dict.fromkeys(["bio", "blog", "company", "email", "hireable", "location", "name"]),
+        **dict.fromkeys(["followers", "following", "public_gists", "public_repos"], 0),
+        **dict.fromkeys(["created_at", "updated_at"], LONG_AGO),
+    }
 
 
 @routes.delete("/applications/<client_id>/token")
