@@ -3,6 +3,7 @@
 import shutil
 import tarfile
 import tempfile
+from io import BytesIO
 from pathlib import Path
 
 from benchmarks.real_tools.changes import CHANGES, MAIN
@@ -41,16 +42,16 @@ def write_sample(folder, tools):
         for answer in answers:
             if answer.fault:
                 shutil.rmtree(staged / str(answer.case))
-        with tarfile.open(ARCHIVE, "w:xz") as archive:
-            for file in sorted(staged.rglob("*")):
-                if file.is_file() and file.name != "answer.md":
-                    archive.add(file, file.relative_to(staged), filter=_anonymous)
+        _pack(staged)
     return answers
 
 
 def read_sample(folder):
     """Unpacks the sample into the folder, and gives its pull requests."""
-    shutil.unpack_archive(ARCHIVE, folder, filter="data")
+    with tarfile.open(ARCHIVE) as archive:
+        for member in archive:
+            (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / member.name).write_bytes(archive.extractfile(member).read())
     return [case for tool in TOOLS for case in cases_of(tool) if is_recorded(folder, case)]
 
 
@@ -59,5 +60,11 @@ def _runs_before(folder, case):
     return history_of(folder, main) if case.change.delay else [main]
 
 
-def _anonymous(member):
-    return member.replace(mtime=0, uid=0, gid=0, uname="", gname="")
+def _pack(folder):
+    with tarfile.open(ARCHIVE, "w:xz") as archive:
+        for file in sorted(folder.rglob("*")):
+            if file.is_file() and file.name != "answer.md":
+                # Made afresh, so that it holds no time or owner.
+                member = tarfile.TarInfo(file.relative_to(folder).as_posix())
+                member.size = file.stat().st_size
+                archive.addfile(member, BytesIO(file.read_bytes()))
