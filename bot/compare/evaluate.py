@@ -175,7 +175,7 @@ def _across_commits(
     return replace(
         report,
         tests=tests,
-        times=slowest(head.tests, base.tests) if head.tests.height else None,
+        times=slowest(head.tests, base.tests) if head.tests["seconds"].count() else None,
         benchmarks=benchmarks,
         versions=tuple(versions),
         gaps=(*report.gaps, *benchmarks.gaps),

@@ -150,4 +150,4 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def title_of(reason: str, kind: Kind) -> Paragraph:
     """Gives the title and the advice that stand above the failures with this reason."""
     row = REASONS[reason]
-    return Paragraph([Strong(row.title.format(kind=kind)), row.advice])
+    return Paragraph([Strong(row.title.format(kind=kind)), row.advice.replace("{kind}", kind)])

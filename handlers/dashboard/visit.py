@@ -8,7 +8,6 @@ from datetime import datetime
 from typing import Any
 
 import numpy as np
-import polars as pl
 from flask import abort
 from numpy.typing import ArrayLike
 from sqlalchemy import Row
@@ -22,8 +21,6 @@ from bot.model.findings import Quarantine
 from bot.model.history import PastRun
 from bot.model.limits import Limits
 from bot.model.tasks import Kind, SubjectKey, Task
-from bot.model.test_functions import covered
-from bot.model.tests import IDENTITY
 from bot.store.blobs import ReportFiles
 from bot.store.reports import StoredReport, Trends, repository_in
 from bot.store.repositories import Installed, RepoStore, Store
@@ -129,17 +126,6 @@ class Visit:
     @cached_property
     def quarantines(self) -> list[Quarantine]:
         return self.store.quarantines.active(self.now)
-
-    def quarantines_of(self, test: Mapping[str, Any]) -> list[Quarantine]:
-        """Gives those that hold for a test now. Without a `platform`, any platform will do."""
-        name = test["name"]
-        near = [q for q in self.quarantines if q.covers == "glob" or name.startswith(q.name)]
-        if not near:
-            return []
-        row = pl.DataFrame({part: [test.get(part) or ""] for part in IDENTITY})
-        asked = [q if test.get("platform") else replace(q, platform="") for q in near]
-        pairs = zip(near, covered(row, asked), strict=True)
-        return [quarantine for quarantine, own in pairs if own.height]
 
     def have_read(self, kind: Kind) -> None:
         """Has the worker read something from GitHub, which a later visit will show."""

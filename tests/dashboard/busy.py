@@ -120,8 +120,7 @@ def _measurements(platform, number):
 def _report(states):
     unit = Results(pl.concat(_unit(*state) for state in states))
     kernels = Results(measurements=_measurements("rocm", 0))
-    report = report_of(kernels=kernels, unit=unit)
-    return replace(report, suites=tuple(replace(suite, times=None) for suite in report.suites))
+    return report_of(kernels=kernels, unit=unit)
 
 
 # The backlogs are worked out in one go at the end, which is several times as fast.

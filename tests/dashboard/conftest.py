@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 import pytest
 import requests
+from jinja2 import FileSystemBytecodeCache
 
 from bot.model.tasks import SubjectKey
 from handlers.app import create_app
@@ -136,13 +137,20 @@ def text(bot, visitor):
     return get
 
 
+@pytest.fixture(scope="package")
+def compiled_templates(tmp_path_factory):
+    return FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+
+
 @pytest.fixture
-def other_process(bot, wire):
+def other_process(bot, wire, compiled_templates):
     """Another web process on the same data, which has confirmed nothing with GitHub yet."""
 
     def start(**changes):
         env = {name: value for name, value in {**bot.environment, **changes}.items() if value}
-        return create_app(load_settings(env)).test_client()
+        app = create_app(load_settings(env))
+        app.jinja_env.bytecode_cache = compiled_templates
+        return app.test_client()
 
     yield start
     wire.faults.clear()
@@ -158,15 +166,25 @@ def browser():
         yield browser
 
 
-@pytest.fixture
-def page(browser, bot):
-    """A test fails if a script does, or if a page breaks the content security policy."""
-    problems = []
-    with browser.new_context(base_url=bot.url) as context:
-        page = context.new_page()
+@pytest.fixture(scope="module")
+def tab(browser, bot):
+    """One serves all tests, since opening it takes as long as most of them."""
+    with browser.new_context(base_url=bot.url, has_touch=True) as context:
+        page, problems = context.new_page(), []
         page.on("pageerror", lambda error: problems.append(error.message))
         page.on("console", lambda m: "Security Policy" in m.text and problems.append(m.text))
-        yield page
+        yield page, problems
+
+
+@pytest.fixture
+def page(tab):
+    """A test fails if a script does, or if a page breaks the content security policy."""
+    page, problems = tab
+    problems.clear()
+    page.context.clear_cookies()
+    page.unroute_all()
+    page.set_viewport_size({"width": 1280, "height": 720})
+    yield page
     assert problems == []
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from functools import cache
 
 import polars as pl
 import pytest
@@ -25,6 +26,23 @@ def moves(backlog):
     return [(c["sha"], c["resolved"], c["added"]) for c in backlog["commits"]]
 
 
+@cache
+def report_with(rocm, cuda, gaps, **columns):
+    tests = [
+        story.table(
+            platform,
+            [
+                {"name": "abc"[n], "status": STATUSES[letter], **columns}
+                for n, letter in enumerate(letters)
+                if letter != "-"
+            ],
+        )
+        for platform, letters in (("rocm", rocm), ("cuda", cuda))
+    ]
+    lost = [Gap(None, "a shard is missing", platform) for platform in gaps]
+    return story.report_of(tests=Results(pl.concat(tests), gaps=lost))
+
+
 @pytest.fixture
 def shop(bot, new_repo, api):
     """Each letter is a test's status, and a dash is no result."""
@@ -35,19 +53,7 @@ def shop(bot, new_repo, api):
         path = f"/{repo.full_name}/backlog"
 
         def land(self, number, rocm, cuda="ppp", gaps=(), nightly="", **columns):
-            tests = [
-                story.table(
-                    platform,
-                    [
-                        {"name": "abc"[n], "status": STATUSES[letter], **columns}
-                        for n, letter in enumerate(letters)
-                        if letter != "-"
-                    ],
-                )
-                for platform, letters in (("rocm", rocm), ("cuda", cuda))
-            ]
-            lost = [Gap(None, "a shard is missing", platform) for platform in gaps]
-            report = story.report_of(tests=Results(pl.concat(tests), gaps=lost))
+            report = report_with(rocm, cuda, tuple(gaps), **columns)
             story.record(self.store, self.repo, number, report, rocm, nightly)
 
         def get(self, **query):
@@ -142,6 +148,17 @@ def test_a_run_of_fewer_tests_resolves_only_those_that_it_covers(shop, smaller):
     assert moves(shop.get()) == [(story.sha(3), 1, 0), (story.sha(2), 1, 0)]
 
 
+def test_what_a_nightly_shows_is_not_pinned_on_the_push_before_it(shop):
+    shop.land(0, "p--", "p--")
+    shop.land(1, "pss", nightly="nightly.yml")
+    shop.land(2, "p--", "p--")
+    shop.land(3, "pps", nightly="nightly.yml")
+    backlog = shop.get()
+    resolved, added = backlog["commits"]
+    assert resolved["compare_url"].endswith(f"{story.sha(1)}...{story.sha(3)}")
+    assert added["after_gap"] and backlog["rows"][0]["age_is_minimum"]
+
+
 def test_late_and_repeated_reports_take_their_places(shop):
     shop.land(0, "ssp")
     shop.land(2, "psp")
@@ -181,7 +198,7 @@ def test_each_kind_of_run_has_a_line_and_missing_data_moves_none(api, text, shop
     shop.land(7, "-p-", "pp-", gaps=["rocm"])
     home = f"/{shop.repo.full_name}"
     pushes, nightly = api(home)["parity"]
-    assert (pushes["last_complete"]["sha"], nightly["workflow"]) == (story.sha(6), "nightly.yml")
+    assert (pushes["latest"]["sha"], nightly["workflow"]) == (story.sha(6), "nightly.yml")
     page = " ".join(re.sub("<[^>]*>", "", text(home)).split())
     assert re.search(r"pushes 50.00% 1 disagreement ▼ down from 100.00% .* 1 later report", page)
     assert "nightly.yml 33.33% 2 disagreements ▲ up from 0.00%" in page and "≤ 100.00%" in page
@@ -191,8 +208,8 @@ def test_each_kind_of_run_has_a_line_and_missing_data_moves_none(api, text, shop
         shop.store, shop.repo, 10, story.report_of(tests=reference_only), "", "nightly.yml"
     )
     story.remember(shop.store, shop.repo, 10, reference_only, nightly=True)
-    assert [line["absent_from"] for line in api(home)["parity"]] == [0, 1]
-    assert "no figure in the last 1 report" in text(shop.path)
+    assert [line["incomplete_after"] for line in api(home)["parity"]] == [1, 1]
+    assert "missing from the last 1 report on nightly.yml" in text(shop.path)
 
 
 def test_the_burn_down_starts_before_the_periods_first_report(shop):

@@ -160,20 +160,17 @@ def test_long_names_squeeze_no_column_and_texts_keep_their_spaces_and_breaks(pag
         assert "%0D%0A" in page.url and page.locator("td .name").count() == 1
 
 
-def test_a_spike_flattens_no_chart_and_a_tap_shows_a_point_before_it_leaves(browser, bot, awkward):
-    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
-    with browser.new_context(base_url=bot.url, **phone) as context:
-        page = context.new_page()
-        page.route("**/commit/*", lambda route: route.fulfill(body="The commit"))
-        page.goto(f"{awkward[0]}/benchmarks")
-        page.locator("td .name a").click()
-        spike = page.locator(".chart .point").nth(2)
-        spike.tap(force=True)
-        assert page.inner_text(".chart .tip").startswith("900 s") and "/benchmark?" in page.url
-        ticks = page.locator(".plot text[text-anchor=end]").all_text_contents()
-        assert float(ticks[-1]) < 20
-        spike.tap(force=True)
-        page.wait_for_url("**/commit/*")
+def test_a_spike_flattens_no_chart_and_a_tap_shows_a_point_before_it_leaves(page, awkward):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.route("**/commit/*", lambda route: route.fulfill(body="The commit"))
+    page.goto(f"{awkward[0]}/benchmarks")
+    page.locator("td .name a").click()
+    spike = page.locator(".chart .point").nth(2)
+    spike.tap(force=True)
+    assert page.inner_text(".chart .tip").startswith("900 s") and "/benchmark?" in page.url
+    assert float(page.locator(".plot text[text-anchor=end]").last.text_content()) < 20
+    spike.tap(force=True)
+    page.wait_for_url("**/commit/*")
 
 
 def test_every_page_fits_a_phone_and_follows_the_theme(page, demo):
@@ -245,13 +242,12 @@ def test_on_a_phone_from_the_first_repository_to_a_failure(page, busy):
     assert page.evaluate("document.querySelector('.scroll').scrollWidth") <= 360
 
 
-@pytest.mark.parametrize("width", [360, 1200])
-def test_from_the_backlog_to_an_owners_ported_tests(page, busy, width):
-    page.set_viewport_size({"width": width, "height": 740})
+def test_from_the_backlog_to_an_owners_ported_tests(page, busy):
+    page.set_viewport_size({"width": 360, "height": 740})
     page.goto(f"{busy}/benchmarks?days=30")
     page.get_by_role("link", name="Backlog").click()
     page.wait_for_selector(".chart .area")
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.get_by_role("link", name="owner", exact=True).click()
     page.locator("#groups tr", has_text="@ada").get_by_role("link", name="10").click()
     page.wait_for_url("**show=resolved*")

@@ -24,7 +24,7 @@ from tests.dashboard import busy as story
 pytestmark = pytest.mark.xdist_group("dashboard")
 
 TOKEN = "ghp_" + "a1B2" * 9
-FAILED = {"status": "failed", "message": "AssertionError"}
+FAILED = {"status": "failed", "message": "AssertionError: totals differ"}
 
 
 def results(gaps=(), measurements=(), **platforms):

@@ -218,7 +218,8 @@ def spelled(file: str, class_name: str, name: str) -> str:
 
 def spelled_quarantine(quarantine: Quarantine) -> list[Span]:
     where: list[Span] = [" on ", Code(quarantine.platform, 40)] if quarantine.platform else []
-    return [Code(spelled(*quarantine.test), 400), *where]
+    key = ("", *quarantine.test) if quarantine.covers == "test" else ()
+    return [Code(spelled(*quarantine.test), 400, key), *where]
 
 
 def quarantine_commands(tests: TestComparison) -> list[str]:

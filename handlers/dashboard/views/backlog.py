@@ -110,12 +110,12 @@ def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
     """Gives the platform asked for, or else the one that is still run and has the most to do."""
     branch, period = visit.branch(query), period_of(query, visit.now)
     kinds: defaultdict[Line, list[Json]] = defaultdict(list)
-    for trend in trends(visit, branch, Period()):
-        kinds[trend.line].append({**trend.json(visit), **trend.counts(trend.reports[-1])})
+    for trend in trends(visit, branch):
+        kinds[trend.line].append(trend.json(visit))
     platforms: list[Json] = [
         {
             "line": line,
-            "disagree": max(kind["disagree"] for kind in own),
+            "disagree": max(kind["latest"]["disagree"] for kind in own),
             "retired": all(kind["retired"] for kind in own),
         }
         for line, own in kinds.items()
@@ -150,7 +150,7 @@ def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
         "lines": [{**e.pop("line")._asdict(), **e} for e in platforms],
         "retired": entry["retired"],
         "last_run_at": max(kind["last_run_at"] for kind in kinds[line]),
-        "absences": [kind for kind in kinds[line] if kind["absent_from"]],
+        "incomplete": [kind for kind in kinds[line] if kind["incomplete_after"]],
         "source_branch": line.branch,
         "owners_known": owners is not None,
     }
@@ -289,10 +289,12 @@ def _groups(found: _Chosen, tests: dict[str, pl.DataFrame], by: str, query: Quer
 
 
 def _age(found: _Chosen) -> dict[str, pl.Expr]:
+    """What stood in the first report of a kind of run, such as a new nightly, may be older."""
     end = found.steps[max(found.steps)].created_at
+    firsts = {step.line: number for number, step in reversed(found.steps.items())}
     return {
         "age_days": (pl.lit(end) - pl.col("since")).dt.total_days(),
-        "age_is_minimum": pl.col("first") == 0,
+        "age_is_minimum": pl.col("first").is_in([0, *firsts.values()]),
     }
 
 
@@ -348,19 +350,22 @@ def _commits(
     for number, outcome, tests in resolved.group_by("closed", "outcome").len().iter_rows():
         outcomes[number][outcome] = tests
     additions = dict(added.group_by("opened").len().iter_rows())
-    rows, last_complete, after_gap = [], "", True
+    # By kind of run, since a push says nothing of the tests that only a nightly runs.
+    rows, last_complete, follows_complete = [], dict[str, str](), dict[str, bool]()
     for number, step in steps.items():
         if number in outcomes or number in additions:
-            span = f"{last_complete}...{step.sha}" if last_complete not in ("", step.sha) else ""
+            since = last_complete.get(step.line, step.sha)
+            span = f"{since}...{step.sha}" if since != step.sha else ""
             rows.append(
                 {
                     **_step_json(visit, step),
                     "resolved": outcomes[number].total(),
                     "outcomes": dict(outcomes[number].most_common()),
                     "added": additions.get(number, 0),
-                    "after_gap": after_gap,
+                    "after_gap": not follows_complete.get(step.line),
                     "compare_url": visit.github(step.repo, "compare", span) if span else None,
                 }
             )
-        last_complete, after_gap = step.sha if step.complete else last_complete, not step.complete
+        follows_complete[step.line] = step.complete
+        last_complete |= {step.line: step.sha} if step.complete else {}
     return rows[::-1]

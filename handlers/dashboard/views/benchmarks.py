@@ -184,6 +184,7 @@ def every_benchmark(visit: Visit, query: Query) -> Json:
                     **_last_seen(past, series),
                     "value": row.value,
                     "unit": row.unit,
+                    "hardware": row.hardware,
                     "shift": own[-1] if own else None,
                     "largest_shift": max(own, key=_size, default=None),
                     "shift_count": len(own),

@@ -9,11 +9,11 @@ from flask import abort
 from bot.model.benchmarks import Series
 from bot.model.breakages import Breakage, Merged
 from bot.model.history import Item
-from bot.model.tests import IDENTITY
+from bot.model.tests import KEY
 from bot.render.exports.data import breakage_json, version_json
 from bot.render.sections import breakages as words
 from handlers.dashboard.query import Query, paged_list
-from handlers.dashboard.views.tests import test_key
+from handlers.dashboard.views.quarantines import quarantines_of
 from handlers.dashboard.visit import Json, Visit
 
 _CLOSED_LATELY = timedelta(days=30)
@@ -34,7 +34,7 @@ def every_breakage(visit: Visit, query: Query) -> Json:
         parts = words.named_parts(found[0]).items()
         items = [{"suite": found[0].suite, "name": name, "item": item} for name, item in parts]
         about |= paged_list(items, query, search=("suite", "name"))
-        about["rows"] = [_item(visit, row["name"], row["item"]) for row in about["rows"]]
+        about["rows"] = _items(visit, [(row["name"], row["item"]) for row in about["rows"]])
     most = None if wanted else _COMMITS
     return {
         **about,
@@ -80,7 +80,7 @@ def _breakage(visit: Visit, breakage: Breakage, most_commits: int | None = _COMM
     items = list(words.named_parts(breakage).items())[:_ITEMS]
     return {
         **breakage_json(breakage),
-        "items": [_item(visit, name, item) for name, item in items],
+        "items": _items(visit, items),
         "age_seconds": max(round(lasted.total_seconds()), 0),
         "last_good": breakage.last_good and run(breakage.last_good),
         "first_bad": run(breakage.first_bad),
@@ -100,12 +100,16 @@ def _breakage(visit: Visit, breakage: Breakage, most_commits: int | None = _COMM
     }
 
 
-def _item(visit: Visit, name: str, item: Item) -> Json:
-    """Gives a test with its `key`, a benchmark with its `series`, or a job with neither."""
-    named: Json = {"name": name, "key": None, "series": None, "quarantined": False}
-    if item.kind in ("test", "parity"):
-        test = dict(zip(IDENTITY, item.key, strict=True))
-        return {**named, "key": test_key(test), "quarantined": bool(visit.quarantines_of(test))}
-    if item.kind != "job":
-        return {**named, "series": dict(zip(Series._fields, item.key, strict=False))}
-    return named
+def _items(visit: Visit, named: Sequence[tuple[str, Item]]) -> list[Json]:
+    """Gives each test with its `key`, each benchmark with its `series`, and a job with neither."""
+    rows: list[Json] = []
+    for name, item in named:
+        is_test = item.kind in ("test", "parity")
+        is_benchmark = not is_test and item.kind != "job"
+        key = dict(zip(KEY, item.key[1:], strict=True)) if is_test else None
+        series = dict(zip(Series._fields, item.key, strict=True)) if is_benchmark else None
+        rows.append({"name": name, "key": key, "series": series, "quarantined": False})
+    tests = [row for row in rows if row["key"]]
+    for row, own in zip(tests, quarantines_of(visit, [row["key"] for row in tests]), strict=True):
+        row["quarantined"] = bool(own)
+    return rows

@@ -1,14 +1,20 @@
 """Parity over time. Each kind of run has a line of its own, since each runs other tests."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from sqlalchemy import Row
 
+from bot.model.caching import cached_property
 from bot.store.backlogs import Line
 from handlers.dashboard.query import Period
 from handlers.dashboard.visit import Json, Visit
+
+# A suite, its branch, whether it is a nightly, and if so its workflow.
+_Kind = tuple[str, str, bool, str]
 
 
 @dataclass(frozen=True)
@@ -18,63 +24,71 @@ class Trend:
     line: Line
     nightly: bool
     workflow: str
-    # Oldest first.
-    reports: list[Row[Any]]
-    # The later ones of this kind, in which the suite ran and the platform has no figure.
-    lacking: list[Row[Any]]
+    # Those in which the suite ran, oldest first. The platform may be absent from some.
+    reports: Sequence[Row[Any]]
 
-    def counts(self, report: Row[Any]) -> Json:
-        return dict(report.parity[self.line.suite][self.line.platform])
+    @cached_property
+    def points(self) -> list[Json]:
+        counts = (r.parity.get(self.line.suite, {}).get(self.line.platform) for r in self.reports)
+        return [
+            {
+                "subject": str(report.subject),
+                "sha": report.sha,
+                "created_at": report.created_at,
+                **own,
+            }
+            for report, own in zip(self.reports, counts, strict=True)
+            if own and own["disagree_percent"] is not None
+        ]
 
     def json(self, visit: Visit) -> Json:
+        """Its `latest` point is the last that lacked nothing, if it has such a one."""
         timeline = visit.timeline(self.line.suite, self.line.branch)
+        latest = next((p for p in reversed(self.points) if not p["unknown"]), self.points[-1])
         return {
-            **{key: getattr(self.line, key) for key in ("suite", "platform")},
+            "suite": self.line.suite,
+            "platform": self.line.platform,
             "nightly": self.nightly,
             "workflow": self.workflow,
-            **timeline.last_seen([report.created_at for report in self.reports]),
-            "absent_from": len(self.lacking),
+            **timeline.last_seen([point["created_at"] for point in self.points]),
+            "latest": latest,
+            "incomplete_after": sum(r.created_at > latest["created_at"] for r in self.reports),
         }
 
 
-def trends(visit: Visit, branch: str, until: Period) -> list[Trend]:
-    """Gives them as they were at the period's end."""
-    tested = {
-        (each.suite, run.standalone, str(run.run_id) if run.standalone else run.sha)
-        for each in visit.histories_on(branch)
-        for run in each.runs
-        if run.tested
-    }
-    suites = {suite for suite, _, _ in tested}
-    alike: defaultdict[tuple[str, str, bool, str], list[Row[Any]]] = defaultdict(list)
-    workflows: dict[str, str] = {}
+def trends(visit: Visit, branch: str, until: date | None = None) -> list[Trend]:
+    found = [
+        Trend(Line(suite, own_branch, platform), nightly, workflow, reports)
+        for (suite, own_branch, nightly, workflow), reports in _kinds(visit, branch, until).items()
+        for platform in {platform for r in reports for platform in r.parity.get(suite, ())}
+    ]
+    found = [trend for trend in found if trend.points]
+    return sorted(found, key=lambda trend: (trend.line, trend.nightly, trend.workflow))
+
+
+def _kinds(visit: Visit, branch: str, until: date | None) -> dict[_Kind, deque[Row[Any]]]:
+    """Gives each suite's reports by kind of run. History has those that compared no platforms."""
+    tested: defaultdict[str, set[str]] = defaultdict(set)
+    for each in visit.histories_on(branch):
+        for run in (run for run in each.runs if run.tested):
+            tested[str(run.run_id) if run.standalone else run.sha].add(each.suite)
+    kinds: defaultdict[_Kind, deque[Row[Any]]] = defaultdict(deque)
+    workflows: defaultdict[str, str] = defaultdict(str)
     for report in reversed(visit.settled):
         nightly = report.subject.kind == "run"
-        ref = report.subject.ref if nightly else report.sha
-        for suite in {*report.parity, *(s for s in suites if (s, nightly, ref) in tested)}:
-            if nightly and not _has_a_workflow_for_each_platform(visit, suite):
-                # A report that an earlier release stored may not name its workflow.
-                workflows[suite] = report.workflow or workflows.get(suite, "")
-            is_wanted = report.created_at in Period(None, until.last)
-            if is_wanted and visit.belongs(suite, report.branch, branch):
-                kind = (nightly, workflows.get(suite, "") if nightly else "")
-                alike[suite, report.branch, *kind] += [report] if visit.sees_report(report) else []
-
-    found = []
-    for (suite, source_branch, nightly, workflow), reports in alike.items():
-        having: dict[str, list[Row[Any]]] = {}
-        lacking: dict[str, list[Row[Any]]] = {}
-        for number, report in enumerate(reports):
-            for platform, counts in report.parity.get(suite, {}).items():
-                if counts["disagree_percent"] is not None:
-                    if platform not in having:
-                        lacking[platform] = reports[:number]
-                    having.setdefault(platform, []).append(report)
-        found += [
-            Trend(Line(suite, source_branch, name), nightly, workflow, own[::-1], lacking[name])
-            for name, own in having.items()
-        ]
-    return sorted(found, key=lambda trend: (trend.line, trend.nightly, trend.workflow))
+        for suite in {*report.parity, *tested[report.subject.ref if nightly else report.sha]}:
+            if report.workflow and not _has_a_workflow_for_each_platform(visit, suite):
+                # An earlier release's nightlies name no workflow, and join the next that does.
+                workflows[suite] = report.workflow
+            is_wanted = report.created_at in Period(None, until)
+            if (
+                is_wanted
+                and visit.belongs(suite, report.branch, branch)
+                and visit.sees_report(report)
+            ):
+                workflow = workflows[suite] if nightly else ""
+                kinds[suite, report.branch, nightly, workflow].appendleft(report)
+    return kinds
 
 
 def _has_a_workflow_for_each_platform(visit: Visit, name: str) -> bool:
@@ -84,16 +98,11 @@ def _has_a_workflow_for_each_platform(visit: Visit, name: str) -> bool:
 
 
 def parity_lines(visit: Visit, branch: str, period: Period) -> list[Json]:
-    lines = []
-    for trend in trends(visit, branch, period):
-        points = [
-            {"subject": str(r.subject), "sha": r.sha, "created_at": r.created_at, **trend.counts(r)}
-            for r in trend.reports
-            if r.created_at in period
-        ]
-        if points:
-            complete = next((point for point in reversed(points) if not point["unknown"]), None)
-            lines.append({**trend.json(visit), "last_complete": complete, "points": points})
+    lines = [
+        {**trend.json(visit), "points": points}
+        for trend in trends(visit, branch, period.last)
+        if (points := [point for point in trend.points if point["created_at"] in period])
+    ]
     return sorted(lines, key=lambda line: line["retired"])
 
 

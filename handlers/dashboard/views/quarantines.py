@@ -1,40 +1,79 @@
 """Quarantined tests, and who owns them."""
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
 from werkzeug.exceptions import ServiceUnavailable
 
 from bot.github.repository import RepoApi
 from bot.model.codeowners import CODEOWNERS_PATHS, CodeOwners
 from bot.model.findings import Quarantine
+from bot.model.history import Window, past_rows
+from bot.model.test_functions import covered, may_be_covered
+from bot.model.tests import KEY
 from handlers.dashboard.access import UnconfirmedError
 from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.visit import Json, Visit
 
+_NAMED_TESTS = 20
+_KEYS = dict.fromkeys(KEY, pl.String)
+
 
 def every_quarantine(visit: Visit, query: Query) -> Json:
-    repo, active = visit.home.repo, visit.store.quarantines.active(visit.now)
-    latest = next((r.sha for r in reversed(visit.settled) if r.branch == repo.default_branch), "")
-    owners = (
-        code_owners(visit, repo.full_name, repo.default_branch, latest, False) if active else None
-    )
-    rows = [quarantine_json(visit, each, owners) for each in active]
-    search = ("file", "class", "owner", "reason", "name")
-    page = paged_list(rows, query, search=search, filters=("owner", "who"))
-    return {"owners_known": owners is not None or not active, **page}
+    repo, active, owner = visit.home.repo, visit.quarantines, query.get("owner")
+    owners, rows = None, []
+    if active:
+        branch = repo.default_branch
+        latest = next((r.sha for r in reversed(visit.settled) if r.branch == branch), "")
+        owners = code_owners(visit, repo.full_name, branch, latest, needed=bool(owner))
+        for each, tests in zip(active, _tests_in_history(visit), strict=True):
+            own = owners.of(each.path) if owners and each.path else ()
+            about = {"owners": own, "owner": " ".join(own), "test_count": tests.height}
+            named = [{"key": key} for key in tests.head(_NAMED_TESTS).to_dicts()]
+            rows.append({**quarantine_json(visit, each), **about, "tests": named})
+    theirs = [row for row in rows if not owner or owner in (*row["owners"], row["owner"])]
+    search = ("file", "path", "class", "owner", "reason", "name")
+    page = paged_list(theirs, query, search=search, filters=("who",))
+    page["choices"]["owner"] = dict(Counter(o for row in rows for o in row["owners"]).most_common())
+    return {"owners_known": owners is not None or not active, **page, "unfiltered": len(rows)}
 
 
-def quarantine_json(visit: Visit, quarantine: Quarantine, owners: CodeOwners | None = None) -> Json:
-    own = owners.of(quarantine.path) if owners and quarantine.path else ()
+def quarantine_json(visit: Visit, quarantine: Quarantine) -> Json:
     number = quarantine.pull_request
+    keys = ("file", "path", "name", "covers", "platform", "who", "reason", "since", "until")
     return {
-        "file": quarantine.file,
+        **{key: getattr(quarantine, key) for key in keys},
         "class": quarantine.class_name,
-        **{key: getattr(quarantine, key) for key in ("name", "who", "reason", "since", "until")},
-        "platform": quarantine.platform,
-        "owners": own,
-        "owner": " ".join(own),
         "pull_request": number,
         "pull_request_url": number and visit.github(visit.home.repo.full_name, "pull", number),
     }
+
+
+def quarantines_of(visit: Visit, tests: Sequence[Mapping[str, Any]]) -> list[list[Quarantine]]:
+    """Gives for each test those that hold for it now, on any platform."""
+    found: list[list[Quarantine]] = [[] for _ in tests]
+    keys = pl.DataFrame([[test[part] for part in KEY] for test in tests], _KEYS, orient="row")
+    anywhere = [replace(each, platform="") for each in visit.quarantines]
+    for each, own in zip(visit.quarantines, covered(keys.with_row_index(), anywhere), strict=True):
+        for index in own["index"]:
+            found[index].append(each)
+    return found
+
+
+def _tests_in_history(visit: Visit) -> list[pl.DataFrame]:
+    """Gives for each quarantine the keys of its tests, in the default branch's latest runs."""
+    histories = visit.histories_on(visit.home.repo.default_branch)
+
+    def read() -> list[pl.DataFrame]:
+        wanted = may_be_covered(visit.quarantines)
+        rows = past_rows(*(each.history.results(wanted, Window(1)).rows for each in histories))
+        return [own.select(KEY).unique().sort(KEY) for own in covered(rows, visit.quarantines)]
+
+    key = ("quarantined", *visit.quarantines, *(each.version for each in histories))
+    return visit.site.results.get(key, read)
 
 
 def code_owners(

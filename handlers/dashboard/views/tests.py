@@ -17,7 +17,7 @@ from bot.render.sections.test_cells import full_message
 from bot.render.writers.plain import both_ends
 from bot.triage.failures import shown_error
 from handlers.dashboard.query import Query
-from handlers.dashboard.views.quarantines import quarantine_json
+from handlers.dashboard.views.quarantines import quarantine_json, quarantines_of
 from handlers.dashboard.visit import BranchHistory, Json, Visit
 
 _FLAKIEST = 10
@@ -37,11 +37,13 @@ def test(visit: Visit, query: Query) -> Json:
         abort(400, "A test is named by its group, file, class and name.")
     suites = [query["suite"]] if query.get("suite") else sorted({h.suite for h in visit.histories})
     histories = list(filter(None, (visit.history_of(s, query.get("branch", "")) for s in suites)))
+    if not (key["group"] or query.get("suite")):
+        key["group"] = _group_of(histories, key)
     found = [(each, runs) for each in histories if (runs := _results(visit, each, key))]
     named: Json = {
         **key,
         "suites": [each.suite for each, _ in found],
-        "quarantines": [quarantine_json(visit, each) for each in visit.quarantines_of(key)],
+        "quarantines": [quarantine_json(visit, each) for each in quarantines_of(visit, [key])[0]],
     }
     if not found:
         nothing: Json = {"platforms": [], "runs": [], "commits": [], "flaky": {}, "currency": {}}
@@ -62,6 +64,13 @@ def test(visit: Visit, query: Query) -> Json:
     }
 
 
+def _group_of(histories: list[BranchHistory], key: Json) -> str:
+    """Gives the first group that runs the test, for a link from a quarantine, which names none."""
+    anywhere = _is_test({part: value for part, value in key.items() if part != "group"})
+    latest = (each.history.results(anywhere, Window(1)).rows for each in histories)
+    return str(min((group for rows in latest for group in rows["group"]), default=""))
+
+
 def _is_test(key: Json) -> pl.Expr:
     return pl.all_horizontal(is_shown_as(part, value) for part, value in key.items())
 
@@ -75,7 +84,8 @@ def flakiest(visit: Visit, histories: list[BranchHistory]) -> list[Json]:
 
     tests = [test for trusted in histories for test in _across_platforms(visit, trusted)]
     first = sorted(tests, key=rank, reverse=True)[:_FLAKIEST]
-    return [{**test, "quarantined": bool(visit.quarantines_of(test["key"]))} for test in first]
+    pairs = zip(first, quarantines_of(visit, first), strict=True)
+    return [{**test, "quarantined": bool(own)} for test, own in pairs]
 
 
 def _across_platforms(visit: Visit, trusted: BranchHistory) -> Iterator[Json]:
