@@ -96,6 +96,20 @@ def test_every_past_run_is_whole_and_is_not_visited_again(released):
     assert history.visited(run_id for run_id, _ in expected) == expected
 
 
+def test_a_nightlys_report_gets_the_workflow_of_its_run(released):
+    store, _ = released
+    with store.db.engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "bot.store:migrations")
+        command.upgrade(config, "0010")
+        run = connection.execute(text("SELECT MIN(run) FROM runs")).scalar()
+        connection.execute(text(f"UPDATE runs SET workflow = 'night.yml' WHERE run = '{run}'"))
+        connection.execute(text(f"UPDATE reports SET run_id = {run} WHERE pull_request IS NULL"))
+    store.db.migrate()
+    reports = Trends(store.db, REPO_ID).reports()
+    assert {(bool(r.run_id), r.workflow) for r in reports} == {(True, "night.yml"), (False, "")}
+
+
 def test_what_was_asked_is_not_asked_again_and_still_counts(released):
     store, end = released
     with store.db.engine.begin() as connection:
