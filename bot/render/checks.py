@@ -78,7 +78,7 @@ def suite_alone(report: Report, suite: SuiteReport) -> Report:
 
 def checks_of(report: Report, url: str) -> list[tuple[Check, list[PendingAnnotation]]]:
     """Gives the checks, with the roll-up last, so that it never turns green before the suites."""
-    can_rerun = bool(report.jobs)
+    can_rerun = bool(report.jobs) and report.can_rerun
     of_suites = [
         (_check(f"{ROLL_UP} / {s.name}", suite_alone(report, s), url, can_rerun), annotations_of(s))
         for s in report.suites

@@ -36,9 +36,7 @@ def report_on(
     reader = reader or RunReader(context)
     gathered = gather(context, target, suites, reader=reader, reuse=reuse)
     report = evaluate(gathered.evidence)
-    if target.pull and report.state != State.WAITING:
-        has_failed = any(run.has_failed for run in target.own_runs)
-        report = replace(report, can_rerun=has_failed or bool(slowed_jobs(reader, target, report)))
+    report = replace(report, can_rerun=_can_rerun(reader, target, report))
     evaluation = Evaluation(target, gathered.evidence, report, gathered.look_again)
     if target.key.kind == "commit":
         settled = context.store.seen.first_seen(target.key.ref, context.now) + context.policy.grace
@@ -46,6 +44,14 @@ def report_on(
             early = replace(report, waiting=("other workflows to start",))
             return replace(evaluation, report=early).again_by(settled)
     return evaluation
+
+
+def _can_rerun(reader: RunReader, target: Target, report: Report) -> bool:
+    if any(run.has_failed for run in target.own_runs):
+        return True
+    # Finding a benchmark's job costs a request, and only a finished comment offers the command.
+    is_offered = target.pull and report.state != State.WAITING
+    return bool(is_offered and slowed_jobs(reader, target, report))
 
 
 def slowed_jobs(reader: RunReader, target: Target, report: Report) -> list[tuple[Run, Job]]:

@@ -115,6 +115,15 @@ def test_a_command_that_would_be_clipped_is_not_given():
     assert "pytest " not in comment(gpu={f"test_a[{'x ' * 200}]": BUG})
 
 
+def test_many_tests_that_are_switched_off_are_grouped_too():
+    cases = [f"test_a[{n}]" for n in range(20)]
+    kept = [case(f"test_b{n}") for n in range(300)]
+    base = [*map(case, cases), case("test_c"), *kept]
+    head = [*(case(name, "skip") for name in cases), *kept]
+    text = comment_body(report_of({"": base}, {"": head}), "")
+    assert [row[-1] for row in rows(text)] == ["skipped: needs two devices", "removed"]
+
+
 def test_a_test_that_became_much_slower_gets_a_folded_note():
     def side(*seconds):
         return {"": [case(f"test_{n}", time=str(each)) for n, each in enumerate(seconds)]}
