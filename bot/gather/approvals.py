@@ -62,9 +62,12 @@ def _owes_results(change: Change, suites: Suites, run: Run) -> bool:
         reader.green_runs_like(run) if change.is_gated or run.landed else (),
         (other for other in on_branch if other.branch == change.branch),
     )
-    if not (green := list(islice(alike, RUNS_TO_SEE))):
-        by_name = any(names_results(job.name) for job in _left(reader, run))
-        return by_name or bool(fed and not any(here.values()))
+    green = list(islice(alike, RUNS_TO_SEE))
+    known = {job.name for each in green[:1] for job in reader.jobs(each)}
+    if any(names_results(job.name) for job in _left(reader, run) if job.name not in known):
+        return True
+    if not green:
+        return bool(fed and not any(here.values()))
     for name, suite in fed.items():
         usual = next(filter(None, (results_of(reader, r, name, suite) for r in green)), {})
         absent = (label for label in usual if label not in here[name])

@@ -21,6 +21,7 @@ from bot.compare.breakages.statuses import Statuses, with_early_failures
 from bot.compare.flakes import chance_failures
 from bot.compare.history import History, to_remember
 from bot.config.schema import Dispatch, SuiteConfig
+from bot.gather.approvals import as_base
 from bot.gather.runs import RunReader
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.transport import PAGE_SIZE
@@ -258,10 +259,11 @@ def _test(
         run = context.runs.get(request.run_id)
     except NotFoundError:
         return without_answer(bisection)
+    reader = RunReader(context)
+    run = as_base(reader, {breakage.suite: suite}, run)
     if not run.finished:
         waited = context.now - (request.asked_at or run.created_at)
         return without_answer(bisection) if waited > _LONGEST_RUN else bisection
-    reader = RunReader(context)
     results, facts = read_run(reader, run, {breakage.suite: suite})[breakage.suite]
     if run.id in reader.undelivered:
         return bisection

@@ -48,18 +48,19 @@ def test_a_baseline_is_awaited_while_its_usual_results_are_behind_the_approval(b
 
 @pytest.mark.baselines_only
 @pytest.mark.parametrize(
-    ("config", "uploads", "state"),
+    ("config", "uploads", "job", "state"),
     [
-        (None, GREEN | GPU, "in_progress"),
-        ("optional_jobs: [deploy]", GREEN | GPU, "success"),
-        ("optional_jobs: [deploy]", GREEN, "in_progress"),
+        (None, GREEN | GPU, "deploy", "in_progress"),
+        ("optional_jobs: [deploy]", GREEN | GPU, "deploy", "success"),
+        ("optional_jobs: [deploy]", GREEN, "deploy", "in_progress"),
+        ("required_jobs: []", GREEN | GPU, "new tests", "in_progress"),
     ],
 )
 def test_a_pull_request_waits_for_a_required_job_or_for_results(
-    bot, new_repo, config, uploads, state
+    bot, new_repo, config, uploads, job, state
 ):
     repo = new_repo(config)
     land(repo, GREEN | GPU)
-    paused((pull := repo.open_pull()).start_run(), uploads)
+    paused((pull := repo.open_pull()).start_run(), uploads, job)
     bot.settle()
     assert roll_up(pull) == state
