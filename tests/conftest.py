@@ -1,4 +1,5 @@
 import gc
+import os
 from functools import lru_cache
 
 import pytest
@@ -41,6 +42,15 @@ def pytest_collection_modifyitems(items):
             if item.get_closest_marker(costly) and not item.get_closest_marker("xdist_group"):
                 item.add_marker(pytest.mark.xdist_group(costly))
     items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every tool, so there a test that skips has failed."""
+    report = yield
+    if report.skipped and os.environ.get("PARITYBOT_TEST_REQUIRE_TOOLS"):
+        report.outcome = "failed"
+    return report
 
 
 def pytest_configure():

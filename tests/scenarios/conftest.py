@@ -12,6 +12,7 @@ from functools import cache
 import pytest
 
 from tests.support.bots import in_process_bot, listening, server_bot
+from tests.support.contract import keeps_the_contract  # noqa: F401
 from tests.support.databases import new_database, postgres, postgres_programs  # noqa: F401
 from tests.support.faults import Wire
 from tests.support.nearby import running_nearby

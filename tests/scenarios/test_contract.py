@@ -1,18 +1,22 @@
-"""Our requests and the stand-in's answers, against GitHub's own description of its API."""
+"""The check of GitHub's contract, which `conftest.py` applies to every scenario."""
 
 import json
-import os
-import re
-from pathlib import Path
 
 import pytest
+from werkzeug import Request, Response
 
 from handlers.demo.samples import job_log
 from tests.scenarios.story import finished, land
+from tests.support.contract import DESCRIPTION, Contract
+from tests.support.faults import Call
 from tests.support.reports import case, junit, suite
+from tests.support.tools import tool
 
-BESIDE_THE_CHECKOUT = Path(__file__).parents[3] / "shared/corpus/github/openapi_subset.json"
-DESCRIPTION = Path(os.environ.get("PARITYBOT_TEST_OPENAPI", BESIDE_THE_CHECKOUT))
+
+@pytest.fixture
+def contract():
+    tool(DESCRIPTION.name)
+    return Contract()
 
 
 def use_everything(bot, new_repo):
@@ -33,43 +37,28 @@ def use_everything(bot, new_repo):
     bot.settle()
 
 
-@pytest.mark.skipif(not DESCRIPTION.is_file(), reason="PARITYBOT_TEST_OPENAPI names no description")
-def test_every_call_keeps_to_the_description(bot, hub, wire, new_repo):
-    from openapi_core import OpenAPI
-    from openapi_core.templating.paths.exceptions import OperationNotFound, PathNotFound
-    from openapi_core.templating.responses.exceptions import ResponseNotFound
-    from openapi_core.testing import MockRequest, MockResponse
-
+def test_every_call_keeps_to_the_description(bot, wire, new_repo, contract):
     first = len(wire.calls)
     use_everything(bot, new_repo)
-    api = OpenAPI.from_dict(json.loads(DESCRIPTION.read_text()) | {"servers": [{"url": hub.url}]})
-    kinds = {}
     for call in wire.calls[first:]:
-        line = re.sub(r"[0-9a-f]{40}|\d+", "N", call.line)
-        body = sorted(call.request.get_json(silent=True) or ())
-        kinds[line, tuple(call.request.args), tuple(body), call.response.status_code] = call
+        contract.check(call)
+    assert len(contract.operations) >= 20, contract.operations
 
-    checked = set()
-    for (line, *_), call in kinds.items():
-        # The validator cannot route a parameter that holds a slash.
-        path = re.sub(r"(?<=/contents/).*", lambda m: m[0].replace("/", "%2F"), call.request.path)
-        request = MockRequest(
-            hub.url,
-            call.request.method,
-            path,
-            args=call.request.args,
-            data=call.request.data or None,
-        )
-        try:
-            api.validate_request(request)
-        except (PathNotFound, OperationNotFound):
-            continue
-        status = call.response.status_code
-        try:
-            api.validate_response(
-                request, MockResponse(call.response.data, status, dict(call.response.headers))
-            )
-        except ResponseNotFound:
-            assert status in (304, 404), line
-        checked.add(line)
-    assert len(checked) >= 20, sorted(checked)
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "answer", "says"),
+    [
+        ("GET", "actions/rns", None, {}, "has no GET"),
+        ("GET", "actions/runs?sha=1", None, {}, "no such parameter"),
+        ("GET", "actions/runs", None, {"total_count": 1, "workflow_runs": [{}]}, "required"),
+        ("POST", "issues/comments/1/reactions", {"content": "wave"}, {}, "wave"),
+    ],
+)
+def test_a_call_that_breaks_it_is_caught(contract, method, path, body, answer, says):
+    def call(method, path, body, answer):
+        request = Request.from_values(f"/repos/a/b/{path}", method=method, json=body)
+        return Call(request, Response(json.dumps(answer), mimetype="application/json"))
+
+    contract.check(call("GET", "actions/runs", None, {"total_count": 0, "workflow_runs": []}))
+    with pytest.raises(AssertionError, match=says):
+        contract.check(call(method, path, body, answer))

@@ -12,7 +12,6 @@ import pytest
 from sqlalchemy import NullPool, create_engine, text
 
 from handlers.demo.bot_process import free_port
-from tests.support.tools import lacking
 
 KINDS = ("sqlite", "postgresql")
 
@@ -80,7 +79,7 @@ def running_postgres(durable=False):
 @pytest.fixture(scope="session")
 def postgres():
     if postgres_programs() is None:
-        lacking("PostgreSQL is not installed: no initdb on PATH or in /usr/lib/postgresql")
+        pytest.skip("PostgreSQL is not installed: no initdb on PATH or in /usr/lib/postgresql")
     with running_postgres() as server:
         yield server
 

@@ -53,6 +53,7 @@ def mint_token(installation_id: int) -> ResponseReturnValue:
 
 
 @routes.get("/repos/<owner>/<name>/installation")
+@routes.get("/repositories/<int:repo_id>/installation")
 def repo_installation() -> ResponseReturnValue:
     require_app()
     return _installation_shape(
