@@ -14,7 +14,7 @@ from bot.model.manifest import MOST_NAMES, UploadingJob
 from bot.model.notices import Gap, Scope
 from bot.results.names import names_results
 from bot.triage.errors import log_errors
-from bot.triage.fingerprints import stable_line
+from bot.triage.fingerprints import line_checksum, stable_line
 from bot.triage.ranking import EXCERPT_LINES
 
 # These end a test run, so that its report is short.
@@ -78,10 +78,10 @@ def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJ
     own = [each for each in uploaders if each.job.id == evidence.id]
     unreported = _unreported(evidence, own)
     explained = not (job.stopped or unreported) and any(_explains(u, evidence) for u in own)
-    excerpt = tuple(dict.fromkeys([*unreported, *diagnosis.excerpt]))[:EXCERPT_LINES]
+    excerpt = (*unreported, *(e for e in diagnosis.excerpt if e.strip() not in unreported))
     return replace(
         job,
-        diagnosis=replace(diagnosis, excerpt=excerpt, **_ONLY_FOR_JUDGING),
+        diagnosis=replace(diagnosis, excerpt=excerpt[:EXCERPT_LINES], **_ONLY_FOR_JUDGING),
         blame=reason,
         also_on_base=reason in ("unrelated_job", "red_on_base"),
         flaky=reason == "flaky_job",
@@ -94,11 +94,10 @@ def _unreported(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> lis
     if not any(each.failures for each in uploaders) or any(each.logged for each in uploaders):
         return []
     diagnosis = evidence.job.diagnosis
-    on_base = {
-        stable_line(line)
-        for other in evidence.on_base
-        for line in (*other.failed_tests, *other.other_errors)
-    }
+    known = {line_checksum(line) for other in evidence.on_base for line in other.other_errors}
+    known |= {checksum for each in uploaders for checksum in each.said}
+    errors = [line for line in diagnosis.other_errors if line_checksum(line) not in known]
+    on_base = {stable_line(name) for other in evidence.on_base for name in other.failed_tests}
     reported = [_words(name) for each in uploaders for name in each.went_wrong]
     places = {word for each in uploaders for place in each.places for word in _words(place)}
 
@@ -112,8 +111,7 @@ def _unreported(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> lis
     tests = [name for name in diagnosis.failed_tests if are_all_listed and not is_reported(name)]
     only_failed = {n for o in evidence.on_base for n in o.failed_tests if n not in o.crashed_tests}
     crashes = [f"{name} now crashes" for name in diagnosis.crashed_tests if name in only_failed]
-    failures = (*diagnosis.other_errors, *tests, *crashes)
-    return [line for line in failures if stable_line(line) not in on_base]
+    return [*errors, *(name for name in tests if stable_line(name) not in on_base), *crashes]
 
 
 def _words(name: str) -> set[str]:

@@ -138,7 +138,7 @@ def combined(parts: Sequence[Part]) -> Contents:
     by_format: dict[str, list[str]] = {"JUnit": []} | {entry.name: [] for entry in FORMATS}
     for name, format_name in (pair for part in parts for pair in part.formats.items()):
         by_format[format_name].append(name)
-    printed = by_format.pop(console.FORMAT.name)
+    printed = by_format.pop(console.FORMAT.name, [])
     cases, duplicates = with_one_name(
         pl.concat([one.cases for one in all_read]), list(filter(None, by_format.values()))
     )

@@ -197,12 +197,15 @@ class Change:
         return bool(self.pull and self.pull.head_repo_id != self.reader.context.github.repo.id)
 
     def _has_filters(self, run: Run) -> bool:
+        # It is stored, since asking for a file that is not there counts against the rate limit.
+        context = self.reader.context
+        stored = context.store.values.has_filters(run.id)
+        if (known := stored.get()) is not None:
+            return known
         jobs = workflow.jobs if (workflow := self.workflow(run.workflow)) else ()
-        return any(
-            _READS_AN_OUTPUT.search(job.condition)
-            or any(map(_STEP_FILTER.search, job.step_conditions))
-            for job in jobs
-        )
+        steps = [condition for job in jobs for condition in job.step_conditions]
+        reads_outputs = any(_READS_AN_OUTPUT.search(job.condition) for job in jobs)
+        return stored.first(reads_outputs or any(map(_STEP_FILTER.search, steps)), context.now)
 
     def _is_a_filter(self, run: Run, condition: str) -> bool:
         """Whether it reads another job's output, and nothing else in it may be the cause."""

@@ -65,6 +65,8 @@ class UploadingJob:
     went_wrong: frozenset[str] = frozenset()
     # Their classes and files.
     places: frozenset[str] = frozenset()
+    # Checksums of the lines of the first few of those failures.
+    said: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import replace
-from itertools import starmap
+from itertools import chain, starmap
 
 import polars as pl
 
@@ -15,6 +15,9 @@ from bot.results.names import names_benchmarks, words
 from bot.results.pytorch import name_in_log
 from bot.results.run_artifacts import RunArtifacts
 from bot.triage.failures import error_lines, parts_of
+from bot.triage.fingerprints import line_checksum
+
+_MOST_READ = 50
 
 
 def measuring_jobs(uploaded: RunArtifacts) -> list[MeasuringJob]:
@@ -97,9 +100,11 @@ def uploading_jobs(uploaded: RunArtifacts) -> list[UploadingJob]:
             inner = {part.name for lines in errors for part in parts_of(lines)} - {""}
             every = frozenset({*names, *wrong["name"], *inner})
             places = frozenset(filter(None, (*wrong["class"], *wrong["path"])))
-            alone, label = len(red) == 1, choice.label
+            texts = filter(None, chain(*wrong.head(_MOST_READ).select("message", "text").rows()))
+            said = frozenset(map(line_checksum, {n for text in texts for n in text.splitlines()}))
+            alone, label, failures = len(red) == 1, choice.label, frozenset(names)
             uploaders += [
-                UploadingJob(job, label, frozenset(names), alone, job.id in logged, every, places)
+                UploadingJob(job, label, failures, alone, job.id in logged, every, places, said)
                 for job in red
             ]
     return uploaders

@@ -60,6 +60,10 @@ class Values:
         """That branch's tip when we first saw the run."""
         return Value(self, f"tip for run {run_id}")
 
+    def has_filters(self, run_id: int) -> Value[bool]:
+        """Whether its workflow may skip a job or a step on another's output."""
+        return Value(self, f"filters in run {run_id}", bool)
+
     def was_draft(self, run_id: int) -> Value[bool]:
         return Value(self, f"draft at run {run_id}", bool)
 

@@ -2,12 +2,16 @@
 
 import hashlib
 import re
+import zlib
 from collections.abc import Iterable
 
 from bot.model.volatile import IN_A_LOG
 from bot.triage.lines import clean
 
 _LONGEST_LINE = 400
+# Less than a diagnosis keeps of a line.
+_CHECKED = 150
+_NUMBER = re.compile(r"/tmp\S*|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*|\d+")
 _MESSAGE_LINES = 3
 _FEWEST_WORDS = 2
 _VARYING = re.compile(IN_A_LOG)
@@ -65,3 +69,10 @@ def stable_line(line: str) -> str:
 def _is_specific(line: str) -> bool:
     words = set(_WORD.findall(line.lower())) - _EMPTY_WORDS
     return len(words) >= _FEWEST_WORDS or any("_" in word or len(word) >= 9 for word in words)
+
+
+def line_checksum(line: str) -> int:
+    """Gives a number that is the same for two lines that differ only in their numbers."""
+    return zlib.crc32(
+        _NUMBER.sub("#", line.strip()[:_LONGEST_LINE])[:_CHECKED].encode(errors="replace")
+    )

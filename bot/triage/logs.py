@@ -19,7 +19,7 @@ from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching
 from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes
 from bot.triage.steps import Step, jenkins_stage, outcome, script_of
-from bot.triage.test_runs import crashed_tests, failures_in, stopped_early
+from bot.triage.test_runs import crashed_tests, failed_tests, other_errors, stopped_early
 
 if TYPE_CHECKING:
     from bot.config.schema import TriageRule
@@ -108,7 +108,6 @@ def diagnose(
     lines = _with_own_frame([clue.line.text for clue in shown], log, clues, steps[0])
     if rule.category in _MAY_BE_THE_NETWORK and _only_the_network_failed(lines):
         rule = replace(rule, next_step=_NETWORK_NEXT_STEP)
-    tests, errors = failures_in(clues)
     return Diagnosis(
         failed=True,
         cause=rule.cause,
@@ -120,9 +119,9 @@ def diagnose(
         line=log.count(b"\n", 0, offset) + 1 if offset != _NO_OFFSET else None,
         notes=notes,
         knock_on=rule.knock_on,
-        failed_tests=tuple(map(_shown, tests)),
+        failed_tests=tuple(map(_shown, failed_tests(clues))),
         crashed_tests=tuple(map(_shown, crashed_tests(clues))),
-        other_errors=tuple(map(_shown, errors)),
+        other_errors=tuple(map(_shown, other_errors(clues))),
         stopped_early=stopped_early(clues, script_of(log, steps[0])),
     )
 

@@ -1,7 +1,7 @@
 """What a log says of its test runs: which tests failed, what else did, and how they ended."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from bot.triage.fingerprints import fingerprint
@@ -21,7 +21,8 @@ _FAILED_TEST = re.compile(
             r"\d+/\d+ Test +#\d+: (\S+) .*\*\*\*(?!Skipped|Not Run).*",
             r"\d+/\d+ (.+?) +(?:FAIL|ERROR|TIMEOUT) +[\d.]+s.*",
             r"[●✕✗✖✘\u00d7❌] +(?!Console$)(\D.*?)(?: +\(?[\d.]+ ?m?s\)?)?",
-            r"\[?FAIL(?:ED)?\]?(?: \[ *[\d.]+s\])?:?\s+([^\s(].*?)(?: \(.*\).*|: .*| - .*|\t.*)?",
+            r"\[?FAIL(?:ED)?\]?(?: \[ *[\d.]+s\](?: \([\d /]+\))?)?:?\s+"
+            r"([\w./].*?)(?: \(.*\).*|: .*| - .*|\t.*)?",
             r"(?:test )?(\S.*?)(?: \(.*\))?(?: ?\.{3,} ?|: +)\[?(?:FAIL(?:ED)?|ERROR)\]?",
         )
     )
@@ -32,10 +33,12 @@ _A_FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
 _OUTSIDE_TESTS = re.compile(
     r"● Test suite failed to run|\W*Unhandled (Rejection|Errors?)\W*$|\W*Uncaught Exception\W*$"
 )
+# A runner's first line. Its summary closes it, and one runner may run inside another.
 _RUN_BEGINS = re.compile(
-    r"=+ test session starts|Test project |\[=+\] Running|=== RUN|-- Testing: \d|running \d+ tests"
-    r"|Starting \d+ tests|RUN +v\d|Running tests\.\.\.|\d+/\d+ \S|console\.\w+$|● Console"
+    r"=+ test session starts|Test project |\[=+\] Running|-- Testing: \d|running \d+ tests?$"
+    r"|Starting \d+ tests?|RUN +v\d|Running tests\.\.\."
 )
+_IN_A_RUN = re.compile(r"\d+/\d+ \S|console\.\w+$|● Console")
 # The summaries of runners that would have said so, had they stopped early.
 _SUMMARY = re.compile(
     r"[= ]*\d+ (?:failed|passed|errors?)\b.* in [\d.]+s|\d+% tests passed|Total Discovered Tests"
@@ -67,41 +70,45 @@ def failed_test_in(line: str) -> str | None:
     return name if re.search(r"[^\W\d]", name) and not _A_FILE.fullmatch(name) else None
 
 
-def failures_in(clues: Sequence[Clue]) -> tuple[list[str], list[str]]:
-    """Gives the tests that a log names as failed, and its errors that are no test's.
-
-    Tests may print anything, so between a run's first line and its summary no error counts.
-    """
+def failed_tests(clues: Sequence[Clue]) -> list[str]:
+    """Gives the tests that a log names as failed, unless they passed when they were tried again."""
     tests: dict[str, None] = {}
-    errors: list[str] = []
-    for _, step in groupby(clues, lambda clue: clue.step):
-        own = list(step)
-        lines = [_text(clue) for clue in own]
-        in_a_run, printed = False, set[str]()
-        for at, (clue, line) in enumerate(zip(own, lines, strict=True)):
-            in_a_run |= not clue.line.follows and at > 0
-            if _OUTSIDE_TESTS.match(line):
-                # The file is named before this line, and the error after it.
-                files = [each for each in lines[max(at - 1, 0) : at] if each.startswith("FAIL")]
-                errors.append(" ".join([*files, line.strip("⎯ "), *lines[at + 1 : at + 2]]))
-            elif _SUMMARY.match(line) or _MUTE_SUMMARY.match(line):
-                in_a_run = False
-            elif name := failed_test_in(line):
-                tests |= {} if clue.harmless else {name: None}
-                in_a_run = True
-            elif clue.passes or _RUN_BEGINS.match(line) or clue.signal.name == "failed test":
-                # It may have been tried again.
-                tests = (
-                    {n: None for n in tests if n not in line.split()}
-                    if clue.passes and len(tests) < _MOST_ERRORS
-                    else tests
-                )
-                in_a_run = True
-            elif in_a_run and all(rule.category != "lint" for rule in clue.rules):
-                printed.add(shape(line))
-            elif _is_an_error(clue) and shape(line) not in printed:
-                errors.append(line)
-    return list(tests)[:_MOST_TESTS], list(dict.fromkeys(errors))[:_MOST_ERRORS]
+    for clue in clues:
+        if name := failed_test_in(line := _text(clue)):
+            tests |= {} if clue.harmless else {name: None}
+        elif clue.passes or " Passed " in line:
+            for word in line.split():
+                tests.pop(word, None)
+    return list(tests)[:_MOST_TESTS]
+
+
+def other_errors(clues: Sequence[Clue]) -> list[str]:
+    """Gives a log's errors that are no test's."""
+    steps = (list(own) for _, own in groupby(clues, lambda clue: clue.step))
+    return list(dict.fromkeys(e for own in steps for e in _outside_runs(own)))[:_MOST_ERRORS]
+
+
+def _outside_runs(clues: Sequence[Clue]) -> Iterator[str]:
+    """Tests may print anything, so between a run's first line and its summary no error counts."""
+    lines = [_text(clue) for clue in clues]
+    open_runs, printed = 0, set[str]()
+    for at, (clue, line) in enumerate(zip(clues, lines, strict=True)):
+        # Lines that were passed over may have begun one.
+        open_runs = max(open_runs, at > 0 and not clue.line.follows)
+        if _OUTSIDE_TESTS.match(line):
+            # The file is named before this line, and the error after it.
+            files = [each for each in lines[max(at - 1, 0) : at] if each.startswith("FAIL")]
+            yield " ".join([*files, line.strip("⎯ "), *lines[at + 1 : at + 2]])
+        elif _RUN_BEGINS.match(line):
+            open_runs += 1
+        elif _SUMMARY.match(line) or _MUTE_SUMMARY.match(line):
+            open_runs = max(open_runs - 1, 0)
+        elif clue.passes or clue.signal.name == "failed test" or _IN_A_RUN.match(line):
+            open_runs = max(open_runs, 1)
+        elif open_runs and all(rule.category != "lint" for rule in clue.rules):
+            printed.add(shape(line))
+        elif _is_an_error(clue) and shape(line) not in printed:
+            yield line
 
 
 def crashed_tests(clues: Sequence[Clue]) -> list[str]:

@@ -15,6 +15,7 @@ STOPPED = [*PYTEST[:2], "!!!! stopping after 1 failures !!!!", PYTEST[2]]
 JEST = ["FAIL src/scan.test.js", "  ● tests.test_0 test_3", BUG]
 UNLOADED = ["FAIL src/sum.test.js", "  ● Test suite failed to run", "Cannot find module './sum'"]
 JEST_END = ["Test Suites: 2 failed, 2 total"]
+PANIC = "thread 'main' ({}) panicked at src/scan.rs:3:5:"
 RED = ran({3: fails(BUG)})
 
 
@@ -52,8 +53,15 @@ def test_an_old_failure_does_not_excuse_another_in_the_log(bot, repo, before, no
         (["something went wrong"], ["something went wrong"]),
         (JEST + UNLOADED + JEST_END, JEST + UNLOADED + JEST_END),
         (PYTEST, [PYTEST[0], "ERROR: the mock server refused the upload", *PYTEST[1:]]),
+        (
+            PYTEST,
+            ["Starting 40 tests", "running 1 test", "test result: FAILED.", PANIC.format(7), OLD],
+        ),
+        ([*PYTEST, PANIC.format(7)], [*PYTEST, PANIC.format(81)]),
+        (PYTEST, [*PYTEST, BUG]),
+        (PYTEST, ["FAIL [   0.031s] (12/28) shop::it tests::test_3"]),
     ],
-    ids=["both say little", "both have it", "a passing test prints an error"],
+    ids=["terse", "on both", "printed", "a run in a run", "other numbers", "its own", "nextest"],
 )
 def test_a_log_with_nothing_new_is_excused(bot, repo, before, now):
     assert roll_up(judged(bot, repo, before, now)) in ("success", "neutral")

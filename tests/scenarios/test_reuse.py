@@ -123,7 +123,10 @@ def test_many_workflows_cost_few_calls_and_a_failure_shows_at_once(bot, hub, wir
         finished(runs[number], uploads(number))
         bot.settle()
     counted = [call.line for call in wire.calls[seen:] if call.response.status_code != 304]
-    assert [line for line in counted if not line.startswith("GET") or "/contents/" in line] == []
+    files = [line.rpartition("/")[2] for line in counted if "/contents/" in line]
+    assert [line for line in counted if not line.startswith("GET")] == []
+    # A workflow's file is read once, in place of the jobs of its base run.
+    assert "paritybot.yml" not in files and len(files) == len(set(files))
     finished(runs[3], uploads(3, "fail"))
     bot.settle()
     assert first_line(pull).endswith("Waiting for several workflows; so far 1 new test failure")

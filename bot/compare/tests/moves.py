@@ -1,7 +1,7 @@
 """Failing tests that were moved, renamed or renumbered. Their error shows that they are old."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -12,6 +12,7 @@ from bot.model.tests import ABSENT, failing
 from bot.model.volatile import stable
 from bot.triage.errors import error_of, same_error
 from bot.triage.failures import error_lines
+from bot.triage.fingerprints import error_fingerprint
 
 _MOST_TRIED = 50
 _GONE, _NEW = pl.col("status") == "missed", pl.col("base_status").is_in(ABSENT)
@@ -34,12 +35,14 @@ def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.with_columns(moved=False)
     resized = _FUNCTION.is_in(rows.filter(_GONE | _NEW).select(_FUNCTION).to_series().implode())
     begun, pairs = _without_broken_files(begun, rows), dict[int, int]()
-    for kept, old, new in (
-        (_NAME, _GONE, _NEW),
-        (_CLASS, _GONE, _NEW),
-        (_FUNCTION, resized, resized),
+    # The less is left of a test's name, the more its error must say.
+    for kept, among, is_enough in (
+        (_NAME, (_GONE, _NEW), lambda lines: True),
+        (_CLASS, (_GONE, _NEW), _says_something),
+        (_FUNCTION, (resized, resized), _says_something),
+        (pl.col("group"), (_GONE, _NEW), error_fingerprint),
     ):
-        pairs |= _pairs(ended.filter(old), begun.filter(new), kept)
+        pairs |= _pairs(ended.filter(among[0]), begun.filter(among[1]), kept, is_enough)
         ended = ended.filter(~pl.col("index").is_in(list(pairs.values())))
         begun = begun.filter(~pl.col("index").is_in(list(pairs)))
     here, there = [*pairs, *pairs.values()], [*pairs.values(), *pairs]
@@ -59,15 +62,20 @@ def _without_broken_files(begun: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFra
     return begun.join(broken, "index", "anti", maintain_order="left")
 
 
-def _pairs(ended: pl.DataFrame, begun: pl.DataFrame, kept: pl.Expr) -> dict[int, int]:
+def _says_something(lines: str) -> bool:
+    return not error_of(lines).says_nothing
+
+
+def _pairs(
+    ended: pl.DataFrame, begun: pl.DataFrame, kept: pl.Expr, is_enough: Callable[[str], object]
+) -> dict[int, int]:
     """Pairs the failures that have one error, and one value of `kept`."""
     old: defaultdict[Any, deque[tuple[int, str]]] = defaultdict(deque)
     for index, key, lines in _described(ended, kept, "base_"):
         old[key].append((index, lines))
     pairs = {}
     for index, key, lines in _described(begun, kept, "") if old else ():
-        # Under another name, only an error that says something shows that it is the same test.
-        candidates = islice(old[key], _MOST_TRIED) if kept is _NAME or key[-1] else ()
+        candidates = islice(old[key], _MOST_TRIED) if old[key] and is_enough(lines) else ()
         if found := next((each for each in candidates if same_error(lines, each[1])), None):
             old[key].remove(found)
             pairs[index] = found[0]
