@@ -100,8 +100,9 @@ def measure(report: Report, folder: Path) -> float:
         print(f"the status CSV: {seconds(csv):.2f} s")
         worst = 0.0
         for query in FILTERS:
-            page = partial(get, f"/parity?{query}")
-            turns = [(seconds(page), seconds(read)) for _ in range(REPEATS)]
+            # The same address again would be answered from memory.
+            pages = (partial(get, f"/parity?{query}&turn={n}") for n in range(REPEATS))
+            turns = [(seconds(page), seconds(read)) for page in pages]
             cost, floor = map(median, zip(*turns, strict=True))
             worst = max(worst, cost / floor)
             print(f"{cost / floor:4.1f}× {cost * 1e3:5.0f} ms / {floor * 1e3:4.0f} ms  ?{query}")

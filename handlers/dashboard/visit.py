@@ -45,6 +45,8 @@ class Site:
         # Small ones about a report's files, which never change.
         self.facts = Cache(5000, 86400)
         self.backlogs = Cache(6, 600)
+        # One page of rows each, for a team that follows one link at once.
+        self.tables = Cache(8, 10)
         self.queued = Cache(1000, 10)
 
 

@@ -74,19 +74,26 @@ def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     sides = {side.platform: side for side in compared.platforms}
     sides = {platform: sides[platform] for name, platform in worst if name == suite}
     platform, side = _pick(sides, query, "platform")
-    disagrees = pl.when(_DISAGREES).then(pl.lit("unclassified", pl.Categorical))
-    extra = ("reference_status", "reference_seconds", "reference_job_url", "reason", "novelty")
-    table = files.scan(side.rows).with_columns(
-        path=pl.coalesce("path", "reference_path"), reason=pl.coalesce("reason", disagrees)
-    )
-    rows, about = paged(
-        _searchable(visit, table.select(*_TEST_COLUMNS, *extra), query, stored, suite, platform),
-        query,
-        search=_NAMES,
-        filters=("status", "reference_status", "group", "reason"),
-        rank=_rank(_WORST_FIRST),
-        also=_pick(_SHOWN, query, "show")[1],
-    )
+
+    def page() -> Json:
+        disagrees = pl.when(_DISAGREES).then(pl.lit("unclassified", pl.Categorical))
+        extra = ("reference_status", "reference_seconds", "reference_job_url", "reason", "novelty")
+        table = files.scan(side.rows).with_columns(
+            path=pl.coalesce("path", "reference_path"), reason=pl.coalesce("reason", disagrees)
+        )
+        rows, about = paged(
+            _searchable(
+                visit, table.select(*_TEST_COLUMNS, *extra), query, stored, suite, platform
+            ),
+            query,
+            search=_NAMES,
+            filters=("status", "reference_status", "group", "reason"),
+            rank=_rank(_WORST_FIRST),
+            also=_pick(_SHOWN, query, "show")[1],
+        )
+        rows = rows.with_columns(platform=pl.lit(platform))
+        return {**about, "rows": test_rows(rows, *extra)}
+
     return {
         "report": heading(visit, stored, files.outline),
         "suite": suite,
@@ -97,8 +104,7 @@ def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         "counts": stored.parity[suite][platform],
         "base_branch": _base_branch(files.outline.suites, suite),
         "suite_platforms": {n: [s.platform for s in each.platforms] for n, each in suites.items()},
-        **about,
-        "rows": test_rows(rows.with_columns(platform=pl.lit(platform)), *extra),
+        **visit.site.tables.get((stored.folder, *query.items()), page),
     }
 
 
