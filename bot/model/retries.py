@@ -68,6 +68,8 @@ def retried(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
 
 def worst(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     """Namesakes, or one test in different jobs: any failure decides."""
+    if "source" not in rows:
+        return _settled(rows, key, _SEVERITY)
     own = pl.concat_str(pl.when(failing()).then(pl.lit("-")).otherwise(pl.lit("+")), "source")
     each = pl.col("namesakes").cast(pl.String).fill_null(own).filter(_PASSED | failing())
     listed = pl.when((pl.len() > 1) & failing().any()).then(each.head(_MOST_LISTED).str.join("\n"))
