@@ -12,6 +12,7 @@ from handlers.dashboard import add_dashboard
 from handlers.queue import Queue
 from handlers.server_settings import Settings
 from handlers.web.monitoring import monitoring_routes
+from handlers.web.uploads import upload_routes
 from handlers.web.webhook import webhook_routes
 
 
@@ -43,6 +44,7 @@ def create_app(settings: Settings) -> Flask:
     queue = Queue(services.store.db)
     secret, keep_removed = settings.webhook_secret, settings.keep_removed
     app.register_blueprint(webhook_routes(secret, queue, services.store, keep_removed))
+    app.register_blueprint(upload_routes(services, queue))
     app.register_blueprint(monitoring_routes(queue, services.store, settings.takeover_seconds))
     add_dashboard(app, services, queue, settings)
     return app

@@ -20,6 +20,7 @@ from bot.formats.registry import format_versions
 from bot.gather.context import TO_EVALUATE, Context
 from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
+from bot.model.builds import NO_FILES
 from bot.model.ci import Artifact
 from bot.model.globs import file_captures
 from bot.model.limits import MIB, Limits, size
@@ -124,9 +125,14 @@ def _read(
         is_server = context.app_id is not None
         read = read_artifacts([found for found, _ in fetched], options, spares_a_core=is_server)
     return [
-        replace(contents, gaps=[*gaps, *contents.gaps])
-        for contents, (_, gaps) in zip(read, fetched, strict=True)
+        replace(contents, gaps=[*gaps, *_no_files(artifact, contents), *contents.gaps])
+        for artifact, contents, (_, gaps) in zip(artifacts, read, fetched, strict=True)
     ]
+
+
+def _no_files(artifact: Artifact, contents: Contents) -> list[Gap]:
+    gap = Gap(None, "its job found no files to send", about=NO_FILES)
+    return [gap] if artifact.found_no_files and not contents.has_results else []
 
 
 def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: int) -> Gap | None:
@@ -250,7 +256,7 @@ class WithoutResults:
             return
         telling = role_of(name) == "by_product" or (run.conclusion == "success" and not run.forked)
         large = _LARGE <= choice.artifact.size <= self.options.limits.artifact_bytes
-        if telling and large and not choice.artifact.expired:
+        if telling and large and not (choice.artifact.expired or run.is_sent):
             store.values.had_no_results(*_name(choice), artifact_key(self.options)).set(
                 "yes", self.context.now
             )

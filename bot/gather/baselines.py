@@ -102,6 +102,8 @@ class Anchors:
 
     def _find_base_when_created(self, run: Run) -> str | None:
         """Finds the base's commit that Actions merged, which a run does not record."""
+        if run.base_sha:
+            return run.base_sha
         branch = self._branches(run)[0]
         anchor, later = None, []
         for commit in self._context.branches.chain(self._target.tips.get(run.id) or branch):
@@ -120,7 +122,8 @@ class Anchors:
     def _arrival(self, sha: str, branch: str) -> datetime | None:
         """Tells when the commit became the branch's, as far as its runs show."""
         runs = [r for r in self._at(sha) if r.branch == branch and not r.forked]
-        pushed = [run.created_at for run in runs if run.event == "push"]
+        # Another CI's build is first heard of when a job has ended.
+        pushed = [run.created_at for run in runs if run.event == "push" and not run.is_sent]
         queued = [run.updated_at or run.created_at for run in runs if run.landed and run.finished]
         return min(pushed or queued, default=None)
 

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from bot.compare.evidence import JobEvidence
 from bot.config.workflows import name_globs
+from bot.gather.builds import ActionsAndBuilds
 from bot.gather.change import Change
 from bot.gather.context import Context
+from bot.gather.trust import feeds
+from bot.model.builds import Build
 from bot.model.ci import Check, Run
 from bot.model.diagnosis import Diagnosis, FailedJob, OpenCheck
 from bot.model.globs import matches
@@ -116,8 +119,30 @@ def waits_for(change: Change, runs: Sequence[Run], here: OtherChecks) -> Iterato
         is_due = ends_by_itself and config.requires(name) and not matches(named, name)
         if is_due and name not in present:
             yield Wait(OpenCheck(name, "not_reported"), since + _TO_APPEAR)
+    for usual_build in _absent_pipelines(change, runs):
+        # Once its own status has ended, nothing more will come.
+        own = usual_build.own_checks(here.checks)
+        has_ended = bool(own) and all(check.conclusion for check in own)
+        until = since + (_TO_APPEAR if has_ended else _LONGEST_WAIT)
+        yield Wait(OpenCheck(usual_build.pipeline, "not_sent"), until)
     if not here.has_statuses:
         yield Wait(OpenCheck("", "statuses_unreadable"))
+
+
+def _absent_pipelines(change: Change, runs: Sequence[Run]) -> Iterator[Build]:
+    """Gives a build of each pipeline that usually sends results, and has sent none here."""
+    context = change.reader.context
+    actions, config = context.github.actions, context.live.config
+    if not (change.pull and isinstance(actions, ActionsAndBuilds)):
+        return
+    for build in actions.usual_pipelines(change.pull, context.now):
+        run = build.as_run(context.github.repo.id)
+        fed = [suite for suite in config.all_suites().values() if feeds(run, suite)]
+        is_here = any(each.workflow_id == run.workflow_id for each in runs)
+        is_wanted = any(map(change.concerns, fed)) and not matches(config.optional_jobs, run.name)
+        if is_wanted and not is_here:
+            # Its address would make the statuses of other pull requests seem another pipeline's.
+            yield replace(build, url="")
 
 
 def _is_anothers(context: Context, check: Check) -> bool:

@@ -102,7 +102,7 @@ class RunLists:
     def of_commit(self, sha: str, events: Sequence[str] = _EVENTS) -> list[Run]:
         """Lists a commit's runs by event, since comments and schedules pile runs on a tip."""
         parts = [(_Query(sha=sha), PAGE_SIZE, events)]
-        if len(self._listed(_Query(sha=sha), PAGE_SIZE)) == PAGE_SIZE:
+        if len(self._listed(_Query(sha=sha), PAGE_SIZE)) >= PAGE_SIZE:
             parts = [
                 (_Query(sha=sha, event=e), PAGE_SIZE if e == "schedule" else _MOST_OF_A_COMMIT, [e])
                 for e in events
@@ -140,7 +140,8 @@ class RunLists:
 
     def _matching(self, query: _Query, most: int, up_to: int | None) -> list[Run]:
         runs = self._with_known(query, most, self._known(query, _MOST_KNOWN))
-        self._indexed = max([self._indexed, *(run.id for run in self._listed(query, most))])
+        indexed = (run.id for run in self._listed(query, most) if not run.is_sent)
+        self._indexed = max([self._indexed, *indexed])
         may_be_behind = up_to is None or self._indexed < up_to
         return [*runs, *filter(query.fits, self._latest)] if may_be_behind else runs
 
@@ -198,7 +199,8 @@ class RunLists:
 
     def _confirm(self, runs: Iterable[Run], known: Sequence[SeenRun]) -> None:
         # A list may lose again what it has shown.
-        self._seen.saw_runs([r.sighting for r in runs if r.sighting not in known], self._now)
+        new = [run.sighting for run in runs if run.sighting not in known and not run.is_sent]
+        self._seen.saw_runs(new, self._now)
 
 
 def _newest_first(runs: Iterable[Run]) -> list[Run]:

@@ -123,6 +123,7 @@ def _check(check: Json) -> Check:
         external_id=check.get("external_id") or "",
         id=check["id"],
         url=check.get("html_url") or "",
+        their_url=check.get("details_url") or "",
         app_id=app.get("id"),
         app_slug=app.get("slug", ""),
         annotation_count=output.get("annotations_count", 0),

@@ -12,6 +12,13 @@ _MIRROR = re.compile(r"(?:pull-request|ciflow/.+)/\d+")
 PAUSED = ("waiting", "pending")
 # The first that a job has is the run's.
 _CONCLUSIONS = {"failure": "failure", "timed_out": "failure", "cancelled": "cancelled"}
+# The ids of what other CIs send begin here, far above GitHub's. JavaScript can still hold them.
+FIRST_SENT_ID = 2**52
+
+
+def is_sent(identifier: int) -> bool:
+    """Whether this run, workflow, job or artifact is another CI's, which sent it to us."""
+    return identifier >= FIRST_SENT_ID
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,12 @@ class Run:
     updated_at: datetime | None = field(default=None, compare=False)
     # A merge queue's run, taken as that of the branch that its commit has become.
     landed: bool = False
+    # The base branch's commit that it tested a pull request with. Actions does not record it.
+    base_sha: str = ""
+
+    @property
+    def is_sent(self) -> bool:
+        return is_sent(self.id)
 
     @property
     def sighting(self) -> SeenRun:
@@ -198,6 +211,12 @@ class Artifact:
     in_bucket: bool = False
     # GitHub no longer lists it, as after a full re-run, but we kept what it held.
     unlisted: bool = False
+    # Its job looked for results, and told us that there were none.
+    found_no_files: bool = False
+
+    @property
+    def is_sent(self) -> bool:
+        return self.id.isdecimal() and is_sent(int(self.id))
 
 
 @dataclass(frozen=True)
@@ -237,6 +256,8 @@ class Check:
     ended_at: datetime | None = None
     # It is a commit status, whose description is its `title`.
     is_status: bool = False
+    # The page that another App's check links to.
+    their_url: str = ""
 
 
 @dataclass(frozen=True)

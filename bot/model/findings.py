@@ -144,6 +144,13 @@ REASONS = {
         "No result from",
         ". Start it again, or correct required_jobs in the config.",
     ),
+    "not_sent": Reason(
+        UNSURE,
+        "{n} pipeline has sent no results",
+        "{n} pipelines have sent no results",
+        "No results from",
+        ", which sent them for recent pull requests. Start it, or add it to optional_jobs.",
+    ),
     "statuses_required": Reason(
         UNSURE,
         "{n} required check cannot be read",

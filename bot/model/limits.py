@@ -22,6 +22,7 @@ class Limits:
     yaml_nodes: int = 50_000
     log_bytes: int = 200 * MIB
     commands_per_minute: int = 10
+    uploads_per_minute: int = 600
 
 
 class LimitError(Exception):

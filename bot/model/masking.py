@@ -24,7 +24,7 @@ _KNOWN_TOKEN = re.compile(
     r"""
     (?:(?<![A-Za-z0-9])|(?<=%3[AD])|(?<=%20)|(?<=\\n))
     (?: gh[pousr]_[A-Za-z0-9]{20}[\w.-]* | ghs_\d+_[\w.-]{20,} | github_pat_\w{20,}
-      | gl(?:pat|rt|dt|cbt)-[\w-]{16,}
+      | gl(?:pat|rt|dt|cbt)-[\w-]{16,} | pbt_[0-9a-f]{40,}
       | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16} | AIza[\w-]{30,} | ya29\.[\w-]{20,}
       | xox[abeprs]-[\w-]{10,} | xapp-\d-[\w-]{10,}
       | (?:hf|npm)_[A-Za-z0-9]{30,} | pypi-Ag[\w-]{20,} | dckr_pat_[\w-]{16,}

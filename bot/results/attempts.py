@@ -93,7 +93,8 @@ def _candidates(listing: RunListing, suite: SuiteConfig) -> Iterator[ChosenArtif
         if platform is None:
             continue
         label = replace(label, platform=platform)
-        jobs = [uploader] if uploader else named_like(label, latest, suite)
+        namesakes = [job for job in latest if job.name == artifact.name]
+        jobs = [uploader] if uploader else namesakes or named_like(label, latest, suite)
         if jobs and all(is_excluded(job, suite) for job in jobs):
             continue
         since = [job for job in latest if job.name == uploader.name] if uploader else jobs

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.config.schema import Config, SuiteConfig, sorts_by_content
+from bot.model.builds import NO_FILES
 from bot.model.globs import file_captures
 from bot.model.notices import NOT_UNDERSTOOD, Gap, Note
 from bot.model.results import Contents
@@ -59,7 +60,7 @@ def is_worth_reporting(artifact: str, contents: Contents) -> bool:
     """Whether an artifact holds results, or its name or files say that it should."""
     if contents.has_results or contents.reports or contents.logs or contents.versions:
         return True
-    if role_of(artifact) == "results":
+    if role_of(artifact) == "results" or any(gap.about == NO_FILES for gap in contents.gaps):
         return True
     like_results = any(gap.file and not _OPAQUE.search(gap.file) for gap in contents.gaps)
     return like_results and role_of(artifact) != "by_product"

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 import obstore
@@ -28,6 +28,7 @@ _PARQUET_END = b"PAR1"
 _TABLE_NAME = re.compile(r'": "(\d+\.parquet)"')
 _WRONG_REGION = re.compile("incorrectly configured region|region '[^']*' is wrong")
 WRONG_REGION = "it is in another region: end its URL in ?region=REGION, or set AWS_REGION"
+_PIECE_BYTES = 1024 * 1024
 _DOCUMENT = "document.json"
 # The default of three minutes would hold a worker, where its task can be tried again later.
 _RETRIES: Any = {"max_retries": 4, "retry_timeout": timedelta(seconds=15)}
@@ -101,6 +102,11 @@ class Blobs:
         buffer = io.BytesIO()
         collected(frame).write_parquet(buffer, compression="zstd")
         obstore.put(self.store, path, buffer.getvalue())
+
+    def put_stream(self, path: str, file: IO[bytes]) -> None:
+        """Stores a file of any size, a few pieces at a time."""
+        file.seek(0)
+        obstore.put(self.store, path, iter(lambda: file.read(_PIECE_BYTES), b""), max_concurrency=2)
 
     def has_frame(self, path: str) -> bool:
         """Tells whether the table is there and not cut short."""

@@ -247,7 +247,8 @@ class Trends:
     def faults(self, since: datetime) -> Sequence[Row[Any]]:
         """Jobs that failed because of the infrastructure, newest first."""
         c = diagnoses.c
-        query = select(c.runner, c.runner_label, c.category, c.job, c.url, c.created_at).where(
+        job = c.job, c.job_id, c.url
+        query = select(c.runner, c.runner_label, c.category, *job, c.created_at).where(
             c.repo_id == self.repo_id, c.cause == "infrastructure", c.created_at >= since
         )
         return self.db.rows(query.order_by(c.created_at.desc()).limit(_MOST_FAULTS))

@@ -14,6 +14,7 @@ from bot.store.artifacts import Diagnoses, ParsedArtifacts
 from bot.store.backlogs import Backlogs
 from bot.store.blobs import Blobs
 from bot.store.breakages import Breakages
+from bot.store.builds import Builds
 from bot.store.commands import Commands, Quarantines
 from bot.store.database import Database, where
 from bot.store.history import PastRuns
@@ -83,6 +84,7 @@ class RepoStore:
         self.commands = Commands(db, repo_id)
         self.requests = Requests(db, repo_id)
         self.backlogs = Backlogs(db, blobs, repo_id)
+        self.builds = Builds(db, blobs, repo_id)
         self.watched = Watched(db, repo_id)
 
     def last_good_config(self) -> bytes | None:
@@ -166,6 +168,10 @@ class Store:
         """Gives each repository's installation, suspended or not."""
         rows = self.db.find(repositories, purge_at=None)
         return {row.repo_id: row.installation_id for row in rows}
+
+    def names(self) -> dict[int, str]:
+        """Gives every repository's name by its id, a removed one's too."""
+        return {row.repo_id: row.full_name for row in self.db.rows(repositories.select())}
 
     def named(self, full_name: str) -> Installed | None:
         """Gives the newest that we know by this name."""

@@ -61,6 +61,7 @@ def expire(store: Store, keep: Keep, now: datetime) -> None:
         past = {place: history.of(*place, most=_EVERY_RUN).runs for place in history.suites()}
         _expire_history(store, repo.repo_id, past, now - keep.results)
         _expire_artifacts(store, repo.repo_id, past.values(), now - keep.artifacts)
+        store.of(repo.repo_id).builds.expire(now - keep.artifacts, now - keep.results)
         _delete_orphans(store, repo.repo_id, now)
 
 

@@ -338,6 +338,55 @@ quarantines = by_repository(
 )
 
 
+# --- What other CIs send
+
+tokens = by_repository(
+    "tokens",
+    key("id", Text),
+    required("digest", Text),
+    required("baselines", Boolean),
+    required("created_at", Moment),
+    Column("used_at", Moment),
+    # The minute of its last use, and how often it was used in it.
+    Column("minute", BigInteger),
+    Column("uses", Integer),
+    Index("tokens_by_digest", "digest"),
+)
+
+# The columns are the fields of `Build`.
+builds = by_repository(
+    "builds",
+    key("id", BigInteger),
+    key("attempt", Integer),
+    required("workflow_id", BigInteger),
+    *(required(name, Text) for name in ("pipeline", "number", "event", "sha", "tested", "branch")),
+    *(required(n, Text) for n in ("head_owner", "base_branch", "base_sha", "url", "token_id")),
+    Column("pull_request", Integer),
+    Column("head_repo_id", BigInteger),
+    required("statuses", JSON),
+    required("old_endings", JSON),
+    required("held", Boolean),
+    required("created_at", Moment),
+    required("updated_at", Moment),
+    Column("conclusion", Text),
+    Index("builds_by_commit", "repo_id", "sha"),
+    Index("builds_by_time", "repo_id", "created_at"),
+)
+
+# The columns are the fields of `Upload`.
+uploads = by_repository(
+    "uploads",
+    key("id", BigInteger),
+    *(required(name, BigInteger) for name in ("build_id", "size", "log_size")),
+    required("attempt", Integer),
+    *(required(name, Text) for name in ("name", "digest", "url", "folder")),
+    required("failed", Boolean),
+    required("has_results", Boolean),
+    required("created_at", Moment),
+    Index("uploads_by_build", "repo_id", "build_id"),
+)
+
+
 # --- What only the dashboard reads
 
 backlogs = by_repository(

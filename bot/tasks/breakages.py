@@ -26,6 +26,7 @@ from bot.gather.runs import RunReader
 from bot.github.errors import NotFoundError, RefusedError
 from bot.github.transport import PAGE_SIZE
 from bot.model.breakages import Bisection, Breakage, Merged, RunFacts
+from bot.model.ci import is_sent
 from bot.model.history import BREAKAGE_RUNS, PastRun, Window, past_rows
 from bot.model.stored import digest
 from bot.model.tasks import SubjectKey, Task
@@ -199,6 +200,7 @@ def _bisect(
     good, commits, dispatch = breakage.last_good, breakage.commits or (), suite.dispatch
     in_doubt = len(commits) > 1 or (commits and breakage.versions)
     wanted = in_doubt and not (breakage.ending or breakage.flaky or suite.repo)
+    wanted = wanted and not is_sent(breakage.first_bad.run_id)
     if not (wanted and good and dispatch and dispatch.sha_input and breakage.first_bad.workflow):
         return breakage
     breakage, bisection = replace(breakage, can_bisect=True), breakage.bisection

@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.config.schema import Config
+from bot.gather.builds import ActionsAndBuilds
 from bot.gather.context import LiveConfig, MemoryBudget, Policy, live_config
 from bot.github.app import GitHubApp
 from bot.github.errors import NotFoundError, UninstalledError
@@ -107,7 +108,9 @@ def _context_after_failure(services: Services, task: Task, now: datetime) -> Tas
 
 def _context(services: Services, github: RepoApi, live: LiveConfig, now: datetime) -> TaskContext:
     app, store = services.app, services.store
-    parts = github, store.of(github.repo.id), live, services.policy, now
+    own = store.of(github.repo.id)
+    github.actions = ActionsAndBuilds(github.api, github.actions.path, builds=own.builds)
+    parts = github, own, live, services.policy, now
     return TaskContext(*parts, app.identity.id, app.identity.login, app=app, inbox=Inbox(store.db))
 
 

@@ -47,11 +47,12 @@ def report_on(
 
 
 def _can_rerun(reader: RunReader, target: Target, report: Report) -> bool:
-    if any(run.has_failed for run in target.own_runs):
+    if any(run.has_failed and not run.is_sent for run in target.own_runs):
         return True
     # Finding a benchmark's job costs a request, and only a finished comment offers the command.
     is_offered = target.pull and report.state != State.WAITING
-    return bool(is_offered and slowed_jobs(reader, target, report))
+    slowed = slowed_jobs(reader, target, report) if is_offered else []
+    return any(not run.is_sent for run, _ in slowed)
 
 
 def slowed_jobs(reader: RunReader, target: Target, report: Report) -> list[tuple[Run, Job]]:

@@ -133,7 +133,7 @@ def with_reruns(context: TaskContext, evaluation: Evaluation) -> Evaluation:
         for run in runs.values():
             own = [each for each in wanted if (each.run_id, each.attempt) == (run.id, run.attempt)]
             busy = any(each.run_id == run.id and _is_coming(each, runs) for each in done)
-            if not (own and run.finished) or busy:
+            if not (own and run.finished) or busy or run.is_sent:
                 continue
             if _is_on_a_branch(target) and not _is_the_latest(context, target):
                 continue

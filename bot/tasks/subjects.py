@@ -4,6 +4,7 @@ from bot.gather.target import Target, subject_of, target_of
 from bot.gather.trust import is_dispatched_by_us
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
+from bot.tasks.builds import releases_builds, review_builds, with_held_builds
 from bot.tasks.context import TaskContext
 from bot.tasks.history import paused_runs, remember_flakes
 from bot.tasks.notify import track
@@ -32,11 +33,12 @@ def update_pull(context: TaskContext, task: Task) -> list[Task]:
 
 
 def update_commit(context: TaskContext, task: Task) -> list[Task]:
+    for_builds = review_builds(context, task)
     target = target_of(context, task.subject)
     if target.superseded:
         show(context, task.subject, task.ref, Replaced("A newer push replaced this commit"))
-        return []
-    return update_report(context, task, target)[1]
+        return for_builds
+    return [*for_builds, *update_report(context, task, target)[1]]
 
 
 def update_run(context: TaskContext, task: Task) -> list[Task]:
@@ -72,16 +74,19 @@ def update_report(
     if is_ours:
         withdraw_outdated(context, target)
     evaluation = report_on(context, target, reuse=is_ours)
+    if is_ours and releases_builds(context, evaluation.report):
+        return evaluation, [task.look_at(key)]
     # Most scheduled workflows have nothing to do with tests.
     is_wanted = key.kind == "commit" or bool(evaluation.report.suites)
     if is_wanted and is_ours:
         evaluation = with_reruns(context, evaluation)
-    report, due = evaluation.report, evaluation.due_again
+    report, due = with_held_builds(context, evaluation.report), evaluation.due_again
     tasks = [task.look_at(key, due)] if due and is_ours else []
     tasks += paused_runs(context, task, target.own_runs) if is_ours else []
     if is_wanted or (is_ours and context.store.reports.find(key)):
         show(context, key, target.subject.sha, Reported(target, report))
-        if target.pull:
+        # Whoever holds a pull request's token can send anything.
+        if target.pull and not any(run.is_sent for run in target.runs):
             remember_flakes(context, target.pull, report)
         tasks += [task.then("comment", pull.number) for pull in target.pulls]
         tasks += track(context, task, target, report)

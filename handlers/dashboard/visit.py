@@ -17,6 +17,7 @@ from bot.compare.history import History
 from bot.config.load import ConfigError, load_config
 from bot.config.schema import Config
 from bot.model.caching import cached_property
+from bot.model.ci import is_sent
 from bot.model.findings import Quarantine
 from bot.model.history import PastRun
 from bot.model.limits import Limits
@@ -149,6 +150,11 @@ class Visit:
     def github(self, source: str, *path: object) -> str:
         return "/".join(map(str, (self.site.server_url, source, *path)))
 
+    def source_at(self, url: str, identifier: int) -> str | None:
+        """Tells whose run or job this is. What was imported or sent is the repository's own."""
+        is_own = not identifier or is_sent(identifier)
+        return self.home.repo.full_name if is_own else repository_in(url)
+
     def source_of(self, report: Row[Any] | StoredReport) -> str | None:
         if report.subject.kind != "foreign":
             return self.home.repo.full_name
@@ -174,8 +180,7 @@ class Visit:
         for suite, branch in self.store.history.suites():
             history = self.store.history.of(suite, branch)
             runs = [run for run in history.runs if run.folder]
-            # Imported history is the repository's own, and its addresses are not those of runs.
-            sources = [(repository_in(r.url) if r.run_id else own, r.created_at) for r in runs]
+            sources = [(self.source_at(run.url, run.run_id), run.created_at) for run in runs]
             if runs and all(self.sees(*oldest) for oldest in dict(reversed(sources)).items()):
                 histories.append(
                     BranchHistory(suite, branch, sources[-1][0] or own, replace(history, runs=runs))

@@ -17,7 +17,9 @@ from tests.support.reports import junit, suite, write
 from tests.support.tools import ROOT, tool
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-WORKFLOWS = sorted(file for file in (ROOT / "examples").iterdir() if file.name != "paritybot.yml")
+WORKFLOWS = sorted(
+    file for file in (ROOT / "examples").glob("*.yml") if file.name != "paritybot.yml"
+)
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
 TEST, WORKFLOW = re.findall(r"```(?:python|yaml)\n(.*?)```", TUTORIAL, re.S)
 VERDICT = "### ❌ This pull request needs attention: 1 new test failure"

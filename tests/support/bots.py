@@ -16,6 +16,7 @@ from handlers.app import create_services
 from handlers.demo.bot_process import RunningBot, bot_environment, free_port, running_bot
 from handlers.demo.standin.hub import post_event
 from handlers.server_settings import load_settings
+from handlers.web.uploads import upload_routes
 from handlers.web.webhook import webhook_routes
 
 _MOST_TASKS_IN_A_ROW = 1000
@@ -75,13 +76,14 @@ class InProcessBot:
         self.queue = ListQueue(store.db, self.clock)
         # While this is set, a push to main is learned from, but gets no report of its own.
         self.baselines_only = False
-        self._web = Flask(__name__)
-        self._web.testing = True
+        self.web = Flask(__name__)
+        self.web.testing = True
         routes = webhook_routes(settings.webhook_secret, self.queue, store, settings.keep_removed)
-        self._web.register_blueprint(routes)
+        self.web.register_blueprint(routes)
+        self.web.register_blueprint(upload_routes(self.services, self.queue, self.clock.now))
 
     def receive(self, body, headers):
-        return self._web.test_client().post("/webhook", data=body, headers=headers).status_code
+        return self.web.test_client().post("/webhook", data=body, headers=headers).status_code
 
     def settle(self, seconds=None):
         """Does every task that is due. One that raises stays queued, for the next call."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.model.breakages import Breakage, Merged
+from bot.model.ci import is_sent
 from bot.model.history import Item, ItemKind, PastRun
 from bot.model.masking import mask_name
 from bot.model.units import shown
@@ -101,6 +102,8 @@ def note(breakage: Breakage) -> str:
         return "a known flake that now fails every time, so no commit is blamed"
     if breakage.commits == ():
         return "the same commit passed before, so the cause is outside the code"
+    if is_sent(breakage.first_bad.run_id) and len(breakage.suspects) > 1:
+        return "another CI's builds cannot be started from here to bisect it"
     bisection = breakage.bisection
     if bisection is None or (bisection.is_going and not breakage.can_bisect):
         return ""

@@ -16,13 +16,21 @@ from bot.render.sections import tests
 from bot.render.sections.benchmarks import why_blocks
 from bot.render.sections.jobs import job_blocks
 from bot.render.sections.reproduce import Checkout
+from bot.tasks.builds import release_builds
 from bot.tasks.commands.invocation import Answer, DeclinedError, Invocation, unknown, usage
 from bot.tasks.commands.parse import VERBS
 from bot.triage import group_jobs
 
 
 def look_again(invocation: Invocation) -> Answer:
-    return Answer([Paragraph("Looking again; the checks and the comment will follow.")], True)
+    context, request, sha = invocation.context, invocation.request, invocation.target.subject.sha
+    text = "Looking again; the checks and the comment will follow."
+    if context.store.builds.listed(sha=sha, held=True):
+        if context.github.code.permission(request.actor) not in ("admin", "write"):
+            text += " It takes write access to let the later build count."
+        elif release_builds(context, sha, request.received_at):
+            text += " The later build counts now."
+    return Answer([Paragraph(text)], True)
 
 
 def show_help(invocation: Invocation) -> Answer:

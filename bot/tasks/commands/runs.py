@@ -117,6 +117,11 @@ def rerun(invocation: Invocation) -> Answer:
     failed, measured, problems = list[Link](), list[str](), list[Span]()
     for run in runs:
         own = [job for its, job in slowed or () if its.id == run.id]
+        if run.is_sent:
+            if own or run.has_failed:
+                problems += [" I cannot re-run a build of another CI, so do that on "]
+                problems += [Link(run.name, run.url), "."]
+            continue
         try:
             started = _rerun(invocation, run, own[0] if own else None)
         except RefusedError as error:
@@ -195,6 +200,9 @@ def bisect(invocation: Invocation) -> Answer:
         for each in breakages_on_show(invocation, invocation.command.rest)
         if each.offers_bisection
     ]
+    if not wanted and (sent := [run for run in invocation.target.own_runs if run.is_sent]):
+        link = Link(sent[0].name, sent[0].url)
+        raise DeclinedError("Nothing was done: I cannot start builds of ", link, " to bisect.")
     if not wanted:
         raise DeclinedError("Nothing was done: there is no breakage here to bisect.")
     context = invocation.context

@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from datetime import timedelta
 
-from bot.store.reports import repository_in
 from bot.tasks.surveys import FAULT_DAYS
 from handlers.dashboard.query import Query, paged_list
 from handlers.dashboard.visit import Json, Visit
@@ -54,7 +53,7 @@ def _failed_jobs(visit: Visit) -> list[Json]:
     faults = [
         fault
         for fault in visit.trends.faults(visit.now - timedelta(days=FAULT_DAYS))
-        if visit.sees(repository_in(fault.url), fault.created_at)
+        if visit.sees(visit.source_at(fault.url, fault.job_id), fault.created_at)
     ]
     failures = Counter(fault.runner for fault in faults)
     pools = [

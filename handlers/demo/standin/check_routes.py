@@ -12,6 +12,7 @@ from handlers.demo.standin.state import CheckRun, Json, Repo
 
 routes = Blueprint("checks", __name__)
 
+_STATES = ("pending", "success", "failure", "error")
 _TEXT_BYTES = 65_535
 _BUTTON_LENGTHS = {"label": 20, "description": 40, "identifier": 20}
 
@@ -64,6 +65,16 @@ def combined_status(sha: str) -> ResponseReturnValue:
     response = paged(newest, partial(shapes.status, repo), "statuses")
     response.set_data(json.dumps(response.get_json() | about | links))
     return response
+
+
+@routes.post("/statuses/<sha>")
+def create_status(sha: str) -> ResponseReturnValue:
+    repo, body = repo_for("statuses", "write"), request.get_json()
+    if sha not in repo.commits or body.get("state") not in _STATES:
+        refuse(422, "No commit found for the SHA, or the state is not valid")
+    details = (body.get(key) or "" for key in ("description", "target_url"))
+    repo.set_status(sha, body.get("context", "default"), body["state"], *details)
+    return {**hub().shapes.status(repo, repo.statuses[-1]), "creator": None}, 201
 
 
 @routes.get("/check-runs/<int:check_id>/annotations")

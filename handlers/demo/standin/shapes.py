@@ -323,7 +323,7 @@ class Shapes:
             "context": status.context,
             "state": status.state,
             "description": status.description or None,
-            "target_url": f"{self.url}/builds/{status.id}",
+            "target_url": status.url or f"{self.url}/builds/{status.id}",
         }
 
     def status_event(self, repo: state.Repo, status: state.Status) -> Json:

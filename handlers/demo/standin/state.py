@@ -229,6 +229,7 @@ class Status:
     state: str
     description: str
     created_at: datetime
+    url: str = ""
     id: int = field(default_factory=new_id)
 
 
@@ -375,9 +376,11 @@ class Repo:
         self.announce("check_run", action, self, {"check_run": check})
         return check
 
-    def set_status(self, sha: str, context: str, state: str, description: str = "") -> None:
+    def set_status(
+        self, sha: str, context: str, state: str, description: str = "", url: str = ""
+    ) -> None:
         """Adds a commit status, such as Buildkite posts."""
-        self.statuses.append(Status(sha, context, state, description, self.tick()))
+        self.statuses.append(Status(sha, context, state, description, self.tick(), url))
         self.announce("status", "", self, {"status": self.statuses[-1]})
 
     def click(self, check: CheckRun, button: str, who: str) -> None:

@@ -1,0 +1,1 @@
+"""`paritybot send`. It runs on CI agents, and so needs only click and the standard library."""
