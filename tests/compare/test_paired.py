@@ -78,6 +78,22 @@ def test_equal_values_and_zeros(tmp_path):
     assert outcomes == ["unchanged", "regressed", "unchanged", "changed"]
 
 
+@pytest.mark.parametrize(
+    ("base", "head", "outcome"),
+    [
+        ([0, 1, 0, 0, 1] * 4, [1, 0, 1, 0, 1] * 4, "unsettled"),
+        ([-1, 2, 1, -2] * 5, [3, -1, -2, 2] * 5, "unsettled"),
+        ([100] * 20, [150] * 19 + [0], "regressed"),
+        ([-5, -6] * 10, [-1, -2] * 10, "regressed"),
+        ([2, 3] * 10, [0] * 20, "changed"),
+    ],
+)
+def test_values_of_zero_or_less_take_the_same_test(tmp_path, base, head, outcome):
+    status, changes = judged(tmp_path, count=(base, head))
+    assert (status, changes["count"]["outcome"]) == (int(outcome == "regressed"), outcome)
+    assert changes["count"]["head"] == pytest.approx(np.mean(head))
+
+
 def test_an_unsettled_benchmark_says_what_it_could_hide(tmp_path):
     status, changes = judged(tmp_path, wild=([100] * 12, [80, 120, 90, 110] * 3))
     assert (status, changes["wild"]["outcome"]) == (0, "unsettled")

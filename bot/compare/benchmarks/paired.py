@@ -4,14 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import mean
 
 import numpy as np
 
 from bot.compare.benchmarks.doubts import with_lost_requests
 from bot.compare.benchmarks.outcomes import change_of, plain_outcome, status_outcome
-from bot.compare.benchmarks.rows import Rows, by_series, fails, paired, with_own_bases
+from bot.compare.benchmarks.rows import (
+    Rows,
+    by_series,
+    fails,
+    paired,
+    relative_change,
+    with_own_bases,
+)
 from bot.compare.benchmarks.sequential import FALSE_CLEAR, alarm_chance, outcomes
-from bot.compare.benchmarks.signed_ranks import Costs, Flags, fewest_pairs
+from bot.compare.benchmarks.signed_ranks import Costs, Flags, Floats, fewest_pairs
 from bot.config.schema import SuiteConfig
 from bot.formats.fields import median
 from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Paired
@@ -24,6 +32,8 @@ _OPEN = ("suspect", "unsettled")
 _ROUNDING = 1e-9
 # Of a logarithm. No true ratio is so large, and a much larger one would overflow.
 _FARTHEST = 100
+# Of a logarithm too: how far a benchmark's smallest value is from zero, past any threshold.
+_ABOVE_ZERO = 10
 
 
 def judge_pairs(
@@ -47,7 +57,7 @@ def judge_pairs(
             f"{fewest_pairs(alarm)} that it takes. Allow more pairs or more time"
         )
         gaps.append(Gap(None, message, platform, about="few pairs", hides_nothing=True))
-    return [*changes, *(_without_ratio(p, threshold) for p in timed if not _has_ratios(p))], gaps
+    return changes, gaps
 
 
 def still_open(rows: Sequence[Measurement], suite: SuiteConfig, share: float) -> int:
@@ -85,9 +95,9 @@ def _has_ratios(pair: Pair) -> bool:
 
 
 def _batches(timed: Sequence[Pair]) -> list[list[Pair]]:
-    """Groups the benchmarks that have ratios by their number of pairs, to be tested together."""
+    """Groups the benchmarks by their number of pairs, to be tested together."""
     by_count: defaultdict[int, list[Pair]] = defaultdict(list)
-    for pair in filter(_has_ratios, timed):
+    for pair in timed:
         by_count[len(_runs(pair).values)].append(pair)
     return list(by_count.values())
 
@@ -107,46 +117,56 @@ def _threshold(pair: Pair, configured: float | None) -> float:
 
 def _costs(batch: Sequence[Pair], threshold: float | None) -> Costs:
     signs = np.array([_sign(pair) for pair in batch])
-    logs = np.log([_runs(pair).values for pair in batch]) * signs[:, None, None]
+    logs = _logs(np.array([_runs(pair).values for pair in batch])) * signs[:, None, None]
     ratios = 1 + signs * np.array([_threshold(pair, threshold) for pair in batch])
     limits = signs * np.log(ratios.clip(_ROUNDING)) - _ROUNDING
     return Costs(logs[..., 0], logs[..., 1], limits.clip(_ROUNDING))
+
+
+def _logs(values: Floats) -> Floats:
+    """Gives each benchmark's logarithms, on a scale that goes on through zero and below it."""
+    sizes = np.log(np.where(values, np.abs(values), np.finfo(float).max))
+    smallest = sizes.min(axis=(1, 2), keepdims=True)
+    return np.asarray(np.sign(values) * (sizes - smallest + _ABOVE_ZERO))
 
 
 def _changes(batch: Sequence[Pair], costs: Costs, verdicts: Sequence[Outcome]) -> list[Change]:
     estimates, bounds = costs.estimate(), costs.interval(FALSE_CLEAR)
     changes = []
     for index, (pair, outcome) in enumerate(zip(batch, verdicts, strict=True)):
-        values, sign = _runs(pair).values, _sign(pair)
-        base, change = median([value for value, _ in values]), _fraction(sign * estimates[index])
-        ends = sorted([change, *(_fraction(sign * bound[index]) for bound in bounds or ())])
+        logs = [estimates[index], *(bound[index] for bound in bounds or ())]
+        change = _by_ratio(pair, outcome, logs) if _has_ratios(pair) else _by_means(pair, outcome)
         each = (costs.head[index] - costs.base[index]) if outcome != "unchanged" else ()
-        changes.append(
-            replace(
-                change_of(pair, outcome),
-                base=base,
-                head=head if math.isfinite(head := base * (1 + change)) else None,
-                change=change,
-                low=ends[0] if bounds else None,
-                high=ends[-1] if bounds else None,
-                pairs=len(values),
-                by_pair=tuple(round(float(cost), 4) for cost in each),
-            )
-        )
+        by_pair = tuple(round(float(cost), 4) for cost in each)
+        changes.append(replace(change, pairs=len(_runs(pair).values), by_pair=by_pair))
     return changes
+
+
+def _by_ratio(pair: Pair, outcome: Outcome, logs: Sequence[float]) -> Change:
+    """Gives the change from its estimate, which is followed by its bounds if it has any."""
+    change, *bounds = (_fraction(_sign(pair) * log) for log in logs)
+    base = median([value for value, _ in _runs(pair).values])
+    return replace(
+        change_of(pair, outcome),
+        base=base,
+        head=head if math.isfinite(head := base * (1 + change)) else None,
+        change=change,
+        low=min(change, *bounds) if bounds else None,
+        high=max(change, *bounds) if bounds else None,
+    )
+
+
+def _by_means(pair: Pair, outcome: Outcome) -> Change:
+    """Gives the change of a benchmark that measured zero or less, such as its allocations."""
+    values = _runs(pair).values
+    base, head = (mean(side) for side in zip(*values, strict=True))
+    change, row = relative_change(base, head), _head(pair)
+    # A side that is always zero may be a broken timer.
+    is_doubtful = plain_outcome(base, head, row.better, 0, row.exact) == "changed"
+    if is_doubtful and outcome in ("regressed", "improved"):
+        outcome = "changed"
+    return replace(change_of(pair, outcome), base=base, head=head, change=change)
 
 
 def _fraction(log_ratio: float) -> float:
     return math.expm1(max(-_FARTHEST, min(log_ratio, _FARTHEST)))
-
-
-def _without_ratio(pair: Pair, threshold: float | None) -> Change:
-    """Judges by the medians a benchmark that measured zero or less, such as its allocations."""
-    head, values = _head(pair), _runs(pair).values
-    before, after = (median(side) for side in zip(*values, strict=True))
-    is_steady = head.exact or len(set(values)) == 1
-    limit = _threshold(pair, threshold) if is_steady else None
-    outcome = plain_outcome(before, after, head.better, limit, head.exact)
-    change = change_of(pair._replace(base=replace(head, value=before)), outcome)
-    bound = change.change if is_steady else None
-    return replace(change, low=bound, high=bound, pairs=len(values))
