@@ -108,6 +108,17 @@ def test_too_few_pairs_cannot_tell(tmp_path):
     assert "4 of the 8" in cli.run("compare", tmp_path).out
 
 
+@pytest.mark.parametrize(
+    ("each", "outcome"), [([9], "regressed"), ([4, 5], "suspect"), ([9, 9], "regressed")]
+)
+def test_pairs_from_a_rerun_take_a_stricter_test(tmp_path, each, outcome):
+    for number, pairs in enumerate(each, 1):
+        [text] = recorded(slow=steady(1.1, pairs)).values()
+        write(tmp_path, {f"paritybot-pairs-{number}.json": text})
+    [change] = cli.run("compare", tmp_path, "--format", "json").json["benchmarks"]
+    assert (change["outcome"], change["pairs"]) == (outcome, sum(each))
+
+
 def test_the_configs_threshold_goes_over_that_of_the_run(tmp_path):
     assert judged(tmp_path, threshold=0.2, slow=steady(1.1))[0] == 0
     assert judged(tmp_path, "--threshold", "5%", threshold=0.2, slow=steady(1.1))[0] == 1

@@ -45,7 +45,7 @@ def judge_pairs(
     timed = [_with_attempts(pair, attempts) for pair in timed]
     batches = _batches(timed)
     costs = [_costs(batch, threshold) for batch in batches]
-    alarm = alarm_chance(costs)
+    alarm = alarm_chance(costs, _sittings(batches))
     for batch, own in zip(batches, costs, strict=True):
         changes += _changes(batch, own, outcomes(own, _directed(batch), alarm))
     for change in changes:
@@ -66,7 +66,7 @@ def still_open(rows: Sequence[Measurement], suite: SuiteConfig, share: float) ->
     pairs = map(with_lost_requests, paired(*with_own_bases({}, by_series(rows, suite.better))))
     batches = _batches([p for p in pairs if not fails(p.head) and not status_outcome(p)])
     costs = [_costs(batch, suite.threshold) for batch in batches]
-    alarm = alarm_chance(costs)
+    alarm = alarm_chance(costs, _sittings(batches))
     return sum(
         outcome in _OPEN
         for batch, own in zip(batches, costs, strict=True)
@@ -100,6 +100,11 @@ def _batches(timed: Sequence[Pair]) -> list[list[Pair]]:
     for pair in timed:
         by_count[len(_runs(pair).values)].append(pair)
     return list(by_count.values())
+
+
+def _sittings(batches: Sequence[Sequence[Pair]]) -> int:
+    """Counts the calls of `paritybot bench` that gave these pairs."""
+    return max((len(_runs(pair).sittings) for batch in batches for pair in batch), default=1)
 
 
 def _directed(batch: Sequence[Pair]) -> Flags:

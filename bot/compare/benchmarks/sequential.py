@@ -32,9 +32,12 @@ def look_at(pairs: int) -> float | None:
     return share if due == pairs else None
 
 
-def alarm_chance(suite: Sequence[Costs]) -> float:
-    """Gives each benchmark's part of the false alarms."""
-    return FALSE_ALARM / max(1, sum(int(costs.may_move().sum()) for costs in suite))
+def alarm_chance(suite: Sequence[Costs], sittings: int = 1) -> float:
+    """Gives each benchmark's part of the false alarms.
+
+    Each sitting is another look at the pairs. By the square, their parts have a finite sum.
+    """
+    return FALSE_ALARM / sittings**2 / max(1, sum(int(costs.may_move().sum()) for costs in suite))
 
 
 def outcomes(costs: Costs, directed: Flags, alarm: float, share: float = 1) -> list[Outcome]:
