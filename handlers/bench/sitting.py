@@ -18,7 +18,7 @@ from bot.compare.benchmarks.paired import still_open
 from bot.compare.benchmarks.rows import by_series
 from bot.compare.benchmarks.sequential import look_at
 from bot.config.schema import SuiteConfig
-from bot.formats.benchmarks.pairs import SIDES
+from bot.formats.benchmarks.pairs import FAILURES_IN_A_ROW, SIDES
 from bot.formats.contents import ReadOptions
 from bot.model.limits import Limits
 from bot.model.manifest import Label
@@ -56,6 +56,7 @@ class Sitting:
     _started: float = field(default_factory=time.monotonic)
     _longest_run: float = 0
     _told_at: float = -math.inf
+    _shown_ending: Sequence[str] = ()
 
     def measure(self, is_kept: bool) -> None:
         """Fills the folder. Ctrl-C ends it early, with the pairs so far."""
@@ -109,8 +110,8 @@ class Sitting:
             own.add(runs)
             own.save()
             durations.append(time.monotonic() - began)
-            # One failure may be chance, so it gets a second try.
-            if number and any(all(errors[-2:]) for errors in own.errors.values()):
+            latest = [errors[-FAILURES_IN_A_ROW:] for errors in own.errors.values()]
+            if own.rounds >= FAILURES_IN_A_ROW and any(map(all, latest)):
                 return "the command keeps failing"
             if share := look_at(number):
                 unsettled = still_open(self.results().measurements, self.suite, share)
@@ -173,8 +174,10 @@ class Sitting:
         how = f"exit status {status}" if status > 0 else f"killed by signal {-status}"
         lines = list(filter(str.strip, printed.decode(errors="replace").splitlines()))
         self._tell(f"The command failed on the {side}: {how}")
-        for line in lines[-_SHOWN_LINES:]:
-            self._tell(f"  {shortened(line, _ERROR_WIDTH)}")
+        if (ending := lines[-_SHOWN_LINES:]) != self._shown_ending:
+            self._shown_ending = ending
+            for line in ending:
+                self._tell(f"  {shortened(line, _ERROR_WIDTH)}")
         telling = diagnose(printed, failed=True).excerpt[:1] or lines[-1:]
         return ": ".join([how, *(shortened(line.strip(), _ERROR_WIDTH) for line in telling)])
 

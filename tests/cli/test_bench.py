@@ -93,6 +93,13 @@ def test_any_other_failure_cannot_tell(sides, fails, said):
     assert done.status == 3 and said in done.json["gaps"][0]["message"]
 
 
+def test_a_few_failures_in_a_row_do_not_blame_the_head(sides):
+    fails = "[ {side} = head ] && echo >> runs && grep -c '' runs | grep -qx '[2-5]'"
+    done = bench(sides, f"{fails} && {CRASH}; {COPY}", "--pairs", "6")
+    assert done.status == 3 and "on the head in 4 of 7 runs" in done.json["gaps"][0]["message"]
+    assert done.err.count("ImportError") == 1
+
+
 def test_a_hang_ends_at_the_time_limit_and_leaves_no_process(tmp_path, sides):
     daemon = "import os, time; os.fork() and os._exit(0); os.setsid(); "
     daemon += "print(os.getpid(), flush=True); time.sleep(60)"

@@ -20,6 +20,8 @@ FILE_PREFIX = "paritybot-pairs-"
 SIDES = ("base", "head")
 TEXTS = ("name", "metric", "unit", "case", "variant", "group", "hardware", "command", "problem")
 REPORT_FILES = ("report.html", "report.md", "report.json")
+# A command that fails at random on both sides seldom fails so often on the head before the base.
+FAILURES_IN_A_ROW = 5
 _WAYS: dict[str, Better] = {"lower": "lower", "higher": "higher"}
 _STATUSES: dict[str, MeasurementStatus] = {"wrong": "wrong", "untimed": "untimed"}
 
@@ -60,7 +62,7 @@ def _read_errors(
     document: Json, errors: dict[str, list[str]], runs: Paired, results: FileResults
 ) -> None:
     """Blames the head for a command that keeps failing there, and never failed on the base."""
-    if errors["head"] and all(errors["head"][-2:]) and not any(errors["base"]):
+    if errors["head"] and all(errors["head"][-FAILURES_IN_A_ROW:]) and not any(errors["base"]):
         worked = Measurement("the benchmark command", "", None, command=document.text("command"))
         failed = replace(worked, status="failed", detail=errors["head"][-1])
         results.add(replace(failed, paired=replace(runs, base=worked)))
@@ -127,5 +129,5 @@ def _without_own_report(files: list[FileResults]) -> None:
 
 
 FORMAT = json_object(
-    "paritybot bench", 1, f'"{KEY}"', lambda document: KEY in document, read, _without_own_report
+    "paritybot bench", 2, f'"{KEY}"', lambda document: KEY in document, read, _without_own_report
 )
