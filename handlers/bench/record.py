@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,8 +15,9 @@ from bot.artifacts.archives.unpacking import BENCH_RUNS
 from bot.compare.benchmarks.rows import Rows, value_in
 from bot.formats.benchmarks.pairs import FILE_PREFIX, KEY, REPORT_FILES, SIDES, TEXTS, VERSION
 from bot.model.benchmarks import Measurement, Series
-from bot.model.masking import mask
+from bot.model.masking import masked_data
 from bot.model.notices import UserError
+from handlers.bench.masking import Masker
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,15 @@ class Run:
 class Record:
     """One sitting's file, in the form that `bot.formats.benchmarks.pairs` reads."""
 
-    def __init__(self, out: Path, number: int, command: str, threshold: float | None) -> None:
+    def __init__(
+        self, out: Path, number: int, command: str, threshold: float | None, masker: Masker
+    ) -> None:
         self.path = out / f"{FILE_PREFIX}{number}.json"
         self.runs_folder = out / BENCH_RUNS / str(number)
         self.errors: dict[str, list[str]] = {side: [] for side in SIDES}
+        self._mask = masker.text
         self._heading = {KEY: VERSION, "sitting": secrets.token_hex(8)}
-        self._heading |= {"command": mask(command), "threshold": threshold}
+        self._heading |= {"command": self._mask(command), "threshold": threshold}
         self._first: list[str] = []
         self._notices: dict[str, dict[str, None]] = {"gaps": {}, "notes": {}}
         self._measured: dict[Series, dict[str, Any]] = {}
@@ -55,14 +59,16 @@ class Record:
         for side, run in runs.items():
             for series, row in run.rows.items():
                 if series not in self._measured:
-                    self._measured[series] = _described(row, self.rounds)
-            self._notices["gaps"] |= dict.fromkeys(f"on the {side}: {gap}" for gap in run.gaps)
-            self._notices["notes"] |= dict.fromkeys(run.notes)
+                    self._measured[series] = _described(row, self.rounds, self._mask)
+            self._notices["gaps"] |= dict.fromkeys(
+                self._mask(f"on the {side}: {gap}") for gap in run.gaps
+            )
+            self._notices["notes"] |= dict.fromkeys(map(self._mask, run.notes))
         for side in SIDES:
             run = runs.get(side, Run(0))
-            self.errors[side].append(mask(run.error))
+            self.errors[side].append(self._mask(run.error))
             for series, record in self._measured.items():
-                record[side].append(_item(record, side, run.rows.get(series)))
+                record[side].append(_item(record, side, run.rows.get(series), self._mask))
         self._first.append(next(iter(runs)))
 
     def save(self, state: str = "") -> None:
@@ -85,21 +91,24 @@ class Record:
         draft.replace(self.path)
 
 
-def _described(row: Measurement, rounds: int) -> dict[str, Any]:
+def _described(row: Measurement, rounds: int, mask: Callable[[str], str]) -> dict[str, Any]:
     described = {key: getattr(row, key) for key in (*TEXTS, "better", "exact")}
     return {
-        **described,
+        **masked_data(described),
+        "command": mask(row.command),
         "versions": {},
         "failures": {},
         **{side: [None] * rounds for side in SIDES},
     }
 
 
-def _item(record: dict[str, Any], side: str, row: Measurement | None) -> object:
+def _item(
+    record: dict[str, Any], side: str, row: Measurement | None, mask: Callable[[str], str]
+) -> object:
     if row is None:
         return None
     if row.status != "ok":
-        return {"status": row.status, "detail": row.detail}
+        return {"status": row.status, "detail": mask(row.detail)}
     if not any(isinstance(item, float | int) for each in SIDES for item in record[each]):
         # A row that failed may have no unit.
         record |= {"unit": row.unit, "better": row.better, "exact": row.exact}
@@ -108,7 +117,7 @@ def _item(record: dict[str, Any], side: str, row: Measurement | None) -> object:
         counts["failed"] += row.failures.failed
         counts["total"] += row.failures.total
     if row.version:
-        record["versions"][side] = row.version
+        record["versions"][side] = mask(row.version)
     if (value := value_in(record["unit"], row)) is None:
         return {"status": "untimed", "detail": f"it is in {row.unit!r}, not in {record['unit']!r}"}
     return value

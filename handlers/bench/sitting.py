@@ -4,6 +4,7 @@ import math
 import random
 import shlex
 import sys
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from bot.compare.benchmarks.sequential import look_at
 from bot.config.schema import SuiteConfig
 from bot.formats.benchmarks.pairs import FAILURES_IN_A_ROW, SIDES
 from bot.formats.contents import ReadOptions
+from bot.model.caching import cached_property
 from bot.model.limits import Limits
 from bot.model.manifest import Label
 from bot.model.masking import shortened
@@ -31,6 +33,7 @@ from bot.results.merge import merge_results
 from bot.results.placing import labelled_measurements
 from bot.triage import diagnose
 from handlers.bench import record
+from handlers.bench.masking import Masker
 from handlers.bench.processes import run_command, supervising
 from handlers.bench.record import Record, Run
 from handlers.settings import Environment
@@ -48,6 +51,8 @@ class Sitting:
     # By side. These and `out` are absolute.
     folders: Mapping[str, Path]
     out: Path
+    # Whether the user named `out`, which otherwise is gone afterwards.
+    is_kept: bool
     pairs: int
     seconds: float
     suite: SuiteConfig
@@ -58,10 +63,10 @@ class Sitting:
     _told_at: float = -math.inf
     _shown_ending: Sequence[str] = ()
 
-    def measure(self, is_kept: bool) -> None:
+    def measure(self) -> None:
         """Fills the folder. Ctrl-C ends it early, with the pairs so far."""
-        number = self._number() if is_kept else 1
-        own = Record(self.out, number, shlex.join(self.command), self.suite.threshold)
+        number = self._number() if self.is_kept else 1
+        own = Record(self.out, number, shlex.join(self.command), self.suite.threshold, self._masker)
         own.save()
         with supervising():
             try:
@@ -70,13 +75,17 @@ class Sitting:
                 ending = "interrupted"
         own.save()
         self._tell(f"Stopped after {counted(own.pairs, 'pair')}: {ending}")
-        if is_kept and own.pairs and not any(map(any, own.errors.values())):
+        if self.is_kept and own.pairs and not any(map(any, own.errors.values())):
             own.save(self._state())
 
     def results(self) -> Results:
         """Reads the folder, just as `compare` and the App would."""
         [artifacts] = read_paths([self.out], self.suite, self.limits)
         return merge_results([replace(each, prefix="") for each in artifacts], self.suite)
+
+    @cached_property
+    def _masker(self) -> Masker:
+        return Masker(self.variables)
 
     def _state(self) -> str:
         return record.state_of(self.command, self.folders.values(), self.out)
@@ -126,13 +135,22 @@ class Sitting:
         """Gives both runs. If time runs out, it gives none, unless one has failed or hung."""
         runs = {}
         for side in order:
-            run, is_cut_off = self._run(side, Path(f"{prefix}-{side}"))
+            run, is_cut_off = self._run_and_keep(side, Path(f"{prefix}-{side}"))
             runs[side] = run
             if is_cut_off:
                 has_hung = run.seconds > max(_HANG * self._longest_run, _SHORTEST_HANG)
                 return runs if has_hung else {}
             self._longest_run = max(self._longest_run, run.seconds)
         return runs
+
+    def _run_and_keep(self, side: str, kept: Path) -> tuple[Run, bool]:
+        """Runs in a scratch folder, so that nothing unmasked is ever in `out`."""
+        with tempfile.TemporaryDirectory(prefix="paritybot-", ignore_cleanup_errors=True) as name:
+            scratch = Path(name).resolve()
+            ran = self._run(side, scratch / kept.name)
+            if self.is_kept:
+                self._masker.copy(scratch, kept.parent, self.limits.file_bytes)
+            return ran
 
     def _run(self, side: str, folder: Path) -> tuple[Run, bool]:
         """Gives one run, and whether the time limit cut it off."""
@@ -172,13 +190,14 @@ class Sitting:
     def _failure(self, side: str, status: int, printed: bytes) -> str:
         """Shows the end of what a failed run printed, and gives the line that tells most."""
         how = f"exit status {status}" if status > 0 else f"killed by signal {-status}"
-        lines = list(filter(str.strip, printed.decode(errors="replace").splitlines()))
+        text = self._masker.text(printed.decode(errors="replace").replace("\r", "\n"))
+        lines = list(filter(str.strip, text.splitlines()))
         self._tell(f"The command failed on the {side}: {how}")
         if (ending := lines[-_SHOWN_LINES:]) != self._shown_ending:
             self._shown_ending = ending
             for line in ending:
                 self._tell(f"  {shortened(line, _ERROR_WIDTH)}")
-        telling = diagnose(printed, failed=True).excerpt[:1] or lines[-1:]
+        telling = diagnose(text.encode(), failed=True).excerpt[:1] or lines[-1:]
         return ": ".join([how, *(shortened(line.strip(), _ERROR_WIDTH) for line in telling)])
 
     def _left(self) -> float:

@@ -91,10 +91,12 @@ def command(
     limits = settings.limits(variables)
     with tempfile.TemporaryDirectory(prefix="paritybot-") as scratch:
         folder = out or Path(scratch)
-        sitting = Sitting(words, folders, folder, pairs, seconds, suite, variables, limits)
+        sitting = Sitting(
+            words, folders, folder, bool(out), pairs, seconds, suite, variables, limits
+        )
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            sitting.measure(is_kept=out is not None)
+            sitting.measure()
         except OSError as error:
             raise UserError(f"{error.filename or folder}: {error.strerror}") from None
         results = sitting.results()

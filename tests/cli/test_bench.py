@@ -130,6 +130,26 @@ def test_the_command_gets_none_of_paritybots_own_variables(tmp_path, sides):
     assert "PYTHONPATH=" in passed and "MALLOC" not in passed and "secret" not in passed
 
 
+def test_the_folder_holds_no_secret(tmp_path, sides):
+    token, password = "ghp_" + "a1B2" * 9, "plain words"
+    write(tmp_path, {"private": "not a result"})
+    script = f"""
+        mkdir "$0"; echo "BenchmarkGet/{token} 9 5 ns/op" > "$0/go.txt"
+        echo "$DB_PASSWORD" | gzip > "$0/packed"; ln -s {tmp_path}/private "$0/link"
+        echo "connecting with $DB_PASSWORD"; [ {{side}} = base ] || ! mkdir once"""
+    out = tmp_path / "out"
+    words = ["bench", *sides, "--pairs", "2", "--out", out, "--", "sh", "-c", script, "{out}"]
+    variables = {"PATH": "/usr/bin:/bin", "PYTHONPATH": Path(__file__).parents[2]}
+    subprocess.run(
+        [sys.executable, "-m", "handlers", *words], env=variables | {"DB_PASSWORD": password}
+    )
+    kept = {str(p.relative_to(out)): p.read_text() for p in out.rglob("*") if p.is_file()}
+    assert kept["paritybot-runs/1/001-base.log"] == "connecting with ***\n"
+    assert kept["paritybot-runs/1/001-head/results/go.txt"] == "BenchmarkGet/*** 9 5 ns/op\n"
+    assert "exit status 1: connecting with ***" in kept["paritybot-pairs-1.json"]
+    assert not any(s in text for text in kept.values() for s in (token, password, "not a result"))
+
+
 def test_bad_usage(tmp_path, sides):
     for words, said in (
         (["--time", "soon", "--", "true"], "write it as 90s"),
