@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from bot.artifacts.archives.unpacking import BENCH_RUNS
-from bot.compare.benchmarks.rows import Rows, value_in
+from bot.compare.benchmarks.rows import Rows, compare_versions, value_in
 from bot.formats.benchmarks.pairs import FILE_PREFIX, KEY, REPORT_FILES, SIDES, TEXTS, VERSION
-from bot.model.benchmarks import Measurement, Series
+from bot.model.benchmarks import Measurement, Series, VersionChange
 from bot.model.masking import masked_data
 from bot.model.notices import UserError
 from handlers.bench.masking import Masker
@@ -27,6 +27,7 @@ class Run:
     error: str = ""
     gaps: Sequence[str] = ()
     notes: Sequence[str] = ()
+    packages: Mapping[str, str] = field(default_factory=dict)
 
 
 class Record:
@@ -64,6 +65,8 @@ class Record:
                 self._mask(f"on the {side}: {gap}") for gap in run.gaps
             )
             self._notices["notes"] |= dict.fromkeys(map(self._mask, run.notes))
+        if changed := compare_versions(*(runs.get(side, Run(0)).packages for side in SIDES)):
+            self._notices["notes"][self._mask(_packages_note(changed))] = None
         for side in SIDES:
             run = runs.get(side, Run(0))
             self.errors[side].append(self._mask(run.error))
@@ -89,6 +92,11 @@ class Record:
         self.runs_folder.mkdir(parents=True, exist_ok=True)
         (draft := self.runs_folder / "draft").write_text(json.dumps(document), encoding="utf-8")
         draft.replace(self.path)
+
+
+def _packages_note(changed: Sequence[VersionChange]) -> str:
+    each = (f"{v.package} {v.base or 'absent'} → {v.head or 'absent'}" for v in changed)
+    return f"packages that differ from base to head: {', '.join(each)}"
 
 
 def _described(row: Measurement, rounds: int, mask: Callable[[str], str]) -> dict[str, Any]:

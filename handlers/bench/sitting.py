@@ -185,7 +185,7 @@ class Sitting:
             where = "in what it printed" if prints else "at {out}"
             why = "".join(f" ({message})" for message in (*problems, *notes)[:1])
             return Run(seconds, error=f"{_NO_RESULTS} {where}{why}")
-        return Run(seconds, by_name, gaps=problems, notes=notes)
+        return Run(seconds, by_name, gaps=problems, notes=notes, packages=contents.versions)
 
     def _failure(self, side: str, status: int, printed: bytes) -> str:
         """Shows the end of what a failed run printed, and gives the line that tells most."""

@@ -60,6 +60,14 @@ def test_without_out_what_it_prints_is_read(sides):
     assert [(c["base"], c["outcome"]) for c in done.json["benchmarks"]] == [(1, "regressed")]
 
 
+def test_packages_that_differ_between_the_sides_are_named(tmp_path, sides):
+    for side, version in (("base", "1.26.4"), ("head", "2.0.1")):
+        write(tmp_path / side, {"version.txt": f"numpy=={version}\nsix==1.17.0\n"})
+    bench(sides, 'cp -r . "$0"', "--pairs", "1", "--out", tmp_path / "out")
+    report = cli.run("compare", tmp_path / "out", "--format", "markdown").out
+    assert report.count("numpy 1.26.4 → 2.0.1") == 1 and "six" not in report
+
+
 def test_a_server_that_gets_faster_by_losing_requests_is_broken(tmp_path, sides):
     for side, completed, latency in (("base", 200, 80), ("head", 3, 40)):
         served = {"backend": "vllm", "model_id": "m", "num_prompts": 200, "completed": completed}
