@@ -75,8 +75,13 @@ class Sitting:
                 ending = "interrupted"
         own.save()
         self._tell(f"Stopped after {counted(own.pairs, 'pair')}: {ending}")
-        if self.is_kept and own.pairs and not any(map(any, own.errors.values())):
+        if not self.is_kept or any(map(any, own.errors.values())):
+            return
+        if own.pairs:
             own.save(self._state())
+        elif number > 1:
+            # It adds nothing, and would cast doubt on the earlier pairs.
+            own.path.unlink()
 
     def results(self) -> Results:
         """Reads the folder, just as `compare` and the App would."""

@@ -129,6 +129,15 @@ def test_an_interruption_keeps_the_pairs_so_far(sides, sent):
     assert "interrupted" in done.err
 
 
+def test_a_call_that_ends_before_its_first_pair_costs_no_earlier_pairs(tmp_path, sides):
+    script, out = f"[ ! -e ../stop ] || {{ kill $PPID; sleep 60; }}; {COPY}", tmp_path / "out"
+    first = bench(sides, script, "--out", out)
+    (tmp_path / "stop").touch()
+    assert bench(sides, script, "--out", out).json == first.json
+    (tmp_path / "stop").unlink()
+    assert outcomes(bench(sides, script, "--out", out).json)["slow"] == ("regressed", 20)
+
+
 def test_the_command_gets_none_of_paritybots_own_variables(tmp_path, sides):
     write(tmp_path, {".env": "GITHUB_TOKEN=secret\n"})
     words = ["bench", *sides, "--pairs", "1", "--", "sh", "-c", f"env > ../env; {COPY}", "{out}"]
