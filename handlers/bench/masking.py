@@ -1,5 +1,6 @@
 """Keeping secrets out of the `--out` folder, which is made to be uploaded."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,8 @@ from bot.render.writers.plain import printable
 
 # A shorter value would be found in ordinary text.
 _SHORTEST_SECRET = 8
+# Lists of samples are most of a large file, and masking them would take seconds after each run.
+_SAMPLES = re.compile(r"(\[[\d\s.,eE+-]{200,}\])")
 
 
 class Masker:
@@ -24,7 +27,9 @@ class Masker:
     def text(self, text: str) -> str:
         for secret in reversed(self._secrets):
             text = text.replace(secret, MASK)
-        return printable(text)
+        parts = _SAMPLES.split(text)
+        parts[::2] = map(printable, parts[::2])
+        return "".join(parts)
 
     def copy(self, source: Path, target: Path, most_bytes: int) -> None:
         """Copies a folder's text files. Others cannot be masked, and a link may lead anywhere."""

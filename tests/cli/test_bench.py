@@ -152,6 +152,7 @@ def test_the_folder_holds_no_secret(tmp_path, sides):
     write(tmp_path, {"private": "not a result"})
     script = f"""
         mkdir "$0"; echo "BenchmarkGet/{token} 9 5 ns/op" > "$0/go.txt"
+        echo "{list(range(99))} {token}" > "$0/samples"
         echo "$DB_PASSWORD" | gzip > "$0/packed"; ln -s {tmp_path}/private "$0/link"
         echo "connecting with $DB_PASSWORD"; [ {{side}} = base ] || ! mkdir once"""
     out = tmp_path / "out"
@@ -163,6 +164,7 @@ def test_the_folder_holds_no_secret(tmp_path, sides):
     kept = {str(p.relative_to(out)): p.read_text() for p in out.rglob("*") if p.is_file()}
     assert kept["paritybot-runs/1/001-base.log"] == "connecting with ***\n"
     assert kept["paritybot-runs/1/001-head/results/go.txt"] == "BenchmarkGet/*** 9 5 ns/op\n"
+    assert kept["paritybot-runs/1/001-head/results/samples"] == f"{list(range(99))} ***\n"
     assert "exit status 1: connecting with ***" in kept["paritybot-pairs-1.json"]
     assert not any(s in text for text in kept.values() for s in (token, password, "not a result"))
 
