@@ -53,7 +53,8 @@ def test_each_change_has_its_interval_and_its_pairs(tmp_path):
         assert change["low"] < factor - 1 < change["high"] < change["low"] + 0.005
         assert change["change"] == pytest.approx(change["head"] / change["base"] - 1)
         assert change["pairs"] == 12
-    assert "`······│·····█`" in cli.run("compare", tmp_path, "--format", "markdown").out
+    text = cli.run("compare", tmp_path, "--format", "markdown").out
+    assert "`······│·····█`" in text and "own threshold" not in text
 
 
 @pytest.mark.parametrize(
@@ -121,6 +122,7 @@ def test_pairs_from_a_rerun_take_a_stricter_test(tmp_path, each, outcome):
 
 def test_the_configs_threshold_goes_over_that_of_the_run(tmp_path):
     assert judged(tmp_path, threshold=0.2, slow=steady(1.1))[0] == 0
+    assert "raised its own threshold, so up to 10% slower" in cli.run("compare", tmp_path).out
     assert judged(tmp_path, "--threshold", "5%", threshold=0.2, slow=steady(1.1))[0] == 1
 
 

@@ -21,12 +21,12 @@ from bot.compare.benchmarks.rows import (
 from bot.compare.benchmarks.sequential import FALSE_CLEAR, alarm_chance, outcomes
 from bot.compare.benchmarks.signed_ranks import Costs, Flags, Floats, fewest_pairs
 from bot.config.schema import SuiteConfig
+from bot.formats.benchmarks.pairs import DEFAULT_THRESHOLD
 from bot.formats.fields import median
 from bot.model.benchmarks import Change, Measurement, Outcome, Pair, Paired
 from bot.model.notices import Gap
 from bot.results.repeats import pooled
 
-DEFAULT_THRESHOLD = 0.03
 _OPEN = ("suspect", "unsettled")
 # So that a slowdown of just the threshold reaches it, whichever way the logarithms round.
 _ROUNDING = 1e-9

@@ -18,6 +18,7 @@ KEY, VERSION = "paritybot_pairs", 1
 # Followed by the sitting's number. A sitting is one call of `paritybot bench`.
 FILE_PREFIX = "paritybot-pairs-"
 SIDES = ("base", "head")
+DEFAULT_THRESHOLD = 0.03
 TEXTS = ("name", "metric", "unit", "case", "variant", "group", "hardware", "command", "problem")
 REPORT_FILES = ("report.html", "report.md", "report.json")
 # A command that fails at random on both sides seldom fails so often on the head before the base.

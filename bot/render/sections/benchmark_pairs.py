@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from bot.formats.benchmarks.pairs import DEFAULT_THRESHOLD
 from bot.model.benchmarks import BenchmarkComparison, Change
 from bot.render.document import Block, Code, Details, Paragraph, Text
 from bot.render.sections.benchmark_cells import (
@@ -72,9 +73,9 @@ def _hidden(change: Change) -> str:
 
 
 def pairing_advice(comparison: BenchmarkComparison) -> list[Block]:
-    """Points to `paritybot bench` where one run a side leaves doubt."""
+    """Points to `paritybot bench` where one run a side leaves doubt, or to its lax threshold."""
     if any(change.pairs for change in comparison.changes):
-        return []
+        return _own_threshold(comparison)
     timed = [change for change in comparison.changes if change.cost_ratio]
     lacks_history = timed and all(change.noise is None for change in timed)
     if not (comparison.suspects or comparison.without_baseline or lacks_history):
@@ -87,3 +88,17 @@ def pairing_advice(comparison: BenchmarkComparison) -> list[Block]:
         " does.",
     ]
     return [Paragraph(advice)]
+
+
+def _own_threshold(comparison: BenchmarkComparison) -> list[Block]:
+    """Says what only the run's own threshold let pass, since a pull request can raise that."""
+    cleared = [c for c in comparison.changes if c.pairs and c.outcome == "unchanged"]
+    worst = max(cleared, key=lambda change: change.could_hide or 0, default=None)
+    if (
+        comparison.threshold is not None
+        or not worst
+        or (worst.could_hide or 0) <= DEFAULT_THRESHOLD
+    ):
+        return []
+    said = f"This run raised its own threshold, so up to {_hidden(worst)} counts as unchanged."
+    return [Paragraph(said)]
