@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 
 from bot.formats.fields import storable
-from bot.model.text import BUILDKITE_STAMP, colour_codes, decode
+from bot.model.text import BUILDKITE_STAMP, JENKINS_NOTE, colour_codes, decode
 
 # The number of a line, its text, and whether it has its line end. Only the last line may not.
 Lines = Iterator[tuple[int, str, bool]]
 
 LINE_ENDS = (b"\n", b"\r")
-_COLOUR = re.compile(f"{colour_codes()}|{BUILDKITE_STAMP}".encode())
+_COLOUR = re.compile(f"{JENKINS_NOTE}|{colour_codes()}|{BUILDKITE_STAMP}".encode())
 # Actions' own prefix, the job and step that `gh run view --log` puts before it, and Jenkins's.
 _TIMESTAMP = re.compile(
     r"(?:[^\t]*\t[^\t]*\t)?\ufeff?\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:[.,]\d+)?Z?\]?(?: |$)"

@@ -13,6 +13,8 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _SNIFFED_BYTES = 512
+# Jenkins hides its own notes in the lines of a log's file.
+JENKINS_NOTE = r"\x1b\[8mha:[\w+/=]*\x1b\[0m"
 # Buildkite begins each line of a log with this.
 BUILDKITE_STAMP = r"\x1b_bk;[^\x07\n]{0,200}\x07"
 

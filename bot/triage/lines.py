@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from bot.model.text import BUILDKITE_STAMP, colour_codes, decode_narrow
+from bot.model.text import BUILDKITE_STAMP, JENKINS_NOTE, colour_codes, decode_narrow
 from bot.triage.rules import sieve
 
 TAIL_LINES = 2500
@@ -18,10 +18,13 @@ _REDRAWN_BYTES = 4000
 
 # Some saved logs spell the escape character as "^[".
 _UNSEEN = re.compile(
-    "|".join([colour_codes(r"\^\["), BUILDKITE_STAMP, r"[\x00-\x08\x0b-\x1f\x7f\ufeff]"])
+    "|".join(
+        [JENKINS_NOTE, colour_codes(r"\^\["), BUILDKITE_STAMP, r"[\x00-\x08\x0b-\x1f\x7f\ufeff]"]
+    )
 )
 _PREFIX = re.compile(
-    r"(?:(?:[^\t]*\t[^\t]*\t)?\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?)?(?:##\[(error|warning|notice)\])?"
+    r"(?:(?:[^\t]*\t[^\t]*\t)?\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?|\d\d:\d\d:\d\d  )?"
+    r"(?:##\[(error|warning|notice)\])?"
 )
 _RED = re.compile(rb"\[(?:\d\d?;)*(?:31|91|41)(?:;\d\d?)*m")
 _ECHOED_SCRIPT = re.compile(rb"Z (?:\x1b|\^\[)\[36;1m")

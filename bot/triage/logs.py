@@ -18,7 +18,7 @@ from bot.triage.fingerprints import fingerprint
 from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching, read_lines, sample
 from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes
-from bot.triage.steps import Step, jenkins_stage, outcome, script_of
+from bot.triage.steps import Step, outcome, script_of, stage_at
 from bot.triage.test_runs import crashed_tests, failed_tests, other_errors, stopped_early
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def diagnose(
         rule = _NO_LOG
     best = lead or max(shown, key=lambda clue: clue.score, default=None)
     offset = best.line.offset if best else _NO_OFFSET
-    step = step or steps[best.step if best else 0].name or jenkins_stage(log, max(offset, 0))
+    step = step or steps[best.step if best else 0].name or stage_at(log, max(offset, 0))
     lines = _with_own_frame([clue.line.text for clue in shown], log, clues, steps[0])
     if rule.category in _MAY_BE_THE_NETWORK and _only_the_network_failed(lines):
         rule = replace(rule, next_step=_NETWORK_NEXT_STEP)

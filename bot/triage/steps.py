@@ -26,6 +26,15 @@ _RUNNERS_ERROR = re.compile(
 )
 _TIME = re.compile(rb"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)", re.MULTILINE)
 _JENKINS_STAGE = b"[Pipeline] { ("
+_BUILDKITE_FAILED = b"Error: The command exited with status "
+_BUILDKITE_COMMAND = re.compile(rb"~~~ Running (?:commands?|script|plugin \S+ command hook)")
+# Go's results and a diff's file names begin in the same way.
+_BUILDKITE_HEADER = re.compile(
+    rb"^(?:\x1b_bk;[^\x07\n]{0,200}\x07)?(?:---|\+\+\+|~~~) (?!(?:FAIL|PASS|SKIP|BENCH):|[ab]?/|-)"
+    rb"([^\t\r\n]{1,200})\r*$",
+    re.MULTILINE,
+)
+_EMOJI = re.compile(r":[\w+-]+:")
 
 
 class Step(NamedTuple):
@@ -58,6 +67,11 @@ def outcome(log: bytes, step_name: str = "", step_ended: datetime | None = None)
     if b"travis_fold:" in log[:_ENDING_BYTES]:
         # Travis ends every passing log with a verdict.
         return Outcome(failed is not False, list(_travis_steps(log)))
+    if (end := log.find(_BUILDKITE_FAILED)) >= 0:
+        # The checkout before the command, and the hooks after it, did not make it fail.
+        command = _BUILDKITE_COMMAND.search(log, 0, end)
+        start = line_end(log, command.start(), end) if command else 0
+        return Outcome(True, [Step(start, line_start(log, end))])
     return Outcome(failed, [Step(0, len(log))])
 
 
@@ -68,9 +82,15 @@ def script_of(log: bytes, step: Step) -> str:
     return "\n".join([step.name, *(clean(line).text for line in script.splitlines())])
 
 
-def jenkins_stage(log: bytes, offset: int) -> str:
-    found = log.rfind(_JENKINS_STAGE, 0, offset)
-    return line_at(log, found).text.partition("{ (")[2].removesuffix(")") if found >= 0 else ""
+def stage_at(log: bytes, offset: int) -> str:
+    """Names the stage of Jenkins, or the group of Buildkite, that a line is in."""
+    if (found := log.rfind(_JENKINS_STAGE, 0, offset)) >= 0:
+        stage = line_at(log, found).text.partition("{ (")[2].removesuffix(")")
+        return stage.removeprefix("Branch: ")
+    # Without the agent's own marks, only a name with an emoji is sure to be a group's.
+    is_buildkite = b"\x1b_bk;" in log[:_ENDING_BYTES] or _BUILDKITE_FAILED in log
+    names = [clean(name).text for name in _BUILDKITE_HEADER.findall(log, 0, offset)[-1:]]
+    return "".join(_EMOJI.sub("", n).strip() for n in names if is_buildkite or _EMOJI.match(n))
 
 
 def _actions_steps(log: bytes) -> Iterator[Step]:

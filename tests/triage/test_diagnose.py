@@ -369,3 +369,27 @@ def test_buildkite_s_stamps_are_no_part_of_a_line():
     line = "FAILED tests/test_norm.py::test_wide - assert 4 == 3"
     found = diagnose(f"\x1b_bk;t=1790000000000\x07{line}\n".encode())
     assert (found.category, found.excerpt) == ("test", (line,))
+
+
+def test_buildkite_s_failed_group_is_named_and_its_hooks_are_left_out():
+    lines = [
+        "~~~ Preparing working directory",
+        "fatal: unable to access 'https://github.com/a/b/': Could not resolve host: github.com",
+        "~~~ Running commands",
+        "+++ :hammer: Compile",
+        "--- a/src/a.cc",
+        COMPILE_ERROR,
+        "\x1b[31m🚨 Error: The command exited with status 2\x1b[0m",
+        "~~~ Running global pre-exit hook",
+        "rm: cannot remove 'cache': No space left on device",
+    ]
+    found = diagnose("".join(f"\x1b_bk;t=1790000000000\x07{line}\r\n" for line in lines).encode())
+    assert (found.cause, found.step) == ("code", "Compile")
+    assert found.excerpt == (COMPILE_ERROR, "--- a/src/a.cc")
+
+
+def test_jenkins_s_prefixes_are_no_part_of_a_line():
+    note, test = "\x1b[8mha:////4Kx+a==\x1b[0m", "FAILED tests/test_norm.py::test_wide - assert 0"
+    log = f"{note}[Pipeline] {{ (Branch: rocm)\n10:00:01  {note}{test}\nFinished: FAILURE\n"
+    found = diagnose(log.encode())
+    assert (found.category, found.step, found.excerpt) == ("test", "rocm", (test,))
