@@ -147,6 +147,11 @@ class Platform(Section):
     groups: Globs = ()
     """The only groups that it runs."""
 
+    @property
+    def is_spread(self) -> bool:
+        """Whether several workflows may each test a part of it."""
+        return len(self.workflow) > 1 or any("*" in glob for glob in self.workflow)
+
 
 class Dispatch(Section):
     inputs: dict[str, bool | int | float | str] = {}
@@ -251,7 +256,7 @@ class SuiteConfig(Section):
     bisect: bool = False
     """Search for the commit behind a breakage. Needs dispatch.sha_input."""
     archive: bool = False
-    """Keep its nightly reports and their files past retention."""
+    """Keep the reports and artifacts of its nightly and manual runs past retention."""
     tracking_issue: bool = False
     """Keep one issue up to date with the latest nightly or polled report."""
     repo: Annotated[str, AfterValidator(_check_repo)] | None = None

@@ -115,7 +115,7 @@ def _read(
         def fetch(number: int) -> tuple[list[Entry], list[Gap]]:
             artifact, path = artifacts[number], Path(folder, str(number))
             source = bucket if artifact.in_bucket and bucket else context.github.actions
-            if problem := _download(source, artifact, path, options.limits.artifact_bytes):
+            if problem := download(source, artifact, path, options.limits.artifact_bytes):
                 return [], [problem]
             return entries(path, artifact.name, options.limits)
 
@@ -135,7 +135,7 @@ def _no_files(artifact: Artifact, contents: Contents) -> list[Gap]:
     return [gap] if artifact.found_no_files and not contents.has_results else []
 
 
-def _download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: int) -> Gap | None:
+def download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: int) -> Gap | None:
     """Downloads an artifact, and gives what went wrong. A damaged transfer gets a second try."""
     for _ in range(2):
         try:

@@ -53,6 +53,8 @@ def gather(
     With `reuse`, a suite whose inputs have not changed comes with its stored report and no results.
     """
     reader = reader or RunReader(context)
+    if against:
+        suites = {name: s.model_copy(update={"baseline": "auto"}) for name, s in suites.items()}
     reader.unopened.update(_left_until_they_end(target, suites) if reuse else ())
     change = change_of(reader, target)
     target = replace(target, runs=[as_head(change, suites, run) for run in target.runs])

@@ -138,7 +138,9 @@ def commit_target(context: Context, sha: str, known: Sequence[PullRequest] = ())
 def run_target(context: Context, run: Run) -> Target:
     """Gives a run's target, with the other workflows' nightlies that feed the same suites."""
     suites = [s for s in context.live.config.suites.values() if not s.repo]
-    spread = [s for s in suites if len({p.workflow for p in s.platforms.values()}) > 1]
+    spread = [
+        s for s in suites if len({w for p in s.platforms.values() for w in p.workflow or [""]}) > 1
+    ]
     others = [
         other
         for other in (context.runs.of_commit(run.sha) if spread else ())

@@ -17,6 +17,7 @@ Kind = Literal[
     "command",  # ref: the id of the comment or the click
     "history",  # ref: the id of a run that ended
     "rebuild",  # ref: the id of a run whose stored history is lost
+    "archive",  # ref: the id of an archived run, whose artifacts to keep
     "backfill",  # ref: a branch, or "" for the default branch
     "landed",  # ref: "". A merge queue may have moved a branch
     "poll",  # ref: ""

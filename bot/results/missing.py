@@ -57,9 +57,13 @@ def with_expectations(
 
 def gaps_as_baseline(results: Results, suite: SuiteConfig) -> list[Gap]:
     """Finds what keeps a run from being a baseline. A gap in one test file does not."""
-    _, gaps = with_expectations(
-        results, Results(), suite.model_copy(update={"platforms": {}}), None, False
-    )
+    expect = suite.expect
+    # Where several workflows test a platform, each run has only some of its groups.
+    if any(suite.platforms[p].is_spread for p in results.platforms() & suite.platforms.keys()):
+        here = results.test_groups() | {(m.platform, m.group) for m in results.measurements}
+        expect = {group: expect[group] for _, group in here if group and group in expect}
+    alone = suite.model_copy(update={"platforms": {}, "expect": expect})
+    _, gaps = with_expectations(results, Results(), alone, None, False)
     gaps = [g for g in gaps if g.group is None or suite.runs_group(g.platform or "", g.group)]
     return [gap for gap in gaps if not (gap.test_file or gap.hides_nothing)]
 

@@ -5,7 +5,7 @@ import json
 import re
 import uuid
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache
@@ -105,8 +105,10 @@ class Blobs:
 
     def put_stream(self, path: str, file: IO[bytes]) -> None:
         """Stores a file of any size, a few pieces at a time."""
+        is_small = file.seek(0, io.SEEK_END) <= _PIECE_BYTES
         file.seek(0)
-        obstore.put(self.store, path, iter(lambda: file.read(_PIECE_BYTES), b""), max_concurrency=2)
+        data = file.read() if is_small else iter(lambda: file.read(_PIECE_BYTES), b"")
+        obstore.put(self.store, path, data, max_concurrency=2)
 
     def has_frame(self, path: str) -> bool:
         """Tells whether the table is there and not cut short."""
@@ -132,6 +134,10 @@ class Blobs:
     def get(self, path: str) -> bytes:
         """Gives the file's bytes, or raises FileNotFoundError."""
         return bytes(obstore.get(self.store, path).bytes())
+
+    def stream(self, path: str) -> Iterator[bytes]:
+        """Gives the file in pieces, or raises FileNotFoundError."""
+        return map(bytes, obstore.get(self.store, path).stream())
 
     def get_frame(self, path: str, kind: type[AnyFrame] = pl.DataFrame) -> AnyFrame:
         read = pl.read_parquet if kind is pl.DataFrame else pl.scan_parquet

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import IO, Any, Literal, TypeVar
 
-import obstore
 from sqlalchemy import Row, Text, cast, select
 
 from bot.model.builds import Build, Upload
@@ -79,7 +78,7 @@ class Builds:
         """Gives a file in pieces, or raises FileNotFoundError."""
         if not upload.folder:
             raise FileNotFoundError
-        return map(bytes, obstore.get(self.blobs.store, f"{upload.folder}/{part}").stream())
+        return self.blobs.stream(f"{upload.folder}/{part}")
 
     def expire(self, files_before: datetime, before: datetime) -> None:
         """Forgets old builds' files, and later all of those that history no longer has."""

@@ -194,8 +194,8 @@ class Reports:
 
 
 def _may_be_archived(subject: SubjectKey, trusted: bool) -> bool:
-    """Tells whether it is a nightly's report, or one on a watched repository's commit."""
-    return trusted and subject.kind in ("run", "foreign")
+    """Tells whether it is a nightly or manual run's report, or one on a watched commit."""
+    return subject.kind == "run" or (trusted and subject.kind == "foreign")
 
 
 def _parity_counts(report: Report) -> dict[str, dict[str, dict[str, Any]]]:

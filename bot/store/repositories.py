@@ -18,6 +18,7 @@ from bot.store.builds import Builds
 from bot.store.commands import Commands, Quarantines
 from bot.store.database import Database, where
 from bot.store.history import PastRuns
+from bot.store.raw_files import RawFiles
 from bot.store.reports import Reports
 from bot.store.requests import Requests
 from bot.store.seen import Seen
@@ -85,6 +86,7 @@ class RepoStore:
         self.requests = Requests(db, repo_id)
         self.backlogs = Backlogs(db, blobs, repo_id)
         self.builds = Builds(db, blobs, repo_id)
+        self.raw_files = RawFiles(db, blobs, repo_id)
         self.watched = Watched(db, repo_id)
 
     def last_good_config(self) -> bytes | None:

@@ -230,6 +230,15 @@ reports = by_repository(
     Index("reports_by_time", "repo_id", "created_at"),
 )
 
+# The artifacts of archived runs.
+raw_files = by_repository(
+    "raw_files",
+    key("run_id", BigInteger),
+    key("name", Text),
+    required("artifact_id", Text),
+    required("folder", Text),
+)
+
 tracking_issues = by_repository(
     "tracking_issues",
     key("suite", Text),

@@ -16,6 +16,7 @@ from bot.model.tasks import Kind, Task
 from bot.store.inbox import Inbox
 from bot.store.repositories import Store
 from bot.tasks import breakages, foreign, history, notify, status, subjects, surveys
+from bot.tasks.archive import keep_raw_files
 from bot.tasks.commands.obey import obey, reply_on_giving_up
 from bot.tasks.context import TaskContext
 from bot.tasks.history import rebuild, rebuilds
@@ -54,6 +55,7 @@ KINDS: dict[Kind, TaskKind] = {
     "foreign": TaskKind(foreign.update_foreign, background=True),
     "landed": TaskKind(history.queue_moved, background=True),
     "rebuild": TaskKind(rebuild, background=True),
+    "archive": TaskKind(keep_raw_files, background=True),
     "backfill": TaskKind(history.backfill, priority=4, background=True),
     "faults": TaskKind(surveys.read_failed_jobs, priority=4, background=True),
     "links": TaskKind(surveys.read_linked_issues, priority=4, background=True),

@@ -29,12 +29,16 @@ class Evaluation:
 
 
 def report_on(
-    context: Context, target: Target, reader: RunReader | None = None, reuse: bool = False
+    context: Context,
+    target: Target,
+    reader: RunReader | None = None,
+    reuse: bool = False,
+    against: str | None = None,
 ) -> Evaluation:
-    """Gives the target's report, and posts nothing. `reader` and `reuse` are as for `gather`."""
+    """Gives the target's report, and posts nothing. The options are as for `gather`."""
     suites = watching_suite(context, target.key) if context.home else own_suites(context)
     reader = reader or RunReader(context)
-    gathered = gather(context, target, suites, reader=reader, reuse=reuse)
+    gathered = gather(context, target, suites, against, reader, reuse)
     report = evaluate(gathered.evidence)
     report = replace(report, can_rerun=_can_rerun(reader, target, report))
     evaluation = Evaluation(target, gathered.evidence, report, gathered.look_again)

@@ -55,6 +55,8 @@ def update_run(context: TaskContext, task: Task) -> list[Task]:
     elif not (is_dispatched_by_us(run, context.own_login) or run.forked):
         target = target_of(context, key)
         tasks += update_report(context, task, target)[1]
+        if run.finished and (stored := context.store.reports.find(key)) and stored.archived:
+            tasks.append(task.then("archive", run.id))
         # Started by hand on another ref, it speaks for the pull request as well.
         if run.manual and heads_open_pull(context, run.sha):
             tasks.append(task.then("commit", run.sha))

@@ -26,11 +26,24 @@ _PERMISSIONS = (
 @click.command()
 @click.argument("url")
 @click.option("--full", is_flag=True, help="As the checks show it, not as the comment does.")
+@click.option("--baseline", metavar="REF", help="Compare with this commit, branch or `nightly`.")
+@click.option(
+    "--save",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep both sides' artifacts and job logs here, as GitHub gives them.",
+)
 @config_option
 @out_option
 @format_option
 def report(
-    url: str, full: bool, config_file: Path | None, out: Path | None, output_format: str
+    url: str,
+    full: bool,
+    baseline: str | None,
+    save: Path | None,
+    config_file: Path | None,
+    out: Path | None,
+    output_format: str,
 ) -> None:
     """Print what the bot would post for a pull request, commit or run. Posts nothing.
 
@@ -38,6 +51,8 @@ def report(
     place of the repository's own config.
     """
     from bot.gather.context import LiveConfig
+    from bot.gather.evidence import own_suites
+    from bot.gather.runs import RunReader
     from bot.github.errors import GitHubError, NotFoundError
     from bot.github.repository import RepoApi
     from bot.github.users import api_as
@@ -45,6 +60,7 @@ def report(
     from bot.render.report import report_blocks
     from bot.tasks.reports import report_on
     from handlers import settings
+    from handlers.raw_files import save_raw_files
     from handlers.report_files import EXIT_STATUS, write_whole_report
     from handlers.storeless import storeless_context
 
@@ -57,7 +73,14 @@ def report(
     try:
         github = RepoApi(api_as(settings.api_url(env), token), found["repo"])
         context = storeless_context(github, env, given)
-        report = report_on(context, _target(context, found)).report
+        if baseline and baseline != "nightly" and not context.branches.shas(baseline, 1):
+            raise UserError(f"--baseline: {found['repo']} has no commit or branch {baseline}")
+        reader, target = RunReader(context), _target(context, found)
+        report = report_on(context, target, reader, against=baseline).report
+        if baseline and report.suites and not any(suite.baselines for suite in report.suites):
+            raise UserError(f"--baseline: no trusted run at or before {baseline} has whole results")
+        if save:
+            save_raw_files(reader, target.runs, report, own_suites(context), save)
     except NotFoundError:
         raise UserError(f"{url} does not exist, or GITHUB_TOKEN may not read it") from None
     except GitHubError as error:

@@ -1,6 +1,8 @@
 """An archived report stays, whatever becomes of the config."""
 
 from datetime import timedelta
+from io import BytesIO
+from zipfile import ZipFile
 
 import pytest
 
@@ -95,3 +97,20 @@ def test_a_second_attempt_takes_the_place_of_the_first(bot, new_repo):
     bot.settle()
     a_year_later(bot)
     assert archive(bot, repo) == [(night.id, "cpu")]
+
+
+def test_a_manual_run_is_kept_with_its_raw_files(bot, new_repo):
+    repo = new_repo(ARCHIVING)
+    raw = {"version.txt": "torch==2.10.0\n", "run.log": "API_KEY=hunter2hunter2\n", "a.so": b"\0"}
+    files = {"junit": junit(pay="pass") | raw}
+    run = nightly(repo, files, event="workflow_dispatch", actor="maintainer")
+    bot.settle()
+    a_year_later(bot)
+    assert archive(bot, repo) == [(run.id, "unit")]
+    kept = ZipFile(BytesIO(api(bot, repo, f"/reports/run/{run.id}/files/artifacts/junit.zip").data))
+    texts = {name: kept.read(name).decode() for name in kept.namelist()}
+    assert texts.pop("left-out-by-paritybot.txt").startswith("a.so")
+    assert texts == junit(pay="pass") | {
+        "version.txt": raw["version.txt"],
+        "run.log": "API_KEY=***\n",
+    }

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from handlers.demo.standin.hub import Token
-from tests.scenarios.story import land, propose, roll_up
+from tests.scenarios.story import finished, land, propose, roll_up
 from tests.support import cli
 from tests.support.reports import junit, timings
 
@@ -56,3 +56,24 @@ def test_it_learns_from_earlier_runs_as_the_app_does(bot, hub, repo, env):
     outcome = cli.run("report", f"{hub.url}/{repo.full_name}/pull/{pull.number}", env=env)
     assert (roll_up(pull), outcome.status) == ("failure", 1)
     assert "1 slower benchmark" in outcome.out and "threshold only" not in outcome.out
+
+
+def test_any_two_commits_are_compared_and_their_files_saved(hub, env, tmp_path):
+    repo = hub.create_repo("upstream/shop", installed=False)
+    old, _ = (land(repo, {"junit": junit(a=outcome)}) for outcome in ("pass", "fail"))
+    repo.commit()
+    new = repo.start_run()
+    job = new.job("test / ../cuda", "failure", log="FAILED a")
+    finished(new, {"junit": junit(a="fail"), "wheels": {"a.whl": "x"}})
+    url = f"{hub.url}/{repo.full_name}/commit/{new.sha}"
+    options = ["--baseline", old.sha[:9], "--save", tmp_path]
+    [suite] = cli.data("report", url, *options, env=env)["suites"]
+    assert len(suite["tests"]["new_failures"]) == 1
+    log = tmp_path / f"head/{new.id}/logs/test _ .._cuda-{job.id}.txt"
+    assert log.read_text("utf-8-sig") == "FAILED a"
+    assert len(list(tmp_path.rglob("*.zip"))) == 2
+    assert (
+        cli.run("compare", *tmp_path.glob("base/*/*.zip"), *tmp_path.glob("head/*/*.zip")).status
+        == 1
+    )
+    assert "no commit or branch" in cli.run("report", url, "--baseline", "gone", env=env).err

@@ -47,7 +47,10 @@ def shard(s3):  # noqa: F811
     """Adds a test job to a run, with its reports in the bucket, on GitHub, or in both."""
 
     def add(run, platform, group, svd="pass", *, variant="", bucket=True, github=False):
-        job = run.job(f"{PREFIXES[platform]} / test ({group}, 1, 1, linux.gpu-4{variant})")
+        prefix = (
+            "unit-test / inductor-test" if run.workflow == "inductor.yml" else PREFIXES[platform]
+        )
+        job = run.job(f"{prefix} / test ({group}, 1, 1, linux.gpu-4{variant})")
         report = suite(case("test_add"), case("test_svd", svd))
         data = zipped(
             {f"test/test-reports/python-pytest/test_ops/test_ops-{job.id:016x}.xml": report}
@@ -71,14 +74,18 @@ def poll(bot, repo):
 
 @pytest.mark.slow
 def test_rocm(hub, wire, s3, shard, ours, theirs, start_bot):  # noqa: F811
-    base = theirs.start_run(workflow="trunk.yml")
+    def on_cuda(trunk):
+        """Its inductor tests have a workflow of their own."""
+        inductor = theirs.start_run(workflow="inductor.yml")
+        for group in GROUPS:
+            shard(inductor if group == "inductor" else trunk, "cuda", group)
+        inductor.finish()
+
+    on_cuda(base := theirs.start_run(workflow="trunk.yml"))
     for group in GROUPS:
-        shard(base, "cuda", group)
         shard(base, "mi350", group, bucket=False, github=True)
     theirs.commit()
-    head = theirs.start_run(workflow="trunk.yml")
-    for group in GROUPS:
-        shard(head, "cuda", group)
+    on_cuda(head := theirs.start_run(workflow="trunk.yml"))
     shard(head, "mi350", "default", "skip", bucket=False, github=True)
     shard(head, "mi350", "distributed", bucket=b"<Error>SlowDown</Error>", github=True)
     shard(head, "mi350", "inductor", "fail", variant=", mem_leak_check")

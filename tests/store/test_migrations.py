@@ -15,6 +15,7 @@ from bot.model.history import Window
 from bot.store.reports import Trends
 from bot.store.repositories import Store, removed
 from bot.store.retention import Keep, count_losses, expire
+from bot.store.tokens import Tokens
 from tests.store.make_folder import unpack
 from tests.store.test_upgrade import archive  # noqa: F401
 from tests.store.upgrade_story import CONFIG, REPO_ID
@@ -147,3 +148,13 @@ def test_what_was_asked_is_not_asked_again_and_still_counts(released):
     assert requests.counted_since(end - timedelta(hours=1)) == 3
     requests.claim([SimpleNamespace(id=9, workflow="ci.yml", branch="topic", created_at=end)])
     assert requests.runs_for("def") == [9]
+
+
+def test_a_releases_repository_can_be_given_a_token(released):
+    store, end = released
+    store.db.migrate()
+    tokens = Tokens(store.db)
+    token = tokens.find(tokens.create(REPO_ID, True, end))
+    assert [tokens.count_use(token, end) for _ in range(2)] == [1, 2]
+    own = store.of(REPO_ID)
+    assert (own.builds.listed(), own.raw_files.of_run(1)) == ([], {})

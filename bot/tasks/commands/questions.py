@@ -126,10 +126,6 @@ def why(invocation: Invocation) -> Answer:
 
 def evidence_of(invocation: Invocation, against: str | None = None) -> Evidence:
     suites = own_suites(invocation.context)
-    if against:
-        suites = {
-            name: suite.model_copy(update={"baseline": "auto"}) for name, suite in suites.items()
-        }
     evidence = gather(invocation.context, invocation.target, suites, against).evidence
     if not evidence.suites and invocation.command.verb != "why":
         raise DeclinedError("This commit has no test or benchmark results yet.")

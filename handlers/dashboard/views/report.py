@@ -8,7 +8,7 @@ from flask import abort
 from markupsafe import Markup
 from sqlalchemy import Row
 
-from bot.model.masking import masked_data, masked_json
+from bot.model.masking import mask_name, masked_data, masked_json
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey
 from bot.model.tests import KEY
@@ -22,6 +22,7 @@ from bot.store.reports import SUPERSEDED, StoredReport
 from handlers.dashboard.addresses import address
 from handlers.dashboard.query import Query, whole_number
 from handlers.dashboard.visit import Json, Visit
+from handlers.raw_files import masked_zip
 
 # The long tables have pages of their own. A folded one pushes nothing out of sight.
 _ROWS, _FOLDED_ROWS, _MOST_ROWS = 50, 200, 20_000
@@ -56,6 +57,7 @@ def heading(visit: Visit, stored: StoredReport, outline: Report) -> Json:
         ],
     }
     files = [*_WHOLE, *(f"{s.name}/{name}" for s in suites for name in parity_files(outline, s))]
+    files += _raw_files(visit, stored)
     return {
         **listed(visit, stored),
         "gaps": len(outline.all_gaps),
@@ -100,6 +102,9 @@ def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
 def download(visit: Visit, stored: StoredReport, file: str) -> Iterable[bytes]:
     if file not in heading(visit, stored, visit.files(stored).outline)["files"]:
         abort(404, "This report has no such file.")
+    if artifact := _raw_files(visit, stored).get(file):
+        pieces = visit.store.raw_files.read(stored.run_id or 0, artifact)
+        return masked_zip(pieces, artifact, visit.site.limits)
     report = _load(visit, stored)
     if file == "report.json":
         data = {"version": 1, **report_json(report), "state": stored.state}
@@ -113,6 +118,12 @@ def download(visit: Visit, stored: StoredReport, file: str) -> Iterable[bytes]:
     suite_name, _, name = file.rpartition("/")
     suite = next(suite for suite in report.suites if suite.name == suite_name)
     return parity_files(report, suite)[name]()
+
+
+def _raw_files(visit: Visit, stored: StoredReport) -> dict[str, str]:
+    """Gives the names of an archived run's artifacts, by the file that each is offered as."""
+    names = visit.store.raw_files.of_run(stored.run_id) if stored.archived and stored.run_id else {}
+    return {f"artifacts/{mask_name(name).removesuffix('.zip')}.zip": name for name in names}
 
 
 def _load(visit: Visit, stored: StoredReport) -> Report:
