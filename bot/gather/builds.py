@@ -28,7 +28,7 @@ class ActionsAndBuilds(Actions):
     def run(self, run_id: int) -> Run:
         if not is_sent(run_id):
             return super().run(run_id)
-        return self._build(run_id).as_run(self.builds.repo_id)
+        return self.build(run_id).as_run(self.builds.repo_id)
 
     def runs(
         self,
@@ -56,7 +56,7 @@ class ActionsAndBuilds(Actions):
         if not is_sent(run_id):
             return super().jobs(run_id)
         jobs, times = [], Counter[str]()
-        for each in self.builds.uploads(self._build(run_id)):
+        for each in self.builds.uploads(self.build(run_id)):
             times[each.name] += 1
             conclusion = "failure" if each.failed else "success"
             jobs.append(Job(each.id, times[each.name], each.name, True, conclusion, None, each.url))
@@ -65,7 +65,7 @@ class ActionsAndBuilds(Actions):
     def artifacts(self, run_id: int) -> list[Artifact]:
         if not is_sent(run_id):
             return super().artifacts(run_id)
-        uploads = self.builds.uploads(self._build(run_id))
+        uploads = self.builds.uploads(self.build(run_id))
         return [_artifact(each) for each in uploads if each.has_results or each.log_size]
 
     def download(self, artifact: Artifact, target: IO[bytes], most: int) -> None:
@@ -107,7 +107,7 @@ class ActionsAndBuilds(Actions):
         tokens = self.builds.live_tokens() if recent else set()
         return _on_half([build for build in recent if build.token_id in tokens])
 
-    def _build(self, run_id: int) -> Build:
+    def build(self, run_id: int) -> Build:
         for build in self.builds.listed(1, id=run_id, held=False):
             return build
         raise NotFoundError(404, "the build is gone")

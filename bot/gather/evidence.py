@@ -14,13 +14,20 @@ from bot.gather.change import Change, change_of
 from bot.gather.context import TO_REUSE, Context
 from bot.gather.expected import unclaimed_artifacts
 from bot.gather.jobs import failed_jobs, further_runs
-from bot.gather.other_checks import Wait, failed_checks, other_checks, waits_for
+from bot.gather.other_checks import (
+    Wait,
+    failed_checks,
+    other_checks,
+    statuses_of_red_builds,
+    waits_for,
+)
 from bot.gather.plan import Planned, awaited, load, plan_suite
 from bot.gather.runs import RunReader
 from bot.gather.target import Target
 from bot.gather.trust import feeds, queued_pull
 from bot.model.breakages import Breakage
 from bot.model.ci import PullRequest, Run
+from bot.model.diagnosis import OpenCheck
 from bot.model.findings import JOBS, Acceptance
 from bot.model.globs import matches
 from bot.model.notices import Gap
@@ -70,7 +77,10 @@ def gather(
     waits: list[Wait] = []
     if not (context.home or target.subject.run_id or reader.unopened):
         others = other_checks(context, target.subject.sha)
-        jobs += failed_checks(context, others, _base_commits(anchors, target, found))
+        doubtful = statuses_of_red_builds(change, target.runs, others)
+        waits += [Wait(OpenCheck(each.name, "red_build", each.url)) for each in doubtful]
+        rest = replace(others, checks=[each for each in others.checks if each not in doubtful])
+        jobs += failed_checks(context, rest, _base_commits(anchors, target, found))
         waits += () if going else waits_for(change, target.runs, others)
     waits += [Wait(job) for run in target.own_runs for job in paused_jobs(reader, run)]
     awaited_until = {w.check.name: w.until for w in waits if w.until and context.now < w.until}

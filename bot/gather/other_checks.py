@@ -91,6 +91,22 @@ def failed_checks(
     return evidence
 
 
+def statuses_of_red_builds(change: Change, runs: Sequence[Run], here: OtherChecks) -> list[Check]:
+    """Finds the red statuses whose builds have sent failures, which may or may not be the cause."""
+    reader, context = change.reader, change.reader.context
+    if not isinstance(actions := context.github.actions, ActionsAndBuilds):
+        return []
+    red = [c for c in here.checks if c.is_status and c.conclusion in _RED]
+    return [
+        status
+        for run in (runs if red else ())
+        if run.is_sent
+        if run.id in reader.with_failing_tests or any(job.failed for job in reader.latest_jobs(run))
+        for status in actions.build(run.id).own_checks(red)
+        if context.live.config.requires(status.name)
+    ]
+
+
 def waits_for(change: Change, runs: Sequence[Run], here: OtherChecks) -> Iterator[Wait]:
     """Lists the required checks that have no result, once all of the commit's runs have ended."""
     context = change.reader.context

@@ -245,7 +245,8 @@ def load(
 
 
 def awaited(run: Run) -> str:
-    return f"approval of {run.name}" if run.awaits_approval else f"the {run.name} workflow"
+    kind = "pipeline" if run.is_sent else "workflow"
+    return f"approval of {run.name}" if run.awaits_approval else f"the {run.name} {kind}"
 
 
 def _up_to_the_last_failure(runs: Sequence[Run]) -> list[Run]:

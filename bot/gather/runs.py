@@ -284,7 +284,7 @@ class LogReader:
         diagnosis = diagnose(
             log or b"",
             passing=green_log or None,
-            annotations=context.github.checks.failure_messages(job.id),
+            annotations=() if run.is_sent else context.github.checks.failure_messages(job.id),
             step=job.failed_step,
             step_ended=job.failed_at,
             failed=True,

@@ -144,6 +144,14 @@ REASONS = {
         "No result from",
         ". Start it again, or correct required_jobs in the config.",
     ),
+    "red_build": Reason(
+        UNSURE,
+        "{n} red status may have other causes",
+        "{n} red statuses may have other causes",
+        "Also red",
+        ". Its build sent failures, but a stage that sent nothing may have failed too. "
+        "If every stage sends its result, add it to optional_jobs.",
+    ),
     "not_sent": Reason(
         UNSURE,
         "{n} pipeline has sent no results",

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 
 from bot.github.repository import RepoApi
-from bot.model.builds import DEADLINE, Build, latest_attempts, links_to
+from bot.model.builds import DEADLINE, Build, latest_attempts, links_to, mark_of
 from bot.model.ci import Check
 from bot.model.findings import State
 from bot.model.report import Report
@@ -85,4 +85,5 @@ def _has_turned_green(earlier: Build, later: Build, checks: Sequence[Check]) -> 
     """Goes by the earlier build's names for its statuses, since anyone may have sent the later."""
     own = earlier.own_checks(checks)
     is_the_earliers = earlier.id != later.id and any(links_to(c, earlier.url) for c in own)
-    return bool(own) and not is_the_earliers and all(c.conclusion == "success" for c in own)
+    is_news = not set(map(mark_of, own)) <= set(earlier.old_endings)
+    return is_news and not is_the_earliers and all(c.conclusion == "success" for c in own)

@@ -201,6 +201,7 @@ def test_an_ended_build_takes_a_repeat_and_no_change(bot, repo, ci):
 def test_a_later_upload_clears_a_failure_only_with_a_witness(bot, repo, ci, later, cleared_by):
     ci.land(PASSING)
     pull = repo.open_pull(fork=repo.fork("visitor"))
+    repo.set_status(pull.sha, STATUS, "success", "from before the failure")
     ci.send(pull, FAILING, "--last")
     repo.set_status(pull.sha, "lint", "success")
     assert "earlier build" in ci.send(pull, PASSING, "--last", "--status", "lint", **later).err
@@ -215,6 +216,18 @@ def test_a_later_upload_clears_a_failure_only_with_a_witness(bot, repo, ci, late
     assert roll_up(pull) in ("success", "neutral")
     assert "do not count yet" not in comment(pull)
     assert not bot.services.store.db.find(pull_flakes, repo_id=repo.id)
+
+
+def test_a_red_status_is_blamed_only_if_its_build_sent_no_failure(bot, repo, ci):
+    ci.land(FAILING)
+    old, new, silent = (repo.open_pull(branch) for branch in "abc")
+    for pull, files in {old: FAILING, new: junit(add="fail", pay="fail"), silent: PASSING}.items():
+        ci.send(pull, files)
+        repo.set_status(pull.sha, STATUS, "failure")
+    bot.settle()
+    assert [roll_up(pull) for pull in (old, new, silent)] == ["action_required", *["failure"] * 2]
+    assert "1 red status may have other causes" in first_line(old)
+    assert "needs attention: 1 new test failure" in first_line(new)
 
 
 def test_a_later_build_needs_no_witness_to_bring_a_failure(repo, ci):
