@@ -12,7 +12,7 @@ from contextlib import suppress
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
-# Below this, starting the processes takes longer than the reading.
+# Below this, even processes that start early take longer than the reading.
 PARALLEL_BYTES = 16 * 1024 * 1024
 # Test reports are this repetitive.
 TYPICAL_INFLATION = 12

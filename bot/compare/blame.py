@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from bot.model.findings import Kind
-from bot.triage.errors import error_of, same_errors
+from bot.triage.errors import same_errors
+from bot.triage.failures import parts_of, telling
 from bot.triage.faults import Fault
 
 
@@ -65,7 +66,7 @@ def _fails_just_so(now: Failure, on_base: OnBase) -> bool:
 
 def _says_nothing(now: Failure) -> bool:
     said = (now.error_type, *now.errors.values())
-    return now.kind != "job" and all(error_of(each).says_nothing for each in said)
+    return now.kind != "job" and not any(telling(part.lines) for e in said for part in parts_of(e))
 
 
 # The first that holds gives the reason. The table in docs/gate.md has the same order.
@@ -73,7 +74,9 @@ _RULES: dict[str, Callable[[Failure, OnBase, Past], bool]] = {
     "quarantined": lambda now, base, past: now.quarantined,
     "host_fault": lambda now, base, past: now.fault == "host",
     "red_on_base": lambda now, base, past: now.is_status and base.status == "failed",
-    "no_error": lambda now, base, past: _says_nothing(now) and _fails_just_so(now, base),
+    "no_error": lambda now, base, past: (
+        base.status == "failed" and _says_nothing(now) and _fails_just_so(now, base)
+    ),
     "same_on_base": lambda now, base, past: _fails_just_so(now, base),
     "flake_failed_again": lambda now, base, past: past.flaky and now.failed_again,
     "known_flake": lambda now, base, past: past.flaky,

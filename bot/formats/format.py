@@ -75,6 +75,15 @@ def json_object(
     return Format(name, version, sign, read_all, join=join)
 
 
+def xml_sign(roots: Sequence[str], unless: str | None = None) -> Callable[[Source], bool]:
+    """Gives a sign for XML. The pattern `unless` tells another kind of file with its root."""
+
+    def sign(source: Source) -> bool:
+        return source.xml_root in roots and not (unless and re.search(unless, source.head))
+
+    return sign
+
+
 def xml_file(
     name: str,
     version: int,
@@ -82,18 +91,13 @@ def xml_file(
     read: Callable[[Element, FileResults], None],
     unless: str | None = None,
 ) -> Format:
-    """Gives an XML format. The pattern `unless` tells another kind of file with its root."""
-
-    def sign(source: Source) -> bool:
-        return source.xml_root in roots and not (unless and re.search(unless, source.head))
-
     def read_root(source: Source, results: FileResults) -> None:
-        root, problem = read_tree(source.data, source.limits)
-        if problem:
-            results.gap(problem)
-        read(root, results)
+        tree = read_tree(source.data, source.limits)
+        if tree.problem:
+            results.gap(tree.problem)
+        read(tree.root, results)
 
-    return Format(name, version, sign, read_root)
+    return Format(name, version, xml_sign(roots, unless), read_root)
 
 
 def csv_table(

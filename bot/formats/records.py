@@ -41,6 +41,7 @@ class Outcome(NamedTuple):
 
 
 _PASSED = Outcome("passed")
+_ADDED = frozenset({"classname", "name", "time", "file", "line"})
 
 
 @dataclass
@@ -101,13 +102,20 @@ class FileTests:
         file: str = "",
         line: str = "",
     ) -> None:
-        case = {"classname": storable(classname[:_LONGEST_NAME]), "name": storable(name)}
-        if seconds is not None:
-            case["time"] = repr(seconds)
-        if file:
-            case |= {"file": storable(file[:_LONGEST_NAME]), "line": storable(line)}
-        self.cases.append(case)
-        self._set(len(self.cases) - 1, found)
+        cases = self.cases
+        if file or "file" in cases.columns:
+            cases.column("file").append(storable(file[:_LONGEST_NAME]) if file else None)
+            cases.column("line").append(storable(line) if file else None)
+        cases.column("classname").append(storable(classname[:_LONGEST_NAME]))
+        cases.column("name").append(storable(name))
+        cases.column("time").append(None if seconds is None else repr(seconds))
+        if len(cases.columns) > 3:
+            # Columns that only JUnit has.
+            for attribute in cases.columns.keys() - _ADDED:
+                cases.columns[attribute].append(None)
+        cases.count += 1
+        if found is not _PASSED:
+            self._set(cases.count - 1, found)
 
     def extend(self, other: "FileTests") -> None:
         for position in range(len(other.cases)):
@@ -140,8 +148,11 @@ def outcome(
     """Gives an outcome whose texts are fit to store. A plain pass keeps none."""
     if status == "passed" and not flaky:
         return _PASSED
-    texts = (storable(clipped(part or "")).strip() or None for part in (kind, message, text))
-    return Outcome(status, flaky, *texts)
+    return Outcome(status, flaky, _kept(kind), _kept(message), _kept(text))
+
+
+def _kept(text: str | None) -> str | None:
+    return (storable(clipped(text)).strip() or None) if text else None
 
 
 def joined_failures(failures: Sequence[tuple[str, str]]) -> tuple[str, str]:
@@ -158,9 +169,9 @@ def joined_failures(failures: Sequence[tuple[str, str]]) -> tuple[str, str]:
 
 def split_failures(message: str, text: str) -> tuple[int, list[tuple[str, str]]]:
     """Gives how many failures a test holds, and the message and text of each distinct one."""
-    messages, texts = _NEXT_FAILURE.split(message), _NEXT_FAILURE.split(text)
-    if len(messages) == 1:
+    if not _NEXT_FAILURE.match(message):
         return 1, [(message, text)]
+    messages, texts = _NEXT_FAILURE.split(message), _NEXT_FAILURE.split(text)
     return int(messages[2]), list(zip_longest(messages[3::3], texts[3::3], fillvalue=""))
 
 

@@ -2,8 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -28,12 +29,19 @@ _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
 _REFERENCE = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});)?")
 _CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
 _MOST_REPAIRS = 2_000_000
+_ITEMS = "tags and attributes"
+_DIGESTED_DEPTH = 3
+
+# Given an element and its parent's tag, it gives what to keep instead, or None to keep the element.
+Digest = Callable[[str, Element], list[Any] | None]
 
 
 class Tree(NamedTuple):
     root: Element
     # Why the rest of the file could not be read.
     problem: str | None
+    # By their parent's tag, what stands for the elements that were not kept.
+    digests: Mapping[str, list[Any]]
 
 
 def root_of(head: str) -> str:
@@ -45,9 +53,14 @@ def root_of(head: str) -> str:
 
 
 def check_xml_items(data: bytes, limits: Limits) -> None:
+    """Refuses too many tags, or one with too many attributes, before the parser holds them."""
     if len(data) > limits.file_items:
-        attributes = data.count(b"=") - 2 * data.count(b"==")
-        check_count(data.count(b"<") + attributes, "tags and attributes", limits)
+        step = max(limits.file_items // 4, 1)
+        inside = (at for at in range(0, len(data), step) if data.find(b"<", at, at + step) < 0)
+        attributes = sum(
+            data.count(b"=", at, at + step) - 2 * data.count(b"==", at, at + step) for at in inside
+        )
+        check_count(data.count(b"<") + attributes, _ITEMS, limits)
 
 
 def syntax_problem(error: expat.ExpatError) -> str:
@@ -65,29 +78,43 @@ def too_deep(most: int) -> LimitError:
     return LimitError(f"not read: its elements are nested more than {most} deep")
 
 
-def read_tree(data: bytes, limits: Limits) -> Tree:
+def read_tree(data: bytes, limits: Limits, digest: Digest | None = None) -> Tree:
+    """Gives the tree. With `digest`, what it gives stands for each grandchild of the root."""
     check_xml_items(data, limits)
-    if not (tree := _parse(data, limits.xml_depth)).problem:
+    if not (tree := _parse(data, limits, digest)).problem:
         return tree
     del tree
-    return _parse(repaired(data), limits.xml_depth)
+    return _parse(repaired(data), limits, digest)
 
 
-def _parse(data: bytes, max_depth: int) -> Tree:
+def _parse(data: bytes, limits: Limits, digest: Digest | None) -> Tree:
     builder, parser = TreeBuilder(), expat.ParserCreate("utf-8")
     parser.buffer_text = True
-    top, depth, problem = builder.start("", {}), 0, None
+    around, problem = [builder.start("", {})], None
+    digests: defaultdict[str, list[Any]] = defaultdict(list)
+    held = held_before = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal depth
-        if (depth := depth + 1) > max_depth:
-            raise too_deep(max_depth)
-        builder.start(tag.rpartition(":")[2], attributes)
+        nonlocal held, held_before
+        if len(around) > limits.xml_depth:
+            raise too_deep(limits.xml_depth)
+        if len(around) == _DIGESTED_DEPTH:
+            held_before = held
+        if (held := held + 1 + len(attributes)) > limits.file_items:
+            check_count(held, _ITEMS, limits)
+        around.append(builder.start(tag.rpartition(":")[2], attributes))
 
     def end(tag: str) -> None:
-        nonlocal depth
-        depth -= 1
-        builder.end(tag.rpartition(":")[2])
+        nonlocal held
+        element = builder.end(around.pop().tag)
+        if (
+            digest
+            and len(around) == _DIGESTED_DEPTH
+            and (found := digest(around[-1].tag, element)) is not None
+        ):
+            digests[around[-1].tag] += found
+            del around[-1][-1]
+            held = held_before + len(found)
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse_entities
@@ -95,7 +122,8 @@ def _parse(data: bytes, max_depth: int) -> Tree:
         parser.Parse(data, True)
     except expat.ExpatError as error:
         problem = syntax_problem(error)
-    return Tree(top[0] if len(top) else top, problem)
+    top = around[0]
+    return Tree(top[0] if len(top) else top, problem, digests)
 
 
 def repaired(data: bytes) -> bytes:

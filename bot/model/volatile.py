@@ -22,8 +22,18 @@ _PATH = (
 )
 
 
+_INSIDE_A_WORD = r"(?<=[A-Za-z])[A-Za-z]"
+# A word, or just a space, that another word follows. Only the parts named here begin so.
+_PLAIN_WORD = rf"(?=[A-Za-z]*+ [A-Za-z])(?!tmp|at index|(?i:seeded)|started|{_WEEKDAY})"
+
+
 def _any_of(*parts: str) -> str:
     return "|".join(parts)
+
+
+def _from_a_word(*parts: str) -> str:
+    """Gives the same as `_any_of`, several times faster, by passing over plain words."""
+    return rf"(?!{_INSIDE_A_WORD}|{_PLAIN_WORD})(?:{_any_of(*parts)})"
 
 
 # For polars, which cannot look behind.
@@ -39,7 +49,7 @@ IN_A_NAME = _any_of(
     r"(?i:[/\\](?:tmp|temp|var/folders)[/\\][^\s/\\\]),]+)|pytest-\d+|\btmp[a-z0-9_]{8}",
 )
 # It leaves plain numbers alone, since `same_error` weighs them.
-IN_AN_ERROR = _any_of(
+IN_AN_ERROR = _from_a_word(
     _PATH,
     r"\b[\w-]+\.(?:[ch](?:pp|c|u)?|cs|tsx?)\(\d+(?:,\d+)?\)| \+0x[0-9a-f]+\b",
     r"\b[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}",
@@ -60,7 +70,7 @@ IN_AN_ERROR = _any_of(
     rf"""(?i:\b(?:{_NUMBERED}|goroutine|seeded to)[ =:#'"-]*\d+)""",
     r"\bat index (?:\([\d, ]*\)|\d+)|\(\d+(?:\.\d+)?%\)",
 )
-IN_A_LOG = _any_of(
+IN_A_LOG = _from_a_word(
     r"""(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|[\\/]_?[Tt]emp)[\\/][^\s'":,)]*""",
     r"(?<![\w.])/(?:[\w.@+-]+/){1,8}?(?:_work|work|workspace)/|/__w/",
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-fA-F]+\b",

@@ -15,11 +15,11 @@ from bot.triage.fingerprints import stable_line
 _GROSSLY = 10
 _DETAILS = re.compile(IN_AN_ERROR)
 # Its length and its digits vary with random inputs, so only its largest value counts.
-_DECIMALS = re.compile(r"(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
-_NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)")
+_DECIMALS = re.compile(r"(?=[-\d])(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
+_NUMBER = re.compile(r"(?=[-\d])(?<![\w.])-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)")
 _MEASURE = re.compile(
-    r"(?i)(mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err))[a-z_ ]{0,30}[:= ]+"
-    r"(\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
+    r"(?i)(?=[ma])(mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err))"
+    r"[a-z_ ]{0,30}[:= ]+(\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
 )
 _EQUALITY = re.compile(r"(?i)[=!]=|expected|want|equal|close|approx|\bis\b")
 
@@ -27,7 +27,7 @@ _EQUALITY = re.compile(r"(?i)[=!]=|expected|want|equal|close|approx|\bis\b")
 _COMPARES = re.compile(
     r"(?i)assert|[=!]=\s|expect|\b(?:want|got|actual|received|which is)\b|equal|match|^[-+] "
 )
-_BYTES = re.compile(r"\b(\d+(?:\.\d+)?) ?([kKMGT])i?B\b")
+_BYTES = re.compile(r"(?=\d)\b(\d+(?:\.\d+)?) ?([kKMGT])i?B\b")
 # A date with a time is a timing, and 9 to 12 digits after 0x are an address.
 _VALUE = re.compile(
     r"(?:\d{4}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{4})(?![\dT]|,? \d\d?:)|\d+ ?[kKMGT]i?B"
@@ -56,12 +56,12 @@ def error_of(lines: str) -> Error:
     """Takes an error apart into what `same_error` compares."""
     # History holds the lines that earlier releases chose.
     written = [line for part in parts_of(lines) for line in compared(telling(part.lines))]
-    stable = [_DETAILS.sub("#", line) for line in written]
+    stable = [_taken_apart(line)[0] for line in written]
     sizes = {f[1].lower(): _size(f[2]) for line in stable for f in _MEASURE.finditer(line)}
     listed = _NUMBER.findall(" ".join(_DECIMALS.findall("\n".join(stable))))
-    stable = [_DECIMALS.sub("#", line) for line in stable]
-    plain = "\n".join(line for line in stable if not re.search(r"(?i)relative diff", line))
-    plain = _MEASURE.sub("", plain)
+    stable = [_DECIMALS.sub("#", line) for line in stable] if listed else stable
+    plain = "\n".join(line for line in stable if "relative diff" not in line.lower())
+    plain = _MEASURE.sub("", plain) if sizes else plain
     numbers = _NUMBER.findall(plain)
     if not sizes:
         sizes = _sizes_of(numbers, bool(_EQUALITY.search(plain)))
@@ -71,16 +71,22 @@ def error_of(lines: str) -> Error:
         sizes["bytes"] = float(size[1]) * 1000 ** "KMGT".index(size[2].upper())
     words = " ".join(_NUMBER.sub("#", "\n".join(stable)).split())
     whole = tuple(number if _is_whole(number) else "" for number in numbers)
-    return Error(words, (*whole, *_values_compared(written)), tuple(sizes.items()))
+    compared_values = (value for line in written for value in _taken_apart(line)[1])
+    return Error(words, (*whole, *compared_values), tuple(sizes.items()))
 
 
-def _values_compared(lines: Sequence[str]) -> list[str]:
-    return [
-        value[0]
-        for line in filter(_COMPARES.search, lines)
-        for detail in _DETAILS.finditer(line)
-        if (value := _VALUE.match(line, detail.start()))
-    ]
+@lru_cache(64)
+def _taken_apart(line: str) -> tuple[str, list[str]]:
+    """Gives a line without its passing details, and those of them that it compares."""
+    starts: list[int] = []
+
+    def hidden(detail: re.Match[str]) -> str:
+        starts.append(detail.start())
+        return "#"
+
+    stable = _DETAILS.sub(hidden, line)
+    values = (_VALUE.match(line, start) for start in starts if _COMPARES.search(line))
+    return stable, [value[0] for value in values if value]
 
 
 def _sizes_of(numbers: Sequence[str], is_equality: bool) -> dict[str, float]:

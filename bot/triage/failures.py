@@ -14,7 +14,7 @@ from bot.formats.records import CAPTURED, split_failures
 from bot.formats.tests.console import printed_tests
 from bot.model.masking import shortened
 from bot.model.text import colour_codes
-from bot.triage.fingerprints import error_fingerprint
+from bot.triage.fingerprints import is_specific
 from bot.triage.rules import causes, signals
 from bot.triage.test_runs import failed_test_in
 
@@ -85,8 +85,10 @@ def error_lines(message: str | None, text: str | None) -> str:
         errors = dict.fromkeys(_own_error(*failure) for failure in failures)
         return "\n".join(f"» {n} of {count}\n{lines}" for n, lines in enumerate(errors, 1))
     error = _own_error(message or "", own)
+    if not output:
+        return error
     timed_out = _TIMED_OUT.search(error)
-    if not output or (error_fingerprint(error) and not (timed_out or _ENDING.search(error))):
+    if is_specific(error.splitlines()) and not (timed_out or _ENDING.search(error)):
         return error
     named, rest = _named_failures(output)
     # Where a time-out cut the output short is a matter of chance.
@@ -97,6 +99,8 @@ def error_lines(message: str | None, text: str | None) -> str:
 
 def parts_of(lines: str) -> list[Part]:
     """Takes what `error_lines` gave apart again."""
+    if "»" not in lines:
+        return [Part("", lines.strip())]
     first, *rest = _HEADING.split(lines)
     parts = [Part("", first.strip())] if first.strip() or not rest else []
     for count, name, own in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
@@ -157,6 +161,8 @@ def telling(text: str) -> list[str]:
 def compared(lines: Sequence[str]) -> list[str]:
     """Gives the first lines, the later ones that tell of an error, and the last."""
     lines = list(dict.fromkeys(lines))
+    if len(lines) <= _FIRST_LINES:
+        return lines
     later = _around_errors(lines[_FIRST_LINES:-1], _LINES_AFTER - 1)[
         : _MOST_LINES - _FIRST_LINES - 1
     ]
@@ -165,7 +171,7 @@ def compared(lines: Sequence[str]) -> list[str]:
 
 def _own_error(message: str, text: str) -> str:
     lines = telling(message)
-    if text and not error_fingerprint("\n".join(lines)):
+    if text and not is_specific(lines):
         if marked := re.findall(r"^[E>] +(.+)", text, re.MULTILINE):
             lines += telling("\n".join(marked))
         elif text.startswith("Traceback"):

@@ -1,12 +1,14 @@
 """Whether an error is the machine's or the network's, and says nothing of the code."""
 
 import re
+from itertools import chain
 from typing import Literal
 
 from bot.triage.failures import parts_of
-from bot.triage.rules import causes
+from bot.triage.rules import cause_rules, causes
 
 _OF_THE_GPU = {"gpu host", "no gpu"}
+_OF_THE_HOST = {"disk", *_OF_THE_GPU}
 _OF_THE_NETWORK = re.compile(
     r"too many requests|rate.?limit|name or service not known|name ?resolution|getaddrinfo"
     r"|could not resolve|no such host|unknownhost|\bENOTFOUND\b|\bEAI_AGAIN\b|failed to download"
@@ -45,8 +47,16 @@ def fault_in(error: str, kind: str | None = None) -> Fault | None:
     return "host" if "host" in faults else "network" if faults == {"network"} else None
 
 
+def fault_signs() -> str:
+    """Gives a pattern that finds, in a whole column at once, the errors that may be faults."""
+    own = (rule.patterns for rule in cause_rules() if rule.category in _OF_THE_HOST)
+    others = _OF_THE_NETWORK.pattern, "(hip|cuda)Success|is_available|device_count"
+    # Word boundaries are slow, and only narrow what is found.
+    return "(?i)" + "|".join(chain(*own, others)).replace(r"\b", "")
+
+
 def _fault_in(error: str, kind: str) -> Fault | None:
-    lines, of_the_host = error.splitlines(), {"disk", *_OF_THE_GPU}
+    lines, of_the_host = error.splitlines(), _OF_THE_HOST
     if _NO_DEVICE.match(error):
         return "host"
     asserts = any(map(_ASSERTION.search, [kind, *lines[:_OWN_LINES]]))

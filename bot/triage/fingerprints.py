@@ -3,7 +3,7 @@
 import hashlib
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from bot.model.volatile import IN_A_LOG
 from bot.triage.lines import clean
@@ -40,6 +40,14 @@ def error_fingerprint(message: str) -> str:
         texts = [clean(line).text for line in message[-5000:].encode(errors="replace").splitlines()]
         texts = [text for text in texts[1:] if text[:1].strip()][-_MESSAGE_LINES:]
     return fingerprint(texts[:_MESSAGE_LINES])
+
+
+def is_specific(lines: Sequence[str]) -> bool:
+    """Tells whether an error's first lines say more than that something failed."""
+    first = lines[:_MESSAGE_LINES]
+    # Words that stand by themselves are not volatile, and most errors have enough of them.
+    plain = (" ".join(filter(str.isalpha, line.split())) for line in first)
+    return any(map(_is_specific, plain)) or any(map(_is_specific, map(stable_line, first)))
 
 
 def fingerprint(lines: Iterable[str]) -> str:

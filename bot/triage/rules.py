@@ -78,7 +78,11 @@ def signals() -> Matcher[Signal]:
 
 @cache
 def causes() -> Matcher[Rule]:
-    return Matcher([Rule(**entry) for entry in _read("causes.toml")["rule"]])
+    return Matcher(cause_rules())
+
+
+def cause_rules() -> list[Rule]:
+    return [Rule(**entry) for entry in _read("causes.toml")["rule"]]
 
 
 @cache

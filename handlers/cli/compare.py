@@ -148,7 +148,9 @@ def _with_history(evidence: "SuiteEvidence", runs: list["Results"]) -> "SuiteEvi
     from bot.model.tests import failing
 
     red = evidence.head.tests.filter(failing())
-    held = [to_remember(PastRun(sha=""), run, set(red["name"])) for run in (*runs, evidence.base)]
+    # With no earlier run, only a retry on the base can show a flake.
+    names = set(red["name"] if runs else evidence.base.tests.filter("flaky")["name"])
+    held = [to_remember(PastRun(sha=""), run, names) for run in (*runs, evidence.base)]
     window = Window(len(held))
     notes = [Note(gap.file, f"in the history: {gap.message}") for run in runs for gap in run.gaps]
     return replace(

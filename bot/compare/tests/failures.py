@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 import polars as pl
 
@@ -18,10 +17,10 @@ from bot.model.tests import FAILING, IDENTITY, failing
 from bot.model.volatile import stable
 from bot.triage.errors import error_of, same_error
 from bot.triage.failures import error_lines, parts_of
-from bot.triage.faults import fault_in
+from bot.triage.faults import fault_in, fault_signs
 
 _OUTCOME = ("status", "message", "text", "kind", "namesakes")
-_NEEDED = (*IDENTITY, *_OUTCOME, *(f"base_{name}" for name in (*_OUTCOME, "executed")), "framework")
+_NEEDED = (*IDENTITY, *_OUTCOME, *(f"base_{name}" for name in (*_OUTCOME, "executed")))
 _JUDGED = {
     c: kind for c, kind in CHANGES.items() if c.startswith(("change", "reason", "past_", "new_"))
 }
@@ -39,16 +38,20 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
     ever_red = set(past.rows.filter(failing()).select(IDENTITY).rows()) if past.lost else set()
     judged: list[Row] = []
     key = pl.concat_list("platform", "group", "file", stable("class"), stable("name"))
-    rows = failures.select(*_NEEDED, "moved", "touched", "unreached", stable=key).to_dicts()
-    for row in rows:
+    faults = (_may_be_a_fault(side) for side in ("", "base_"))
+    needed = failures.select(*_NEEDED, "moved", "touched", "unreached", *faults, stable=key)
+    for row in needed.iter_rows(named=True):
         test = tuple(row[part] for part in IDENTITY)
-        lines = error_lines(row["message"], row["text"])
-        flake = known_flake(lines, chance.get(test) or chance.get(tuple(row["stable"]), ()))
+        by_chance = chance.get(test) or chance.get(tuple(row["stable"]), [])
+        # A broken fixture fails thousands of tests that passed, and their errors change nothing.
+        matters = by_chance or row["may_be_a_fault"] or row["base_status"] in FAILING
+        lines = error_lines(row["message"], row["text"]) if matters else ""
+        flake = known_flake(lines, by_chance)
         now = Failure(
             "test",
             {"": lines},
             row["kind"] or "",
-            fault_in(lines, row["kind"]),
+            fault_in(lines, row["kind"]) if row["may_be_a_fault"] else None,
             quarantined=test in quarantined,
             failed_again=evidence.reruns_flakes and test in failed_before,
         )
@@ -70,8 +73,14 @@ def judge_failures(failures: pl.DataFrame, evidence: SuiteEvidence) -> pl.DataFr
                 "past_pulls": flake.pull_requests,
                 "past_url": flake.url,
             }
-    _follow_subtests(rows, judged)
-    return failures.hstack(pl.DataFrame(judged, _JUDGED))
+    _follow_subtests(failures, judged)
+    columns = {name: [each.get(name) for each in judged] for name in _JUDGED}
+    return failures.hstack(pl.DataFrame(columns, _JUDGED))
+
+
+def _may_be_a_fault(side: str) -> pl.Expr:
+    found = pl.col(f"{side}message", f"{side}text").str.contains(fault_signs())
+    return pl.any_horizontal(found).alias(f"{side}may_be_a_fault")
 
 
 def _on_base(row: Row, lines: str) -> tuple[OnBase, str | None]:
@@ -81,7 +90,7 @@ def _on_base(row: Row, lines: str) -> tuple[OnBase, str | None]:
         before = error_lines(row["base_message"], row["base_text"])
         if not row["moved"] and (new := _new_namesake(row) or _new_part(row, lines, before)):
             return OnBase(new[0]), new[1]
-        fault = fault_in(before, row["base_kind"])
+        fault = fault_in(before, row["base_kind"]) if row["base_may_be_a_fault"] else None
         return OnBase(
             "failed", [Failure("test", {"": before}, row["base_kind"] or "", fault)]
         ), None
@@ -137,12 +146,13 @@ def _list_of(reason: str, row: Row) -> TestChange:
     return "still_failing" if is_old else "known_flaky"
 
 
-def _follow_subtests(rows: Sequence[Row], judged: list[Row]) -> None:
+def _follow_subtests(failures: pl.DataFrame, judged: list[Row]) -> None:
     """Gives a Go test that fails only through its subtests their answer."""
     below: dict[tuple[str, ...], list[Row]] = {}
-    of_go = [index for index, row in enumerate(rows) if row["framework"] == "go"]
-    for index in sorted(of_go, key=lambda index: -len(rows[index]["name"])):
-        row = rows[index]
+    rows = failures.select(*IDENTITY, "message", "text", "framework").with_row_index()
+    of_go = rows.filter(framework="go").sort(pl.col("name").str.len_chars(), descending=True)
+    for row in of_go.iter_rows(named=True):
+        index = row["index"]
         *place, name = (row[part] for part in IDENTITY)
         subtests = below.get((*place, name))
         is_own = judged[index]["change"] != "new_failures" and judged[index]["reason"] != "no_error"

@@ -12,7 +12,7 @@ from bot.model.tests import ABSENT, failing
 from bot.model.volatile import stable
 from bot.triage.errors import error_of, same_error
 from bot.triage.failures import error_lines
-from bot.triage.fingerprints import error_fingerprint
+from bot.triage.fingerprints import is_specific
 
 _MOST_TRIED = 50
 _GONE, _NEW = pl.col("status") == "missed", pl.col("base_status").is_in(ABSENT)
@@ -40,7 +40,7 @@ def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
         (_NAME, (_GONE, _NEW), lambda lines: True),
         (_CLASS, (_GONE, _NEW), _says_something),
         (_FUNCTION, (resized, resized), _says_something),
-        (pl.col("group"), (_GONE, _NEW), error_fingerprint),
+        (pl.col("group"), (_GONE, _NEW), lambda lines: is_specific(lines.splitlines())),
     ):
         pairs |= _pairs(ended.filter(among[0]), begun.filter(among[1]), kept, is_enough)
         ended = ended.filter(~pl.col("index").is_in(list(pairs.values())))

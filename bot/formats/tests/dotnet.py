@@ -1,12 +1,16 @@
 """The reports of .NET's test runners: TRX, NUnit and xUnit.net."""
 
 import re
+import sys
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from bot.formats.fields import quoted
 from bot.formats.file_results import FileResults
-from bot.formats.format import xml_file
+from bot.formats.format import Format, xml_file, xml_sign
 from bot.formats.records import FileTests, Outcome, amount, outcome
+from bot.formats.source import Source
+from bot.formats.xml import read_tree
 from bot.model.masking import shortened
 
 _TRX_STATUSES = {
@@ -31,19 +35,35 @@ _NAME_PARTS = re.compile(r'"(?:[^"\\]|\\.)*"?|[().]')
 _LONGEST_FRAME = 1000
 
 
-def _read_trx(root: Element, results: FileResults) -> None:
+class _Result(NamedTuple):
+    """All that is needed of a result, whose element takes five times the memory."""
+
+    test_id: str | None
+    name: str
+    word: str
+    seconds: float | None
+    message: str | None
+    trace: str | None
+    rows: tuple["_Result", ...]
+
+    @property
+    def size(self) -> int:
+        return 1 + sum(row.size for row in self.rows)
+
+
+def _read_trx(source: Source, results: FileResults) -> None:
     """Reads Visual Studio's TRX: `dotnet test --logger trx`."""
-    tests = results.new_tests("dotnet")
-    classes = {
-        definition.get("id"): _ASSEMBLY.sub("", method.get("className", "")[:1000])
-        for definition in root.iterfind("TestDefinitions/*")
-        for method in definition.iterfind("TestMethod")
-    }
-    for result in root.iterfind("Results/*"):
+    root, problem, digests = read_tree(source.data, source.limits, _digest)
+    if problem:
+        results.gap(problem)
+    tests, classes = results.new_tests("dotnet"), dict(digests["TestDefinitions"])
+    # A file that is cut off leaves its last result in the tree.
+    found = [*digests["Results"], *map(_result, root.iterfind("Results/*"))]
+    for result in found:
         _read_result(result, classes, "", tests, results)
     if (summary := root.find("ResultSummary")) is not None:
         _check_run(summary, tests, results)
-        listed = sum(1 for element in root.iterfind("Results//*") if "testName" in element.attrib)
+        listed = sum(result.size for result in found)
         if (total := _total_of(summary.findall("Counters"), "total")) > listed:
             results.gap(f"its counters claim {total:,.0f} tests, but it holds {listed:,}")
         if not tests.failures:
@@ -52,21 +72,41 @@ def _read_trx(root: Element, results: FileResults) -> None:
             )
 
 
+def _digest(parent: str, element: Element) -> list[Any] | None:
+    if parent == "Results":
+        return [_result(element)]
+    if parent == "TestDefinitions":
+        names = (method.get("className", "")[:1000] for method in element.findall("TestMethod"))
+        return [(element.get("id"), sys.intern(_ASSEMBLY.sub("", name))) for name in names]
+    return None if parent == "ResultSummary" else []
+
+
+def _result(element: Element) -> _Result:
+    # "Error" is the schema's default, which the writer leaves out.
+    word = sys.intern(element.get("outcome", "Error"))
+    message, trace, rows = None, None, tuple[_Result, ...]()
+    if len(element):
+        message = element.findtext("Output/ErrorInfo/Message")
+        if _TRX_STATUSES.get(word) == "skipped":
+            message = message or element.findtext("Output/StdOut")
+        trace = element.findtext("Output/ErrorInfo/StackTrace")
+        rows = tuple(map(_result, element.findall("InnerResults/*")))
+    name = element.get("testName", "")
+    return _Result(element.get("testId"), name, word, _seconds(element), message, trace, rows)
+
+
 def _read_result(
-    result: Element,
+    result: _Result,
     classes: dict[str | None, str],
     outer_class: str,
     tests: FileTests,
     results: FileResults,
 ) -> None:
-    classname, name = classes.get(result.get("testId"), outer_class), result.get("testName", "")
-    # The schema's default, which the writer leaves out.
-    word = result.get("outcome", "Error")
+    classname, name, word = classes.get(result.test_id, outer_class), result.name, result.word
     status, before = _TRX_STATUSES.get(word), tests.failures
-    rows = result.findall("InnerResults/*")
-    for row in rows:
+    for row in result.rows:
         _read_result(row, classes, classname, tests, results)
-    if rows and (status not in ("failed", "error") or tests.failures > before):
+    if result.rows and (status not in ("failed", "error") or tests.failures > before):
         return
     if not status or word == "PassedButRunAborted":
         results.gap(f"the run did not finish: {quoted(name)} is {quoted(word)}")
@@ -74,12 +114,9 @@ def _read_result(
         classname, name = _split_name(name)
     # The classes are written last. Without its own, a test of a cut-off file would seem new.
     if status and (classname or not results.gaps):
-        message = result.findtext("Output/ErrorInfo/Message")
-        if status == "skipped":
-            message = message or result.findtext("Output/StdOut")
-        found = outcome(status, message, result.findtext("Output/ErrorInfo/StackTrace"))
-        name = name.removeprefix(f"{classname}.")
-        tests.add(classname, name, found, _seconds(result), *_place_of(found, classname))
+        found = outcome(status, result.message, result.trace)
+        place = _place_of(found, classname) if found.text else ()
+        tests.add(classname, name.removeprefix(f"{classname}."), found, result.seconds, *place)
 
 
 def _seconds(result: Element) -> float | None:
@@ -228,7 +265,7 @@ def _check_counters(tests: FileTests, failures: float, results: FileResults) -> 
 
 
 # CppUnit's root has the same name.
-TRX = xml_file("TRX", 1, ["TestRun"], _read_trx, unless=r"<(?:Failed|Successful)Tests")
+TRX = Format("TRX", 2, xml_sign(["TestRun"], unless=r"<(?:Failed|Successful)Tests"), _read_trx)
 NUNIT = xml_file("NUnit", 1, ["test-run", "test-results"], _read_nunit)
 # The root of a .NET manifest is `assembly` too.
 XUNIT = xml_file(

@@ -1,7 +1,6 @@
 """`go test -json`. A test is its package and its full name, as in gotestsum's JUnit."""
 
 import io
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import re2
+from pydantic_core import from_json
 
 from bot.formats.benchmarks import go
-from bot.formats.fields import Json, mapping, quoted
+from bot.formats.fields import quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.records import FileTests, Outcome, amount, outcome
@@ -30,6 +30,7 @@ _FRAMING = re.compile(
 _LOGGED = re.compile(r"\s+([\w./-]{1,300}\.go):(\d{1,9}): ?")
 # Before Go 1.24 this is plain text among the events.
 _NOT_BUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")
+_PANIC = ("panic: ", "fatal error: ")
 _MOST_MESSAGE_LINES = 30
 _LONGEST_PREFIX = 200
 
@@ -61,26 +62,31 @@ class _Reader:
         self.builds: defaultdict[str, list[str]] = defaultdict(list)
         self._positions: dict[tuple[str, str], int] = {}
 
-    def take(self, event: Json) -> None:
-        action, package, name = (event.text(key) for key in ("Action", "Package", "Test"))
-        output = event["Output"] if isinstance(event.get("Output"), str) else ""
+    def take(self, event: dict[str, Any]) -> None:
+        get = event.get
+        said = get("Action"), get("Package", ""), get("Test", ""), get("Output", "")
+        action, package, name, output = said
+        if not (type(action) is type(package) is type(name) is type(output) is str):
+            action, package, name, output = map(text, said)
         if action.startswith("build-"):
-            self.builds[event.text("ImportPath")].append(output)
+            self.builds[text(get("ImportPath"))].append(output)
             return
         if action == "start" and package in self.runs:
             self.close(package, None)
         run = self.runs[package]
-        self.printed[package].append(output)
-        if name.startswith("Benchmark") or output.startswith("goarch: "):
+        is_benchmark = name.startswith("Benchmark")
+        if is_benchmark or not name:
+            self.printed[package].append(output)
+        if is_benchmark or output.startswith("goarch: "):
             run.has_benchmarks = True
         elif action == "output":
             run.output[name].append(output)
         elif name and action in ("run", "pause", "cont"):
             run.paused[name] = action == "pause"
         elif name and action in _STATUSES:
-            run.end(name, _STATUSES[action], amount(event.get("Elapsed")))
+            run.end(name, _STATUSES[action], amount(get("Elapsed")))
         elif action in _STATUSES:
-            run.output[""][:0] = self.builds.pop(event.text("FailedBuild"), [])
+            run.output[""][:0] = self.builds.pop(text(get("FailedBuild")), [])
             self.close(package, action)
 
     def close(self, package: str, verdict: str | None) -> None:
@@ -98,7 +104,8 @@ class _Reader:
                 run.output[name].append("the test began and never ended\n")
                 run.end(name, "failed", None)
             has_failure = any(found.status == "failed" for found, _ in run.ended.values())
-            if not has_failure and not run.has_benchmarks:
+            panicked = any(line.startswith(_PANIC) for line in own) and not unfinished
+            if (panicked or not has_failure) and not run.has_benchmarks:
                 run.ended["TestMain"] = _outcome("failed", own), None
         for name, (found, seconds) in run.ended.items():
             self._add(package, name, found, seconds)
@@ -108,13 +115,15 @@ class _Reader:
             self.tests.retry(self._positions[package, name], found)
             return
         self._positions[package, name] = len(self.tests.cases)
-        logged = next(filter(None, map(_LOGGED.match, (found.text or "").splitlines())), None)
+        logged = found.text and next(
+            filter(None, map(_LOGGED.match, found.text.splitlines())), None
+        )
         self.tests.add(package, name, found, seconds, *(logged.groups() if logged else ()))
 
 
 def _outcome(status: str, output: list[str]) -> Outcome:
     if status == "passed":
-        return Outcome(status)
+        return outcome(status)
     whole = "".join(output)
     # All that the test said, since its first line may only be a log. A stack differs on each run.
     lines = whole.partition("\ngoroutine ")[0].splitlines()
@@ -134,23 +143,28 @@ def _events(source: Source, results: FileResults) -> Iterator[Any]:
         return
     check_items(source.data, (b"\n",), "lines", source.limits)
     for number, raw in enumerate(io.BytesIO(source.data), 1):
-        check_items(raw, (b",", b"[", b"{"), "JSON values", source.limits)
-        line = decode(raw).rstrip("\0 \t\r\n")
-        start = line.find("{", 0, _LONGEST_PREFIX)
-        if start == 0 or (start > 0 and line.startswith('{"', start)):
+        if len(raw) > source.limits.file_items:
+            check_items(raw, (b",", b"[", b"{"), "JSON values", source.limits)
+        line = (
+            raw
+            if raw.endswith(b"}\n") and raw.isascii()
+            else decode(raw).rstrip("\0 \t\r\n").encode()
+        )
+        start = line.find(b"{", 0, _LONGEST_PREFIX)
+        if start == 0 or (start > 0 and line.startswith(b'{"', start)):
             try:
-                yield json.loads(line[start:])
+                yield from_json(line[start:], cache_strings="keys")
             except ValueError:
                 results.gap(f"line {number}: the event is cut off or mixed with other text")
-        elif failed := _NOT_BUILT.search(line, 0, 2 * _LONGEST_PREFIX):
+        elif failed := _NOT_BUILT.search(decode(line[: 2 * _LONGEST_PREFIX])):
             yield {"Action": "output", "Package": failed[1], "Output": failed[0]}
             yield {"Action": "fail", "Package": failed[1]}
 
 
 def read(source: Source, results: FileResults) -> None:
     reader = _Reader(results)
-    for event in map(mapping, _events(source, results)):
-        if "Action" in event:
+    for event in _events(source, results):
+        if isinstance(event, dict) and "Action" in event:
             reader.take(event)
     for package in list(reader.runs):
         reader.close(package, None)
@@ -164,4 +178,4 @@ def sign(source: Source) -> bool:
     return bool(_SIGN.search(source.data if source.may_be_json else source.log))
 
 
-FORMAT = Format("go test -json", 3, sign, read)
+FORMAT = Format("go test -json", 4, sign, read)

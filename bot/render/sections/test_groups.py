@@ -16,6 +16,7 @@ from bot.triage.errors import error_of
 from bot.triage.failures import error_lines
 
 _NAMED_CASES, _NAMED_PLATFORMS = 3, 6
+_MOST_CAUSES = 500
 _WORD = re.compile(r"[^\W_]+")
 _ADDED = pl.Schema(
     {
@@ -71,14 +72,22 @@ def grouped(rows: pl.DataFrame, apart: Sequence[str] = ()) -> pl.DataFrame:
 
 
 def _causes(rows: pl.DataFrame) -> pl.Series:
-    """Gives each failure's error without its numbers. Texts that are alike are read only once."""
+    """Gives each failure's error without its numbers.
+
+    Texts that are alike are read only once. Past the commonest, a message's first line must do.
+    """
     said = pl.concat_str("message", "text", separator="\0", ignore_nulls=True)
     alike = rows.select("message", "text", key=said.str.replace_all(r"[0-9]+\b", "").hash())
+    counted = alike.group_by("key", maintain_order=True).agg(pl.all().first(), pl.len())
+    commonest = counted.sort("len", descending=True, maintain_order=True).head(_MOST_CAUSES)
     words = {
-        key: "" if (error := error_of(error_lines(message, text))).says_nothing else error.words
-        for message, text, key in alike.unique("key", keep="first").iter_rows()
+        key: error_of(error_lines(message, text)).words
+        for key, message, text, _ in commonest.iter_rows()
     }
-    return pl.Series("cause", [words[key] for key in alike["key"]], pl.String)
+    first_lines = alike["message"].fill_null("").str.extract(r"\A\s*(.{0,200})")
+    rest = first_lines.str.replace_all(r"[0-9]+", "#")
+    causes = [words.get(key, line) for key, line in zip(alike["key"], rest, strict=True)]
+    return pl.Series("cause", causes, pl.String)
 
 
 def _by_error(tests: Sequence[_Test]) -> list[list[_Test]]:

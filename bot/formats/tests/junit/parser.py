@@ -16,6 +16,13 @@ _OF_A_CASE = frozenset(
 # What a test may take from its suites. It is cut short, since each test gets a copy.
 _INHERITED = ("name", "file", "filepath", "hostname", "timestamp")
 _LONGEST_INHERITED = 500
+_OF_OTHERS = (
+    *("message", "type", "file", "line"),
+    *("name", "hostname", "time", "tests", "failures", "errors"),
+)
+_OFTEN_EQUAL = ("classname", "file", "status", "result")
+_FEW = 100
+_PIECE_BYTES = 1 << 20
 
 Attributes = dict[str, str]
 # A tag, its attributes, and its text in pieces. A class would take four times as long to make.
@@ -53,6 +60,8 @@ def parse(data: bytes, max_depth: int) -> Document:
     around: list[tuple[str, Attributes]] = []
     in_case = False
     depth = 0
+    # How many cases have left `cases` for the document's columns.
+    done = 0
 
     def start_root(tag: str, attributes: Attributes) -> None:
         if tag not in _SUITES:
@@ -74,12 +83,17 @@ def parse(data: bytes, max_depth: int) -> Document:
                 cases.append({"name": f"(suite {tag})"})
             if in_case or tag != "skipped":
                 text: list[str] = []
-                children.setdefault(len(cases) - 1, []).append((tag, attributes, text))
+                child = tag, _needed(attributes), text
+                children.setdefault(done + len(cases) - 1, []).append(child)
                 parser.CharacterDataHandler = text.append
         elif tag in _SUITES:
             start_suite(tag, attributes)
-        elif tag in _OUTPUTS and cases and (len(cases) - 1 in children or "status" in cases[-1]):
-            start_output(len(cases) - 1)
+        elif (
+            tag in _OUTPUTS
+            and cases
+            and (done + len(cases) - 1 in children or "status" in cases[-1])
+        ):
+            start_output(done + len(cases) - 1)
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
@@ -93,11 +107,11 @@ def parse(data: bytes, max_depth: int) -> Document:
 
     def start_suite(tag: str, attributes: Attributes) -> None:
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
-            document.outer_suites.append(attributes)
+            document.outer_suites.append(_needed(attributes))
         inherited = around[-1][1] if around else {}
         own = {key: attributes[key][:_LONGEST_INHERITED] for key in _INHERITED if key in attributes}
         around.append((tag, inherited | own))
-        suites.append((len(cases), around[-1][1]))
+        suites.append((done + len(cases), around[-1][1]))
 
     def end(tag: str) -> None:
         nonlocal in_case, depth
@@ -110,23 +124,45 @@ def parse(data: bytes, max_depth: int) -> Document:
         elif tag in _SUITES:
             around.pop()
             if around:
-                suites.append((len(cases), around[-1][1]))
+                suites.append((done + len(cases), around[-1][1]))
 
     parser.StartElementHandler = start_root
     parser.EndElementHandler = end
     parser.StartDoctypeDeclHandler = refuse_entities
     try:
-        parser.Parse(data, True)
+        for at in range(0, len(data) or 1, _PIECE_BYTES):
+            parser.Parse(data[at : at + _PIECE_BYTES], at + _PIECE_BYTES >= len(data))
+            # Columns take a fraction of the memory. The last case may not have ended.
+            if at + _PIECE_BYTES < len(data):
+                done += _move(cases, len(cases) - 1, document.cases)
     except expat.ExpatError as error:
         document.error = error.with_traceback(None)
-        tags = {tag for tag, _, _ in children.get(len(cases) - 1, ())}
+        tags = {tag for tag, _, _ in children.get(done + len(cases) - 1, ())}
         if in_case and tags.isdisjoint(("failure", "error")):
-            children.pop(len(cases) - 1, None)
+            children.pop(done + len(cases) - 1, None)
             cases.pop()
     finally:
         # The handlers and the parser refer to each other, which would keep every case alive.
         parser.StartElementHandler = parser.EndElementHandler = None
-    present = _OF_A_CASE & set().union(*cases)
-    columns = {name: [case.get(name) for case in cases] for name in present}
-    document.cases = Cases(len(cases), columns)
+    _move(cases, len(cases), document.cases)
     return document
+
+
+def _move(cases: list[Attributes], count: int, to: Cases) -> int:
+    """Moves the first cases into columns, and gives how many it moved."""
+    moved = cases[: max(count, 0)]
+    for name in _OF_A_CASE & set(to.columns).union(*moved):
+        values = [case.get(name) for case in moved]
+        if name in _OFTEN_EQUAL and len(values) > _FEW:
+            first: dict[str | None, str | None] = {}
+            values = list(map(first.setdefault, values, values))
+        to.column(name).extend(values)
+    to.count += len(moved)
+    del cases[: len(moved)]
+    return len(moved)
+
+
+def _needed(attributes: Attributes) -> Attributes:
+    if len(attributes) <= len(_OF_OTHERS):
+        return attributes
+    return {name: attributes[name] for name in _OF_OTHERS if name in attributes}
