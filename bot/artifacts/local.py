@@ -40,10 +40,12 @@ def read_paths(
     progress: Progress | None = None,
     repo_url: str = PYTORCH_URL,
     pool: Executor | None = None,
+    *,
+    for_history: bool = False,
 ) -> list[list[ParsedArtifact]]:
     """Gives each path's artifacts. All paths are read together, to keep every core busy."""
     found = [find_artifacts(path, suite.artifact, limits) for path in paths]
-    options = ReadOptions(suite.files, suite.csv, limits)
+    options = ReadOptions(suite.files, suite.csv, limits, for_history)
     wanted = [[e for e in a.entries if not _is_marker(e)] for side in found for a in side]
     read = iter(read_artifacts(wanted, options, progress, pool))
     sides = []

@@ -23,7 +23,8 @@ _GLANCED_FILES = 2000
 def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
     """Gives a process for each core, or with `spares_a_core` one fewer. One core gets none."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    if not cores or cores < 2:
+    # A reader starts no readers of its own.
+    if not cores or cores < 2 or multiprocessing.parent_process():
         return None
     count = min(cores - spares_a_core, _MOST_PROCESSES)
     # Neither polars' threads nor a worker's survive a fork.
@@ -36,10 +37,12 @@ def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
 
 def readers_for(paths: Iterable[Path]) -> ProcessPoolExecutor | None:
     """Gives readers if the paths look large, to load their libraries while we load ours."""
+    return start_readers() if are_large(paths, PARALLEL_BYTES) else None
+
+
+def are_large(paths: Iterable[Path], least_bytes: int) -> bool:
     sizes = itertools.islice(_sizes(paths), _GLANCED_FILES)
-    return (
-        start_readers() if any(n >= PARALLEL_BYTES for n in itertools.accumulate(sizes)) else None
-    )
+    return any(total >= least_bytes for total in itertools.accumulate(sizes))
 
 
 def _sizes(paths: Iterable[Path]) -> Iterator[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import polars as pl
 
@@ -120,22 +121,31 @@ def to_remember(
     run: PastRun, results: Results, names: Collection[str] | None = None
 ) -> tuple[PastRun, Tables]:
     """Gives a run's tables, and the run with what they hold. `names` keeps only those tests."""
-    tests = results.tests if names is None else results.tests.filter(is_named(names))
-    red = tests.filter(ever_failed())
-    tables = {
-        POINTS: history_points(results.measurements),
-        STATUSES: tests.select(*IDENTITY, "status", "flaky", "seconds").sort(*KEY, "platform"),
-        FAILED: failures_of(red),
-        MESSAGES: red.select(_MESSAGES.names()),
-    }
+    own = _test_tables(results.tests, names) if results.tests.height else _no_test_tables()
+    tables = {POINTS: history_points(results.measurements), **own}
     described = replace(
         run,
         tested=sorted(distinct(results.tests["platform"])),
         measured=sorted(distinct(tables[POINTS]["platform"])),
-        has_failures=bool(red.height),
+        has_failures=bool(tables[FAILED].height),
         versions={platform: dict(own) for platform, own in results.platform_versions.items()},
     )
     return described, tables
+
+
+def _test_tables(tests: pl.DataFrame, names: Collection[str] | None) -> Tables:
+    tests = tests if names is None else tests.filter(is_named(names))
+    red = tests.filter(ever_failed())
+    return {
+        STATUSES: tests.select(*IDENTITY, "status", "flaky", "seconds").sort(*KEY, "platform"),
+        FAILED: failures_of(red),
+        MESSAGES: red.select(_MESSAGES.names()),
+    }
+
+
+@cache
+def _no_test_tables() -> Tables:
+    return _test_tables(Results().tests, None)
 
 
 def failures_of(tests: pl.DataFrame) -> pl.DataFrame:

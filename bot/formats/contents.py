@@ -35,6 +35,8 @@ class ReadOptions:
     files: tuple[str, ...] = ()
     table: "CsvTable | None" = None
     limits: Limits = field(default_factory=Limits)
+    # Only what a history keeps is wanted, so commands and restated values may be left out.
+    for_history: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
             reading.gaps.append(file)
             continue
         names.append(file.name)
-        results = FileResults(file.name, options.limits, taken)
+        results = FileResults(file.name, options.limits, taken, options.for_history)
         try:
             source = Source(file, options.limits, options.table)
             format_name = read_file(source, results)

@@ -16,6 +16,7 @@ _C_NAN = re.compile(r'(": ?)(?:-NaN|-?nan|-?inf)(?=\s*[,}])')
 _KEY = re.compile(r'"\s*:')
 _PART_OF_A_VALUE = re.compile(r"[-+.eE\d]*|tr?u?|fa?l?s?|nu?l?|Na?|-?I[nfity]*|\\?u[\da-fA-F]*")
 _KEYS_NEEDED_TO_TELL = 4
+_NUMBER = (int, float)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 DECIMAL = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
@@ -54,7 +55,7 @@ class Json(dict[str, Any]):
     def amount(self, key: str) -> float:
         """Gives a positive number that merely describes a result, or 0. It never raises."""
         value = self.get(key)
-        return float(value) if isinstance(value, int | float) and 0 < value < 1e18 else 0
+        return float(value) if isinstance(value, _NUMBER) and 0 < value < 1e18 else 0
 
     def numbers(self, key: str) -> tuple[float, ...] | None:
         return numbers(self.get(key), key)
@@ -71,7 +72,9 @@ class Json(dict[str, Any]):
     def has_parts_with(self, key: str, field: str) -> bool:
         """Tells whether `key` is a list in which some object has the field. It never raises."""
         items = self.get(key)
-        return isinstance(items, list) and any(field in mapping(item) for item in items)
+        return isinstance(items, list) and any(
+            field in each for each in items if isinstance(each, dict)
+        )
 
 
 def parse_json(text: str) -> list[Any]:
@@ -79,8 +82,15 @@ def parse_json(text: str) -> list[Any]:
 
     Nothing is kept from a broken file.
     """
-    if "-NaN" in text or "nan" in text or "inf" in text:
-        text = _C_NAN.sub(r"\1NaN", text)
+    try:
+        return _documents(text)
+    except BrokenJsonError:
+        if not _C_NAN.search(text):
+            raise
+    return _documents(_C_NAN.sub(r"\1NaN", text))
+
+
+def _documents(text: str) -> list[Any]:
     text = text.rstrip("\0 \t\r\n")
     decoder = json.JSONDecoder(object_hook=Json)
     documents = []
@@ -134,7 +144,7 @@ def quoted(value: Any) -> str:
 def text(value: Any) -> str:
     """Gives the value as text. Anything but text or a number counts as absent."""
     if isinstance(value, str):
-        return storable(value).strip()
+        return (value if value.isascii() and "\0" not in value else storable(value)).strip()
     return json.dumps(value).removesuffix(".0") if isinstance(value, int | float) else ""
 
 

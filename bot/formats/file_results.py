@@ -48,10 +48,13 @@ class Reading:
 class FileResults:
     """Collects what one file holds."""
 
-    def __init__(self, file: str, limits: Limits | None = None, taken: int = 0) -> None:
+    def __init__(
+        self, file: str, limits: Limits | None = None, taken: int = 0, for_history: bool = False
+    ) -> None:
         # `taken` is the measurements of the artifact's earlier files.
         self.file = file
         self.limits = limits or Limits()
+        self.for_history = for_history
         self._room = self.limits.measurements - taken
         # Set by the formats that matter to other files of the same artifact.
         self.format = ""
@@ -104,8 +107,8 @@ class FileResults:
     def add(self, row: Measurement) -> None:
         """Adds a row. An `ok` row without a finite value is a failure."""
         self.check_room(1)
-        names = (row.platform, row.group, row.name, row.case, row.variant, row.metric, row.unit)
-        if sum(map(len, names)) > _LONGEST_NAMES:
+        names = f"{row.platform}{row.group}{row.name}{row.case}{row.variant}{row.metric}{row.unit}"
+        if len(names) > _LONGEST_NAMES:
             self.gap(f"{quoted(row.name)}: its names are over {_LONGEST_NAMES:,} characters long")
             return
         row.source = self.file
@@ -113,12 +116,12 @@ class FileResults:
             row.value = median(row.samples)
             if len(row.samples) == 1:
                 row.samples = ()
-        if row.value is not None and not math.isfinite(row.value):
+        if row.value is None or not math.isfinite(row.value):
             row.value = None
-        if row.value is None and row.status == "ok":
-            # One sample has no spread.
-            row.status = "untimed" if row.is_spread else "failed"
-            row.detail = row.detail or "no finite value"
+            if row.status == "ok":
+                # One sample has no spread.
+                row.status = "untimed" if row.is_spread else "failed"
+                row.detail = row.detail or "no finite value"
         if row.status in ("failed", "untimed"):
             row.value, row.samples = None, ()
         self.rows.append(row)
@@ -161,8 +164,10 @@ class FileResults:
 
     def move_to(self, reading: Reading) -> None:
         count_failures(self.rows)
-        for rows in grouped(self.rows, attrgetter(*Series._fields)).values():
-            reading.measurements.append(rows[0] if len(rows) == 1 else self._merge(rows))
+        reading.measurements += [
+            rows[0] if len(rows) == 1 else self._merge(rows)
+            for rows in grouped(self.rows, attrgetter(*Series._fields)).values()
+        ]
         reading.versions.update(self.versions)
         distinct = list(dict.fromkeys(self.gaps))
         messages = distinct[:_GAPS_PER_FILE]

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -83,6 +84,10 @@ class Measurement:
     # What sets it apart from the same series in another file, such as a request rate.
     settings: str = ""
 
+    def __reduce__(self) -> tuple[type["Measurement"], tuple[object, ...]]:
+        """Has it copied and pickled as its fields in order, which is several times faster."""
+        return Measurement, _EVERY_FIELD(self)
+
     @property
     def is_spread(self) -> bool:
         return self.spread or names_a_spread(self.metric)
@@ -90,6 +95,9 @@ class Measurement:
     @property
     def series(self) -> Series:
         return Series(self.platform, self.group, self.name, self.case, self.variant, self.metric)
+
+
+_EVERY_FIELD = attrgetter(*(each.name for each in fields(Measurement)))
 
 
 @dataclass(frozen=True, slots=True)

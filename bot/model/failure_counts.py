@@ -52,9 +52,8 @@ def failures_in(figures: Mapping[str, Any]) -> FailureCount | None:
 def count_failures(rows: Sequence[Measurement]) -> None:
     """Gives each benchmark's rows the failures that one of its own metrics counts."""
     figures: defaultdict[tuple[str, ...], dict[str, float | None]] = defaultdict(dict)
-    for row in rows:
-        if dimension(row.unit) not in _COUNTS:
-            continue
+    counting = {unit for unit in {row.unit for row in rows} if dimension(unit) in _COUNTS}
+    for row in (row for row in rows if row.unit in counting) if counting else ():
         if _role(row.metric):
             figures[row.series[:5]][row.metric] = row.value
         elif row.metric in _COUNTS and (ending := _ENDING.search(row.name[-60:].lower())):

@@ -17,7 +17,7 @@ from bot.model.tests import CASES, TESTS, TIMINGS, distinct, of_platform, with_e
 class Contents:
     """What one artifact holds, before anything is known of where it came from."""
 
-    cases: Frame = field(default_factory=CASES.to_frame)
+    cases: Frame = field(default_factory=CASES.to_frame().clone)
     # Each JUnit file's name, with the time that it claims.
     reports: Mapping[str, float | None] = field(default_factory=dict)
     measurements: Sequence[Measurement] = ()
@@ -72,12 +72,12 @@ class JobLog:
 class Results:
     """One commit's results for one suite, on all its platforms."""
 
-    tests: pl.DataFrame = field(default_factory=TESTS.to_frame)
-    timings: pl.DataFrame = field(default_factory=TIMINGS.to_frame)
+    tests: pl.DataFrame = field(default_factory=TESTS.to_frame().clone)
+    timings: pl.DataFrame = field(default_factory=TIMINGS.to_frame().clone)
     # The failing tests with which a report ends, where the run may have stopped.
-    last_failures: pl.DataFrame = field(default_factory=TESTS.to_frame)
+    last_failures: pl.DataFrame = field(default_factory=TESTS.to_frame().clone)
     # What failed in the attempts that re-runs replaced.
-    earlier_failures: pl.DataFrame = field(default_factory=TESTS.to_frame)
+    earlier_failures: pl.DataFrame = field(default_factory=TESTS.to_frame().clone)
     measurements: Sequence[Measurement] = ()
     # The measurements that re-runs replaced, oldest first.
     earlier_attempts: Sequence[Sequence[Measurement]] = ()

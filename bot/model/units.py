@@ -119,10 +119,12 @@ def convert(value: float, unit: str, to: str) -> float | None:
     return converted if math.isfinite(converted) else None
 
 
+@lru_cache(maxsize=1024)
 def is_time(unit: str) -> bool:
     return _parse(unit)[:2] == ("s", "")
 
 
+@lru_cache(maxsize=1024)
 def dimension(unit: str) -> str:
     """A name that all spellings and scales of a unit share: 'time', 'size', 'req/s'."""
     kind, per, _, _ = _parse(unit)

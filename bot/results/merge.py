@@ -47,12 +47,8 @@ def merge_results(
     gaps += absent_files(current, suite)
     logs = [*logs, *(log for artifact in current for log in _logs_of(artifact))]
     ages = sorted({artifact.age for artifact in artifacts} - {0}, reverse=True)
-    earlier, cases = earlier_failures(artifacts, suite), placed_cases(current, suite)
-    results = Results(
-        tests=merged_tests(cases, earlier, suite),
-        earlier_failures=earlier,
-        last_failures=last_failures(cases, suite),
-        timings=report_timings(current, suite),
+    results = replace(
+        _tests_of(artifacts, suite),
         measurements=labelled_measurements(current, suite),
         earlier_attempts=[
             labelled_measurements(
@@ -75,8 +71,26 @@ def merge_results(
         ],
         notes=notes,
     )
-    results = replace(results, platform_versions=_platform_versions(current, results.platforms()))
+    if any(artifact.contents.versions for artifact in current):
+        results = replace(
+            results, platform_versions=_platform_versions(current, results.platforms())
+        )
     return with_log_failures(results, suite)
+
+
+def _tests_of(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> Results:
+    if not any(
+        artifact.contents.cases.height or artifact.contents.reports for artifact in artifacts
+    ):
+        return Results()
+    current = [artifact for artifact in artifacts if not artifact.age]
+    earlier, cases = earlier_failures(artifacts, suite), placed_cases(current, suite)
+    return Results(
+        tests=merged_tests(cases, earlier, suite),
+        earlier_failures=earlier,
+        last_failures=last_failures(cases, suite),
+        timings=report_timings(current, suite),
+    )
 
 
 def side_by_side(parts: Sequence[Results]) -> Results | None:

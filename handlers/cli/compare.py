@@ -1,16 +1,15 @@
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from handlers.cli.options import EXISTING_PATH, format_option, out_option, suite_options, warn
+from handlers.cli.options import EXISTING_PATH, format_option, out_option, suite_options
 
 if TYPE_CHECKING:
+    from bot.artifacts.local_history import EarlierRun, Head
     from bot.compare.evidence import SuiteEvidence
-    from bot.model.results import ParsedArtifact, Results
+    from bot.model.results import ParsedArtifact
 
 
 def _counts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, int]:
@@ -68,6 +67,7 @@ def command(
 
     The `--out` folder of `paritybot bench` holds both sides, so it is given alone.
     """
+    from bot.artifacts.local_history import Head
     from bot.compare.evidence import SuiteEvidence
     from bot.results.merge import merge_results
     from handlers.cli import inputs
@@ -82,21 +82,15 @@ def command(
             )
         evidence = SuiteEvidence(suite_name or "results", suite, merge_results(artifacts, suite))
         inputs.deliver_comparison(evidence, out, output_format)
-    paths = [*history, base, head]
     suite = inputs.choose_suite(config_file, suite_name, [base, head], **flags)
-    *before, after = inputs.read_artifacts(paths, suite)
-    for path, artifacts in zip(history, before, strict=False):
-        if _holds_several_runs(artifacts, before[-1]):
-            warn(
-                f"--history {path} seems to hold several runs, but is read as one. Give each its "
-                f"own --history, oldest first: --history {path}/RUN1 --history {path}/RUN2 ..."
-            )
-    earlier = [merge_results(_on_platform_of(after, artifacts), suite) for artifacts in before]
+    before, after = inputs.read_artifacts([base, head], suite)
     new = merge_results(after, suite)
-    inputs.require_something([earlier[-1], new])
-    *past, old = (_in_group_of(new, run) for run in earlier)
+    summary = Head.of(after, new, suite)
+    old = summary.merged(before)
+    inputs.require_something([old, new])
+    past = inputs.read_history(history, summary, before)
     evidence = SuiteEvidence(suite_name or "results", suite, new, old)
-    inputs.deliver_comparison(_with_history(evidence, past), out, output_format)
+    inputs.deliver_comparison(_with_history(evidence, past, summary), out, output_format)
 
 
 def _holds_pairs(artifacts: list["ParsedArtifact"]) -> bool:
@@ -107,50 +101,19 @@ def _holds_pairs(artifacts: list["ParsedArtifact"]) -> bool:
     return any(FILE_PREFIX in name for name in files) or any(row.paired for row in rows)
 
 
-def _holds_several_runs(run: list["ParsedArtifact"], base: list["ParsedArtifact"]) -> bool:
-    """Tells whether it has the same tests or benchmarks in more files than the base has."""
-
-    def copies(side: list["ParsedArtifact"]) -> int:
-        measured = {(m.name, m.case, m.source) for a in side for m in a.contents.measurements}
-        tests = (
-            row for a in side for row in a.contents.cases.select("class", "name", "source").rows()
-        )
-        counts = Counter(row[:2] for row in (*measured, *tests))
-        return median_low(counts.values()) if counts else 0
-
-    files = [sum(len(artifact.contents.files) for artifact in side) for side in (run, base)]
-    return files[0] >= 2 * files[1] and copies(run) >= 2 * copies(base) > 0
-
-
-def _on_platform_of(
-    head: list["ParsedArtifact"], run: list["ParsedArtifact"]
-) -> list["ParsedArtifact"]:
-    """Gives the run on the head's platform, if each has one and only one side names it."""
-    ours, theirs = ({artifact.label.platform for artifact in side} for side in (head, run))
-    if len(ours) != 1 or len(theirs) != 1 or "" not in ours | theirs:
-        return run
-    return [replace(b, label=replace(b.label, platform=head[0].label.platform)) for b in run]
-
-
-def _in_group_of(head: "Results", run: "Results") -> "Results":
-    """Gives the run in the head's group, so that two single files match whatever their names."""
-    (group, source), *others = {(m.group, m.source) for m in head.measurements} or [("", "")]
-    own = {(m.group, m.source) for m in run.measurements}
-    if not source or others or len(own) != 1 or own.pop()[0] == group:
-        return run
-    return replace(run, measurements=[replace(m, group=group) for m in run.measurements])
-
-
-def _with_history(evidence: "SuiteEvidence", runs: list["Results"]) -> "SuiteEvidence":
-    from bot.compare.history import History, to_remember
-    from bot.model.history import PastRun, Window
+def _with_history(
+    evidence: "SuiteEvidence", runs: list["EarlierRun"], head: "Head"
+) -> "SuiteEvidence":
+    from bot.compare.history import History
+    from bot.model.history import Window
     from bot.model.notices import Note
     from bot.model.tests import failing
 
     red = evidence.head.tests.filter(failing())
-    # With no earlier run, only a retry on the base can show a flake.
-    names = set(red["name"] if runs else evidence.base.tests.filter("flaky")["name"])
-    held = [to_remember(PastRun(sha=""), run, names) for run in (*runs, evidence.base)]
+    if not runs:
+        # With no earlier run, only a retry on the base can show a flake.
+        head = replace(head, failing=frozenset(evidence.base.tests.filter("flaky")["name"]))
+    held = [*(run.remembered for run in runs), head.remembered(evidence.base)]
     window = Window(len(held))
     notes = [Note(gap.file, f"in the history: {gap.message}") for run in runs for gap in run.gaps]
     return replace(

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from pydantic import ValidationError
 
+from bot.artifacts import local_history
 from bot.artifacts.archives import entries
 from bot.artifacts.local import PYTORCH_URL, read_paths
 from bot.artifacts.read import Progress
@@ -78,6 +79,26 @@ def read_artifacts(
 ) -> list[list[ParsedArtifact]]:
     with _progress() as progress:
         return read_paths(paths, suite, limits_from_environment(), progress, repo_url, pool)
+
+
+def read_history(
+    paths: Sequence[Path], head: local_history.Head, base: Sequence[ParsedArtifact]
+) -> list[local_history.EarlierRun]:
+    """Gives each path as one run, and warns of those that seem to hold several."""
+    runs, limits = [], limits_from_environment()
+    with _progress() as progress:
+        for run in local_history.read_history(paths, head, local_history.files_in(base), limits):
+            runs.append(run)
+            if progress:
+                progress(len(runs) / len(paths))
+    usual = local_history.copies_in(base) if any(run.copies for run in runs) else 0
+    for path, run in zip(paths, runs, strict=True):
+        if run.copies >= 2 * usual > 0:
+            warn(
+                f"--history {path} seems to hold several runs, but is read as one. Give each its "
+                f"own --history, oldest first: --history {path}/RUN1 --history {path}/RUN2 ..."
+            )
+    return runs
 
 
 def require_something(sides: Sequence[Results]) -> None:

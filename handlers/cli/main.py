@@ -79,6 +79,8 @@ def main(ctx: click.Context) -> None:
     # The programs that `bench` times would inherit these settings.
     if ctx.invoked_subcommand != "bench":
         _tune_allocators(gives_back=ctx.invoked_subcommand in ("serve", "worker"))
+        # Our matrices are small, and NumPy's idle threads would spin.
+        set_variable("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
 

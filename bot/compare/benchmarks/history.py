@@ -16,6 +16,7 @@ from bot.compare.benchmarks.rows import Rows, by_series
 from bot.model.benchmarks import Measurement, Series, Slowdown
 from bot.model.history import PastValues
 from bot.model.machines import other_hardware
+from bot.model.tests import hashes
 from bot.model.units import Better, convert
 
 _KEY = (*Series._fields, "unit", "hardware")
@@ -24,8 +25,11 @@ _PUNCTUATION = re.compile(r"""[\s/:=,()\[\]{}"']+""")
 
 def value_matrix(history: PastValues, today: Rows, wanted: Sequence[Series]) -> Floats:
     """Gives a column for each `wanted` series, with NaN where a run has nothing like `today`'s."""
-    tracks = history.points.group_by(_KEY).agg("run", "value")
-    keys = [(Series(*key[:6]), key[6], key[7]) for key in tracks.select(_KEY).iter_rows()]
+    # Grouping by the key itself would copy every point's texts.
+    hashed = history.points.select("run", "value", hashes(history.points, _KEY))
+    tracks = hashed.with_row_index().group_by("hash").agg(pl.first("index"), "run", "value")
+    firsts = history.points.select(_KEY)[tracks["index"]]
+    keys = [(Series(*key[:6]), key[6], key[7]) for key in firsts.iter_rows()]
     renamed = _successors([(series, unit) for series, unit, _ in keys], today)
     column_of = {series: column for column, series in enumerate(wanted)}
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import cache
 
 from bot.formats.fields import Json, MalformedError, exactly, mapping, number, quoted, text
 from bot.formats.file_results import FileResults
@@ -12,10 +13,12 @@ from bot.model.units import is_time
 
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv)", re.DOTALL)
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
-_NOT_COUNTERS = frozenset(
-    {"iterations", "real_time", "cpu_time", "threads", "repetitions", "repetition_index"}
-    | {"family_index", "per_family_instance_index", "name", "run_name", "label"}
+_NOT_METRICS = frozenset(
+    {"iterations", "real_time", "time_unit", "threads", "repetitions", "repetition_index"}
+    | {"family_index", "per_family_instance_index", "name", "run_name", "run_type", "label"}
 )
+# Counters stay, since they may count failed requests.
+_NOT_FOR_HISTORY = _NOT_METRICS | {"cpu_time", *_RATES}
 _KEYS = r'"(?:num_cpus|real_time)"\s*:|"context"\s*:\s*\{\s*"(?:date|executable)"'
 
 
@@ -31,10 +34,14 @@ def read(document: Json, results: FileResults) -> None:
     if context.get("cpu_scaling_enabled") is True:
         results.note("CPU frequency scaling was on, which makes timings noisy")
     hardware = _machine(context)
+    executable = "" if results.for_history else context.text("executable")
+    skipped = _NOT_FOR_HISTORY if results.for_history else _NOT_METRICS
     # For each run, its rows by aggregate. Repetitions are under "".
     runs: dict[str, dict[str, list[Measurement]]] = {}
-    records = document.get("benchmarks")
-    names = {mapping(one).text("name") for one in records} if isinstance(records, list) else ()
+
+    @cache
+    def names() -> set[str]:
+        return {record.text("name") for record in document.parts("benchmarks")}
 
     def read_one(record: Json) -> None:
         if "big_o" in record or "rms" in record:
@@ -42,13 +49,18 @@ def read(document: Json, results: FileResults) -> None:
         run, aggregate = record.name("run_name", "name"), record.text("aggregate_name")
         # Old files tell aggregates only by a suffix.
         old = None if "run_type" in record else _AGGREGATE.fullmatch(run)
-        if old and f"{old[1]}_stddev" in names:
+        if old and f"{old[1]}_stddev" in names():
             run, aggregate = old[1], old[2]
         elif aggregate and "run_name" not in record:
             run = run.removesuffix(f"_{aggregate}")
         rows = runs.setdefault(run, {})
         if aggregate in ("", "median", "mean"):
-            rows.setdefault(aggregate, []).extend(_rows(record, run, context.text("executable")))
+            own = rows.setdefault(aggregate, [])
+            time = _time(record, run, executable)
+            if time.value is None or skipped.issuperset(record):
+                own.append(time)
+            else:
+                own += time, *_others(record, time, skipped)
 
     results.each_in(document, "benchmarks", read_one)
     for run, rows in runs.items():
@@ -72,7 +84,7 @@ def _machine(context: Json) -> str:
     )
 
 
-def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
+def _time(record: Json, run: str, executable: str) -> Measurement:
     name, _, case = run.partition("/")
     unit = text(record.get("time_unit", "ns"))
     if not is_time(unit):
@@ -90,18 +102,19 @@ def _rows(record: Json, run: str, executable: str) -> list[Measurement]:
         time.value = record.number("real_time")
         # An aggregate's iterations are its repetitions.
         time.rounds = 0 if record.get("aggregate_name") else int(record.amount("iterations"))
-    rows = [time]
-    if time.value is None:
-        return rows
+    return time
+
+
+def _others(record: Json, time: Measurement, skipped: frozenset[str]) -> list[Measurement]:
+    """Gives the CPU time, rates and counters."""
+    rows: list[Measurement] = []
     for key, raw in record.items():
-        is_counter = key not in _NOT_COUNTERS and type(raw) in (int, float)
-        if (is_counter or key == "cpu_time" or key in _RATES) and (
-            value := number(raw, key)
-        ) is not None:
+        is_metric = type(raw) in (int, float) or key == "cpu_time" or key in _RATES
+        if is_metric and key not in skipped and (value := number(raw, key)) is not None:
             metric = "time counter" if key == "time" else text(key)
-            row = Measurement(time.name, metric, value, case=case, context=True)
+            row = Measurement(time.name, metric, value, case=time.case, context=True)
             if key == "cpu_time":
-                row.unit, row.better = unit, "lower"
+                row.unit, row.better = time.unit, "lower"
             elif key in _RATES:
                 row.unit, row.better = _RATES[key], "higher"
             rows.append(row)

@@ -21,6 +21,7 @@ def is_document(document: Json) -> bool:
     return isinstance(records, list) and any(
         mapping(record).has_parts_with("runs", key)
         for record in records
+        if isinstance(record, dict) and "runs" in record
         for key in ("values", "warmups", "samples")
     )
 

@@ -26,7 +26,9 @@ def read(document: Json, results: FileResults) -> None:
         name, case = name_and_case(node_id)
         stats = record.part("stats")
         row = Measurement(name, "time", stats.number("median"), "s", "lower", case=case)
-        row.hardware, row.command = hardware, shlex.join(["pytest", node_id])
+        row.hardware = hardware
+        if not results.for_history:
+            row.command = shlex.join(["pytest", node_id])
         row.rounds = int(stats.amount("rounds") * (stats.amount("iterations") or 1))
         row.time_allowed = record.part("options").amount("max_time")
         try:
