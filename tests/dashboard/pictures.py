@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import cmarkgfm
+import requests
 
 from bot.store.repositories import Store
 from handlers.demo import story
@@ -63,6 +64,9 @@ def main(out):
         bot.settle()
         markdown = comment(pull)
         add_earlier_weeks()
+        # The first visit has the worker read the failed jobs.
+        requests.get(f"{bot.url}/{story.REPO}", proxies={"http": ""}).raise_for_status()
+        bot.settle()
         draw(out, markdown, f"{bot.url}/{story.REPO}")
 
 
