@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from bot.model.findings import Kind
 from bot.triage.errors import same_errors
-from bot.triage.failures import parts_of, telling
+from bot.triage.failures import says_nothing
 from bot.triage.faults import Fault
 
 
@@ -66,7 +66,7 @@ def _fails_just_so(now: Failure, on_base: OnBase) -> bool:
 
 def _says_nothing(now: Failure) -> bool:
     said = (now.error_type, *now.errors.values())
-    return now.kind != "job" and not any(telling(part.lines) for e in said for part in parts_of(e))
+    return now.kind != "job" and all(map(says_nothing, said))
 
 
 # The first that holds gives the reason. The table in docs/gate.md has the same order.

@@ -3,26 +3,29 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from bot.compare.blame import Failure, OnBase, Past, blame
 from bot.compare.evidence import Ending, JobEvidence
 from bot.compare.flakes import fails_by_chance
+from bot.compare.unreported import unreported
 from bot.model.diagnosis import NO_OUTPUT, Diagnosis, FailedJob
 from bot.model.findings import FAILS, Acceptance, waived
-from bot.model.manifest import MOST_NAMES, UploadingJob
+from bot.model.manifest import UploadingJob
 from bot.model.notices import Gap, Scope
 from bot.results.names import names_results
+from bot.triage.causes import UNKNOWN
 from bot.triage.errors import log_errors
-from bot.triage.fingerprints import line_checksum, stable_line
 from bot.triage.ranking import EXCERPT_LINES
+from bot.triage.rules import causes
 
 # These end a test run, so that its report is short.
 _FATAL = ("crash", "timeout", "out of memory", "gpu fault")
 _NO_TEST = ("build", "lint", "merge conflict")
 # Beside a failing test these do not set the category, but the run still ended there.
 _DEATH = re.compile(r"Segmentation fault|core dumped|Fatal Python error|exit code (124|13[4-9])\b")
-_ONLY_FOR_JUDGING: dict[str, Any] = {"failed_tests": (), "crashed_tests": (), "other_errors": ()}
+_BESIDE_TESTS = replace(
+    UNKNOWN, next_step="No test report has this, and neither has the base's log. Read the log."
+)
 
 
 def judge_jobs(
@@ -76,46 +79,33 @@ def _judged(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> FailedJ
         now, on_base, Past(evidence.passes_on_base and fails_by_chance(evidence.earlier_runs))
     )
     own = [each for each in uploaders if each.job.id == evidence.id]
-    unreported = _unreported(evidence, own)
-    explained = not (job.stopped or unreported) and any(_explains(u, evidence) for u in own)
-    excerpt = (*unreported, *(e for e in diagnosis.excerpt if e.strip() not in unreported))
+    explained = not job.stopped and any(_explains(each, evidence) for each in own)
+    failures, doubts = unreported(evidence, own) if explained else ([], [])
+    if lines := (*failures, *doubts)[:EXCERPT_LINES]:
+        reason = "failed_job" if failures else "unreported_error"
+        diagnosis = _beside_tests(diagnosis, lines)
     return replace(
         job,
-        diagnosis=replace(diagnosis, excerpt=excerpt[:EXCERPT_LINES], **_ONLY_FOR_JUDGING),
+        diagnosis=replace(diagnosis, test_runs=None),
         blame=reason,
         also_on_base=reason in ("unrelated_job", "red_on_base"),
         flaky=reason == "flaky_job",
-        explained=explained,
+        explained=explained and not lines,
     )
 
 
-def _unreported(evidence: JobEvidence, uploaders: Sequence[UploadingJob]) -> list[str]:
-    """Gives the failures in a job's log that are neither in its reports nor in the base's log."""
-    if not any(each.failures for each in uploaders) or any(each.logged for each in uploaders):
-        return []
-    diagnosis = evidence.job.diagnosis
-    known = {line_checksum(line) for other in evidence.on_base for line in other.other_errors}
-    known |= {checksum for each in uploaders for checksum in each.said}
-    errors = [line for line in diagnosis.other_errors if line_checksum(line) not in known]
-    on_base = {stable_line(name) for other in evidence.on_base for name in other.failed_tests}
-    reported = [_words(name) for each in uploaders for name in each.went_wrong]
-    places = {word for each in uploaders for place in each.places for word in _words(place)}
-
-    def is_reported(test: str) -> bool:
-        # A log and a report put a test's file, class and name together in different ways.
-        said = _words(test)
-        own = said - places
-        return any((name and name <= said) or own <= name for name in reported)
-
-    are_all_listed = all(len(each.went_wrong) < MOST_NAMES for each in uploaders)
-    tests = [name for name in diagnosis.failed_tests if are_all_listed and not is_reported(name)]
-    only_failed = {n for o in evidence.on_base for n in o.failed_tests if n not in o.crashed_tests}
-    crashes = [f"{name} now crashes" for name in diagnosis.crashed_tests if name in only_failed]
-    return [*errors, *(name for name in tests if stable_line(name) not in on_base), *crashes]
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"\w+", name))
+def _beside_tests(diagnosis: Diagnosis, lines: Sequence[str]) -> Diagnosis:
+    """Gives the diagnosis of the failures that are no test's. The report has the others."""
+    rules = (rule for line in lines for rule in causes().matching(line))
+    rule = next((r for r in rules if r.cause == "code" and r.category != "test"), _BESIDE_TESTS)
+    return replace(
+        diagnosis,
+        cause=rule.cause,
+        category=rule.category,
+        excerpt=tuple(lines),
+        next_step=rule.next_step,
+        line=None,
+    )
 
 
 def _explains(uploader: UploadingJob, evidence: JobEvidence) -> bool:
@@ -127,13 +117,14 @@ def _explains(uploader: UploadingJob, evidence: JobEvidence) -> bool:
         return False
     said = "\n".join(diagnosis.excerpt)
     doubtful = not uploader.alone or diagnosis.category in _NO_TEST
+    said += "\n".join(diagnosis.test_runs.failed_tests if diagnosis.test_runs else ())
     if doubtful and not any(name and name in said for name in uploader.failures):
         return False
     # A script may say little, but then it said no more when it failed on the base.
     if not diagnosis.fingerprint and any(not other.fingerprint for other in evidence.on_base):
         return True
     step = uploader.job.failed_step
-    if diagnosis.failed_tests:
+    if diagnosis.test_runs and diagnosis.test_runs.failed_tests:
         return True
     if diagnosis.cause == "code":
         return diagnosis.category == "test" or names_results(step)
@@ -164,8 +155,12 @@ def endings(uploaders: Sequence[UploadingJob], failed: Sequence[JobEvidence]) ->
     for uploader in (each for each in uploaders if not each.label.pytorch):
         if evidence := by_id.get(uploader.job.id):
             scope = Scope(uploader.label.platform or None, uploader.label.group or None)
-            yield Ending("head", scope, evidence.job.diagnosis.stopped_early)
-            yield from (Ending("base", scope, other.stopped_early) for other in evidence.on_base)
+            yield Ending("head", scope, _stopped(evidence.job.diagnosis))
+            yield from (Ending("base", scope, _stopped(other)) for other in evidence.on_base)
+
+
+def _stopped(diagnosis: Diagnosis) -> bool | None:
+    return diagnosis.test_runs.stopped_early if diagnosis.test_runs else None
 
 
 def _broke_down(diagnosis: Diagnosis) -> bool:

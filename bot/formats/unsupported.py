@@ -20,7 +20,7 @@ from bot.model.results import Contents
 from bot.model.tests import ever_failed
 
 # Raise it with any change here or in unsupported.toml, so that stored artifacts are read again.
-VERSION = 4
+VERSION = 5
 _GLANCED_BYTES = 1_000_000
 # These have the same words in them, and are no results of this run.
 _OTHER_KEYS = re.compile(

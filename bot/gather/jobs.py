@@ -156,8 +156,14 @@ def _of_run(
         return run, []
 
     def passing(job: Job) -> Job | None:
-        green = [other for other in on_base(job)[1] if other.conclusion == "success"]
-        return max(green, key=lambda other: other.name == job.name, default=None)
+        """Finds the job where it last passed, whose log shows what is usual."""
+        latest = islice((other for other in base_runs() if other.conclusion == "success"), 1)
+        earlier = (reader.latest_jobs(other) for other in latest)
+        for listed in chain([on_base(job)[1]], earlier):
+            same = [other for other in listed if _family(other.name) == _family(job.name)]
+            if green := [other for other in same if other.conclusion == "success"]:
+                return max(green, key=lambda other: other.name == job.name)
+        return None
 
     for number, job in enumerate(jobs):
         failed = failed_job(reader, run, job, number < logs_left, partial(passing, job))
@@ -180,7 +186,7 @@ def _of_run(
             evidence = replace(
                 evidence,
                 on_base=[reading.diagnosis for reading in red],
-                passes_on_base=bool(passing(job)),
+                passes_on_base=any(other.conclusion == "success" for other in same),
                 earlier_runs=[(r.id in alike, r.conclusion == "success") for r in base_runs()]
                 if alike
                 else (),

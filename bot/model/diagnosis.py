@@ -66,6 +66,25 @@ _REASON_OF_EXCUSE: dict[Excuse | None, str] = {
 
 
 @dataclass(frozen=True)
+class TestRuns:
+    """What a failed job's log says of its tests, and of what else failed."""
+
+    failed_tests: tuple[str, ...] = ()
+    crashed_tests: tuple[str, ...] = ()
+    """Those of them that crashed, which some reports do not say."""
+    failed_checks: tuple[str, ...] = ()
+    """What lines such as `FAIL: NAME` name, which may also be a test or a whole run."""
+    certain_errors: tuple[str, ...] = ()
+    """Failures that are no test's, such as a file that did not load or a linter's finding."""
+    clear_errors: tuple[str, ...] = ()
+    """Other errors outside the test runs."""
+    faint_errors: tuple[str, ...] = ()
+    """Lines after the last test that complain of something."""
+    stopped_early: bool | None = None
+    """Whether tests were left out. None where the log does not say."""
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     failed: bool
     cause: Cause | None = None
@@ -82,14 +101,8 @@ class Diagnosis:
     notes: tuple[str, ...] = ()
     knock_on: bool = False
     """The job only reports that something else went wrong."""
-    failed_tests: tuple[str, ...] = ()
-    """As the log names them."""
-    crashed_tests: tuple[str, ...] = ()
-    """Those of them that crashed, which some reports do not say."""
-    other_errors: tuple[str, ...] = ()
-    """The errors that are no test's, such as a file that did not load or a later command's."""
-    stopped_early: bool | None = None
-    """Whether a test run left tests out. None where the log does not say."""
+    test_runs: TestRuns | None = None
+    """It serves to judge the job, and is not kept in a report."""
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,11 @@ REASONS = {
     "red_on_base": Reason(
         UNSURE, "{n} status is red on the base too", "{n} statuses are red on the base too"
     ),
+    "unreported_error": Reason(
+        UNSURE,
+        "{n} job's log has an error that its tests do not explain",
+        "{n} jobs' logs have errors that their tests do not explain",
+    ),
     "no_result": Reason(UNSURE, "{n} job has no result", "{n} jobs have no result"),
     "overdue": Reason(
         UNSURE,

@@ -5,9 +5,10 @@ several failures: subtests, a whole binary under CTest, or a script of checks.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence, Set
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from bot.formats.records import CAPTURED, split_failures
@@ -15,7 +16,7 @@ from bot.formats.tests.console import printed_tests
 from bot.model.masking import shortened
 from bot.model.text import colour_codes
 from bot.triage.fingerprints import is_specific
-from bot.triage.rules import causes, signals
+from bot.triage.rules import causes, runners, signals
 from bot.triage.test_runs import failed_test_in
 
 _READ_LINES = 300
@@ -36,14 +37,14 @@ _BOILERPLATE = re.compile(
     r"|(?i:\W*(?:error: )?(?:(?:the|test|command|process|child|failed|exit(?:ed)?|return(?:ed)?"
     r"|with|non-zero|error) )*(?:code|status)[: =]+-?\d+\W*$)"
     # A place in the source, and the source itself.
-    r"|(?:\S+:\d+|unknown file)(?::\d+)?(?:: Failure| in \w+|: in \S+|:)?$|(?:> *)?\d+ \|"
+    r"|(?:\S+:\d+|unknown file)(?::\d+)?(?:: Failure| in \w+|: in \S+|: FAILED:|:)?$|(?:> *)?\d+ \|"
     r'|at \S.*(?:\)|:\d+)$|File ".*", line \d|Traceback \(|\.\.\. \d+ more$|\u276f \S.*:\d+$'
     r"|thread '.*' (?:\(\d+\) )?panicked at \S+$|note: run with `RUST_BACKTRACE"
     r"|\S+\.[cm]?[jt]sx?:\d+:\d+ |<stdin>:\d+:\d+: note: "
-    # Go, GoogleTest, Catch2 and Rust.
+    # Go, GoogleTest, Catch2, doctest and Rust.
     r"|=== (?:RUN|CONT|PAUSE|NAME)|--- (?:FAIL|PASS|SKIP)|\[(?:[=-]+| +[A-Z]+ +)\]|Running main\(\)"
-    r"|Note: Google Test|\d+ FAILED TESTS?$|(?:test cases|assertions): +\d|running \d+ tests?$"
-    r"|test result: "
+    r"|Note: Google Test|\d+ FAILED TESTS?$|(?:test cases|assertions): +\d"
+    r"|\[doctest\] |running \d+ tests?$|test result: "
     # Bazel, and CTest and ourselves where output was cut short.
     r"|Generated test\.log|exec \$\{PAGER|Executing tests from //|\[[\d,]+ characters left out\]"
     r"|\[This part of the test output was removed"
@@ -55,16 +56,22 @@ _AROUND_LIT = re.compile(
     re.MULTILINE,
 )
 _FILECHECK_INPUT = re.compile(r"^Input file: .*?^>{6}$", re.MULTILINE | re.DOTALL)
+_CAUSED_BY = re.compile(r"^Caused by: .*", re.MULTILINE)
 _GO_STACKS = re.compile(r"\n\s*goroutine \d+ ")
 # A message of this kind says how a program ended, and its output says why.
 _ENDING = re.compile(r"(?i)abort|signal|segfault|crash|exception|regular expression|exit")
 _TIMED_OUT = re.compile(r"(?i)time[d ]*out")
 _MEASURE = re.compile(r"(?i)mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err)")
-_COMPARISON = re.compile(r"(?i)^(?:expected|value of)\b|\bwant\b|\bassert|^[-+] ")
+_COMPARISON = re.compile(
+    r"(?i)^(?:expected|value of)\b|\bwant\b|\bassert|^[-+] |^(?:REQUIRE|CHECK)\w*\("
+)
 _PLACE = re.compile(r"^\S+:\d+: ")
 # The folders above a file's own, where a line begins with a place.
 _FOLDERS = re.compile(r"^(?:[^\s/]*/)+(?=[^\s/]+/[^\s/]+:\d)")
-_DETAIL = re.compile(r"(?i)\W*(?:expected|received|actual|left|right|which is|check[\w-]*) ?:")
+_DETAIL = re.compile(
+    r"(?i)\W*(?:expected|received|actual|desired|got|left|right|which is|values|caused by"
+    r"|check[\w-]*) ?:"
+)
 
 
 class Part(NamedTuple):
@@ -121,8 +128,10 @@ def shown_error(message: str | None, text: str | None, name: str = "", unlike: s
         said = filter(None, (part.name, message, (text or "").partition(CAPTURED)[0]))
         return shortened(next(said, "").strip().partition("\n")[0], _LONGEST_SHOWN)
     new = [line for line in lines if line not in others] if others else []
-    lead = 0 if lines[0] in (message or "") else _most_telling(lines)
-    if lines[0] not in (message or ""):
+    # A message may quote the traceback of another process.
+    is_told = lines[0] in (message or "") and "\nTraceback (" not in (message or "")
+    lead = 0 if is_told else _most_telling(lines)
+    if not is_told:
         # Of several errors in some output, the one that the other side lacks tells most.
         known = {_PLACE.sub("", line) for line in others}
         starts = [at for at, line in enumerate(lines) if _weight(line) == _weight(lines[lead])]
@@ -138,14 +147,24 @@ def shown_error(message: str | None, text: str | None, name: str = "", unlike: s
 def _passage(lines: Sequence[str]) -> list[str]:
     """Gives the first line, and those before the next error that complete it."""
     lead, *rest = lines
-    own = list(takewhile(lambda line: _weight(line) < max(_weight(lead), _CLEAR), rest))
+    limit = max(_weight(lead), _CLEAR)
+    own = list(takewhile(lambda line: _DETAIL.match(line) or _weight(line) < limit, rest))
     goes_on = lead.endswith((":", "not found in input"))
-    details = [line for line in own if _DETAIL.match(line) or _MEASURE.search(line)]
-    return [lead, *(own[:_LINES_AFTER] if goes_on else ()), *details]
+    shown = [lead, *(own[:_LINES_AFTER] if goes_on else ())]
+    for before, line in pairwise([lead, *own]):
+        is_value = before.endswith(":") and (_DETAIL.match(before) or before == "with expansion:")
+        shown += [line] if is_value or _DETAIL.match(line) or _MEASURE.search(line) else []
+    return shown
 
 
 def _is_new(lines: Sequence[str], known: Set[str]) -> bool:
     return any(_PLACE.sub("", line) not in known for line in _passage(lines))
+
+
+def says_nothing(lines: str) -> bool:
+    """Tells whether an error's lines say only that something failed, or how it exited."""
+    said = (line for part in parts_of(lines) for line in telling(part.lines))
+    return all("returned non-zero exit status" in line for line in said)
 
 
 def telling(text: str) -> list[str]:
@@ -180,6 +199,9 @@ def _own_error(message: str, text: str) -> str:
             lines += telling(exception) or telling(source)
         else:
             lines += _found_in(telling(text), _FIRST_LINES)
+    elif "Caused by: " in text:
+        # The message of an exception that wraps another says nothing of the cause.
+        lines += telling("\n".join(_CAUSED_BY.findall(text)[-1:]))
     return "\n".join(compared(lines))
 
 
@@ -200,6 +222,8 @@ def _named_failures(output: str) -> tuple[dict[str, str], str]:
             }
             rest = [line for line in lines if line not in own and not failed_test_in(line)]
             return named, "\n".join(compared([line for line in rest if _weight(line) >= _CLEAR]))
+    if headed := list(runners("headings").finditer(output)):
+        return _under_headings(output, headed), ""
     names = {
         line: name for line in map(str.strip, output.splitlines()) if (name := failed_test_in(line))
     }
@@ -208,6 +232,17 @@ def _named_failures(output: str) -> tuple[dict[str, str], str]:
     named = {name: "\n".join(telling(line)) for name, line in said.items()}
     rest = [line for line in lines if line not in names and line not in named]
     return named, "\n".join(compared(_found_in(rest, 0)))
+
+
+def _under_headings(output: str, headings: Sequence[re.Match[str]]) -> dict[str, str]:
+    said: defaultdict[str, list[str]] = defaultdict(list)
+    ends = [*(heading.start() for heading in headings[1:]), len(output)]
+    for heading, end in zip(headings, ends, strict=True):
+        own = output[heading.end() : end]
+        # An error that follows its heading on one line ends with that line.
+        own = own.partition("\n")[0].strip() or own
+        said[heading[heading.lastindex or 0]] += _found_in(telling(own), _FIRST_LINES)
+    return {name: "\n".join(compared(lines)) for name, lines in said.items()}
 
 
 def _found_in(lines: list[str], first: int) -> list[str]:

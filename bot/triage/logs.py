@@ -9,7 +9,7 @@ from datetime import datetime
 from itertools import dropwhile, islice, pairwise
 from typing import TYPE_CHECKING
 
-from bot.model.diagnosis import NO_OUTPUT, Diagnosis
+from bot.model.diagnosis import NO_OUTPUT, Diagnosis, TestRuns
 from bot.model.masking import mask
 from bot.model.text import as_utf8
 from bot.triage.causes import UNKNOWN, Culprit, find_culprit, other_faults
@@ -19,7 +19,13 @@ from bot.triage.lines import TAIL_LINES, Line, clean, line_start, lines_matching
 from bot.triage.ranking import EXCERPT_LINES, STRONG, Clue, excerpt, shape, weigh
 from bot.triage.rules import Rule, Signal, compiled, runner_notes
 from bot.triage.steps import Step, outcome, script_of, stage_at
-from bot.triage.test_runs import crashed_tests, failed_tests, other_errors, stopped_early
+from bot.triage.test_runs import (
+    crashed_tests,
+    failed_tests,
+    has_fewer_runs,
+    other_errors,
+    stopped_early,
+)
 
 if TYPE_CHECKING:
     from bot.config.schema import TriageRule
@@ -27,6 +33,7 @@ if TYPE_CHECKING:
 _SHOWN_WIDTH = 300
 _ENDING_BYTES = 200_000
 _SILENT_STEP_BYTES = 10_000
+_LAST_BYTES = 2000
 _CLOSING_LINES = 3
 _ANCHORS = re.compile(r"^(\(\?\w+\))?\^|(?<!\\)\$$")
 _NO_OFFSET = -1
@@ -119,11 +126,22 @@ def diagnose(
         line=log.count(b"\n", 0, offset) + 1 if offset != _NO_OFFSET else None,
         notes=notes,
         knock_on=rule.knock_on,
-        failed_tests=tuple(map(_shown, failed_tests(clues))),
-        crashed_tests=tuple(map(_shown, crashed_tests(clues))),
-        other_errors=tuple(map(_shown, other_errors(clues))),
-        stopped_early=stopped_early(clues, script_of(log, steps[0])),
+        test_runs=_test_runs(log, passing, clues, steps[0]),
     )
+
+
+def _test_runs(log: bytes, passing: bytes | None, clues: Sequence[Clue], step: Step) -> TestRuns:
+    errors = other_errors(clues, log[max(step.start, step.end - _LAST_BYTES) : step.end])
+    lists = (
+        failed_tests(clues, "failed_test"),
+        crashed_tests(clues),
+        failed_tests(clues, "failed_check"),
+        *errors.values(),
+    )
+    is_short = passing and has_fewer_runs(log, as_utf8(passing))
+    stopped = True if is_short else stopped_early(clues, script_of(log, step))
+    failed, crashed, checks, certain, clear, faint = (tuple(map(_shown, each)) for each in lists)
+    return TestRuns(failed, crashed, checks, certain, clear, faint, stopped)
 
 
 def _with_own_frame(shown: list[str], log: bytes, clues: Sequence[Clue], step: Step) -> list[str]:
@@ -219,7 +237,7 @@ def _fingerprint(clues: Sequence[Clue], blamed: Culprit, complete: bool) -> str:
 
 
 def _last_words(log: bytes, step: Step) -> tuple[str, ...]:
-    lines = sample(log, max(step.start, step.end - 2000), step.end).lines
+    lines = sample(log, max(step.start, step.end - _LAST_BYTES), step.end).lines
     return tuple(_shown(line.text) for line in lines[-1:])
 
 

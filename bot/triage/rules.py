@@ -1,5 +1,6 @@
-"""The patterns of signals.toml and causes.toml, compiled for RE2."""
+"""The patterns of signals.toml, causes.toml and runners.toml, compiled."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,6 +87,12 @@ def cause_rules() -> list[Rule]:
 
 
 @cache
+def runners(kind: str) -> re.Pattern[str]:
+    """Gives one pattern for a list of runners.toml."""
+    return re.compile("|".join(_read("runners.toml")[kind]), re.MULTILINE)
+
+
+@cache
 def sieve() -> Any:
     return compiled("|".join(_read("signals.toml")["sieve"]))
 
@@ -97,7 +104,7 @@ def runner_notes() -> list[tuple[bytes, str]]:
 
 def built_in_rules() -> list[object]:
     """Gives all that decides a diagnosis, apart from the log and the repository's own rules."""
-    return [_CODE_VERSION, _read("signals.toml"), _read("causes.toml")]
+    return [_CODE_VERSION, *(_read(f"{name}.toml") for name in ("signals", "causes", "runners"))]
 
 
 def compiled(pattern: str) -> Any:

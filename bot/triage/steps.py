@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import NamedTuple
 
 from bot.triage.lines import clean, line_at, line_end, line_start
@@ -78,8 +79,12 @@ def outcome(log: bytes, step_name: str = "", step_ended: datetime | None = None)
 def script_of(log: bytes, step: Step) -> str:
     """Gives the commands that Actions printed before it ran the step."""
     header = log.rfind(_STEP, max(0, step.start - _ENDING_BYTES), step.start)
-    script = log[header : step.start] if header >= 0 else b""
-    return "\n".join([step.name, *(clean(line).text for line in script.splitlines())])
+    echoed = log[header : step.start].splitlines() if header >= 0 else []
+    # The heading repeats the first line, and the shell and variables follow the last.
+    lines = takewhile(
+        lambda line: not line.startswith("shell: "), (clean(e).text for e in echoed[1:])
+    )
+    return "\n".join(line for line in lines if not line.startswith("##[")) or step.name
 
 
 def stage_at(log: bytes, offset: int) -> str:

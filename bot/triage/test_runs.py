@@ -3,78 +3,41 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Literal
 
 from bot.triage.fingerprints import fingerprint
 from bot.triage.ranking import Clue, shape, without_prefix
+from bot.triage.rules import compiled, runners
 
 _MOST_TESTS, _MOST_ERRORS = 1000, 50
-_FAILED_TEST = re.compile(
-    "|".join(
-        (
-            r"\[  FAILED  \] ([^\s.]+\.[^\s,]+).*",
-            r"(?:FAILED|ERROR) (?:\[[\d.]+s\] )?(\S+::.+?)(?: - .*)?",
-            r"(?:\[gw\d+\] \[[\d %]+\] )(?:FAILED|ERROR) (\S+::.+)",
-            r"(\S+::.+) (?:FAILED|ERROR)(?: +\[[\d %]+\])?",
-            r"(?:--- FAIL:|=== FAIL: \S+) (\S+).*",
-            r"ERROR(?: \[[\d.]+s\])?: (\w+) \([\w.]+\).*",
-            r"not ok \d+(?: -)? ([^#]+?)",
-            r"\d+/\d+ Test +#\d+: (\S+) .*\*\*\*(?!Skipped|Not Run).*",
-            r"\d+/\d+ (.+?) +(?:FAIL|ERROR|TIMEOUT) +[\d.]+s.*",
-            r"[●✕✗✖✘\u00d7❌] +(?!Console$)(\D.*?)(?: +\(?[\d.]+ ?m?s\)?)?",
-            r"\[?FAIL(?:ED)?\]?(?: \[ *[\d.]+s\](?: \([\d /]+\))?)?:?\s+"
-            r"([\w./].*?)(?: \(.*\).*|: .*| - .*|\t.*)?",
-            r"(?:test )?(\S.*?)(?: \(.*\))?(?: ?\.{3,} ?|: +)\[?(?:FAIL(?:ED)?|ERROR)\]?",
-        )
-    )
-)
-# These stand for a file of tests, whose own lines follow.
-_A_FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
-# What Jest and Vitest leave out of their reports.
-_OUTSIDE_TESTS = re.compile(
-    r"● Test suite failed to run|\W*Unhandled (Rejection|Errors?)\W*$|\W*Uncaught Exception\W*$"
-)
-# A runner's first line. Its summary closes it, and one runner may run inside another.
-_RUN_BEGINS = re.compile(
-    r"=+ test session starts|Test project |\[=+\] Running|-- Testing: \d|running \d+ tests?$"
-    r"|Starting \d+ tests?|RUN +v\d|Running tests\.\.\."
-)
-_IN_A_RUN = re.compile(r"\d+/\d+ \S|console\.\w+$|● Console")
-# The summaries of runners that would have said so, had they stopped early.
-_SUMMARY = re.compile(
-    r"[= ]*\d+ (?:failed|passed|errors?)\b.* in [\d.]+s|\d+% tests passed|Total Discovered Tests"
-    r"|Test Suites: |Full log written to|Summary \[.*\] \d+ tests? run|Test Files +\d"
-    r"|\d+ FAILED TESTS?$"
-)
-# And of those that would not.
-_MUTE_SUMMARY = re.compile(
-    r"Ran \d+ tests? in |DONE .*\d+ tests?\b|test result: |error: test run f"
-)
-_STOPS = re.compile(
-    r"!+ (?:.*stopping after|Interrupted|KeyboardInterrupt|_pytest\.outcomes\.Exit)|INTERNALERROR>"
-    r"|.*[Rr]eached maximum number of test failures|Test Suites: .* \d+ of \d+ total"
-    r"|(?:warning: )?\d+/\d+ tests? (?:was|were) not run|Summary \[.*\] \d+/\d+ tests? run"
-)
-_PROGRESS = re.compile(r"(\d+)/(\d+) (?:Test +#|\S.* (?:OK|FAIL|SKIP|ERROR|TIMEOUT) +[\d.]+s)")
-_ALL_RAN = re.compile(r".*\[100%\]")
-_FAILS_FAST = re.compile(
-    r"\s--?(?:gtest_)?fail[-_]?fast(?:=(?:true|1))?(?=\s|$)|\s--bail\b"
-    r"|(?:unittest|xmlrunner)\b.*\s-[vb]*f[vb]*(?=\s|$)"
-)
-_ONLY_THAT_TESTS_FAILED = re.compile(r"(?i)tests?\b.*\bfail|\bfail.*\btests?\b")
+_COMPLAINS = 3
+# A job that has more runs than this splits its tests among them, and their number may vary.
+_FEW_RUNS = 5
+# Such a name is a file's or a build target's, and its tests have lines of their own.
+_NO_TEST = re.compile(r"\S+\.[cm]?[jt]sx?|(?://|CMakeFiles/).*|[\W\d]*")
+_CRASHED = re.compile(rb"##\[error\]Process completed with exit code 13[2-69]\.")
+# What wraps a test run has only this to say when it fails.
+_PASSES_IT_ON = re.compile(r"(?i)tests?\b.*\bfail|\bfail.*\btests?\b|\bexit(ed)?\b")
+_GOES_ON = re.compile(r"\|\||set \+e|\b(if|for|while) ")
+_SETS_UP = re.compile(r"\W*(#|echo|cd|export|cat|cp|mv|rm|mkdir|ls)\b|.*\b(install|add|pip)\b")
+
+# How surely a line is a failure of its own.
+Weight = Literal["certain", "clear", "faint"]
 
 
-def failed_test_in(line: str) -> str | None:
-    """Gives the name of the test or check whose failure a line announces."""
-    found = _FAILED_TEST.fullmatch(line[:1000])
+def failed_test_in(line: str, kind: str | None = None) -> str | None:
+    """Gives the name of the test, or of a script's check, whose failure a line announces."""
+    kinds = [kind] if kind else ["failed_test", "failed_check"]
+    found = next(filter(None, (runners(each).fullmatch(line[:1000]) for each in kinds)), None)
     name = found[found.lastindex or 0] if found else ""
-    return name if re.search(r"[^\W\d]", name) and not _A_FILE.fullmatch(name) else None
+    return None if _NO_TEST.fullmatch(name) else name
 
 
-def failed_tests(clues: Sequence[Clue]) -> list[str]:
-    """Gives the tests that a log names as failed, unless they passed when they were tried again."""
+def failed_tests(clues: Sequence[Clue], kind: str) -> list[str]:
+    """Gives what a log names as failed, unless it passed when it was tried again."""
     tests: dict[str, None] = {}
     for clue in clues:
-        if name := failed_test_in(line := _text(clue)):
+        if name := failed_test_in(line := _text(clue), kind):
             tests |= {} if clue.harmless else {name: None}
         elif clue.passes or " Passed " in line:
             for word in line.split():
@@ -82,74 +45,105 @@ def failed_tests(clues: Sequence[Clue]) -> list[str]:
     return list(tests)[:_MOST_TESTS]
 
 
-def other_errors(clues: Sequence[Clue]) -> list[str]:
-    """Gives a log's errors that are no test's."""
-    steps = (list(own) for _, own in groupby(clues, lambda clue: clue.step))
-    return list(dict.fromkeys(e for own in steps for e in _outside_runs(own)))[:_MOST_ERRORS]
-
-
-def _outside_runs(clues: Sequence[Clue]) -> Iterator[str]:
-    """Tests may print anything, so between a run's first line and its summary no error counts."""
-    lines = [_text(clue) for clue in clues]
-    open_runs, printed = 0, set[str]()
-    for at, (clue, line) in enumerate(zip(clues, lines, strict=True)):
-        # Lines that were passed over may have begun one.
-        open_runs = max(open_runs, at > 0 and not clue.line.follows)
-        if _OUTSIDE_TESTS.match(line):
-            # The file is named before this line, and the error after it.
-            files = [each for each in lines[max(at - 1, 0) : at] if each.startswith("FAIL")]
-            yield " ".join([*files, line.strip("⎯ "), *lines[at + 1 : at + 2]])
-        elif _RUN_BEGINS.match(line):
-            open_runs += 1
-        elif _SUMMARY.match(line) or _MUTE_SUMMARY.match(line):
-            open_runs = max(open_runs - 1, 0)
-        elif clue.passes or clue.signal.name == "failed test" or _IN_A_RUN.match(line):
-            open_runs = max(open_runs, 1)
-        elif open_runs and all(rule.category != "lint" for rule in clue.rules):
-            printed.add(shape(line))
-        elif _is_an_error(clue) and shape(line) not in printed:
-            yield line
-
-
 def crashed_tests(clues: Sequence[Clue]) -> list[str]:
     lines = (_text(clue) for clue in clues if "***Exception" in clue.line.text)
     return list(filter(None, map(failed_test_in, lines)))[:_MOST_TESTS]
 
 
-def stopped_early(clues: Sequence[Clue], command: str) -> bool | None:
-    """Tells whether a test run left tests out, if the runner or its command line says."""
+def other_errors(clues: Sequence[Clue], ending: bytes) -> dict[Weight, list[str]]:
+    """Gives a log's errors that are no test's. `ending` is the end of the failed step."""
+    found: dict[Weight, dict[str, None]] = {"certain": {}, "clear": {}, "faint": {}}
+    for _, step in groupby(clues, lambda clue: clue.step):
+        for weight, line in _outside_runs(list(step)):
+            found[weight][line] = None
+    if crash := _CRASHED.search(ending):
+        found["certain"][crash[0].decode().partition("]")[2]] = None
+    return {weight: list(lines)[:_MOST_ERRORS] for weight, lines in found.items()}
+
+
+def _outside_runs(clues: Sequence[Clue]) -> Iterator[tuple[Weight, str]]:
+    """Tests may print anything, so between a run's first line and its summary no error counts."""
     lines = [_text(clue) for clue in clues]
-    stops = [at for at, line in enumerate(lines) if _STOPS.match(line)]
+    open_runs, printed, last = 0, set[str](), len(clues)
+    for at, (clue, line) in enumerate(zip(clues, lines, strict=True)):
+        # Lines that were passed over may have begun one.
+        open_runs = max(open_runs, at > 0 and not clue.line.follows)
+        if runners("outside_tests").match(line):
+            # Jest names the file before this line, and the error after it.
+            files = [each for each in lines[max(at - 1, 0) : at] if each.startswith("FAIL ")]
+            error = lines[at + 1 : at + 2] if not line[0].isalnum() else []
+            yield "certain", " ".join([*files, line.strip("⎯ "), *error])
+        elif runners("begins").match(line):
+            open_runs += 1
+        elif _is_a_summary(line):
+            open_runs, last = max(open_runs - 1, 0), at
+        elif clue.passes or clue.signal.name == "failed test" or runners("in_a_run").match(line):
+            open_runs, last = max(open_runs, 1), at
+        elif open_runs and all(rule.category != "lint" for rule in clue.rules):
+            printed.add(shape(line))
+        elif clue.clear and _is_its_own(clue) and shape(line) not in printed:
+            yield "certain" if any(rule.cause == "code" for rule in clue.rules) else "clear", line
+    # Of a runner whose summary we do not know, this is all that can be seen.
+    for clue, line in list(zip(clues, lines, strict=True))[last + 1 :]:
+        if clue.weight >= _COMPLAINS and _is_its_own(clue):
+            yield "faint", line
+
+
+def _is_its_own(clue: Clue) -> bool:
+    if clue.harmless or any(rule.cause == "infrastructure" for rule in clue.rules):
+        return False
+    text = clue.line.text
+    return bool(clue.rules or (fingerprint([text]) and not _PASSES_IT_ON.search(text)))
+
+
+def stopped_early(clues: Sequence[Clue], script: str) -> bool | None:
+    """Tells whether a step left tests out, if the runner or the step's commands say."""
+    lines = [_text(clue) for clue in clues]
+    stops = [at for at, line in enumerate(lines) if runners("stops").match(line)]
     # pytest says that it stops even at a failure of its very last test.
     if stops and not ("stopping" in lines[stops[-1]] and _all_ran(lines[: stops[-1]])):
         return True
-    counts = [(int(found[1]), int(found[2])) for found in map(_PROGRESS.match, lines) if found]
+    if _has_commands_left(script, sum(map(_is_a_summary, lines))):
+        return True
+    counts = [(int(m[1]), int(m[2])) for m in map(runners("progress").match, lines) if m]
     if counts:
         return max(done for done, total in counts if total == counts[-1][1]) < counts[-1][1]
-    if stops:
-        return False
-    commands = [command, *(line for line in lines if line.startswith(("+ ", "$ ", "> ")))]
-    if any(map(_FAILS_FAST.search, commands)) and not any(map(_counts_all, lines)):
+    commands = [script, *(line for line in lines if line.startswith(("+ ", "$ ", "> ")))]
+    fails_fast = any(map(runners("fails_fast").search, commands))
+    if fails_fast and not (stops or any(map(runners("counts_all").match, lines))):
         return True
-    return False if any(map(_SUMMARY.match, lines)) else None
+    return False if any(map(runners("summaries").match, lines)) else None
 
 
-def _counts_all(line: str) -> bool:
-    return line.startswith(("Test Suites: ", "Summary ["))
+def has_fewer_runs(log: bytes, passing: bytes) -> bool:
+    """Tells whether a job ended before a test run that it has when it passes."""
+    summaries = (runners(kind).pattern for kind in ("summaries", "mute_summaries"))
+    pattern = compiled(rf"(?m)(?:^|Z |\dm) *(?:{'|'.join(summaries)})")
+    now, usually = (sum(1 for _ in pattern.finditer(each)) for each in (log, passing))
+    return 0 < now < usually <= _FEW_RUNS
+
+
+def _has_commands_left(script: str, runs: int) -> bool:
+    """Tells whether a script that ends at its first failure had tests or checks still to run."""
+    commands = [c for c in re.split(r"\n|&&", script.replace("\\\n", " ")) if not _SETS_UP.match(c)]
+    tests = [at for at, command in enumerate(commands) if runners("runs_tests").search(command)]
+    if _GOES_ON.search(script) or not tests:
+        return False
+    # A runner whose summary we do not know may have been any of them.
+    reached = min(runs, len(tests)) if runs else len(tests)
+    rest = commands[tests[reached - 1] + 1 :]
+    return any(runners(kind).search(each) for each in rest for kind in ("runs_tests", "checks"))
+
+
+def _is_a_summary(line: str) -> bool:
+    return bool(runners("summaries").match(line) or runners("mute_summaries").match(line))
 
 
 def _all_ran(lines: Sequence[str]) -> bool:
     progress = (line for line in reversed(lines) if "%]" in line or "session starts" in line)
-    return bool(_ALL_RAN.match(next(progress, "")))
+    return "[100%]" in next(progress, "")
 
 
 def _text(clue: Clue) -> str:
     text = clue.line.text.strip()
     return text if text.startswith("[") and "] " in text[:14] else without_prefix(text)
-
-
-def _is_an_error(clue: Clue) -> bool:
-    if not clue.clear or clue.harmless or any(r.cause == "infrastructure" for r in clue.rules):
-        return False
-    is_vague = _ONLY_THAT_TESTS_FAILED.search(clue.line.text) or not fingerprint([clue.line.text])
-    return bool(clue.rules) or not is_vague

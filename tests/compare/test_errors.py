@@ -53,6 +53,12 @@ WRITERS = {
     "Bazel": lambda error: {"test.xml": BAZEL.format(error)},
     "GoogleTest": lambda error: report([case("Sum", fails(f"t.cc:6\n{error}"))], "Scan"),
     "NumPy": lambda error: report([case("test_sum", fails(f"AssertionError: \n\n{error}"))]),
+    "a wrapped exception": lambda error: report(
+        [case("sum", fails("Failed to load context", f"\tat A.b(A.java:1)\nCaused by: {error}"))]
+    ),
+    "prove": lambda error: {
+        "a.tap": f"#   Failed test 'sum'\n# got: {error}\nnot ok 1 - sum\n1..1\n"
+    },
     "bare assert": lambda error: report(
         [case("sum", fails("", f'Traceback (x):\n  File "a", line 1\n    {error}\nAssertionError'))]
     ),
@@ -68,7 +74,15 @@ def test_the_error_is_found_behind_boilerplate_to_compare_and_to_show(compare, w
     assert "has no manifest`" in (text := other.text) and "signature is stale`" in text
 
 
-@pytest.mark.parametrize("failure", ["<failure/>", fails("Exit Code: 1"), fails("scan.cc:12")])
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "<failure/>",
+        fails("Exit Code: 1"),
+        fails("scan.cc:12"),
+        fails("CalledProcessError: Command 'opt' returned non-zero exit status 1."),
+    ],
+)
 def test_two_failures_that_say_nothing_are_not_known_to_be_the_same(compare, failure):
     done = compare(ran({3: failure}), ran({3: failure}))
     assert (done.status, done.reasons("still_failing")) == (0, ["no_error"])
@@ -113,6 +127,10 @@ def under_ctest(output, status="fail"):
     return report([case("blas", inside, classname="blas", status=status)], "Linux")
 
 
+RULE = "-" * 79
+CATCH2 = (
+    f"{RULE}\n{{}}\n{RULE}\nt.cpp:12: FAILED:\n  REQUIRE( n == 6 )\nwith expansion:\n  5 == 6\n"
+)
 MANY = {f"Size{number}": None for number in range(2000)}
 HIDDEN_IN_MANY = MANY | {"Size900": "the sum is short"}
 
@@ -127,6 +145,13 @@ HIDDEN_IN_MANY = MANY | {"Size900": "the sum is short"}
         (program(False, B=BUG), program(B=BUG, C=OTHER), 3, "never reached"),
         (program(A=BUG, B=OTHER), program(A=None, B=OTHER), 0, "✅"),
         (program(A=None, Old=BUG), program(A=None, New=BUG), 0, "✅"),
+        (CATCH2.format("scan"), CATCH2.format("scan") + CATCH2.format("sum"), 1, "sum: REQUIRE"),
+        (
+            "a.c:9:test_a:FAIL: Was 2",
+            "a.c:9:test_a:FAIL: Was 2\na.c:12:test_b:FAIL: Was 2",
+            1,
+            "_b",
+        ),
         ("ok lint\nFAIL: docs", "FAIL: lint\nFAIL: docs", 1, "lint"),
         ("not ok 1 - reads it", "not ok 1 - reads it\nnot ok 2 - writes it", 1, "writes it"),
         ("FAIL: no manifest here", "FAIL: the key is stale", 0, "fails differently"),

@@ -39,8 +39,10 @@ def judged(bot, repo, before, now, base=RED, head=RED):
         (JEST + JEST_END, JEST + UNLOADED + JEST_END, "Cannot find module './sum'"),
         (PYTEST, [*PYTEST, "scan.py:3:8: F401 `os` imported but unused"], "F401"),
         (PYTEST, [*PYTEST, "FAIL: test_install (smoke.Wheel)"], "test_install"),
+        (PYTEST, [*PYTEST, "FAILED it/test_9.py::test_3 - lost"], "test_9"),
+        (PYTEST, [*PYTEST, "##[error]Process completed with exit code 134."], "134"),
     ],
-    ids=["a file does not load", "a later command fails", "a test with no report fails"],
+    ids=["a file does not load", "a linter", "a test with no report", "its namesake", "a crash"],
 )
 def test_an_old_failure_does_not_excuse_another_in_the_log(bot, repo, before, now, shown):
     pull = judged(bot, repo, before, now)
@@ -65,6 +67,34 @@ def test_an_old_failure_does_not_excuse_another_in_the_log(bot, repo, before, no
 )
 def test_a_log_with_nothing_new_is_excused(bot, repo, before, now):
     assert roll_up(judged(bot, repo, before, now)) in ("success", "neutral")
+
+
+@pytest.mark.parametrize(
+    ("last", "state"),
+    [
+        ("srun: error: gpu-b: task 0: Exited with exit code 1", "neutral"),
+        ("FAILED: CMakeFiles/check", "neutral"),
+        ("ERROR: the manual has a broken link", "action_required"),
+    ],
+)
+def test_with_a_green_base_a_wrapper_s_complaint_is_no_failure(bot, repo, last, state):
+    flaky = ran({3: fails(BUG).replace("failure", "flakyFailure")})
+    run = repo.start_run()
+    run.job("test", log=job_log("./ci/all.sh", "==== 40 passed in 0.31s ===="))
+    run.upload("junit", report(flaky))
+    run.finish()
+    play((pull := repo.open_pull()).start_run(), [*PYTEST, last], RED)
+    bot.settle()
+    assert roll_up(pull) == state
+
+
+def test_a_script_that_has_more_runs_when_it_passes_has_stopped(bot, repo):
+    green = repo.start_run()
+    green.job("test", log=job_log("./ci/all.sh", *["==== 40 passed in 0.31s ===="] * 2))
+    green.upload("junit", report(ran()))
+    green.finish()
+    repo.commit()
+    assert "stopped early" in first_line(judged(bot, repo, PYTEST, PYTEST))
 
 
 def test_a_run_that_stops_where_the_base_did_proves_nothing(bot, repo):
@@ -99,6 +129,10 @@ def test_a_marker_that_no_report_shows_is_counted(bot, repo):
         ("ctest", ["2/9 Test #2: scan ....***Failed 0.3 sec", "50% tests passed, 1 failed"], True),
         ("ctest", ["2/2 Test #1: scan ....***Failed 0.3 sec", "50% tests passed, 1 failed"], False),
         ("lit", ["warning: reached maximum number of test failures, skipping remaining"], True),
+        ("pytest unit && pytest integration", PYTEST, True),
+        ("ruff check && pytest", PYTEST, False),
+        ("pytest unit || mypy src", PYTEST, False),
+        ("mvn test", ["[INFO] shop-web .......................... SKIPPED"], True),
         ("jest --bail", ["Test Suites: 1 failed, 1 of 5 total"], True),
         ("jest --bail", ["Test Suites: 1 failed, 4 passed, 5 total"], False),
         ("go test ./...", ["--- FAIL: TestScan (0.00s)"], None),
@@ -107,4 +141,4 @@ def test_a_marker_that_no_report_shows_is_counted(bot, repo):
     ],
 )
 def test_the_runner_or_its_command_says_whether_it_stopped(command, lines, stopped):
-    assert diagnose(job_log(command, *lines).encode()).stopped_early is stopped
+    assert diagnose(job_log(command, *lines).encode()).test_runs.stopped_early is stopped

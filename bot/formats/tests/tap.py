@@ -19,7 +19,9 @@ _VERSION_SIGN = re2.compile(_LINE + rb"(?:TAP version 1[234]|KTAP version \d)\s*
 _PLAN_SIGN = re2.compile(_LINE + rb"1\.\.\d+\s*(?:#.*)?$")
 _POINT_SIGN = re2.compile(_LINE + rb"(?:(?:not )?ok(?: \d| -|\s*$)|not ok |Bail out!)")
 _START_SIGN = re2.compile(_LINE + rb"(?:K?TAP version |1\.\.\d|(?:not )?ok 1\b)")
-_FIRST_LINE = re.compile(r"(?:\s*#.*\n)*\s*(?:(?:not )?ok 1\b(?![./])|1\.\.\d+\s*(?:#.*)?$)", re.M)
+_FIRST_LINE = re.compile(
+    r"(?:\s*#.*\n)*\s*(?:(?:not )?ok 1\b(?![./]| \d+\.\d)|1\.\.\d+\s*(?:#.*)?$)", re.M
+)
 
 _VERSION = re.compile(r"K?TAP version \d+$")
 _PLAN = re.compile(r"1\.\.(\d{1,9})\s*(?:#\s*(?:skip\w*:?)?\s*(.*))?$", re.I | re.ASCII)
@@ -28,6 +30,7 @@ _DIRECTIVE = re.compile(r"(?:^|\s)#\s?(skip|todo)\S*\s*", re.IGNORECASE)
 _TIME = re.compile(r"(?:^| )# (?:time=|in )([\d.]{1,20}) ?(m?s)\b")
 _BATS_TIME = re.compile(r" in (\d{1,9})ms$")
 _PROVE_FILE = re.compile(r"(\S+\.t) \.{2,}$")
+_PERL_FAILURE = re.compile(r"Failed test '(.*)'$")
 _KEY = re.compile(r"(\w+):(?: +(.*))?$")
 _PLACE = re.compile(r"([^\s('\"]{1,500}?):(\d{1,9})(?::\d+)?\)?$")
 _PLACE_IN_WORDS = re.compile(r"(?:\bat|in test file) (\S{1,500}?),? line (\d{1,9})")
@@ -77,6 +80,9 @@ class _Parser:
         self._heading = self._subtest = ""
         self._braced: _Point | None = None
         self._braces = self._items = 0
+        # By description, the comments on failures that are yet to come, and the one being written.
+        self._early: dict[str, list[str]] = {}
+        self._ahead: list[str] | None = None
 
     def take(self, number: int, raw: str) -> None:
         line = raw.strip()
@@ -100,8 +106,7 @@ class _Parser:
             self._subtest, self._last = line.partition(":")[2].strip(), None
         elif line.startswith("#"):
             self._heading = line[1:].strip()
-            if self._last and not self._last.is_ok:
-                self._last.comments.append(self._heading)
+            self._comment(self._heading)
         elif line[:9].lower() == "bail out!":
             self.results.gap(f"line {number}: the run bailed out: {quoted(line[9:].strip())}")
         elif not indent and (_VERSION.match(line) or _PROVE_FILE.match(line)):
@@ -116,6 +121,19 @@ class _Parser:
             if not indent and point[2] == "1" and self._open[0].is_whole:
                 self._begin(number)
             self._add(point, indent, number)
+
+    def _comment(self, text: str) -> None:
+        # Perl says why on its standard error, which may overtake the test's own line.
+        if of_perl := _PERL_FAILURE.match(text):
+            is_early = not self._last or self._last.is_ok or self._last.description != of_perl[1]
+            self._ahead = self._early.setdefault(of_perl[1], []) if is_early else None
+        elif text.startswith("Looks like you"):
+            self._ahead = None
+            return
+        if self._ahead is not None:
+            self._ahead.append(text)
+        elif self._last and not self._last.is_ok:
+            self._last.comments.append(text)
 
     def _count(self) -> None:
         self._items += 1
@@ -178,7 +196,9 @@ class _Parser:
             rest = rest[: directive.start()]
         point.description = re.sub(r"\\([\\#])", r"\1", rest.partition(" # ")[0]).strip()
         point.heading = "" if found[3] else self._heading
+        point.comments = [] if point.is_ok else self._early.pop(point.description, [])
         stream.points.append(point)
+        self._ahead = None
         self._last, self._subtest = point, ""
 
     def finish(self) -> None:
@@ -298,4 +318,4 @@ def sign(source: Source) -> bool:
     return bool(_VERSION_SIGN.search(log) or (_PLAN_SIGN.search(log) and _POINT_SIGN.search(log)))
 
 
-FORMAT = Format("TAP", 1, sign, read, shares_files=True)
+FORMAT = Format("TAP", 2, sign, read, shares_files=True)

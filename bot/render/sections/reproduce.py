@@ -23,6 +23,7 @@ from bot.render.document import (
 )
 from bot.render.sections.test_cells import MOST_ROWS, Row
 
+_IN_A_TRACEBACK = re.compile(r"^(\S+\.py):\d+:", re.MULTILINE)
 _MOST_UNFOLDED = 3
 _SHORT_SHA, _UNIQUE_SHA = 7, 12
 _PROGRAM = "./TEST_PROGRAM"
@@ -69,6 +70,8 @@ def command_blocks(groups: pl.DataFrame, checkout: Checkout) -> list[Block]:
     blocks: list[Block] = [Listing([*checkout.lines, *commands])]
     if any(command.startswith(_PROGRAM) for command in commands):
         blocks.append(Paragraph(["The report does not name ", Code(_PROGRAM), ", so fill it in."]))
+    if any(command.startswith("ctest") for command in commands):
+        blocks.append(Paragraph(["Build first, and run ", Code("ctest"), " in the build folder."]))
     if len(commands) > _MOST_UNFOLDED:
         summary = f"{counted(len(commands), 'command')} to reproduce them"
         return [Details([summary, *checkout.words], blocks)]
@@ -91,14 +94,26 @@ def _name(row: Row) -> str:
 def _pytest(row: Row) -> list[str]:
     if row["whole_file"]:
         return ["pytest", _path(row["path"] or row["name"].replace(".", "/") + ".py")]
-    parts = row["class"].split(".")
-    first_class = next((i for i, part in enumerate(parts) if part[:1].isupper()), len(parts))
-    file = row["path"] or "/".join(parts[:first_class]) + ".py"
+    file, classes = _pytest_place(row)
     if row["file"]:
         file = f"test/{row['file'].partition('_dist-')[0].replace('.', '/')}.py"
     # pytest can select a parameter, but no subtest.
     name = _name(row) if row["name"].startswith(row["function"] + "[") else row["function"]
-    return ["pytest", "::".join([_path(file), *parts[first_class:], name])] if file != ".py" else []
+    flags = ["--doctest-modules"] if "DocTestFailure" in (row["text"] or "") else []
+    return ["pytest", *flags, "::".join([_path(file), *classes, name])] if file != ".py" else []
+
+
+def _pytest_place(row: Row) -> tuple[str, list[str]]:
+    """Splits a dotted class into its file and classes. A path that the failure names shows how."""
+    for path in [row["path"] or "", *_IN_A_TRACEBACK.findall(row["text"] or "")]:
+        module = path.removesuffix(".py").replace("/", ".")
+        if path and f"{row['class']}.".startswith(f"{module}."):
+            return path, row["class"].removeprefix(module).split(".")[1:]
+    parts = row["class"].split(".")
+    first_class = next((i for i, part in enumerate(parts) if part[:1].isupper()), len(parts))
+    # The report's path is that of the class that defines the test, which may be a base class.
+    file = "/".join(parts[:first_class]) + ".py" if first_class else row["path"] or ".py"
+    return file, parts[first_class:]
 
 
 def _go(row: Row) -> list[str]:

@@ -1,0 +1,74 @@
+"""The failures in a job's log that its test reports lack, and so cannot excuse."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from bot.compare.evidence import JobEvidence
+from bot.model.diagnosis import TestRuns
+from bot.model.manifest import MOST_NAMES, UploadingJob
+from bot.triage.fingerprints import line_checksum, stable_line
+
+
+def unreported(
+    evidence: JobEvidence, uploaders: Sequence[UploadingJob]
+) -> tuple[list[str], list[str]]:
+    """Gives the failures that the base's log lacks too, and the lines that may be such.
+
+    A failed run makes every tool around it complain. So where the base is green, and its log has
+    none of that to compare with, a line must say more to count.
+    """
+    now = evidence.job.diagnosis.test_runs
+    if now is None or any(each.logged for each in uploaders):
+        return [], []
+    before = [other.test_runs for other in evidence.on_base if other.test_runs]
+    is_reported = _reported_by(uploaders)
+    known = {line_checksum(line) for other in before for line in _errors(other)}
+    known |= {checksum for each in uploaders for checksum in each.said}
+    named = {
+        stable_line(n) for other in before for n in (*other.failed_tests, *other.failed_checks)
+    }
+
+    def errors(lines: Sequence[str]) -> list[str]:
+        return [line for line in lines if line_checksum(line) not in known]
+
+    def names(listed: Sequence[str]) -> list[str]:
+        return [name for name in listed if stable_line(name) not in named and not is_reported(name)]
+
+    only_failed = {
+        n for other in before for n in other.failed_tests if n not in other.crashed_tests
+    }
+    crashes = [f"{name} now crashes" for name in now.crashed_tests if name in only_failed]
+    failures = [*errors(now.certain_errors), *names(now.failed_tests), *crashes]
+    likely = [
+        *errors(now.clear_errors),
+        *(n for n in names(now.failed_checks) if n not in failures),
+    ]
+    if not before:
+        return failures, likely
+    faint = [line for line in errors(now.faint_errors) if not is_reported(line)]
+    return [*failures, *likely], [line for line in faint if line not in (*failures, *likely)]
+
+
+def _errors(runs: TestRuns) -> tuple[str, ...]:
+    return *runs.certain_errors, *runs.clear_errors, *runs.faint_errors
+
+
+def _reported_by(uploaders: Sequence[UploadingJob]) -> Callable[[str], bool]:
+    """Gives a test of whether a log's words name one of the failures in these jobs' reports."""
+    if any(len(each.went_wrong) >= MOST_NAMES for each in uploaders):
+        return lambda text: True
+    reported = [_words(name) for each in uploaders for name in each.went_wrong]
+    places = {word for each in uploaders for place in each.places for word in _words(place)}
+
+    def is_reported(text: str) -> bool:
+        # A log and a report put a test's file, class and name together in different ways.
+        file = found[1] if (found := re.match(r"(?:.*/)?(\w+)\.py::", text)) else None
+        said = _words(text)
+        is_named = any((name and name <= said) or said - places <= name for name in reported)
+        return is_named and (file is None or file in places)
+
+    return is_reported
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"\w+", name))
