@@ -43,7 +43,7 @@ WORKFLOW = "{on: [push, pull_request], jobs: {test: {}}}"
 JOBS, SMALL_WORKFLOWS, SMALL_ARTIFACTS = 219, 10, 4
 SHARD = re.compile(r"test-reports-test-(\w+)-(\d+)-(\d+)")
 TARGETS = {
-    "counted API calls": 160,
+    "counted API calls": 130,
     "CPU for the push, in floors": 8,
     "peak memory, in MiB": 1100,
     "CPU for another App's check, in floors": 0.2,
@@ -152,16 +152,25 @@ def small_push(hub, bot, folder):
     land(repo, uploads)
     bot.settle()
     installation, stored = hub.installations[repo.installation_id], size_of(folder)
-    calls = installation.calls
-    with measured(bot) as usage:
-        run = repo.open_pull().start_run()
+
+    def calls_for(pushed):
+        before = installation.calls
+        run = pushed().start_run()
         bot.settle()
         finished(run, uploads)
         bot.settle()
+        return installation.calls - before
+
+    with measured(bot) as usage:
+        first = calls_for(repo.open_pull)
+    stored = size_of(folder) - stored
+    new = calls_for(lambda: repo.open_pull("another"))
+    *_, pull = repo.pulls()
+    later = calls_for(lambda: pull.push() and pull)
     print(
-        f"a small repository's push: {installation.calls - calls} counted calls, "
-        f"{usage.seconds:.1f} s of CPU, {usage.mib:.0f} MiB of memory, "
-        f"{size_of(folder) - stored:.2f} MiB stored"
+        f"a small repository's push: {usage.seconds:.1f} s of CPU, {usage.mib:.0f} MiB of memory, "
+        f"{stored:.2f} MiB stored; {first} counted calls for its first pull request, {new} for "
+        f"the next, and {later} for a later push to that"
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache, partial
 
 from bot.compare.breakages.derive import shown_on
@@ -35,6 +35,9 @@ from bot.model.report import FEW_AWAITED, Report
 from bot.model.results import Results
 from bot.model.tasks import SubjectKey
 
+# For so long after a push, its events only say that runs have started.
+_NEW = timedelta(minutes=1)
+
 
 @dataclass(frozen=True)
 class Gathered:
@@ -62,7 +65,8 @@ def gather(
     reader = reader or RunReader(context)
     if against:
         suites = {name: s.model_copy(update={"baseline": "auto"}) for name, s in suites.items()}
-    reader.unopened.update(_left_until_they_end(target, suites) if reuse else ())
+    many = _left_until_they_end(target, suites) if reuse else []
+    reader.unopened.update(many, _just_begun(context, target, suites) if reuse else ())
     change = change_of(reader, target)
     target = replace(target, runs=[as_head(change, suites, run) for run in target.runs])
     anchors = Anchors(context, target, against, partial(as_base, reader, suites))
@@ -75,7 +79,7 @@ def gather(
     if context.live.config.required_jobs and not context.home:
         waiting += map(awaited, going)
     waits: list[Wait] = []
-    if not (context.home or target.subject.run_id or reader.unopened):
+    if not (context.home or target.subject.run_id or many):
         others = other_checks(context, target.subject.sha)
         doubtful = statuses_of_red_builds(change, target.runs, others)
         waits += [Wait(OpenCheck(each.name, "red_build", each.url)) for each in doubtful]
@@ -153,11 +157,24 @@ def _base_commits(anchors: Anchors, target: Target, suites: Sequence[Planned]) -
 
 def _left_until_they_end(target: Target, suites: Mapping[str, SuiteConfig]) -> list[int]:
     """With many runs to wait for, looking into each would cost calls and settle nothing."""
-    by_job = any(p.job for suite in suites.values() for p in suite.platforms.values())
     going = [
         r.id for r in target.runs if not r.finished and any(feeds(r, s) for s in suites.values())
     ]
-    return going if len(going) > FEW_AWAITED and not by_job else []
+    return going if len(going) > FEW_AWAITED and not _waits_by_job(suites) else []
+
+
+def _just_begun(context: Context, target: Target, suites: Mapping[str, SuiteConfig]) -> list[int]:
+    """Lists the runs of a new commit, which have nothing to show yet but that they are going."""
+    is_new = context.now < context.store.seen.first_seen(target.subject.sha, context.now) + _NEW
+    if not is_new or _waits_by_job(suites) or context.live.config.optional_jobs:
+        return []
+    runs = target.runs
+    are_going = all(r.attempt == 1 and not (r.finished or r.is_paused or r.is_sent) for r in runs)
+    return [run.id for run in runs if are_going and not run.awaits_approval]
+
+
+def _waits_by_job(suites: Mapping[str, SuiteConfig]) -> bool:
+    return any(p.job for suite in suites.values() for p in suite.platforms.values())
 
 
 def _base_warning(target: Target) -> str:

@@ -191,12 +191,28 @@ def _idle_workflows(change: Change, target: Target, suite: SuiteConfig) -> dict[
         return {}
     events = ("merge_group",) if change.is_queued else ("pull_request", "push")
     here = {run.workflow for run in target.runs} | context.github.actions.disabled_workflows()
+    if not _may_be_idle(change, here):
+        return {}
+    # An index that has this commit's runs has all earlier ones too.
+    newest = max((run.id for run in target.runs if not run.is_sent), default=None)
     idle: dict[str, list[Run]] = {}
-    for run in (run for event in events for run in context.runs.of_event(event, None)):
+    for run in (run for e in events for run in context.runs.of_event(e, None, up_to=newest)):
         has_run = run.conclusion in ("success", "failure") and run.sha != change.sha
         if has_run and run.workflow not in here and feeds(run, suite):
             idle.setdefault(run.workflow, []).append(run)
     return idle
+
+
+def _may_be_idle(change: Change, here: Collection[str]) -> bool:
+    """Tells whether another workflow may have been due. Lists of runs cost calls, and files few."""
+    context = change.reader.context
+    files = context.github.actions.workflow_files()
+    skipped = (r.workflow for r in context.runs.of_commit(change.sha) if r.conclusion == "skipped")
+    return (
+        not files
+        or any(file not in here for file in skipped)
+        or any(change.starts(file) != "no" for file in files if file not in here)
+    )
 
 
 def _skipped_run(change: Change, file: str) -> Run | None:

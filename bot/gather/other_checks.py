@@ -49,8 +49,22 @@ class Wait:
 def other_checks(context: Context, sha: str) -> OtherChecks:
     checks = context.github.checks
     statuses = checks.statuses(sha) if context.live.config.required_jobs else []
-    found = [c for c in (*checks.latest(sha), *(statuses or ())) if _is_anothers(context, c)]
+    found = [c for c in (*_latest(context, sha), *(statuses or ())) if _is_anothers(context, c)]
     return OtherChecks(sorted(found, key=lambda check: check.name), statuses is not None)
+
+
+def _latest(context: Context, sha: str) -> list[Check]:
+    """Gives the latest of other Apps' checks, from the list that also serves for ours if it can."""
+    checks, crowded = context.github.checks, context.store.values.has_many_checks(sha)
+    if not crowded.get():
+        if (every := checks.every_if_few(sha)) is None:
+            crowded.set(True, context.now)
+        else:
+            theirs = [check for check in every if _is_anothers(context, check)]
+            # Which of two with one name counts is for GitHub to say.
+            if len({(check.app_id, check.name) for check in theirs}) == len(theirs):
+                return theirs
+    return checks.latest(sha)
 
 
 def failed_checks(

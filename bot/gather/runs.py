@@ -83,11 +83,11 @@ class RunReader:
 
     def _runs_like(self, run: Run) -> Iterator[Run]:
         # One list often serves every workflow.
-        every = self.context.runs.of_event(run.event, None)
+        every = self.context.runs.of_event(run.event, None, up_to=run.id)
         own = {other.id: other for other in every if other.workflow_id == run.workflow_id}
         yield from own.values()
         if len(every) >= PAGE_SIZE:
-            more = self.context.runs.of_event(run.event, run.workflow_id)
+            more = self.context.runs.of_event(run.event, run.workflow_id, up_to=run.id)
             yield from (other for other in more if other.id not in own)
 
     def listing(self, run: Run, suite: SuiteConfig, with_jobs: bool = False) -> RunListing:

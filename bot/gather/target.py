@@ -219,12 +219,19 @@ def _tip_of(context: Context, run: Run, branch: str) -> str:
     return tip.get() or tip.first("".join(context.branches.shas(branch, 1)), context.now)
 
 
+def pull_of(context: Context, number: int) -> PullRequest:
+    """Gives a pull request, if it can from its branch's list, which its report reads anyway."""
+    head = context.store.values.head_of_pull(number).get()
+    listed = context.github.code.open_pulls(*head) if head else ()
+    return next((p for p in listed if p.number == number), None) or context.github.code.pull(number)
+
+
 def pulls_once_at(
     context: Context, sha: str, known: Sequence[PullRequest] = ()
 ) -> list[PullRequest]:
     """Lists the `known` pull requests, and those that we have seen with this head."""
     seen = set(context.store.seen.pulls_once_at(sha))
-    return [*known, *map(context.github.code.pull, sorted(seen - {p.number for p in known}))]
+    return [*known, *(pull_of(context, n) for n in sorted(seen - {p.number for p in known}))]
 
 
 def pulls_at(
@@ -266,7 +273,9 @@ def _candidates(
         return [pull for pull in found.values() if pull.head_sha == sha]
 
     for owner, branch, repo_id in sorted(heads, key=str):
-        found |= {p.number: p for p in code.open_pulls(owner, branch) if p.head_repo_id == repo_id}
+        for pull in (p for p in code.open_pulls(owner, branch) if p.head_repo_id == repo_id):
+            found[pull.number] = pull
+            context.store.values.head_of_pull(pull.number).first((owner, branch), context.now)
     if not at_head() and not on_default:
         found |= {pull.number: pull for pull in code.pulls_with(sha)}
     if not at_head():

@@ -1,12 +1,12 @@
 """One repository's part of the API, with its checks and comments."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from bot.github.actions import Actions
 from bot.github.code import Code
 from bot.github.errors import NotFoundError, RefusedError
-from bot.github.transport import Json, Transport, time_of
+from bot.github.transport import PAGE_SIZE, Json, Transport, time_of
 from bot.model.ci import Annotation, Check, Comment, Repository
 
 
@@ -46,9 +46,19 @@ class Checks:
 
     api: Transport
     path: str
+    # Asking for such a commit's list again is free, unless it has changed.
+    _with_few: set[str] = field(default_factory=set)
 
     def latest(self, sha: str) -> list[Check]:
         return self._listed(sha, filter="latest")
+
+    def every_if_few(self, sha: str) -> list[Check] | None:
+        """Gives all of the commit's checks, even hidden ones, or None if they fill a page."""
+        listed = self._listed(sha, PAGE_SIZE, filter="all")
+        if len(listed) == PAGE_SIZE:
+            return None
+        self._with_few.add(sha)
+        return listed
 
     def statuses(self, sha: str) -> list[Check] | None:
         """Gives the newest status of each context, or None where we may not read them."""
@@ -59,7 +69,8 @@ class Checks:
 
     def of_app(self, sha: str, app_id: int) -> list[Check]:
         """Gives the App's checks, oldest first, even those that a newer one hides."""
-        listed = self._listed(sha, filter="all", app_id=app_id)
+        every = self.every_if_few(sha) if sha in self._with_few else None
+        listed = self._listed(sha, filter="all", app_id=app_id) if every is None else every
         return sorted((check for check in listed if check.app_id == app_id), key=lambda c: c.id)
 
     def failure_messages(self, check_id: int) -> list[str]:
@@ -78,8 +89,8 @@ class Checks:
         """Updates a check. Annotations are added to those that it has."""
         self.api.write("PATCH", f"{self.path}/check-runs/{check_id}", _body(check, annotations))
 
-    def _listed(self, sha: str, **query: str | int) -> list[Check]:
-        found = self.api.pages(f"{self.path}/commits/{sha}/check-runs", "check_runs", 5000, **query)
+    def _listed(self, sha: str, most: int = 5000, **query: str | int) -> list[Check]:
+        found = self.api.pages(f"{self.path}/commits/{sha}/check-runs", "check_runs", most, **query)
         return [_check(check) for check in found]
 
 

@@ -92,6 +92,17 @@ class Values:
         """By name, whether each check of a merged pull request ended by itself."""
         return Value(self, f"other checks of pull request {pull}", dict[str, bool])
 
+    def has_many_checks(self, sha: str) -> Value[bool]:
+        return Value(self, f"many checks on {sha}", bool)
+
+    def head_of_pull(self, number: int) -> Value[tuple[str, str]]:
+        """The owner and the branch under which GitHub has listed it."""
+        return Value(self, f"head of pull request {number}", tuple[str, str])
+
+    def comment(self, pull: int) -> Value[tuple[int, str]]:
+        """The id of our comment, and a digest of what it last said."""
+        return Value(self, f"comment on pull request {pull}", tuple[int, str])
+
     def runs_of(self, subject: SubjectKey) -> Value[dict[str, list[str]]]:
         """The attempts that no standing verdict is older than, and those known by then."""
         return Value(self, f"runs of {subject}", dict[str, list[str]])

@@ -1,12 +1,14 @@
 """Writing to GitHub: look first, and write only what changed. So any write is safe to repeat."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Literal
 
 from bot.config.schema import Config
 from bot.gather.context import Context
+from bot.github.errors import NotFoundError
 from bot.model.ci import Annotation, Check, Comment
 from bot.model.findings import State
 from bot.model.report import Report
@@ -27,8 +29,12 @@ def publish_checks(
     subject: SubjectKey | Literal["click"],
     wanted: Checks,
     on_top: bool,
+    unneeded: Collection[str] = (),
 ) -> None:
-    """Makes these the subject's checks. With `on_top`, no other subject's may hide them."""
+    """Makes these the subject's checks. With `on_top`, no other subject's may hide them.
+
+    Those named `unneeded` are kept up if they exist, and are not created yet.
+    """
     checks = context.github.checks
     existing = our_checks(context, sha)
     ours = {check.name: check for check in existing if is_about(check, subject)}
@@ -36,6 +42,8 @@ def publish_checks(
     for name in ours.keys() - {check.name for check, _ in wanted}:
         end_check(context, ours[name], "skipped", "This no longer applies to this commit")
     for check, findings in wanted:
+        if check.name in unneeded and check.name not in newest:
+            continue
         old = ours.get(check.name)
         if on_top and old is not newest.get(check.name):
             old = None
@@ -66,7 +74,30 @@ def publish_comment(
     context: Context, number: int, body: str, create: bool, marker: str = MARKER
 ) -> int | None:
     """Makes this our comment, and gives its id if it is a new one."""
-    issues, ours = context.github.issues, our_comment(context, number, marker)
+    return _write_comment(context, number, our_comment(context, number, marker), body, create)
+
+
+def publish_report_comment(context: Context, number: int, body: str, create: bool) -> None:
+    """Does the same, without looking first where the comment is known and has to change.
+
+    Each of our writes changes the list of comments, so the next look would never be free.
+    """
+    noted, said = context.store.values.comment(number), digest(body)
+    if (last := noted.get()) and last[1] != said:
+        with suppress(NotFoundError):
+            context.github.issues.edit_comment(last[0], body)
+            noted.set((last[0], said), context.now)
+            return
+    ours = our_comment(context, number)
+    comment_id = _write_comment(context, number, ours, body, create) or (ours and ours.id)
+    if comment_id and (comment_id, said) != last:
+        noted.set((comment_id, said), context.now)
+
+
+def _write_comment(
+    context: Context, number: int, ours: Comment | None, body: str, create: bool
+) -> int | None:
+    issues = context.github.issues
     if ours is None and create:
         return issues.add_comment(number, body)
     if ours and ours.body.strip() != body:

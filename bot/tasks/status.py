@@ -12,11 +12,11 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bot.config.load import CONFIG_PATH, ConfigError, load_config
 from bot.gather.evidence import own_suites
-from bot.gather.target import Target
+from bot.gather.target import Target, pull_of
 from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, feeds, is_trusted
 from bot.model.ci import Check, PullRequest, Run, SeenRun
 from bot.model.findings import State
-from bot.model.report import Report
+from bot.model.report import FEW_AWAITED, Report
 from bot.model.stored import digest
 from bot.model.tasks import PREFIX, SubjectKey, Task
 from bot.render.checks import (
@@ -40,6 +40,7 @@ from bot.tasks.publish import (
     has_news,
     publish_checks,
     publish_comment,
+    publish_report_comment,
     wants_comment,
 )
 
@@ -131,7 +132,8 @@ def update_comment(context: TaskContext, task: Task, gave_up: GaveUp | None = No
 
     `gave_up` is for when this task itself keeps failing.
     """
-    pull, config = context.github.code.pull(int(task.ref)), context.live.config
+    number, config = int(task.ref), context.live.config
+    pull = context.github.code.pull(number) if gave_up else pull_of(context, number)
     head = SubjectKey("commit", pull.head_sha)
     try:
         if reference := context.inbox.given_up(task.repo_id).get(head):
@@ -147,7 +149,7 @@ def update_comment(context: TaskContext, task: Task, gave_up: GaveUp | None = No
         return [task.then("pull", pull.number)]
     elif config.comment != "never":
         create = stored.wants_comment and wants_comment(config, stored.state)
-        publish_comment(context, pull.number, remasked(stored.comment), create)
+        publish_report_comment(context, pull.number, remasked(stored.comment), create)
     return []
 
 
@@ -220,7 +222,12 @@ def _show_report(context: TaskContext, target: Target, report: Report) -> None:
         checks = [(replace(c, name=_for_run(c.name, key), buttons=()), f) for c, f in checks]
     # A watched repository takes no checks of ours.
     if key.is_reported:
-        publish_checks(context, sha, key, checks, on_top=bool(target.pull))
+        # Such a check would only say that it waits, as the roll-up does.
+        silent = [
+            s for s in report.suites if len(s.waiting) > FEW_AWAITED and s.verdict != "findings"
+        ]
+        unneeded = [f"{ROLL_UP} / {suite.name}" for suite in silent]
+        publish_checks(context, sha, key, checks, bool(target.pull), unneeded)
 
 
 def _show_reading(context: TaskContext, subject: SubjectKey, sha: str, status: Reading) -> None:
@@ -280,6 +287,9 @@ def _record(context: TaskContext, target: Target, report: Report, checks: Checks
 def _config_checks(context: TaskContext, pull: PullRequest) -> Checks:
     """Gives the check on the pull request's edit of the config, which is never obeyed."""
     code = context.github.code
+    # The report needs this list anyway, and asking for a file that is not there is never free.
+    if (files := code.patches_of(pull.number)) is not None and CONFIG_PATH not in files:
+        return []
     edited = code.file(CONFIG_PATH, pull.head_sha)
     if edited is None or edited == context.live.data:
         return []

@@ -1,6 +1,6 @@
 """The tasks that bring the report on a commit or a run up to date."""
 
-from bot.gather.target import Target, subject_of, target_of
+from bot.gather.target import Target, pull_of, subject_of, target_of
 from bot.gather.trust import is_dispatched_by_us
 from bot.model.report import Report
 from bot.model.tasks import SubjectKey, Task
@@ -22,7 +22,7 @@ from bot.tasks.status import (
 
 
 def update_pull(context: TaskContext, task: Task) -> list[Task]:
-    pull, seen = context.github.code.pull(int(task.ref)), context.store.seen
+    pull, seen = pull_of(context, int(task.ref)), context.store.seen
     seen.saw_pull(pull.number, pull.head_sha, context.now)
     # The heads that it has left may still have checks in progress.
     left = [sha for sha in seen.heads_of(pull.number) if sha != pull.head_sha]
