@@ -100,15 +100,22 @@ class Build:
 
     def ending(self, checks: Sequence[Check]) -> str | None:
         """Gives the conclusion that its own statuses have come to, if they have."""
-        own = [
+        own = self._about_it(checks)
+        if self.is_going(checks) or set(map(mark_of, own)) <= set(self.old_endings):
+            return None
+        endings = {check.conclusion for check in own} - {"success", "neutral", "skipped"}
+        return "cancelled" if "cancelled" in endings else "failure" if endings else "success"
+
+    def is_going(self, checks: Sequence[Check]) -> bool:
+        """Whether one of its own statuses says that it has not ended."""
+        return not all(map(_has_ended, self._about_it(checks)))
+
+    def _about_it(self, checks: Sequence[Check]) -> list[Check]:
+        return [
             check
             for check in self.own_checks(checks)
             if not _same_server(check.url, self.url) or links_to(check, self.url)
         ]
-        if not all(map(_has_ended, own)) or set(map(mark_of, own)) <= set(self.old_endings):
-            return None
-        endings = {check.conclusion for check in own} - {"success", "neutral", "skipped"}
-        return "cancelled" if "cancelled" in endings else "failure" if endings else "success"
 
 
 @dataclass(frozen=True)

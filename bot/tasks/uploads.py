@@ -14,6 +14,7 @@ from bot.model.caching import cached_property
 from bot.model.ci import PullRequest
 from bot.model.stored import digest
 from bot.model.tasks import Task
+from bot.results.names import stable_name
 from bot.store.builds import Part
 from bot.store.repositories import RepoStore
 from bot.tasks.builds import checks_on, end_build
@@ -78,7 +79,7 @@ class Intake:
         elif not earlier and not build.conclusion:
             # A build that ends with nothing must not pass for one whose tests passed.
             build = self._add(build, replace(claim, name="results", has_results=True), {}, earlier)
-        if claim.is_last:
+        if claim.is_last and not self._awaits_its_status(build):
             end_build(builds, build, "success", self.now)
         is_routine = bool(earlier) and not (claim.is_last or claim.failed)
         [build] = builds.listed(id=build.id, attempt=build.attempt)
@@ -91,6 +92,15 @@ class Intake:
     @cached_property
     def _github(self) -> RepoApi:
         return installed_repository(self.services, self.here, self.now)
+
+    def _awaits_its_status(self, build: Build) -> bool:
+        """Whether only its own status may end it, since a replaced upload may have been a failure.
+
+        Whoever holds a pull request's token can replace one, but cannot post the status.
+        """
+        names = [stable_name(each.name) for each in self._store.builds.uploads(build)]
+        is_in_doubt = bool(build.pull_request) and len(set(names)) < len(names)
+        return is_in_doubt and build.is_going(checks_on(self._github, build.sha))
 
     def _add(
         self, build: Build, claim: Claim, files: Mapping[Part, IO[bytes]], earlier: Sequence[Upload]

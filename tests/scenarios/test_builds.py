@@ -218,6 +218,20 @@ def test_a_later_upload_clears_a_failure_only_with_a_witness(bot, repo, ci, late
     assert not bot.services.store.db.find(pull_flakes, repo_id=repo.id)
 
 
+@pytest.mark.parametrize(("name", "ending"), [("rocm", "success"), ("rocm-attempt-2", "failure")])
+def test_a_build_with_a_replaced_shard_waits_for_its_own_status(bot, repo, ci, name, ending):
+    ci.land(PASSING, "--name", "rocm")
+    pull = repo.open_pull()
+    repo.set_status(pull.sha, STATUS, "pending")
+    ci.send(pull, FAILING, "--name", "rocm", "--failed")
+    ci.send(pull, PASSING, "--name", name, "--last")
+    assert roll_up(pull) == "in_progress"
+    repo.set_status(pull.sha, STATUS, ending)
+    bot.settle()
+    assert (roll_up(pull) in ("success", "neutral")) == (ending == "success")
+    assert roll_up(pull) != "in_progress"
+
+
 def test_a_red_status_is_blamed_only_if_its_build_sent_no_failure(bot, repo, ci):
     ci.land(FAILING)
     old, new, silent = (repo.open_pull(branch) for branch in "abc")
