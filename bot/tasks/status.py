@@ -189,7 +189,7 @@ def withdraw_outdated(context: TaskContext, target: Target) -> None:
         show(context, target.key, target.subject.sha, Reading(names))
     now = {
         "counted": sorted({*counted, *(_attempt(run.sighting) for run in target.own_runs)}),
-        "heard": sorted(map(_attempt, _seen_runs(context, target.key))),
+        "heard": sorted(_heard_of(context, target.key)),
     }
     if now != noted:
         notes.set(now, context.now)
@@ -202,8 +202,8 @@ def withdraw_unread(context: TaskContext, task: Task) -> list[Task]:
         noted = context.store.values.runs_of(subject).get() or {}
         # A list may show a run before its event comes, so one can be counted and not yet heard of.
         known = {*noted.get("heard", ()), *noted.get("counted", ())}
-        seen = _seen_runs(context, subject) if noted else []
-        sha = next((run.sha for run in seen if _attempt(run) not in known), None)
+        heard = _heard_of(context, subject) if noted else {}
+        sha = next((sha for attempt, sha in heard.items() if attempt not in known), None)
     except SQLAlchemyError:
         sha = sha_of(context, subject)
     if sha:
@@ -317,10 +317,18 @@ def _checks_fed_by(context: TaskContext, runs: Sequence[Run]) -> set[str]:
     return {*fed, ROLL_UP} if fed or (runs and context.live.config.required_jobs) else set()
 
 
-def _seen_runs(context: TaskContext, subject: SubjectKey) -> list[SeenRun]:
+def _heard_of(context: TaskContext, subject: SubjectKey) -> dict[str, str]:
+    """Gives the SHA of each attempt that an event or an upload has told of."""
+    store, events = context.store, (*PULL_EVENTS, *BRANCH_EVENTS)
     if subject.kind == "run":
-        return context.store.seen.runs(1, run_id=int(subject.ref))
-    return context.store.seen.runs(_MOST_SEEN_RUNS, (*PULL_EVENTS, *BRANCH_EVENTS), sha=subject.ref)
+        seen = store.seen.runs(1, run_id=int(subject.ref))
+        builds = store.builds.listed(id=int(subject.ref))
+    else:
+        seen = store.seen.runs(_MOST_SEEN_RUNS, events, sha=subject.ref)
+        builds = [each for each in store.builds.listed(sha=subject.ref) if each.event in events]
+    # A held build is news again once it counts.
+    sent = {f"{each.id}/{each.attempt}{' held' * each.held}": each.sha for each in builds}
+    return {_attempt(run): run.sha for run in seen} | sent
 
 
 def _for_run(name: str, subject: SubjectKey) -> str:

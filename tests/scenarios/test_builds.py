@@ -9,9 +9,11 @@ from io import BytesIO
 import pytest
 from werkzeug.serving import make_server
 
+from bot.model.tasks import Task
 from bot.store import repositories
 from bot.store.retention import GRACE, Keep, expire
 from bot.store.tables import builds, pull_flakes, tokens, uploads
+from bot.tasks.perform import before_retry
 from handlers.app import create_app
 from handlers.server_settings import load_settings
 from tests.scenarios.story import (
@@ -250,6 +252,18 @@ def test_a_later_build_needs_no_witness_to_bring_a_failure(repo, ci):
     ci.send(pull, PASSING, "--last")
     ci.send(pull, FAILING, "--last", build=2)
     assert roll_up(pull) == "failure"
+
+
+@pytest.mark.parametrize("new", [{"pipeline": "gpu", "build": 2}, {"pipeline": "cpu", "build": 1}])
+def test_green_goes_though_the_look_at_a_new_build_fails(bot, repo, ci, new):
+    ci.land(PASSING)
+    ci.send(pull := repo.open_pull(), PASSING, "--last")
+    look = Task("commit", repo.installation_id, repo.id, repo.full_name, pull.sha)
+    before_retry(bot.services, look, bot.clock.now())
+    assert roll_up(pull) == "success"
+    ci.post(ci.secret(False), sha=pull.sha, pull_request=pull.number, failed="true", **new)
+    before_retry(bot.services, look, bot.clock.now())
+    assert roll_up(pull) == "in_progress"
 
 
 def test_a_token_is_hashed_and_reaches_only_what_it_is_for(bot, repo, new_repo, ci):
