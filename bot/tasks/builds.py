@@ -10,10 +10,11 @@ from bot.model.builds import DEADLINE, Build, latest_attempts, links_to, mark_of
 from bot.model.ci import Check
 from bot.model.findings import State
 from bot.model.report import Report
-from bot.model.tasks import PREFIX, Task
+from bot.model.tasks import PREFIX, SubjectKey, Task
 from bot.store.builds import Builds
 from bot.tasks.context import TaskContext
 from bot.tasks.requests import next_turn
+from bot.tasks.status import is_waiting
 
 # Each upload moves the deadline. On this grid, those of one build share a few later looks.
 _DEADLINE_GRID = timedelta(minutes=10)
@@ -53,6 +54,10 @@ def review_builds(context: TaskContext, task: Task) -> list[Task]:
         visited = context.store.history.visited(build.id for build in ended)
         new = [b for b in ended if not b.pull_request and (b.id, b.attempt) not in visited]
         tasks += [task.then("history", build.id) for build in new]
+        for build in (each for each in ended if each.event == "schedule"):
+            own = SubjectKey("run", str(build.id))
+            if build not in listed or is_waiting(context, own):
+                tasks.append(task.look_at(own))
     return tasks
 
 

@@ -51,6 +51,7 @@ class Claim:
     has_results: bool
     failed: bool
     is_retry: bool
+    is_scheduled: bool
     is_last: bool
 
 
@@ -83,7 +84,8 @@ class Intake:
             end_build(builds, build, "success", self.now)
         is_routine = bool(earlier) and not (claim.is_last or claim.failed)
         [build] = builds.listed(id=build.id, attempt=build.attempt)
-        return build, [replace(self.here.then("commit", build.sha), routine=is_routine)]
+        tasks = [replace(self.here.then("commit", build.sha), routine=is_routine)]
+        return build, tasks + [self.here.then("run", build.id)] * (build.event == "schedule")
 
     @cached_property
     def _store(self) -> RepoStore:
@@ -182,9 +184,9 @@ class Intake:
 
     def _begin(self, build: Build) -> Build:
         on_commit = self._store.builds.listed(sha=build.sha)
-        # A pull request's token must not be able to shut a branch's builds out.
-        if sum(each.event == build.event for each in on_commit) >= _MOST_BUILDS:
-            raise RejectedError(400, f"a commit takes at most {_MOST_BUILDS} builds")
+        # A branch's commit may have a nightly for as long as nothing else is pushed.
+        if build.pull_request and sum(bool(b.pull_request) for b in on_commit) >= _MOST_BUILDS:
+            raise RejectedError(400, f"a pull request's commit takes at most {_MOST_BUILDS} builds")
         is_later = any(
             each.pipeline == build.pipeline and (each.id, each.attempt) != (build.id, build.attempt)
             for each in on_commit
@@ -201,8 +203,9 @@ class Intake:
         sha, branch, repo = self.claim.sha, self.claim.branch, self._github.repo
         if not Branches(self._github, self._store.seen).has(branch, sha):
             raise RejectedError(422, f"GitHub does not have commit {sha} on the branch {branch}")
+        event = "schedule" if self.claim.is_scheduled else "push"
         return {
-            "event": "merge_group" if branch.startswith(_QUEUE) else "push",
+            "event": "merge_group" if branch.startswith(_QUEUE) else event,
             "sha": sha,
             "branch": branch,
             "head_repo_id": repo.id,

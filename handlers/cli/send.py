@@ -25,6 +25,7 @@ from handlers.settings import process_variables
 @click.option("--failed", is_flag=True, help="The job failed.")
 @click.option("--last", is_flag=True, help="End the build. It may stand without paths.")
 @click.option("--retry", is_flag=True, help="The job was run again, perhaps after its build ended.")
+@click.option("--scheduled", is_flag=True, help="A timer started the build, as for a nightly.")
 @click.option("--repo", metavar="OWNER/NAME")
 @click.option("--sha")
 @click.option("--branch", metavar="NAME")
@@ -48,6 +49,7 @@ def command(
     failed: bool,
     last: bool,
     retry: bool,
+    scheduled: bool,
     branch: str | None,
     pull_request: int | None,
     status: tuple[str, ...],
@@ -75,6 +77,7 @@ def command(
         with tempfile.TemporaryFile() as file:
             body, files = Body(file), files_in(paths)
             flags = {"failed": failed, "last": last, "retry": retry or found.retry}
+            flags["scheduled"] = scheduled or found.scheduled
             flags["no_files"] = bool(paths and not files)
             fields += [("name", name), *((flag, "true") for flag in flags if flags[flag])]
             for field in fields:

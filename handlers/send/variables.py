@@ -29,6 +29,7 @@ class Found:
     # Counted from 1, with their number.
     shard: tuple[int, int] | None = None
     retry: bool = False
+    scheduled: bool = False
     statuses: tuple[str, ...] = ()
 
 
@@ -72,6 +73,7 @@ def _buildkite(get: Get) -> Found:
         job_url=f"{url}#{job}" if url and job else "",
         shard=_shard(get("BUILDKITE_PARALLEL_JOB"), get("BUILDKITE_PARALLEL_JOB_COUNT"), first=0),
         retry=get("BUILDKITE_RETRY_COUNT") not in ("", "0"),
+        scheduled=get("BUILDKITE_SOURCE") == "schedule",
         statuses=(f"buildkite/{pipeline}", f"buildkite/{pipeline}/pr") if pipeline else (),
     )
 
@@ -106,6 +108,7 @@ def _gitlab(get: Get) -> Found:
         url=get("CI_PIPELINE_URL"),
         job_url=get("CI_JOB_URL"),
         shard=_shard(get("CI_NODE_INDEX"), get("CI_NODE_TOTAL"), first=1),
+        scheduled=get("CI_PIPELINE_SOURCE") == "schedule",
         statuses=(f"ci/gitlab/{branch}", f"ci/gitlab/{get('CI_SERVER_HOST')}"),
     )
 

@@ -51,7 +51,7 @@ _FIELDS = {
     **dict.fromkeys(["sha", "parent"], (_SHA, "a commit's full SHA")),
     **dict.fromkeys(["pull_request", "shard", "shards"], _NUMBER),
     **dict.fromkeys(["url", "job_url"], _URL),
-    **dict.fromkeys(["failed", "last", "retry", "no_files"], _FLAG),
+    **dict.fromkeys(["failed", "last", "retry", "scheduled", "no_files"], _FLAG),
 }
 
 
@@ -182,6 +182,7 @@ def _claim() -> Claim:
         has_results=has_results,
         failed=is_failed,
         is_retry=_field("retry") == "true",
+        is_scheduled=_field("scheduled") == "true",
         is_last=is_last,
     )
 

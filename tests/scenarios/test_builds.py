@@ -9,7 +9,7 @@ from io import BytesIO
 import pytest
 from werkzeug.serving import make_server
 
-from bot.model.tasks import Task
+from bot.model.tasks import SubjectKey, Task
 from bot.store import repositories
 from bot.store.retention import GRACE, Keep, expire
 from bot.store.tables import builds, pull_flakes, tokens, uploads
@@ -141,6 +141,21 @@ def test_history_and_breakages_reach_the_dashboard(bot, repo, ci):
     api = f"/api/v1/repos/{repo.full_name}"
     assert client.get(f"{api}/breakages").text.count("ci.example/gpu/builds/") >= 2
     assert client.get(f"{api}/test?class=Cart&name=pay").text.count("ci.example/gpu/builds/") >= 3
+
+
+def test_a_scheduled_build_is_reported_by_itself_and_archived(bot, new_repo, pipeline_for):
+    repo = new_repo("suites: {tests: {archive: true}}")
+    ci = pipeline_for(repo)
+    ci.land(PASSING)
+    sha, pushed = repo.branches["main"], store_of(bot, repo).builds.listed()
+    ci.send(None, FAILING, build=90, BUILDKITE_SOURCE="schedule")
+    [night] = [each for each in store_of(bot, repo).builds.listed() if each not in pushed]
+    store, key = store_of(bot, repo), SubjectKey("run", str(night.id))
+    assert store.reports.find(key).state == "in_progress"
+    repo.set_status(sha, STATUS, "failure", url="https://ci.example/gpu/builds/90")
+    bot.settle()
+    assert "1 new test failure" in store.reports.find(key).headline
+    assert list(store.raw_files.of_run(night.id)) == ["results"]
 
 
 @pytest.mark.parametrize("ending", ["--last", "its status", "the deadline"])
