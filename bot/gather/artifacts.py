@@ -125,14 +125,22 @@ def _read(
         is_server = context.app_id is not None
         read = read_artifacts([found for found, _ in fetched], options, spares_a_core=is_server)
     return [
-        replace(contents, gaps=[*gaps, *_no_files(artifact, contents), *contents.gaps])
+        replace(
+            contents, gaps=[*(gaps or _no_results(artifact, contents, options)), *contents.gaps]
+        )
         for artifact, contents, (_, gaps) in zip(artifacts, read, fetched, strict=True)
     ]
 
 
-def _no_files(artifact: Artifact, contents: Contents) -> list[Gap]:
-    gap = Gap(None, "its job found no files to send", about=NO_FILES)
-    return [gap] if artifact.found_no_files and not contents.has_results else []
+def _no_results(artifact: Artifact, contents: Contents, options: ReadOptions) -> list[Gap]:
+    """Gives the gap for another CI's job that meant to send results, and had none."""
+    if artifact.found_no_files and not contents.has_results:
+        return [Gap(None, "its job found no files to send", about=NO_FILES)]
+    holds = contents.has_results or contents.gaps or contents.reports or contents.versions
+    # A suite that names its files may have passed over another suite's.
+    if artifact.promises_results and not (holds or contents.logs or options.files):
+        return [Gap(None, "none of the files that its job sent holds results", about=NO_FILES)]
+    return []
 
 
 def download(source: Bucket | Actions, artifact: Artifact, path: Path, limit: int) -> Gap | None:

@@ -12,6 +12,7 @@ from bot.github.actions import Actions
 from bot.github.errors import NotFoundError, TooLargeError
 from bot.model.builds import Build, Upload, latest_attempts
 from bot.model.ci import Artifact, Job, PullRequest, Run, is_sent
+from bot.results.names import role_of
 
 if TYPE_CHECKING:
     from bot.store.builds import Builds
@@ -129,4 +130,5 @@ def _artifact(upload: Upload) -> Artifact:
         upload.created_at,
         expired=not upload.folder,
         found_no_files=upload.has_results and not upload.size,
+        promises_results=upload.has_results and role_of(upload.name) != "by_product",
     )

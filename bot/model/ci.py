@@ -213,6 +213,8 @@ class Artifact:
     unlisted: bool = False
     # Its job looked for results, and told us that there were none.
     found_no_files: bool = False
+    # Its job sent these files as its results.
+    promises_results: bool = False
 
     @property
     def is_sent(self) -> bool:

@@ -187,6 +187,14 @@ def test_no_files_is_a_gap_until_the_job_is_retried(bot, repo, ci):
     assert states == ["action_required", "success", "action_required"]
 
 
+@pytest.mark.parametrize(("name", "is_a_gap"), [("rocm", True), ("rocm-logs", False)])
+def test_files_that_hold_no_results_are_a_gap(repo, ci, name, is_a_gap):
+    pull = propose(repo, {"junit-cuda": PASSING})
+    ci.send(pull, {"notes.txt": "pytest did not start"}, "--name", name, "--last")
+    assert ("holds results" in summary(repo, pull.sha)) == is_a_gap
+    assert (roll_up(pull) == "action_required") == is_a_gap
+
+
 def test_a_usual_pipeline_is_awaited_until_its_token_is_revoked(bot, repo, ci):
     ci.send(repo.open_pull(), PASSING, "--name", "junit-rocm", "--last")
     pull = propose(repo, {"junit-cuda": PASSING})
