@@ -83,6 +83,8 @@ def command(
             for field in fields:
                 body.add_field(*field)
             if files:
+                for path in (path for path in paths if not files_in([path])):
+                    warn(f"no files found at {path}")
                 _say(f"Sending {counted(len(files), 'file')} to {address}")
                 body.add_results(files, limits["artifact_bytes"])
             elif paths:
@@ -100,6 +102,8 @@ def command(
     stored = f"Stored {answer['name']}" if answer["name"] else "Sent"
     ending = ". The build has ended" if answer["ended"] else ""
     click.echo(printable(f"{stored} for {limits['repo']} at {answer['sha'][:7]}{ending}"))
+    if answer.get("replaced") and not flags["retry"]:
+        warn("it replaced an earlier upload. If that was another job's, give each its own --name")
     if not answer["counts"]:
         _say("An earlier build has results for this commit. If it failed, this one counts once")
         _say("the pipeline's status on GitHub is green, or a maintainer comments /parity.")
@@ -110,7 +114,9 @@ def _fields(found: Found, given: dict[str, str], statuses: Sequence[str]) -> lis
     values = {key: getattr(found, key) for key in ("repo", "sha", "pipeline", "build", "url")}
     values |= {"job_url": "" if "url" in given else found.job_url} | given
     if not re.fullmatch(r"[0-9a-fA-F]{40,64}", ref := values["sha"]):
-        values["sha"] = next(iter(checked_out(ref or "HEAD")), ref)
+        values["sha"] = next(iter(checked_out(ref or "HEAD")), "")
+        if ref and not values["sha"]:
+            raise UserError(f"git finds no commit {ref} here. Give the full SHA with --sha")
     place = "pull_request" if found.pull_request else "branch"
     values[place] = found.pull_request or found.branch
     needed = {"sha": "--sha", "pipeline": "--pipeline", "build": "--build"}

@@ -111,7 +111,9 @@ def upload_routes(
             build, tasks = Intake(services, here, token, claim, clock()).take(files)
             queue.add(tasks)
         log.info("upload stored", extra={"task": tasks[0].key, "token": token.id})
+        sent = [each.name for each in services.store.of(repo.id).builds.uploads(build)]
         state = {"ended": bool(build.conclusion), "counts": not build.held}
+        state["replaced"] = sent.count(claim.name) > 1
         return {"name": claim.name, "sha": build.sha, **state}
 
     @routes.errorhandler(RejectedError)

@@ -195,6 +195,15 @@ def test_files_that_hold_no_results_are_a_gap(repo, ci, name, is_a_gap):
     assert (roll_up(pull) == "action_required") == is_a_gap
 
 
+def test_send_tells_of_slips_that_could_lose_results(repo, ci, monkeypatch):
+    pull = repo.open_pull()
+    assert "no files found at absent.xml" in ci.send(pull, FAILING, "absent.xml").err
+    assert "--name" not in ci.send(pull, FAILING).err
+    assert "its own --name" in ci.send(pull, PASSING).err
+    monkeypatch.chdir(ci.folder)
+    assert "--sha" in ci.send(pull, PASSING, status=2, BUILDKITE_COMMIT="HEAD").err
+
+
 def test_a_usual_pipeline_is_awaited_until_its_token_is_revoked(bot, repo, ci):
     ci.send(repo.open_pull(), PASSING, "--name", "junit-rocm", "--last")
     pull = propose(repo, {"junit-cuda": PASSING})
