@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from bot.artifacts.archives import entries, open_entries
@@ -21,6 +22,21 @@ from bot.model.report import Report
 from bot.model.text import decode
 from bot.render.document import counted
 from bot.render.writers.plain import printable
+
+
+@contextmanager
+def downloads_in(folder: Path | None) -> Iterator[Path | None]:
+    """Gives a place for artifacts until it is known which of them are saved in `folder`."""
+    if folder is None:
+        yield None
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix=".downloads-", dir=folder)
+    except OSError as error:
+        raise UserError(f"{folder}: cannot write: {error.strerror}") from None
+    with scratch:
+        yield Path(scratch.name)
 
 
 def save_raw_files(

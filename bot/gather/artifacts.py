@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import shutil
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -61,7 +62,11 @@ _VERSION_1_LIMITS = (
 
 
 def contents_of(
-    context: Context, wanted: Sequence[Wanted], options: ReadOptions, bucket: Bucket | None
+    context: Context,
+    wanted: Sequence[Wanted],
+    options: ReadOptions,
+    bucket: Bucket | None,
+    keep_in: Path | None,
 ) -> list[Contents]:
     """Reads artifacts, or their stored copies. `wanted` pairs each with its run's id."""
     copies, limit = ParsedCopies(context, options), options.limits.artifact_bytes
@@ -80,12 +85,16 @@ def contents_of(
                 batches.append([])
             batches[-1].append((run_id, artifact))
     for batch in filter(None, batches):
-        found |= _read_and_keep(context, batch, options, bucket)
+        found |= _read_and_keep(context, batch, options, bucket, keep_in)
     return [found[artifact.id] for _, artifact in wanted]
 
 
 def _read_and_keep(
-    context: Context, batch: list[Wanted], options: ReadOptions, bucket: Bucket | None
+    context: Context,
+    batch: list[Wanted],
+    options: ReadOptions,
+    bucket: Bucket | None,
+    keep_in: Path | None,
 ) -> dict[str, Contents]:
     """Reads each artifact once, and stores a copy.
 
@@ -96,7 +105,7 @@ def _read_and_keep(
         meanwhile = {artifact.id: copies.current(artifact) for _, artifact in batch}
         found = {name: contents for name, contents in meanwhile.items() if contents is not None}
         batch = [(run_id, artifact) for run_id, artifact in batch if artifact.id not in found]
-        read = _read(context, [artifact for _, artifact in batch], options, bucket)
+        read = _read(context, [artifact for _, artifact in batch], options, bucket, keep_in)
         for (run_id, artifact), contents in zip(batch, read, strict=True):
             # The next transfer may be sound.
             if contents.has_gap("expired", "unavailable", "damaged", "too_large"):
@@ -108,7 +117,11 @@ def _read_and_keep(
 
 
 def _read(
-    context: Context, artifacts: list[Artifact], options: ReadOptions, bucket: Bucket | None
+    context: Context,
+    artifacts: list[Artifact],
+    options: ReadOptions,
+    bucket: Bucket | None,
+    keep_in: Path | None,
 ) -> list[Contents]:
     with tempfile.TemporaryDirectory(prefix="paritybot-") as folder:
 
@@ -117,6 +130,8 @@ def _read(
             source = bucket if artifact.in_bucket and bucket else context.github.actions
             if problem := download(source, artifact, path, options.limits.artifact_bytes):
                 return [], [problem]
+            if keep_in:
+                shutil.copyfile(path, kept_as(keep_in, artifact))
             return entries(path, artifact.name, options.limits)
 
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
@@ -130,6 +145,10 @@ def _read(
         )
         for artifact, contents, (_, gaps) in zip(artifacts, read, fetched, strict=True)
     ]
+
+
+def kept_as(folder: Path, artifact: Artifact) -> Path:
+    return folder / digest(artifact.id, 32)
 
 
 def _no_results(artifact: Artifact, contents: Contents, options: ReadOptions) -> list[Gap]:

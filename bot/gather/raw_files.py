@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
-from bot.gather.artifacts import download
+from bot.gather.artifacts import download, kept_as
 from bot.gather.runs import RunReader
 from bot.model.ci import Artifact, Job, Run
 from bot.model.notices import Gap
@@ -24,8 +24,11 @@ class RawFile:
     jobs: Sequence[Job]
 
     def save(self, path: Path) -> Gap | None:
-        """Downloads it, and gives what went wrong."""
-        context = self.reader.context
+        """Downloads it unless the reader has kept it, and gives what went wrong."""
+        context, folder = self.reader.context, self.reader.downloads
+        if folder and (kept := kept_as(folder, self.artifact)).exists():
+            kept.replace(path)
+            return None
         source = self.bucket if self.artifact.in_bucket and self.bucket else context.github.actions
         if gap := download(source, self.artifact, path, context.policy.limits.artifact_bytes):
             path.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
+from pathlib import Path
 
 from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
@@ -46,8 +47,10 @@ _RECENT = timedelta(days=1)
 
 
 class RunReader:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, downloads: Path | None = None) -> None:
         self.context = context
+        # A folder that keeps the artifacts that it downloads, for whoever wants them as they came.
+        self.downloads = downloads
         self.logs = LogReader(context)
         self._artifacts: dict[tuple[int, str | None], list[Artifact]] = {}
         # Not methods, whose caches would make a cycle and keep the results alive after a task.
@@ -236,7 +239,8 @@ class RunReader:
                 for key, each in zip(keys, wanted, strict=True)
                 if key not in self._contents
             }
-            found = contents_of(self.context, list(new.values()), options, self.bucket(suite))
+            source = self.bucket(suite)
+            found = contents_of(self.context, list(new.values()), options, source, self.downloads)
             self._contents.update(zip(new, found, strict=True))
             return [self._contents[key] for key in keys]
 

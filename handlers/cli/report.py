@@ -60,7 +60,7 @@ def report(
     from bot.render.report import report_blocks
     from bot.tasks.reports import report_on
     from handlers import settings
-    from handlers.raw_files import save_raw_files
+    from handlers.raw_files import downloads_in, save_raw_files
     from handlers.report_files import EXIT_STATUS, write_whole_report
     from handlers.storeless import storeless_context
 
@@ -75,12 +75,15 @@ def report(
         context = storeless_context(github, env, given)
         if baseline and baseline != "nightly" and not context.branches.shas(baseline, 1):
             raise UserError(f"--baseline: {found['repo']} has no commit or branch {baseline}")
-        reader, target = RunReader(context), _target(context, found)
-        report = report_on(context, target, reader, against=baseline).report
-        if baseline and report.suites and not any(suite.baselines for suite in report.suites):
-            raise UserError(f"--baseline: no trusted run at or before {baseline} has whole results")
-        if save:
-            save_raw_files(reader, target.runs, report, own_suites(context), save)
+        target = _target(context, found)
+        with downloads_in(save) as downloads:
+            reader = RunReader(context, downloads)
+            report = report_on(context, target, reader, against=baseline).report
+            if baseline and report.suites and not any(suite.baselines for suite in report.suites):
+                wanting = f"no trusted run at or before {baseline} has whole results"
+                raise UserError(f"--baseline: {wanting}")
+            if save:
+                save_raw_files(reader, target.runs, report, own_suites(context), save)
     except NotFoundError:
         raise UserError(f"{url} does not exist, or GITHUB_TOKEN may not read it") from None
     except GitHubError as error:

@@ -58,7 +58,7 @@ def test_it_learns_from_earlier_runs_as_the_app_does(bot, hub, repo, env):
     assert "1 slower benchmark" in outcome.out and "threshold only" not in outcome.out
 
 
-def test_any_two_commits_are_compared_and_their_files_saved(hub, env, tmp_path):
+def test_any_two_commits_are_compared_and_their_files_saved(hub, wire, env, tmp_path):
     repo = hub.create_repo("upstream/shop", installed=False)
     old, _ = (land(repo, {"junit": junit(a=outcome)}) for outcome in ("pass", "fail"))
     repo.commit()
@@ -72,6 +72,8 @@ def test_any_two_commits_are_compared_and_their_files_saved(hub, env, tmp_path):
     log = tmp_path / f"head/{new.id}/logs/test _ .._cuda-{job.id}.txt"
     assert log.read_text("utf-8-sig") == "FAILED a"
     assert len(list(tmp_path.rglob("*.zip"))) == 2
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["base", "head"]
+    assert sum(line.endswith(f"/{new.artifacts[0].id}/zip") for line in wire.lines(repo)) == 1
     assert (
         cli.run("compare", *tmp_path.glob("base/*/*.zip"), *tmp_path.glob("head/*/*.zip")).status
         == 1
