@@ -77,6 +77,7 @@ def report_blocks(
     """Gives a whole report. Without `full`, only what this commit changed is unfolded.
 
     One that `is_kept_up` on GitHub says little while much is awaited, and so seldom changes.
+    It also lists only the first failed jobs.
     """
     groups = [group for group in group_jobs(report.jobs) if not group.explained]
     is_early = is_kept_up and len(report.all_waiting) > FEW_AWAITED
@@ -91,7 +92,8 @@ def report_blocks(
     folded = [group for group in groups if group.jobs[0].reason == "unrelated_job"]
     jobs: list[Block] = []
     if own := [group for group in groups if group not in folded]:
-        jobs = [Paragraph(Strong("Failed jobs")), *job_blocks(own, lines=12 if full else 5)]
+        jobs = [Paragraph(Strong("Failed jobs"))]
+        jobs += job_blocks(own, lines=12 if full else 5, whole=not is_kept_up)
     results: list[Block] = []
     for suite in sorted(report.suites, key=lambda suite: list(State).index(suite.state)):
         if is_early and suite.verdict != "findings":
@@ -107,7 +109,7 @@ def report_blocks(
         title = Paragraph([Strong("Broken on"), " ", Code(report.subject.branch, 60)])
         blocks += [title, breakage_table(report.still_broken)]
     blocks += _rerun_blocks(report.reruns)
-    blocks += [] if is_early else _unrelated_blocks(report, folded)
+    blocks += [] if is_early else _unrelated_blocks(report, folded, whole=not is_kept_up)
     return [*blocks, *_next_steps(report)]
 
 
@@ -239,7 +241,7 @@ def _unrelated_count(report: Report) -> str:
     return counted(count, "unrelated failure") if count else ""
 
 
-def _unrelated_blocks(report: Report, excused: Sequence[JobGroup]) -> list[Block]:
+def _unrelated_blocks(report: Report, excused: Sequence[JobGroup], whole: bool) -> list[Block]:
     compared = [suite.tests for suite in report.suites if suite.tests]
     branch = next((b.branch for suite in report.suites for b in suite.baselines), "the base")
     phrases = tests.unrelated_phrases(compared, branch)
@@ -257,7 +259,7 @@ def _unrelated_blocks(report: Report, excused: Sequence[JobGroup]) -> list[Block
     ]
     what = "this pull request" if report.subject.pull_request else "this change"
     summary = f"Not caused by {what}: {', '.join(phrases)}"
-    return [Details(summary, [*blocks, *job_blocks(excused, lines=3)])]
+    return [Details(summary, [*blocks, *job_blocks(excused, lines=3, whole=whole)])]
 
 
 def _next_steps(report: Report) -> list[Block]:

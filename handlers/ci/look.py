@@ -90,7 +90,7 @@ def _verdict(report: Report) -> Verdict:
 
 def _deliver(job: Job, context: Context, outcome: Outcome, patience: Patience) -> None:
     report = outcome.report
-    blocks = report_blocks(report, full=True)
+    blocks = report_blocks(report, full=True, is_kept_up=False)
     runner.add_summary(job.env, fitted(blocks, _SUMMARY_ROWS, _SUMMARY_BYTES))
     runner.set_outputs(job.env, _outputs(report))
     runner.log(terminal(blocks, _LOG_ROWS))

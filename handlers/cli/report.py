@@ -1,6 +1,7 @@
 """The commands that report on GitHub's runs without a server: `report` and `ci`."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -90,7 +91,8 @@ def report(
         raise UserError(f"{url}: {error}") from None
     if out:
         write_whole_report(report, out)
-    show(output_format, lambda: report_blocks(report, full=full), lambda: report_json(report))
+    blocks = partial(report_blocks, report, full=full, is_kept_up=not full)
+    show(output_format, blocks, lambda: report_json(report))
     raise SystemExit(EXIT_STATUS[report.verdict])
 
 

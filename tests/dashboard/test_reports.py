@@ -159,9 +159,10 @@ def test_the_rest_of_the_failed_jobs_is_a_link_away(shown, text):
         )
         for n in range(65)
     ]
-    page = text(shown(replace(story.small_report(), jobs=tuple(jobs))))
-    longer = text(html.unescape(re.search(r'href="([^"]+)">… and 10 more', page)[1]))
+    path = shown(replace(story.small_report(), jobs=tuple(jobs)))
+    longer = text(html.unescape(re.search(r'href="([^"]+)">… and 10 more', text(path))[1]))
     assert all(f"job {n}<" in longer for n in range(65))
+    assert text(f"{path}/files/report.md").count("`job ") == 65
 
 
 def test_the_slowest_tests_files_and_shards_stand_against_the_baseline(api, shown, text):

@@ -56,7 +56,7 @@ def parity_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
 
 def _benchmark_files(report: Report, suite: SuiteReport) -> dict[str, Writer]:
     def text() -> bytes:
-        blocks = report_blocks(report, full=True)
+        blocks = report_blocks(report, full=True, is_kept_up=False)
         return fitted(blocks, _SUMMARY_ROWS, _SUMMARY_BYTES).encode() + b"\n"
 
     def table() -> bytes:

@@ -60,8 +60,11 @@ def diagnosis_blocks(diagnosis: Diagnosis) -> list[Block]:
     return [*blocks, *_evidence(diagnosis, len(diagnosis.excerpt), "Next: "), *notes]
 
 
-def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
-    """Shows `lines` lines for each of the first groups, and a row in a table for the others."""
+def job_blocks(groups: Sequence[JobGroup], *, lines: int, whole: bool = False) -> list[Block]:
+    """Shows `lines` lines for each of the first groups, and a row in a table for the others.
+
+    The table has only its first rows, unless it is to be `whole`.
+    """
     in_full = [group for group in groups if not group.explained][:_GROUPS_IN_FULL]
     blocks: list[Block] = []
     for group in in_full:
@@ -74,8 +77,8 @@ def job_blocks(groups: Sequence[JobGroup], *, lines: int) -> list[Block]:
         rows: list[list[Text]] = [
             [_jobs(group), _whose(group), _first_line(group)] for group in rest
         ]
-        whole = Table(["Job", "Cause", "Error"], rows, total=len(rows))
-        blocks.append(replace(whole, rows=rows[:_GROUPS_IN_TABLE], longer=lambda _: whole))
+        kept = rows if whole else rows[:_GROUPS_IN_TABLE]
+        blocks.append(Table(["Job", "Cause", "Error"], kept, total=len(rows)))
     return blocks
 
 
