@@ -148,6 +148,15 @@ def test_a_run_of_fewer_tests_resolves_only_those_that_it_covers(shop, smaller):
     assert moves(shop.get()) == [(story.sha(3), 1, 0), (story.sha(2), 1, 0)]
 
 
+def test_a_test_that_only_one_kind_of_run_skips_stands_until_that_kind_has_stopped(shop):
+    # A push runs `a` everywhere, and skips `b` everywhere.
+    shop.land(0, "ssp", nightly="nightly.yml")
+    shop.land(1, "psp", "psp")
+    assert [shop.get()[key] for key in ("standing", "unconfirmed", "resolved")] == [2, 0, 0]
+    shop.land(15 * story.A_DAY, "psp", "psp")
+    assert shop.get()["commits"][0]["outcomes"] == {"passed": 1, "not_on_reference": 1}
+
+
 def test_what_a_nightly_shows_is_not_pinned_on_the_push_before_it(shop):
     shop.land(0, "p--", "p--")
     shop.land(1, "pss", nightly="nightly.yml")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import polars as pl
 
@@ -12,6 +13,8 @@ from bot.model.tests import KEY, absence, failing
 
 _INTERVAL = [*KEY, "reason"]
 _ORIGIN = ["first", "since", "since_sha"]
+# A kind of run that has had no report for this long has stopped.
+_STOPPED_AFTER = timedelta(days=14)
 
 
 def advanced(backlog: Backlog, step: Step, rows: pl.LazyFrame, gaps: Sequence[Gap]) -> Backlog:
@@ -21,7 +24,10 @@ def advanced(backlog: Backlog, step: Step, rows: pl.LazyFrame, gaps: Sequence[Ga
     """
     number = max(backlog.steps, default=-1) + 1
     standing, now = backlog.spells.filter(STANDING), _disagreements(rows)
-    left = _with_outcomes(standing.join(now, _INTERVAL, "anti"), step, rows, gaps).with_columns(
+    lately = step.created_at - _STOPPED_AFTER
+    running = {each.line for each in backlog.steps.values() if each.created_at > lately}
+    gone = standing.join(now, _INTERVAL, "anti")
+    left = _with_outcomes(gone, step, rows, gaps, running).with_columns(
         closed=pl.when(pl.col("outcome").is_not_null()).then(number)
     )
     others = pl.col("lines").list.set_difference([step.kind, step.line])
@@ -72,11 +78,12 @@ def _disagreements(rows: pl.LazyFrame) -> pl.DataFrame:
 
 
 def _with_outcomes(
-    spells: pl.DataFrame, step: Step, rows: pl.LazyFrame, gaps: Sequence[Gap]
+    spells: pl.DataFrame, step: Step, rows: pl.LazyFrame, gaps: Sequence[Gap], running: set[str]
 ) -> pl.DataFrame:
     """Gives each its outcome, or None where the report cannot say.
 
-    A reference that fails for a day has ported nothing.
+    A reference that fails for a day has ported nothing. Nor has a push that skips a slow test
+    everywhere, so only a kind of run that showed a disagreement ends it, while one is `running`.
     """
     if spells.is_empty():
         return spells.with_columns(is_covered=True)
@@ -85,16 +92,20 @@ def _with_outcomes(
     now, reference = pl.col("now"), pl.col("reference_now")
     hidden = absence([replace(gap, platform=None) for gap in gaps], pl.lit("")) == "unknown"
     lines = pl.col("lines").list
-    is_covered = now.is_not_null() | lines.contains(step.line) | lines.contains(step.kind)
+    is_anothers = lines.eval(pl.element().is_in(running)).list.any()
+    is_own = lines.contains(step.line) | lines.contains(step.kind)
+    is_covered = is_own | (now.is_not_null() & ~is_anothers)
     outcome = (
-        pl.when(now.is_null())
-        .then(pl.when(is_covered & ~hidden).then(pl.lit("removed")))
+        pl.when(now.is_in(["skipped", "missed"]) & (reference == "passed"))
+        .then(pl.lit(RECLASSIFIED))
+        .when(~is_covered)
+        .then(None)
+        .when(now.is_null())
+        .then(pl.when(~hidden).then(pl.lit("removed")))
         .when(~now.is_in(["skipped", "missed", "unknown"]))
         .then(now.cast(pl.String))
         .when((now == "unknown") | (reference == "unknown") | failing("reference_now"))
         .then(None)
-        .when(reference == "passed")
-        .then(pl.lit(RECLASSIFIED))
         .otherwise(pl.lit("not_on_reference"))
     )
     return spells.join(statuses, KEY, "left").with_columns(outcome=outcome, is_covered=is_covered)
