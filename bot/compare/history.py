@@ -54,7 +54,9 @@ class History:
 
     def results(self, items: pl.Expr, window: Window) -> PastResults:
         """Gives how these tests did in each run that covered them."""
-        return self._results(window.tested(self.runs), items, lambda _: items)
+        # Only the statuses have paths.
+        failures = pl.lit(True) if "path" in items.meta.root_names() else items
+        return self._results(window.tested(self.runs), failures, lambda _: items)
 
     def failures(
         self,
@@ -136,8 +138,9 @@ def to_remember(
 def _test_tables(tests: pl.DataFrame, names: Collection[str] | None) -> Tables:
     tests = tests if names is None else tests.filter(is_named(names))
     red = tests.filter(ever_failed())
+    statuses = tests.select(*IDENTITY, "status", "flaky", "seconds", pl.col("path").cast(pl.String))
     return {
-        STATUSES: tests.select(*IDENTITY, "status", "flaky", "seconds").sort(*KEY, "platform"),
+        STATUSES: statuses.sort(*KEY, "platform"),
         FAILED: failures_of(red),
         MESSAGES: red.select(_MESSAGES.names()),
     }

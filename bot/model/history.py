@@ -32,6 +32,7 @@ PAST_RESULTS = pl.Schema(
         "status": STATUS,
         "flaky": pl.Boolean(),
         "seconds": pl.Float64(),
+        "path": pl.String(),
         "run": pl.Int32(),
         # Equal for the runs of one line.
         "line": pl.Int32(),

@@ -33,19 +33,18 @@ def covered(tests: pl.DataFrame, quarantines: Sequence[Quarantine]) -> list[pl.D
     names = [each.name for each in quarantines if each.covers != "glob"]
     near = tests.filter(pl.col("name").str.contains_any(names)) if names else tests
     return [
-        (tests if each.covers == "glob" else near).filter(_covers(each, "path" in tests))
-        for each in quarantines
+        (tests if each.covers == "glob" else near).filter(_covers(each)) for each in quarantines
     ]
 
 
 def may_be_covered(quarantines: Sequence[Quarantine]) -> pl.Expr:
     """Tells whether a test of the history has a name that one of the quarantines may cover."""
     names = [each.name for each in quarantines if each.covers != "glob"]
-    globs = [_matches_glob(each.name, False) for each in quarantines if each.covers == "glob"]
+    globs = [_matches_glob(each.name) for each in quarantines if each.covers == "glob"]
     return pl.any_horizontal(pl.col("name").str.contains_any(names) if names else False, *globs)
 
 
-def _covers(quarantine: Quarantine, has_path: bool) -> pl.Expr:
+def _covers(quarantine: Quarantine) -> pl.Expr:
     name, file = pl.col("name"), pl.col("file") == quarantine.file
     match quarantine.covers:
         case "test":
@@ -56,7 +55,7 @@ def _covers(quarantine: Quarantine, has_path: bool) -> pl.Expr:
             named = file & (function_class() == quarantine.class_name)
             named &= name.str.starts_with(quarantine.name) & rest
         case "glob":
-            named = _matches_glob(quarantine.name, has_path)
+            named = _matches_glob(quarantine.name)
     return named & on_platforms(quarantine.platform) if quarantine.platform else named
 
 
@@ -64,7 +63,7 @@ def on_platforms(glob: str) -> pl.Expr:
     return pl.col("platform").str.contains(f"^{_pattern(glob)}$")
 
 
-def _matches_glob(glob: str, has_path: bool) -> pl.Expr:
+def _matches_glob(glob: str) -> pl.Expr:
     """Tells whether a test, or its function, has this name.
 
     Only a glob such as `TestConv::*` looks at the file and the class, so that `test_conv*` does
@@ -74,7 +73,7 @@ def _matches_glob(glob: str, has_path: bool) -> pl.Expr:
     pattern = _SEPARATOR.join(map(_pattern, parts)) + r"(?: ?\[.*|\(.*|/.*)?$"
     if len(parts) == 1:
         return pl.col("name").str.contains(f"(?s)^{pattern}")
-    paths = [pl.col("file"), pl.col("path").cast(pl.String)] if has_path else [pl.col("file")]
+    paths = [pl.col("file"), pl.col("path").cast(pl.String)]
     spellings = [pl.concat_str(path, "class", "name", separator="::") for path in paths]
     found = (each.str.contains(f"(?s)(?:^|{_SEPARATOR}){pattern}") for each in spellings)
     return pl.any_horizontal(found).fill_null(False)

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Row, Text, cast, func, select
 
-from bot.compare.history import MESSAGES, History, to_remember
+from bot.compare.history import MESSAGES, STATUSES, History, to_remember
 from bot.model.breakages import RunFacts
 from bot.model.history import FAILURES, UNDATED, PastRun
 from bot.model.manifest import Manifest
@@ -158,8 +158,14 @@ class PastRuns:
     def _read(
         self, chosen: Sequence[PastRun], table: str, wanted: pl.Expr
     ) -> list[pl.DataFrame | None]:
+        def take(rows: pl.LazyFrame) -> pl.LazyFrame:
+            # Earlier releases kept no paths.
+            if table == STATUSES and "path" not in rows.collect_schema():
+                rows = rows.with_columns(path=pl.lit(None, pl.String))
+            return rows.filter(wanted)
+
         def read(run: PastRun) -> pl.DataFrame | None:
-            found = self.blobs.scan(table_path(run, table), lambda rows: rows.filter(wanted))
+            found = self.blobs.scan(table_path(run, table), take)
             # The first release kept no messages.
             if found is None and table != MESSAGES:
                 self.lost.append(run)

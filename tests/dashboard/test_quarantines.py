@@ -49,16 +49,21 @@ def test_quarantines_are_listed_with_their_owners_until_they_end(api, hub, bot, 
     assert [row["name"] for row in api(path, q="test")["rows"]] == ["test_add"]
 
 
-def test_a_glob_leads_to_its_tests_and_each_says_so(api, bot, new_repo, text):
-    repo, now = new_repo(), datetime.now(UTC)
+@pytest.mark.parametrize("glob", ["ff*", "tests/test_fft.py::*"])
+def test_a_glob_leads_to_its_tests_and_each_says_so(api, bot, hub, text, glob):
+    repo, now = hub.create_repo(f"globbing/shop{len(glob)}", FILES), datetime.now(UTC)
     store = story.install(bot.services.store, repo)
-    tests = [{"name": name, "group": "slow", "flaky": True} for name in ("fft[1]", "fft[2]", "add")]
+    tests = [
+        {"name": name, "path": f"tests/test_{name[:3]}.py", "group": "slow", "flaky": True}
+        for name in ("fft[1]", "fft[2]", "add")
+    ]
     story.remember(store, repo, 0, Results(story.table("rocm", tests)))
     terms = ("ada", "hangs", now, now + timedelta(1))
-    store.quarantines.put(Quarantine("", "", "ff*", *terms, covers="glob", platform="rocm"))
+    store.quarantines.put(Quarantine("", "", glob, *terms, covers="glob", platform="rocm"))
     home = f"/{repo.full_name}"
     [row] = api(f"{home}/quarantines")["rows"]
     assert [test["key"]["name"] for test in row["tests"]] == ["fft[1]", "fft[2]"]
+    assert row["owners"] == ["@org/signal", "@ada"]
     link = html.unescape(re.search(r'href="([^"]*/test\?[^"]*)"', text(f"{home}/quarantines"))[1])
     assert re.search(r"(?s)in quarantine.* on rocm until.*flaky", text(link))
     assert api(f"{home}/test", name="add", **{"class": "Cart"})["group"] == "slow"

@@ -9,7 +9,7 @@ import polars as pl
 from werkzeug.exceptions import ServiceUnavailable
 
 from bot.github.repository import RepoApi
-from bot.model.codeowners import CODEOWNERS_PATHS, CodeOwners
+from bot.model.codeowners import CODEOWNERS_PATHS, CodeOwners, source_path
 from bot.model.findings import Quarantine
 from bot.model.history import Window, past_rows
 from bot.model.test_functions import covered, may_be_covered
@@ -29,11 +29,14 @@ def every_quarantine(visit: Visit, query: Query) -> Json:
         branch = repo.default_branch
         latest = next((r.sha for r in reversed(visit.settled) if r.branch == branch), "")
         owners = code_owners(visit, repo.full_name, branch, latest, needed=bool(owner))
-        for each, tests in zip(active, _tests_in_history(visit), strict=True):
-            own = owners.of(each.path) if owners and each.path else ()
-            about = {"owners": own, "owner": " ".join(own), "test_count": tests.height}
-            named = [{"key": key} for key in tests.head(_NAMED_TESTS).to_dicts()]
-            rows.append({**quarantine_json(visit, each), **about, "tests": named})
+    for each, tests in zip(active, covered(_in_history(visit), active), strict=True):
+        places = tests.select("file", "path", "class").unique().rows()
+        paths = [each.path] if each.path else sorted({source_path(*place) for place in places})
+        own = list(dict.fromkeys(o for path in paths if owners and path for o in owners.of(path)))
+        keys = tests.select(KEY).unique().sort(KEY)
+        named = [{"key": key} for key in keys.head(_NAMED_TESTS).to_dicts()]
+        about = {"owners": own, "owner": " ".join(own), "test_count": keys.height, "tests": named}
+        rows.append({**quarantine_json(visit, each), **about})
     theirs = [row for row in rows if not owner or owner in (*row["owners"], row["owner"])]
     search = ("file", "path", "class", "owner", "reason", "name")
     page = paged_list(theirs, query, search=search, filters=("who",))
@@ -54,26 +57,21 @@ def quarantine_json(visit: Visit, quarantine: Quarantine) -> Json:
 
 def quarantines_of(visit: Visit, tests: Sequence[Mapping[str, Any]]) -> list[list[Quarantine]]:
     """Gives for each test those that hold for it now, on any platform."""
-    found: list[list[Quarantine]] = [[] for _ in tests]
     keys = pl.DataFrame([[test[part] for part in KEY] for test in tests], _KEYS, orient="row")
+    keys = keys.with_row_index().join(_in_history(visit).select(*KEY, "path"), KEY, "left")
     anywhere = [replace(each, platform="") for each in visit.quarantines]
-    for each, own in zip(visit.quarantines, covered(keys.with_row_index(), anywhere), strict=True):
-        for index in own["index"]:
-            found[index].append(each)
-    return found
+    numbers = (set(own["index"]) for own in covered(keys, anywhere))
+    held = list(zip(visit.quarantines, numbers, strict=True))
+    return [[each for each, own in held if n in own] for n in range(len(tests))]
 
 
-def _tests_in_history(visit: Visit) -> list[pl.DataFrame]:
-    """Gives for each quarantine the keys of its tests, in the default branch's latest runs."""
-    histories = visit.histories_on(visit.home.repo.default_branch)
-
-    def read() -> list[pl.DataFrame]:
-        wanted = may_be_covered(visit.quarantines)
-        rows = past_rows(*(each.history.results(wanted, Window(1)).rows for each in histories))
-        return [own.select(KEY).unique().sort(KEY) for own in covered(rows, visit.quarantines)]
-
-    key = ("quarantined", *visit.quarantines, *(each.version for each in histories))
-    return visit.site.results.get(key, read)
+def _in_history(visit: Visit) -> pl.DataFrame:
+    """Gives the default branch's latest results of the tests that a quarantine may cover."""
+    active = visit.quarantines
+    histories = visit.histories_on(visit.home.repo.default_branch) if active else []
+    rows = (each.history.results(may_be_covered(active), Window(1)).rows for each in histories)
+    key = ("quarantined", *active, *(each.version for each in histories))
+    return visit.site.results.get(key, lambda: past_rows(*rows))
 
 
 def code_owners(
