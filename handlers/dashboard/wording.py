@@ -187,7 +187,7 @@ FILTERS = {
     "measure": value,
     "percent": percent,
     "sparkline": sparkline,
-    "line": lambda text: one_line(text or "", 2000),
+    "line": lambda text, width=2000: one_line(text or "", width),
     "printable": printable,
     "web_address": web_address,
     "parity": _parity,

@@ -218,7 +218,12 @@ def test_each_kind_of_run_has_a_line_and_missing_data_moves_none(api, text, shop
     )
     story.remember(shop.store, shop.repo, 10, reference_only, nightly=True)
     assert [line["incomplete_after"] for line in api(home)["parity"]] == [1, 1]
-    assert "missing from the last 1 report on nightly.yml" in text(shop.path)
+    assert "missing from the last report on nightly.yml" in text(shop.path)
+
+
+def test_a_long_message_with_no_spaces_is_clipped_and_not_dropped(shop, text):
+    shop.land(0, "spp", message=f"see https://tracker.example/{'x' * 300}/17")
+    assert re.search("see https://tracker.example/x+…x+/17", text(shop.path))
 
 
 def test_the_burn_down_starts_before_the_periods_first_report(shop):

@@ -117,7 +117,7 @@ def test_a_large_shift_is_not_hidden_by_later_small_ones(api, text, past):
     assert re.search(r"(?s)large.*81% slower.*faster.*small", text(f"{path}/benchmarks"))
 
 
-def test_pushes_and_a_run_on_other_hardware_hide_nothing(api, past):
+def test_pushes_and_a_run_on_other_hardware_hide_nothing(api, text, past):
     path, add = past
     for number in range(20):
         is_nightly, machine = number % 4 == 0, "Xeon" if number == 19 else "EPYC"
@@ -132,6 +132,7 @@ def test_pushes_and_a_run_on_other_hardware_hide_nothing(api, past):
     page = api(f"{path}/test", suite="tests", **{part: test[part] for part in KEY})
     assert [run["sha"] for run in page["runs"]] == [story.sha(n) for n in (16, 12, 8, 4, 0)]
     assert api(f"{path}/benchmarks")["rows"][0]["shift"] == shift
+    assert "on EPYC" in text(f"{path}/shifts")
 
 
 def test_runs_on_earlier_hardware_are_shown_apart_from_the_band(api, bot, visitor, busy):

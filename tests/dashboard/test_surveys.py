@@ -30,7 +30,7 @@ def work(bot):
     return do
 
 
-def test_failures_that_no_report_read_are_listed(api, bot, new_repo, work, monkeypatch):
+def test_failures_that_no_report_read_are_listed(api, text, bot, new_repo, work, monkeypatch):
     monkeypatch.setattr("bot.gather.jobs._MOST_LOGS", 1)
     monkeypatch.setattr("bot.tasks.surveys._READS_PER_TASK", 2)
     repo = new_repo("{}")
@@ -48,6 +48,7 @@ def test_failures_that_no_report_read_are_listed(api, bot, new_repo, work, monke
     bot.settle()
     first = api(f"/{repo.full_name}/runners")
     assert (first["total"], first["unread_runs"]) == (1, 3)
+    assert "yet to read 3 runs" in text(f"/{repo.full_name}")
     work("faults", repo)
     then = api(f"/{repo.full_name}/runners")
     assert (then["total"], then["unread_runs"]) == (6, 0)
@@ -89,7 +90,12 @@ def test_skips_whose_issue_has_closed_with_no_word_on_a_private_one(
     before = len(wire.calls)
     assert known(person) == {}
     assert not any("/issues" in call.line for call in wire.calls[before:])
+    closed = f"/{ours.full_name}/backlog?issue=closed"
+    assert "yet to read 6 linked issues" in person.get(closed).text
+    assert person.get(closed.replace("?", ".csv?")).status_code == 503
     work("links", ours)
+    page = person.get(closed).text
+    assert "yet to read" not in page and "leaves out 3 tests" in page
     assert known(person) == {"ours": True, "public": True, "open": False}
     assert known(script) == {"public": True, "open": False}
     assert known(person, "?issue=closed") == {"ours": True, "public": True}

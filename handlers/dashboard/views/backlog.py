@@ -13,7 +13,7 @@ from werkzeug.exceptions import ServiceUnavailable
 from bot.model.codeowners import CodeOwners, source_path
 from bot.model.masked_data import masked_rows
 from bot.model.masking import is_meant
-from bot.model.parity import RECLASSIFIED, Backlog, LinkedIssue, Step
+from bot.model.parity import RECLASSIFIED, STANDING, Backlog, LinkedIssue, Step
 from bot.model.tests import KEY
 from bot.render.exports.parity_csv import text_csv
 from bot.store.backlogs import Line
@@ -66,17 +66,19 @@ def backlog(visit: Visit, query: Query) -> Json:
     about = {**found.about, "by": by, "show": show}
     if not found.steps:
         nothing = {"report": None, "groups": paged_list([], {}, search=()), "burn_down": None}
-        counts = dict.fromkeys([*_SHOWN, "unconfirmed", "issue_closed"], 0)
+        counts = dict.fromkeys([*_SHOWN, "unconfirmed", "issue_closed", "issue_unknown"], 0)
         return {**about, **nothing, **counts, "commits": [], **paged_list([], query, search=())}
     intervals, end = _matching(found.intervals, query), found.steps[max(found.steps)]
     tests = {name: _tests(found, intervals, name) for name in _SHOWN}
+    linked = _matching(found.intervals.filter(STANDING).drop_nulls("issue"), query, but="issue")
     rows, page = paged(_in_order(found, tests[show], show, query), query, search=())
     return {
         **about,
         "report": _step_json(visit, end),
         **{name: each.height for name, each in tests.items()},
         "unconfirmed": end.unconfirmed,
-        "issue_closed": tests["standing"]["issue_closed"].sum(),
+        "issue_closed": linked["issue_closed"].sum(),
+        "issue_unknown": linked["issue_closed"].null_count(),
         "groups": _groups(found, tests, by, query),
         "burn_down": _burn_down(found.steps, found.period, intervals),
         "commits": _commits(visit, found.steps, tests["resolved"], tests["added"]),
@@ -95,6 +97,8 @@ def backlog_csv(visit: Visit, query: Query) -> Iterable[bytes]:
     header = ["suite", "platform", *(_CSV_NAMES.get(name, name) for name in _COLUMNS)]
     if not found.steps:
         return [text_csv(header, [])]
+    if query.get("issue") and found.about["unread_issues"]:
+        raise ServiceUnavailable("The linked issues are being read from GitHub.", retry_after=30)
     tests = _in_order(found, _tests(found, _matching(found.intervals, query), show), show, query)
     rows = _described(found, tests).with_columns(
         pl.col("since", "resolved_at").dt.to_string("%Y-%m-%dT%H:%M:%SZ"),
@@ -124,7 +128,7 @@ def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
     about: Json = {"branch": branch, "branches": visit.branches, **period.json()}
     if not platforms:
         about |= {"suite": None, "suites": [], "platform": None, "platforms": [], "lines": []}
-        about["references"] = references(visit)
+        about |= {"references": references(visit), "unread_issues": 0}
         return _Chosen(Line("", branch, ""), period, {}, pl.DataFrame(), about)
     # A platform's name alone is enough, whichever suite has it.
     having = [
@@ -141,7 +145,7 @@ def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
     owners = code_owners(visit, latest.repo, line.branch, latest.sha, needs_owners)
     key = ("backlog", line, *(step.folder for step in whole.steps.values()), owners)
     intervals = visit.site.backlogs.get(key, lambda: _prepared(whole, owners or CodeOwners()))
-    intervals = _with_closed_issues(visit, intervals)
+    intervals, unread_issues = _with_closed_issues(visit, whole, intervals)
     about |= {
         "suite": suite,
         "suites": suites,
@@ -153,6 +157,7 @@ def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
         "incomplete": [kind for kind in kinds[line] if kind["incomplete_after"]],
         "source_branch": line.branch,
         "owners_known": owners is not None,
+        "unread_issues": unread_issues,
     }
     if steps and max(steps) < max(whole.steps):
         intervals = intervals.filter(pl.col("opened") <= max(steps)).with_columns(
@@ -192,17 +197,19 @@ def _prepared(whole: Backlog, owners: CodeOwners) -> pl.DataFrame:
     ).sort("since", *KEY)
 
 
-def _with_closed_issues(visit: Visit, intervals: pl.DataFrame) -> pl.DataFrame:
-    """Adds `issue_closed`, from what the worker last read. It is null where that is not known."""
+def _with_closed_issues(
+    visit: Visit, whole: Backlog, intervals: pl.DataFrame
+) -> tuple[pl.DataFrame, int]:
+    """Adds `issue_closed`, which is null if not known, and counts the issues due to be read."""
     issues = visit.store.values.linked_issues().get() or {}
-    named = intervals["issue"].filter(intervals["closed"].is_null()).drop_nulls().unique()
-    if any(issues.get(url, LinkedIssue()).is_due(visit.now) for url in named):
+    named = whole.spells.filter(STANDING)["issue"].drop_nulls().unique()
+    if unread := sum(issues.get(url, LinkedIssue()).is_due(visit.now) for url in named):
         visit.have_read("links")
     # A token that may read a private repository's runs need not have the right to its issues.
     sees_all = visit.viewer.is_signed_in
     shown = {url: each.closed for url, each in issues.items() if sees_all or not each.private}
     closed = pl.col("issue").replace_strict(shown, default=None, return_dtype=pl.Boolean)
-    return intervals.with_columns(issue_closed=closed)
+    return intervals.with_columns(issue_closed=closed), unread
 
 
 def _filters(query: Query) -> dict[str, pl.Expr]:
@@ -233,7 +240,7 @@ def _tests(found: _Chosen, intervals: pl.DataFrame, show: str) -> pl.DataFrame:
     start = max(found.steps) + 1 if start is None else max(start, min(found.steps) + 1)
     return intervals.filter(
         {
-            "standing": pl.col("closed").is_null(),
+            "standing": STANDING,
             "resolved": (pl.col("closed") >= start) & (pl.col("outcome") != RECLASSIFIED),
             "added": (pl.col("opened") >= start) & (pl.col("opened") == pl.col("first")),
         }[show]

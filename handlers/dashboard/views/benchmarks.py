@@ -48,6 +48,7 @@ class Step:
     after: int
     # The new value over the old. None for a step from zero.
     ratio: float | None
+    hardware: str
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def _on_one_hardware(
     for shift in shifts(costs):
         series = judged[shift.series].series
         ratio = (1 + shift.change) ** (-1 if latest[series].better == "higher" else 1)
-        steps.append(Step(series, shift.before, shift.after, ratio))
+        steps.append(Step(series, shift.before, shift.after, ratio, latest[series].hardware))
     return latest, values, steps
 
 
@@ -115,10 +116,10 @@ def _zero_steps(values: Floats, latest: Rows) -> Iterator[Step]:
     has_zero = zip(latest.items(), (values == 0).any(axis=0), strict=True)
     columns = {n: series for n, ((series, row), zero) in enumerate(has_zero) if zero and row.better}
     if columns:
-        series = list(columns.values())
+        moved = list(columns.values())
         for shift in shifts(1 + np.sign(np.abs(values[:, list(columns)]))):
-            ratio = None if shift.change > 0 else 0.0
-            yield Step(series[shift.series], shift.before, shift.after, ratio)
+            series, ratio = moved[shift.series], None if shift.change > 0 else 0.0
+            yield Step(series, shift.before, shift.after, ratio, latest[series].hardware)
 
 
 def _elsewhere(points: pl.DataFrame, last: pl.DataFrame) -> pl.DataFrame:
@@ -297,6 +298,7 @@ def _shift(visit: Visit, trusted: BranchHistory, past: Past, step: Step) -> Json
         "change": change,
         "worse": rose == (row.better == "lower"),
         "movement": words,
+        "hardware": step.hardware,
         "before": visit.run_json(trusted.source, before),
         "after": visit.run_json(trusted.source, after),
         "compare_url": visit.github(trusted.source, "compare", f"{before.sha}...{after.sha}"),
