@@ -16,6 +16,8 @@ from bot.model.masking import is_meant, mask_name
 from handlers.dashboard.visit import Json
 
 Query = Mapping[str, str]
+# What a search for a benchmark looks at.
+SERIES_NAMES = ("name", "case", "variant", "metric")
 
 _USUAL_SIZE, _LARGEST_SIZE = 50, 500
 _MOST_WORDS = 8

@@ -174,6 +174,10 @@ class Visit:
             abort(404, "There is no such report. It may not be ready yet, or be too old to keep.")
         return stored
 
+    def opened(self, subject: SubjectKey | None) -> tuple[StoredReport, ReportFiles]:
+        stored = self.report(subject)
+        return stored, self.files(stored)
+
     @cached_property
     def histories(self) -> list[BranchHistory]:
         own, histories = self.home.repo.full_name, []

@@ -63,6 +63,11 @@ def _outcome(result: Json | None) -> str:
     return "flaky" if result["flaky"] and result["status"] == "passed" else str(result["status"])
 
 
+def _test_words(test: Json) -> str:
+    """CTest repeats a test's name as its class."""
+    return one_line("::".join(dict.fromkeys(filter(None, (test["class"], test["name"])))), 2000)
+
+
 def _day(moment: datetime) -> str:
     year = "" if moment.year == datetime.now(UTC).year else f" {moment.year}"
     return f"{moment.day} {moment:%b}{year}"
@@ -178,6 +183,7 @@ def _benchmark_chart(data: Json) -> Json:
 FILTERS = {
     "badge": _badge,
     "outcome": _outcome,
+    "test_words": _test_words,
     "results_on": lambda rows, name: [r["results"][name] for r in rows if name in r["results"]],
     "age": lambda row: ("≥ " if row["age_is_minimum"] else "") + counted(row["age_days"], "day"),
     "issue_number": lambda url: "#" + url.rpartition("/")[2],

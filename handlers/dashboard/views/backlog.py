@@ -52,9 +52,9 @@ _MOST_REASONS = 7
 @dataclass(frozen=True)
 class _Chosen:
     line: Line
-    period: Period
-    # Up to the period's end.
+    # Up to the period's end, and the numbers of those within it.
     steps: dict[int, Step]
+    in_period: list[int]
     # As they were then, masked, and with each one's `source` file and `owners`.
     intervals: pl.DataFrame
     about: Json
@@ -80,7 +80,7 @@ def backlog(visit: Visit, query: Query) -> Json:
         "issue_closed": linked["issue_closed"].sum(),
         "issue_unknown": linked["issue_closed"].null_count(),
         "groups": _groups(found, tests, by, query),
-        "burn_down": _burn_down(found.steps, found.period, intervals),
+        "burn_down": _burn_down(visit, found, intervals),
         "commits": _commits(visit, found.steps, tests["resolved"], tests["added"]),
         **page,
         "choices": _choices(found, query, show),
@@ -129,15 +129,15 @@ def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
     if not platforms:
         about |= {"suite": None, "suites": [], "platform": None, "platforms": [], "lines": []}
         about |= {"references": references(visit), "unread_issues": 0}
-        return _Chosen(Line("", branch, ""), period, {}, pl.DataFrame(), about)
+        return _Chosen(Line("", branch, ""), {}, [], pl.DataFrame(), about)
     # A platform's name alone is enough, whichever suite has it.
     having = [
         each for each in platforms if is_meant(each["line"].platform, query.get("platform", ""))
     ]
     suites = list(dict.fromkeys(each["line"].suite for each in (*having, *platforms)))
     suite = chosen(suites, query, "suite")
-    own = {e["line"].platform: e for e in platforms[::-1] if e["line"].suite == suite}
-    entry = own[chosen(list(own)[::-1], query, "platform")]
+    own = {e["line"].platform: e for e in platforms if e["line"].suite == suite}
+    entry = own[chosen(own, query, "platform")]
     line = entry["line"]
     whole = _load(visit, line)
     steps = {n: s for n, s in whole.steps.items() if s.created_at in Period(None, period.last)}
@@ -150,7 +150,7 @@ def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
         "suite": suite,
         "suites": suites,
         "platform": line.platform,
-        "platforms": list(own)[::-1],
+        "platforms": list(own),
         "lines": [{**e.pop("line")._asdict(), **e} for e in platforms],
         "retired": entry["retired"],
         "last_run_at": max(kind["last_run_at"] for kind in kinds[line]),
@@ -163,7 +163,8 @@ def _choose(visit: Visit, query: Query, needs_owners: bool) -> _Chosen:
         intervals = intervals.filter(pl.col("opened") <= max(steps)).with_columns(
             pl.when(pl.col("closed") <= max(steps)).then(pl.col("closed", "outcome"))
         )
-    return _Chosen(line, period, steps, intervals, about)
+    in_period = [number for number, step in steps.items() if step.created_at in period]
+    return _Chosen(line, steps, in_period, intervals, about)
 
 
 def _load(visit: Visit, line: Line) -> Backlog:
@@ -236,8 +237,7 @@ def _matching(intervals: pl.DataFrame, query: Query, but: str = "") -> pl.DataFr
 
 def _tests(found: _Chosen, intervals: pl.DataFrame, show: str) -> pl.DataFrame:
     """Gives those to show. The first report changes nothing, and a new reason adds no test."""
-    start = next((n for n, s in found.steps.items() if s.created_at in found.period), None)
-    start = max(found.steps) + 1 if start is None else max(start, min(found.steps) + 1)
+    start = max(min(found.in_period, default=max(found.steps) + 1), min(found.steps) + 1)
     return intervals.filter(
         {
             "standing": STANDING,
@@ -318,17 +318,14 @@ def _described(found: _Chosen, tests: pl.DataFrame) -> pl.DataFrame:
 
 
 def _step_json(visit: Visit, step: Step) -> Json:
-    source = step.repo or visit.home.repo.full_name
-    return {**_point(step), "commit_url": visit.github(source, "commit", step.sha)}
+    url = visit.github(step.repo or visit.home.repo.full_name, "commit", step.sha)
+    keys = ("subject", "sha", "created_at", "complete")
+    return {**{key: getattr(step, key) for key in keys}, "commit_url": url}
 
 
-def _point(step: Step) -> Json:
-    return {key: getattr(step, key) for key in ("subject", "sha", "created_at", "complete")}
-
-
-def _burn_down(steps: Mapping[int, Step], period: Period, intervals: pl.DataFrame) -> Json:
+def _burn_down(visit: Visit, found: _Chosen, intervals: pl.DataFrame) -> Json:
     """Gives what stood when the period began, and after each day's last report."""
-    numbers = [number for number, step in steps.items() if step.created_at in period]
+    steps, numbers = found.steps, found.in_period
     daily = {steps[number].created_at.date(): number for number in numbers}
     start = [max(first - 1, min(steps)) for first in numbers[:1]]
     shown = sorted({*start, *daily.values()})
@@ -346,7 +343,7 @@ def _burn_down(steps: Mapping[int, Step], period: Period, intervals: pl.DataFram
     lines = [{"reason": r, "tests": levels[r].tolist()} for r in ranked[:_MOST_REASONS]]
     if rest := [levels[reason] for reason in ranked[_MOST_REASONS:]]:
         lines.append({"reason": None, "tests": np.sum(rest, axis=0).tolist()})
-    return {"points": [_point(steps[number]) for number in shown], "reasons": lines}
+    return {"points": [_step_json(visit, steps[number]) for number in shown], "reasons": lines}
 
 
 def _commits(

@@ -27,7 +27,7 @@ from bot.model.tasks import parse_subject
 from bot.model.units import Better, convert
 from bot.render.exports.data import version_json
 from bot.render.sections.benchmark_cells import movement
-from handlers.dashboard.query import Period, Query, chosen, paged_list, period_of
+from handlers.dashboard.query import SERIES_NAMES, Period, Query, chosen, paged_list, period_of
 from handlers.dashboard.views.report import listed
 from handlers.dashboard.visit import BranchHistory, Json, Timeline, Visit
 
@@ -37,7 +37,6 @@ _MOST_RUNS = 500
 _BAND = 2
 # The overview has so many shifts, of which some are the largest for the worse.
 _NOTABLE, _LARGEST = 10, 5
-_SEARCH = ("name", "case", "variant", "metric")
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,9 @@ class Past:
     steps: Sequence[Step] = ()
     last_run: Mapping[Series, int] = field(default_factory=dict)
     retired: frozenset[Series] = frozenset()
+
+    def within(self, period: Period) -> list[Step]:
+        return [step for step in self.steps if self.runs[step.after].created_at in period]
 
 
 def _past_of(visit: Visit, trusted: BranchHistory) -> Past:
@@ -131,13 +133,9 @@ def _elsewhere(points: pl.DataFrame, last: pl.DataFrame) -> pl.DataFrame:
     return rows.join(other, pairs.columns, "semi")
 
 
-def _shifts(
-    visit: Visit, trusted: BranchHistory, period: Period, only: Series | None = None
-) -> list[Json]:
-    """Gives them oldest first."""
-    past = _past_of(visit, trusted)
-    steps = (step for step in past.steps if past.runs[step.after].created_at in period)
-    return [_shift(visit, trusted, past, step) for step in steps if only in (None, step.series)]
+def _shifts(visit: Visit, branch: str, period: Period) -> list[Json]:
+    pasts = ((trusted, _past_of(visit, trusted)) for trusted in visit.histories_on(branch))
+    return [_shift(visit, own, past, step) for own, past in pasts for step in past.within(period)]
 
 
 def _size(shift: Json) -> float:
@@ -152,7 +150,7 @@ def _date(shift: Json) -> tuple[datetime, float]:
 
 def notable_shifts(visit: Visit, branch: str, period: Period) -> Json:
     """Gives the worst shifts and the latest, newest first."""
-    every = [s for trusted in visit.histories_on(branch) for s in _shifts(visit, trusted, period)]
+    every = _shifts(visit, branch, period)
     worst = sorted((shift for shift in every if shift["worse"]), key=_size)[-_LARGEST:]
     first = sorted(every, key=lambda shift: (shift in worst, _date(shift)))[-_NOTABLE:]
     return {"shifts": sorted(first, key=_date, reverse=True), "shift_count": len(every)}
@@ -160,14 +158,10 @@ def notable_shifts(visit: Visit, branch: str, period: Period) -> Json:
 
 def every_shift(visit: Visit, query: Query) -> Json:
     branch, period = visit.branch(query), period_of(query, visit.now)
-    rows = [
-        {**shift, "direction": "worse" if shift["worse"] else "better"}
-        for trusted in visit.histories_on(branch)
-        for shift in _shifts(visit, trusted, period)
-    ]
     sort = chosen(("size", "date"), query, "sort")
-    rows.sort(key=_size if sort == "size" else _date, reverse=True)
-    page = paged_list(rows, query, search=_SEARCH, filters=("direction", "suite", "platform"))
+    order = _size if sort == "size" else _date
+    rows = sorted(_shifts(visit, branch, period), key=order, reverse=True)
+    page = paged_list(rows, query, search=SERIES_NAMES, filters=("direction", "suite", "platform"))
     return {"branch": branch, "branches": visit.branches, **period.json(), "sort": sort, **page}
 
 
@@ -175,14 +169,13 @@ def every_benchmark(visit: Visit, query: Query) -> Json:
     branch, period, rows = visit.branch(query), period_of(query, visit.now), []
     for trusted in visit.histories_on(branch):
         past, shifted = _past_of(visit, trusted), defaultdict(list)
-        for shift in _shifts(visit, trusted, period):
-            shifted[Series(*(shift[part] for part in Series._fields))].append(shift)
+        for step in past.within(period):
+            shifted[step.series].append(_shift(visit, trusted, past, step))
         for series, row in past.latest.items():
             own = shifted[series]
             rows.append(
                 {
-                    **_named(trusted, series),
-                    **_last_seen(past, series),
+                    **_named(trusted, past, series),
                     "value": row.value,
                     "unit": row.unit,
                     "hardware": row.hardware,
@@ -192,7 +185,7 @@ def every_benchmark(visit: Visit, query: Query) -> Json:
                 }
             )
     rows.sort(key=lambda row: (row["retired"], -_size(row["largest_shift"]) if row["shift"] else 0))
-    page = paged_list(rows, query, search=_SEARCH, filters=("suite", "platform", "group"))
+    page = paged_list(rows, query, search=SERIES_NAMES, filters=("suite", "platform", "group"))
     return {"branch": branch, "branches": visit.branches, **period.json(), **page}
 
 
@@ -212,8 +205,7 @@ def benchmark(visit: Visit, query: Query) -> Json:
     row = past.latest[series]
     points, noise = _points(visit, trusted, past, series)
     return {
-        **_named(trusted, series),
-        **_last_seen(past, series),
+        **_named(trusted, past, series),
         **period.json(),
         "unit": row.unit,
         "better": row.better,
@@ -223,7 +215,9 @@ def benchmark(visit: Visit, query: Query) -> Json:
         "most_runs": _MOST_RUNS,
         "latest": points[-1] if points else None,
         "points": [point for point in points if point["created_at"] in period],
-        "shifts": _shifts(visit, trusted, period, series),
+        "shifts": [
+            _shift(visit, trusted, past, s) for s in past.within(period) if s.series == series
+        ],
         "proposed": _proposed(visit, query, series, row.unit, past.runs, points),
     }
 
@@ -265,13 +259,10 @@ def _points(
     return points, _finite(noise)
 
 
-def _named(trusted: BranchHistory, series: Series) -> Json:
-    return {"suite": trusted.suite, "branch": trusted.branch, **series._asdict()}
-
-
-def _last_seen(past: Past, series: Series) -> Json:
+def _named(trusted: BranchHistory, past: Past, series: Series) -> Json:
     last = past.runs[past.last_run[series]]
-    return {"last_run_at": last.created_at, "retired": series in past.retired}
+    seen = {"last_run_at": last.created_at, "retired": series in past.retired}
+    return {"suite": trusted.suite, "branch": trusted.branch, **series._asdict(), **seen}
 
 
 def _versions(run: PastRun, series: Series) -> dict[str, str]:
@@ -287,16 +278,17 @@ def _shift(visit: Visit, trusted: BranchHistory, past: Past, step: Step) -> Json
     before, after, row = past.runs[step.before], past.runs[step.after], past.latest[step.series]
     change = None if step.ratio is None else step.ratio - 1
     rose = change is None or change > 0
+    worse = rose == (row.better == "lower")
     if step.ratio:
         as_change = Change(*step.series, row.unit, 1, step.ratio, change, "changed", row.better)
         words = movement(as_change)
     else:
         words = "from zero" if rose else "to zero"
     return {
-        **_named(trusted, step.series),
-        **_last_seen(past, step.series),
+        **_named(trusted, past, step.series),
         "change": change,
-        "worse": rose == (row.better == "lower"),
+        "worse": worse,
+        "direction": "worse" if worse else "better",
         "movement": words,
         "hardware": step.hardware,
         "before": visit.run_json(trusted.source, before),
@@ -317,9 +309,9 @@ def _proposed(
     """Gives the point of the report that the reader came from."""
     if not query.get("report"):
         return None
-    stored = visit.report(parse_subject(query["report"]))
+    stored, files = visit.opened(parse_subject(query["report"]))
     elsewhere = {point["sha"] for point in points if point["other_hardware"]}
-    for suite in visit.files(stored).outline.suites:
+    for suite in files.outline.suites:
         own = (*suite.benchmarks.changes, *suite.platform_benchmarks.changes)
         for change in own if suite.name == query.get("suite") else ():
             if _is_meant(change.series, series) and change.head is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
+from operator import itemgetter
 
 from flask import abort
 
@@ -62,9 +63,8 @@ def _breakages(visit: Visit, branch: str) -> tuple[list[Breakage], list[Breakage
         if visit.sees(each.repo, (each.last_good or each.first_bad).created_at)
     ]
     standing = sorted((each for each in listed if not each.ending), key=lambda b: not b.confirmed)
-    closed = {each.id: each.ending.run.created_at for each in listed if each.ending}
-    ended = (each for each in listed if each.ending)
-    return standing, sorted(ended, key=lambda each: closed[each.id], reverse=True)
+    ended = [(each.ending.run.created_at, each) for each in listed if each.ending]
+    return standing, [each for _, each in sorted(ended, key=itemgetter(0), reverse=True)]
 
 
 def _breakage(visit: Visit, breakage: Breakage, most_commits: int | None = _COMMITS) -> Json:

@@ -1,6 +1,6 @@
 """A report's summary and its downloads."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +8,9 @@ from flask import abort
 from markupsafe import Markup
 from sqlalchemy import Row
 
+from bot.model.benchmarks import Change
 from bot.model.masking import mask_name, masked_data, masked_json
-from bot.model.report import Report
+from bot.model.report import Report, SuiteReport
 from bot.model.tasks import SubjectKey
 from bot.model.tests import KEY
 from bot.render.document import Block, Details
@@ -47,14 +48,7 @@ def heading(visit: Visit, stored: StoredReport, outline: Report) -> Json:
         "tests": [s.name for s in suites if s.tests],
         "parity": [s.name for s in suites if s.parity],
         "slowest": [s.name for s in suites if s.times is not None],
-        "benchmarks": [
-            s.name
-            for s in suites
-            if s.benchmarks.changes
-            or s.benchmarks.unexcused
-            or s.benchmarks.against
-            or s.platform_benchmarks.changes
-        ],
+        "benchmarks": [s.name for s in suites if any(comparisons(s))],
     }
     files = [*_WHOLE, *(f"{s.name}/{name}" for s in suites for name in parity_files(outline, s))]
     files += _raw_files(visit, stored)
@@ -67,9 +61,18 @@ def heading(visit: Visit, stored: StoredReport, outline: Report) -> Json:
     }
 
 
+def comparisons(suite: SuiteReport) -> Iterator[tuple[str, Sequence[Change]]]:
+    """Gives the suite's tables of benchmarks, by what each compares them against."""
+    if changes := (*suite.benchmarks.changes, *suite.benchmarks.unexcused):
+        yield "baseline", changes
+    if suite.platform_benchmarks.changes:
+        yield f"platform {suite.platform_benchmarks.reference}", suite.platform_benchmarks.changes
+    yield from ((f"variant {name}", rows) for name, rows in suite.benchmarks.against.items())
+
+
 def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
     """Gives the report as HTML. `table` and `rows` ask for more of one table that was cut."""
-    stored = visit.report(subject)
+    stored, files = visit.opened(subject)
     table = whole_number(query, "table", 1) if query.get("table") else None
     rows = min(whole_number(query, "rows", _MOST_ROWS), _MOST_ROWS)
 
@@ -78,8 +81,7 @@ def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
             return address("download", file="report.md")
         return address("report", {"table": number, "rows": 20 * shown}) + f"#table-{number}"
 
-    outline = visit.files(stored).outline
-    branch = next((each.branch for suite in outline.suites for each in suite.baselines), "")
+    branch = next((each.branch for suite in files.outline.suites for each in suite.baselines), "")
 
     def history(key: Sequence[str]) -> str:
         return address("test", masked_data({**dict(zip(KEY, key, strict=True)), "branch": branch}))
@@ -93,7 +95,7 @@ def summary(visit: Visit, query: Query, subject: SubjectKey) -> Json:
 
     key = ("summary", stored.folder, stored.headline, address("report"))
     return {
-        "report": heading(visit, stored, outline),
+        "report": heading(visit, stored, files.outline),
         "parity": stored.parity,
         "html": Markup(body() if table else visit.site.results.get(key, body)),
     }

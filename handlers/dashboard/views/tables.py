@@ -1,6 +1,6 @@
 """A report's tables in full: parity, test changes, times, benchmarks and failed jobs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar, get_args
 
@@ -25,9 +25,10 @@ from bot.render.sections.benchmark_cells import (
 )
 from bot.render.sections.benchmarks import change_json
 from bot.render.sections.jobs import diagnosis_json
+from bot.store.blobs import ReportFiles
 from bot.store.reports import StoredReport
-from handlers.dashboard.query import Query, chosen, paged, paged_list
-from handlers.dashboard.views.report import heading
+from handlers.dashboard.query import SERIES_NAMES, Query, chosen, paged, paged_list
+from handlers.dashboard.views.report import comparisons, heading
 from handlers.dashboard.views.tests import test_key, test_rows
 from handlers.dashboard.visit import Json, Visit
 
@@ -57,8 +58,7 @@ _URGENT = ("broken", "regressed", "unexcused", "suspect", "unsettled", "still_fa
 
 
 def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
-    stored = visit.report(subject)
-    files = visit.files(stored)
+    stored, files = visit.opened(subject)
     suites = {s.name: s.parity for s in files.outline.suites if s.parity and s.parity.platforms}
     novel = {
         (name, side.platform): files.scan(side.rows).select(pl.col("novelty").count())
@@ -95,22 +95,18 @@ def parity(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         return {**about, "rows": test_rows(rows, *extra)}
 
     return {
-        "report": heading(visit, stored, files.outline),
-        "suite": suite,
-        "suites": list(suites),
+        **_about(visit, stored, files, suite, suites),
         "platform": platform,
         "platforms": list(sides),
         "reference": compared.reference,
         "counts": stored.parity[suite][platform],
-        "base_branch": _base_branch(files.outline.suites, suite),
         "suite_platforms": {n: [s.platform for s in each.platforms] for n, each in suites.items()},
         **visit.site.tables.get((stored.folder, *query.items()), page),
     }
 
 
 def tests(visit: Visit, query: Query, subject: SubjectKey) -> Json:
-    stored = visit.report(subject)
-    files = visit.files(stored)
+    stored, files = visit.opened(subject)
     suites = {s.name: s.tests for s in files.outline.suites if s.tests}
     kinds = get_args(TestChange)
     rank = _rank([pl.col("change") == change for change in kinds])
@@ -126,19 +122,15 @@ def tests(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         table, query, search=_NAMES, filters=("change", "platform", "group"), rank=rank
     )
     return {
-        "report": heading(visit, stored, files.outline),
-        "suite": suite,
-        "suites": list(suites),
+        **_about(visit, stored, files, suite, suites),
         "totals": compared.totals,
-        "base_branch": _base_branch(files.outline.suites, suite),
         **about,
         "rows": test_rows(rows, "change", "reason", "past_failures", "past_runs"),
     }
 
 
 def slowest(visit: Visit, query: Query, subject: SubjectKey) -> Json:
-    stored = visit.report(subject)
-    files = visit.files(stored)
+    stored, files = visit.opened(subject)
     suites = {s.name: s.times for s in files.outline.suites if s.times is not None}
     suite, times = _pick(suites, query, "suite")
     by = chosen(("test", "file", "shard"), query, "by")
@@ -151,12 +143,9 @@ def slowest(visit: Visit, query: Query, subject: SubjectKey) -> Json:
         masked_rows(table.collect()), query, search=names, filters=("platform", "group")
     )
     return {
-        "report": heading(visit, stored, files.outline),
-        "suite": suite,
-        "suites": list(suites),
+        **_about(visit, stored, files, suite, suites),
         "by": by,
         "sort": sort,
-        "base_branch": _base_branch(files.outline.suites, suite),
         **about,
         "rows": [
             {
@@ -170,12 +159,12 @@ def slowest(visit: Visit, query: Query, subject: SubjectKey) -> Json:
 
 
 def benchmarks(visit: Visit, query: Query, subject: SubjectKey) -> Json:
-    stored = visit.report(subject)
-    outline = visit.files(stored).outline
-    suites = {s.name: s for s in sorted(outline.suites, key=_worst_outcome) if any(_comparisons(s))}
+    stored, files = visit.opened(subject)
+    worst_first = sorted(files.outline.suites, key=_worst_outcome)
+    suites = {s.name: s for s in worst_first if any(comparisons(s))}
     suite, own = _pick(suites, query, "suite")
-    comparisons = dict(_comparisons(own))
-    against, changes = _pick(comparisons, query, "against")
+    tables = dict(comparisons(own))
+    against, changes = _pick(tables, query, "against")
     # These are `broken` too, but nothing says that this commit broke them.
     unexcused = set(map(id, own.benchmarks.unexcused))
 
@@ -186,37 +175,44 @@ def benchmarks(visit: Visit, query: Query, subject: SubjectKey) -> Json:
 
     rows = [{**c.series._asdict(), "outcome": outcome(c), "of": c} for c in largest_first(changes)]
     rows.sort(key=lambda row: _urgency(row["outcome"]))
-    search = ("name", "case", "variant", "metric")
-    page = paged_list(rows, query, search=search, filters=("outcome", "platform", "group"))
+    page = paged_list(rows, query, search=SERIES_NAMES, filters=("outcome", "platform", "group"))
     counts = [
         *benchmark_counts(own.benchmarks).items(),
         ("unexcused", len(once_each(own.benchmarks.unexcused))),
     ]
     return {
-        "report": heading(visit, stored, outline),
-        "suite": suite,
-        "suites": list(suites),
+        **_about(visit, stored, files, suite, suites),
         "against": against,
-        "comparisons": list(comparisons),
+        "comparisons": list(tables),
         "counts": {name: count for name, count in counts if count},
-        "base_branch": _base_branch(outline.suites, suite),
         **page,
         "rows": [{**_benchmark(row["of"]), "outcome": row["outcome"]} for row in page["rows"]],
     }
 
 
 def jobs(visit: Visit, query: Query, subject: SubjectKey) -> Json:
-    stored = visit.report(subject)
-    outline = visit.files(stored).outline
+    stored, files = visit.opened(subject)
     rows = [
         {
             **{key: getattr(job, key) for key in ("name", "url", "runner", "excuse", "explained")},
             **diagnosis_json(job.diagnosis),
         }
-        for job in sorted(outline.jobs, key=lambda job: bool(job.excuse))
+        for job in sorted(files.outline.jobs, key=lambda job: bool(job.excuse))
     ]
     page = paged_list(rows, query, search=("name", "runner", "category"), filters=("cause",))
-    return {"report": heading(visit, stored, outline), **page}
+    return {"report": heading(visit, stored, files.outline), **page}
+
+
+def _about(
+    visit: Visit, stored: StoredReport, files: ReportFiles, suite: str, suites: Iterable[str]
+) -> Json:
+    baselines = (b for each in files.outline.suites if each.name == suite for b in each.baselines)
+    return {
+        "report": heading(visit, stored, files.outline),
+        "suite": suite,
+        "suites": list(suites),
+        "base_branch": next((baseline.branch for baseline in baselines), ""),
+    }
 
 
 def _pick(things: Mapping[str, Thing], query: Query, name: str) -> tuple[str, Thing]:
@@ -253,18 +249,6 @@ def _trouble(
 def _rank(tests: Sequence[pl.Expr]) -> pl.Expr:
     ranks = [pl.when(test).then(pl.lit(rank, pl.UInt8)) for rank, test in enumerate(tests)]
     return pl.coalesce(*ranks, pl.lit(len(tests), pl.UInt8))
-
-
-def _base_branch(suites: Sequence[SuiteReport], name: str) -> str:
-    return next((b.branch for s in suites if s.name == name for b in s.baselines), "")
-
-
-def _comparisons(suite: SuiteReport) -> Iterator[tuple[str, Sequence[Change]]]:
-    if changes := (*suite.benchmarks.changes, *suite.benchmarks.unexcused):
-        yield "baseline", changes
-    if suite.platform_benchmarks.changes:
-        yield f"platform {suite.platform_benchmarks.reference}", suite.platform_benchmarks.changes
-    yield from ((f"variant {name}", rows) for name, rows in suite.benchmarks.against.items())
 
 
 def _worst_outcome(suite: SuiteReport) -> int:
