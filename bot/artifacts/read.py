@@ -16,7 +16,7 @@ from bot.model.notices import Gap
 from bot.model.results import Contents
 
 _PART_BYTES = 8 * MIB
-_WORTH_A_START = 4 * PARALLEL_BYTES
+_TO_WIN_THE_START_BACK = 4
 # One reading keeps the cores busy, so a second beside it would only take more memory.
 _EVERY_CORE = threading.Lock()
 
@@ -106,7 +106,7 @@ def _read_all(
     parts: list[_Batch], work: int, pool: Executor | None, spares_a_core: bool
 ) -> Iterator[Part]:
     # A server reads elsewhere to stay responsive. A command gains only once it wins the start back.
-    least = PARALLEL_BYTES if pool or spares_a_core else _WORTH_A_START
+    least = PARALLEL_BYTES * (1 if pool or spares_a_core else _TO_WIN_THE_START_BACK)
     worthwhile = len(parts) > 1 and work >= least
     with _EVERY_CORE if worthwhile else nullcontext():
         pool = pool or (start_readers(spares_a_core) if worthwhile else None)

@@ -22,6 +22,7 @@ def unreported(
         return [], []
     before = [other.test_runs for other in evidence.on_base if other.test_runs]
     is_reported = _reported_by(uploaders)
+    in_reports = sum(len(each.failures) for each in uploaders)
     known = {line_checksum(line) for other in before for line in _errors(other)}
     known |= {checksum for each in uploaders for checksum in each.said}
     named = {
@@ -32,7 +33,10 @@ def unreported(
         return [line for line in lines if line_checksum(line) not in known]
 
     def names(listed: Sequence[str]) -> list[str]:
-        return [name for name in listed if stable_line(name) not in named and not is_reported(name)]
+        # As long as the log names no more than the reports hold, it may only spell them otherwise.
+        others = [name for name in listed if not is_reported(name)]
+        is_more = len(listed) > in_reports or len(others) < len(listed)
+        return [name for name in others if is_more and stable_line(name) not in named]
 
     only_failed = {
         n for other in before for n in other.failed_tests if n not in other.crashed_tests

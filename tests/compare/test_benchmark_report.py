@@ -28,7 +28,8 @@ def split_up(text):
 
 
 def test_the_comment_unfolds_only_what_changed():
-    base = [row("kl_div", 312, case="(8, 512)"), row("calm", 10), row("old", None, status="failed")]
+    old = row("old", None, status="failed", detail="no kernel image")
+    base = [row("kl_div", 312, case="(8, 512)"), row("calm", 10), old]
     head = [row("kl_div", 401, case="(8, 512)", command="run kl_div"), *base[1:], row("new", 1)]
     result = compare(base, head)
     comment = report(result, versions=[VersionChange("torch", "2.9", "2.10")])

@@ -3,7 +3,7 @@
 import pytest
 from cachetools import TTLCache
 
-from bot.github import etags
+from bot.github import limits
 from bot.github.actions import Actions
 from bot.github.app import GitHubApp
 from bot.github.errors import RateLimitedError
@@ -68,7 +68,7 @@ def test_a_list_that_is_read_often_grows_back_after_one_failure(hub, wire, repo)
 
 
 def test_a_quiet_repository_takes_a_thousandth_of_the_cache(hub, repo, monkeypatch):
-    monkeypatch.setattr(etags, "_BYTES", etags._BYTES // 1000)
+    monkeypatch.setattr(limits, "_BYTES", limits._BYTES // 1000)
     for _ in range(300):
         repo.commit()
         repo.start_run()

@@ -33,7 +33,9 @@ def outcome(pull):
         name: (c.fields["conclusion"], c.fields["output"]["summary"])
         for name, c in checks(pull.repo, pull.sha).items()
     }
-    return re.sub(r"\(http[^)]*\)|`[0-9a-f]{7}`", "", repr((comment(pull), sorted(shown.items()))))
+    return re.sub(
+        r"\(http[^)]*\)|\b[0-9a-f]{7,40}\b", "", repr((comment(pull), sorted(shown.items())))
+    )
 
 
 def test_order_and_duplication_do_not_matter(bot, hub, new_repo):
