@@ -219,8 +219,9 @@ def test_signing_in_and_out(page, hub, bot, new_repo):
     page.wait_for_selector("#reports")
     assert page.url == f"{bot.url}/{repo.full_name}"
     assert "paritybot" not in page.evaluate("document.cookie")
-    for absent in ("No parity yet", "No lasting shift", "No flaky tests", "No infrastructure"):
+    for absent in ("No parity yet", "No lasting shift", "No flaky tests", "None found so far"):
         assert absent in page.inner_text("main")
+    assert "yet to read 1 run" in page.inner_text("#runners")
 
     with page.expect_navigation():
         page.get_by_role("button", name="Sign out").click()
