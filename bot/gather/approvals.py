@@ -11,7 +11,8 @@ from bot.gather.runs import RunReader
 from bot.gather.trust import feeds
 from bot.model.ci import Job, Run, conclusion_of
 from bot.model.diagnosis import OpenCheck
-from bot.results.names import names_results
+from bot.model.globs import matches
+from bot.results.names import names_results, role_of
 
 Suites = Mapping[str, SuiteConfig]
 
@@ -66,11 +67,16 @@ def _owes_results(change: Change, suites: Suites, run: Run) -> bool:
     known = {job.name for each in green[:1] for job in reader.jobs(each)}
     if any(names_results(job.name) for job in _left(reader, run) if job.name not in known):
         return True
+    behind = change.uploads_behind(run, _left(reader, run))
+    # A merge must not go ahead without them. A baseline can do without what it never had.
+    if fed and change.is_gated and any(role_of(glob) == "results" for glob in behind):
+        return True
     if not green:
         return bool(fed and not any(here.values()))
     for name, suite in fed.items():
         usual = next(filter(None, (results_of(reader, r, name, suite) for r in green)), {})
-        absent = (label for label in usual if label not in here[name])
-        if any(not change.absence(run, usual[label], label, suite).reason for label in absent):
-            return True
+        for label in usual.keys() - here[name].keys():
+            artifact = usual[label]
+            if matches(behind, artifact) or not change.absence(run, artifact, label, suite).reason:
+                return True
     return False

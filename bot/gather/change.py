@@ -145,6 +145,19 @@ class Change:
         stopped = [job for job in self.reader.latest_jobs(run) if job.conclusion != "success"]
         return {job.name for job in stopped if self._may_upload(run, job, "")} - uploaded
 
+    def uploads_behind(self, run: Run, paused: Sequence[Job]) -> list[str]:
+        """Gives globs for the artifacts of these jobs, and of the jobs that need them."""
+        if not (workflow := self.workflow(run.workflow)):
+            return []
+        keys = {entry.key for job in paused if (entry := workflow.job(job.name))}
+        behind = [job for job in workflow.jobs if keys & {job.key, *workflow.upstream(job)}]
+        return [
+            glob
+            for job in behind
+            if not (run.event in PULL_EVENTS and _is_for_a_branch(job.condition))
+            for glob in job.artifacts or ()
+        ]
+
     def stopped_by(self, run: Run, job: Job) -> list[Job]:
         """Finds the failed jobs that kept this one from ending well, which may be itself."""
         if job.failed:

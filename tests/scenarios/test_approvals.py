@@ -7,6 +7,16 @@ from tests.support.reports import junit
 
 GREEN, RED = {"junit": junit(pay="pass")}, {"junit": junit(pay="fail")}
 GPU = {"junit-gpu": junit(svd="pass")}
+GATED = """on: [push, pull_request]
+jobs:
+  test:
+    if: needs.changes.outputs.code
+    steps: [{uses: actions/upload-artifact@v7, with: {name: junit}}]
+  authorize: {environment: gpu}
+  gpu:
+    needs: authorize
+    steps: [{uses: actions/upload-artifact@v7, with: {name: junit-gpu}}]
+"""
 
 
 def paused(run, artifacts, job="deploy"):
@@ -64,3 +74,32 @@ def test_a_pull_request_waits_for_a_required_job_or_for_results(
     paused((pull := repo.open_pull()).start_run(), uploads, job)
     bot.settle()
     assert roll_up(pull) == state
+
+
+@pytest.mark.baselines_only
+@pytest.mark.parametrize("was_ever_approved", [True, False])
+def test_a_pull_request_waits_for_results_that_follow_the_paused_job(
+    bot, new_repo, was_ever_approved
+):
+    repo = new_repo("optional_jobs: [authorize]", {".github/workflows/ci.yml": GATED})
+    run = (pull := repo.open_pull(files={"cart.py": ""})).start_run()
+    if was_ever_approved:
+        finished(repo.start_run(), GREEN | GPU)
+        run.job("test", "skipped")
+        run.await_approval("authorize")
+    else:
+        paused(repo.start_run(), GREEN, "authorize")
+        paused(run, GREEN, "authorize")
+    bot.settle()
+    assert roll_up(pull) == "in_progress"
+
+
+@pytest.mark.baselines_only
+def test_a_failed_job_does_not_explain_a_baselines_results_behind_the_approval(bot, new_repo):
+    repo = new_repo(files={".github/workflows/ci.yml": GATED})
+    land(repo, GREEN | GPU)
+    repo.commit()
+    paused(repo.start_run(), RED, "authorize")
+    pull = propose(repo, GREEN | GPU)
+    bot.settle()
+    assert roll_up(pull) == "in_progress"
