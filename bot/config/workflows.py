@@ -24,6 +24,8 @@ _MATRIX_TEST = re.compile(
 _MOST_ROWS = 256
 # GitHub's own limit is 10, but deeper calls are rare and each costs a request.
 _DEEPEST_CALL = 2
+# Stands for the `concurrency` group of a file that we cannot read.
+_UNSEEN = "?"
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,30 @@ class WorkflowJob:
 class Workflow:
     triggers: Mapping[str, Trigger]
     jobs: Sequence[WorkflowJob]
-    # Its own `concurrency` group and those of its jobs. "?" is one that we cannot see.
+    # Its own `concurrency` group and those of its jobs.
     groups: Sequence[str] = ()
 
     def may_displace(self, input_name: str | None = None) -> bool:
         """Tells whether a new run may share a group with others, so that one is cancelled."""
+        return bool(self._common_groups(input_name))
+
+    def shares_a_group_with(self, other: "Workflow", input_name: str | None = None) -> bool:
+        """Tells whether a new run may be in one group with a run of another workflow."""
+
+        def globs(groups: Sequence[str]) -> list[str]:
+            # GitHub ignores case in a group's name.
+            return [
+                _as_glob(g).lower() for g in groups if g != _UNSEEN and "github.workflow" not in g
+            ]
+
+        pairs = product(globs(self._common_groups(input_name)), globs(other._common_groups(None)))
+        return any(matches([ours], theirs) or matches([theirs], ours) for ours, theirs in pairs)
+
+    def _common_groups(self, input_name: str | None) -> list[str]:
+        """Gives the groups that neither a run's id nor this input keeps to one run."""
         apart = ["github.run_id", "github.run_number"]
         apart += [f"inputs.{input_name}"] if input_name else []
-        return any(not any(word in group for word in apart) for group in self.groups)
+        return [group for group in self.groups if not any(word in group for word in apart)]
 
     def job(self, name: str) -> WorkflowJob | None:
         """Gives the entry behind a job that GitHub lists: the one that spells most of its name."""
@@ -143,14 +161,14 @@ def load_workflow(
         for event, filters in events.items()
     }
     jobs: list[WorkflowJob] = []
-    groups = [_group(root) if "jobs" in root else "?"]
+    groups = [_group(root) if "jobs" in root else _UNSEEN]
     for key, entry in _mapping(root.get("jobs")).items():
         job = _job(key, _mapping(entry))
         called = _text(_mapping(entry).get("uses")).partition(f"./{WORKFLOWS}")[2]
         is_read = called and depth < _DEEPEST_CALL
         inner = load_workflow(read, called, limits, depth + 1) if is_read else None
         jobs += _with_called_jobs(job, inner.jobs) if inner else [job]
-        unseen = ["?"] if "uses" in _mapping(entry) else []
+        unseen = [_UNSEEN] if "uses" in _mapping(entry) else []
         groups += [_group(_mapping(entry)), *(inner.groups if inner else unseen)]
     return Workflow(triggers, jobs, list(filter(None, groups)))
 

@@ -95,12 +95,20 @@ def would_displace(
 
     Where its file cannot be found, what a person has asked for goes ahead.
     """
-    file = RunReader(context).workflow(workflow, branch)
+    reader = RunReader(context)
+    file = reader.workflow(workflow, branch)
     if not (file.may_displace(sha_input) if file else not is_asked_for):
         return False
-    runs = context.runs.of_branch(branch, context.github.actions.workflow_id(workflow))
-    going = (run for run in runs if run.status != "completed" and run.event not in PULL_EVENTS)
-    return any(run.workflow == workflow for run in going)
+    own = context.runs.of_branch(branch, context.github.actions.workflow_id(workflow))
+    going = {
+        run.workflow
+        for run in (*own, *context.runs.of_branch(branch, None))
+        if run.status != "completed" and run.event not in PULL_EVENTS
+    }
+    others = filter(None, (reader.workflow(name, branch) for name in sorted(going)))
+    return workflow in going or bool(
+        file and any(file.shares_a_group_with(other, sha_input) for other in others)
+    )
 
 
 def next_turn(now: datetime, every: timedelta) -> datetime:

@@ -123,3 +123,22 @@ jobs:
 def test_whether_a_new_run_may_displace_another(text, displaces):
     workflow = load_workflow(lambda _: text.encode(), "ci.yml", Limits())
     assert workflow.may_displace("commit") == displaces
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "shared"),
+    [
+        ("gpu", "GPU", True),
+        ("gpu-${{ github.ref_name }}", "gpu-main", True),
+        ("gpu-${{ github.ref }}", "pages", False),
+        ("gpu-${{ inputs.commit }}", "gpu-main", False),
+        ("${{ github.workflow }}", "${{ github.workflow }}", False),
+        ("${{ github.ref }}", "${{ github.run_id }}", False),
+    ],
+)
+def test_whether_two_workflows_share_a_group(ours, theirs, shared):
+    def load(group):
+        text = f"concurrency: {group}\njobs: {{a: {{}}}}"
+        return load_workflow(lambda _: text.encode(), "ci.yml", Limits())
+
+    assert load(ours).shares_a_group_with(load(theirs), "commit") == shared

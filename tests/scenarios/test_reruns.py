@@ -252,3 +252,17 @@ def test_the_commands_that_are_offered_work_on_slower_benchmarks(bot, new_repo):
     pull, _ = start(repo, measured(3.0, "cuda", "rocm"), one="", two="")
     assert "cannot tell which job" in say(bot, pull, "/parity rerun")
     assert "/parity rerun" not in comment(pull)
+
+
+@pytest.mark.baselines_only(False)
+def test_a_rerun_displaces_no_run_of_another_workflow_in_its_group(bot, new_repo):
+    groups = {"ci.yml": "gpu", "soak.yml": "gpu", "site.yml": "pages"}
+    text = "concurrency: %s\njobs: {test: {}, docs: {}}"
+    repo = new_repo(ALL, {f".github/workflows/{name}": text % groups[name] for name in groups})
+    soak, _ = (repo.start_run(workflow=name, event="schedule") for name in ("soak.yml", "site.yml"))
+    tip = attempt(repo.start_run(), GREEN, test="", docs=DISK)
+    bot.settle()
+    assert tip.restarts == []
+    soak.finish()
+    bot.advance(minutes=6)
+    assert tip.restarts == [["docs"]]

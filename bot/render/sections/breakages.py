@@ -110,7 +110,7 @@ def note(breakage: Breakage) -> str:
     runs = counted(bisection.runs, "run")
     return {
         "running": f"bisecting: {runs} done, now testing {bisection.testing[:7]}",
-        "busy": f"bisecting waits for the workflow's other runs to end, after {runs}",
+        "busy": f"bisecting waits for runs that it could cancel to end, after {runs}",
         "no budget": f"bisecting is paused after {runs}, since the day's budget of runs is spent",
         "refused": "bisecting stopped, since GitHub would not start the workflow",
         "found": f"bisected in {runs}",

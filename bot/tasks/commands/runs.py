@@ -98,9 +98,9 @@ def _dispatch(
     if may_harm and would_displace(context, workflow, ref, sha_input, is_asked_for=True):
         raise DeclinedError(
             Code(workflow),
-            " is running on the default branch, and its ",
+            " could cancel a run that is going on the default branch, through its ",
             Code("concurrency"),
-            " group could let another run cancel that one. Ask again when it has ended.",
+            " group. Ask again when that run has ended.",
         )
     try:
         dispatch_once(context, purpose, workflow, ref, inputs, sha)
