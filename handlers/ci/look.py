@@ -99,7 +99,7 @@ def _deliver(job: Job, context: Context, outcome: Outcome, patience: Patience) -
     _comment(job, context, outcome, patience)
     # Under `workflow_run` they would land on the default branch's commit.
     if job.is_in_subject:
-        _annotate(context, report)
+        _annotate(context, report, patience)
 
 
 def _outputs(report: Report) -> dict[str, str | int]:
@@ -134,11 +134,12 @@ def _not_posted(job: Job, reason: str) -> None:
     runner.add_summary(job.env, f"> {text}")
 
 
-def _annotate(context: Context, report: Report) -> None:
+def _annotate(context: Context, report: Report, patience: Patience) -> None:
     pending = [each for suite in report.suites for each in annotations_of(suite)]
     level = "warning" if _verdict(report) == "clean" else "error"
+    place = partial(placed_annotations, context, report.subject.sha, pending[:_MOST_ANNOTATIONS])
     try:
-        placed = placed_annotations(context, report.subject.sha, pending[:_MOST_ANNOTATIONS])
+        placed = patience.outlast(place)
     except GitHubError as error:
         runner.annotate("warning", f"The failures could not be annotated: {error}")
         return

@@ -341,6 +341,15 @@ def test_a_short_outage_is_waited_out(repo, ci, wire, monkeypatch, pattern, trou
     assert "1 unrelated failure" in comment(pull)
 
 
+def test_annotations_outlast_an_outage(repo, ci, wire, monkeypatch):
+    monkeypatch.setattr("bot.github.transport._READ_PAUSES", (0, 0))
+    monkeypatch.setattr("bot.tasks.ci._FIRST_PAUSE", 0.01)
+    red = {"junit": {"a.xml": suite(case("a"), case("b", "fail", file="cart.py", line="6"))}}
+    run = after_tests((pull := repo.open_pull()).start_run(), red)
+    wire.fail("GET .*/contents/cart.py", times=3)
+    assert "::error file=cart.py" in ci(run, pull, "--wait", 60).out
+
+
 def test_an_outage_that_outlasts_the_wait_is_an_error_but_not_for_the_cache(repo, ci, wire):
     run = after_tests(repo.start_run(), GREEN)
     wire.fail("GET .*/actions/caches", 429, headers={"Retry-After": "1"})
