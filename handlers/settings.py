@@ -29,22 +29,22 @@ def environment() -> Environment:
         for name, value in saved.items():
             if value and not os.environ.get(name, "").strip():
                 os.environ[name] = value
-    _unset_empty_aws_variables()
+    _trim_aws_variables()
     return {name: value.strip() for name, value in os.environ.items() if value.strip()}
 
 
 def process_variables() -> Environment:
     """Gives the process's own variables. In a CI job, `.env` would be the tested project's."""
     variables = dict(os.environ)
-    _unset_empty_aws_variables()
+    _trim_aws_variables()
     return variables
 
 
-def _unset_empty_aws_variables() -> None:
-    # The S3 client would take one at its word, and sign with an empty region.
+def _trim_aws_variables() -> None:
+    # The S3 client reads them itself, and would sign with an empty region or a pasted newline.
     for name in [name for name in os.environ if name.startswith("AWS_")]:
-        if not os.environ[name].strip():
-            del os.environ[name]
+        if value := os.environ.pop(name).strip():
+            os.environ[name] = value
 
 
 def set_variable(name: str, value: str) -> None:

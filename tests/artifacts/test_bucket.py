@@ -78,9 +78,10 @@ def imitation(monkeypatch):
     server.shutdown()
 
 
-def test_a_store_with_no_bulk_delete_will_do_and_an_empty_region_is_unset(imitation, monkeypatch):
+@pytest.mark.parametrize("region", ["", " us-east-1\n"])
+def test_a_store_with_no_bulk_delete_and_an_untidy_region_will_do(imitation, monkeypatch, region):
     url, requests = imitation
-    monkeypatch.setenv("AWS_REGION", "")
+    monkeypatch.setenv("AWS_REGION", region)
     settings.environment()
     blobs.Blobs(url("bucket")).probe()
     assert [(r.method, r.path[:8]) for r in requests] == [
