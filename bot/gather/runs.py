@@ -17,7 +17,7 @@ from bot.gather.context import Context
 from bot.gather.trust import is_trusted
 from bot.github.errors import UnavailableError
 from bot.github.transport import PAGE_SIZE
-from bot.model.ci import Artifact, Job, Run
+from bot.model.ci import Artifact, Job, Run, latest_of
 from bot.model.diagnosis import JobReading
 from bot.model.globs import matches
 from bot.model.manifest import Manifest
@@ -73,12 +73,12 @@ class RunReader:
     def jobs(self, run: Run) -> list[Job]:
         """Lists a run's jobs. Reporter actions' checks stay only if nothing else explains it."""
         real = [job for job in self._jobs(run.id) if not (job.bare and job.conclusion in _REPORTED)]
-        failed = any(job.failed for job in RunListing(run, (), real).latest_jobs())
+        failed = any(job.failed for job in latest_of(real))
         explained = run.conclusion != "failure" or failed or run.id in self.with_failing_tests
         return real if explained else self._jobs(run.id)
 
     def latest_jobs(self, run: Run) -> list[Job]:
-        return RunListing(run, (), self.jobs(run)).latest_jobs()
+        return latest_of(self.jobs(run))
 
     def green_runs_like(self, run: Run) -> Iterator[Run]:
         """Lists the latest green runs of its workflow and event, newest first."""

@@ -11,9 +11,8 @@ from bot.gather.runs import RunReader
 from bot.gather.target import Target, claim_runs
 from bot.gather.trust import PULL_EVENTS
 from bot.github.errors import RefusedError, UnavailableError
-from bot.model.ci import Run
+from bot.model.ci import Run, latest_of
 from bot.model.findings import Rerun, RerunState
-from bot.results.attempts import RunListing
 from bot.store.requests import STARTS_WITHIN, StoredRequest
 from bot.tasks.context import TaskContext
 from bot.tasks.reports import Evaluation
@@ -216,7 +215,7 @@ def _is_coming(rerun: Rerun, runs: dict[int, Run]) -> bool:
 def _start(context: TaskContext, run: Run, wanted: Sequence[Rerun]) -> list[Rerun]:
     """Asks for one job, or for all that failed, since GitHub takes one request a run at a time."""
     actions = context.github.actions
-    jobs = RunListing(run, (), actions.jobs(run.id)).latest_jobs()
+    jobs = latest_of(actions.jobs(run.id))
     red = {job.id for job in jobs if job.failed or job.conclusion == "cancelled"}
     together = [each for each in wanted if each.job_id in red]
     all_that_failed = bool(red) and red == {each.job_id for each in together}
