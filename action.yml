@@ -129,7 +129,7 @@ runs:
         "$UV" venv --quiet --no-config --no-project --python 'cpython>=3.11,<3.15' "$venv"
         if ! "$UV" pip install --quiet --no-config --python "$venv/bin/python" --only-binary :all: \
           --constraint constraints.txt --group "$COMMAND"; then
-          echo "::error::paritybot's packages could not be installed. docs/action.md lists the runners that have them"
+          echo "::error::paritybot's packages could not be installed. docs/guides/action.md lists the runners that have them"
           exit 2
         fi
         packages=("$venv"/lib/python3*/site-packages)

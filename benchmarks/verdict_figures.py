@@ -1,4 +1,4 @@
-"""The figures of docs/measurements.md that the scorer does not print.
+"""The figures of docs/reference/measurements.md that the scorer does not print.
 
     python -m benchmarks.verdict_figures HISTORIES SCORER
 

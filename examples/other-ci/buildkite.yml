@@ -1,4 +1,4 @@
-# .buildkite/pipeline.yml: tests on ROCm in four shards. docs/other-ci.md explains it.
+# .buildkite/pipeline.yml: tests on ROCm in four shards. docs/guides/other-ci.md explains it.
 # The agents have `paritybot` installed and set PARITYBOT_TOKEN. Those that run pull requests must
 # not be the ones that hold the token for baselines.
 env:

@@ -16,7 +16,7 @@ SCHEMA = json.loads((DOCS / "paritybot.schema.json").read_text())
 
 
 def examples():
-    pages = (page.read_text() for page in sorted(DOCS.glob("*.md")))
+    pages = (page.read_text() for page in sorted(DOCS.rglob("*.md")))
     blocks = (block for page in pages for block in re.findall(r"```yaml\n(.*?)```", page, re.S))
     return [block for block in blocks if re.search(r"^(suites|triage|comment):", block, re.M)]
 
@@ -43,7 +43,7 @@ def test_the_documented_examples_are_valid():
 
 
 def test_every_key_is_documented():
-    page = (DOCS / "configuration.md").read_text()
+    page = (DOCS / "reference/configuration.md").read_text()
     keys = {key for section in (SCHEMA, *SCHEMA["$defs"].values()) for key in section["properties"]}
     assert [key for key in sorted(keys) if not re.search(rf"[`.]{key}[`.]", page)] == []
 

@@ -1,4 +1,4 @@
-"""The example config of docs/configuration.md, and what its pipelines upload."""
+"""The example config of docs/reference/configuration.md, and what its pipelines upload."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from tests.formats.benchmark_samples import (
     timed,
 )
 
-_PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
+_PAGE = Path(__file__).parents[2] / "docs/reference/configuration.md"
 CONFIG = re.search(r"## A full example\n.*?```yaml\n(.*?)```", _PAGE.read_text(), re.S)[1]
 BOO_ROWS = {"all_proxy": 1071, "gemm": 316, "prod_conv": 589, "batch_norm": 33}
 

@@ -192,7 +192,7 @@ def test_the_examples_and_the_pages_agree_with_the_action():
         assert ours and all(step.get("with", {}).keys() <= ACTION["inputs"].keys() for step in ours)
         last = yaml.safe_load(file.read_text())["jobs"].get("paritybot", {})
         assert "needs" not in last or last["if"] == "always()"
-    page = (ROOT / "docs/action.md").read_text()
+    page = (ROOT / "docs/guides/action.md").read_text()
     assert example("pytest.yml").partition("\n")[2] == WORKFLOW
     assert WORKFLOW[WORKFLOW.index("  paritybot:") :] in (ROOT / "README.md").read_text()
     assert [

@@ -1,4 +1,4 @@
-"""Tell a slowdown from noise, given each series' history. docs/verdicts.md has the method."""
+"""Tell a slowdown from noise by each series' history, as docs/explanations/verdicts.md says."""
 
 from bot.compare.benchmarks.noise.arrays import Flags, Floats
 from bot.compare.benchmarks.noise.bars import MIN_RUNS
