@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 
-from bot.model.limits import Limits
+from bot.model.limits import Limits, variable
 from bot.model.notices import UserError
 
 Environment = Mapping[str, str]
@@ -115,7 +115,7 @@ def url(env: Environment, name: str, default: str) -> str:
 def limits(env: Environment) -> Limits:
     given = {}
     for limit in fields(Limits):
-        if (name := f"PARITYBOT_MAX_{limit.name.upper()}") in env:
+        if (name := variable(limit.name)) in env:
             if not (found := _SIZE.fullmatch(env[name])):
                 raise UserError(f"{name} must be a number such as 500 or 64MiB, not '{env[name]}'")
             given[limit.name] = int(found[1]) * 1024 ** " KMG".index((found[2] or " ").upper())

@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from bot.artifacts.allowance import Allowance
 from bot.artifacts.archives import Entry, entries
 from bot.artifacts.read import Progress, read_artifacts
 from bot.config.schema import SuiteConfig
@@ -47,7 +48,8 @@ def read_paths(
     found = [find_artifacts(path, suite.artifact, limits) for path in paths]
     options = ReadOptions(suite.files, suite.csv, limits, for_history)
     wanted = [[e for e in a.entries if not _is_marker(e)] for side in found for a in side]
-    read = iter(read_artifacts(wanted, options, progress, pool))
+    allowances = [own for side in found for own in [Allowance(limits)] * len(side)]
+    read = iter(read_artifacts(wanted, options, progress, pool, allowances=allowances))
     sides = []
     for path, artifacts in zip(paths, found, strict=True):
         runs = _run_ids([entry for artifact in artifacts for entry in artifact.entries])

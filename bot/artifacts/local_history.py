@@ -9,7 +9,13 @@ from statistics import median_low
 from typing import NamedTuple
 
 from bot.artifacts.local import read_paths
-from bot.artifacts.pool import PARALLEL_BYTES, are_large, start_readers
+from bot.artifacts.pool import (
+    PARALLEL_BYTES,
+    TO_WIN_THE_START_BACK,
+    are_large,
+    in_turn,
+    start_readers,
+)
 from bot.compare.history import Tables, to_remember
 from bot.config.schema import SuiteConfig
 from bot.model.history import PastRun
@@ -18,9 +24,6 @@ from bot.model.notices import Gap
 from bot.model.results import ParsedArtifact, Results
 from bot.model.tests import failing
 from bot.results.merge import merge_results
-
-# These readers start only once the head is read, so nothing hides the time that they take to start.
-_PARALLEL_BYTES = 4 * PARALLEL_BYTES
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,10 @@ def read_history(
 ) -> Iterator[EarlierRun]:
     """Gives each path as a run, in order."""
     read = partial(_read, head=head, base_files=base_files, limits=limits)
-    pool = start_readers() if len(paths) > 1 and are_large(paths, _PARALLEL_BYTES) else None
+    least = PARALLEL_BYTES * TO_WIN_THE_START_BACK
+    pool = start_readers() if len(paths) > 1 and are_large(paths, least) else None
     try:
-        yield from (pool.map if pool else map)(read, paths)
+        yield from (run for _, run in in_turn(read, enumerate(paths), pool))
     finally:
         if pool:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -6,25 +6,40 @@ import importlib
 import itertools
 import multiprocessing
 import os
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import suppress
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
+from typing import TypeVar
+
+from bot.model.notices import UserError
 
 # Below this, even processes that start early take longer than the reading.
 PARALLEL_BYTES = 16 * 1024 * 1024
+# Those that start only once they are needed need so many times as much.
+TO_WIN_THE_START_BACK = 4
 # Test reports are this repetitive.
 TYPICAL_INFLATION = 12
 _MOST_PROCESSES = 8
 _GLANCED_FILES = 2000
 
+Given = TypeVar("Given")
+Result = TypeVar("Result")
+
+
+class ReaderKilledError(UserError):
+    def __init__(self) -> None:
+        super().__init__("a process that reads results was killed, most likely for lack of memory")
+
 
 def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
     """Gives a process for each core, or with `spares_a_core` one fewer. One core gets none."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = _cores()
     # A reader starts no readers of its own.
-    if not cores or cores < 2 or multiprocessing.parent_process():
+    if cores < 2 or multiprocessing.parent_process():
         return None
     count = min(cores - spares_a_core, _MOST_PROCESSES)
     # Neither polars' threads nor a worker's survive a fork.
@@ -33,6 +48,29 @@ def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
         # A pool starts a process only when it has work for one.
         pool.submit(int)
     return pool
+
+
+def in_turn(
+    read: Callable[[Given], Result], jobs: Iterable[tuple[int, Given]], pool: Executor | None
+) -> Iterator[tuple[int, Result]]:
+    """Gives each job's number and result, in order. Unlike `map`, it lets few results pile up."""
+    if pool is None:
+        yield from ((number, read(job)) for number, job in jobs)
+        return
+    begun = ((number, pool.submit(read, job)) for number, job in jobs)
+    try:
+        waiting = deque(itertools.islice(begun, min(_cores(), _MOST_PROCESSES) + 1))
+        while waiting:
+            number, future = waiting.popleft()
+            yield number, future.result()
+            waiting.extend(itertools.islice(begun, 1))
+    except BrokenExecutor:
+        raise ReaderKilledError from None
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores or 1
 
 
 def readers_for(paths: Iterable[Path]) -> ProcessPoolExecutor | None:
@@ -53,7 +91,15 @@ def _sizes(paths: Iterable[Path]) -> Iterator[int]:
                 yield file.stat().st_size * (TYPICAL_INFLATION if file.suffix == ".zip" else 1)
 
 
+def _end_with_parent() -> None:
+    """Ends a reader whose parent was killed, which would otherwise hold its memory for good."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _get_ready() -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     gc.disable()
     # Its memory is wanted as soon as it is done, so the collections at exit are left out.
     atexit.register(gc.freeze)

@@ -3,11 +3,18 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 
+from bot.artifacts.allowance import Allowance
 from bot.artifacts.archives import ARCHIVE_SUFFIXES, Entry, open_entries
-from bot.artifacts.pool import PARALLEL_BYTES, TYPICAL_INFLATION, start_readers
+from bot.artifacts.pool import (
+    PARALLEL_BYTES,
+    TO_WIN_THE_START_BACK,
+    TYPICAL_INFLATION,
+    in_turn,
+    start_readers,
+)
 from bot.formats.contents import Part, ReadOptions, combined, read_part
 from bot.formats.source import File
 from bot.model.globs import file_captures
@@ -16,7 +23,6 @@ from bot.model.notices import Gap
 from bot.model.results import Contents
 
 _PART_BYTES = 8 * MIB
-_TO_WIN_THE_START_BACK = 4
 # One reading keeps the cores busy, so a second beside it would only take more memory.
 _EVERY_CORE = threading.Lock()
 
@@ -41,25 +47,34 @@ def read_artifacts(
     progress: Progress | None = None,
     pool: Executor | None = None,
     *,
+    allowances: Sequence[Allowance] = (),
     spares_a_core: bool = False,
 ) -> list[Contents]:
-    """Gives each one's contents, telling `progress` the share done. It shuts `pool` down."""
-    parts = [p for i, entries in enumerate(artifacts) for p in _parts(i, entries, options)]
+    """Gives each one's contents, telling `progress` the share done. It shuts `pool` down.
+
+    `allowances` has each artifact's. Without them, all share one.
+    """
+    allowances = allowances or [Allowance(options.limits)] * len(artifacts)
+    batches = [p for i, entries in enumerate(artifacts) for p in _parts(i, entries, options)]
     # Largest first, so that no core is left with a long tail.
-    order = sorted(range(len(parts)), key=lambda i: -parts[i].work)
-    total, done = sum(part.work for part in parts), 0
+    order = sorted(range(len(batches)), key=lambda i: -batches[i].work)
+    total, done = sum(batch.work for batch in batches), 0
+    wanted = ((i, batches[i]) for i in order if not allowances[batches[i].artifact].is_spent)
     read = {}
-    for index, contents in zip(
-        order, _read_all([parts[i] for i in order], total, pool, spares_a_core), strict=True
-    ):
-        read[index] = contents
-        done += parts[index].work
-        if progress:
-            progress(done / max(total, 1))
+    with _readers(len(batches), total, pool, spares_a_core) as readers:
+        for index, part in in_turn(_read, wanted, readers):
+            if not (allowance := allowances[batches[index].artifact]).is_spent:
+                read[index] = replace(part, contents=allowance.admit(part.contents))
+            done += batches[index].work
+            if progress:
+                progress(done / max(total, 1))
     by_artifact: list[list[Part]] = [[] for _ in artifacts]
-    for index, part in enumerate(parts):
-        by_artifact[part.artifact].append(read[index])
-    return [combined(contents) for contents in by_artifact]
+    for index in sorted(read):
+        by_artifact[batches[index].artifact].append(read[index])
+    return [
+        allowance.refusal() if allowance.is_spent else combined(parts)
+        for allowance, parts in zip(allowances, by_artifact, strict=True)
+    ]
 
 
 def _work(entry: Entry) -> int:
@@ -102,16 +117,17 @@ def _wanted(name: str, options: ReadOptions) -> bool:
     return not options.files or file_captures(options.files, name) is not None
 
 
-def _read_all(
-    parts: list[_Batch], work: int, pool: Executor | None, spares_a_core: bool
-) -> Iterator[Part]:
+@contextmanager
+def _readers(
+    parts: int, work: int, pool: Executor | None, spares_a_core: bool
+) -> Iterator[Executor | None]:
     # A server reads elsewhere to stay responsive. A command gains only once it wins the start back.
-    least = PARALLEL_BYTES * (1 if pool or spares_a_core else _TO_WIN_THE_START_BACK)
-    worthwhile = len(parts) > 1 and work >= least
+    least = PARALLEL_BYTES * (1 if pool or spares_a_core else TO_WIN_THE_START_BACK)
+    worthwhile = parts > 1 and work >= least
     with _EVERY_CORE if worthwhile else nullcontext():
         pool = pool or (start_readers(spares_a_core) if worthwhile else None)
         try:
-            yield from (pool.map if pool and worthwhile else map)(_read, parts)
+            yield pool if worthwhile else None
         finally:
             if pool:
                 pool.shutdown(wait=False, cancel_futures=True)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bot.config.schema import PERCENT_KEYS, Config, doubt_about_percent
-from bot.model.limits import Limits, size
+from bot.model.limits import Limits, size, variable
 from bot.model.masking import shortened
 from bot.model.notices import UserError
 from bot.model.text import decode
@@ -47,7 +47,8 @@ class _Loader(yaml.SafeLoader):
 
 def load_config(data: bytes, file: str = CONFIG_PATH, limits: Limits = _DEFAULT_LIMITS) -> Config:
     if len(data) > limits.yaml_bytes:
-        raise ConfigError(file, [Mistake(1, f"the file is larger than {size(limits.yaml_bytes)}")])
+        most = f"{size(limits.yaml_bytes)} ({variable('yaml_bytes')})"
+        raise ConfigError(file, [Mistake(1, f"the file is larger than {most}")])
     lines: dict[Location, int] = {}
     try:
         loader = _Loader(decode(data))
@@ -63,7 +64,9 @@ def load_config(data: bytes, file: str = CONFIG_PATH, limits: Limits = _DEFAULT_
         hint = '; put a value that starts with * or { in "quotes"' if unquoted else ""
         mistakes = [Mistake(line, f"{error.problem}{hint}")]
     except RecursionError:
-        mistakes = [Mistake(1, f"nested more than {limits.yaml_depth} deep")]
+        mistakes = [
+            Mistake(1, f"nested more than {limits.yaml_depth} deep ({variable('yaml_depth')})")
+        ]
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         mistakes = [Mistake(1, f"not readable as YAML ({str(error).splitlines()[0]})")]
     raise ConfigError(file, mistakes)
@@ -88,11 +91,12 @@ def _index(root: yaml.Node, lines: dict[Location, int], limits: Limits) -> None:
         nonlocal characters
         characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
         if len(location) > limits.yaml_depth:
-            problem = f"nested more than {limits.yaml_depth} deep"
+            problem = f"nested more than {limits.yaml_depth} deep ({variable('yaml_depth')})"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
         if len(lines) > limits.yaml_nodes or characters > limits.yaml_bytes:
             most = f"{limits.yaml_nodes:,} values or {size(limits.yaml_bytes)}"
-            problem = f"more than {most} once aliases are expanded"
+            passed = variable("yaml_nodes" if len(lines) > limits.yaml_nodes else "yaml_bytes")
+            problem = f"more than {most} once aliases are expanded ({passed})"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
         for step, start, child in _children(node):
             if (*location, step) in lines:

@@ -102,7 +102,9 @@ class FileResults:
     def check_room(self, more: int) -> None:
         if len(self.rows) + more > self._room:
             most = self.limits.measurements
-            raise LimitError(f"not read: more than the limit of {most:,} measurements")
+            raise LimitError(
+                f"not read: more than the limit of {most:,} measurements", "measurements"
+            )
 
     def add(self, row: Measurement) -> None:
         """Adds a row. An `ok` row without a finite value is a failure."""

@@ -75,7 +75,7 @@ def refuse_entities(name: str, system: str | None, public: str | None, declares:
 
 
 def too_deep(most: int) -> LimitError:
-    return LimitError(f"not read: its elements are nested more than {most} deep")
+    return LimitError(f"not read: its elements are nested more than {most} deep", "xml_depth")
 
 
 def read_tree(data: bytes, limits: Limits, digest: Digest | None = None) -> Tree:

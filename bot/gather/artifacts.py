@@ -12,6 +12,7 @@ from datetime import timedelta
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from bot.artifacts.allowance import Allowance
 from bot.artifacts.archives import Entry, entries
 from bot.artifacts.bucket import Bucket, BucketError
 from bot.artifacts.read import read_artifacts
@@ -24,7 +25,7 @@ from bot.github.errors import NotFoundError, TooLargeError, UnavailableError
 from bot.model.builds import NO_FILES
 from bot.model.ci import Artifact
 from bot.model.globs import file_captures
-from bot.model.limits import MIB, Limits, size
+from bot.model.limits import MIB, Limits, size, variable
 from bot.model.notices import Gap
 from bot.model.results import Contents
 from bot.model.stored import digest
@@ -67,6 +68,7 @@ def contents_of(
     options: ReadOptions,
     bucket: Bucket | None,
     keep_in: Path | None,
+    allowance: Allowance,
 ) -> list[Contents]:
     """Reads artifacts, or their stored copies. `wanted` pairs each with its run's id."""
     copies, limit = ParsedCopies(context, options), options.limits.artifact_bytes
@@ -74,19 +76,21 @@ def contents_of(
     batches: list[list[Wanted]] = [[]]
     context.memory.reserve(TO_EVALUATE * sum(a.size for _, a in wanted if a.size <= limit))
     for run_id, artifact in wanted:
+        if allowance.is_spent:
+            break
         if (contents := copies.current(artifact)) is not None:
-            found[artifact.id] = contents
-        elif artifact.expired or artifact.unlisted:
-            found[artifact.id] = copies.older(artifact) or Contents(gaps=[_EXPIRED])
-        elif artifact.size > limit:
-            found[artifact.id] = copies.older(artifact) or Contents(gaps=[_too_large(limit)])
+            found[artifact.id] = allowance.admit(contents)
+        elif (is_gone := artifact.expired or artifact.unlisted) or artifact.size > limit:
+            gap = _EXPIRED if is_gone else _too_large(limit)
+            found[artifact.id] = allowance.admit(copies.older(artifact) or Contents(gaps=[gap]))
         else:
             if sum(waiting.size for _, waiting in batches[-1]) > _BATCH_BYTES:
                 batches.append([])
             batches[-1].append((run_id, artifact))
     for batch in filter(None, batches):
-        found |= _read_and_keep(context, batch, options, bucket, keep_in)
-    return [found[artifact.id] for _, artifact in wanted]
+        if not allowance.is_spent:
+            found |= _read_and_keep(context, batch, options, bucket, keep_in, allowance)
+    return [allowance.refusal() if allowance.is_spent else found[a.id] for _, a in wanted]
 
 
 def _read_and_keep(
@@ -95,6 +99,7 @@ def _read_and_keep(
     options: ReadOptions,
     bucket: Bucket | None,
     keep_in: Path | None,
+    allowance: Allowance,
 ) -> dict[str, Contents]:
     """Reads each artifact once, and stores a copy.
 
@@ -102,14 +107,18 @@ def _read_and_keep(
     """
     copies = ParsedCopies(context, options)
     with _READING.setdefault(batch[0][0], threading.Lock()):
-        meanwhile = {artifact.id: copies.current(artifact) for _, artifact in batch}
-        found = {name: contents for name, contents in meanwhile.items() if contents is not None}
+        meanwhile = ((a.id, copies.current(a)) for _, a in batch if not allowance.is_spent)
+        found = {name: allowance.admit(copy) for name, copy in meanwhile if copy is not None}
         batch = [(run_id, artifact) for run_id, artifact in batch if artifact.id not in found]
-        read = _read(context, [artifact for _, artifact in batch], options, bucket, keep_in)
+        read = _read(
+            context, [artifact for _, artifact in batch], options, bucket, keep_in, allowance
+        )
         for (run_id, artifact), contents in zip(batch, read, strict=True):
+            if allowance.is_spent:
+                break
             # The next transfer may be sound.
             if contents.has_gap("expired", "unavailable", "damaged", "too_large"):
-                contents = copies.older(artifact) or contents
+                contents = allowance.admit(copies.older(artifact) or contents)
             else:
                 copies.keep(run_id, artifact, contents)
             found[artifact.id] = contents
@@ -122,6 +131,7 @@ def _read(
     options: ReadOptions,
     bucket: Bucket | None,
     keep_in: Path | None,
+    allowance: Allowance,
 ) -> list[Contents]:
     with tempfile.TemporaryDirectory(prefix="paritybot-") as folder:
 
@@ -138,7 +148,12 @@ def _read(
             fetched = list(pool.map(fetch, range(len(artifacts))))
         # A server has webhooks and small pull requests to answer meanwhile.
         is_server = context.app_id is not None
-        read = read_artifacts([found for found, _ in fetched], options, spares_a_core=is_server)
+        read = read_artifacts(
+            [found for found, _ in fetched],
+            options,
+            allowances=[allowance] * len(fetched),
+            spares_a_core=is_server,
+        )
     return [
         replace(
             contents, gaps=[*(gaps or _no_results(artifact, contents, options)), *contents.gaps]
@@ -199,7 +214,8 @@ def _not_an_artifact(artifact: Artifact, path: Path) -> Gap | None:
 
 
 def _too_large(limit: int) -> Gap:
-    return Gap(None, f"not read: larger than the limit of {size(limit)}", kind="too_large")
+    message = f"not read: larger than the limit of {size(limit)} ({variable('artifact_bytes')})"
+    return Gap(None, message, kind="too_large")
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Runs as a suite sees them, with their jobs and logs. Nothing is fetched twice."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
 
+from bot.artifacts.allowance import Allowance
 from bot.artifacts.bucket import Bucket
 from bot.config.schema import SuiteConfig
 from bot.config.workflows import Workflow, load_workflow
@@ -57,6 +59,8 @@ class RunReader:
         self._jobs = cache(context.github.actions.jobs)
         self.workflow = cache(partial(_workflow, context))
         self._contents: dict[tuple[str, str], Contents] = {}
+        # By commit.
+        self._allowances = defaultdict[str, Allowance](partial(Allowance, context.policy.limits))
         self.with_failing_tests: set[int] = set()
         # The runs with an artifact that may hold results, and whose download fails for now.
         self.undelivered: set[int] = set()
@@ -230,7 +234,9 @@ class RunReader:
         return ReadOptions(suite.files, suite.csv, self.context.policy.limits)
 
     def _read(self, chosen: Sequence[ChosenArtifact], suite: SuiteConfig) -> list[Contents]:
-        options = self._options(suite)
+        if not chosen:
+            return []
+        options, allowance = self._options(suite), self._allowances[chosen[0].run.sha]
 
         def read(wanted: list[tuple[int, Artifact]]) -> list[Contents]:
             keys = [(artifact.id, artifact_key(options)) for _, artifact in wanted]
@@ -239,8 +245,16 @@ class RunReader:
                 for key, each in zip(keys, wanted, strict=True)
                 if key not in self._contents
             }
-            source = self.bucket(suite)
-            found = contents_of(self.context, list(new.values()), options, source, self.downloads)
+            found = contents_of(
+                self.context,
+                list(new.values()),
+                options,
+                self.bucket(suite),
+                self.downloads,
+                allowance,
+            )
+            if allowance.is_spent:
+                return [allowance.refusal()] * len(keys)
             self._contents.update(zip(new, found, strict=True))
             return [self._contents[key] for key in keys]
 

@@ -10,6 +10,8 @@ class Limits:
     webhook_bytes: int = 25 * MIB
     artifact_bytes: int = 1024 * MIB
     inflated_bytes: int = 2048 * MIB
+    # What one commit's results take in memory once they are read.
+    run_bytes: int = 512 * MIB
     file_bytes: int = 256 * MIB
     files: int = 100_000
     archive_depth: int = 3
@@ -28,6 +30,15 @@ class Limits:
 class LimitError(Exception):
     """Its text is the message of a gap."""
 
+    def __init__(self, message: str, limit: str = "") -> None:
+        # `limit` is the field of `Limits` that was passed, if one was.
+        super().__init__(f"{message} ({variable(limit)})" if limit else message)
+
+
+def variable(limit: str) -> str:
+    """Gives the variable that sets this field of `Limits`."""
+    return f"PARITYBOT_MAX_{limit.upper()}"
+
 
 def size(count: int) -> str:
     whole = count >= MIB and not count % MIB
@@ -42,7 +53,9 @@ def check_items(data: bytes, marks: tuple[bytes, ...], what: str, limits: Limits
 
 def check_count(count: int, what: str, limits: Limits) -> None:
     if count > limits.file_items:
-        raise LimitError(f"not read: it holds more than the limit of {limits.file_items:,} {what}")
+        raise LimitError(
+            f"not read: it holds more than the limit of {limits.file_items:,} {what}", "file_items"
+        )
 
 
 def failure_of(error: Exception) -> str:

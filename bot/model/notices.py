@@ -8,6 +8,8 @@ from bot.model.findings import REASONS, Finding, concern_of
 
 # The `about` of a file that looks like results, in a form that no reader takes.
 NOT_UNDERSTOOD = "not understood"
+# The `about` of an artifact whose run is over its limit.
+TOO_MUCH = "over the limit for a run"
 GapKind = Literal[
     # These are also the reasons of their findings.
     "absent",

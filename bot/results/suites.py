@@ -7,7 +7,7 @@ from dataclasses import replace
 from bot.config.schema import Config, SuiteConfig, sorts_by_content
 from bot.model.builds import NO_FILES
 from bot.model.globs import file_captures
-from bot.model.notices import NOT_UNDERSTOOD, Gap, Note
+from bot.model.notices import NOT_UNDERSTOOD, TOO_MUCH, Gap, Note
 from bot.model.results import Contents
 from bot.results.names import artifact_captures, names_benchmarks, role_of
 
@@ -62,7 +62,10 @@ def is_worth_reporting(artifact: str, contents: Contents) -> bool:
         return True
     if role_of(artifact) == "results" or any(gap.about == NO_FILES for gap in contents.gaps):
         return True
-    like_results = any(gap.file and not _OPAQUE.search(gap.file) for gap in contents.gaps)
+    like_results = any(
+        gap.about == TOO_MUCH or (gap.file and not _OPAQUE.search(gap.file))
+        for gap in contents.gaps
+    )
     return like_results and role_of(artifact) != "by_product"
 
 

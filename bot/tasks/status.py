@@ -16,6 +16,7 @@ from bot.gather.target import Target, pull_of
 from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, feeds, is_trusted
 from bot.model.ci import Check, PullRequest, Run, SeenRun
 from bot.model.findings import State
+from bot.model.limits import variable
 from bot.model.report import FEW_AWAITED, Report
 from bot.model.stored import digest
 from bot.model.tasks import PREFIX, SubjectKey, Task
@@ -45,6 +46,12 @@ from bot.tasks.publish import (
 )
 
 SEE_THE_LOG = "Whoever runs the bot will find the cause in its log, under "
+# It ends the reference of a task under which processes kept dying.
+OUT_OF_MEMORY = "-memory"
+_KILLED = (
+    "Its worker died on every try, most likely for lack of memory. Whoever runs the bot can give "
+    f"it more, or lower {variable('run_bytes')}. "
+)
 _READING = "No verdict yet: there are newer runs to read"
 _CLICKED = "Looking again"
 _GAVE_UP = "No verdict: paritybot could not finish its report"
@@ -79,7 +86,8 @@ class GaveUp:
 
     @property
     def text(self) -> str:
-        cause = ["This says nothing about the commit. ", SEE_THE_LOG]
+        killed = _KILLED if self.reference.endswith(OUT_OF_MEMORY) else ""
+        cause = ["This says nothing about the commit. ", killed, SEE_THE_LOG]
         cure = Paragraph(["To try again, re-run this check or comment ", Code(PREFIX), "."])
         blocks = [Paragraph([*cause, Code(self.reference), "."]), cure]
         return fitted([Heading(f"⚠️ {_GAVE_UP}"), *blocks], 1, MAX_BYTES)

@@ -104,6 +104,17 @@ def error_lines(message: str | None, text: str | None) -> str:
     return "\n".join(filter(None, (unnamed, *headed)))
 
 
+def only_the_error(message: str | None, text: str) -> str:
+    """Gives a short text that has the same `error_lines`, or else the text itself."""
+    lines = error_lines(message, text)
+    # Several failures in one test are compared by more than these lines.
+    for kept in () if "»" in lines else ("", f"{lines}\n"):
+        short = f"{kept}[{len(text):,} characters left out]"
+        if len(short) < len(text) and error_lines(message, short) == lines:
+            return short
+    return text
+
+
 def parts_of(lines: str) -> list[Part]:
     """Takes what `error_lines` gave apart again."""
     if "»" not in lines:

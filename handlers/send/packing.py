@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
-from bot.model.limits import size
+from bot.model.limits import size, variable
 from bot.model.notices import UserError
 
 
@@ -70,7 +70,8 @@ class Body:
                     with path.open("rb") as source, archive.open(member, "w") as target:
                         shutil.copyfileobj(source, target)
                     if packed.tell() > most:
-                        raise UserError(f"the results pass the server's limit of {size(most)}")
+                        limit = f"{size(most)} ({variable('artifact_bytes')})"
+                        raise UserError(f"the results pass the server's limit of {limit}")
             packed.seek(0)
             self._add_file("results", "results.zip", packed)
 

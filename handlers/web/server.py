@@ -91,6 +91,12 @@ class _Master(Arbiter):  # type: ignore[misc]
         if self._worker:
             self._worker.keep_running()
 
+    def reap_workers(self) -> None:
+        # gunicorn would take our child's exit status too, and keep it to itself.
+        if self._worker:
+            self._worker.has_ended()
+        super().reap_workers()
+
     def stop(self, graceful: bool = True) -> None:
         if self._worker:
             self._worker.ask_to_stop()

@@ -22,7 +22,7 @@ from werkzeug.exceptions import ClientDisconnected, RequestEntityTooLarge
 from bot.artifacts.archives.unpacking import FAILURES, ZIP_MAGIC, clean, opened_zip, reason
 from bot.github.errors import GitHubError, UninstalledError
 from bot.model.builds import Token
-from bot.model.limits import MIB, Limits, size
+from bot.model.limits import MIB, Limits, size, variable
 from bot.model.tasks import Task
 from bot.results.names import label_artifacts
 from bot.store.builds import Part
@@ -99,9 +99,8 @@ def upload_routes(
         repo = installed.repo
         with seats.one_for(token), ExitStack() as stack:
             if tokens.count_use(token, clock()) > (most := limits.uploads_per_minute):
-                raise RejectedError(
-                    429, f"this token has sent more than {most} uploads in a minute"
-                )
+                limit = f"{most} uploads in a minute ({variable('uploads_per_minute')})"
+                raise RejectedError(429, f"this token has sent more than {limit}")
             request.max_content_length = limits.artifact_bytes + limits.log_bytes + _FIELDS_BYTES
             claim, files = _claim(), _files(limits, stack)
             named = _field("repo")
@@ -238,4 +237,5 @@ def _zipped(parts: Sequence[FileStorage], limits: Limits, stack: ExitStack) -> I
 
 def _too_large(limits: Limits) -> RejectedError:
     sizes = f"{size(limits.artifact_bytes)} of results and {size(limits.log_bytes)} of log"
-    return RejectedError(413, f"the upload is too large: this server takes {sizes}")
+    variables = f"{variable('artifact_bytes')}, {variable('log_bytes')}"
+    return RejectedError(413, f"the upload is too large: this server takes {sizes} ({variables})")

@@ -14,12 +14,14 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy.exc import InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as NoConnectionError
 
+from bot.artifacts.pool import ReaderKilledError
 from bot.gather.context import NoRoomError
 from bot.github.errors import GitHubError, RateLimitedError, UnavailableError, UninstalledError
 from bot.model.tasks import Task
 from bot.store.inbox import TaskState
 from bot.store.workers import Workers
 from bot.tasks.perform import Services, before_retry, give_up, perform
+from bot.tasks.status import OUT_OF_MEMORY
 from handlers import logs
 from handlers.queue import Queue, queue_of
 
@@ -119,7 +121,7 @@ class Runner:
             # One short of the limit, so that a later try is made, but only one, and alone.
             failures = max(state.failures, len(self._pauses))
             state = replace(state, unended=_DEATHS_TO_GIVE_UP - 1, failures=failures, retry_at=None)
-            return self._failed(task, state, RuntimeError("workers keep dying under this task"))
+            return self._failed(task, state, MemoryError("workers keep dying under this task"))
         done, ended = TaskState(state.asked), replace(state, unended=0)
         try:
             return Outcome("done", done, perform(self._services, task, now))
@@ -148,7 +150,8 @@ class Runner:
             outcome = _retried("failed", state, self._pauses[max(state.failures - 1, 0)])
             return replace(outcome, follow_ups=self._before_retry(task))
 
-        reference = state.reference or f"ref-{secrets.token_hex(5)}"
+        mark = OUT_OF_MEMORY if isinstance(error, MemoryError | ReaderKilledError) else ""
+        reference = state.reference or f"ref-{secrets.token_hex(5)}{mark}"
         log.error("gave up: %s", error, exc_info=error, extra={"reference": reference})
         state = replace(state, reference=reference)
         late = _LATE_PAUSES[state.failures - len(self._pauses) - 1 :]

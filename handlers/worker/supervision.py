@@ -24,9 +24,17 @@ class WorkerChild:
         self._process: subprocess.Popen[bytes] | None = None
         self._started_at = -float("inf")
 
+    def has_ended(self) -> bool:
+        return self._process is not None and self._process.poll() is not None
+
     def keep_running(self) -> None:
-        if self._process and self._process.poll() is not None:
-            log.error("the worker has died, and is started again")
+        if self._process and self.has_ended():
+            if self._process.returncode == -signal.SIGKILL:
+                log.error(
+                    "the worker was killed, most likely for lack of memory, and is started again"
+                )
+            else:
+                log.error("the worker has died, and is started again")
             self._kill()
         if not self._process and time.monotonic() > self._started_at + _SECONDS_BETWEEN_STARTS:
             command = [sys.executable, "-P", "-m", "handlers", "worker", f"--parent={os.getpid()}"]

@@ -85,7 +85,9 @@ BAD = [
 
 @pytest.mark.parametrize(("name", "data", "limits", "said"), BAD, ids=[bad[3] for bad in BAD])
 def test_past_a_limit_comes_one_gap(read, name, data, limits, said):
-    assert said in only_gap(read({name: data}, **limits))
+    gap = only_gap(read({name: data}, **limits))
+    assert said in gap
+    assert all(f"(PARITYBOT_MAX_{limit.upper()})" in gap for limit in limits)
 
 
 def test_what_is_exactly_at_its_limits_is_read(read):

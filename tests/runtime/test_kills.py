@@ -69,6 +69,8 @@ def test_a_task_that_keeps_killing_its_worker_is_given_up(deploy):
     [line] = [line for line in site.log() if "reference" in line]
     assert (roll_up(pull), fatal.times) == ("action_required", 95)
     assert line["reference"] in summary(repo, pull.sha)
+    assert "for lack of memory" in summary(repo, pull.sha)
+    assert any("killed, most likely for lack of memory" in line["message"] for line in site.log())
 
 
 def test_another_machine_takes_over_from_a_frozen_one(deploy, postgres, tmp_path):

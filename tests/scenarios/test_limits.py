@@ -11,6 +11,7 @@ from tests.support.reports import junit
 LIMITS = {
     "ARTIFACT_BYTES": "20KiB",
     "INFLATED_BYTES": "100KiB",
+    "RUN_BYTES": "30KiB",
     "FILE_BYTES": "64KiB",
     "FILES": "10",
     "ARCHIVE_DEPTH": "2",
@@ -48,7 +49,16 @@ def test_an_artifact_past_a_limit_needs_action(bot, repo, said):
     pull = propose(repo, {"test-results": GOOD | BAD[said]})
     bot.settle(60)
     assert roll_up(pull) == "action_required"
-    assert said in comment(pull)
+    assert said in comment(pull) and "PARITYBOT_MAX_" in comment(pull)
+
+
+@pytest.mark.parametrize("name", ["test-results", "output"])
+def test_artifacts_that_pass_the_limit_only_together_need_action(bot, repo, name):
+    large = junit(add="pass", **{f"test_{number}": "pass" for number in range(100)})
+    pull = propose(repo, {f"{name}-{platform}": large for platform in ("cuda", "rocm", "cpu")})
+    bot.settle(60)
+    assert roll_up(pull) == "action_required"
+    assert "limit of 30,720 bytes (PARITYBOT_MAX_RUN_BYTES)" in comment(pull)
 
 
 def test_of_a_long_log_the_end_is_read(bot, repo):

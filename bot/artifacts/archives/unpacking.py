@@ -10,7 +10,7 @@ from typing import IO
 
 from bot.artifacts.archives import tars
 from bot.formats.source import File
-from bot.model.limits import MIB, LimitError, Limits, size
+from bot.model.limits import MIB, LimitError, Limits, size, variable
 from bot.model.masking import shortened
 from bot.model.notices import Gap
 
@@ -40,6 +40,9 @@ _DIRECTORY_BYTES_A_FILE = 1024
 class SpentError(Exception):
     """Nothing more of this artifact may be read."""
 
+    def __init__(self, message: str, limit: str) -> None:
+        super().__init__(f"{message} ({variable(limit)})")
+
 
 class Unpacker:
     def __init__(self, limits: Limits, budget: int) -> None:
@@ -60,7 +63,9 @@ class Unpacker:
     def _count_file(self) -> None:
         self._files_left -= 1
         if self._files_left < 0:
-            raise SpentError(f"partly read: it holds more than {self._limits.files:,} files")
+            raise SpentError(
+                f"partly read: it holds more than {self._limits.files:,} files", "files"
+            )
 
     def _read(self, name: str, pieces: Iterator[bytes], length: int) -> bytes:
         held, most = io.BytesIO(), self._limits.file_bytes
@@ -70,11 +75,13 @@ class Unpacker:
             self._bytes_left -= held.write(piece[:SNIFFED_BYTES] if opaque else piece)
             if self._bytes_left < 0:
                 limit = size(self._limits.inflated_bytes)
-                raise SpentError(f"partly read: it inflates past the limit of {limit}")
+                raise SpentError(
+                    f"partly read: it inflates past the limit of {limit}", "inflated_bytes"
+                )
             if opaque:
                 break
             if max(held.tell(), length) > most:
-                raise LimitError(f"not read: larger than the limit of {size(most)}")
+                raise LimitError(f"not read: larger than the limit of {size(most)}", "file_bytes")
         return held.getvalue()
 
     def _unpacked(self, name: str, data: bytes, depth: int) -> Iterator[File | Gap]:
@@ -83,7 +90,7 @@ class Unpacker:
                 raise zipfile.BadZipFile("it holds something else" if data else "the file is empty")
             yield File(name, data)
         elif depth >= self._limits.archive_depth:
-            raise LimitError(f"not read: archives nested more than {depth} deep")
+            raise LimitError(f"not read: archives nested more than {depth} deep", "archive_depth")
         elif data.startswith(tars.GZIP_MAGIC):
             yield from self.files(name.removesuffix(".gz"), tars.gunzipped(data), 0, depth + 1)
         elif data.startswith(ZIP_MAGIC):
@@ -173,10 +180,10 @@ class _ZipStream:
             return self._stream.read(count)
         most = max(self._limits.files * _DIRECTORY_BYTES_A_FILE, MIB)
         if count > most:
-            raise LimitError(f"not read: its list of files is larger than {size(most)}")
+            raise LimitError(f"not read: its list of files is larger than {size(most)}", "files")
         data = self._stream.read(count)
         if data.startswith(_RECORD) and data.count(_RECORD) > self._limits.files:
-            raise LimitError(f"not read: it holds more than {self._limits.files:,} files")
+            raise LimitError(f"not read: it holds more than {self._limits.files:,} files", "files")
         return data
 
 

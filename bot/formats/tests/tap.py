@@ -138,7 +138,9 @@ class _Parser:
     def _count(self) -> None:
         self._items += 1
         if self._items > (most := self.results.limits.file_items // _ITEMS_A_TEST):
-            raise LimitError(f"not read: it holds more than the limit of {most:,} tests and plans")
+            raise LimitError(
+                f"not read: it holds more than the limit of {most:,} tests and plans", "file_items"
+            )
 
     def _begin(self, number: int, title: str = "") -> None:
         self._count()
@@ -154,7 +156,9 @@ class _Parser:
         if self._open[-1].indent < indent:
             if len(self._open) > self.results.limits.xml_depth:
                 most = self.results.limits.xml_depth
-                raise LimitError(f"not read: its subtests are nested more than {most} deep")
+                raise LimitError(
+                    f"not read: its subtests are nested more than {most} deep", "xml_depth"
+                )
             self._open.append(_Stream(indent, number, self._subtest))
             if self._braced:
                 self._braced.subtests = self._open[-1]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from bot.gather.target import Target, target_of
 from bot.github.errors import RefusedError
 from bot.model.ci import Check, PullRequest
+from bot.model.limits import variable
 from bot.model.tasks import PREFIX, Request, SubjectKey, Task, parse_subject
 from bot.render.checks import MAX_BYTES, ROLL_UP
 from bot.render.document import Block, Code, Link, Paragraph, Span, joined
@@ -106,7 +107,8 @@ def _check(invocation: Invocation, pull: PullRequest | None, too_many: bool) -> 
     verb, actor = invocation.command.verb, invocation.request.actor
     if too_many:
         most = invocation.context.policy.limits.commands_per_minute
-        raise DeclinedError(f"That is more than {most} commands in a minute. Please wait a little.")
+        limit = f"{most} commands in a minute ({variable('commands_per_minute')})"
+        raise DeclinedError(f"That is more than {limit}. Please wait a little.")
     if verb not in VERBS:
         close = nearest(verb, [known for known in VERBS if known])
         hint: list[Span] = [" Did you mean ", Code(f"{PREFIX} {close}"), "?"] if close else []
