@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from functools import cache
 from typing import Literal
 
@@ -18,6 +19,7 @@ from bot.render.checks import MARKER, PendingAnnotation
 
 # However the failures' paths are spelled, they cost no more calls than this.
 _MOST_LOOKUPS = 40
+_JUST_NOW = timedelta(seconds=30)
 _PASSES = ("success", "neutral")
 
 Checks = list[tuple[Check, list[PendingAnnotation]]]
@@ -77,13 +79,20 @@ def publish_comment(
     return _write_comment(context, number, our_comment(context, number, marker), body, create)
 
 
-def publish_report_comment(context: Context, number: int, body: str, create: bool) -> None:
+def publish_report_comment(
+    context: Context, number: int, body: str, create: bool, is_waiting: bool
+) -> None:
     """Does the same, without looking first where the comment is known and has to change.
 
     Each of our writes changes the list of comments, so the next look would never be free.
     """
     noted, said = context.store.values.comment(number), digest(body)
+    # A push's first events come together, and all lead to the same words.
+    if is_waiting and (recent := noted.get(context.now - _JUST_NOW)) and recent[1] == said:
+        return
     if (last := noted.get()) and last[1] != said:
+        # Should the answer be lost, we must not believe that it still says what it did.
+        noted.set((last[0], ""), context.now)
         with suppress(NotFoundError):
             context.github.issues.edit_comment(last[0], body)
             noted.set((last[0], said), context.now)

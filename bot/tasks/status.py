@@ -157,7 +157,8 @@ def update_comment(context: TaskContext, task: Task, gave_up: GaveUp | None = No
         return [task.then("pull", pull.number)]
     elif config.comment != "never":
         create = stored.wants_comment and wants_comment(config, stored.state)
-        publish_report_comment(context, pull.number, remasked(stored.comment), create)
+        waits = stored.state == State.WAITING
+        publish_report_comment(context, pull.number, remasked(stored.comment), create, waits)
     return []
 
 

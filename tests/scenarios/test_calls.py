@@ -29,6 +29,8 @@ def test_a_small_green_push_and_then_other_checks_cost_few_calls(bot, wire, repo
     pull.push()
     run = pull.start_run()
     bot.settle()
+    repo.announce("workflow_run", "in_progress", repo, {"workflow_run": run})
+    bot.settle()
     finished(run, GREEN)
     bot.settle()
     assert roll_up(pull) == "success"
