@@ -2,14 +2,18 @@
 
 import logging
 import re
+from functools import cache
 from urllib.parse import urlsplit
 
 import polars as pl
-from flask import Blueprint, Flask, Response, abort, g, render_template, request
+from flask import Blueprint, Flask, Response, abort, g, redirect, render_template, request
+from flask.typing import ResponseReturnValue
 from obstore.exceptions import BaseError as StorageError
 from sqlalchemy.exc import OperationalError
 from werkzeug.exceptions import HTTPException, NotFound, ServiceUnavailable, Unauthorized
 
+from bot.github.errors import GitHubError
+from bot.github.registration import registration
 from bot.github.users import SignIn, User
 from bot.render.report import FIRST_STEP, UPLOAD_STEP
 from bot.store.blobs import NewerFormatError
@@ -18,6 +22,7 @@ from bot.tasks.perform import Services
 from handlers.dashboard import wording
 from handlers.dashboard.access import Access, BadTokenError
 from handlers.dashboard.addresses import PREFIX, SubjectConverter, address, asset, here
+from handlers.dashboard.limits import with_timeout
 from handlers.dashboard.pages import Pages, json_response, wants_json
 from handlers.dashboard.sessions import SESSION, Sessions
 from handlers.dashboard.visit import Site
@@ -57,6 +62,17 @@ def add_dashboard(app: Flask, services: Services, queue: Queue, settings: Settin
         # PostgreSQL has no way to store one, and refuses to look for it.
         if "\0" in request.path + "".join(request.args.values()):
             abort(400, "The address holds a NUL character.")
+
+    @cache
+    def install_url() -> str:
+        return registration(services.app.api, settings.server_url).install_url
+
+    @routes.get("/-/install")
+    def install() -> ResponseReturnValue:
+        try:
+            return redirect(with_timeout(install_url))
+        except GitHubError:
+            abort(503, "GitHub did not say where the App is installed from. Try again soon.")
 
     routes.after_request(_with_headers)
     routes.register_error_handler(HTTPException, _error_page)

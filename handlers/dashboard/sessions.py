@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import hashlib
 import hmac
 import json
 import logging
@@ -45,7 +46,8 @@ class Sessions:
 
     def _login(self) -> Response:
         # The way back travels in the state, which outlasts a cookie that is lost or replaced.
-        state = f"{secrets.token_urlsafe(24)}.{_own_path(request.args.get('next', ''))}"
+        back = _own_path(request.args.get("next", ""))
+        state = f"{_host_mark()}~{secrets.token_urlsafe(24)}.{back}"
         verifier = secrets.token_urlsafe(48)
         response = redirect(self._sign_in.address(self._callback_url(), state, verifier))
         self._write(response, ATTEMPT, {"state": state, "verifier": verifier})
@@ -58,6 +60,10 @@ class Sessions:
             if g.user:
                 # Another tab has signed in meanwhile.
                 return redirect(g.back)
+            began_on, is_marked, _ = given.partition(".")[0].partition("~")
+            if is_marked and began_on != _host_mark():
+                # Its cookie stayed with another name of this server, such as localhost.
+                return redirect(address("login", {"next": g.back}))
             abort(400, "This sign-in has expired, or began in another browser.")
         if not (code := request.args.get("code")):
             abort(400, "The sign-in was cancelled.")
@@ -110,3 +116,8 @@ class Sessions:
 
 def _own_path(wanted: str) -> str:
     return wanted if _OWN_PATH.fullmatch(wanted) else address("home")
+
+
+def _host_mark() -> str:
+    """Gives what stands for the name under which the browser has reached this server."""
+    return hashlib.sha256(request.host.lower().encode()).hexdigest()[:8]

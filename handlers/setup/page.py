@@ -17,18 +17,20 @@ from bot.model.notices import UserError
 
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>paritybot setup</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <body style="font: 1rem/1.5 system-ui; max-width: 40rem; margin: 3rem auto; padding: 0 1rem">
 <h1>{{ title }}</h1>
 {% if message %}<p>{{ message }}</p>{% endif %}
 {% if link %}<p><a href="{{ link }}">Install it on your repositories</a></p>{% endif %}
 {% if manifest %}
-<p>It will send its events to <code>{{ manifest.hook_attributes.url }}</code> and ask for:</p>
+<p style="overflow-wrap: anywhere">It will send its events to
+<code>{{ manifest.hook_attributes.url }}</code> and ask for:</p>
 <ul>{% for name, level in manifest.default_permissions.items() %}
 <li>{{ name }}: {{ level }}</li>{% endfor %}
 </ul>
 <form method="post" action="{{ action }}">
 <input type="hidden" name="manifest" value="{{ field }}">
-<button autofocus>Continue on GitHub</button>
+<button autofocus style="font: inherit; padding: .5rem 1rem">Continue on GitHub</button>
 </form>
 {% endif %}
 """

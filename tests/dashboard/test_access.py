@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from bot.model.tasks import Task
+from bot.store.repositories import Store
 from bot.tasks.perform import perform
 from handlers.app import create_services
 from handlers.dashboard import access, limits
@@ -167,6 +168,22 @@ def test_an_interrupted_sign_in_keeps_the_link(other_process):
     answer = other_process().get("/auth/callback", query_string={"state": state})
     assert answer.status_code == 400
     assert 'href="/auth/login?next=%2Fa%2Fb%3Fpage%3D2">Sign in again' in answer.text
+
+
+def test_a_sign_in_from_another_name_of_the_server_ends_signed_in(bot, visitor, private):
+    page = f"/{private.full_name}/reports"
+    other_name = bot.url.replace("127.0.0.1", "localhost")
+    answer = visitor.get(f"{other_name}/auth/login", params={"next": page})
+    assert (answer.status_code, answer.url) == (200, bot.url + page)
+
+
+def test_an_empty_home_page_leads_to_signing_in_and_to_installing(hub, other_process, monkeypatch):
+    monkeypatch.setattr(Store, "installed", lambda self: [])
+    client = other_process()
+    page = client.get("/").text
+    assert "Sign in to see your repositories" in page and "upload-artifact" not in page
+    assert 'href="/-/install"' in page
+    assert client.get("/-/install").location == f"{hub.url}/apps/paritybot/installations/new"
 
 
 def test_the_api_takes_a_github_token_even_without_sign_in(private, hub, other_process, sign_in):
