@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from bot.model.limits import Limits, variable
 from bot.model.notices import UserError
@@ -109,7 +110,17 @@ def data_umask(env: Environment) -> int:
 def url(env: Environment, name: str, default: str) -> str:
     if name in env and not re.match(r"https?://[^/\s]+", env[name]):
         raise UserError(f"{name} must start with https:// or http://")
+    check_port(name, env.get(name, ""))
     return env.get(name, default).rstrip("/")
+
+
+def check_port(name: str, address: str) -> None:
+    try:
+        is_valid = urlsplit(address).port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise UserError(f"{name} must have a valid host, and any port must be from 1 to 65535")
 
 
 def limits(env: Environment) -> Limits:

@@ -1,4 +1,4 @@
-"""Reading a repository with no database, as `report`, `ci` and `doctor --repo` do."""
+"""Reading a repository with no database, as `report`, `ci`, `init` and `doctor --repo` do."""
 
 from datetime import UTC, datetime
 

@@ -182,6 +182,7 @@ def _across_commits(
         notes=(*report.notes, *benchmarks.notes, *left_out, *lost),
         baselines=tuple(b for b in evidence.baselines or () if b.platform not in own_base),
         without_baseline=() if suite.baseline == "none" else tuple(without_baseline),
+        unbased=tuple(each for each in evidence.unbased if {*each.platforms} - own_base),
     ), not_run
 
 

@@ -14,7 +14,7 @@ from bot.model.findings import Acceptance, Quarantine
 from bot.model.history import NO_HISTORY, PastResults, PastValues
 from bot.model.manifest import Label, MeasuringJob, Place, UploadingJob
 from bot.model.notices import Gap, Scope
-from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport
+from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport, Unbased
 from bot.model.results import Results
 
 
@@ -48,6 +48,7 @@ class SuiteEvidence:
     base: Results = field(default_factory=Results)
     # Where `base` came from. None says that it stands for every platform, as a folder does.
     baselines: Sequence[Baseline] | None = None
+    unbased: Sequence[Unbased] = ()
     # Platforms are set against each other, and there is no other commit.
     platforms_only: bool = False
     # As in `SuiteReport`.

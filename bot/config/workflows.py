@@ -56,6 +56,19 @@ class Trigger:
 
 
 @dataclass(frozen=True)
+class Step:
+    uses: str
+    run: str
+    # Its `if` and its `with`.
+    condition: str
+    inputs: Mapping[str, str]
+    # It has a `continue-on-error`.
+    is_tolerated: bool
+    # If it uploads, a glob for the artifact's name in each job of the matrix.
+    artifacts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class WorkflowJob:
     # A called workflow's jobs have their caller's key and a slash before their own.
     key: str
@@ -64,8 +77,7 @@ class WorkflowJob:
     needs: tuple[str, ...]
     # Its `if`.
     condition: str
-    # The `if` of each of its steps.
-    step_conditions: tuple[str, ...]
+    steps: tuple[Step, ...]
     # Globs for the names under which its `continue-on-error` is known to hold.
     tolerated: tuple[str, ...]
     # It has a `continue-on-error` that only a run can work out.
@@ -76,6 +88,14 @@ class WorkflowJob:
     script: str
     # Globs for the names of its artifacts. None where a step or workflow that it calls may upload.
     artifacts: tuple[str, ...] | None
+    # The keys of its matrix whose values tell its jobs apart.
+    matrix_keys: tuple[str, ...]
+    # Its own or else the workflow's. A single word such as `read-all` is a key.
+    permissions: Mapping[str, str]
+
+    @property
+    def step_conditions(self) -> tuple[str, ...]:
+        return tuple(step.condition for step in self.steps)
 
 
 @dataclass(frozen=True)
@@ -163,7 +183,7 @@ def load_workflow(
     jobs: list[WorkflowJob] = []
     groups = [_group(root) if "jobs" in root else _UNSEEN]
     for key, entry in _mapping(root.get("jobs")).items():
-        job = _job(key, _mapping(entry))
+        job = _job(key, {"permissions": root.get("permissions"), **_mapping(entry)})
         called = _text(_mapping(entry).get("uses")).partition(f"./{WORKFLOWS}")[2]
         is_read = called and depth < _DEEPEST_CALL
         inner = load_workflow(read, called, limits, depth + 1) if is_read else None
@@ -201,13 +221,40 @@ def _job(key: str, entry: Mapping[str, Any]) -> WorkflowJob:
         names,
         tuple(_texts(entry.get("needs"))),
         _text(entry.get("if")),
-        tuple(_text(step.get("if")) for step in steps),
+        tuple(_step(step, [row for row, _ in rows]) for step in steps),
         names if always else tuple(glob for glob, _ in legs if glob not in strict),
         "${{" in tolerance,
         source,
         " ".join(_values([entry.get("outputs"), entry.get("env"), *steps], 3)),
         None if calls and not artifacts else artifacts,
+        _matrix_keys(_mapping(matrix)),
+        _fields(entry["permissions"]) or dict.fromkeys(_texts(entry["permissions"]), ""),
     )
+
+
+def _step(step: Mapping[str, Any], rows: Sequence[Mapping[str, Any]]) -> Step:
+    uses, inputs = _text(step.get("uses")), _fields(step.get("with"))
+    name = inputs.get("name") or "artifact"
+    is_upload = "upload-artifact" in uses
+    return Step(
+        uses,
+        _text(step.get("run")),
+        _text(step.get("if")),
+        inputs,
+        _text(step.get("continue-on-error")) not in ("", "false"),
+        tuple(_spelled(name, row) for row in rows) or (_as_glob(name),) if is_upload else (),
+    )
+
+
+def _spelled(name: str, row: Mapping[str, Any]) -> str:
+    """Gives a glob for a name in one job of a matrix."""
+    return _as_glob(_MATRIX_VALUE.sub(lambda found: _value(row, found[1]), name)).strip()
+
+
+def _matrix_keys(matrix: Mapping[str, Any]) -> tuple[str, ...]:
+    axes = [key for key in matrix if key not in ("include", "exclude")]
+    first = _mapping(next(iter(_list(matrix.get("include"))), None))
+    return tuple(axes or islice(first, 1))
 
 
 def _matrix_rows(matrix: Mapping[str, Any]) -> list[tuple[dict[str, Any], list[str]]]:
@@ -227,7 +274,7 @@ def _matrix_rows(matrix: Mapping[str, Any]) -> list[tuple[dict[str, Any], list[s
 
 def _leg_names(name: str, row: Mapping[str, Any], shown: Sequence[str]) -> list[str]:
     if _MATRIX_VALUE.search(name):
-        glob = _as_glob(_MATRIX_VALUE.sub(lambda found: _value(row, found[1]), name)).strip()
+        glob = _spelled(name, row)
         return [glob, f"{glob} / *"]
     start = f"{_as_glob(name)} ({_as_glob(', '.join(shown))}"
     return [f"{start})", f"{start}, *"]
@@ -292,6 +339,10 @@ def _as_glob(text: str) -> str:
 
 def _mapping(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def _fields(value: Any) -> dict[str, str]:
+    return {key: _text(each) for key, each in _mapping(value).items()}
 
 
 def _list(value: Any) -> Sequence[Any]:

@@ -25,7 +25,7 @@ from bot.github.transport import PAGE_SIZE
 from bot.model.ci import Run
 from bot.model.manifest import Manifest, Place
 from bot.model.notices import Gap
-from bot.model.report import Baseline
+from bot.model.report import Baseline, Unbased
 
 MOST_COMMITS = 50
 _NIGHTLY = "nightly"
@@ -206,6 +206,8 @@ class BaselineSearch:
     has_tests: bool = False
     # Where there is no baseline.
     gaps: list[Gap] = field(default_factory=list)
+    # The head runs that have a baseline on some platform.
+    based: set[Run] = field(default_factory=set)
     # The base branch's runs that are still going, and would be better baselines.
     awaited: list[Run] = field(default_factory=list)
     # By head run, what its workflow uploads on the base branch.
@@ -225,6 +227,16 @@ class BaselineSearch:
                 if self.suite.baseline != "none" and not shared:
                     searched.add((run.workflow, platform))
                     self._find(run, platform, head[run])
+
+    def unbased(self, head: Mapping[Run, Manifest], branch: str) -> Iterator[Unbased]:
+        """Gives the workflows of a pull request into `branch` that found no baseline at all."""
+        if self.suite.baseline in ("none", _NIGHTLY):
+            return
+        for run, own in head.items():
+            if own.uploaded and not run.manual and run not in self.based:
+                has_run = any(self.anchors.candidates(run, self.suite, other_workflows=False))
+                name = run.name if run.is_sent else run.workflow
+                yield Unbased(name, branch, tuple(sorted(own.uploaded)), has_run, run.is_sent)
 
     def _find(self, run: Run, platform: str, head: Manifest) -> None:
         going: list[Candidate] = []
@@ -299,6 +311,7 @@ class BaselineSearch:
         return lost
 
     def _take(self, run: Run, candidate: Candidate, platform: str, base: Manifest) -> None:
+        self.based.add(run)
         self.places += [(run, place) for place in base.tested | base.measured]
         if (taken := (candidate.run, platform)) in self.taken:
             return

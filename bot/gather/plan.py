@@ -29,7 +29,7 @@ from bot.model.findings import Quarantine
 from bot.model.limits import MIB
 from bot.model.manifest import Label, Manifest, Part
 from bot.model.notices import Gap, Note, UserError
-from bot.model.report import Baseline, NotRun, Subject, SuiteReport
+from bot.model.report import Baseline, NotRun, Subject, SuiteReport, Unbased
 from bot.model.results import Results
 from bot.results.attempts import choose_artifacts, promised_shards
 from bot.results.gaps import runs_for_other_bases, setup_gaps, stopped_runs, workflows_not_run
@@ -54,6 +54,7 @@ class Plan:
     # The ids of those that are read whole, since their packages may be listed in any artifact.
     whole: Sequence[int]
     baselines: Sequence[Baseline]
+    unbased: Sequence[Unbased]
     # For each of those runs, what stands for its artifacts and jobs.
     listings: Sequence[object]
     # What the workflows usually upload.
@@ -182,6 +183,7 @@ def _plan(
         search.taken,
         [each.run_id for each in baselines if each.distance < RUNS_TO_SEE],
         baselines,
+        list(search.unbased(manifests, target.pull.base_branch)) if target.pull else [],
         [reader.listed_state(run, suite) for run in (*head, *(run for run, _ in search.taken))],
         [label for uploads in search.usual.values() for label in uploads],
         [
@@ -233,6 +235,7 @@ def load(
         base=replace(
             base, parts=[*base.parts, *map(Part, plan.usual)], gaps=[*base.gaps, *plan.base_gaps]
         ),
+        unbased=plan.unbased,
         partial=plan.partial,
         remarks=remarks,
         quarantines=plan.quarantines,

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import requests
 
-from bot.github.errors import RefusedError, UnavailableError
+from bot.github.errors import NotFoundError, RefusedError, UnavailableError
 from bot.github.transport import API_VERSION, Json, Transport
 
 PERMISSIONS = {
@@ -49,6 +49,7 @@ class NewApp:
 
 @dataclass(frozen=True)
 class Installation:
+    id: int
     account: str
     permissions: Mapping[str, str]
     suspended: bool
@@ -126,15 +127,25 @@ def registration(api: Transport, server_url: str) -> Registration:
 
 
 def installations(api: Transport) -> list[Installation]:
-    return [
-        Installation(
-            (account := each.get("account") or {}).get("login") or account.get("slug", "?"),
-            each["permissions"],
-            bool(each.get("suspended_at")),
-            each["html_url"],
-        )
-        for each in api.pages("/app/installations")
-    ]
+    return list(map(_installation, api.pages("/app/installations")))
+
+
+def installation_on(api: Transport, repo: str) -> Installation | None:
+    try:
+        return _installation(api.get(f"/repos/{repo}/installation"))
+    except NotFoundError:
+        return None
+
+
+def _installation(found: Json) -> Installation:
+    account = found.get("account") or {}
+    return Installation(
+        found["id"],
+        account.get("login") or account.get("slug", "?"),
+        found["permissions"],
+        bool(found.get("suspended_at")),
+        found["html_url"],
+    )
 
 
 def webhook(api: Transport) -> Webhook:

@@ -183,6 +183,19 @@ class NotRun:
 
 
 @dataclass(frozen=True)
+class Unbased:
+    """A workflow that has results for a pull request, and none on the base to compare them with."""
+
+    workflow: str
+    branch: str
+    platforms: tuple[str, ...]
+    # It did run there, at or before the pull request's base.
+    has_run: bool
+    # It is another CI's pipeline.
+    is_sent: bool = False
+
+
+@dataclass(frozen=True)
 class SuiteReport:
     name: str
     tests: TestComparison | None = None
@@ -199,6 +212,7 @@ class SuiteReport:
     baselines: tuple[Baseline, ...] = ()
     # The platforms that should have had a baseline.
     without_baseline: tuple[str, ...] = ()
+    unbased: tuple[Unbased, ...] = ()
     waiting: tuple[str, ...] = ()
     advisory: bool = False
     acceptances: tuple[Acceptance, ...] = ()

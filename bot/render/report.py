@@ -9,7 +9,7 @@ from bot.config.schema import DEFAULT_SUITES
 from bot.model.diagnosis import JobGroup
 from bot.model.findings import Acceptance, Finding, Rerun, RerunReason, RerunState, State
 from bot.model.notices import Gap, Note, and_more
-from bot.model.report import FEW_AWAITED, Baseline, NotRun, Report, SuiteReport
+from bot.model.report import FEW_AWAITED, Baseline, NotRun, Report, SuiteReport, Unbased
 from bot.render.document import (
     Block,
     Bullets,
@@ -223,6 +223,7 @@ def _baseline_caveats(suite: SuiteReport) -> list[Block]:
         where = [" on ", *platforms] if platforms else []
         ending = ": the base has no complete results to compare with."
         blocks.append(Paragraph([f"No baseline for {suite.name}", *where, ending]))
+        blocks += [Paragraph(_baseline_advice(each)) for each in suite.unbased]
     if older := [baseline for baseline in suite.baselines if baseline.distance]:
         oldest = max(older, key=lambda baseline: baseline.distance)
         behind = counted(oldest.distance, "run" if oldest.nightly else "commit")
@@ -233,6 +234,21 @@ def _baseline_caveats(suite: SuiteReport) -> list[Block]:
             )
         )
     return blocks
+
+
+def _baseline_advice(unbased: Unbased) -> list[Span]:
+    """Gives what to do so that a workflow's results have something to be compared with."""
+    workflow, branch = Code(unbased.workflow, 80), Code(unbased.branch, 60)
+    cause: list[Span]
+    if unbased.has_run:
+        cause = [workflow, " has run on ", branch, ", but left no complete results there. "]
+        cause += ["It must upload the same results there as it does for a pull request."]
+    elif unbased.is_sent:
+        cause = [workflow, " must also send its results for each push to ", branch, "."]
+    else:
+        cause = [workflow, " had not run on ", branch, " when this change was tested. It needs "]
+        cause += [Code("on: push"), " for that branch."]
+    return [*cause, " Once ", branch, " has results, open pull requests need a rebase to use them."]
 
 
 def _unrelated_count(report: Report) -> str:
@@ -331,7 +347,3 @@ def _rerun_jobs(reruns: Sequence[Rerun]) -> list[Span]:
         for (job, why), count in times.items()
     ]
     return [*joined(named[:_NAMED_RERUNS]), and_more(len(named) - _NAMED_RERUNS)]
-
-
-def first_step_text() -> str:
-    return "\n".join([FIRST_STEP, "", *(f"      {line}" for line in UPLOAD_STEP)])

@@ -24,6 +24,7 @@ _COMMANDS = {
     "demo": "demo:command",
     "doctor": "setup:doctor",
     "import": "data:import_history",
+    "init": "setup:init",
     "parity": "parity:command",
     "purge": "data:purge",
     "read": "read:command",

@@ -1,4 +1,4 @@
-"""The commands for getting started: `setup`, `doctor` and `config`."""
+"""The commands for getting started: `init`, `setup`, `doctor` and `config`."""
 
 import json
 import re
@@ -90,49 +90,64 @@ def _ask_for_url() -> str:
     return str(click.prompt("The address at which GitHub will reach the server")).strip()
 
 
+def _repo_name(_context: click.Context, _option: click.Parameter, repo: str | None) -> str | None:
+    if repo is not None and not re.fullmatch(r"[\w-]+/(?!\.+$)[\w.-]+", repo, re.ASCII):
+        raise UserError(f"--repo takes OWNER/NAME, not '{repo}'")
+    return repo
+
+
+@click.command()
+@click.argument(
+    "folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default="."
+)
+@click.option("--app", is_flag=True, help="The App will report, so print no job for the Action.")
+@click.option(
+    "--repo",
+    metavar="OWNER/NAME",
+    callback=_repo_name,
+    help="Whose runs to read.  [default: the git remote's]",
+)
+@click.option("--branch", help="The branch that pull requests go into.  [default: the remote's]")
+def init(folder: Path, app: bool, repo: str | None, branch: str | None) -> None:
+    """Say what a checkout's workflows lack, and print what to add.
+
+    With GITHUB_TOKEN it also reads the latest runs. It writes nothing, and exits with 1 if a check
+    failed.
+    """
+    from handlers.settings import process_variables
+    from handlers.setup.repository import check_checkout
+
+    # A .env here is the project's own, and must not say where the token goes.
+    env = {name: value.strip() for name, value in process_variables().items() if value.strip()}
+    raise SystemExit(int(not check_checkout(env, folder, repo, branch, app)))
+
+
 @click.command()
 @click.option(
     "--repo",
     metavar="OWNER/NAME",
-    help="Instead, print what the bot would find in that repository's latest runs. Writes nothing.",
+    callback=_repo_name,
+    help="Instead, check that repository's permissions, workflows and latest runs. Writes nothing.",
 )
 def doctor(repo: str | None) -> None:
-    """Check the key, permissions, webhook, database and storage.
+    """Check the App, the running server, its workers and its storage.
 
     Exits with 1 if a check failed. Warnings alone leave it at 0.
     """
+    from handlers.settings import environment
+    from handlers.setup.findings import show
+
+    env = environment()
     if repo is not None:
-        return _survey(repo)
+        from handlers.setup.repository import check_repository
 
-    from bot.render.report import first_step_text
-    from handlers.settings import environment
+        raise SystemExit(int(not check_repository(env, repo)))
+
     from handlers.setup.doctor import examine
-    from handlers.setup.findings import shown
 
-    env, failed = environment(), False
-    for topic, finding in examine(env):
-        click.echo(shown(topic, finding, env))
-        failed |= finding.level == "FAILED"
-    if not failed:
-        click.echo(f"\nNo results yet? {first_step_text()}")
-    raise SystemExit(int(failed))
-
-
-def _survey(repo: str) -> None:
-    from bot.github.errors import GitHubError, NotFoundError
-    from bot.render.writers.plain import printable
-    from handlers.settings import environment
-    from handlers.setup.survey import open_repository, survey
-
-    if not re.fullmatch(r"[\w-]+/(?!\.+$)[\w.-]+", repo, re.ASCII):
-        raise UserError(f"--repo takes OWNER/NAME, not '{repo}'")
-    try:
-        for line in survey(*open_repository(environment(), repo)):
-            click.echo(printable(line.replace("\n", " ")))
-    except NotFoundError:
-        raise UserError(f"{repo} does not exist, or these credentials may not read it") from None
-    except GitHubError as error:
-        raise UserError(f"{repo}: {error}") from None
+    if has_passed := show(examine(env), env):
+        click.echo("\nNo check failed. `paritybot doctor --repo OWNER/NAME` checks a repository.")
+    raise SystemExit(int(not has_passed))
 
 
 @click.group()

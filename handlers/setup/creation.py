@@ -15,8 +15,7 @@ import click
 from bot.github.errors import GitHubError
 from bot.github.registration import WEBHOOK_PATH, NewApp, apps_url, exchange_code
 from bot.model.notices import UserError
-from bot.render.report import first_step_text
-from handlers.settings import Environment, api_url, server_url
+from handlers.settings import Environment, api_url, check_port, server_url
 from handlers.setup import env_file
 from handlers.setup.page import LOOPBACK, SetupPage
 
@@ -37,6 +36,7 @@ def make_plan(file: Path, env: Environment) -> Plan:
     public = env["PARITYBOT_PUBLIC_URL"].rstrip("/").removesuffix(WEBHOOK_PATH)
     if not re.fullmatch(r"https?://(\[[\da-fA-F:]+\]|[\w.-]+)(:\d+)?(/[\w./~%-]*)?", public):
         raise UserError("the public URL must be like https://paritybot.example.org")
+    check_port("the public URL", public)
     plan = Plan(file, public, server_url(env), api_url(env))
     if plan.server_url == _GITHUB and urlsplit(public).hostname in LOOPBACK:
         raise UserError(f"GitHub cannot reach {public}: give a public address, or a tunnel's")
@@ -109,8 +109,8 @@ def _next_steps(plan: Plan, app: NewApp, file: Path) -> str:
     steps = [
         f"Start `paritybot serve` where GitHub can reach it as {plan.public_url}",
         f"Install the App on your repositories: {app.registration.install_url}",
-        "Run `paritybot doctor`.",
-        first_step_text(),
+        "Run `paritybot doctor`, which checks all of that.",
+        "Run `paritybot init --app` in a repository's checkout, to see what its workflows lack.",
     ]
     if not app.webhook_secret:
         page = app.registration.settings_url

@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from bot.github.app import GitHubApp
@@ -14,12 +15,15 @@ from handlers.server_settings import Options, load_settings, validated
 from handlers.settings import Environment
 from handlers.setup import storage_checks
 from handlers.setup.findings import Finding
-from handlers.setup.github_checks import AppChecks, refusal
+from handlers.setup.github_checks import AppChecks, promptly, refusal
+from handlers.setup.server_checks import ServerChecks
 
 _KEY_NAMES = ("GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH")
 _APP_NAMES = (*_KEY_NAMES, "GITHUB_APP_ID", "GITHUB_API_URL", "GITHUB_SERVER_URL")
 _STORAGE_NAMES = ("DATABASE_URL", "PARITYBOT_STORAGE_URL")
 _FROM_GITHUB = "run `paritybot setup`, or take it from the App's settings page"
+# Long enough to wait for a delivery.
+_CHECK_SECONDS = 20
 _APP_CHECKS = {
     "permissions": AppChecks.permissions,
     "events": AppChecks.events,
@@ -34,16 +38,28 @@ def examine(env: Environment) -> Iterator[tuple[str, Finding]]:
     yield from _guarded("settings", _settings, env)
     key, checks = _sign_in(env)
     yield "key", key
+    server, unasked = None, "it needs a key that GitHub accepts"
     for topic, check in _APP_CHECKS.items():
-        if checks:
-            yield from _guarded(topic, check, checks)
-        else:
-            yield topic, Finding("skipped", "it needs a key that GitHub accepts")
+        if checks is None:
+            yield topic, Finding("skipped", unasked)
+            continue
+        try:
+            found = promptly(partial(list, _guarded(topic, check, checks)), _CHECK_SECONDS)
+        except GitHubError as error:
+            found = [(topic, Finding("FAILED", f"not checked: {error}", "try again in a while"))]
+            checks, unasked = None, "GitHub does not answer"
+        yield from found
+    if checks and checks.webhook_url and (secret := env.get("GITHUB_WEBHOOK_SECRET")):
+        server = ServerChecks(checks.webhook_url, secret, checks.has_delivered)
+        yield from _guarded("server", ServerChecks.server, server)
+    else:
+        yield "server", Finding("skipped", "it needs the webhook's address and secret")
     yield from _guarded("database", storage_checks.database, env)
     yield from _guarded("storage", storage_checks.storage, env)
     yield from _guarded("storage", _exposed_data, env)
     yield from _guarded("results", storage_checks.results, env)
-    yield from _guarded("workers", storage_checks.workers, env)
+    workers = partial(storage_checks.workers, living=server.workers if server else None)
+    yield from _guarded("workers", workers, env)
 
 
 def _guarded(
@@ -115,7 +131,7 @@ def _sign_in(env: Environment) -> tuple[Finding, AppChecks | None]:
         return Finding("FAILED", str(error).partition("\nRun ")[0], _FROM_GITHUB), None
     try:
         api = GitHubApp(settings.app_id, settings.private_key, settings.api_url).api
-        app = registration(api, settings.server_url)
+        app = promptly(partial(registration, api, settings.server_url))
     except GitHubError as error:
         return refusal(error, settings.app_id, settings.api_url), None
     except Exception:

@@ -1,9 +1,12 @@
-"""What `paritybot doctor` has to say, with no secret in it."""
+"""What `doctor` and `init` have to say, with no secret in it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import unquote
+
+import click
 
 from bot.render.writers.plain import printable
 from handlers.settings import Environment
@@ -20,12 +23,24 @@ class Finding:
     level: Literal["ok", "warning", "FAILED", "skipped"]
     message: str
     mend: str = ""
+    # Lines to copy into a file.
+    snippet: tuple[str, ...] = ()
 
 
-def shown(topic: str, finding: Finding, env: Environment) -> str:
+def show(findings: Iterable[tuple[str, Finding]], env: Environment) -> bool:
+    """Prints each finding with its topic as it comes, and tells whether none has failed."""
+    has_passed = True
+    for topic, finding in findings:
+        click.echo(_shown(topic, finding, env))
+        has_passed &= finding.level != "FAILED"
+    return has_passed
+
+
+def _shown(topic: str, finding: Finding, env: Environment) -> str:
     message, mend = (_without_secrets(text, env) for text in (finding.message, finding.mend))
     line = f"{finding.level:8} {topic:14} {' '.join(message.split())}"
-    return printable(f"{line}\n{'':23} To mend: {mend}" if mend else line)
+    below = [f"To mend: {mend}", *(f"  {each}" for each in finding.snippet)] if mend else []
+    return printable("\n".join([line, *(f"{'':23} {each}" for each in below)]))
 
 
 def _without_secrets(text: str, env: Environment) -> str:

@@ -1,33 +1,48 @@
 """Whether the App, as GitHub has it, is what the bot needs."""
 
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from bot.github import registration
 from bot.github.errors import GitHubError, NotFoundError, RefusedError
-from bot.github.listings import Attempt, attempts
+from bot.github.listings import Attempt, attempts, redeliver
 from bot.github.registration import EVENTS, PERMISSIONS, WEBHOOK_PATH, Registration
 from bot.github.transport import Transport
 from bot.model.notices import and_more
+from handlers.dashboard.limits import TooSlowError, with_timeout
+from handlers.events import may_be_heeded
 from handlers.setup.findings import Finding
+from handlers.setup.server_checks import cure
 
 _OPTIONAL_WRITES = {"actions": "/parity rerun and /parity bench", "issues": "tracking issues"}
 # Only repositories with a merge queue miss the first two. Without statuses, the check says so.
 _NOT_VITAL = ("merge_queues", "merge_group", "statuses")
 _LEVELS = {"read": 1, "write": 2, "admin": 3}
+# The events that change nothing when they come twice, the plainest first.
+_HARMLESS = ("ping", "workflow_run")
+# GitHub lists a delivery once it has ended, and gives it 10 seconds.
+_PAUSES = (0, 1, 1, 2, 4, 4)
+PATIENCE_SECONDS = 10
+
+Answer = TypeVar("Answer")
 
 
-@dataclass(frozen=True)
+@dataclass
 class AppChecks:
     api: Transport
     app: Registration
     public_url: str
+    # The checks fill these in: where events go, if that is the server, and whether one got there.
+    webhook_url: str = ""
+    has_delivered: bool = False
 
     def permissions(self) -> Iterator[Finding]:
         held, page = self.app.permissions, f"{self.app.settings_url}/permissions"
-        if lacking := _lacking(PERMISSIONS, held):
+        if needed := lacking(PERMISSIONS, held):
             mend = f"grant that at {page}, then have each installation accept it"
-            yield _shortfall(list(lacking), f"the App lacks {_listed(lacking)}", mend)
+            yield shortfall(list(needed), f"the App lacks {listed(needed)}", mend)
         else:
             off = [
                 f"; without {name}: write, {use} are off"
@@ -35,30 +50,33 @@ class AppChecks:
                 if held[name] == "read"
             ]
             yield Finding("ok", "the App has what it needs" + "".join(off))
-        if spare := _lacking(held, PERMISSIONS | dict.fromkeys(_OPTIONAL_WRITES, "write")):
-            yield Finding("warning", f"it has no use for {_listed(spare)}", f"drop that at {page}")
+        if spare := lacking(held, PERMISSIONS | dict.fromkeys(_OPTIONAL_WRITES, "write")):
+            yield Finding("warning", f"it has no use for {listed(spare)}", f"drop that at {page}")
 
     def events(self) -> Iterator[Finding]:
-        if lacking := [event for event in EVENTS if event not in self.app.events]:
+        if needed := [event for event in EVENTS if event not in self.app.events]:
             mend = f"subscribe to that at {self.app.settings_url}/permissions"
-            yield _shortfall(lacking, f"the App is not sent {', '.join(lacking)}", mend)
+            yield shortfall(needed, f"the App is not sent {', '.join(needed)}", mend)
         else:
             yield Finding("ok", "the App is sent the events that it needs")
 
     def installations(self) -> Iterator[Finding]:
         found, sound = registration.installations(self.api), []
         if not found:
-            yield Finding("warning", "there are none", f"install it at {self.app.install_url}")
+            yield Finding("FAILED", "there are none", f"install it at {self.app.install_url}")
         for each in found:
-            waiting = _lacking(self.app.permissions, each.permissions)
+            waiting = lacking(self.app.permissions, each.permissions)
             if each.suspended:
                 mend = f"unsuspend it at {each.settings_url}"
-                yield Finding("warning", f"{each.account} is suspended", mend)
+                is_all = all(other.suspended for other in found)
+                yield Finding(
+                    "FAILED" if is_all else "warning", f"{each.account} is suspended", mend
+                )
             elif waiting:
-                needed = _lacking(PERMISSIONS, each.permissions)
-                yield _shortfall(
+                needed = lacking(PERMISSIONS, each.permissions)
+                yield shortfall(
                     [name for name in waiting if name in needed],
-                    f"{each.account} has not accepted {_listed(waiting)}",
+                    f"{each.account} has not accepted {listed(waiting)}",
                     f"an owner of {each.account} accepts the request at {each.settings_url}",
                 )
             else:
@@ -85,6 +103,7 @@ class AppChecks:
             message = f"events go to {address}, but PARITYBOT_PUBLIC_URL is {self.public_url}"
             yield Finding("FAILED", message, f"correct that variable or, {mend}")
         else:
+            self.webhook_url = hook.url
             yield Finding("ok", f"events go to {address}")
         if not hook.has_secret:
             mend = f"enter GITHUB_WEBHOOK_SECRET as the webhook's secret at {page}"
@@ -94,20 +113,56 @@ class AppChecks:
             yield Finding("warning", "GitHub does not check the server's certificate", mend)
 
     def deliveries(self) -> Iterator[Finding]:
-        recent = list(attempts(self.api, 100))
-        events = {each.guid for each in recent}
-        lost = events - {each.guid for each in recent if each.arrived}
-        page = f"{self.app.settings_url}/advanced"
-        if not recent:
-            yield Finding("ok", "GitHub has sent nothing lately")
-        elif not (last := recent[0]).arrived:
-            message = f"the last delivery failed ({last.status}, {last.outcome})"
-            yield Finding("FAILED", message, f"{_cure(last)}; then redeliver it at {page}")
-        elif lost:
-            message = f"the last one arrived, but {len(lost)} of the last {len(events)} did not"
-            yield Finding("warning", message, f"a running worker asks for them again; see {page}")
+        """Has GitHub send an event again, which alone shows that its secret is the server's."""
+        recent, page = list(attempts(self.api, 100)), f"{self.app.settings_url}/advanced"
+        harmless = (each for event in _HARMLESS for each in recent if each.event == event)
+        sample = next(harmless, None) if self.webhook_url else None
+        if last := self._sent_again(sample, recent) if sample else None:
+            recent.insert(0, last)
+            self.has_delivered = last.arrived
         else:
-            yield Finding("ok", f"the last {len(events)} arrived")
+            # The first ping is sent before any server can run.
+            last = next((e for e in recent if e.event != "ping" or e.status in (200, 401)), None)
+        # Nothing is lost with the others, and so nobody asks for them again.
+        heeded = {each.guid for each in recent if may_be_heeded(each.event, each.action)}
+        lost = heeded - {each.guid for each in recent if each.arrived}
+        if last is None:
+            message = "GitHub has delivered nothing lately, so its webhook secret is untried"
+            yield Finding("warning", message, "push a commit, and run this again")
+        elif not last.arrived:
+            answer = f"was answered with {last.status}" if last.status else "got no answer"
+            message = f"GitHub's last delivery {answer} ({last.outcome})"
+            again = "run this again" if sample else f"redeliver it at {page}"
+            yield Finding("FAILED", message, f"{cure(last.status)}; then {again}")
+        elif lost:
+            message = f"the last one arrived, but {len(lost)} of the last {len(heeded)} did not"
+            mend = f"nothing, if the server was down then, since a worker catches up; see {page}"
+            yield Finding("warning", message, mend)
+        else:
+            yield Finding("ok", "GitHub reaches the server, which accepts its signature")
+
+    def _sent_again(self, sample: Attempt, before: Sequence[Attempt]) -> Attempt | None:
+        """Gives the new try, unless GitHub refuses or takes too long to list it."""
+        try:
+            redeliver(self.api, sample)
+        except RefusedError:
+            return None
+        known = {each.id for each in before}
+        for pause in _PAUSES:
+            time.sleep(pause)
+            for each in attempts(self.api, 100):
+                if each.guid == sample.guid and each.id not in known:
+                    return each
+        return None
+
+
+def promptly(call: Callable[[], Answer], seconds: float | None = None) -> Answer:
+    """Gives the answer of calls to GitHub, whose retries would else wait for minutes."""
+    seconds = seconds or PATIENCE_SECONDS
+    try:
+        return with_timeout(call, seconds)
+    except TooSlowError:
+        raise TooSlowError(f"GitHub gave no answer within {seconds:g} seconds") from None
 
 
 def refusal(error: GitHubError, app_id: str, api_url: str) -> Finding:
@@ -124,20 +179,7 @@ def refusal(error: GitHubError, app_id: str, api_url: str) -> Finding:
     return Finding("FAILED", f"{api_url} could not be asked: {error}", mend)
 
 
-def _cure(delivery: Attempt) -> str:
-    match delivery.status:
-        case 401:
-            return "make the App's webhook secret and the server's GITHUB_WEBHOOK_SECRET the same"
-        case 413:
-            return "raise the proxy's limit on bodies, or PARITYBOT_MAX_WEBHOOK_BYTES, to 25 MiB"
-        case 503:
-            return "see that the server is running and can write to its database"
-        case status if 300 <= status < 500:
-            return "see that the webhook URL leads to the server with no redirect or login"
-    return "start `paritybot serve`, and see that GitHub can reach it through any proxy or firewall"
-
-
-def _lacking(wanted: Mapping[str, str], held: Mapping[str, str]) -> dict[str, str]:
+def lacking(wanted: Mapping[str, str], held: Mapping[str, str]) -> dict[str, str]:
     return {
         name: level
         for name, level in wanted.items()
@@ -145,10 +187,10 @@ def _lacking(wanted: Mapping[str, str], held: Mapping[str, str]) -> dict[str, st
     }
 
 
-def _listed(permissions: Mapping[str, str]) -> str:
+def listed(permissions: Mapping[str, str]) -> str:
     return ", ".join(f"{name}: {level}" for name, level in permissions.items())
 
 
-def _shortfall(needed: list[str], message: str, mend: str) -> Finding:
+def shortfall(needed: list[str], message: str, mend: str) -> Finding:
     grave = any(name not in _NOT_VITAL for name in needed)
     return Finding("FAILED" if grave else "warning", message, mend)

@@ -127,25 +127,33 @@ def results(env: Environment) -> Iterator[Finding]:
         yield Finding("ok", "every file that the database names is there")
 
 
-def workers(env: Environment) -> Iterator[Finding]:
-    """Tells whether any is alive, once a server has made the tables."""
-    try:
-        options, tables = validated(Options, env), next(database(env))
-    except UserError:
-        return
-    if not tables.message.endswith(_UP_TO_DATE):
-        return
-    db = Database(options.database_url)
-    try:
-        living = len(Workers(db).members(options.takeover_seconds))
-    finally:
-        db.engine.dispose()
-    if living:
+def workers(env: Environment, living: int | None) -> Iterator[Finding]:
+    """Tells whether any is alive. `living` is the server's own count, if it gave one."""
+    living = _living_workers(env) if living is None else living
+    if living is None:
+        yield Finding("skipped", "neither the server nor a database here can count them")
+    elif living:
         yield Finding("ok", f"{counted(living, 'worker')} running")
     elif _has_throwaway_disk(env):
         yield Finding("FAILED", _NO_WORKER, "run `heroku ps:scale worker=1`")
     else:
-        yield Finding("warning", _NO_WORKER, "start `paritybot serve` or `paritybot worker`")
+        mend = "start `paritybot worker`, or `paritybot serve` without --no-worker"
+        yield Finding("FAILED", _NO_WORKER, mend)
+
+
+def _living_workers(env: Environment) -> int | None:
+    """Counts them in the database, once a server has made the tables."""
+    try:
+        options, tables = validated(Options, env), next(database(env))
+    except UserError:
+        return None
+    if not tables.message.endswith(_UP_TO_DATE):
+        return None
+    db = Database(options.database_url)
+    try:
+        return len(Workers(db).members(options.takeover_seconds))
+    finally:
+        db.engine.dispose()
 
 
 def _names_files(url: str) -> bool:

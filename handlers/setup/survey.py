@@ -1,14 +1,12 @@
-"""`paritybot doctor --repo`: what the bot would find in a repository's latest runs."""
+"""What the bot would find in a repository's latest runs, for `init` and `doctor --repo`."""
 
-import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from bot.compare.evaluate import evaluate
-from bot.config.load import CONFIG_PATH
+from bot.config.workflows import Workflow
 from bot.gather.context import Context
 from bot.gather.evidence import gather, own_suites
 from bot.gather.runs import RunReader
@@ -21,19 +19,14 @@ from bot.gather.trust import (
     is_trusted,
     target_branch,
 )
-from bot.github.app import GitHubApp
 from bot.github.errors import RefusedError, UnavailableError
-from bot.github.repository import RepoApi
-from bot.github.users import api_as
 from bot.model.ci import Artifact, Run
-from bot.model.notices import UserError
-from bot.model.report import Report
+from bot.model.report import Report, Unbased
 from bot.model.results import ParsedArtifact
 from bot.render.document import counted
 from bot.render.headline import headline
-from handlers import settings
-from handlers.server_settings import load_settings
-from handlers.storeless import storeless_context
+from handlers.setup.advice import Seen
+from handlers.setup.findings import Finding
 
 # Superseded heads and runs that are still going say little, so a few are tried.
 _COMMITS_TO_TRY = 5
@@ -41,8 +34,6 @@ _MOST_NIGHTLIES = 3
 # The cost when one more run has begun or ended: the lists that changed, and the writes.
 # Fitted to pushes of 1 and 12 workflows against the stand-in.
 _CALLS_PER_EVENT = 9
-# Hashes, ids, versions and shards differ from one run to the next, and a brace would be a capture.
-_VARYING = re.compile(r"\b(?=[a-f]*\d)[0-9a-f]{7,40}\b|(?<![a-zA-Z\d.])\d+(?:[-_.]\d+)*|[{}]")
 
 
 @dataclass(frozen=True)
@@ -134,34 +125,8 @@ def _tells_little(target: Target) -> tuple[bool, int]:
     return not all(run.finished for run in target.runs), -len(target.runs)
 
 
-def open_repository(env: settings.Environment, name: str) -> tuple[Context, str]:
-    """Gives the repository as the App or else a token reads it, and says which of them it is."""
-    app, installation = None, None
-    if "GITHUB_APP_ID" in env and {"GITHUB_PRIVATE_KEY", "GITHUB_PRIVATE_KEY_PATH"} & env.keys():
-        given = load_settings({"GITHUB_WEBHOOK_SECRET": "unused", **env})
-        app = GitHubApp(given.app_id, given.private_key, given.api_url)
-        # A key that GitHub turns down must not pass for an App that is not installed.
-        installation = app.identity and app.installation_of(name)
-    if app and installation:
-        api, who = app.installation(installation), f"as the App {app.identity.slug}"
-    elif token := env.get("GITHUB_TOKEN"):
-        api = api_as(settings.api_url(env), token)
-        who = "with GITHUB_TOKEN" + (", since the App is not installed there" if app else "")
-    elif app:
-        raise UserError(f"the App is not installed on {name}: install it, or set GITHUB_TOKEN")
-    else:
-        raise UserError("set GITHUB_TOKEN, or the App's GITHUB_APP_ID and GITHUB_PRIVATE_KEY")
-    context = replace(storeless_context(RepoApi(api, name), env), past_runs=0)
-    if app:
-        context = replace(context, app_id=app.identity.id, own_login=app.identity.login)
-    return context, who
-
-
-def survey(context: Context, who: str) -> Iterator[str]:
-    repo, live = context.github.repo, context.live
-    yield f"{repo.full_name}, read {who}. The default branch is {repo.default_branch}."
-    state = "none, so the defaults are in use" if live.data is None else "valid"
-    yield f"Config ({CONFIG_PATH}): {live.problem or state}"
+def survey(context: Context, seen: Seen, with_cost: bool) -> Iterator[str]:
+    """Gives the lines that tell of the runs, and notes in `seen` what advice can be built on."""
     runs, evaluations = _latest_runs(context), []
     yield from _section(f"Workflows in the latest {len(runs)} runs", _workflows(context, runs))
     for target in _targets(context, runs):
@@ -172,12 +137,73 @@ def survey(context: Context, who: str) -> Iterator[str]:
             evaluations.append(_evaluated(context, target))
         except (RefusedError, UnavailableError) as error:
             yield from _section(title, [f"It could not be read: {error}"])
+            seen.unread.append(Finding("FAILED", f"{title} could not be read", "try again"))
         else:
             yield from _section(title, _described(evaluations[-1], runs))
-    yield from _section("Runs passed over", _passed_over(context, runs))
-    yield from _section("API calls", _cost(context, evaluations))
-    yield from ("", f"A config to start from, for {CONFIG_PATH}:", "")
-    yield from _starter_config(each for evaluation in evaluations for each in evaluation.found)
+            _note(context, evaluations[-1], seen)
+    if passed_over := list(_passed_over(context, runs)):
+        yield from _section("Runs passed over", passed_over)
+    if with_cost:
+        yield from _section("API calls", _cost(context, evaluations))
+
+
+def workflows_of(context: Context) -> dict[str, Workflow]:
+    """Gives the workflows as the default branch has them, but for those that are turned off."""
+    actions, reader = context.github.actions, RunReader(context)
+    files = sorted({*actions.workflow_files()} - actions.disabled_workflows())
+    branch = context.github.repo.default_branch
+    return {file: each for file in files if (each := reader.workflow(file, branch))}
+
+
+def _note(context: Context, evaluation: _Evaluation, seen: Seen) -> None:
+    seen.has_runs = True
+    suites, default = evaluation.report.suites, context.github.repo.default_branch
+    unbased = [
+        (suite.name, each) for suite in suites for each in suite.unbased if suite.without_baseline
+    ]
+    based = {suite.name for suite in suites if suite.baselines and evaluation.target.pull}
+    for found in (each for each in evaluation.found if each.parsed.contents.has_results):
+        run = found.run
+        seen.uploading.add(run.workflow)
+        if found.suite in based and all(each.workflow != run.workflow for _, each in unbased):
+            seen.based.add(run.workflow)
+        if found.parsed.contents.cases.height:
+            seen.test_platforms.add(found.parsed.label.platform)
+        if run.manual and run.branch == default and run.actor != context.own_login:
+            seen.dispatchers.setdefault(found.suite, set()).add(run.actor)
+    for suite, each in unbased:
+        seen.unbased.setdefault(each.workflow, _why_unbased(context, evaluation, suite, each))
+
+
+def _why_unbased(
+    context: Context, evaluation: _Evaluation, name: str, unbased: Unbased
+) -> Finding | None:
+    """Tells a branch that has no results from a pull request that is older than they are."""
+    branch, suite, reader = unbased.branch, own_suites(context)[name], RunReader(context)
+    ids = {run.workflow: run.workflow_id for run in evaluation.target.runs}
+    ran = [
+        run
+        for run in context.runs.of_branch(branch, ids[unbased.workflow])
+        if run.finished and run.conclusion != "skipped" and not run.cut_short
+        if is_trusted(run, suite.dispatched_by, context.own_login)
+    ]
+    if not ran:
+        return None
+    manifests = (
+        reader.manifest(run, name, suite, on)
+        for run in ran[:_COMMITS_TO_TRY]
+        for on in unbased.platforms
+    )
+    if any(each.platforms and not each.gaps for each in manifests):
+        message = f"pull request #{evaluation.report.subject.pull_request} has no baseline"
+        return Finding("warning", f"{message}, though {branch} has results now", "rebase it")
+    return Finding(
+        "FAILED",
+        f"it runs on {branch} but leaves no complete results for the suite {name} there, "
+        "so pull requests have nothing to be compared with",
+        f"have it upload the same results on {branch} as for a pull request. Once it has, rebase "
+        "the open pull requests",
+    )
 
 
 def _section(title: str, lines: Iterable[str]) -> Iterator[str]:
@@ -211,7 +237,7 @@ def _described(evaluation: _Evaluation, latest: Sequence[Run]) -> Iterator[str]:
             where = f"{base.branch} at {base.sha[:7]}, run {base.run_id}{back}"
             yield f"Baseline of {suite.name}{on}: {where}"
         if not suite.baselines:
-            yield f"Baseline of {suite.name}: none. No trusted run of the base has complete results"
+            yield f"Baseline of {suite.name}: none"
         for gap in suite.gaps:
             yield f"Gap in {suite.name}: {': '.join(filter(None, [gap.file, gap.message]))}"
     yield from (f"Passed over {artifact.name}: {why}" for artifact, why in evaluation.unused)
@@ -265,23 +291,3 @@ def _cost(context: Context, evaluations: Sequence[_Evaluation]) -> Iterator[str]
             pushes = budget.limit // push
             yield f"The limit of {budget.limit:,} an hour allows about {pushes:,} pushes"
     yield f"This survey took {context.github.api.counted}"
-
-
-def _starter_config(found: Iterable[Found]) -> Iterator[str]:
-    """Gives the lines of a config with a suite for each workflow that uploads results."""
-    patterns: dict[str, set[str]] = defaultdict(set)
-    for each in found:
-        if each.parsed.contents.has_results:
-            patterns[each.run.workflow].add(_VARYING.sub("*", each.parsed.name))
-    if not patterns:
-        yield "# No results were found. Upload JUnit XML or benchmark results as an artifact."
-    yield "suites:" if patterns else "suites: {}"
-    names = {"config"}
-    for workflow, globs in sorted(patterns.items()):
-        name = re.sub(r"[^\w.-]", "-", workflow.rpartition(".")[0])[:50] or "tests"
-        name = f"{name}-{len(names)}" if name.lower() in names else name
-        names.add(name.lower())
-        yield f"  {json.dumps(name)}:"
-        yield f"    workflow: {json.dumps(workflow)}"
-        yield "    artifact:"
-        yield from (f"      - {json.dumps(glob)}" for glob in sorted(globs))

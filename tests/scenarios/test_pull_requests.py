@@ -291,3 +291,13 @@ def test_artifacts_that_were_merged_into_one_keep_their_platforms(bot, repo):
     short = propose(repo, merged(cuda=junit(a="pass")))
     bot.settle()
     assert [roll_up(p) for p in (same, worse, short)] == ["success", "failure", "action_required"]
+
+
+def test_the_comment_says_how_to_get_a_baseline(bot, repo):
+    early = propose(repo, GREEN)
+    land(repo, {})
+    late = propose(repo, GREEN)
+    bot.settle()
+    assert "`ci.yml` had not run on `main`" in comment(early) and "`on: push`" in comment(early)
+    assert "`ci.yml` has run on `main`, but left no complete results" in comment(late)
+    assert all("need a rebase" in comment(pull) for pull in (early, late))

@@ -56,8 +56,8 @@ def finish(hub, code, *flags):
     return CliRunner().invoke(main, ["setup", *flags])
 
 
-def test_from_nothing_to_an_app_that_doctor_passes(hub):
-    with started(hub, "--api-url", hub.url) as (process, url):
+def test_from_nothing_to_an_app_that_doctor_passes(hub, server):
+    with started(hub, "--api-url", hub.url, "--public-url", server.url) as (process, url):
         action, wanted = form_on(url)
         page = requests.get(way_back(action, wanted))
         said = process.stdout.read()
@@ -66,11 +66,11 @@ def test_from_nothing_to_an_app_that_doctor_passes(hub):
     assert action.startswith(f"{hub.url}/settings/apps/new?state=")
     written = [name for name, level in wanted["default_permissions"].items() if level != "read"]
     assert written == ["checks", "pull_requests"]
-    assert wanted["hook_attributes"]["url"] == f"{PUBLIC}/webhook"
-    assert wanted["callback_urls"] == [f"{PUBLIC}/auth/callback"]
+    assert wanted["hook_attributes"]["url"] == f"{server.url}/webhook"
+    assert wanted["callback_urls"] == [f"{server.url}/auth/callback"]
     assert wanted["public"] is False
     expected = {name: value.strip() for name, value in hub.environment().items()}
-    assert dotenv_values(ENV) == expected | {"PARITYBOT_PUBLIC_URL": PUBLIC}
+    assert dotenv_values(ENV) == expected | {"PARITYBOT_PUBLIC_URL": server.url}
     assert [(file, file.stat().st_mode & 0o777) for file in Path().iterdir()] == [(ENV, 0o600)]
     for text in (said, page.text):
         assert f"{hub.url}/apps/paritybot/installations/new" in text
@@ -78,8 +78,12 @@ def test_from_nothing_to_an_app_that_doctor_passes(hub):
             secret in text for secret in (hub.webhook_secret, hub.client_secret, "BEGIN")
         )
 
+    assert 'name="viewport"' in page.text
+
+    server.start(dotenv_values(ENV))
+    hub.create_repo("acme/shop")
     doctor = CliRunner().invoke(main, ["doctor"])
-    assert doctor.exit_code == 0, doctor.output
+    assert doctor.exit_code == 0 and "deliveries     GitHub reaches" in doctor.output, doctor.output
     assert "/parity rerun and /parity bench are off" in doctor.output
 
 
@@ -128,6 +132,7 @@ def test_other_lines_are_kept_and_a_link_stays_a_link(hub):
         (b"NOTE=\xff\n", [], "not UTF-8"),
         (b"", ["--env-file", "absent/.env"], "cannot be written"),
         (b"", ["--public-url", "bot.example.org"], "must be like https://"),
+        (b"", ["--public-url", "http://127.0.0.1:99999"], "from 1 to 65535"),
         (b"", ["--org", "acme/shop"], "organisation's login"),
         (b"", ["--name", "n" * 35], "at most 34"),
     ],

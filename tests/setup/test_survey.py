@@ -1,24 +1,15 @@
 """`paritybot doctor --repo`."""
 
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import pytest
 from click.testing import CliRunner
 
 from handlers.cli.main import main
-from handlers.demo.standin.hub import Token
 from tests.scenarios.story import finished, land, nightly, propose
 from tests.support.reports import junit, timings
 
 PASSING = junit(add="pass")
 SHARDS = {"junit-cuda": PASSING, "junit-rocm-1-2": PASSING, "junit-rocm-2-2": junit(pay="pass")}
-
-
-@pytest.fixture
-def token(hub):
-    hub.tokens["a-token"] = Token(None, datetime.now(UTC) + timedelta(hours=1))
-    return {"GITHUB_TOKEN": "a-token", "GITHUB_API_URL": hub.url}
 
 
 def doctor(env, repo="acme/shop"):
@@ -49,15 +40,55 @@ def test_it_tells_what_it_finds_and_passes_over_and_writes_nothing(hub, token):
     assert (repo.checks, pull.comments, list(Path().iterdir())) == ([], [], [])
 
     config = result.output.partition("paritybot.yml:\n")[2]
+    assert 'reference: "cuda"' in config and 'dispatched_by: ["maintainer"]' in config
     repo.commit(files={".github/paritybot.yml": config})
     configured = doctor(token).output
-    assert "junit-rocm-2-2: suite ci, platform rocm, shard 2/2" in configured
-    assert "bench: suite perf" in configured and "1 new test failure" in configured
+    assert "junit-rocm-2-2: suite tests, platform rocm, shard 2/2" in configured
+    assert "bench: suite benchmarks" in configured and "1 new test failure" in configured
 
 
-def test_a_suggested_pattern_takes_the_next_version_too(hub, token):
-    land(hub.create_repo("acme/shop"), {"junit-3.11": PASSING})
-    assert '- "junit-*"\n' in doctor(token).output
+def test_one_workflows_tests_and_benchmarks_need_no_config(hub, token):
+    land(hub.create_repo("acme/shop"), {"junit-3.11": PASSING, "bench": timings(sort=1.0)})
+    result = doctor(token)
+    assert "No config is needed" in result.output and "suites:" not in result.output
+    assert result.exit_code == 0
+
+
+def test_a_main_without_results_fails_until_it_has_some(hub, token):
+    def says(status, words):
+        result = doctor(token)
+        assert (result.exit_code, words in result.output) == (status, True), result.output
+        return result.output
+
+    repo = hub.create_repo("acme/shop")
+    propose(repo, {"junit": PASSING})
+    assert "rebase the open pull requests" in says(1, "ci.yml         it does not run on main")
+    land(repo, {})
+    says(1, "it runs on main but leaves no complete results")
+    land(repo, {"junit": PASSING})
+    says(0, "has no baseline, though main has results now")
+    repo.commit(files={".github/paritybot.yml": "suits: {}"})
+    says(1, "did you mean 'suites'?")
+
+
+def test_a_missing_permission_is_named_with_its_mend(hub):
+    repo = hub.create_repo("acme/shop", private=True)
+    land(repo, {"junit": PASSING})
+    installation = hub.installations[repo.installation_id]
+    whole = installation.permissions
+    for name, level, status in [
+        ("actions", None, 2),
+        ("contents", None, 2),
+        ("checks", "read", 1),
+        ("pull_requests", "read", 1),
+    ]:
+        installation.permissions = {k: v for k, v in (whole | {name: level}).items() if v}
+        result = doctor(hub.environment())
+        assert result.exit_code == status, result.output
+        assert f"{name}: {'write' if level else 'read'}" in result.output
+        assert "an owner of acme accepts it at" in result.output
+    installation.suspended = True
+    assert "unsuspend it at" in doctor(hub.environment()).output
 
 
 def test_a_repository_with_no_runs_is_told_what_to_upload(hub, token):

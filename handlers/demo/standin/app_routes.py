@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from flask import Blueprint, jsonify, redirect, request
 from flask.typing import ResponseReturnValue
 
-from handlers.demo.standin.hub import Attempt, Installation, Token
+from handlers.demo.standin.hub import Attempt, Delivery, Installation, Token
 from handlers.demo.standin.protocol import (
     addressed_repo,
     by_id,
@@ -165,6 +165,8 @@ def convert(code: str) -> ResponseReturnValue:
     app = hub()
     app.permissions, app.events = manifest["default_permissions"], tuple(manifest["default_events"])
     app.webhook_url = manifest["hook_attributes"]["url"]
+    # GitHub tries the webhook at once, before any server can have the secret.
+    app.record(Delivery("ping", {"zen": "Keep it plain."}), 0)
     shape = app.shapes.app(app.app_id, app.slug, app.permissions, app.events)
     if org:
         shape["owner"] = {**app.shapes.user(org), "type": "Organization"}
