@@ -17,6 +17,7 @@ from handlers.setup.findings import Finding
 from handlers.setup.github_checks import lacking, listed, promptly, shortfall
 from handlers.storeless import storeless_context
 
+_OPENING_SECONDS = 15
 # By permission, a list that cannot be read without it.
 _READS = {
     "actions": "actions/runs",
@@ -36,7 +37,7 @@ class Opened:
 
 def open_repository(env: settings.Environment, name: str, live: LiveConfig | None = None) -> Opened:
     """Gives the repository as the App or else a token reads it. `live` replaces its config."""
-    return promptly(lambda: _opened(env, name, live))
+    return promptly(lambda: _opened(env, name, live), _OPENING_SECONDS)
 
 
 def _opened(env: settings.Environment, name: str, live: LiveConfig | None) -> Opened:

@@ -89,16 +89,17 @@ class Advice:
             return
         mend = "have the tests write JUnit XML, and end their job with this step"
         step = checks.upload_step()
-        if any(map(checks.has_tests, workflows)):
-            mend, step = "add the steps above", ()
+        if any(each.snippet for w in workflows for each in checks.upload_findings(w)):
+            mend, step = "add the upload that is shown above", ()
         elif not (self.workflows or self.seen.has_runs):
             message = "No results were found, since there is no workflow"
             yield Finding("warning", message, "add one, or use `paritybot send` in another CI")
             return
-        # An action or workflow that it calls may upload them, which only a run would show.
-        may_upload = any(job.artifacts is None for each in workflows for job in each.jobs)
-        is_sure = self.seen.has_runs or not may_upload
-        message = "No results were found: no workflow uploads any"
+        jobs = (job for each in workflows for job in each.jobs)
+        is_sure = self.seen.has_runs or not any(map(checks.may_upload, jobs))
+        message = "No results were found: no workflow " + (
+            "uploads any" if is_sure else "names any"
+        )
         yield Finding("FAILED" if is_sure else "warning", message, mend, step)
 
     def job_lines(self) -> Iterator[str]:

@@ -128,7 +128,9 @@ def _tells_little(target: Target) -> tuple[bool, int]:
 def survey(context: Context, seen: Seen, with_cost: bool) -> Iterator[str]:
     """Gives the lines that tell of the runs, and notes in `seen` what advice can be built on."""
     runs, evaluations = _latest_runs(context), []
-    yield from _section(f"Workflows in the latest {len(runs)} runs", _workflows(context, runs))
+    yield from _section(
+        f"Workflows in the latest {counted(len(runs), 'run')}", _workflows(context, runs)
+    )
     for target in _targets(context, runs):
         subject = target.subject
         title = f"Run {subject.run_id}" if subject.run_id else f"Commit {subject.sha[:7]}"

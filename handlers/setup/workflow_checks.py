@@ -77,7 +77,7 @@ def result_uploads(job: WorkflowJob) -> list[Step]:
     """Gives the steps that upload results, going by their names and paths."""
 
     def holds_results(step: Step) -> bool:
-        path, role = step.inputs.get("path", ""), role_of(step.inputs.get("name", "artifact"))
+        path, role = step.inputs.get("path", ""), role_of(step.artifacts[0])
         may = role == "unknown" and _runner(job) and re.search(r"\.(?:xml|json|csv)\b", path)
         return role == "results" or bool(may or _LIKE_RESULTS.search(path))
 
@@ -88,6 +88,12 @@ def uploaded_by(workflow: Workflow) -> list[str]:
     """Gives the names of its artifacts of results. A `*` stands for what only a run can tell."""
     steps = (step for job in workflow.jobs for step in result_uploads(job))
     return list(dict.fromkeys(name for step in steps for name in step.artifacts))
+
+
+def may_upload(job: WorkflowJob) -> bool:
+    """Tells whether it calls or uploads something that only a run could show to be results."""
+    names = (name for step in job.steps for name in step.artifacts)
+    return job.artifacts is None or any(role_of(name) == "unknown" for name in names)
 
 
 def started(workflows: Mapping[str, Workflow]) -> dict[str, Workflow]:
@@ -102,11 +108,12 @@ def upload_findings(workflow: Workflow) -> Iterator[Finding]:
         if steps := result_uploads(job):
             yield from (finding for step in steps for finding in _of_upload(job, step))
         elif (runner := _runner(job)) and job.artifacts is not None and not _is_paired(job):
+            seems = "seems to upload" if may_upload(job) else "uploads"
             how = f"{runner.how}, and " if runner.how else ""
             name = runner.artifact + _per_leg(job)
             yield Finding(
                 "warning",
-                f"the job {job.key} runs tests or benchmarks, but uploads no results",
+                f"the job `{job.key}` runs tests or benchmarks, but {seems} no results",
                 f"{how}end the job with this step",
                 upload_step(name, runner.path),
             )
@@ -125,21 +132,21 @@ def upload_step(name: str = "junit", path: str = "junit.xml") -> tuple[str, ...]
 def _of_upload(job: WorkflowJob, step: Step) -> Iterator[Finding]:
     names = list(dict.fromkeys(step.artifacts))
     said = ", ".join(names[:_NAMED_ARTIFACTS]) + and_more(len(names) - _NAMED_ARTIFACTS)
-    yield Finding("ok", f"the job {job.key} uploads {said}")
+    yield Finding("ok", f"the job `{job.key}` uploads {said}")
     goes_on = any(each.is_tolerated for each in job.steps) or _is_paired(job)
     if not (goes_on or _AFTER_A_FAILURE.search(step.condition)):
         mend = "give that step `if: ${{ !cancelled() }}`"
         outcome = "pass" if "failure()" in step.condition else "fail"
         yield Finding(
-            "warning", f"the job {job.key} uploads nothing when its tests {outcome}", mend
+            "warning", f"the job `{job.key}` uploads nothing when its tests {outcome}", mend
         )
     conditions = f"{job.condition} {step.condition}"
     if _ONLY_FOR_PULLS.search(conditions) and "||" not in conditions and not _is_paired(job):
         mend = "take that test out of its `if`, so that there are results to compare with"
-        yield Finding("warning", f"the job {job.key} uploads only for pull requests", mend)
+        yield Finding("warning", f"the job `{job.key}` uploads only for pull requests", mend)
     if len(names) < len(step.artifacts) and "*" not in said and "matrix." not in step.condition:
         stem = re.sub(r"-?\$\{\{.*?\}\}", "", step.inputs.get("name", "junit"))
-        message = f"several jobs of the matrix {job.key} upload under one name"
+        message = f"several jobs of the matrix `{job.key}` upload under one name"
         yield Finding("warning", message, f"name the artifact {stem}{_per_leg(job)}")
 
 
@@ -202,11 +209,11 @@ def action_findings(workflow: Workflow) -> Iterator[Finding]:
         return
     faults = []
     if not re.fullmatch(r"(?:\$\{\{)?\s*always\(\)\s*(?:\}\})?", job.condition.strip()):
-        message = f"the job {job.key} can be skipped, which GitHub counts as a pass"
+        message = f"the job `{job.key}` can be skipped, which GitHub counts as a pass"
         faults.append(Finding("FAILED", message, "give it `if: always()`"))
     upstream = workflow.upstream(job)
     if left := [key for key in _other_jobs(workflow, job) if key not in upstream]:
-        message = f"the job {job.key} does not wait for {', '.join(left)}"
+        message = f"the job `{job.key}` does not wait for {', '.join(left)}"
         faults.append(Finding("warning", message, "add that to its `needs`"))
     wanted = _permissions(workflow)
     needed = [name for name in wanted if job.permissions.get(name) not in (wanted[name], "write")]
@@ -214,10 +221,10 @@ def action_findings(workflow: Workflow) -> Iterator[Finding]:
         said = ", ".join(f"{name}: {wanted[name]}" for name in needed)
         # Without the key, the repository's settings decide, and may allow everything.
         is_grave = job.permissions and {"actions", "pull-requests"} & {*needed}
-        message = f"the job {job.key} is not given {said}"
+        message = f"the job `{job.key}` is not given {said}"
         mend = f"give it `{_permissions_line(workflow)}`"
         faults.append(Finding("FAILED" if is_grave else "warning", message, mend))
-    yield from faults or [Finding("ok", f"the job {job.key} runs the Action")]
+    yield from faults or [Finding("ok", f"the job `{job.key}` runs the Action")]
 
 
 def new_action_job(workflow: Workflow) -> list[str]:

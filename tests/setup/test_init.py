@@ -76,11 +76,13 @@ def test_the_examples_have_nothing_to_mend(name):
         ("needs: [test]", "needs: []", 0, "does not wait for test"),
         ("pull-requests: write", "pull-requests: read", 1, "not given pull-requests: write"),
         ("  pull_request:\n", "", 0, "no tests run for pull requests"),
+        ("name: junit-", "name: results-", 0, "uploads results-cuda-1-of-2"),
         ("jobs:", "jobs: [", 1, "see that it is valid YAML"),
     ],
 )
 def test_each_slip_in_a_workflow_is_named(old, new, status, said):
-    done = init((EXAMPLES / "gpu-matrix.yml").read_text().replace(old, new))
+    workflow = (EXAMPLES / "gpu-matrix.yml").read_text().replace("junit.xml", "out")
+    done = init(workflow.replace(old, new))
     assert (done.status, said in done.out) == (status, True), done.out
 
 
