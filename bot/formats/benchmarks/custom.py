@@ -18,6 +18,7 @@ _FAILURE = re.compile(
 _SKIPPED = re.compile(r"skip(ped)?|untimed", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"([-+\d][-+\d., eE]{0,40}?) ?([A-Za-zµμ%×][\w/]{0,20})")
 _SPREAD = re.compile(rf"\b(?:{SPREAD_WORDS})\b")
+_MAY_BE_A_SPREAD = re.compile(SPREAD_WORDS.replace(" ", r"[\W_]*"))
 _CENTRE = re.compile(r"\b(?:mean|avg|average)\b")
 # A spreadsheet or a data frame turns a batch of 8 into 8.0.
 _WHOLE = re.compile(r"(\d+)[.,]0")
@@ -46,6 +47,8 @@ def _mark_spreads(rows: list[Measurement]) -> None:
 
     The name alone will not do, since "reduce_std" may be a kernel beside "reduce_mean".
     """
+    if not _MAY_BE_A_SPREAD.search(" ".join(row.name for row in rows).lower()):
+        return
     named = [(words_of(row.name), row) for row in rows]
     centres = {
         (*_CENTRE.sub("", words).split(), row.unit): row.value
