@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 
 from bot.compare.evidence import JobEvidence
-from bot.model.diagnosis import TestRuns
+from bot.model.diagnosis import MOST_LISTED, TestRuns
 from bot.model.manifest import MOST_NAMES, UploadingJob
 from bot.triage.fingerprints import line_checksum, stable_line
+
+_TOO_MANY = "The log has too many errors to compare them with the base's."
 
 
 def unreported(
@@ -47,10 +49,31 @@ def unreported(
         *errors(now.clear_errors),
         *(n for n in names(now.failed_checks) if n not in failures),
     ]
+    doubts = [n for n in _namesakes(now.failed_tests, uploaders) if stable_line(n) not in named]
+    doubts += [_TOO_MANY] if _is_cut(now) else []
     if not before:
-        return failures, likely
-    faint = [line for line in errors(now.faint_errors) if not is_reported(line)]
-    return [*failures, *likely], [line for line in faint if line not in (*failures, *likely)]
+        return failures, [*likely, *doubts]
+    if any(map(_is_cut, before)):
+        return [], [*failures, *likely, *doubts]
+    doubts += [line for line in errors(now.faint_errors) if not is_reported(line)]
+    return [*failures, *likely], [line for line in doubts if line not in (*failures, *likely)]
+
+
+def _is_cut(runs: TestRuns) -> bool:
+    return max(len(runs.certain_errors), len(runs.clear_errors)) >= MOST_LISTED
+
+
+def _namesakes(logged: Sequence[str], uploaders: Sequence[UploadingJob]) -> list[str]:
+    """Gives the names that hold a reported failure's, where the log spells that one more nearly."""
+    places = {word for each in uploaders for place in each.places for word in _words(place)}
+    words = {name: _words(name) for name in logged}
+    near, nearest = set[str](), set[str]()
+    for reported in filter(None, (_words(name) for each in uploaders for name in each.went_wrong)):
+        more = {n: len(said - reported - places) for n, said in words.items() if reported <= said}
+        fewest = min(more.values(), default=0)
+        near |= more.keys()
+        nearest |= {name for name, count in more.items() if count == fewest}
+    return [name for name in logged if name in near and name not in nearest]
 
 
 def _errors(runs: TestRuns) -> tuple[str, ...]:

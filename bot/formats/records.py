@@ -20,7 +20,7 @@ Repeats = Literal["retries", "other tests", "unclear"]
 MAX_TEXT = 16_000
 # In a failure's text, what the test printed follows this.
 CAPTURED = "\n--- captured output ---\n"
-_NEXT_FAILURE = re.compile(r"\n?--- failure (\d+) of (\d+) ---\n")
+_NEXT_FAILURE = re.compile(r"\n?--- failure (\d+) of (\d{1,9}) ---\n")
 _MOST_FAILURES = 20
 # A class may be written once and stand in any number of tests.
 _LONGEST_NAME = 2000

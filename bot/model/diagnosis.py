@@ -65,6 +65,10 @@ _REASON_OF_EXCUSE: dict[Excuse | None, str] = {
 }
 
 
+# Each list of `TestRuns` is cut at this length.
+MOST_LISTED = 1000
+
+
 @dataclass(frozen=True)
 class TestRuns:
     """What a failed job's log says of its tests, and of what else failed."""

@@ -42,7 +42,10 @@ def failures_in(figures: Mapping[str, Any]) -> FailureCount | None:
             found.setdefault(role, int(value))
     failed, worked, total = map(found.get, _WORDS)
     if failed is not None:
-        total = total if worked is None else failed + worked
+        if worked is not None:
+            # What was neither done nor counted as failed was lost.
+            total = max(total or 0, failed + worked)
+            failed = total - worked
         return FailureCount(failed, total if total and total >= failed else 0)
     if worked is not None and total and total >= worked:
         return FailureCount(total - worked, total)

@@ -82,7 +82,7 @@ MANY_CAPITALS = r"(?:[A-Z][a-z0-9+/]*){7}"
 OTHER_SIGNS = "|".join(
     [
         r"PRIVATE KEY|gh[pousr]_|github_pat_|gl(?:pat|rt|dt|cbt)-|AKIA|ASIA|ABIA|ACCA|AIza|ya29\.",
-        r"xox.-|xapp-|hf_|npm_|pypi-Ag|dckr_pat_|sk-|[sr]k_(?:live|test)_|hv[sb]\.|SG\.|eyJ",
+        r"xox.-|xapp-|pbt_|hf_|npm_|pypi-Ag|dckr_pat_|sk-|[sr]k_(?:live|test)_|hv[sb]\.|SG\.|eyJ",
         r"(?:gh[pousr]|-pat|hf|npm|ya29|hv[sb]|k-live)-[a-z0-9]{20}|akia|aiza|eyj|://.*@",
         r"(?i:hooks|bearer |curl |login |sshpass|--(?:password|token|api-key) )",
         r"(?i:(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|auth(?:orization)?|cookie"
@@ -104,12 +104,15 @@ _LABEL = re.compile(r"[A-Z0-9_]+|(?i:(?:.*[_-])?(?:password|passwd|secret|token|
 
 def mask(text: str) -> str:
     """The text without its secrets. Commit SHAs, digests, paths and earlier masks stay."""
-    text = _PRIVATE_KEY.sub(_after_label, text)
-    text = _KNOWN_TOKEN.sub(MASK, text)
+    text = _KNOWN_TOKEN.sub(MASK, without_private_keys(text))
     if _LABELS.search(text.lower()):
         text = _AFTER_A_LABEL.sub(_after_label, text)
         text = _ASSIGNED.sub(_masked_value, text)
     return LONG_WORD.sub(lambda found: MASK if _is_random(found[0]) else found[0], text)
+
+
+def without_private_keys(text: str) -> str:
+    return _PRIVATE_KEY.sub(_after_label, text)
 
 
 def mask_name(name: str) -> str:

@@ -13,22 +13,20 @@ from typing import NamedTuple
 
 from bot.formats.records import CAPTURED, split_failures
 from bot.formats.tests.console import printed_tests
-from bot.model.masking import shortened
+from bot.model.masking import shortened, without_private_keys
 from bot.model.text import colour_codes
 from bot.triage.fingerprints import is_specific
 from bot.triage.rules import causes, runners, signals
 from bot.triage.test_runs import failed_test_in
 
-_READ_LINES = 300
 _FIRST_LINES = 5
 _MOST_LINES = 30
-_MOST_NAMED = 100
 _LINES_AFTER = 4
 _LONGEST_LINE = 400
 _LONGEST_SHOWN = 1000
 _LEAST_WEIGHT, _CLEAR = 3, 7
 _COLOUR = re.compile(colour_codes("#x1B"))
-_HEADING = re.compile(r"^» (?:\d+ of (\d+)|(.+))$\n?", re.MULTILINE)
+_HEADING = re.compile(r"^» (?:\d+ of (\d{1,9})|(.+))$\n?", re.MULTILINE)
 # Lines that every failure of some runner has, whatever went wrong.
 _BOILERPLATE = re.compile(
     r"(?i:(?:test |collection )?(?:fail(?:ed|ures?)?|error)|(?:test )?(?:suite )?failed to run)\W*$"
@@ -55,7 +53,7 @@ _AROUND_LIT = re.compile(
     r"[+$] |# (?:executed command|\.---|note: command had no|command (?:stderr|output):)).*",
     re.MULTILINE,
 )
-_FILECHECK_INPUT = re.compile(r"^Input file: .*?^>{6}$", re.MULTILINE | re.DOTALL)
+_FILECHECK_INPUT = re.compile(r"^Input file: .*\n(?:(?!Input file: ).*\n)*?>{6}$", re.MULTILINE)
 _CAUSED_BY = re.compile(r"^Caused by: .*", re.MULTILINE)
 _GO_STACKS = re.compile(r"\n\s*goroutine \d+ ")
 # A message of this kind says how a program ended, and its output says why.
@@ -86,12 +84,14 @@ class Part(NamedTuple):
 @lru_cache(256)
 def error_lines(message: str | None, text: str | None) -> str:
     """Gives the lines that tell which error it is, if any do. History keeps only these."""
-    own, _, output = (text or "").partition(CAPTURED)
-    count, failures = split_failures(message or "", own)
+    # A line of a key cannot be told for one once it is picked from the others.
+    message, text = without_private_keys(message or ""), without_private_keys(text or "")
+    own, _, output = text.partition(CAPTURED)
+    count, failures = split_failures(message, own)
     if count > 1:
         errors = dict.fromkeys(_own_error(*failure) for failure in failures)
         return "\n".join(f"» {n} of {count}\n{lines}" for n, lines in enumerate(errors, 1))
-    error = _own_error(message or "", own)
+    error = _own_error(message, own)
     if not output:
         return error
     timed_out = _TIMED_OUT.search(error)
@@ -100,7 +100,7 @@ def error_lines(message: str | None, text: str | None) -> str:
     named, rest = _named_failures(output)
     # Where a time-out cut the output short is a matter of chance.
     unnamed = "\n".join(filter(None, ("" if timed_out else rest, error)))
-    headed = (f"» {name}\n{named[name]}" for name in sorted(named)[:_MOST_NAMED])
+    headed = (f"» {name}\n{named[name]}" for name in sorted(named))
     return "\n".join(filter(None, (unnamed, *headed)))
 
 
@@ -183,8 +183,7 @@ def telling(text: str) -> list[str]:
     if "Command Output (" in text or text.startswith("Script:"):
         text = _FILECHECK_INPUT.sub("", _AROUND_LIT.sub("", text))
     whole = _GO_STACKS.split(text, maxsplit=1)[0].splitlines()
-    ends = whole[:_READ_LINES] + whole[_READ_LINES:][-_READ_LINES:]
-    lines = (shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE) for line in ends)
+    lines = (shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE) for line in whole)
     return [line for line in lines if not _BOILERPLATE.match(line)]
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal
 
+from bot.model.diagnosis import MOST_LISTED
 from bot.triage.fingerprints import fingerprint
 from bot.triage.ranking import Clue, shape, without_prefix
 from bot.triage.rules import compiled, runners
 
-_MOST_TESTS, _MOST_ERRORS = 1000, 50
 _COMPLAINS = 3
 # A job that has more runs than this splits its tests among them, and their number may vary.
 _FEW_RUNS = 5
@@ -18,8 +18,10 @@ _NO_TEST = re.compile(r"\S+\.[cm]?[jt]sx?|(?://|CMakeFiles/).*|[\W\d]*")
 _CRASHED = re.compile(rb"##\[error\]Process completed with exit code 13[2-69]\.")
 # What wraps a test run has only this to say when it fails.
 _PASSES_IT_ON = re.compile(r"(?i)tests?\b.*\bfail|\bfail.*\btests?\b|\bexit(ed)?\b")
-_GOES_ON = re.compile(r"\|\||set \+e|\b(if|for|while) ")
-_SETS_UP = re.compile(r"\W*(#|echo|cd|export|cat|cp|mv|rm|mkdir|ls)\b|.*\b(install|add|pip)\b")
+_GOES_ON = re.compile(r"\|\||set \+e|(?:^|[;&|(]) *(?:if|for|while) ", re.MULTILINE)
+_SETS_UP = re.compile(
+    r"\s*#|\W*(echo|cd|export|cat|cp|mv|rm|mkdir|ls)\b|\s*(\w+ ){1,2}add\s|.*\s(install|pip)\s"
+)
 
 # How surely a line is a failure of its own.
 Weight = Literal["certain", "clear", "faint"]
@@ -42,12 +44,12 @@ def failed_tests(clues: Sequence[Clue], kind: str) -> list[str]:
         elif clue.passes or " Passed " in line:
             for word in line.split():
                 tests.pop(word, None)
-    return list(tests)[:_MOST_TESTS]
+    return list(tests)[:MOST_LISTED]
 
 
 def crashed_tests(clues: Sequence[Clue]) -> list[str]:
     lines = (_text(clue) for clue in clues if "***Exception" in clue.line.text)
-    return list(filter(None, map(failed_test_in, lines)))[:_MOST_TESTS]
+    return list(filter(None, map(failed_test_in, lines)))[:MOST_LISTED]
 
 
 def other_errors(clues: Sequence[Clue], ending: bytes) -> dict[Weight, list[str]]:
@@ -58,7 +60,7 @@ def other_errors(clues: Sequence[Clue], ending: bytes) -> dict[Weight, list[str]
             found[weight][line] = None
     if crash := _CRASHED.search(ending):
         found["certain"][crash[0].decode().partition("]")[2]] = None
-    return {weight: list(lines)[:_MOST_ERRORS] for weight, lines in found.items()}
+    return {weight: list(lines)[:MOST_LISTED] for weight, lines in found.items()}
 
 
 def _outside_runs(clues: Sequence[Clue]) -> Iterator[tuple[Weight, str]]:

@@ -142,6 +142,8 @@ def test_a_kernel_that_computes_a_spread_is_judged():
         ({"completed": 160, "failed": 40}, {"completed": 152, "failed": 48}, "improved"),
         ({"completed": 3, "failed": 197}, {"completed": 200, "failed": 0}, "fixed"),
         ({"completed": 8, "num_prompts": 8}, {"completed": 5, "num_prompts": 8}, "broken"),
+        ({"completed": 9, "failed": 0}, {"completed": 4, "failed": 0, "num_prompts": 9}, "broken"),
+        ({"completed": 1, "failed": 0}, {"completed": 0, "failed": 1}, "broken"),
         ({"checks_failed": 0}, {"checks_failed": 40}, "broken"),
         ({}, {"completed": 3, "failed": 197}, "broken"),
     ],

@@ -276,3 +276,37 @@ def test_any_failure_is_its_own_error_and_is_shown_on_one_line(message, text):
     lines = error_lines(message, text)
     assert same_error(lines, lines) and "\n" not in shown_error(message, text, unlike=lines)
     assert not same_error(error_lines(BUG, None), error_lines(OTHER, text))
+
+
+STEPS = "".join(f"step {n}\n" for n in range(400))
+CHECKS = "".join(f"FAIL: check_a{n:03}\n" for n in range(150))
+
+
+@pytest.mark.parametrize(
+    ("before", "now"),
+    [
+        (f"{STEPS}ERROR: layout corrupted\n{STEPS}", f"{STEPS}ERROR: tile lost\n{STEPS}"),
+        (CHECKS, f"{CHECKS}FAIL: check_zz"),
+    ],
+    ids=["in the middle of much output", "after many others"],
+)
+def test_another_error_counts_wherever_it_stands(before, now):
+    assert not same_error(*(error_lines("Failed", CAPTURED + each) for each in (now, before)))
+
+
+def test_no_line_of_a_private_key_is_picked():
+    key = f"-----BEGIN PRIVATE KEY-----\n{STEPS}q7Zx9AbCdEfGh12345==\n-----END PRIVATE KEY-----"
+    assert "q7Zx9" not in error_lines("Failed", f"{CAPTURED}{STEPS}{key}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"--- failure 1 of {'9' * 5000} ---\nx",
+        f"t.py::a PASSED\n{'a::' * 1200}{' FAILED (' * 1200}",
+    ],
+    ids=["a count", "a name"],
+)
+def test_a_test_may_print_what_looks_like_a_runner_s_line(text):
+    lines = error_lines(text, CAPTURED + text), error_lines("Failed", CAPTURED + text)
+    assert not any(same_error(each, error_lines(BUG, None)) for each in lines if each)

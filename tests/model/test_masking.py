@@ -103,3 +103,9 @@ def test_a_column_is_masked_as_its_texts_are(lead, label, sign, length):
     text = lead + label + sign + RANDOM[:length]
     assert masked_rows(pl.DataFrame({"text": [text, None]}))["text"].to_list() == [mask(text), None]
     assert in_a_long_column(text) == mask(text)
+
+
+def test_an_upload_token_is_found_in_a_long_column():
+    token = "pbt_" + "0123456789abcdef" * 3
+    rows = pl.DataFrame({"message": [*map(str, range(99)), f"bad upload {token}"]})
+    assert masked_rows(rows)["message"][-1] == "bad upload ***"

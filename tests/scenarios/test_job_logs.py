@@ -16,6 +16,7 @@ JEST = ["FAIL src/scan.test.js", "  ● tests.test_0 test_3", BUG]
 UNLOADED = ["FAIL src/sum.test.js", "  ● Test suite failed to run", "Cannot find module './sum'"]
 JEST_END = ["Test Suites: 2 failed, 2 total"]
 PANIC = "thread 'main' ({}) panicked at src/scan.rs:3:5:"
+LINT = [f"scan.py:3:8: F401 `{'x' * n}.module_{n}` imported but unused" for n in range(71)]
 RED = ran({3: fails(BUG)})
 
 
@@ -38,11 +39,19 @@ def judged(bot, repo, before, now, base=RED, head=RED):
     [
         (JEST + JEST_END, JEST + UNLOADED + JEST_END, "Cannot find module './sum'"),
         (PYTEST, [*PYTEST, "scan.py:3:8: F401 `os` imported but unused"], "F401"),
+        (PYTEST + LINT[:-1], PYTEST + LINT, "module_70"),
         (PYTEST, [*PYTEST, "FAIL: test_install (smoke.Wheel)"], "test_install"),
         (PYTEST, [*PYTEST, "FAILED it/test_9.py::test_3 - lost"], "test_9"),
         (PYTEST, [*PYTEST, "##[error]Process completed with exit code 134."], "134"),
     ],
-    ids=["a file does not load", "a linter", "a test with no report", "its namesake", "a crash"],
+    ids=[
+        "a file does not load",
+        "a linter",
+        "one finding more",
+        "a test with no report",
+        "its namesake",
+        "a crash",
+    ],
 )
 def test_an_old_failure_does_not_excuse_another_in_the_log(bot, repo, before, now, shown):
     pull = judged(bot, repo, before, now)
@@ -88,6 +97,11 @@ def test_with_a_green_base_a_wrapper_s_complaint_is_no_failure(bot, repo, last, 
     assert roll_up(pull) == state
 
 
+def test_one_reported_failure_does_not_account_for_two_in_the_log(bot, repo):
+    pull = judged(bot, repo, PYTEST, [*PYTEST, "FAILED tests/test_0.py::TestWide::test_3 - lost"])
+    assert (roll_up(pull), "TestWide" in comment(pull)) == ("action_required", True)
+
+
 def test_a_script_that_has_more_runs_when_it_passes_has_stopped(bot, repo):
     green = repo.start_run()
     green.job("test", log=job_log("./ci/all.sh", *["==== 40 passed in 0.31s ===="] * 2))
@@ -130,6 +144,8 @@ def test_a_marker_that_no_report_shows_is_counted(bot, repo):
         ("ctest", ["2/2 Test #1: scan ....***Failed 0.3 sec", "50% tests passed, 1 failed"], False),
         ("lit", ["warning: reached maximum number of test failures, skipping remaining"], True),
         ("pytest unit && pytest integration", PYTEST, True),
+        ("pytest a && echo wait for it && pytest -k add b", PYTEST, True),
+        ("pytest a && uv add pytest", PYTEST, False),
         ("ruff check && pytest", PYTEST, False),
         ("pytest unit || mypy src", PYTEST, False),
         ("mvn test", ["[INFO] shop-web .......................... SKIPPED"], True),

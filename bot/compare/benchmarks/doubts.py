@@ -51,7 +51,7 @@ def _clearly_more(ours: FailureCount, theirs: FailureCount) -> bool:
     expected = theirs.failed * total / theirs.total if total else theirs.failed
     excess = ours.failed - expected
     if excess < 2:
-        return False
+        return ours.are_most and not theirs.failed
     share = excess / total if total else 0
     is_large = ours.failed >= _MORE_TIMES * expected or share >= _MORE_SHARE
     beyond_chance = excess >= _BEYOND_CHANCE * math.sqrt(ours.failed + expected)

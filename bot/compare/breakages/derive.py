@@ -4,7 +4,7 @@ They depend on which runs there are, and not on when each arrived.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -176,20 +176,24 @@ def _size(breakage: Breakage) -> float:
 
 def carried_over(derived: Sequence[Breakage], recorded: Sequence[Breakage]) -> Iterator[Breakage]:
     """A late run may move a breakage's ends, and it is still the one that people were told of."""
-    left = {old.id: (old, set(old.parts)) for old in recorded}
+    left, places = dict(enumerate(recorded)), defaultdict(list)
+    for place, old in left.items():
+        for mark in _marks(old):
+            places[mark].append(place)
     for new in derived:
         alike = [
-            old
-            for old, parts in left.values()
-            if old.first_bad.created_at <= new.last_bad.created_at
-            if new.first_bad.created_at <= old.last_bad.created_at
-            if not parts.isdisjoint(new.parts) or _is_renamed(old, new)
+            place
+            for place in sorted({place for mark in _marks(new) for place in places[mark]})
+            if place in left
+            if left[place].first_bad.created_at <= new.last_bad.created_at
+            if new.first_bad.created_at <= left[place].last_bad.created_at
         ]
         if not alike:
             yield replace(new, id=digest([new.kind, new.parts[0].key, new.first_bad.run_id], 12))
             continue
-        old = min(alike, key=lambda old: (old.first_bad != new.first_bad, not old.announced))
-        del left[old.id]
+        old = left.pop(
+            min(alike, key=lambda at: (left[at].first_bad != new.first_bad, not left[at].announced))
+        )
         same_range = _ends(old) == _ends(new)
         accepted = old.ending if old.ending and old.ending.how == "accepted" else None
         yield replace(
@@ -246,10 +250,10 @@ def subject_of(run: PastRun) -> SubjectKey:
     return SubjectKey("run", str(run.run_id)) if run.standalone else SubjectKey("commit", run.sha)
 
 
-def _is_renamed(old: Breakage, new: Breakage) -> bool:
-    return (old.kind, old.error, old.first_bad) == (new.kind, new.error, new.first_bad) and bool(
-        new.error
-    )
+def _marks(breakage: Breakage) -> list[Hashable]:
+    """Gives what it is known again by: any of its items, or after a rename its error and start."""
+    start = breakage.kind, breakage.error, breakage.first_bad.run_id
+    return [*breakage.parts, *([start] if breakage.error else [])]
 
 
 def _ends(breakage: Breakage) -> tuple[str | None, str]:

@@ -13,6 +13,7 @@ from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.records import FileTests, Outcome, amount, outcome
 from bot.formats.source import Source
+from bot.model.masking import shortened
 
 _PYTEST_WORDS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN"
 _GTEST_SIGN = re2.compile(rb"\[ RUN      \] \S+\.\S")
@@ -31,18 +32,18 @@ _GTEST_STATUSES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 
 _RESULT = rf"(?P<word>{_PYTEST_WORDS})(?: \((?P<why>.*)\))?(?: +\[[\d./ %s]+\])*"
 _PYTEST_LINES = (
-    re.compile(rf"(?P<id>\S+::.+?)(?: <- \S+)? {_RESULT}"),
-    re.compile(rf"\[gw\d+\] (?:\[[\d/ %]+\] )?(?P<word>{_PYTEST_WORDS}) (?P<id>\S+::.+)"),
+    re.compile(rf"(?P<id>(?>\S+?::).+?)(?: <- \S+)? {_RESULT}"),
+    re.compile(rf"\[gw\d+\] (?:\[[\d/ %]+\] )?(?P<word>{_PYTEST_WORDS}) (?P<id>\S+?::.+)"),
     # With -s, what the test prints stands between its name and its result.
     re.compile(_RESULT),
 )
 _BEGUN = re.compile(r"\S+\.py::[^\s\[]+(?:\[.*?\](?= |$))?")
-_SUMMED_UP = re.compile(
+_SUMMED_UP = re2.compile(
     r"(?:SUB)?(?P<word>FAILED|ERROR|PASSED|XFAIL)(?:[(\[].*?[)\]])? (?:\[[\d.]+s\] )?"
-    r"(?P<id>\S+\.py(?:::[^\s\[]+(?:\[.*?\](?= - |$))?)?)(?: - (?P<why>.*))?"
+    r"(?P<id>\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - (?P<why>.*))?"
 )
 _TITLE = re.compile(r"(?:=+|_+|!+) (.+) (?:=+|_+|!+)")
-_PYTEST_END = re.compile(r"(?:\d+ \w+|no tests ran).* in [\d.]+ ?s.*")
+_PYTEST_END = re.compile(r"(?:\d+ \w|no tests ran).* in [\d.]+ ?s.*")
 _PYTEST_STATUSES = {
     **dict.fromkeys(["PASSED", "XPASS"], "passed"),
     **dict.fromkeys(["FAILED", "RERUN"], "failed"),
@@ -50,9 +51,11 @@ _PYTEST_STATUSES = {
     "SKIPPED": "skipped",
     "XFAIL": "xfailed",
 }
-_PASSING = re.compile(r"^.*\[ RUN      \] .*\n.*\[       OK \] .*\n|^.*::.* PASSED\b.*\n", re.M)
+_PASSING = re.compile(
+    r"^(?=.*\[ RUN      \] ).*\n(?=.*\[       OK \] ).*\n|^(?=(?>.*?::).* PASSED\b).*\n", re.M
+)
 _NEVER_ENDED = "the test began and never ended"
-_MOST_LINES = 2000
+_MOST_LINES, _LONGEST_LINE = 2000, 4000
 
 
 class Printed(NamedTuple):
@@ -69,7 +72,8 @@ def printed_tests(output: str) -> Printed | None:
     """Gives the tests that some output lists, if it is that of a runner that we know."""
     data = output.encode(errors="replace")
     read = _gtest if _GTEST_SIGN.search(data) else _pytest if _PYTEST_SIGN.search(data) else None
-    return read(output.splitlines()) if read else None
+    lines = (shortened(line, _LONGEST_LINE) for line in output.splitlines())
+    return read(lines) if read else None
 
 
 def without_passes(output: str) -> str:

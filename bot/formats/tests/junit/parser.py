@@ -5,6 +5,7 @@ from xml.parsers import expat
 
 from bot.formats.records import Cases
 from bot.formats.xml import refuse_entities, too_deep
+from bot.model.limits import LimitError
 
 _RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
 _CHILDREN = frozenset({"failure", "error", "skipped", *_RETRIES})
@@ -16,6 +17,9 @@ _OF_A_CASE = frozenset(
 # What a test may take from its suites. It is cut short, since each test gets a copy.
 _INHERITED = ("name", "file", "filepath", "hostname", "timestamp")
 _LONGEST_INHERITED = 500
+# The parser keeps each name that it has met.
+_MOST_NAMES = 10_000
+_TOO_MANY_NAMES = f"not read: its tags and attributes have over {_MOST_NAMES:,} different names"
 _OF_OTHERS = (
     *("message", "type", "file", "line"),
     *("name", "hostname", "time", "tests", "failures", "errors"),
@@ -132,6 +136,8 @@ def parse(data: bytes, max_depth: int) -> Document:
     try:
         for at in range(0, len(data) or 1, _PIECE_BYTES):
             parser.Parse(data[at : at + _PIECE_BYTES], at + _PIECE_BYTES >= len(data))
+            if len(parser.intern or ()) > _MOST_NAMES:
+                raise LimitError(_TOO_MANY_NAMES)
             # Columns take a fraction of the memory. The last case may not have ended.
             if at + _PIECE_BYTES < len(data):
                 done += _move(cases, len(cases) - 1, document.cases)
