@@ -290,5 +290,5 @@ def test_a_folder_is_read_once_through_its_links_and_a_broken_link_is_a_gap(tmp_
 
 def test_endless_attribute_names_are_refused():
     cases = "".join(f'<testcase name="t" a{n}="{"x" * 60}"/>' for n in range(60_000))
-    [gap] = read(f"<testsuite>{cases}</testsuite>").json["gaps"]
-    assert "different names" in gap["message"]
+    outcome = read(f"<testsuite>{cases}</testsuite>")
+    assert "different names" in outcome.err
