@@ -69,7 +69,7 @@ def _says_nothing(now: Failure) -> bool:
     return now.kind != "job" and all(map(says_nothing, said))
 
 
-# The first that holds gives the reason. The table in docs/guides/gate.md has the same order.
+# The first that holds gives the reason. docs/reference/rules.md lists them in the same order.
 _RULES: dict[str, Callable[[Failure, OnBase, Past], bool]] = {
     "quarantined": lambda now, base, past: now.quarantined,
     "host_fault": lambda now, base, past: now.fault == "host",

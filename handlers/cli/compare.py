@@ -31,7 +31,7 @@ def _counts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
 @click.option(
     "--threshold",
     metavar="PERCENT",
-    help="Without history, the change that fails; with it, the smallest to report.",
+    help="The smallest slowdown that matters. It must also stand out from any noise.",
 )
 @click.option(
     "--max-lost",

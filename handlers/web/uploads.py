@@ -1,4 +1,4 @@
-"""`POST /upload`: a job of any CI sends its results. docs/guides/other-ci.md has the protocol."""
+"""`POST /upload`: a job of any CI sends its results. docs/reference/protocol.md has the fields."""
 
 import logging
 import re
