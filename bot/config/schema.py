@@ -143,7 +143,7 @@ class Platform(Section):
     job: Globs = ()
     """The names of its jobs."""
     optional: bool = False
-    """Its absence from a commit is no gap."""
+    """Whether this platform's results may be missing."""
     groups: Globs = ()
     """The only groups that it runs."""
 
@@ -201,13 +201,13 @@ class Triage(Section):
 
 class SuiteConfig(Section):
     artifact: Globs = ()
-    """Artifact names. {platform}, {group}, {shard}, {shards} and {job} capture."""
+    """Patterns for artifact names, which may use {platform}, {group}, {shard}, {shards}, {job}."""
     workflow: Globs = ()
     """File names of the workflows that feed this suite. Left out, any workflow may."""
     files: Globs = ()
-    """The files to read inside an artifact. {group} and {platform} capture."""
+    """Patterns for the files to read in an artifact, which may use {group} and {platform}."""
     reference: str | None = None
-    """The platform that the others should agree with, or the benchmark variant to measure by."""
+    """The platform that the others should agree with, or a benchmark variant not under test."""
     platforms: dict[str, Platform] = {}
     """The platforms to expect, and how to tell their artifacts apart."""
     exclude_platforms: Globs = ()
@@ -217,7 +217,7 @@ class SuiteConfig(Section):
     dispatched_by: Names = ()
     """Accounts whose manual runs are trusted as baselines and history."""
     threshold: Percent | None = None
-    """Without history, the change that fails a benchmark; with it, the smallest to report."""
+    """The smallest slowdown that matters. It must also stand out from the benchmark's noise."""
     max_lost: Percent | None = None
     """The share of the baseline's tests that may stop running. 100% turns this off.
 
@@ -300,16 +300,16 @@ class Config(Section):
     required_jobs: Globs = ("*",)
     """Jobs, other Apps' checks and commit statuses whose failure fails the check."""
     optional_jobs: Globs = ()
-    """Those among them that never block."""
+    """Jobs, other Apps' checks and commit statuses that never block."""
     exclude_artifacts: Globs = ()
-    """Artifacts that no suite reads on purpose, though they are named like results."""
+    """Artifacts to ignore, although they are named like results."""
     keep_acceptances: bool = False
-    """An accepted finding outlives a push."""
+    """Whether accepted failures and slowdowns stay accepted after a push."""
     rerun: Annotated[
         tuple[RerunReason, ...],
         BeforeValidator(_as_list, json_schema_input_type=RerunReason | list[RerunReason]),
     ] = ()
-    """What the bot may run again unasked."""
+    """What the App may run again by itself."""
     notify: Notify = Field(default_factory=Notify)
     """Whom to tell of a breakage."""
     suites: dict[SuiteName, SuiteConfig] = {}
