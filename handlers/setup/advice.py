@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from bot.config.load import CONFIG_PATH
 from bot.config.schema import Config, file_name
 from bot.config.workflows import WORKFLOWS, Workflow
+from bot.model.builds import Build
 from bot.model.globs import matches
 from bot.results.names import is_known_platform, label_artifacts, names_benchmarks, words
 from handlers.setup import workflow_checks as checks
@@ -30,6 +31,8 @@ class Seen:
     test_platforms: set[str] = field(default_factory=set)
     # By suite, those whose manual runs on the default branch have results and are not trusted.
     dispatchers: dict[str, set[str]] = field(default_factory=dict)
+    # What other CIs have sent. Only the server's database can tell.
+    sent: list[Build] | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,9 @@ class Advice:
     def findings(self) -> Iterator[tuple[str, Finding]]:
         """Gives each finding with its topic, which is mostly a workflow's file."""
         started = checks.started(self.workflows)
+        for file, each in self.workflows.items():
+            if finding := checks.unread_finding(each):
+                yield file, finding
         for file in sorted({*started, *self.seen.unbased}):
             workflow = started.get(file)
             if workflow:
@@ -51,20 +57,35 @@ class Advice:
                 yield from ((file, finding) for finding in found if not is_by_other_means)
                 yield from ((file, finding) for finding in checks.action_findings(workflow))
             if workflow and self._needs_push(file, started):
-                yield file, checks.push_finding(self.branch)
+                yield file, checks.push_finding(workflow, checks.base_of(workflow, self.branch))
             elif file in self.seen.unbased:
                 yield file, self.seen.unbased[file] or self._not_run(workflow)
         tested = [each for each in started.values() if checks.has_tests(each)]
         if tested and not any(map(checks.is_for_pulls, tested)):
             mend = "if they should get a comment, add `pull_request:` under `on:`"
             yield "results", Finding("warning", "no tests run for pull requests", mend)
+        yield from self._of_other_ci()
         yield from (("results", each) for each in self.seen.unread or self._without_results())
 
+    def _of_other_ci(self) -> Iterator[tuple[str, Finding]]:
+        sent = self.seen.sent or []
+        based = {build.pipeline for build in sent if build.pull_request is None}
+        for pipeline in sorted({build.pipeline for build in sent}):
+            if pipeline in based:
+                yield pipeline, Finding("ok", "another CI sends its builds")
+            else:
+                message = (
+                    "another CI sends its builds only for pull requests, which need a baseline"
+                )
+                mend = f"send those of {self.branch} too, with a token made with --baselines"
+                yield pipeline, Finding("warning", message, mend)
+
     def _not_run(self, workflow: Workflow | None) -> Finding:
-        if not (workflow and checks.runs_on(workflow, self.branch)):
-            return checks.push_finding(self.branch)
-        message = f"no run of it has ended on {self.branch} yet, so pull requests have no baseline"
-        mend = f"push a change that starts it to {self.branch}, then rebase the open pull requests"
+        base = checks.base_of(workflow, self.branch) if workflow else self.branch
+        if not (workflow and checks.runs_on(workflow, base)):
+            return checks.push_finding(workflow, base)
+        message = f"no run of it has ended on {base} yet, so pull requests have no baseline"
+        mend = f"push a change that starts it to {base}, then rebase the open pull requests"
         return Finding("FAILED", message, mend)
 
     def _needs_push(self, file: str, started: Mapping[str, Workflow]) -> bool:
@@ -76,9 +97,13 @@ class Advice:
 
     def _without_results(self) -> Iterator[Finding]:
         suites = (self.config or Config()).all_suites().values()
-        if self.seen.uploading or all(suite.repo or suite.store for suite in suites):
+        if (
+            self.seen.uploading
+            or self.seen.sent
+            or all(suite.repo or suite.store for suite in suites)
+        ):
             return
-        workflows = self.workflows.values()
+        workflows = checks.started(self.workflows).values()
         if any(map(checks.uploaded_by, workflows)):
             if self.seen.has_runs:
                 mend = (
@@ -94,6 +119,11 @@ class Advice:
         elif not (self.workflows or self.seen.has_runs):
             message = "No results were found, since there is no workflow"
             yield Finding("warning", message, "add one, or use `paritybot send` in another CI")
+            return
+        elif self.seen.sent is None and not any(map(checks.may_have_tests, workflows)):
+            message = "No results were found, and no workflow seems to test a change"
+            mend = f"unless another CI sends them with `paritybot send`, {mend}"
+            yield Finding("warning", message, mend, step)
             return
         jobs = (job for each in workflows for job in each.jobs)
         is_sure = self.seen.has_runs or not any(map(checks.may_upload, jobs))
@@ -135,7 +165,8 @@ class Advice:
             yield from (f"  {suite}:", *(f"    {line}" for line in lines))
 
     def _reference(self) -> str | None:
-        names = [name for each in self.workflows.values() for name in checks.uploaded_by(each)]
+        workflows = checks.started(self.workflows).values()
+        names = [name for each in workflows for name in checks.uploaded_by(each)]
         labels = label_artifacts(n for n in names if "*" not in n and not names_benchmarks(n))
         platforms = self.seen.test_platforms or {label.platform for label in labels.values()}
         known = sorted(filter(is_known_platform, platforms))

@@ -54,8 +54,10 @@ class Checkout:
         for name in _REMOTES:
             if head := self._git("symbolic-ref", "--short", f"refs/remotes/{name}/HEAD"):
                 return head.removeprefix(f"{name}/")
-        usual = self._git("branch", "--list", "--format=%(refname:short)", "main", "master")
-        return usual.partition("\n")[0] or "main"
+        refs = self._git("for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes")
+        names = {re.sub(f"^({'|'.join(_REMOTES)})/", "", ref) for ref in refs.split()}
+        usual = next((name for name in ("main", "master") if name in names), None)
+        return usual or self._git("branch", "--show-current") or "main"
 
     def _git(self, *arguments: str) -> str:
         """Gives what git prints, or nothing if it fails or is not installed."""

@@ -20,6 +20,7 @@ from handlers.setup.access import Opened, open_repository
 from handlers.setup.advice import Advice, Seen
 from handlers.setup.checkout import Checkout
 from handlers.setup.findings import Finding, show
+from handlers.setup.storage_checks import sent_builds
 from handlers.setup.survey import survey, workflows_of
 
 
@@ -29,6 +30,7 @@ def check_repository(env: Environment, name: str) -> bool:
         opened = open_repository(env, name)
         seen = _read_runs(opened, with_cost=True)
         context, live = opened.context, opened.context.live
+        seen.sent = sent_builds(env, context.github.repo.id)
         config = None if live.data is None else live.config
         advice = Advice(workflows_of(context), context.github.repo.default_branch, config, seen)
     own = [("permissions", finding) for finding in opened.findings]

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 import bot.store
+from bot.model.builds import Build
 from bot.model.notices import UserError
 from bot.render.document import counted
 from bot.store.blobs import WRONG_REGION, is_wrong_region, open_store
@@ -28,6 +29,7 @@ from handlers.setup.findings import Finding
 
 _MIGRATIONS = Path(bot.store.__file__).with_name("migrations")
 _UP_TO_DATE = ", up to date"
+_MOST_BUILDS = 1000
 _NO_WORKER = "no worker is running, so no event will be answered"
 _THROWAWAY = "this host's disk is not shared, and is lost at a restart"
 # By kind: how much a loss matters, what is lost of what, and what mends it short of a backup.
@@ -139,6 +141,20 @@ def workers(env: Environment, living: int | None) -> Iterator[Finding]:
     else:
         mend = "start `paritybot worker`, or `paritybot serve` without --no-worker"
         yield Finding("FAILED", _NO_WORKER, mend)
+
+
+def sent_builds(env: Environment, repo_id: int) -> list[Build] | None:
+    """Gives the builds that other CIs have sent, or None if the server's database is not here."""
+    try:
+        if not next(database(env)).message.endswith(_UP_TO_DATE):
+            return None
+        store = Store(*storage_urls(env))
+    except UserError:
+        return None
+    try:
+        return store.of(repo_id).builds.listed(_MOST_BUILDS)
+    finally:
+        store.db.engine.dispose()
 
 
 def _living_workers(env: Environment) -> int | None:

@@ -31,9 +31,8 @@ from handlers.setup.findings import Finding
 # Superseded heads and runs that are still going say little, so a few are tried.
 _COMMITS_TO_TRY = 5
 _MOST_NIGHTLIES = 3
-# The cost when one more run has begun or ended: the lists that changed, and the writes.
-# Fitted to pushes of 1 and 12 workflows against the stand-in.
-_CALLS_PER_EVENT = 9
+# What a push costs beside its downloads, fitted to the two pushes of benchmarks/big_push.py.
+_CALLS_PER_PUSH, _CALLS_PER_RUN = 11, 4
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,6 @@ class _Evaluation:
     found: Sequence[Found]
     # The artifacts that no suite takes, each with the reason.
     unused: Sequence[tuple[Artifact, str]]
-    # The API calls that it took, with nothing stored.
-    calls: int
 
 
 def _latest_runs(context: Context) -> list[Run]:
@@ -88,9 +85,8 @@ def _targets(context: Context, runs: Sequence[Run]) -> Iterator[Target]:
 def _evaluated(context: Context, target: Target) -> _Evaluation:
     # Afresh, as each of the bot's evaluations is.
     context, suites = replace(context), own_suites(context)
-    reader, before = RunReader(context), context.github.api.counted
+    reader = RunReader(context)
     report = evaluate(gather(context, target, suites, reader=reader).evidence)
-    calls = context.github.api.counted - before
     found: list[Found] = []
     unused: list[tuple[Artifact, str]] = []
     for run in target.runs:
@@ -117,7 +113,7 @@ def _evaluated(context: Context, target: Target) -> _Evaluation:
             for artifact in context.github.actions.artifacts(run.id)
             if artifact.name not in taken
         ]
-    return _Evaluation(target, report, found, unused, calls)
+    return _Evaluation(target, report, found, unused)
 
 
 def _tells_little(target: Target) -> tuple[bool, int]:
@@ -282,13 +278,11 @@ def _passed_over(context: Context, runs: Sequence[Run]) -> Iterator[str]:
 
 def _cost(context: Context, evaluations: Sequence[_Evaluation]) -> Iterator[str]:
     if evaluation := next((one for one in evaluations if one.target.key.kind == "commit"), None):
-        events = 2 * len(evaluation.target.runs) + 1
-        push = evaluation.calls + events * _CALLS_PER_EVENT
-        yield (
-            f"A push costs about {push} API calls: {evaluation.calls} to read it and its "
-            f"baseline, as counted here, and an estimated {_CALLS_PER_EVENT} for each of its "
-            f"{events} events"
-        )
+        runs = len(evaluation.target.runs)
+        downloads = len({(each.run.id, each.parsed.name) for each in evaluation.found})
+        push = _CALLS_PER_PUSH + runs * _CALLS_PER_RUN + downloads
+        size = f"{counted(runs, 'workflow')} and {counted(downloads, 'artifact')} of results"
+        yield f"A push costs about {push} API calls, with {size}"
         if budget := context.github.api.budget:
             pushes = budget.limit // push
             yield f"The limit of {budget.limit:,} an hour allows about {pushes:,} pushes"

@@ -105,3 +105,95 @@ def test_a_config_with_a_mistake_is_refused():
     Path(".github/paritybot.yml").write_text("suits: {}")
     done = run("init")
     assert (done.status, "did you mean 'suites'?" in done.err) == (2, True)
+
+
+UPLOAD = "{uses: actions/upload-artifact@v7, if: always(), with: {name: '%s', path: junit.xml}}"
+JUNIT = UPLOAD % "junit"
+BY_OS = "strategy: {matrix: {os: [linux, macos]}}, "
+
+
+def flow(on="[push, pull_request]", run="pytest", step="{}", job=""):
+    return f"on: {on}\njobs:\n  test: {{{job}steps: [{{run: '{run}'}}, {step}]}}\n"
+
+
+def beside(other):
+    init(flow())
+    Path(".github/workflows/other.yaml").write_text(other)
+
+
+@pytest.mark.parametrize("branch", ["master", "trunk"])
+def test_without_a_remote_the_default_branch_is_the_checkouts(branch):
+    subprocess.run(["git", "init", "-q", "-b", branch], check=True)
+    workflow = flow(f"{{push: {{branches: [{branch}]}}, pull_request: }}", step=JUNIT)
+    assert "To mend" not in init("\ufeff" + workflow.replace("\n", "\r\n")).out
+
+
+@pytest.mark.parametrize(
+    ("on", "status", "said"),
+    [
+        ("{push: {branches: ['v/**']}, pull_request: {branches: ['v/*']}}", 0, "uploads junit"),
+        ("{pull_request: {branches: [develop]}}", 1, 'branches: ["develop"]'),
+        ("{push: {tags: ['v*']}, pull_request: }", 1, "list main in `branches` under `push:`"),
+        ("{push: {branches-ignore: [main]}}", 1, "take main out of `branches-ignore`"),
+        ("issue_comment", 0, "not read, since it runs only for issue_comment"),
+    ],
+)
+def test_the_mend_fits_the_triggers(on, status, said):
+    done = init(flow(on, step=JUNIT))
+    assert (done.status, said in done.out) == (status, True), done.out
+
+
+def test_another_workflow_may_run_the_tests_on_main():
+    beside(flow("{push: {branches: [main]}}"))
+    assert "does not run on main" not in init(flow("pull_request")).out
+    assert "does not run on main" in init(flow("pull_request", "go test")).out
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        flow("release"),
+        flow("{push: {tags: ['v*']}, workflow_dispatch: }"),
+        flow("[workflow_call, workflow_dispatch]", step=JUNIT),
+        flow("pull_request", "mvn -B package -DskipTests"),
+        flow("pull_request", "./gradlew build -x test"),
+        flow("pull_request", "uv add pytest && tox -e lint"),
+    ],
+)
+def test_a_workflow_that_tests_no_change_is_left_alone(other):
+    beside(other)
+    done = init(flow(step=JUNIT))
+    assert (done.status, "other.yaml" in done.out) == (0, False), done.out
+
+
+@pytest.mark.parametrize(
+    ("workflow", "said"),
+    [
+        (flow(run="pnpm -r test"), "runs tests"),
+        (flow(run="npx playwright test"), "--reporter=junit"),
+        (flow(run="ruff check"), "warning  results        No results were found, and no workflow"),
+        (flow(step=JUNIT, job="if: github.event_name != 'push', "), "only for pull requests"),
+        (flow(step=JUNIT) + "  e2e: {steps: [{run: jest}]}", "name: junit-e2e\n"),
+        (flow(job="strategy: {matrix: '${{ fromJSON(x) }}'}, "), "junit-${{ strategy.job-index }}"),
+        (
+            flow(run="pytest ${{ matrix.on.os }}", job="strategy: {matrix: {on: [{os: a}]}}, "),
+            "name: junit-${{ matrix.on.os }}",
+        ),
+        (
+            flow(
+                step=UPLOAD % "junit-${{ matrix.os }}",
+                job="strategy: {matrix: {include: [{os: a, py: 1}, {os: a, py: 2}]}}, ",
+            ),
+            "the other values that tell those jobs apart",
+        ),
+    ],
+)
+def test_the_advice_fits_the_job(workflow, said):
+    assert said in init(workflow).out
+
+
+@pytest.mark.parametrize("step", ["{}", JUNIT])
+def test_each_call_of_a_matrix_needs_its_own_artifact(step):
+    beside(flow("workflow_call", step=step))
+    caller = flow(job=f"{BY_OS}uses: ./.github/workflows/other.yaml, ", run="")
+    assert "junit-${{ inputs.NAME }}" in init(caller).out

@@ -1,10 +1,14 @@
 """`paritybot doctor --repo`."""
 
+from dataclasses import fields, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from click.testing import CliRunner
 
+from bot.model.builds import Build
 from handlers.cli.main import main
+from handlers.cli.stored import open_store
 from tests.scenarios.story import finished, land, nightly, propose
 from tests.support.reports import junit, timings
 
@@ -34,7 +38,7 @@ def test_it_tells_what_it_finds_and_passes_over_and_writes_nothing(hub, token):
             "Passed over wheel: it holds no results",
             "1 of chat.yml: a run for issue_comment",
             "maintainer started it and is not in `dispatched_by`",
-            "A push costs about",
+            "A push costs about 18 API calls, with 1 workflow and 3 artifacts",
         ):
             assert said in result.output
     assert (repo.checks, pull.comments, list(Path().iterdir())) == ([], [], [])
@@ -95,6 +99,27 @@ def test_a_repository_with_no_runs_is_told_what_to_upload(hub, token):
     hub.create_repo("acme/shop")
     result = doctor(token)
     assert (result.exit_code, "No results were found" in result.output) == (0, True)
+
+
+def test_the_servers_database_tells_whether_another_ci_sends_results(hub, token, tmp_path):
+    def says(env, status, words):
+        result = doctor(env)
+        assert (result.exit_code, words in result.output) == (status, True), result.output
+
+    repo = hub.create_repo("acme/shop")
+    land(repo, {})
+    says(token, 0, "unless another CI sends them")
+    env = token | {"PARITYBOT_DATA_DIR": str(tmp_path / "data")}
+    store, now = open_store(env), datetime.now(UTC)
+    says(env, 1, "No results were found")
+    blank = Build(**{field.name: "" for field in fields(Build)})
+    numbers = {"id": 1, "attempt": 1, "pull_request": 1, "head_repo_id": repo.id, "held": False}
+    build = replace(blank, pipeline="gpu", created_at=now, updated_at=now, **numbers)
+    store.of(repo.id).builds.begin(build)
+    says(env, 0, "a token made with --baselines")
+    store.of(repo.id).builds.begin(replace(build, id=2, branch="main", pull_request=None))
+    store.db.engine.dispose()
+    says(env, 0, "ok       gpu            another CI sends its builds")
 
 
 def test_what_stands_in_its_way_is_one_line(hub, token):
