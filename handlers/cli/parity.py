@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from bot.model.notices import UserError
 from handlers.cli.options import (
     EXISTING_FILE,
     EXISTING_PATH,
@@ -87,7 +88,7 @@ def command(
         for (label, path), side in zip(
             sides, inputs.read_artifacts(paths, suite, repo_url, pool), strict=True
         )
-        for artifact in side
+        for artifact in _share(side, label, path, sides)
     ]
     results = merge_results(artifacts, suite)
     del artifacts
@@ -98,6 +99,20 @@ def command(
     report = evaluate(Evidence(Subject(), [evidence]))
     del results, evidence
     inputs.deliver(report, out, output_format, lambda: parity_json(report.suites[0], labels[0]))
+
+
+def _share(
+    found: "list[ParsedArtifact]", label: str, path: Path, sides: Sides
+) -> "list[ParsedArtifact]":
+    """Gives a label's part of a path that several labels were given."""
+    from bot.results.names import platform_named
+
+    held = {each.label.platform for each in found}
+    if len(held) < 2 or all(other == label or not path.samefile(own) for other, own in sides):
+        return found
+    if (platform := platform_named(label, held)) is None:
+        raise UserError(f"{path} holds no platform '{label}'; it has {', '.join(sorted(held))}")
+    return [each for each in found if each.label.platform == platform]
 
 
 def _labelled(artifact: "ParsedArtifact", platform: str, path: Path) -> "ParsedArtifact":

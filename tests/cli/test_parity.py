@@ -327,3 +327,16 @@ def test_reading_on_every_core_gives_the_files_that_one_process_gives(tree, monk
     monkeypatch.setattr("bot.artifacts.read.start_readers", readers)
     assert written() == alone
     assert len(pools) == 1
+
+
+def test_a_folder_that_several_labels_share_is_divided_by_platform(tmp_path):
+    files = {
+        f"junit-{platform}-{n}-of-2/r.xml": suite(case(f"test_{n}", failure if n == 2 else ""))
+        for platform, failure in (("ubuntu-latest", ""), ("windows-latest", "<failure/>"))
+        for n in (1, 2)
+    }
+    write(tmp_path, files)
+    done = cli.run("parity", f"ubuntu-latest={tmp_path}", f"windows-latest={tmp_path}")
+    assert (done.status, "1 test fails on a platform" in done.out) == (1, True)
+    unknown = cli.run("parity", f"ubuntu-latest={tmp_path}", f"mac={tmp_path}")
+    assert (unknown.status, "holds no platform 'mac'" in unknown.err) == (2, True)
