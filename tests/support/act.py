@@ -34,6 +34,8 @@ _CONTAINED = (
     "--artifact-server-addr=127.0.0.1",
     "--cache-server-addr=127.0.0.1",
 )
+# When a step fails, act drops whatever it has not yet read of the step's output.
+_LINGER = "trap '(($? == 0)) || sleep 1' EXIT"
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Act:
         self.hub, self.folder, self.program = hub, folder, tool("bin/act")
         for own in ("bin", "cache", "action"):
             (folder / own).mkdir(parents=True)
+        (folder / "linger.sh").write_text(_LINGER)
         (folder / "bin/python3").symlink_to(Path(sys.executable).resolve())
         for program in ("pip", "pytest"):
             (folder / "bin" / program).symlink_to(Path(sys.executable).with_name(program))
@@ -122,6 +125,7 @@ class Act:
             "GITHUB_RUN_ID": run.id,
             "GITHUB_REF": f"refs/pull/{pull.number}/merge" if pull else f"refs/heads/{run.branch}",
             "SHA_REF": run.sha,
+            "BASH_ENV": self.folder / "linger.sh",
             "STANDIN_ARTIFACTS": artifacts,
             "STANDIN_CACHE": self.folder / "cache",
             "STANDIN_PYTHON": Path(sys.executable).parent,
