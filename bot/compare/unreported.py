@@ -1,7 +1,7 @@
 """The failures in a job's log that its test reports lack, and so cannot excuse."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from bot.compare.evidence import JobEvidence
 from bot.model.diagnosis import MOST_LISTED, TestRuns
@@ -23,13 +23,18 @@ def unreported(
     if now is None or any(each.logged for each in uploaders):
         return [], []
     before = [other.test_runs for other in evidence.on_base if other.test_runs]
-    is_reported = _reported_by(uploaders)
+    reported = [_words(name) for each in uploaders for name in each.went_wrong]
+    places = {word for each in uploaders for place in each.places for word in _words(place)}
+    has_too_many = any(len(each.went_wrong) >= MOST_NAMES for each in uploaders)
     in_reports = sum(len(each.failures) for each in uploaders)
     known = {line_checksum(line) for other in before for line in _errors(other)}
     known |= {checksum for each in uploaders for checksum in each.said}
     named = {
         stable_line(n) for other in before for n in (*other.failed_tests, *other.failed_checks)
     }
+
+    def is_reported(text: str) -> bool:
+        return has_too_many or _names_one_of(text, reported, places)
 
     def errors(lines: Sequence[str]) -> list[str]:
         return [line for line in lines if line_checksum(line) not in known]
@@ -49,7 +54,8 @@ def unreported(
         *errors(now.clear_errors),
         *(n for n in names(now.failed_checks) if n not in failures),
     ]
-    doubts = [n for n in _namesakes(now.failed_tests, uploaders) if stable_line(n) not in named]
+    namesakes = _namesakes(now.failed_tests, reported, places)
+    doubts = [name for name in namesakes if stable_line(name) not in named]
     doubts += [_TOO_MANY] if _is_cut(now) else []
     if not before:
         return failures, [*likely, *doubts]
@@ -63,13 +69,12 @@ def _is_cut(runs: TestRuns) -> bool:
     return max(len(runs.certain_errors), len(runs.clear_errors)) >= MOST_LISTED
 
 
-def _namesakes(logged: Sequence[str], uploaders: Sequence[UploadingJob]) -> list[str]:
+def _namesakes(logged: Sequence[str], reported: Sequence[set[str]], places: set[str]) -> list[str]:
     """Gives the names that hold a reported failure's, where the log spells that one more nearly."""
-    places = {word for each in uploaders for place in each.places for word in _words(place)}
     words = {name: _words(name) for name in logged}
     near, nearest = set[str](), set[str]()
-    for reported in filter(None, (_words(name) for each in uploaders for name in each.went_wrong)):
-        more = {n: len(said - reported - places) for n, said in words.items() if reported <= said}
+    for failure in filter(None, reported):
+        more = {n: len(said - failure - places) for n, said in words.items() if failure <= said}
         fewest = min(more.values(), default=0)
         near |= more.keys()
         nearest |= {name for name, count in more.items() if count == fewest}
@@ -80,21 +85,12 @@ def _errors(runs: TestRuns) -> tuple[str, ...]:
     return *runs.certain_errors, *runs.clear_errors, *runs.faint_errors
 
 
-def _reported_by(uploaders: Sequence[UploadingJob]) -> Callable[[str], bool]:
-    """Gives a test of whether a log's words name one of the failures in these jobs' reports."""
-    if any(len(each.went_wrong) >= MOST_NAMES for each in uploaders):
-        return lambda text: True
-    reported = [_words(name) for each in uploaders for name in each.went_wrong]
-    places = {word for each in uploaders for place in each.places for word in _words(place)}
-
-    def is_reported(text: str) -> bool:
-        # A log and a report put a test's file, class and name together in different ways.
-        file = found[1] if (found := re.match(r"(?:.*/)?(\w+)\.py::", text)) else None
-        said = _words(text)
-        is_named = any((name and name <= said) or said - places <= name for name in reported)
-        return is_named and (file is None or file in places)
-
-    return is_reported
+def _names_one_of(text: str, reported: Sequence[set[str]], places: set[str]) -> bool:
+    """A log and a report put a test's file, class and name together in different ways."""
+    file = found[1] if (found := re.match(r"(?:.*/)?(\w+)\.py::", text)) else None
+    said = _words(text)
+    is_named = any((name and name <= said) or said - places <= name for name in reported)
+    return is_named and (file is None or file in places)
 
 
 def _words(name: str) -> set[str]:

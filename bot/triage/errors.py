@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from bot.model.volatile import IN_A_LOG, IN_AN_ERROR
-from bot.triage.failures import compared, parts_of, telling
+from bot.triage.failures import MEASURES, compared, parts_of, telling
 from bot.triage.fingerprints import stable_line
 
 # An error this many times the largest seen is another error, however alike the words.
@@ -18,7 +18,7 @@ _DETAILS = re.compile(IN_AN_ERROR)
 _DECIMALS = re.compile(r"(?=[-\d])(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
 _NUMBER = re.compile(r"(?=[-\d])(?<![\w.])-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)")
 _MEASURE = re.compile(
-    r"(?i)(?=[ma])(mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err))"
+    rf"(?i)(?=[ma])({MEASURES})"
     r"[a-z_ ]{0,30}[:= ]+(\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
 )
 _EQUALITY = re.compile(r"(?i)[=!]=|expected|want|equal|close|approx|\bis\b")

@@ -59,7 +59,9 @@ _GO_STACKS = re.compile(r"\n\s*goroutine \d+ ")
 # A message of this kind says how a program ended, and its output says why.
 _ENDING = re.compile(r"(?i)abort|signal|segfault|crash|exception|regular expression|exit")
 _TIMED_OUT = re.compile(r"(?i)time[d ]*out")
-_MEASURE = re.compile(r"(?i)mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err)")
+# What an error calls its size.
+MEASURES = r"mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err)"
+_MEASURE = re.compile(f"(?i){MEASURES}")
 _COMPARISON = re.compile(
     r"(?i)^(?:expected|value of)\b|\bwant\b|\bassert|^[-+] |^(?:REQUIRE|CHECK)\w*\("
 )

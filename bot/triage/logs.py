@@ -132,16 +132,17 @@ def diagnose(
 
 def _test_runs(log: bytes, passing: bytes | None, clues: Sequence[Clue], step: Step) -> TestRuns:
     errors = other_errors(clues, log[max(step.start, step.end - _LAST_BYTES) : step.end])
-    lists = (
-        failed_tests(clues, "failed_test"),
-        crashed_tests(clues),
-        failed_tests(clues, "failed_check"),
-        *errors.values(),
-    )
     is_short = passing and has_fewer_runs(log, as_utf8(passing))
     stopped = True if is_short else stopped_early(clues, script_of(log, step))
-    failed, crashed, checks, certain, clear, faint = (tuple(map(_shown, each)) for each in lists)
-    return TestRuns(failed, crashed, checks, certain, clear, faint, stopped)
+    return TestRuns(
+        failed_tests=tuple(map(_shown, failed_tests(clues, "failed_test"))),
+        crashed_tests=tuple(map(_shown, crashed_tests(clues))),
+        failed_checks=tuple(map(_shown, failed_tests(clues, "failed_check"))),
+        certain_errors=tuple(map(_shown, errors["certain"])),
+        clear_errors=tuple(map(_shown, errors["clear"])),
+        faint_errors=tuple(map(_shown, errors["faint"])),
+        stopped_early=stopped,
+    )
 
 
 def _with_own_frame(shown: list[str], log: bytes, clues: Sequence[Clue], step: Step) -> list[str]:
