@@ -22,6 +22,8 @@ pytestmark = pytest.mark.xdist_group("dashboard")
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><a href='/x'>x</a>"
 SPACES = 'assert "a    b" == "a b"'
 BROKEN_REASON = "Not ported:\nsee"
+# Without an icon of its own, the browser asks the stand-in for one.
+COMMIT_PAGE = {"body": '<link rel="icon" href="data:,">The commit', "content_type": "text/html"}
 SQUEEZED_CELLS = """[...document.querySelectorAll("td")]
     .filter((cell) => cell.innerText.length > 20 && cell.offsetWidth > 0 && cell.offsetWidth < 120)
     .map((cell) => cell.innerText)"""
@@ -73,7 +75,7 @@ def test_from_the_comment_to_the_pull_requests_point(page, demo):
     assert "regressed" in page.inner_text("#proposed")
     page.locator(".chart .point").last.hover(force=True)
     assert "µs" in page.inner_text(".chart .tip")
-    page.route("**/commit/*", lambda route: route.fulfill(body="The commit"))
+    page.route("**/commit/*", lambda route: route.fulfill(**COMMIT_PAGE))
     page.locator(".chart .point").last.click(force=True)
     page.wait_for_url("**/kernels/commit/*")
 
@@ -162,7 +164,7 @@ def test_long_names_squeeze_no_column_and_texts_keep_their_spaces_and_breaks(pag
 
 def test_a_spike_flattens_no_chart_and_a_tap_shows_a_point_before_it_leaves(page, awkward):
     page.set_viewport_size({"width": 360, "height": 740})
-    page.route("**/commit/*", lambda route: route.fulfill(body="The commit"))
+    page.route("**/commit/*", lambda route: route.fulfill(**COMMIT_PAGE))
     page.goto(f"{awkward[0]}/benchmarks")
     page.locator("td .name a").click()
     spike = page.locator(".chart .point").nth(2)
