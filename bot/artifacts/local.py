@@ -64,9 +64,9 @@ def read_paths(
 def find_artifacts(path: Path, patterns: Sequence[str], limits: Limits) -> list[LocalArtifact]:
     """Gives the path's artifacts. The first holds what is in no folder or zip named like one."""
     found, gaps = entries(path, path.name, limits)
-    inside = [entry.name for entry in found if entry.path != path or entry.member is not None]
+    inside = [entry.name for entry in found if entry.path != str(path) or entry.member is not None]
     places = places_of(inside, patterns, files_too=False)
-    configured = any(_is_configured(place, patterns) for place, _ in set(places.values()))
+    configured = any(_is_configured(place, patterns) for place in {p for p, _ in places.values()})
     own = pytorch_label(path.name)
     rest = LocalArtifact("", replace(own, shards=None, shard=None) if own else Label(), gaps=gaps)
     artifacts = {"": rest}
@@ -77,12 +77,12 @@ def find_artifacts(path: Path, patterns: Sequence[str], limits: Limits) -> list[
         elif configured and not place:
             rest.unread.add(entry.name.partition("/")[0])
             continue
-        artifact = artifacts.setdefault(place, LocalArtifact(place, label))
+        artifact = artifacts[place] = artifacts.get(place) or LocalArtifact(place, label)
         if place == entry.name and entry.member is None:
-            members, problems = entries(entry.path, entry.name, limits)
+            members, problems = entries(Path(entry.path), entry.name, limits)
             artifact.gaps += problems
             artifact.entries += [
-                m if m.member is None else replace(m, name=f"{place}/{m.name}") for m in members
+                m if m.member is None else m._replace(name=f"{place}/{m.name}") for m in members
             ]
         else:
             artifact.entries.append(entry)
@@ -98,7 +98,7 @@ def _parsed(
     path: Path, artifact: LocalArtifact, contents: Contents, suite: SuiteConfig
 ) -> list[ParsedArtifact]:
     # What a tar or an inner zip holds is only known once it has been read.
-    one_file = any(entry.path == path and entry.member is None for entry in artifact.entries)
+    one_file = any(entry.path == str(path) and entry.member is None for entry in artifact.entries)
     parsed = ParsedArtifact(
         str(path / artifact.place),
         artifact.label,
@@ -151,7 +151,7 @@ def _run_ids(found: list[Entry]) -> dict[str, str]:
     for entry in filter(_is_marker, found):
         if entry.member is None:
             try:
-                marker = json.loads(entry.path.read_bytes())
+                marker = json.loads(Path(entry.path).read_bytes())
             except (OSError, ValueError):
                 continue
             runs |= marker if isinstance(marker, dict) else {"": marker}

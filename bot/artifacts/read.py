@@ -18,7 +18,7 @@ from bot.artifacts.pool import (
 from bot.formats.contents import Part, ReadOptions, combined, read_part
 from bot.formats.source import File
 from bot.model.globs import file_captures
-from bot.model.limits import MIB
+from bot.model.limits import MIB, Limits
 from bot.model.notices import Gap
 from bot.model.results import Contents
 
@@ -34,11 +34,8 @@ class _Batch:
     artifact: int
     entries: list[Entry]
     budget: int
+    work: int
     options: ReadOptions
-
-    @property
-    def work(self) -> int:
-        return sum(map(_work, self.entries))
 
 
 def read_artifacts(
@@ -77,40 +74,38 @@ def read_artifacts(
     ]
 
 
-def _work(entry: Entry) -> int:
-    return entry.size * (TYPICAL_INFLATION if entry.name.endswith(ARCHIVE_SUFFIXES) else 1) + 1
+def _work(entry: Entry, limits: Limits) -> int:
+    inflation = TYPICAL_INFLATION if entry.name.endswith(ARCHIVE_SUFFIXES) else 1
+    return entry.size(limits) * inflation + 1
 
 
 def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Iterator[_Batch]:
     # Only XML is split up: benchmark formats can span files.
     entries = [e for e in entries if e.name.endswith(ARCHIVE_SUFFIXES) or _wanted(e.name, options)]
     batches: list[list[Entry]] = [[e for e in entries if not e.name.endswith(".xml")]]
-    filled = sum(map(_work, batches[0]))
+    work = [sum(_work(entry, options.limits) for entry in batches[0])]
     for entry in entries:
         if entry.name.endswith(".xml"):
-            if filled >= _PART_BYTES:
+            if work[-1] >= _PART_BYTES:
                 batches.append([])
-                filled = 0
+                work.append(0)
             batches[-1].append(entry)
-            filled += _work(entry)
-    batches = [batch for batch in batches if batch]
-    for batch, budget in zip(
-        batches, _budgets(batches, options.limits.inflated_bytes), strict=True
-    ):
-        yield _Batch(artifact, batch, budget, options)
+            work[-1] += _work(entry, options.limits)
+    budgets = _budgets(batches, work, options.limits) if entries else []
+    for batch, budget, own in zip(batches, budgets, work, strict=False):
+        yield _Batch(artifact, batch, budget, own, options)
 
 
-def _budgets(batches: list[list[Entry]], total: int) -> list[int]:
+def _budgets(batches: list[list[Entry]], work: list[int], limits: Limits) -> list[int]:
     """Gives each batch's declared size, while that lasts.
 
     What is left is for archives inside them.
     """
-    budgets = []
+    budgets, left = [], limits.inflated_bytes
     for batch in batches:
-        budgets.append(min(total, sum(entry.size for entry in batch)))
-        total -= budgets[-1]
-    work = [sum(map(_work, batch)) for batch in batches]
-    return [budget + total * own // sum(work) for budget, own in zip(budgets, work, strict=True)]
+        budgets.append(min(left, sum(entry.size(limits) for entry in batch)))
+        left -= budgets[-1]
+    return [budget + left * own // sum(work) for budget, own in zip(budgets, work, strict=True)]
 
 
 def _wanted(name: str, options: ReadOptions) -> bool:

@@ -79,6 +79,8 @@ def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
             reports[file.name], formats[file.name] = results.tests.seconds, format_name
             cases.add(file.name, results.tests)
             results.tests = None
+            if results.is_untouched() and not results.parts:
+                continue
         read.append(results)
         taken += len(results.rows)
     _finish(read, reading)

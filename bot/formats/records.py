@@ -7,15 +7,20 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
+import polars as pl
+
 from bot.formats.fields import storable
 from bot.model.masking import mask, shortened, splits_secret
 from bot.model.text import colour_codes
 
-Column = list[str | None]
+# Of its attributes, `classname`, `name`, `time` in seconds, `file`, `line` and `hostname` are kept.
+Case = dict[str, str]
 # What it means when a name stands twice. `unclear` is a retry only within one suite, and only
 # where nothing passed before a failure.
 Repeats = Literal["retries", "other tests", "unclear"]
 
+# Cases are packed this often, while the processor's cache still holds them.
+BATCH = 2000
 # Both ends are kept: a traceback's cause is at one or the other.
 MAX_TEXT = 16_000
 # In a failure's text, what the test printed follows this.
@@ -41,42 +46,71 @@ class Outcome(NamedTuple):
 
 
 _PASSED = Outcome("passed")
-_ADDED = frozenset({"classname", "name", "time", "file", "line"})
+_COLUMNS = ("classname", "name", "time", "file", "line", "hostname")
+_NO_TEXT = pl.Series([None], dtype=pl.String)
 
 
-@dataclass
 class Cases:
-    """What a report says of its tests, as text. Columns become a table faster than records do.
+    """What a report says of its tests, as text.
 
-    The table takes `classname`, `name`, `time` in seconds, `file`, `line` and `hostname`.
+    They come as dicts, and are packed into columns in batches, which take a fraction of the memory.
     """
 
-    count: int = 0
-    columns: dict[str, Column] = field(default_factory=dict)
+    __slots__ = ("_packed_count", "latest", "packed")
+
+    def __init__(self) -> None:
+        self.packed: pl.DataFrame | None = None
+        self.latest: list[Case] = []
+        self._packed_count = 0
 
     def __len__(self) -> int:
-        return self.count
+        return self._packed_count + len(self.latest)
 
-    def column(self, attribute: str) -> Column:
-        """Gives the attribute's column. One that no test has is added, empty."""
-        if attribute not in self.columns:
-            self.columns[attribute] = [None] * self.count
-        return self.columns[attribute]
+    def pack(self, count: int | None = None) -> pl.DataFrame:
+        """Packs so many of the latest, or all, and gives all that are packed."""
+        more = columns_of(self.latest[:count])
+        del self.latest[:count]
+        return self._hold(more if self.packed is None else self.packed.vstack(more))
 
-    def at(self, position: int) -> dict[str, str]:
-        known = ((attribute, column[position]) for attribute, column in self.columns.items())
-        return {attribute: value for attribute, value in known if value is not None}
+    def at(self, position: int) -> Case:
+        if self.packed is None or position >= self._packed_count:
+            return self.latest[position - self._packed_count]
+        row = self.packed.row(position, named=True)
+        return {attribute: value for attribute, value in row.items() if value is not None}
 
-    def append(self, case: dict[str, str]) -> None:
-        for attribute in case.keys() - self.columns:
-            self.column(attribute)
-        for attribute, column in self.columns.items():
-            column.append(case.get(attribute))
-        self.count += 1
+    def column(self, attribute: str) -> list[str | None]:
+        earlier = [] if self.packed is None else self.packed[attribute].to_list()
+        return earlier + [case.get(attribute) for case in self.latest]
 
-    def only(self, positions: list[int]) -> "Cases":
-        kept = {name: [column[at] for at in positions] for name, column in self.columns.items()}
-        return Cases(len(positions), kept)
+    def all_have(self, attribute: str) -> bool:
+        if self.packed is not None and self.packed[attribute].has_nulls():
+            return False
+        return None not in [case.get(attribute) for case in self.latest]
+
+    def set_column(self, attribute: str, values: Sequence[str]) -> None:
+        self._hold(self.pack().with_columns(pl.Series(attribute, values, pl.String)))
+
+    def keep(self, positions: list[int]) -> None:
+        self._hold(self.pack()[positions])
+
+    def extend(self, other: "Cases") -> None:
+        if other.packed is not None:
+            self._hold(self.pack().vstack(other.packed))
+        self.latest += other.latest
+
+    def _hold(self, packed: pl.DataFrame) -> pl.DataFrame:
+        self.packed, self._packed_count = packed, packed.height
+        return packed
+
+
+def columns_of(cases: Sequence[Case]) -> pl.DataFrame:
+    def column(attribute: str) -> pl.Series:
+        values = [case.get(attribute) for case in cases]
+        if values and values[0] is None and values.count(None) == len(values):
+            return _NO_TEXT.new_from_index(0, len(values))
+        return pl.Series(values, dtype=pl.String)
+
+    return pl.DataFrame({attribute: column(attribute) for attribute in _COLUMNS})
 
 
 @dataclass
@@ -102,25 +136,21 @@ class FileTests:
         file: str = "",
         line: str = "",
     ) -> None:
-        cases = self.cases
-        if file or "file" in cases.columns:
-            cases.column("file").append(storable(file[:_LONGEST_NAME]) if file else None)
-            cases.column("line").append(storable(line) if file else None)
-        cases.column("classname").append(storable(classname[:_LONGEST_NAME]))
-        cases.column("name").append(storable(name))
-        cases.column("time").append(None if seconds is None else repr(seconds))
-        if len(cases.columns) > 3:
-            # Columns that only JUnit has.
-            for attribute in cases.columns.keys() - _ADDED:
-                cases.columns[attribute].append(None)
-        cases.count += 1
+        case = {"classname": storable(classname[:_LONGEST_NAME]), "name": storable(name)}
+        if seconds is not None:
+            case["time"] = repr(seconds)
+        if file:
+            case["file"], case["line"] = storable(file[:_LONGEST_NAME]), storable(line)
         if found is not _PASSED:
-            self._set(cases.count - 1, found)
+            self._set(len(self.cases), found)
+        self.cases.latest.append(case)
+        if len(self.cases.latest) >= BATCH:
+            self.cases.pack()
 
     def extend(self, other: "FileTests") -> None:
-        for position in range(len(other.cases)):
-            self.cases.append(other.cases.at(position))
-            self._set(len(self.cases) - 1, other.outcomes.get(position, _PASSED))
+        for position, found in other.outcomes.items():
+            self._set(len(self.cases) + position, found)
+        self.cases.extend(other.cases)
         self.framework = None
 
     def retry(self, position: int, found: Outcome) -> None:

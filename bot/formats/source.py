@@ -1,8 +1,8 @@
 """One file in each shape that a reader may want. A shape is made once, when first asked for."""
 
+import posixpath
 import re
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from bot.formats import logs, tables
@@ -21,7 +21,6 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 # A larger file is parsed only if its head shows what it is.
 SMALL_BYTES = 1_000_000
 _HEAD_BYTES = 65_536
-_PROLOG_BYTES = 8192
 _STARTS_AS_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}<(?:\?xml|testsuite|!--|!DOCTYPE)")
 _BINARY = re.compile(rb"\x7fELF|\x89PNG|\xff\xd8\xff|GIF8|%PDF|PAR1|PK\x03|\x93NUMPY|!<arch>")
 # Source code and documents quote the output of benchmarks without being it.
@@ -42,16 +41,13 @@ class Source:
     def __init__(self, file: File, limits: Limits, table: "CsvTable | None" = None) -> None:
         self.name, self.data = file.name, as_utf8(file.data)
         self.limits, self.table = limits, table
-        self.suffix = PurePosixPath(file.name).suffix.lower()
+        self.suffix = posixpath.splitext(file.name)[1].lower()
+        self.xml_root = root_of(self.data)
         self.is_xml = self.suffix in XML_SUFFIXES or bool(_STARTS_AS_XML.match(self.data))
 
     @cached_property
     def head(self) -> str:
         return decode(self.data[:_HEAD_BYTES])
-
-    @cached_property
-    def xml_root(self) -> str:
-        return root_of(decode(self.data[:_PROLOG_BYTES]))
 
     @cached_property
     def text(self) -> str:

@@ -3,16 +3,17 @@
 import codecs
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from bot.model.limits import LimitError, Limits, check_count
+from bot.model.limits import MIB, LimitError, Limits, check_count
 from bot.model.text import colour_codes, decode
 
-_PROLOG = re.compile(r"\s*(?:<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[[^\]]*\])?\s*>)", re.DOTALL)
-_ROOT = re.compile(r"\s*<(?:[\w.-]{1,60}:)?([\w.-]{1,60})")
+_PROLOG = rb"\xef\xbb\xbf|\s+|<\?[^>]*>|<!--.*?-->|<!DOCTYPE[^>\[]*(?:\[[^\]]*\])?\s*>"
+_ROOT = re.compile(rb"(?:%b)*+<(?:[\w.-]{1,60}:)?([\w.-]{1,60})" % _PROLOG, re.DOTALL)
+_PROLOG_BYTES = 8192
 _ENDS_EARLY = {
     expat.errors.codes[message]
     for message in (
@@ -29,6 +30,8 @@ _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
 _REFERENCE = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});)?")
 _CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
 _MOST_REPAIRS = 2_000_000
+# The parser keeps each name that it has met.
+_MOST_NAMES = 10_000
 _ITEMS = "tags and attributes"
 _DIGESTED_DEPTH = 3
 
@@ -44,12 +47,9 @@ class Tree(NamedTuple):
     digests: Mapping[str, list[Any]]
 
 
-def root_of(head: str) -> str:
+def root_of(data: bytes) -> str:
     """Gives the name of the first element, or "" for what is not XML."""
-    position = 0
-    while skipped := _PROLOG.match(head, position):
-        position = skipped.end()
-    return found[1] if (found := _ROOT.match(head, position)) else ""
+    return found[1].decode() if (found := _ROOT.match(data, 0, _PROLOG_BYTES)) else ""
 
 
 def check_xml_items(data: bytes, limits: Limits) -> None:
@@ -69,13 +69,33 @@ def syntax_problem(error: expat.ExpatError) -> str:
     return f"the XML is broken at line {error.lineno}: {expat.ErrorString(error.code)}"
 
 
-def refuse_entities(name: str, system: str | None, public: str | None, declares: bool) -> None:
+def _refuse_entities(name: str, system: str | None, public: str | None, declares: bool) -> None:
     if declares:
         raise LimitError("not read: its DOCTYPE declares entities, which are not expanded")
 
 
 def too_deep(most: int) -> LimitError:
     return LimitError(f"not read: its elements are nested more than {most} deep", "xml_depth")
+
+
+def new_parser() -> expat.XMLParserType:
+    parser = expat.ParserCreate("utf-8")
+    parser.buffer_text = True
+    parser.StartDoctypeDeclHandler = _refuse_entities
+    return parser
+
+
+def pieces_parsed(parser: expat.XMLParserType, data: bytes) -> Iterator[None]:
+    """Parses the data, and pauses after each piece but the last."""
+    for at in range(0, len(data) or 1, MIB):
+        is_last = at + MIB >= len(data)
+        parser.Parse(memoryview(data)[at : at + MIB], is_last)
+        if len(parser.intern or ()) > _MOST_NAMES:
+            raise LimitError(
+                f"not read: its tags and attributes have over {_MOST_NAMES:,} different names"
+            )
+        if not is_last:
+            yield
 
 
 def read_tree(data: bytes, limits: Limits, digest: Digest | None = None) -> Tree:
@@ -88,8 +108,7 @@ def read_tree(data: bytes, limits: Limits, digest: Digest | None = None) -> Tree
 
 
 def _parse(data: bytes, limits: Limits, digest: Digest | None) -> Tree:
-    builder, parser = TreeBuilder(), expat.ParserCreate("utf-8")
-    parser.buffer_text = True
+    builder, parser = TreeBuilder(), new_parser()
     around, problem = [builder.start("", {})], None
     digests: defaultdict[str, list[Any]] = defaultdict(list)
     held = held_before = 0
@@ -117,9 +136,9 @@ def _parse(data: bytes, limits: Limits, digest: Digest | None) -> Tree:
             held = held_before + len(found)
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
-    parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse_entities
+    parser.CharacterDataHandler = builder.data
     try:
-        parser.Parse(data, True)
+        list(pieces_parsed(parser, data))
     except expat.ExpatError as error:
         problem = syntax_problem(error)
     top = around[0]

@@ -17,8 +17,8 @@ from bot.model.masking import (
 
 # By column, the texts that masking changes, and what they become.
 Secrets = Mapping[str, Mapping[str, str]]
-# Masking this many texts takes less time than setting up a search among them.
-FEW_ROWS = 50
+# Masking so little takes less time than setting up a search in it.
+FEW_ROWS, _FEW_CHARACTERS = 50, 10_000
 
 
 def masked_rows(rows: pl.DataFrame, secrets: Secrets | None = None) -> pl.DataFrame:
@@ -71,7 +71,9 @@ def shortened_column(texts: pl.Expr, width: int) -> pl.Expr:
 def _suspects(column: pl.Series) -> Iterable[str]:
     """The distinct texts that may hold a secret."""
     if len(column) <= FEW_ROWS:
-        return set(column.to_list()) - {None}
+        few = set(column.to_list()) - {None}
+        if sum(map(len, few)) <= _FEW_CHARACTERS:
+            return few
     texts = column.drop_nulls().unique().cast(pl.String)
     long_words = texts.str.extract_all(LONG_WORD.pattern).list.join(" ")
     may_be_random = long_words.str.contains(MANY_CAPITALS) & long_words.str.contains("[0-9]")

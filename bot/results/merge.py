@@ -118,7 +118,7 @@ def _part(artifact: ParsedArtifact, label: Label) -> Part:
     # PyTorch's names count the shards, and their files' names are random.
     if label.pytorch:
         return Part(label, name, has_results=contents.has_results)
-    tests = contents.cases["name"].unique().sort().head(_SAMPLES).to_list()
+    tests = _first_names(contents.cases["name"])
     benchmarks = list(dict.fromkeys(m.name for m in contents.measurements))[:_SAMPLES]
     with_tests = frozenset(contents.cases["source"].unique())
     return Part(
@@ -130,6 +130,12 @@ def _part(artifact: ParsedArtifact, label: Label) -> Part:
         with_tests,
         frozenset(contents.files) - with_tests - {gap.file for gap in contents.gaps},
     )
+
+
+def _first_names(names: pl.Series) -> list[str]:
+    # Sorting them all would cost more than the rest of the merge.
+    least = names.bottom_k(_SAMPLES * 100).unique()
+    return (least if len(least) >= _SAMPLES else names.unique()).sort().head(_SAMPLES).to_list()
 
 
 def _platform_versions(

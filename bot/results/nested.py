@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import groupby
 
 import polars as pl
 
@@ -35,17 +37,25 @@ def places_of(
     parts |= {p for p in last_parts if p.endswith(".zip") or (files_too and _may_be_labelled(p))}
     configured = label_artifacts(parts, patterns) if patterns else {}
     labels = configured or label_artifacts(parts)
-    places = {}
-    for name, path in paths.items():
+
+    @cache
+    def place_of(*path: str, ends_in_file: bool = False) -> Place:
         place, label = "", Label()
         for depth, part in enumerate(path[skip:], 1):
-            is_file = skip + depth == len(path) and not part.endswith(".zip")
+            is_file = ends_in_file and skip + depth == len(path)
             if part in labels and (configured or _is_artifact(part, labels[part], depth, is_file)):
                 place, label = "/".join(path[: skip + depth]), _within(label, labels[part])
                 if label.pytorch:
                     break
-        places[name] = place, label
-    return places
+        return place, label
+
+    # Most files have their folder's place.
+    return {
+        name: place_of(*path, ends_in_file=not name.endswith(".zip"))
+        if path[-1] in labels
+        else place_of(*path[:-1])
+        for name, path in paths.items()
+    }
 
 
 def split_up(
@@ -61,10 +71,10 @@ def split_up(
     shards = {label.shard for _, label in places.values()} - {None}
     own_shards = outer.shard is None and (len(shards) > 1 or not outer.platform)
     files: dict[Place, set[str | None]] = defaultdict(set)
-    for name, (place, inner) in places.items():
+    for (place, inner), inside in groupby(places, places.__getitem__):
         inner = inner if own_shards else replace(inner, shard=None, shards=None)
         label = _within(outer, inner)
-        files[("", outer) if label == outer else (place, label)].add(name)
+        files[("", outer) if label == outer else (place, label)].update(inside)
     files["", outer].add(None)
     parts = [
         replace(

@@ -22,9 +22,8 @@ def platform_and_group(
 ) -> tuple[str, str]:
     """Places a file. `own` is the group that it names itself, which only the config overrules."""
     captured = (suite.files and file_captures(suite.files, source)) or {}
-    own = undated(own)
-    configured = any("{group}" in pattern for pattern in suite.artifact)
-    group = captured.get("group") or (own if own and not configured else artifact.label.group)
+    is_own = own and not any("{group}" in pattern for pattern in suite.artifact)
+    group = captured.get("group") or (undated(own) if is_own else artifact.label.group)
     return artifact.label.platform or captured.get("platform", ""), suite.fold.get(group, group)
 
 

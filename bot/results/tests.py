@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from bot.model.tests import CASES, FAILING, IDENTITY, TESTS, TIMINGS, failing
 from bot.results.placing import platform_and_group, without_excluded
 from bot.results.pytorch import pytorch_name, test_files, with_pytorch_classes
 
+_MAY_BE_A_RETRY = re.compile("retr|rerun|attempt")
 _RETRY_MARK = re.compile(r"(?i)[-_./]?(?:retry|retries|retried|rerun|attempt)[-_]?(\d{0,4})")
 # Bazel keeps the attempts before the last in a folder beside it.
 _BAZEL_ATTEMPT = re.compile(r"test_attempts/attempt_\d+\.xml$")
@@ -83,12 +85,12 @@ def report_timings(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> p
 
 def _reports(artifacts: Sequence[ParsedArtifact], suite: SuiteConfig) -> pl.DataFrame:
     sessions: dict[tuple[int, str], int] = {}
-    places = []
+    places, runs_group = [], cache(suite.runs_group)
     for number, artifact in enumerate(artifacts):
         shard, url = artifact.label.slice, artifact.url
         for source, file in test_files(artifact).items():
             platform, group = platform_and_group(artifact, source, suite)
-            if suite.runs_group(platform, group):
+            if runs_group(platform, group):
                 together, attempt = (source.rpartition("/")[0], 0) if file else _attempt(source)
                 session = sessions.setdefault((number, together), len(sessions))
                 places.append((number, source, platform, group, file, shard, url, session, attempt))
@@ -104,6 +106,8 @@ def _merged(cases: pl.DataFrame, suite: SuiteConfig) -> pl.DataFrame:
 
 def _attempt(source: str) -> tuple[str, int]:
     """Gives a report's name without its mark of a retry, and the attempt that the mark says."""
+    if not _MAY_BE_A_RETRY.search(source.lower()):
+        return source, 0
     if _BAZEL_ATTEMPT.search(source):
         return _BAZEL_ATTEMPT.sub("test.xml", source), -1
     if earlier := _DOTNET_ATTEMPT.search(source):

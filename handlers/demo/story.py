@@ -236,6 +236,6 @@ def _content(path: Path, artifact: LocalArtifact, alone: bool) -> bytes:
 
 def _read(entry: Entry) -> bytes:
     if entry.member is None:
-        return entry.path.read_bytes()
+        return Path(entry.path).read_bytes()
     with zipfile.ZipFile(entry.path) as archive:
         return archive.read(archive.infolist()[entry.member])

@@ -1,12 +1,14 @@
 """The files in a folder, zip, tar or gzip, read within limits and never extracted to disk."""
 
+import io
 import os
 import stat
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from bot.artifacts.archives.unpacking import (
     FAILURES,
@@ -29,30 +31,31 @@ from bot.model.notices import Gap
 ARCHIVE_SUFFIXES = (".zip", ".gz", ".tgz", ".tar")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """A file on disk, or with `member`, the one at that position in the zip on disk.
-
-    `size` is how much of it will be read, which of a file past the limit is only the start.
-    """
+class Entry(NamedTuple):
+    """A file on disk, or with `member`, the one at that position in the zip on disk."""
 
     name: str
-    size: int
-    path: Path
+    length: int
+    # A `Path` for each of 100,000 files would cost as much as reading them.
+    path: str
     member: int | None = None
+
+    def size(self, limits: Limits) -> int:
+        """Gives how much of it will be read, which of a file past the limit is only the start."""
+        return self.length if self.length <= limits.file_bytes else min(self.length, SNIFFED_BYTES)
 
 
 def entries(path: Path, name: str, limits: Limits) -> tuple[list[Entry], list[Gap]]:
     """Gives what a path holds, without reading it. `name` is for a path that is one plain file."""
     try:
         if path.is_dir():
-            return _folder_entries(path, limits)
+            return _folder_entries(str(path))
         with path.open("rb") as stream:
             if not stream.read(4).startswith(ZIP_MAGIC):
-                return [Entry(name, _cost(path.stat().st_size, limits), path)], []
+                return [Entry(name, path.stat().st_size, str(path))], []
             with opened_zip(stream, limits) as archive:
                 return [
-                    Entry(clean(member.filename), _cost(member.file_size, limits), path, index)
+                    Entry(clean(member.filename), member.file_size, str(path), index)
                     for index, member in enumerate(archive.infolist())
                     if is_wanted(member)
                 ], []
@@ -64,18 +67,16 @@ def open_entries(wanted: Iterable[Entry], limits: Limits, budget: int) -> Iterat
     """Gives the entries' files. `budget` is the most that they may inflate to."""
     unpacker = Unpacker(limits, budget)
     with ExitStack() as stack:
-        archives: dict[Path, zipfile.ZipFile] = {}
+        archives: dict[str, zipfile.ZipFile] = {}
         # Archives come last, so that a bomb among them leaves the plain files their share.
         for entry in sorted(wanted, key=lambda entry: entry.name.endswith(ARCHIVE_SUFFIXES)):
             try:
                 if entry.member is None:
-                    length = entry.path.stat().st_size
-                    yield from unpacker.files(
-                        entry.name, pieces_of(entry.path.open("rb")), length, 0
-                    )
+                    pieces = pieces_of(io.FileIO(entry.path))
+                    yield from unpacker.files(entry.name, pieces, entry.length, 0)
                     continue
                 if entry.path not in archives:
-                    stream = stack.enter_context(entry.path.open("rb"))
+                    stream = stack.enter_context(Path(entry.path).open("rb"))
                     archives[entry.path] = stack.enter_context(opened_zip(stream, limits))
                 archive = archives[entry.path]
                 member = archive.infolist()[entry.member]
@@ -88,19 +89,15 @@ def open_entries(wanted: Iterable[Entry], limits: Limits, budget: int) -> Iterat
                 return
 
 
-def _cost(length: int, limits: Limits) -> int:
-    return length if length <= limits.file_bytes else min(length, SNIFFED_BYTES)
-
-
-def _identity(folder: Path) -> object:
+def _identity(folder: str) -> object:
     """Gives one value for a folder by any link. Some file systems number nothing."""
     with suppress(OSError):
-        if (status := folder.stat()).st_ino:
+        if (status := Path(folder).stat()).st_ino:
             return status.st_dev, status.st_ino
     return os.path.realpath(folder)
 
 
-def _folder_entries(root: Path, limits: Limits) -> tuple[list[Entry], list[Gap]]:
+def _folder_entries(root: str) -> tuple[list[Entry], list[Gap]]:
     found, gaps, seen = [], [], set()
     waiting = [(root, "")]
     while waiting:
@@ -109,21 +106,23 @@ def _folder_entries(root: Path, limits: Limits) -> tuple[list[Entry], list[Gap]]
             continue
         seen.add(identity)
         try:
-            names = sorted(name for name in os.listdir(folder) if not is_clutter(name))  # noqa: PTH208
+            with os.scandir(folder) as listing:
+                inside = sorted(listing, key=attrgetter("name"))
         except OSError as error:
             gaps.append(Gap(prefix[:-1] or ".", reason(error)))
             continue
         subfolders = []
-        for name in names:
-            path = folder / name
+        for each in inside:
+            if is_clutter(name := each.name):
+                continue
             try:
-                status = path.stat()
+                status = each.stat()
             except OSError as error:
                 gaps.append(Gap(prefix + name, reason(error)))
                 continue
             if stat.S_ISDIR(status.st_mode):
-                subfolders.append((path, f"{prefix}{name}/"))
+                subfolders.append((each.path, f"{prefix}{name}/"))
             elif status.st_size or stat.S_ISREG(status.st_mode):
-                found.append(Entry(prefix + name, _cost(status.st_size, limits), path))
+                found.append(Entry(prefix + name, status.st_size, each.path))
         waiting += reversed(subfolders)
     return found, gaps

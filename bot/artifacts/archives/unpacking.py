@@ -18,7 +18,7 @@ from bot.model.notices import Gap
 _PACKAGES = (".whl", ".jar", ".war", ".apk", ".egg", ".nupkg", ".xlsx", ".docx", ".pt", ".npz")
 # Where `paritybot bench` keeps the output of each run, whose values it has recorded beside it.
 BENCH_RUNS = "paritybot-runs"
-_CLUTTER = ("__MACOSX", ".git", ".DS_Store", "Thumbs.db", BENCH_RUNS)
+_CLUTTER = frozenset({"__MACOSX", ".git", ".DS_Store", "Thumbs.db", BENCH_RUNS})
 _LONGEST_NAME = 1000
 SNIFFED_BYTES = 4096
 FAILURES = (
@@ -140,7 +140,7 @@ def is_wanted(member: zipfile.ZipInfo) -> bool:
 
 
 def is_clutter(name: str) -> bool:
-    return any(part in _CLUTTER or part.startswith("._") for part in name.split("/"))
+    return "/._" in f"/{name}" or not _CLUTTER.isdisjoint(name.split("/"))
 
 
 def clean(name: str) -> str:

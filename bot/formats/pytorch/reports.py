@@ -13,7 +13,7 @@ from bot.model.tests import KEY
 from bot.model.text import decode, wide_encoding
 
 _RUNNER = r"python-pytest|python-unittest|cpp-unittest|cpp-rpc|dist-(?:gloo|nccl|mpi|ucc|xccl)[^/]*"
-_REPORT = re.compile(rf"(?:^|/)(?:{_RUNNER})/.+/[^/]+$")
+_REPORT = re.compile(rf"/(?:{_RUNNER})/.+/[^/]+$")
 _RERUN_DISABLED = re.compile(r"""--rerun-disabled-tests|["']num_red["']: \d""")
 _COLUMNS = {
     "test_config": "group",
@@ -28,9 +28,8 @@ _HEADER = re.compile(rb"(?im)^(?=[^\r\n]*test_file)[^\r\n]*test_name[^\r\n]*")
 _TITLE_BYTES = 20_000
 
 
-@lru_cache(16_384)
 def in_pytorch_layout(path: str) -> bool:
-    return bool(_REPORT.search(path))
+    return bool(_REPORT.search(f"/{path}"))
 
 
 @lru_cache(16_384)

@@ -1,21 +1,18 @@
 """The tests of an artifact's files as one table."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 import polars as pl
 
-from bot.formats.records import Column, FileTests, Outcome, Repeats
+from bot.formats.records import BATCH, Case, FileTests, Outcome, Repeats, columns_of
 from bot.model.limits import failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst
 from bot.model.tests import CASES, OUTCOME, failing
 
-_ATTRIBUTES = ("classname", "name", "time", "file", "line", "hostname")
-# Python objects are turned into columns this often, while the processor's cache still holds them.
-_BATCH = 2000
 _KEY = ["source", "class", "name"]
 _MOST_REPEATS = 65_535
-_NO_TEXT = pl.Series([None], dtype=pl.String)
 
 _Reports = list[tuple[str, FileTests]]
 
@@ -37,10 +34,10 @@ class CasesTable:
         self.gaps: list[Gap] = []
 
     def add(self, source: str, report: FileTests) -> None:
-        if report.cases:
+        if count := len(report.cases):
             self._waiting.append((source, report))
-            self._waiting_cases += len(report.cases)
-        if self._waiting_cases >= _BATCH:
+            self._waiting_cases += count
+        if self._waiting_cases >= BATCH:
             self._convert()
 
     def finished(self) -> pl.DataFrame:
@@ -88,7 +85,7 @@ class CasesTable:
         reports = whole("source", "framework").cast(pl.Categorical)
         outcomes = whole(*Outcome._fields).cast({"kind": OUTCOME["kind"]})
         chosen = (every * 0).scatter(self._positions, pl.int_range(1, outcomes.height, eager=True))
-        attributes = whole(*_ATTRIBUTES)
+        attributes = whole(*self._pieces)
         table = (
             attributes.hstack(reports[pl.Series(self._ends).search_sorted(every, "right")])
             .hstack(outcomes[chosen])
@@ -114,7 +111,7 @@ def _columns(reports: _Reports) -> dict[str, pl.Series]:
     return {
         "source": pl.Series([name for name, _ in reports], dtype=pl.String),
         "framework": pl.Series([report.framework for _, report in reports], dtype=pl.String),
-        **{name: _attribute(name, reports) for name in _ATTRIBUTES},
+        **pl.concat(_attributes(reports)).to_dict(),
         **(_outcome_columns(outcomes) if outcomes else {}),
     }
 
@@ -127,13 +124,14 @@ def _outcome_columns(outcomes: list[Outcome]) -> dict[str, pl.Series]:
     return columns | {"status": columns["status"].cast(OUTCOME["status"])}
 
 
-def _attribute(name: str, reports: _Reports) -> pl.Series:
-    if not any(name in report.cases.columns for _, report in reports):
-        return _NO_TEXT.new_from_index(0, sum(len(report.cases) for _, report in reports))
-    values: Column = []
+def _attributes(reports: _Reports) -> Iterator[pl.DataFrame]:
+    loose: list[Case] = []
     for _, report in reports:
-        values += report.cases.column(name)
-    return pl.Series(values, dtype=pl.String)
+        if report.cases.packed is not None:
+            yield from (columns_of(loose), report.cases.packed)
+            loose = []
+        loose += report.cases.latest
+    yield columns_of(loose)
 
 
 def _settled(rows: pl.DataFrame, spans: list[tuple[int, Repeats]]) -> pl.DataFrame:

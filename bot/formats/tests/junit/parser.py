@@ -3,50 +3,43 @@
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from bot.formats.records import Cases
-from bot.formats.xml import refuse_entities, too_deep
-from bot.model.limits import LimitError
+from bot.formats.records import Case, FileTests, Outcome
+from bot.formats.tests.junit.outcomes import (
+    CHILDREN,
+    Attributes,
+    Child,
+    outcome_by_attribute,
+    outcome_of,
+)
+from bot.formats.xml import new_parser, pieces_parsed, too_deep
 
-_RETRIES = ("rerun", "flakyFailure", "flakyError", "rerunFailure", "rerunError")
-_CHILDREN = frozenset({"failure", "error", "skipped", *_RETRIES})
 _OUTPUTS = frozenset({"system-out", "system-err"})
 _SUITES = frozenset({"testsuite", "testsuites"})
-_OF_A_CASE = frozenset(
-    {"classname", "name", "time", "file", "line", "hostname", "status", "result", "flaky"}
-)
 # What a test may take from its suites. It is cut short, since each test gets a copy.
 _INHERITED = ("name", "file", "filepath", "hostname", "timestamp")
 _LONGEST_INHERITED = 500
-# The parser keeps each name that it has met.
-_MOST_NAMES = 10_000
-_TOO_MANY_NAMES = f"not read: its tags and attributes have over {_MOST_NAMES:,} different names"
-_OF_OTHERS = (
-    *("message", "type", "file", "line"),
-    *("name", "hostname", "time", "tests", "failures", "errors"),
-)
-_OFTEN_EQUAL = ("classname", "file", "status", "result")
-_FEW = 100
-_PIECE_BYTES = 1 << 20
-
-Attributes = dict[str, str]
-# A tag, its attributes, and its text in pieces. A class would take four times as long to make.
-Child = tuple[str, Attributes, list[str]]
+_OF_SUITES = ("name", "hostname", "time", "tests", "failures", "errors")
+_MOST_ATTRIBUTES = 10
 
 
 @dataclass
 class Document:
     """What a JUnit file holds, before its writer's habits are taken into account."""
 
-    cases: Cases = field(default_factory=Cases)
-    # By position in `cases`.
-    children: dict[int, list[Child]] = field(default_factory=dict)
+    # Its outcomes are those that elements tell.
+    tests: FileTests = field(default_factory=FileTests)
+    # By position, the outcomes that attributes tell.
+    by_attribute: dict[int, Outcome] = field(default_factory=dict)
     # By position, what a test printed. Only for those that did not pass, and for CTest's.
     outputs: dict[int, list[str]] = field(default_factory=dict)
-    # From each position in `cases` onwards, the attributes of the suites around them.
+    # From each position onwards, the attributes of the suites around the tests.
     suites: list[tuple[int, Attributes]] = field(default_factory=list)
     # The suites that no other `testsuite` holds, whose counters and times may be added up.
     outer_suites: list[Attributes] = field(default_factory=list)
     root: Attributes | None = None
+    first_case: Case = field(default_factory=dict)
+    # How many elements tell of a failure, an error or a failed try.
+    failures: int = 0
     error: expat.ExpatError | None = None
 
 
@@ -54,18 +47,16 @@ class ForeignRootError(Exception):
     """Well-formed so far, but not a test report."""
 
 
-def parse(data: bytes, max_depth: int) -> Document:
+def parse(data: bytes, max_depth: int, suite_names_classes: bool) -> Document:
     """Gives what UTF-8 holds as far as it is well-formed. A cut-off test counts if it failed."""
-    document = Document()
-    cases: list[Attributes] = []
-    children, suites = document.children, document.suites
-    parser = expat.ParserCreate("utf-8")
-    parser.buffer_text = True
+    document, parser = Document(), new_parser()
+    cases, suites = document.tests.cases.latest, document.suites
+    # By position, for the cases that are not packed yet.
+    children: dict[int, list[Child]] = {}
     around: list[tuple[str, Attributes]] = []
     in_case = False
-    depth = 0
-    # How many cases have left `cases` for the document's columns.
-    done = 0
+    # How many cases are packed, and how many have what their suite gives them.
+    depth = packed = completed = 0
 
     def start_root(tag: str, attributes: Attributes) -> None:
         if tag not in _SUITES:
@@ -81,23 +72,27 @@ def parse(data: bytes, max_depth: int) -> Document:
             if not in_case:
                 in_case = True
                 return
-        elif tag in _CHILDREN:
+        elif tag in CHILDREN:
             # A suite's own failure counts as a test.
             if not in_case and tag != "skipped":
                 cases.append({"name": f"(suite {tag})"})
             if in_case or tag != "skipped":
                 text: list[str] = []
-                child = tag, _needed(attributes), text
-                children.setdefault(done + len(cases) - 1, []).append(child)
+                child = tag, attributes, text
+                if (last := packed + len(cases) - 1) in children:
+                    children[last].append((tag, _only(attributes, "message", "type"), text))
+                else:
+                    children[last] = [child]
                 parser.CharacterDataHandler = text.append
+        elif tag in _OUTPUTS:
+            if cases and (packed + len(cases) - 1 in children or "status" in cases[-1]):
+                start_output(packed + len(cases) - 1)
         elif tag in _SUITES:
             start_suite(tag, attributes)
-        elif (
-            tag in _OUTPUTS
-            and cases
-            and (done + len(cases) - 1 in children or "status" in cases[-1])
-        ):
-            start_output(done + len(cases) - 1)
+        elif tag == "properties":
+            # Surefire lists all of the JVM's in every file, which is most of what it writes.
+            _pass_over(tag, parser)
+            return
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
@@ -110,12 +105,13 @@ def parse(data: bytes, max_depth: int) -> Document:
             parser.CharacterDataHandler = output.append
 
     def start_suite(tag: str, attributes: Attributes) -> None:
+        complete()
         if tag == "testsuite" and all(outer != "testsuite" for outer, _ in around):
-            document.outer_suites.append(_needed(attributes))
+            document.outer_suites.append(_only(attributes, *_OF_SUITES))
         inherited = around[-1][1] if around else {}
         own = {key: attributes[key][:_LONGEST_INHERITED] for key in _INHERITED if key in attributes}
         around.append((tag, inherited | own))
-        suites.append((done + len(cases), around[-1][1]))
+        suites.append((packed + len(cases), around[-1][1]))
 
     def end(tag: str) -> None:
         nonlocal in_case, depth
@@ -123,52 +119,86 @@ def parse(data: bytes, max_depth: int) -> Document:
             in_case = False
             return
         depth -= 1
-        if tag in _CHILDREN or tag in _OUTPUTS:
+        if tag in CHILDREN or tag in _OUTPUTS:
             parser.CharacterDataHandler = None
         elif tag in _SUITES:
+            complete()
             around.pop()
             if around:
-                suites.append((done + len(cases), around[-1][1]))
+                suites.append((packed + len(cases), around[-1][1]))
 
-    parser.StartElementHandler = start_root
-    parser.EndElementHandler = end
-    parser.StartDoctypeDeclHandler = refuse_entities
+    def complete() -> None:
+        nonlocal completed
+        if completed < packed + len(cases):
+            document.first_case = document.first_case or dict(cases[0])
+            _inherit(cases[completed - packed :], around[-1][1], suite_names_classes)
+            completed = packed + len(cases)
+
+    def settle(count: int) -> None:
+        complete()
+        _settle(document, count, children)
+        if not {"status", "result"}.isdisjoint(parser.intern or ()):
+            for at, case in enumerate(cases[:count], packed):
+                if found := outcome_by_attribute(case.get("status"), case.get("result")):
+                    document.by_attribute[at] = found
+
+    parser.StartElementHandler, parser.EndElementHandler = start_root, end
     try:
-        for at in range(0, len(data) or 1, _PIECE_BYTES):
-            parser.Parse(data[at : at + _PIECE_BYTES], at + _PIECE_BYTES >= len(data))
-            if len(parser.intern or ()) > _MOST_NAMES:
-                raise LimitError(_TOO_MANY_NAMES)
-            # Columns take a fraction of the memory. The last case may not have ended.
-            if at + _PIECE_BYTES < len(data):
-                done += _move(cases, len(cases) - 1, document.cases)
+        for _ in pieces_parsed(parser, data):
+            # The last case may not have ended.
+            if (ended := len(cases) - 1) > 0:
+                settle(ended)
+                document.tests.cases.pack(ended)
+                packed += ended
     except expat.ExpatError as error:
         document.error = error.with_traceback(None)
-        tags = {tag for tag, _, _ in children.get(done + len(cases) - 1, ())}
+        tags = {tag for tag, _, _ in children.get(packed + len(cases) - 1, ())}
         if in_case and tags.isdisjoint(("failure", "error")):
-            children.pop(done + len(cases) - 1, None)
+            children.pop(packed + len(cases) - 1, None)
             cases.pop()
     finally:
         # The handlers and the parser refer to each other, which would keep every case alive.
         parser.StartElementHandler = parser.EndElementHandler = None
-    _move(cases, len(cases), document.cases)
+    settle(len(cases))
     return document
 
 
-def _move(cases: list[Attributes], count: int, to: Cases) -> int:
-    """Moves the first cases into columns, and gives how many it moved."""
-    moved = cases[: max(count, 0)]
-    for name in _OF_A_CASE & set(to.columns).union(*moved):
-        values = [case.get(name) for case in moved]
-        if name in _OFTEN_EQUAL and len(values) > _FEW:
-            first: dict[str | None, str | None] = {}
-            values = list(map(first.setdefault, values, values))
-        to.column(name).extend(values)
-    to.count += len(moved)
-    del cases[: len(moved)]
-    return len(moved)
+def _pass_over(element: str, parser: expat.XMLParserType) -> None:
+    """Has the parser only check what is inside the element that has just begun."""
+    handlers = parser.StartElementHandler, parser.EndElementHandler
+
+    def end(tag: str) -> None:
+        if tag == element:
+            parser.StartElementHandler, parser.EndElementHandler = handlers
+
+    parser.StartElementHandler, parser.EndElementHandler = None, end
 
 
-def _needed(attributes: Attributes) -> Attributes:
-    if len(attributes) <= len(_OF_OTHERS):
+def _inherit(cases: list[Case], suite: Attributes, suite_names_classes: bool) -> None:
+    name = suite.get("name", "") if suite_names_classes else ""
+    file = suite.get("file") or suite.get("filepath")
+    for case in cases:
+        if not case.get("classname"):
+            case["classname"] = name
+        if file and "file" not in case:
+            case["file"] = file
+
+
+def _settle(document: Document, count: int, children: dict[int, list[Child]]) -> None:
+    """Turns the children of the first unpacked cases into outcomes."""
+    cases, outcomes = document.tests.cases, document.tests.outcomes
+    first = len(cases) - len(cases.latest)
+    for at in [at for at in children if at < first + count]:
+        case, own = cases.latest[at - first], children.pop(at)
+        found = outcomes[at] = outcome_of(case, own)
+        if len(own) > 1 or found.status != "skipped":
+            document.failures += sum(tag != "skipped" for tag, _, _ in own)
+        if "file" in (place := own[0][1]) and "file" not in case:
+            case["file"], case["line"] = place["file"], place.get("line", "")
+
+
+def _only(attributes: Attributes, *names: str) -> Attributes:
+    """Drops what is not needed, where there is enough of it to take much memory."""
+    if len(attributes) <= _MOST_ATTRIBUTES:
         return attributes
-    return {name: attributes[name] for name in _OF_OTHERS if name in attributes}
+    return {name: attributes[name] for name in names if name in attributes}

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from bot.formats.records import FileTests, Outcome, Repeats, outcome
 from bot.formats.tests.console import printed_tests
-from bot.formats.tests.junit.parser import Attributes, Document
+from bot.formats.tests.junit.outcomes import Attributes
+from bot.formats.tests.junit.parser import Document
 from bot.model.tests import SKIPPED_INSIDE
 
 _BY_ROOT_NAME = {
@@ -27,12 +28,12 @@ _EPOCH = ("1970-01-01", "1969-12-31")
 def framework_of(document: Document, data: bytes) -> str | None:
     root = document.root or {}
     suite = document.outer_suites[0] if document.outer_suites else {}
-    case = document.cases.at(0) if document.cases else {}
+    case = document.first_case
     if known := _BY_ROOT_NAME.get(root.get("name", "")):
         return known
     if suite.get("name") == "pytest":
         return "pytest"
-    if b'<property name="go.version"' in data[:_GLANCED_BYTES]:
+    if data.find(b'name="go.version"', 0, _GLANCED_BYTES) >= 0:
         return "go"
     if suite.get("name", "").startswith("cargo test #"):
         return "cargo"
@@ -52,15 +53,15 @@ def repeats_of(framework: str | None) -> Repeats:
     return "retries" if framework in _REPEAT_RETRIES else "other tests"
 
 
-def fail_what_ctest_could_not_run(tests: FileTests) -> None:
+def fail_what_ctest_could_not_run(tests: FileTests, by_attribute: Mapping[int, Outcome]) -> None:
     """Fails the tests that CTest writes as skips but lists as failed.
 
     A real skip names its property.
     """
-    for index, found in tests.outcomes.items():
-        reason = found.message or ""
+    for index, said in by_attribute.items():
+        reason = tests.outcomes[index].message or ""
         is_chosen = reason.startswith(("SKIP_", "Disabled", "notrun")) or not reason
-        if tests.cases.column("status")[index] == "notrun" and not is_chosen:
+        if said.message == "notrun" and not is_chosen:
             tests.outcomes[index] = Outcome("failed", message=f"Not Run: {reason}")
 
 
@@ -82,7 +83,7 @@ def skip_what_gtest_never_began(
 def skip_what_gtest_skipped(tests: FileTests, outputs: dict[int, list[str]]) -> None:
     """Shows the skips inside GoogleTest programs, which CTest counts as passed."""
     for index, parts in outputs.items():
-        output, name = "".join(parts), tests.cases.column("name")[index] or ""
+        output = "".join(parts)
         if not (skip := _GTEST_SKIP.search(output)):
             continue
         if (
@@ -96,7 +97,7 @@ def skip_what_gtest_skipped(tests: FileTests, outputs: dict[int, list[str]]) -> 
                 if found.status == "skipped":
                     why = _GTEST_SKIP.search(found.text or "")
                     inside = outcome("skipped", why and why[1], kind=SKIPPED_INSIDE)
-                    tests.add(name, printed.name_of(at), inside)
+                    tests.add(tests.cases.at(index).get("name", ""), printed.name_of(at), inside)
 
 
 def ran_repeatedly(tests: FileTests) -> bool:
@@ -104,7 +105,9 @@ def ran_repeatedly(tests: FileTests) -> bool:
     red = [index for index, found in tests.outcomes.items() if found.fails]
     if not red or tests.framework not in ("go", None):
         return False
-    names = list(zip(tests.cases.column("classname"), tests.cases.column("name"), strict=True))
+    if (leaves := tests.cases.column("name")).count(leaves[0]) < 2:
+        return False
+    names = list(zip(tests.cases.column("classname"), leaves, strict=True))
     counts = Counter(names)
     most_of_a_failure = max(counts[names[index]] for index in red)
     has_others = len(counts) > len({names[index] for index in red})
