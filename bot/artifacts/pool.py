@@ -9,7 +9,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import suppress
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
@@ -35,13 +35,11 @@ class ReaderKilledError(UserError):
         super().__init__("a process that reads results was killed, most likely for lack of memory")
 
 
-def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
-    """Gives a process for each core, or with `spares_a_core` one fewer. One core gets none."""
-    cores = _cores()
+def start_readers() -> ProcessPoolExecutor | None:
+    """Gives a process for each core but the caller's own. One core gets none."""
     # A reader starts no readers of its own.
-    if cores < 2 or multiprocessing.parent_process():
+    if not (count := _spare_cores()) or multiprocessing.parent_process():
         return None
-    count = min(cores - spares_a_core, _MOST_PROCESSES)
     # Neither polars' threads nor a worker's survive a fork.
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), initializer=_get_ready)
     for _ in range(count):
@@ -51,26 +49,44 @@ def start_readers(spares_a_core: bool = False) -> ProcessPoolExecutor | None:
 
 
 def in_turn(
-    read: Callable[[Given], Result], jobs: Iterable[tuple[int, Given]], pool: Executor | None
+    read: Callable[[Given], Result],
+    jobs: Iterable[tuple[int, Given]],
+    pool: Executor | None,
+    *,
+    stays_free: bool = False,
 ) -> Iterator[tuple[int, Result]]:
-    """Gives each job's number and result, in order. Unlike `map`, it lets few results pile up."""
+    """Gives each job's number and result, in order. Unlike `map`, it lets few results pile up.
+
+    The caller reads beside the pool, unless it `stays_free` for other work.
+    """
     if pool is None:
         yield from ((number, read(job)) for number, job in jobs)
         return
-    begun = ((number, pool.submit(read, job)) for number, job in jobs)
+    jobs, room = iter(jobs), 2 * _spare_cores()
+    waiting: deque[tuple[int, Future[Result]]] = deque()
     try:
-        waiting = deque(itertools.islice(begun, min(_cores(), _MOST_PROCESSES) + 1))
-        while waiting:
-            number, future = waiting.popleft()
-            yield number, future.result()
-            waiting.extend(itertools.islice(begun, 1))
+        while True:
+            own = None if stays_free else next(jobs, None)
+            free = room - sum(not future.done() for _, future in waiting)
+            handed = [(n, pool.submit(read, job)) for n, job in itertools.islice(jobs, free)]
+            if own:
+                waiting.append((own[0], done := Future[Result]()))
+                done.set_result(read(own[1]))
+            waiting += handed
+            if not waiting:
+                return
+            if not own or len(waiting) > 2 * room:
+                wait([waiting[0][1]])
+            while waiting and waiting[0][1].done():
+                number, future = waiting.popleft()
+                yield number, future.result()
     except BrokenExecutor:
         raise ReaderKilledError from None
 
 
-def _cores() -> int:
+def _spare_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return cores or 1
+    return min((cores or 1) - 1, _MOST_PROCESSES)
 
 
 def readers_for(paths: Iterable[Path]) -> ProcessPoolExecutor | None:

@@ -45,7 +45,7 @@ def read_artifacts(
     pool: Executor | None = None,
     *,
     allowances: Sequence[Allowance] = (),
-    spares_a_core: bool = False,
+    stays_free: bool = False,
 ) -> list[Contents]:
     """Gives each one's contents, telling `progress` the share done. It shuts `pool` down.
 
@@ -58,8 +58,8 @@ def read_artifacts(
     total, done = sum(batch.work for batch in batches), 0
     wanted = ((i, batches[i]) for i in order if not allowances[batches[i].artifact].is_spent)
     read = {}
-    with _readers(len(batches), total, pool, spares_a_core) as readers:
-        for index, part in in_turn(_read, wanted, readers):
+    with _readers([batch.work for batch in batches], pool, stays_free) as readers:
+        for index, part in in_turn(_read, wanted, readers, stays_free=stays_free):
             if not (allowance := allowances[batches[index].artifact]).is_spent:
                 read[index] = replace(part, contents=allowance.admit(part.contents))
             done += batches[index].work
@@ -113,14 +113,14 @@ def _wanted(name: str, options: ReadOptions) -> bool:
 
 
 @contextmanager
-def _readers(
-    parts: int, work: int, pool: Executor | None, spares_a_core: bool
-) -> Iterator[Executor | None]:
-    # A server reads elsewhere to stay responsive. A command gains only once it wins the start back.
-    least = PARALLEL_BYTES * (1 if pool or spares_a_core else TO_WIN_THE_START_BACK)
-    worthwhile = parts > 1 and work >= least
+def _readers(work: list[int], pool: Executor | None, stays_free: bool) -> Iterator[Executor | None]:
+    # A server reads elsewhere to stay responsive. A command gains only once it wins the start back,
+    # on what others read while it reads the largest part.
+    shared = sum(work) - (0 if stays_free else max(work, default=0))
+    least = PARALLEL_BYTES * (1 if pool or stays_free else TO_WIN_THE_START_BACK)
+    worthwhile = len(work) > 1 and shared >= least
     with _EVERY_CORE if worthwhile else nullcontext():
-        pool = pool or (start_readers(spares_a_core) if worthwhile else None)
+        pool = pool or (start_readers() if worthwhile else None)
         try:
             yield pool if worthwhile else None
         finally:

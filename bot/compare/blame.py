@@ -65,7 +65,7 @@ def _fails_just_so(now: Failure, on_base: OnBase) -> bool:
 
 
 def _says_nothing(now: Failure) -> bool:
-    said = (now.error_type, *now.errors.values())
+    said = filter(None, (now.error_type, *now.errors.values()))
     return now.kind != "job" and all(map(says_nothing, said))
 
 

@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import repeat, zip_longest
+from operator import contains
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -45,7 +46,7 @@ class Outcome(NamedTuple):
         return self.status in ("failed", "error")
 
 
-_PASSED = Outcome("passed")
+PASSED = Outcome("passed")
 _COLUMNS = ("classname", "name", "time", "file", "line", "hostname")
 _NO_TEXT = pl.Series([None], dtype=pl.String)
 
@@ -85,7 +86,7 @@ class Cases:
     def all_have(self, attribute: str) -> bool:
         if self.packed is not None and self.packed[attribute].has_nulls():
             return False
-        return None not in [case.get(attribute) for case in self.latest]
+        return all(map(contains, self.latest, repeat(attribute)))
 
     def set_column(self, attribute: str, values: Sequence[str]) -> None:
         self._hold(self.pack().with_columns(pl.Series(attribute, values, pl.String)))
@@ -105,12 +106,21 @@ class Cases:
 
 def columns_of(cases: Sequence[Case]) -> pl.DataFrame:
     def column(attribute: str) -> pl.Series:
-        values = [case.get(attribute) for case in cases]
-        if values and values[0] is None and values.count(None) == len(values):
-            return _NO_TEXT.new_from_index(0, len(values))
-        return pl.Series(values, dtype=pl.String)
+        if not any(map(contains, cases, repeat(attribute))):
+            return _NO_TEXT.new_from_index(0, len(cases))
+        values = pl.Series([case.get(attribute) for case in cases], dtype=pl.String)
+        return _with_runs_shared(values) if attribute == "classname" else values
 
     return pl.DataFrame({attribute: column(attribute) for attribute in _COLUMNS})
+
+
+def _with_runs_shared(texts: pl.Series) -> pl.Series:
+    """Gives the same texts, with those that repeat the one before held only once."""
+    begins = texts.ne_missing(texts.shift()).scatter(0, True)
+    if 2 * begins.sum() > len(texts):
+        return texts
+    # Through a list, since a filtered column would still hold on to all the bytes.
+    return pl.Series(texts.filter(begins).to_list(), dtype=pl.String)[begins.cum_sum() - 1]
 
 
 @dataclass
@@ -141,7 +151,7 @@ class FileTests:
             case["time"] = repr(seconds)
         if file:
             case["file"], case["line"] = storable(file[:_LONGEST_NAME]), storable(line)
-        if found is not _PASSED:
+        if found is not PASSED:
             self._set(len(self.cases), found)
         self.cases.latest.append(case)
         if len(self.cases.latest) >= BATCH:
@@ -155,15 +165,15 @@ class FileTests:
 
     def retry(self, position: int, found: Outcome) -> None:
         """Records a later try, which decides, except that a skip hides no failure."""
-        before = self.outcomes.get(position, _PASSED)
+        before = self.outcomes.get(position, PASSED)
         if found.status == "passed" and (before.fails or before.flaky):
             self._set(position, before._replace(status="passed", flaky=True))
         elif found.fails or not before.fails:
             self._set(position, found)
 
     def _set(self, position: int, found: Outcome) -> None:
-        self.failures += found.fails - self.outcomes.pop(position, _PASSED).fails
-        if found != _PASSED:
+        self.failures += found.fails - self.outcomes.pop(position, PASSED).fails
+        if found != PASSED:
             self.outcomes[position] = found
 
 
@@ -177,7 +187,7 @@ def outcome(
 ) -> Outcome:
     """Gives an outcome whose texts are fit to store. A plain pass keeps none."""
     if status == "passed" and not flaky:
-        return _PASSED
+        return PASSED
     return Outcome(status, flaky, _kept(kind), _kept(message), _kept(text))
 
 

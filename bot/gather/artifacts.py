@@ -152,7 +152,7 @@ def _read(
             [found for found, _ in fetched],
             options,
             allowances=[allowance] * len(fetched),
-            spares_a_core=is_server,
+            stays_free=is_server,
         )
     return [
         replace(

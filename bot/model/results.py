@@ -10,7 +10,7 @@ from bot.model.diagnosis import PytorchLog
 from bot.model.manifest import Label, Manifest, Part
 from bot.model.notices import Gap, GapKind, Note
 from bot.model.stored import Frame
-from bot.model.tests import CASES, TESTS, TIMINGS, distinct, of_platform, with_every_outcome
+from bot.model.tests import CASES, TESTS, TIMINGS, distinct, with_every_outcome
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,10 @@ class Results:
         return bool(self.tests.height or self.measurements)
 
     def test_groups(self) -> set[tuple[str, str]]:
-        places = self.tests.select("platform", "group")
-        return {
-            (platform, group)
-            for platform in distinct(places["platform"])
-            for group in distinct(of_platform(places, platform)["group"])
-        }
+        # Their rows stand together, so only the first of each run is looked at.
+        platforms, groups = self.tests["platform"], self.tests["group"]
+        begins = platforms.ne_missing(platforms.shift()) | groups.ne_missing(groups.shift())
+        return set(zip(platforms.filter(begins), groups.filter(begins), strict=True))
 
     @property
     def manifest(self) -> Manifest:

@@ -5,9 +5,13 @@ the keys of acceptances are stored, so `IN_A_LOG` and `IN_A_NAME` must go on mat
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import Any
 
 import polars as pl
+import re2
+
+from bot.model.caching import cached_property
 
 _DATE = r"\d{4}-\d\d-\d\d(?:[T ][\d:.,]+Z?)?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?"
 _WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:[A-Z][a-z]{2} +\d\d?|\d\d? [A-Z][a-z]{2})"
@@ -21,7 +25,7 @@ _PATH = (
     r"|[\w.@+-]+(?:[/\\]+[\w.@+-]+)+\.[A-Za-z]\w{0,7}\b(?![/\\]))(?::\d+|\(\d+(?:,\d+)?\))*"
 )
 
-
+_LOOKAROUND = re.compile(r"\(\?<?[=!][^()]*\)")
 _INSIDE_A_WORD = r"(?<=[A-Za-z])[A-Za-z]"
 # A word, or just a space, that another word follows. Only the parts named here begin so.
 _PLAIN_WORD = rf"(?=[A-Za-z]*+ [A-Za-z])(?!tmp|at index|(?i:seeded)|started|{_WEEKDAY})"
@@ -31,9 +35,29 @@ def _any_of(*parts: str) -> str:
     return "|".join(parts)
 
 
-def _from_a_word(*parts: str) -> str:
-    """Gives the same as `_any_of`, several times faster, by passing over plain words."""
-    return rf"(?!{_INSIDE_A_WORD}|{_PLAIN_WORD})(?:{_any_of(*parts)})"
+class InLines:
+    """A pattern of many parts, which is tried only where one of them may match."""
+
+    def __init__(self, *parts: str) -> None:
+        self._parts = _any_of(*parts)
+
+    def sub(self, by: str | Callable[[re.Match[str]], str], line: str) -> str:
+        # RE2 knows only ASCII's digits and words.
+        if line.isascii() and not self._sieve.Match(line.encode()):
+            return line
+        return self._pattern.sub(by, line)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(rf"(?!{_INSIDE_A_WORD}|{_PLAIN_WORD})(?:{self._parts})")
+
+    @cached_property
+    def _sieve(self) -> Any:
+        """Gives the parts for RE2, which is fifty times as fast but cannot look around."""
+        sieve = re2.Set.SearchSet()
+        sieve.Add(_LOOKAROUND.sub("", self._parts))
+        sieve.Compile()
+        return sieve
 
 
 # For polars, which cannot look behind.
@@ -49,7 +73,7 @@ IN_A_NAME = _any_of(
     r"(?i:[/\\](?:tmp|temp|var/folders)[/\\][^\s/\\\]),]+)|pytest-\d+|\btmp[a-z0-9_]{8}",
 )
 # It leaves plain numbers alone, since `same_error` weighs them.
-IN_AN_ERROR = _from_a_word(
+IN_AN_ERROR = InLines(
     _PATH,
     r"\b[\w-]+\.(?:[ch](?:pp|c|u)?|cs|tsx?)\(\d+(?:,\d+)?\)| \+0x[0-9a-f]+\b",
     r"\b[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}",
@@ -70,7 +94,7 @@ IN_AN_ERROR = _from_a_word(
     rf"""(?i:\b(?:{_NUMBERED}|goroutine|seeded to)[ =:#'"-]*\d+)""",
     r"\bat index (?:\([\d, ]*\)|\d+)|\(\d+(?:\.\d+)?%\)",
 )
-IN_A_LOG = _from_a_word(
+IN_A_LOG = InLines(
     r"""(?:/private)?(?:/tmp|/var/tmp|/var/folders|/dev/shm|[\\/]_?[Tt]emp)[\\/][^\s'":,)]*""",
     r"(?<![\w.])/(?:[\w.@+-]+/){1,8}?(?:_work|work|workspace)/|/__w/",
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-fA-F]+\b",

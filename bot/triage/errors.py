@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from bot.model.volatile import IN_A_LOG, IN_AN_ERROR
 from bot.triage.failures import MEASURES, compared, parts_of, telling
@@ -13,20 +13,20 @@ from bot.triage.fingerprints import stable_line
 
 # An error this many times the largest seen is another error, however alike the words.
 _GROSSLY = 10
-_DETAILS = re.compile(IN_AN_ERROR)
 # Its length and its digits vary with random inputs, so only its largest value counts.
 _DECIMALS = re.compile(r"(?=[-\d])(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
-_NUMBER = re.compile(r"(?=[-\d])(?<![\w.])-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?(?!\w)")
+_NUMBER = re.compile(r"(?=[-\d])(?<![\w.])(-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?!\w)")
 _MEASURE = re.compile(
     rf"(?i)(?=[ma])({MEASURES})"
     r"[a-z_ ]{0,30}[:= ]+(\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
 )
-_EQUALITY = re.compile(r"(?i)[=!]=|expected|want|equal|close|approx|\bis\b")
+_EQUALITY = re.compile(r"[=!]=|expected|want|equal|close|approx|is\b(?<!\wis)")
 
 # A date, a checksum or a size is a passing detail, except where it is what a test compares.
 _COMPARES = re.compile(
     r"(?i)assert|[=!]=\s|expect|\b(?:want|got|actual|received|which is)\b|equal|match|^[-+] "
 )
+_UNIT_OF_BYTES = re.compile(r"[kKMGT]i?B\b")
 _BYTES = re.compile(r"(?=\d)\b(\d+(?:\.\d+)?) ?([kKMGT])i?B\b")
 # A date with a time is a timing, and 9 to 12 digits after 0x are an address.
 _VALUE = re.compile(
@@ -34,11 +34,8 @@ _VALUE = re.compile(
     r"|(?<!at )0x0*+(?:[0-9a-fA-F]{1,8}|[0-9a-fA-F]{13,})\b|(?=\d*[a-f])[0-9a-f]{7,}(?![\w-])"
 )
 
-_VARYING = re.compile(IN_A_LOG)
 
-
-@dataclass(frozen=True)
-class Error:
+class Error(NamedTuple):
     # With every number and passing detail taken out.
     words: str
     # Its numbers, with "" for a decimal, and then the dates, checksums and sizes that it compares.
@@ -56,37 +53,37 @@ def error_of(lines: str) -> Error:
     """Takes an error apart into what `same_error` compares."""
     # History holds the lines that earlier releases chose.
     written = [line for part in parts_of(lines) for line in compared(telling(part.lines))]
-    stable = [_taken_apart(line)[0] for line in written]
-    sizes = {f[1].lower(): _size(f[2]) for line in stable for f in _MEASURE.finditer(line)}
-    listed = _NUMBER.findall(" ".join(_DECIMALS.findall("\n".join(stable))))
-    stable = [_DECIMALS.sub("#", line) for line in stable] if listed else stable
-    plain = "\n".join(line for line in stable if "relative diff" not in line.lower())
+    stable, compared_values = _taken_apart(written)
+    sizes = {measure.lower(): _size(size) for measure, size in _MEASURE.findall(stable)}
+    listed = _NUMBER.findall(" ".join(_DECIMALS.findall(stable))) if "," in stable else []
+    plain = stable = _DECIMALS.sub("#", stable) if listed else stable
+    if "relative diff" in plain.lower():
+        plain = "\n".join(line for line in plain.split("\n") if "relative diff" not in line.lower())
     plain = _MEASURE.sub("", plain) if sizes else plain
-    numbers = _NUMBER.findall(plain)
+    pieces = _NUMBER.split(stable)
+    numbers = pieces[1::2] if plain == stable else _NUMBER.findall(plain)
     if not sizes:
-        sizes = _sizes_of(numbers, bool(_EQUALITY.search(plain)))
+        sizes = _sizes_of(numbers, bool(_EQUALITY.search(plain.lower())))
         if listed:
             sizes["listed"] = max(abs(float(number)) for number in listed)
-    if size := _BYTES.search("\n".join(written)):
+    if _UNIT_OF_BYTES.search(said := "\n".join(written)) and (size := _BYTES.search(said)):
         sizes["bytes"] = float(size[1]) * 1000 ** "KMGT".index(size[2].upper())
-    words = " ".join(_NUMBER.sub("#", "\n".join(stable)).split())
-    whole = tuple(number if _is_whole(number) else "" for number in numbers)
-    compared_values = (value for line in written for value in _taken_apart(line)[1])
+    words = " ".join("#".join(pieces[::2]).split())
+    whole = [number if _is_whole(number) else "" for number in numbers]
     return Error(words, (*whole, *compared_values), tuple(sizes.items()))
 
 
-@lru_cache(64)
-def _taken_apart(line: str) -> tuple[str, list[str]]:
-    """Gives a line without its passing details, and those of them that it compares."""
-    starts: list[int] = []
+def _taken_apart(lines: Sequence[str]) -> tuple[str, list[str]]:
+    """Gives the lines without their passing details, and those of them that they compare."""
+    values: list[str] = []
 
     def hidden(detail: re.Match[str]) -> str:
-        starts.append(detail.start())
+        line = detail.string
+        if (value := _VALUE.match(line, detail.start())) and _COMPARES.search(line):
+            values.append(value[0])
         return "#"
 
-    stable = _DETAILS.sub(hidden, line)
-    values = (_VALUE.match(line, start) for start in starts if _COMPARES.search(line))
-    return stable, [value[0] for value in values if value]
+    return "\n".join([IN_AN_ERROR.sub(hidden, line) for line in lines]), values
 
 
 def _sizes_of(numbers: Sequence[str], is_equality: bool) -> dict[str, float]:
@@ -111,6 +108,8 @@ def same_error(lines: str, *seen: str) -> bool:
     """
     if lines in seen:
         return True
+    if seen and "»" not in "".join((lines, *seen)):
+        return _is_among(lines, seen)
     parts, others = parts_of(lines), list(map(parts_of, seen))
     counts = {each[0].out_of for each in others} or {0}
     if parts[0].out_of > max(counts) * (1 if len(counts) == 1 else _GROSSLY):
@@ -161,7 +160,7 @@ def log_errors(excerpt: Iterable[str]) -> dict[str, str]:
             is_size = _NUMBER.fullmatch(found[0]) or _BYTES.fullmatch(found[0])
             return found[0] if is_size or found.start() in measures else "#"
 
-        return _VARYING.sub(kept, line.strip())
+        return IN_A_LOG.sub(kept, line.strip())
 
     return {stable_line(line): with_sizes(line) for line in excerpt}
 

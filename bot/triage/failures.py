@@ -185,8 +185,13 @@ def telling(text: str) -> list[str]:
     if "Command Output (" in text or text.startswith("Script:"):
         text = _FILECHECK_INPUT.sub("", _AROUND_LIT.sub("", text))
     whole = _GO_STACKS.split(text, maxsplit=1)[0].splitlines()
-    lines = (shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE) for line in whole)
-    return [line for line in lines if not _BOILERPLATE.match(line)]
+    return list(filter(None, map(_told, whole)))
+
+
+@lru_cache(4096)
+def _told(line: str) -> str:
+    line = shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE)
+    return "" if _BOILERPLATE.match(line) else line
 
 
 def compared(lines: Sequence[str]) -> list[str]:

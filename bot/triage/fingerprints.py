@@ -14,7 +14,8 @@ _CHECKED = 150
 _NUMBER = re.compile(r"/tmp\S*|\b(?:0x)?[0-9a-f]*\d[0-9a-f]*|\d+")
 _MESSAGE_LINES = 3
 _FEWEST_WORDS = 2
-_VARYING = re.compile(IN_A_LOG)
+# Nothing volatile begins before the last word of this.
+_PLAIN_START = re.compile(rf"[^\d/\\(]{{1,{_LONGEST_LINE}}}")
 # A message made of these alone says that something failed, and nothing of what.
 _EMPTY_TALK = """
     a an the and or of in on at to for with was were is has have had been not no did does due
@@ -45,9 +46,11 @@ def error_fingerprint(message: str) -> str:
 def is_specific(lines: Sequence[str]) -> bool:
     """Tells whether an error's first lines say more than that something failed."""
     first = lines[:_MESSAGE_LINES]
-    # Words that stand by themselves are not volatile, and most errors have enough of them.
-    plain = (" ".join(filter(str.isalpha, line.split())) for line in first)
-    return any(map(_is_specific, plain)) or any(map(_is_specific, map(stable_line, first)))
+    # Most errors say enough before anything that would have to be taken out.
+    starts = (found[0] for found in map(_PLAIN_START.match, first) if found)
+    if any(_are_specific(_WORD.findall(start.lower())[:-1]) for start in starts):
+        return True
+    return any(map(_is_specific, map(stable_line, first)))
 
 
 def fingerprint(lines: Iterable[str]) -> str:
@@ -71,11 +74,15 @@ def _digest(lines: Iterable[str]) -> str:
 
 
 def stable_line(line: str) -> str:
-    return " ".join(_VARYING.sub("#", line.strip()[:_LONGEST_LINE]).split())
+    return " ".join(IN_A_LOG.sub("#", line.strip()[:_LONGEST_LINE]).split())
 
 
 def _is_specific(line: str) -> bool:
-    words = set(_WORD.findall(line.lower())) - _EMPTY_WORDS
+    return _are_specific(_WORD.findall(line.lower()))
+
+
+def _are_specific(said: Iterable[str]) -> bool:
+    words = set(said) - _EMPTY_WORDS
     return len(words) >= _FEWEST_WORDS or any("_" in word or len(word) >= 9 for word in words)
 
 

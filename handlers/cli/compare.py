@@ -86,9 +86,12 @@ def command(
     before, after = inputs.read_artifacts([base, head], suite)
     new = merge_results(after, suite)
     summary = Head.of(after, new, suite)
+    # Their tables are copied in the merge.
+    del after
     old = summary.merged(before)
     inputs.require_something([old, new])
     past = inputs.read_history(history, summary, before)
+    del before
     evidence = SuiteEvidence(suite_name or "results", suite, new, old)
     inputs.deliver_comparison(_with_history(evidence, past, summary), out, output_format)
 

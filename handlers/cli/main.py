@@ -75,6 +75,8 @@ def main(ctx: click.Context) -> None:
     # Results are many small objects with no cycles among them, which the collector would keep
     # scanning. This lets it run seldom, while servers still get their cycles collected.
     gc.set_threshold(200_000, 50, 100)
+    # While we read, another thread takes the readers' results, and needs a turn for every 64 KiB.
+    sys.setswitchinterval(0.0005)
     # Frozen objects are spared the collections at exit.
     atexit.register(gc.freeze)
     # The programs that `bench` times would inherit these settings.
@@ -92,7 +94,7 @@ def _tune_allocators(gives_back: bool) -> None:
     A server `gives_back` at once, which costs a little time.
     """
     # Above the oversize threshold, a block would be given back at once whatever the decay.
-    decay = "dirty_decay_ms:20" if gives_back else "dirty_decay_ms:1000,oversize_threshold:0"
+    decay = "dirty_decay_ms:20" if gives_back else "dirty_decay_ms:100,oversize_threshold:0"
     set_variable("_RJEM_MALLOC_CONF", f"narenas:1,muzzy_decay_ms:0,{decay}")
     if gives_back:
         _set_malloc(ARENA_MAX=2, MMAP_THRESHOLD=1 << 20)

@@ -71,7 +71,7 @@ def test_a_side_past_the_limit_is_a_gap_that_names_it(tmp_path):
 def test_the_readers_of_a_killed_process_end():
     code = (
         "from bot.artifacts import pool; pool._cores = lambda: 2; "
-        "readers = pool.start_readers(True); "
+        "readers = pool.start_readers(); "
         "print(readers.submit(int).result(), flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

@@ -122,10 +122,12 @@ def _with_unloaded_files(changes: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFr
     If the file is skipped, so are they. If it fails, that failure stands for them.
     """
     is_removed = pl.col("change") == "removed"
-    sources = changes.filter(is_removed).select(source()).to_series().unique()
-    if sources.is_empty():
+    if not changes.select(is_removed.any()).item():
         return changes
     unloaded = rows.filter(_BASE == "missed").filter(stands_for_a_file())
+    if unloaded.is_empty():
+        return changes
+    sources = changes.filter(is_removed).select(source()).to_series().unique()
     found = [
         (platform, group, own, status, skip_reason(message, text))
         for platform, group, status, message, text, *names in unloaded.select(

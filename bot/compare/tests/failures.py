@@ -104,6 +104,8 @@ def _on_base(row: Row, lines: str) -> tuple[OnBase, str | None]:
 
 def _new_namesake(row: Row) -> tuple[BaseStatus, str] | None:
     """Finds the report, such as another target's, in which this name passed and now fails."""
+    if not row["namesakes"]:
+        return None
     now, before = (Counter((row[c] or "").splitlines()) for c in ("namesakes", "base_namesakes"))
     failing_anew = [each[1:] for each in now - before if each.startswith("-")]
     passed = {each[1:] for each in before if each.startswith("+")}

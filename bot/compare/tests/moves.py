@@ -33,7 +33,10 @@ def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
     begun = numbered.filter(failing(), ~failing("base_status"))
     if ended.is_empty() or begun.is_empty():
         return rows.with_columns(moved=False)
-    resized = _FUNCTION.is_in(rows.filter(_GONE | _NEW).select(_FUNCTION).to_series().implode())
+    classes = ended.select(_CLASS.fill_null("")).to_series().implode()
+    near = rows.select("platform", "group", "file", "class", "name", "status", "base_status")
+    near = near.filter(_GONE | _NEW).filter(_CLASS.fill_null("").is_in(classes))
+    resized = _FUNCTION.is_in(near.select(_FUNCTION).to_series().implode())
     begun, pairs = _without_broken_files(begun, rows), dict[int, int]()
     # The less is left of a test's name, the more its error must say.
     for kept, among, is_enough in (

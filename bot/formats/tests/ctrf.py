@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from bot.formats.fields import Json, MalformedError, mapping, quoted, text
+from bot.formats.fields import Json, MalformedError, quoted, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import json_object
-from bot.formats.records import FileTests, Outcome, amount, outcome
+from bot.formats.records import PASSED, FileTests, Outcome, amount, outcome
 
 _KEYS = r'"reportFormat"\s*:\s*"CTRF|"results"\s*:\s*\{\s*"tool"\s*:'
 _FRAMEWORKS = ("pytest", "jest", "vitest", "mocha", "playwright")
@@ -27,7 +27,9 @@ def read(document: Json, results: FileResults) -> None:
     if not isinstance(records := run.get("tests"), list):
         results.gap(f"results.tests is {quoted(records)}, not a list")
         return
-    has_browsers = len({mapping(record).text("browser") for record in records} - {""}) > 1
+    objects = [record for record in records if isinstance(record, Json)]
+    has_browsers = len({one.text("browser") for one in objects if "browser" in one} - {""}) > 1
+    has_retries = any(one.get("retries") for one in objects)
     # The position and the number of retries of each test's latest record.
     seen: dict[tuple[str, str], tuple[int, float]] = {}
 
@@ -35,19 +37,23 @@ def read(document: Json, results: FileResults) -> None:
         classname, name = _identity(record, tests)
         if has_browsers and (browser := record.text("browser")):
             classname = f"{classname} [{browser}]".strip()
-        found, retries = _outcome(record, name, results), amount(record.get("retries")) or 0
-        at, earlier = seen.get((classname, name), (-1, -2))
-        # Some reporters list each try by itself, and number it.
-        if earlier == retries - 1 and not record.get("retryAttempts"):
-            tests.retry(at, found)
-        else:
-            at, place = len(tests.cases), (record.text(key) for key in ("filePath", "line"))
-            tests.add(classname, name, found, amount(record.get("duration"), 1000), *place)
-        seen[classname, name] = at, retries
+        found = _outcome(record, name, results)
+        if has_retries:
+            retries = amount(record.get("retries")) or 0
+            at, earlier = seen.get((classname, name), (-1, -2))
+            # Some reporters list each try by itself, and number it.
+            is_retry = earlier == retries - 1 and not record.get("retryAttempts")
+            seen[classname, name] = at if is_retry else len(tests.cases), retries
+            if is_retry:
+                return tests.retry(at, found)
+        seconds = amount(record.get("duration"), 1000)
+        return tests.add(
+            classname, name, found, seconds, record.text("filePath"), record.text("line")
+        )
 
     results.each(records, read_one)
     summary = run.part("summary")
-    failed = sum(mapping(record).get("status") == "failed" for record in records)
+    failed = [one.get("status") for one in objects].count("failed")
     for key, shown in (("tests", len(records)), ("failed", failed)):
         if (claimed := amount(summary.get(key)) or 0) > shown:
             results.gap(f"its summary claims {claimed:,.0f} {key}, but it holds {shown:,}")
@@ -67,6 +73,9 @@ def _identity(record: Json, tests: FileTests) -> tuple[str, str]:
 
 
 def _outcome(record: Json, name: str, results: FileResults) -> Outcome:
+    get = record.get
+    if get("status") == "passed" and not (get("retries") or get("flaky") or get("retryAttempts")):
+        return PASSED
     word, own_word = record.text("status").lower(), record.text("rawStatus").lower()
     if word not in (*_STATUSES, "other"):
         raise MalformedError(f"the status of {quoted(name)} is {quoted(record.get('status'))}")

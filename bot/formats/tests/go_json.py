@@ -60,7 +60,7 @@ class _Reader:
         self.runs: defaultdict[str, _Run] = defaultdict(_Run)
         self.printed: defaultdict[str, list[str]] = defaultdict(list)
         self.builds: defaultdict[str, list[str]] = defaultdict(list)
-        self._positions: dict[tuple[str, str], int] = {}
+        self._positions: defaultdict[str, dict[str, int]] = defaultdict(dict)
 
     def take(self, event: dict[str, Any]) -> None:
         get = event.get
@@ -111,10 +111,10 @@ class _Reader:
             self._add(package, name, found, seconds)
 
     def _add(self, package: str, name: str, found: Outcome, seconds: float | None) -> None:
-        if (package, name) in self._positions:
-            self.tests.retry(self._positions[package, name], found)
+        if name in (positions := self._positions[package]):
+            self.tests.retry(positions[name], found)
             return
-        self._positions[package, name] = len(self.tests.cases)
+        positions[name] = len(self.tests.cases)
         logged = found.text and next(
             filter(None, map(_LOGGED.match, found.text.splitlines())), None
         )

@@ -16,7 +16,7 @@ from bot.triage.errors import error_of
 from bot.triage.failures import error_lines
 
 _NAMED_CASES, _NAMED_PLATFORMS = 3, 6
-_MOST_CAUSES = 500
+_MOST_CAUSES, _SLICE = 500, 1000
 _WORD = re.compile(r"[^\W_]+")
 _ADDED = pl.Schema(
     {
@@ -35,12 +35,8 @@ _ON_REFERENCE = {"passed": "passes on", "failed": "also fails on", "error": "als
 
 class _Test(NamedTuple):
     position: int
-    class_name: str
-    name: str
     parameters: str
-    platform: str
     cause: str
-    on_reference: str | None
 
 
 def grouped(rows: pl.DataFrame, apart: Sequence[str] = ()) -> pl.DataFrame:
@@ -62,13 +58,16 @@ def grouped(rows: pl.DataFrame, apart: Sequence[str] = ()) -> pl.DataFrame:
     )
     keys = rows.select("group", "file", function_class().alias("class"), "function", *apart)
     functions: defaultdict[object, list[_Test]] = defaultdict(list)
-    for function, test in zip(keys.iter_rows(), tests.iter_rows(), strict=True):
-        functions[function].append(_Test(*test))
+    each = map(_Test._make, tests.select("index", "parameters", "cause").iter_rows())
+    for function, test in zip(keys.iter_rows(), each, strict=True):
+        functions[function].append(test)
     groups = _causes_first([_by_error(own) for own in functions.values()])
-    added = pl.DataFrame(list(map(_summary, groups)), _ADDED, orient="row")
-    statuses = pl.Series([_on_reference(group) for group in groups], dtype=pl.String)
+    numbers = [number for number, group in enumerate(groups) for _ in group]
+    members = tests[[test.position for group in groups for test in group]]
+    added = _summaries(members.with_columns(number=pl.Series(numbers, dtype=pl.UInt32)))
     firsts = rows[[group[0].position for group in groups]]
-    return firsts.hstack(added).with_columns(reference_status=statuses)
+    causes = pl.Series([group[0].cause for group in groups], dtype=pl.String)
+    return firsts.with_columns(*added, cause=causes)
 
 
 def _causes(rows: pl.DataFrame) -> pl.Series:
@@ -77,16 +76,21 @@ def _causes(rows: pl.DataFrame) -> pl.Series:
     Texts that are alike are read only once. Past the commonest, a message's first line must do.
     """
     said = pl.concat_str("message", "text", separator="\0", ignore_nulls=True)
-    alike = rows.select("message", "text", key=said.str.replace_all(r"[0-9]+\b", "").hash())
+    key = said.str.replace_all(r"[0-9]+\b", "").hash().alias("key")
+    # In slices, since each step copies the texts.
+    texts = rows.select("message", "text")
+    alike = texts.hstack(
+        pl.concat((part.select(key) for part in texts.iter_slices(_SLICE)), rechunk=True)
+    )
     counted = alike.group_by("key", maintain_order=True).agg(pl.all().first(), pl.len())
     commonest = counted.sort("len", descending=True, maintain_order=True).head(_MOST_CAUSES)
     words = {
-        key: error_of(error_lines(message, text)).words
-        for key, message, text, _ in commonest.iter_rows()
+        hashed: error_of(error_lines(message, text)).words
+        for hashed, message, text, _ in commonest.iter_rows()
     }
     first_lines = alike["message"].fill_null("").str.extract(r"\A\s*(.{0,200})")
     rest = first_lines.str.replace_all(r"[0-9]+", "#")
-    causes = [words.get(key, line) for key, line in zip(alike["key"], rest, strict=True)]
+    causes = [words.get(hashed, line) for hashed, line in zip(alike["key"], rest, strict=True)]
     return pl.Series("cause", causes, pl.String)
 
 
@@ -127,16 +131,21 @@ def _causes_first(functions: Sequence[Sequence[list[_Test]]]) -> list[list[_Test
     return sorted((group for _, group in turns), key=repeats)
 
 
-def _summary(group: Sequence[_Test]) -> tuple[object, ...]:
-    cases = {(test.class_name, test.name): test.parameters or test.class_name for test in group}
-    others = list(cases.values())[1:_NAMED_CASES]
-    platforms = dict(sorted(Counter(test.platform for test in group).items()))
-    return len(cases), others, list(platforms), list(platforms.values()), group[0].cause
-
-
-def _on_reference(group: Sequence[_Test]) -> str | None:
-    statuses = {test.on_reference for test in group}
-    return statuses.pop() if len(statuses) == 1 else None
+def _summaries(members: pl.DataFrame) -> pl.DataFrame:
+    """Gives a row for each `number` among the tests, in that order."""
+    is_case = pl.struct("number", "class", "name").is_first_distinct()
+    case = pl.when(pl.col("parameters") != "").then("parameters").otherwise("class")
+    status = pl.col("reference_status")
+    cases = members.lazy().filter(is_case).group_by("number")
+    counts = members.lazy().group_by("number", "platform").len("counts").sort("platform")
+    statuses = members.lazy().unique(["number", "reference_status"]).group_by("number")
+    parts = (
+        cases.agg(cases=pl.len(), other_cases=case.slice(1, _NAMED_CASES - 1)),
+        counts.group_by("number").agg(platforms="platform", counts="counts"),
+        statuses.agg(pl.when(pl.len() == 1).then(status.first().cast(pl.String))),
+    )
+    ordered = [part.sort("number").drop("number") for part in parts]
+    return pl.concat(ordered, how="horizontal").collect()
 
 
 def test_names(row: cells.Row) -> Text:

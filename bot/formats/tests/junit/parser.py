@@ -12,6 +12,7 @@ from bot.formats.tests.junit.outcomes import (
     outcome_of,
 )
 from bot.formats.xml import new_parser, pieces_parsed, too_deep
+from bot.model.limits import MIB
 
 _OUTPUTS = frozenset({"system-out", "system-err"})
 _SUITES = frozenset({"testsuite", "testsuites"})
@@ -89,8 +90,8 @@ def parse(data: bytes, max_depth: int, suite_names_classes: bool) -> Document:
                 start_output(packed + len(cases) - 1)
         elif tag in _SUITES:
             start_suite(tag, attributes)
-        elif tag == "properties":
-            # Surefire lists all of the JVM's in every file, which is most of what it writes.
+        elif tag == "properties" and len(data) <= MIB:
+            # Surefire lists the JVM's in every file. Only a large file needs its limits checked.
             _pass_over(tag, parser)
             return
         depth += 1
