@@ -1,5 +1,6 @@
 """Recognising the files of one artifact by their content."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -54,47 +55,60 @@ def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents
 
 
 def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
-    # Only one file's bytes are held at a time.
-    names: list[str] = []
-    reports: dict[str, float | None] = {}
-    formats: dict[str, str] = {}
-    read: list[FileResults] = []
-    reading, cases, unsupported, taken = Reading(), CasesTable(), [], 0
-    for file in files:
+    reader = _PartReader(options)
+    # Only one file's bytes are held at a time, and none while the table is made.
+    deque(map(reader.take, files), maxlen=0)
+    return reader.finished()
+
+
+class _PartReader:
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._names: list[str] = []
+        self._reports: dict[str, float | None] = {}
+        self._formats: dict[str, str] = {}
+        self._read: list[FileResults] = []
+        self._unsupported: list[UnsupportedFile] = []
+        self._reading, self._cases, self._measurements = Reading(), CasesTable(), 0
+
+    def take(self, file: File | Gap) -> None:
         if isinstance(file, Gap):
-            reading.gaps.append(file)
-            continue
-        names.append(file.name)
-        results = FileResults(file.name, options.limits, taken, options.for_history)
+            self._reading.gaps.append(file)
+            return
+        self._names.append(file.name)
+        options = self._options
+        results = FileResults(file.name, options.limits, self._measurements, options.for_history)
         try:
             source = Source(file, options.limits, options.table)
             format_name = read_file(source, results)
             if results.gave_nothing() and (one := as_unsupported(source)):
-                unsupported.append(one)
-                continue
+                self._unsupported.append(one)
+                return
         except Exception as error:
-            reading.gaps.append(Gap(file.name, failure_of(error), group=results.group))
-            continue
-        if results.tests:
-            reports[file.name], formats[file.name] = results.tests.seconds, format_name
-            cases.add(file.name, results.tests)
+            self._reading.gaps.append(Gap(file.name, failure_of(error), group=results.group))
+            return
+        if tests := results.tests:
+            self._reports[file.name], self._formats[file.name] = tests.seconds, format_name
+            self._cases.add(file.name, tests)
             results.tests = None
-            if results.is_untouched() and not results.parts:
-                continue
-        read.append(results)
-        taken += len(results.rows)
-    _finish(read, reading)
-    contents = Contents(
-        cases=cases.finished(),
-        reports=reports,
-        measurements=reading.measurements,
-        versions=reading.versions,
-        logs={results.file: results.log for results in read if results.log},
-        files=names,
-        gaps=reading.gaps + cases.gaps,
-        notes=reading.notes,
-    )
-    return Part(contents, formats, unsupported)
+        if results.parts or not results.is_untouched():
+            self._read.append(results)
+            self._measurements += len(results.rows)
+
+    def finished(self) -> Part:
+        reading = self._reading
+        _finish(self._read, reading)
+        contents = Contents(
+            cases=self._cases.finished(),
+            reports=self._reports,
+            measurements=reading.measurements,
+            versions=reading.versions,
+            logs={results.file: results.log for results in self._read if results.log},
+            files=self._names,
+            gaps=reading.gaps + self._cases.gaps,
+            notes=reading.notes,
+        )
+        return Part(contents, self._formats, self._unsupported)
 
 
 def read_file(source: Source, results: FileResults) -> str:

@@ -64,7 +64,7 @@ class Json(dict[str, Any]):
         return listed(self.get(key), key)
 
     def part(self, key: str) -> "Json":
-        return value if type(value := self.get(key)) is Json else mapping(value)
+        return mapping(self.get(key))
 
     def parts(self, key: str) -> list["Json"]:
         return [mapping(item) for item in self.listed(key)]
@@ -92,7 +92,7 @@ def parse_json(text: str) -> list[Any]:
 
 def _documents(text: str) -> list[Any]:
     text = text.rstrip("\0 \t\r\n")
-    decoder = json.JSONDecoder(object_hook=Json)
+    decoder = json.JSONDecoder()
     documents = []
     position = 0
     try:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
-from bot.formats.fields import Json, MalformedError, median, quoted, storable
+from bot.formats.fields import Json, MalformedError, mapping, median, quoted, storable
 from bot.formats.records import FileTests
 from bot.model.benchmarks import Measurement, Series, failures_of_all
 from bot.model.caching import cached_property
@@ -149,9 +149,9 @@ class FileResults:
         """Reads JSON records one by one, so that a bad one costs only itself."""
         for position, record in enumerate(records, 1):
             try:
-                if not isinstance(record, Json):
+                if not isinstance(record, dict):
                     raise MalformedError(f"it is {quoted(record)}, not an object")
-                read(record)
+                read(mapping(record))
             except MalformedError as error:
                 self.gap(f"record {position}: {error}")
 

@@ -65,7 +65,7 @@ def json_object(
     """Gives a format of one object, or of several runs' objects one after another."""
 
     def documents(source: Source) -> list[Json]:
-        return [one for one in source.documents if isinstance(one, Json) and is_document(one)]
+        return list(filter(is_document, (Json(d) for d in source.documents if isinstance(d, dict))))
 
     def read_all(source: Source, results: FileResults) -> None:
         for document in documents(source):

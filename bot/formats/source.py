@@ -2,8 +2,11 @@
 
 import posixpath
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
 
 from bot.formats import logs, tables
 from bot.formats.fields import JSON_START, BrokenJsonError, parse_json, records_of
@@ -67,6 +70,9 @@ class Source:
     def json(self) -> list[Any] | BrokenJsonError:
         """Gives the documents that follow one another in the file, or why there are none."""
         check_items(self.data, (b",", b"[", b"{", b":", b"\n"), "JSON values", self.limits)
+        # Twice as fast, but it takes only one document in UTF-8, and explains nothing.
+        with suppress(ValueError):
+            return [from_json(self.data, cache_strings="keys")]
         try:
             return parse_json(decode(self.data))
         except BrokenJsonError as error:

@@ -102,7 +102,7 @@ def in_place(platform: str, group: str) -> pl.Expr:
 def distinct(column: pl.Series) -> set[str]:
     """Gives a column's values, quickly for a platform or a group, whose rows stand together."""
     # A call to polars costs as much as this many rows do in Python.
-    few = column if len(column) < 2000 else column.rle().struct.field("value").unique()
+    few = column if len(column) < 10_000 else column.rle().struct.field("value").unique()
     return set(few.to_list())
 
 

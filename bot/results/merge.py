@@ -118,7 +118,7 @@ def _part(artifact: ParsedArtifact, label: Label) -> Part:
     # PyTorch's names count the shards, and their files' names are random.
     if label.pytorch:
         return Part(label, name, has_results=contents.has_results)
-    tests = _first_names(contents.cases["name"])
+    tests = _first_names(contents.cases["name"]) if contents.cases.height else []
     benchmarks = list(dict.fromkeys(m.name for m in contents.measurements))[:_SAMPLES]
     with_tests = frozenset(contents.cases["source"].unique())
     return Part(

@@ -86,7 +86,7 @@ def _read_benchmark(
     sides = []
     for index, side in enumerate(SIDES):
         own = [value for pair in values if (value := pair[index]) is not None]
-        problem = next((pair[index] for pair in items if isinstance(pair[index], Json)), None)
+        problem = next((Json(p[index]) for p in items if isinstance(p[index], dict)), None)
         if 0 < len(own) < len(items):
             why = f": {problem.text('detail', 'status')}" if problem else ""
             lacking = f"{len(items) - len(own)} of {len(items)} runs on the {side}"
@@ -101,7 +101,7 @@ def _read_benchmark(
 
 
 def _value(item: Any) -> float | None:
-    return None if isinstance(item, Json) else number(item, "a run's value")
+    return None if isinstance(item, dict) else number(item, "a run's value")
 
 
 def _with_details(row: Measurement, record: Json, side: str) -> Measurement:

@@ -32,6 +32,8 @@ def is_record(record: Json) -> bool:
 
 def read(records: list[Any], results: FileResults) -> None:
     results.format = "v3"
+    # Both passes must meet the same objects.
+    records = [mapping(record) if isinstance(record, dict) else record for record in records]
     parsed: list[_Parsed] = []
 
     def parse(record: Json) -> None:

@@ -27,8 +27,8 @@ def read(document: Json, results: FileResults) -> None:
     if not isinstance(records := run.get("tests"), list):
         results.gap(f"results.tests is {quoted(records)}, not a list")
         return
-    objects = [record for record in records if isinstance(record, Json)]
-    has_browsers = len({one.text("browser") for one in objects if "browser" in one} - {""}) > 1
+    objects = [record for record in records if isinstance(record, dict)]
+    has_browsers = len({text(one["browser"]) for one in objects if "browser" in one} - {""}) > 1
     has_retries = any(one.get("retries") for one in objects)
     # The position and the number of retries of each test's latest record.
     seen: dict[tuple[str, str], tuple[int, float]] = {}

@@ -11,7 +11,7 @@ import re2
 from pydantic_core import from_json
 
 from bot.formats.benchmarks import go
-from bot.formats.fields import quoted, text
+from bot.formats.fields import quoted, storable, text
 from bot.formats.file_results import FileResults
 from bot.formats.format import Format
 from bot.formats.records import FileTests, Outcome, amount, outcome
@@ -60,6 +60,8 @@ class _Reader:
         self.runs: defaultdict[str, _Run] = defaultdict(_Run)
         self.printed: defaultdict[str, list[str]] = defaultdict(list)
         self.builds: defaultdict[str, list[str]] = defaultdict(list)
+        # By package, where its tests are. They are looked up by name only if it runs again.
+        self._latest: dict[str, range] = {}
         self._positions: defaultdict[str, dict[str, int]] = defaultdict(dict)
 
     def take(self, event: dict[str, Any]) -> None:
@@ -107,18 +109,20 @@ class _Reader:
             panicked = any(line.startswith(_PANIC) for line in own) and not unfinished
             if (panicked or not has_failure) and not run.has_benchmarks:
                 run.ended["TestMain"] = _outcome("failed", own), None
-        for name, (found, seconds) in run.ended.items():
-            self._add(package, name, found, seconds)
+        self._add(package, run)
 
-    def _add(self, package: str, name: str, found: Outcome, seconds: float | None) -> None:
-        if name in (positions := self._positions[package]):
-            self.tests.retry(positions[name], found)
-            return
-        positions[name] = len(self.tests.cases)
-        logged = found.text and next(
-            filter(None, map(_LOGGED.match, found.text.splitlines())), None
-        )
-        self.tests.add(package, name, found, seconds, *(logged.groups() if logged else ()))
+    def _add(self, package: str, run: _Run) -> None:
+        cases, earlier = self.tests.cases, self._positions[package]
+        earlier |= {cases.at(at)["name"]: at for at in self._latest.get(package, ())}
+        first = len(cases)
+        for name, (found, seconds) in run.ended.items():
+            if earlier and storable(name) in earlier:
+                self.tests.retry(earlier[storable(name)], found)
+                continue
+            places = map(_LOGGED.match, found.text.splitlines()) if found.text else ()
+            logged = next(filter(None, places), None)
+            self.tests.add(package, name, found, seconds, *(logged.groups() if logged else ()))
+        self._latest[package] = range(first, len(cases))
 
 
 def _outcome(status: str, output: list[str]) -> Outcome:
