@@ -105,22 +105,15 @@ class Cases:
 
 
 def columns_of(cases: Sequence[Case]) -> pl.DataFrame:
-    def column(attribute: str) -> pl.Series:
-        if not any(map(contains, cases, repeat(attribute))):
-            return _NO_TEXT.new_from_index(0, len(cases))
-        values = pl.Series([case.get(attribute) for case in cases], dtype=pl.String)
-        return _with_runs_shared(values) if attribute == "classname" else values
-
-    return pl.DataFrame({attribute: column(attribute) for attribute in _COLUMNS})
-
-
-def _with_runs_shared(texts: pl.Series) -> pl.Series:
-    """Gives the same texts, with those that repeat the one before held only once."""
-    begins = texts.ne_missing(texts.shift()).scatter(0, True)
-    if 2 * begins.sum() > len(texts):
-        return texts
-    # Through a list, since a filtered column would still hold on to all the bytes.
-    return pl.Series(texts.filter(begins).to_list(), dtype=pl.String)[begins.cum_sum() - 1]
+    columns, unseen = {}, sum(map(len, cases))
+    for attribute in _COLUMNS:
+        if unseen and any(map(contains, cases, repeat(attribute))):
+            column = pl.Series([case.get(attribute) for case in cases], dtype=pl.String)
+            unseen -= len(column) - column.null_count()
+        else:
+            column = _NO_TEXT.new_from_index(0, len(cases))
+        columns[attribute] = column
+    return pl.DataFrame(columns)
 
 
 @dataclass

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
+from itertools import chain
 from typing import Literal
 
 import polars as pl
@@ -138,7 +140,8 @@ class TestComparison:
     def count(self, change: TestChange) -> int:
         return int((self.changes["change"] == change).sum())
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, suite: str) -> Iterator[Finding]:
+        finding = partial(Finding, "test", suite=suite)
         stable = pl.coalesce("lasting_name", "name")
         renamed = pl.when(pl.col("class") == pl.col("name")).then(stable).otherwise("class")
         told = [name for name, reason in REASONS.items() if reason.effect != NONE]
@@ -152,17 +155,15 @@ class TestComparison:
             row = REASONS[reason]
             key = "" if row.effect == NOTE else key_of("test", test)
             waiver: Waiver | None = "quarantine" if reason == "quarantined" else None
-            yield Finding(
-                "test", reason, key, waived_by=waiver, rerun=row.rerun, item=(test[0], name)
-            )
+            yield finding(reason, key, waived_by=waiver, rerun=row.rerun, item=(test[0], name))
         how = pl.when(pl.col("change") == "removed").then("change").otherwise("status")
         off = self.rows.filter("switched_off").select(*KEY, how=how.cast(pl.String)).unique()
         for reason, count in off["how"].value_counts().rows():
-            yield Finding("test", reason, count=count)
+            yield finding(reason, count=count)
         if self.xfail_markers:
-            yield Finding("test", "xfailed", count=sum(self.xfail_markers.values()))
+            yield finding("xfailed", count=sum(self.xfail_markers.values()))
         if self.lost_files:
-            yield Finding("test", "lost_file_noted", count=len(self.lost_files))
+            yield finding("lost_file_noted", count=len(self.lost_files))
 
 
 @dataclass(frozen=True)
@@ -234,11 +235,11 @@ class SuiteReport:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        own = (replace(finding, suite=self.name) for finding in self._findings())
+        others = (replace(finding, suite=self.name) for finding in self._other_findings())
+        own = chain(self.tests.findings(self.name) if self.tests else (), others)
         return tuple(waived(finding, self.acceptances, self.advisory) for finding in own)
 
-    def _findings(self) -> Iterator[Finding]:
-        yield from self.tests.findings() if self.tests else ()
+    def _other_findings(self) -> Iterator[Finding]:
         yield from self.parity.findings(has_base=bool(self.tests)) if self.parity else ()
         yield from self.benchmarks.findings()
         yield from (gap.finding for gap in self.gaps)

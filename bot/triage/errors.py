@@ -16,6 +16,7 @@ _GROSSLY = 10
 # Its length and its digits vary with random inputs, so only its largest value counts.
 _DECIMALS = re.compile(r"(?=[-\d])(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
 _NUMBER = re.compile(r"(?=[-\d])(?<![\w.])(-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?!\w)")
+_NAME_OF_A_MEASURE = re.compile(MEASURES)
 _MEASURE = re.compile(
     rf"(?i)(?=[ma])({MEASURES})"
     r"[a-z_ ]{0,30}[:= ]+(\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
@@ -54,7 +55,8 @@ def error_of(lines: str) -> Error:
     # History holds the lines that earlier releases chose.
     written = [line for part in parts_of(lines) for line in compared(telling(part.lines))]
     stable, compared_values = _taken_apart(written)
-    sizes = {measure.lower(): _size(size) for measure, size in _MEASURE.findall(stable)}
+    measured = _MEASURE.findall(stable) if _NAME_OF_A_MEASURE.search(stable.lower()) else ()
+    sizes = {measure.lower(): _size(size) for measure, size in measured}
     listed = _NUMBER.findall(" ".join(_DECIMALS.findall(stable))) if "," in stable else []
     plain = stable = _DECIMALS.sub("#", stable) if listed else stable
     if "relative diff" in plain.lower():
@@ -129,13 +131,16 @@ def _is_among(lines: str, seen: Sequence[str]) -> bool:
     if not alike:
         return False
     for value, *others in zip(error.exact_values, *(o.exact_values for o in alike), strict=False):
-        if value and len(set(others)) == 1 and others[0] not in (value, ""):
+        if value and others[0] not in (value, "") and len(set(others)) == 1:
             return False
-    for measure, size in error.sizes:
-        largest = max(dict(other.sizes).get(measure, 0) for other in alike)
-        if size > largest and size >= _GROSSLY * largest:
-            return False
-    return True
+    largest: dict[str, float] = {}
+    for other in alike:
+        for measure, size in other.sizes:
+            largest[measure] = max(size, largest.get(measure, 0))
+    return not any(
+        size > (most := largest.get(measure, 0)) and size >= _GROSSLY * most
+        for measure, size in error.sizes
+    )
 
 
 def same_errors(errors: Mapping[str, str], seen: Mapping[str, str]) -> bool:

@@ -1,6 +1,5 @@
 """The files in a folder, zip, tar or gzip, read within limits and never extracted to disk."""
 
-import io
 import os
 import stat
 import zipfile
@@ -19,8 +18,8 @@ from bot.artifacts.archives.unpacking import (
     clean,
     is_clutter,
     is_wanted,
+    on_disk,
     opened_zip,
-    pieces_of,
     reason,
     zipped,
 )
@@ -72,7 +71,7 @@ def open_entries(wanted: Iterable[Entry], limits: Limits, budget: int) -> Iterat
         for entry in sorted(wanted, key=lambda entry: entry.name.endswith(ARCHIVE_SUFFIXES)):
             try:
                 if entry.member is None:
-                    pieces = pieces_of(io.FileIO(entry.path))
+                    pieces = on_disk(entry.name, entry.path, min(entry.size(limits), budget))
                     yield from unpacker.files(entry.name, pieces, entry.length, 0)
                     continue
                 if entry.path not in archives:

@@ -68,21 +68,26 @@ class Unpacker:
             )
 
     def _read(self, name: str, pieces: Iterator[bytes], length: int) -> bytes:
-        held, most = io.BytesIO(), self._limits.file_bytes
-        for piece in pieces:
-            first = not held.tell()
-            opaque = first and _is_opaque(name, piece)
-            self._bytes_left -= held.write(piece[:SNIFFED_BYTES] if opaque else piece)
-            if self._bytes_left < 0:
-                limit = size(self._limits.inflated_bytes)
-                raise SpentError(
-                    f"partly read: it inflates past the limit of {limit}", "inflated_bytes"
-                )
-            if opaque:
-                break
-            if max(held.tell(), length) > most:
-                raise LimitError(f"not read: larger than the limit of {size(most)}", "file_bytes")
+        first = next(pieces, b"")
+        if opaque := _is_opaque(name, first):
+            first, length = first[:SNIFFED_BYTES], 0
+        self._spend(len(first), max(len(first), length))
+        # It copies nothing until it is written to.
+        held = io.BytesIO(first)
+        held.seek(0, io.SEEK_END)
+        for piece in () if opaque else pieces:
+            self._spend(held.write(piece), held.tell())
         return held.getvalue()
+
+    def _spend(self, count: int, file_bytes: int) -> None:
+        self._bytes_left -= count
+        if self._bytes_left < 0:
+            limit = size(self._limits.inflated_bytes)
+            raise SpentError(
+                f"partly read: it inflates past the limit of {limit}", "inflated_bytes"
+            )
+        if file_bytes > (most := self._limits.file_bytes):
+            raise LimitError(f"not read: larger than the limit of {size(most)}", "file_bytes")
 
     def _unpacked(self, name: str, data: bytes, depth: int) -> Iterator[File | Gap]:
         if name.lower().endswith(_PACKAGES) or not _is_archive(data):
@@ -123,6 +128,17 @@ def pieces_of(stream: IO[bytes]) -> Iterator[bytes]:
     with stream:
         yield stream.read(SNIFFED_BYTES)
         yield from iter(lambda: stream.read(MIB), b"")
+
+
+def on_disk(name: str, path: str, expected: int) -> Iterator[bytes]:
+    """Gives a file's pieces. The first is all that was expected, which spares a copy."""
+    with io.FileIO(path) as stream:
+        if expected > MIB:
+            expected = 0 if _is_opaque(name, stream.read(SNIFFED_BYTES)) else expected
+            stream.seek(0)
+        yield stream.read(max(expected, SNIFFED_BYTES))
+        while piece := stream.read(SNIFFED_BYTES):
+            yield piece
 
 
 def zipped(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:

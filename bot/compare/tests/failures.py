@@ -117,6 +117,8 @@ def _new_namesake(row: Row) -> tuple[BaseStatus, str] | None:
 
 def _new_part(row: Row, lines: str, before: str) -> tuple[BaseStatus, str] | None:
     """Finds a failure that the test's output names, and that the base's does not."""
+    if "»" not in lines:
+        return None
     now, old = ({p.name: p.lines for p in parts_of(each) if p.name} for each in (lines, before))
     if now.keys() <= old.keys():
         return None

@@ -135,6 +135,7 @@ def _stops_among_workers(
     position, there = pl.col(f"{side}position"), pl.col(f"{other}position")
     red = rows.filter(failing(f"{side}status")).select(_PLACE)
     narrow = rows.select("class", "name", position, there, f"{side}status", f"{side}shard")
+    absent = absent.select(*_PLACE, "class", "name", there)
     for (platform, group), lacking in absent.join(red, _PLACE, "semi").group_by(_PLACE):
         here = rows.select(in_place(platform, group)).to_series()
         own = narrow.filter(here, position.is_not_null())

@@ -90,7 +90,7 @@ class CasesTable:
             attributes.hstack(reports[pl.Series(self._ends).search_sorted(every, "right")])
             .hstack(outcomes[chosen])
             .with_columns(
-                pl.col("classname").alias("class"),
+                _with_runs_shared(attributes["classname"]).alias("class"),
                 pl.col("name").fill_null(""),
                 pl.col("line").cast(pl.UInt32, strict=False),
                 seconds=_seconds(attributes["time"]),
@@ -132,6 +132,15 @@ def _attributes(reports: _Reports) -> Iterator[pl.DataFrame]:
             loose = []
         loose += report.cases.latest
     yield columns_of(loose)
+
+
+def _with_runs_shared(texts: pl.Series) -> pl.Series:
+    """Gives the same texts, with those that repeat the one before held only once."""
+    begins = texts.ne_missing(texts.shift()).scatter(0, True)
+    if 2 * begins.sum() > len(texts):
+        return texts
+    # Through a list, since a filtered column would still hold on to all the bytes.
+    return pl.Series(texts.filter(begins).to_list(), dtype=pl.String)[begins.cum_sum() - 1]
 
 
 def _settled(rows: pl.DataFrame, spans: list[tuple[int, Repeats]]) -> pl.DataFrame:

@@ -75,13 +75,14 @@ def _causes(rows: pl.DataFrame) -> pl.Series:
 
     Texts that are alike are read only once. Past the commonest, a message's first line must do.
     """
-    said = pl.concat_str("message", "text", separator="\0", ignore_nulls=True)
-    key = said.str.replace_all(r"[0-9]+\b", "").hash().alias("key")
-    # In slices, since each step copies the texts.
     texts = rows.select("message", "text")
-    alike = texts.hstack(
-        pl.concat((part.select(key) for part in texts.iter_slices(_SLICE)), rechunk=True)
-    )
+    # Only the text can tell apart those whose messages are alike.
+    texts = texts.with_columns(key=_without_numbers(pl.col("message").fill_null("")))
+    own = pl.when("is_shared").then("text")
+    key = pl.struct("key", text=_without_numbers(own)).hash().alias("key")
+    slices = texts.with_columns(is_shared=pl.col("key").is_duplicated()).iter_slices(_SLICE)
+    # In slices, since taking the numbers out copies the texts.
+    alike = texts.with_columns(pl.concat(part.select(key).to_series() for part in slices))
     counted = alike.group_by("key", maintain_order=True).agg(pl.all().first(), pl.len())
     commonest = counted.sort("len", descending=True, maintain_order=True).head(_MOST_CAUSES)
     words = {
@@ -92,6 +93,10 @@ def _causes(rows: pl.DataFrame) -> pl.Series:
     rest = first_lines.str.replace_all(r"[0-9]+", "#")
     causes = [words.get(hashed, line) for hashed, line in zip(alike["key"], rest, strict=True)]
     return pl.Series("cause", causes, pl.String)
+
+
+def _without_numbers(texts: pl.Expr) -> pl.Expr:
+    return texts.str.replace_all(r"[0-9]+\b", "").hash()
 
 
 def _by_error(tests: Sequence[_Test]) -> list[list[_Test]]:

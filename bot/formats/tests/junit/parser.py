@@ -1,6 +1,7 @@
 """The elements of a JUnit file, as expat meets them."""
 
 from dataclasses import dataclass, field
+from itertools import repeat
 from xml.parsers import expat
 
 from bot.formats.records import Case, FileTests, Outcome
@@ -177,12 +178,12 @@ def _pass_over(element: str, parser: expat.XMLParserType) -> None:
 
 def _inherit(cases: list[Case], suite: Attributes, suite_names_classes: bool) -> None:
     name = suite.get("name", "") if suite_names_classes else ""
+    if not all(map(dict.get, cases, repeat("classname"))):
+        for case in cases:
+            case["classname"] = case.get("classname") or name
     file = suite.get("file") or suite.get("filepath")
-    for case in cases:
-        if not case.get("classname"):
-            case["classname"] = name
-        if file and "file" not in case:
-            case["file"] = file
+    for case in cases if file else ():
+        case.setdefault("file", file or "")
 
 
 def _settle(document: Document, count: int, children: dict[int, list[Child]]) -> None:
