@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-MOST_FLOORS, MOST_MIB, MOST_GROWTH = 1.7, 600, 11
+MOST_FLOORS, MOST_MIB, MOST_GROWTH = 1.7, 500, 11
 REPEATS = 3
 FLOOR = """
 import pathlib, sys, zipfile, xml.etree.ElementTree as ET

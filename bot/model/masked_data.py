@@ -75,6 +75,8 @@ def _suspects(column: pl.Series) -> Iterable[str]:
         if sum(map(len, few)) <= _FEW_CHARACTERS:
             return few
     texts = column.drop_nulls().unique().cast(pl.String)
-    long_words = texts.str.extract_all(LONG_WORD.pattern).list.join(" ")
+    has_signs = texts.str.contains(OTHER_SIGNS)
+    capitalised = texts.filter(~has_signs & texts.str.contains(MANY_CAPITALS))
+    long_words = capitalised.str.extract_all(LONG_WORD.pattern).list.join(" ")
     may_be_random = long_words.str.contains(MANY_CAPITALS) & long_words.str.contains("[0-9]")
-    return texts.filter(may_be_random | texts.str.contains(OTHER_SIGNS))
+    return [*texts.filter(has_signs), *capitalised.filter(may_be_random)]

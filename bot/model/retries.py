@@ -35,12 +35,13 @@ def only_repeated(
     repeated = hashed.is_in(twice.implode())
     settled = settle(rows.with_row_index("_at").filter(repeated))
     # A settled row takes the place of the one that decided it, so that reports keep their order.
-    appended = pl.int_range(rows.height, rows.height + settled.height, dtype=pl.UInt32, eager=True)
-    order = pl.int_range(rows.height, dtype=pl.UInt32, eager=True).set(repeated, None)
-    order = order.scatter(settled["_at"], appended).drop_nulls()
+    settled = settled.sort("_at")
+    stays = (~repeated).scatter(settled["_at"], True)
+    places = stays.cum_sum()[settled["_at"]] - 1
 
     def rebuilt(column: pl.Series) -> pl.Series:
-        return pl.concat([column, settled[column.name]], rechunk=True)[order]
+        kept, own = column.filter(stays), settled[column.name]
+        return kept if kept[places].equals(own) else kept.scatter(places, own)
 
     # Two columns at a time, so that there is never a third copy of the table.
     with ThreadPoolExecutor(2) as pool:
