@@ -46,6 +46,7 @@ def evaluate(evidence: Evidence) -> Report:
         gaps=tuple(evidence.gaps),
         not_run=(*evidence.not_run, *(each for suite in left_out for each in suite.not_run)),
         acceptances=tuple(evidence.acceptances),
+        most_awaited=evidence.most_awaited,
     )
     return _with_open_checks(report, evidence)
 

@@ -14,7 +14,15 @@ from bot.model.findings import Acceptance, Quarantine
 from bot.model.history import NO_HISTORY, PastResults, PastValues
 from bot.model.manifest import Label, MeasuringJob, Place, UploadingJob
 from bot.model.notices import Gap, Scope
-from bot.model.report import Baseline, NotRun, NotRunReason, Subject, SuiteReport, Unbased
+from bot.model.report import (
+    FEW_AWAITED,
+    Baseline,
+    NotRun,
+    NotRunReason,
+    Subject,
+    SuiteReport,
+    Unbased,
+)
 from bot.model.results import Results
 
 
@@ -114,3 +122,4 @@ class Evidence:
     gaps: Sequence[Gap] = ()
     not_run: Sequence[NotRun] = ()
     acceptances: Sequence[Acceptance] = ()
+    most_awaited: int = FEW_AWAITED

@@ -37,6 +37,7 @@ from bot.model.tasks import SubjectKey
 
 # For so long after a push, its events only say that runs have started.
 _NEW = timedelta(minutes=1)
+_LAG = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def gather(
     reader = reader or RunReader(context)
     if against:
         suites = {name: s.model_copy(update={"baseline": "auto"}) for name, s in suites.items()}
-    many = _left_until_they_end(target, suites) if reuse else []
+    lagging = _lagging_from(context, target, suites) if reuse else None
+    most_awaited = 0 if lagging else FEW_AWAITED
+    many = _left_until_they_end(target, suites, most_awaited) if reuse else []
     reader.unopened.update(many, _just_begun(context, target, suites) if reuse else ())
     change = change_of(reader, target)
     target = replace(target, runs=[as_head(change, suites, run) for run in target.runs])
@@ -110,9 +113,10 @@ def gather(
         gaps=unclaimed,
         not_run=[each for suite in found for each in suite.not_run],
         acceptances=accepted.get(JOBS, ()),
+        most_awaited=most_awaited,
     )
     again = [context.late.look_again(), *(s.look_again for s in found), *awaited_until.values()]
-    return Gathered(evidence, min(filter(None, again), default=None))
+    return Gathered(evidence, min(filter(None, (*again, lagging)), default=None))
 
 
 def _with_results(
@@ -155,22 +159,44 @@ def _base_commits(anchors: Anchors, target: Target, suites: Sequence[Planned]) -
     yield from (b.sha for s in suites if s.evidence for b in s.evidence.baselines or ())
 
 
-def _left_until_they_end(target: Target, suites: Mapping[str, SuiteConfig]) -> list[int]:
+def _lagging_from(
+    context: Context, target: Target, suites: Mapping[str, SuiteConfig]
+) -> datetime | None:
+    """Tells when the last few of many runs begin to lag behind, if that is yet to come.
+
+    They may well end before, and then a word on them would only have cost calls.
+    """
+    runs, going = target.runs, sum(not run.finished for run in target.runs)
+    needs_a_word = any(run.is_paused or run.is_sent or run.awaits_approval for run in runs)
+    are_last = 0 < going <= FEW_AWAITED < len(runs) - going
+    if not are_last or needs_a_word or _goes_by_job(context, suites):
+        return None
+    since = context.store.values.late_since(f"the last runs of {target.key}")
+    lagging = datetime.fromisoformat(since.first(context.now.isoformat(), context.now)) + _LAG
+    return lagging if context.now < lagging else None
+
+
+def _left_until_they_end(target: Target, suites: Mapping[str, SuiteConfig], few: int) -> list[int]:
     """With many runs to wait for, looking into each would cost calls and settle nothing."""
     going = [
         r.id for r in target.runs if not r.finished and any(feeds(r, s) for s in suites.values())
     ]
-    return going if len(going) > FEW_AWAITED and not _waits_by_job(suites) else []
+    return going if len(going) > few and not _waits_by_job(suites) else []
 
 
 def _just_begun(context: Context, target: Target, suites: Mapping[str, SuiteConfig]) -> list[int]:
     """Lists the runs of a new commit, which have nothing to show yet but that they are going."""
     is_new = context.now < context.store.seen.first_seen(target.subject.sha, context.now) + _NEW
-    if not is_new or _waits_by_job(suites) or context.live.config.optional_jobs:
+    if not is_new or _goes_by_job(context, suites):
         return []
     runs = target.runs
     are_going = all(r.attempt == 1 and not (r.finished or r.is_paused or r.is_sent) for r in runs)
     return [run.id for run in runs if are_going and not run.awaits_approval]
+
+
+def _goes_by_job(context: Context, suites: Mapping[str, SuiteConfig]) -> bool:
+    """Tells whether a verdict may be due before a run has ended."""
+    return _waits_by_job(suites) or bool(context.live.config.optional_jobs)
 
 
 def _waits_by_job(suites: Mapping[str, SuiteConfig]) -> bool:

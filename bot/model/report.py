@@ -82,7 +82,6 @@ USUAL_REASONS: dict[TestChange, str] = {
     "known_flaky": "known_flake",
     "still_failing": "same_on_base",
 }
-# While more than this is awaited, a report tells only what is wrong, and so seldom changes.
 FEW_AWAITED = 2
 
 
@@ -293,6 +292,8 @@ class Report:
     acceptances: tuple[Acceptance, ...] = ()
     # For showing it after its verdict was taken back: the words that replace its headline.
     withdrawn: str = ""
+    # While more than this is awaited, it tells only what is wrong, and so seldom changes.
+    most_awaited: int = FEW_AWAITED
 
     @cached_property
     def own_findings(self) -> tuple[Finding, ...]:

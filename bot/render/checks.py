@@ -73,6 +73,7 @@ def suite_alone(report: Report, suite: SuiteReport) -> Report:
         breakages=own,
         takes_commands=report.takes_commands,
         can_rerun=report.can_rerun and bool(suite.benchmarks.slowed),
+        most_awaited=report.most_awaited,
     )
 
 

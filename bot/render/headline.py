@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.model.findings import FAILS, NONE, NOTE, REASONS, UNSURE, Effect, Finding, State
 from bot.model.notices import and_more
-from bot.model.report import FEW_AWAITED, Report, SuiteReport
+from bot.model.report import Report, SuiteReport
 from bot.render.sections.breakages import counts
 
 _MARKS = {
@@ -120,7 +120,7 @@ def _needs_attention(report: Report) -> str:
 
 def _awaited(report: Report) -> str:
     first, *others = report.all_waiting
-    if len(others) >= FEW_AWAITED:
+    if len(others) >= report.most_awaited:
         approvals = [what for what in report.all_waiting if what.startswith("approval of")]
         return " and ".join([*approvals[:1], "several workflows"])
     return first + and_more(len(others))

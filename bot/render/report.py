@@ -9,7 +9,7 @@ from bot.config.schema import DEFAULT_SUITES
 from bot.model.diagnosis import JobGroup
 from bot.model.findings import Acceptance, Finding, Rerun, RerunReason, RerunState, State
 from bot.model.notices import Gap, Note, and_more
-from bot.model.report import FEW_AWAITED, Baseline, NotRun, Report, SuiteReport, Unbased
+from bot.model.report import Baseline, NotRun, Report, SuiteReport, Unbased
 from bot.render.document import (
     Block,
     Bullets,
@@ -80,7 +80,7 @@ def report_blocks(
     It also lists only the first failed jobs.
     """
     groups = [group for group in group_jobs(report.jobs) if not group.explained]
-    is_early = is_kept_up and len(report.all_waiting) > FEW_AWAITED
+    is_early = is_kept_up and len(report.all_waiting) > report.most_awaited
     blocks: list[Block] = [
         Heading(f"{mark(report)} {headline(report)}"),
         Paragraph(joined([*_context(report, is_early), Link("full report", url)])),

@@ -17,7 +17,7 @@ from bot.gather.trust import BRANCH_EVENTS, PULL_EVENTS, feeds, is_trusted
 from bot.model.ci import Check, PullRequest, Run, SeenRun
 from bot.model.findings import State
 from bot.model.limits import variable
-from bot.model.report import FEW_AWAITED, Report
+from bot.model.report import Report
 from bot.model.stored import digest
 from bot.model.tasks import PREFIX, SubjectKey, Task
 from bot.render.checks import (
@@ -233,7 +233,9 @@ def _show_report(context: TaskContext, target: Target, report: Report) -> None:
     if key.is_reported:
         # Such a check would only say that it waits, as the roll-up does.
         silent = [
-            s for s in report.suites if len(s.waiting) > FEW_AWAITED and s.verdict != "findings"
+            s
+            for s in report.suites
+            if len(s.waiting) > report.most_awaited and s.verdict != "findings"
         ]
         unneeded = [f"{ROLL_UP} / {suite.name}" for suite in silent]
         publish_checks(context, sha, key, checks, bool(target.pull), unneeded)

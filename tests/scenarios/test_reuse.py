@@ -132,6 +132,29 @@ def test_many_workflows_cost_few_calls_and_a_failure_shows_at_once(bot, hub, wir
     assert first_line(pull).endswith("Waiting for several workflows; so far 1 new test failure")
 
 
+def test_the_last_of_many_workflows_is_named_only_once_it_lags_behind(bot, wire, repo):
+    def uploads(number):
+        return {f"junit-tool{number}": junit(add="pass")}
+
+    for number in range(5):
+        finished(repo.start_run(workflow=f"{number}.yml"), uploads(number))
+    pull = repo.open_pull()
+    *quick, last = (pull.start_run(f"{number}.yml") for number in range(5))
+    finished(quick[0], uploads(0))
+    bot.settle()
+    seen = len(wire.calls)
+    for number, run in enumerate(quick[1:], 1):
+        finished(run, uploads(number))
+        bot.settle()
+    assert [call.line for call in wire.calls[seen:] if not call.line.startswith("GET")] == []
+    bot.advance(minutes=5)
+    bot.settle()
+    assert first_line(pull).endswith("Waiting for the 4 workflow")
+    finished(last, uploads(4))
+    bot.settle()
+    assert roll_up(pull) == "success"
+
+
 def test_a_large_task_is_put_off_while_small_ones_pass(bot, repo):
     padding = {"noise.bin": random.Random(0).randbytes(1_000_000)}
     land(repo, GREEN)
