@@ -1,5 +1,6 @@
 """The worker: takes tasks from the queue, does its share of the chores, and stays alive."""
 
+import gc
 import logging
 import os
 import signal
@@ -58,6 +59,8 @@ def run_worker(services: Services, settings: Settings) -> None:
             partition_concurrency=1,
             polling_interval_sec=_POLL_SECONDS[name],
         )
+    # Each large task ends with a collection, which would otherwise go through every library.
+    gc.freeze()
     heartbeat.join()
     DBOS.launch()
     threading.Thread(target=heartbeat.keep_up, name="heartbeat", daemon=True).start()
