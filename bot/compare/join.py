@@ -6,7 +6,7 @@ import polars as pl
 
 from bot.model.notices import Gap
 from bot.model.tests import absence, failing, hashes
-from bot.model.volatile import IN_A_NAME, stable
+from bot.model.volatile import is_volatile, stable
 
 
 def joined(
@@ -59,7 +59,7 @@ def _with_volatile_names(
 
     def volatile(tests: pl.DataFrame, side: str, is_unpaired: pl.Series) -> pl.DataFrame:
         own = tests.select(*key, "status").with_row_index(side).filter(is_unpaired)
-        is_new = pl.col("name").str.contains(IN_A_NAME) | pl.col("class").str.contains(IN_A_NAME)
+        is_new = is_volatile("name") | is_volatile("class")
         own = own.filter(is_new).with_columns(stable("name"), stable("class"))
         # Where several share a name, failures are paired with failures.
         own = own.sort(~failing(), maintain_order=True)

@@ -113,7 +113,7 @@ IN_A_SKIP_MESSAGE = {
     r"https?://\S+": "<link>",
     r"^\S+:\d+: ": "",
     r"(?:/[\w.-]+){2,}": "<path>",
-    r"\b0x[0-9a-f]+|\b[0-9a-f]{12,}\b": "N",
+    r"(?-u:\b0x[0-9a-f]+|\b[0-9a-f]{12,}\b)": "N",
     r"\d+(?:\.\d+)*": "N",
     r"\s+": " ",
 }
@@ -132,12 +132,21 @@ def undated(name: str) -> str:
 
 def stable(column: str) -> pl.Expr:
     """Gives a column of names, each with "#" for its volatile parts."""
-    return pl.col(column).str.replace_all(IN_A_NAME, "#")
+    return _maybe_volatile(column).str.replace_all(IN_A_NAME, "#").fill_null(pl.col(column))
+
+
+def is_volatile(column: str) -> pl.Expr:
+    return _maybe_volatile(column).str.contains(IN_A_NAME).fill_null(False)
+
+
+def _maybe_volatile(column: str) -> pl.Expr:
+    # With a word boundary, polars searches any text that is not ASCII forty times as slowly.
+    return pl.when(pl.col(column).str.contains(IN_A_NAME.replace(r"\b", ""))).then(column)
 
 
 def is_named(names: Collection[str]) -> pl.Expr:
     """Tells whether a test has one of these names, in this run's spelling or another's."""
     given = pl.DataFrame({"name": list(names)}, {"name": pl.String})
-    changing = given.filter(pl.col("name").str.contains(IN_A_NAME)).select(stable("name"))
+    changing = given.filter(is_volatile("name")).select(stable("name"))
     exact = pl.col("name").is_in(given["name"].implode())
     return exact | stable("name").is_in(changing["name"].implode()) if changing.height else exact

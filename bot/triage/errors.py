@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from bot.model.volatile import IN_A_LOG, IN_AN_ERROR
-from bot.triage.failures import MEASURES, compared, parts_of, telling
+from bot.triage.failures import MEASURE_NAME, MEASURES, compared, parts_of, telling
 from bot.triage.fingerprints import stable_line
 
 # An error this many times the largest seen is another error, however alike the words.
@@ -16,7 +16,6 @@ _GROSSLY = 10
 # Its length and its digits vary with random inputs, so only its largest value counts.
 _DECIMALS = re.compile(r"(?=[-\d])(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
 _NUMBER = re.compile(r"(?=[-\d])(?<![\w.])(-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?!\w)")
-_NAME_OF_A_MEASURE = re.compile(MEASURES)
 _MEASURE = re.compile(
     rf"(?i)(?=[ma])({MEASURES})"
     r"[a-z_ ]{0,30}[:= ]+(\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
@@ -55,7 +54,7 @@ def error_of(lines: str) -> Error:
     # History holds the lines that earlier releases chose.
     written = [line for part in parts_of(lines) for line in compared(telling(part.lines))]
     stable, compared_values = _taken_apart(written)
-    measured = _MEASURE.findall(stable) if _NAME_OF_A_MEASURE.search(stable.lower()) else ()
+    measured = _MEASURE.findall(stable) if MEASURE_NAME.search(stable.lower()) else ()
     sizes = {measure.lower(): _size(size) for measure, size in measured}
     listed = _NUMBER.findall(" ".join(_DECIMALS.findall(stable))) if "," in stable else []
     plain = stable = _DECIMALS.sub("#", stable) if listed else stable

@@ -61,10 +61,11 @@ _ENDING = re.compile(r"(?i)abort|signal|segfault|crash|exception|regular express
 _TIMED_OUT = re.compile(r"(?i)time[d ]*out")
 # What an error calls its size.
 MEASURES = r"mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err)"
-_MEASURE = re.compile(f"(?i){MEASURES}")
-_COMPARISON = re.compile(
-    r"(?i)^(?:expected|value of)\b|\bwant\b|\bassert|^[-+] |^(?:REQUIRE|CHECK)\w*\("
-)
+# These three are for lower case, which is searched several times as fast.
+MEASURE_NAME = re.compile(MEASURES)
+_COMPARISON = re.compile(r"want\b(?<!\wwant)|assert(?<!\wassert)")
+_OPENS_A_COMPARISON = re.compile(r"(?:expected|value of)\b|[-+] |(?:require|check)\w*\(")
+_MARKED = re.compile(r"\n[E>] +(.+)")
 _PLACE = re.compile(r"^\S+:\d+: ")
 # The folders above a file's own, where a line begins with a place.
 _FOLDERS = re.compile(r"^(?:[^\s/]*/)+(?=[^\s/]+/[^\s/]+:\d)")
@@ -166,7 +167,9 @@ def _passage(lines: Sequence[str]) -> list[str]:
     shown = [lead, *(own[:_LINES_AFTER] if goes_on else ())]
     for before, line in pairwise([lead, *own]):
         is_value = before.endswith(":") and (_DETAIL.match(before) or before == "with expansion:")
-        shown += [line] if is_value or _DETAIL.match(line) or _MEASURE.search(line) else []
+        shown += (
+            [line] if is_value or _DETAIL.match(line) or MEASURE_NAME.search(line.lower()) else []
+        )
     return shown
 
 
@@ -208,7 +211,7 @@ def compared(lines: Sequence[str]) -> list[str]:
 def _own_error(message: str, text: str) -> str:
     lines = telling(message)
     if text and not is_specific(lines):
-        if marked := re.findall(r"^[E>] +(.+)", text, re.MULTILINE):
+        if marked := _MARKED.findall(f"\n{text}"):
             lines += telling("\n".join(marked))
         elif text.startswith("Traceback"):
             # A bare `assert` leaves only its source to go by.
@@ -292,6 +295,8 @@ def _weight(line: str) -> float:
         return -1
     # A test's own log lines name their place too.
     weights = [s.weight for s in found if s.name not in ("finding at a place", "failure summary")]
-    weights += [5] if _COMPARISON.search(line) or _MEASURE.search(line) else []
+    lower = line.lower()
+    if _OPENS_A_COMPARISON.match(lower) or _COMPARISON.search(lower) or MEASURE_NAME.search(lower):
+        weights.append(5)
     weights += [7] if causes().matching(line) else []
     return min([max(weights, default=0), *(s.cap for s in found if s.cap is not None)])

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from functools import cache
+from functools import cache, lru_cache
 
 from bot.formats.fields import Json, MalformedError, exactly, mapping, number, quoted, text
 from bot.formats.file_results import FileResults
@@ -91,7 +91,7 @@ def _time(record: Json, run: str, executable: str) -> Measurement:
         raise MalformedError(f"time_unit is {quoted(record['time_unit'])}, not a unit of time")
     time = Measurement(name or run, "time", None, unit, "lower", case=case)
     if executable:
-        time.command = shlex.join([executable, f"--benchmark_filter={exactly(run)}"])
+        time.command = _command(executable, run)
     if record.get("error_occurred"):
         time.status, time.detail = "failed", record.text("error_message")
     elif record.get("skipped"):
@@ -103,6 +103,12 @@ def _time(record: Json, run: str, executable: str) -> Measurement:
         # An aggregate's iterations are its repetitions.
         time.rounds = 0 if record.get("aggregate_name") else int(record.amount("iterations"))
     return time
+
+
+# Repetitions follow one another.
+@lru_cache(1)
+def _command(executable: str, run: str) -> str:
+    return shlex.join([executable, f"--benchmark_filter={exactly(run)}"])
 
 
 def _others(record: Json, time: Measurement, skipped: frozenset[str]) -> list[Measurement]:

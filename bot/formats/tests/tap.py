@@ -28,6 +28,7 @@ _PLAN = re.compile(r"1\.\.(\d{1,9})\s*(?:#\s*(?:skip\w*:?)?\s*(.*))?$", re.I | r
 _POINT = re.compile(r"(not )?ok(?:\s+(\d{1,9}))?(?:\s+(-(?: |$))?(.*))?$", re.ASCII)
 _DIRECTIVE = re.compile(r"(?:^|\s)#\s?(skip|todo)\S*\s*", re.IGNORECASE)
 _TIME = re.compile(r"(?:^| )# (?:time=|in )([\d.]{1,20}) ?(m?s)\b")
+_ESCAPED = re.compile(r"\\([\\#])")
 _BATS_TIME = re.compile(r" in (\d{1,9})ms$")
 _PROVE_FILE = re.compile(r"(\S+\.t) \.{2,}$")
 _PERL_FAILURE = re.compile(r"Failed test '(.*)'$")
@@ -192,13 +193,14 @@ class _Parser:
         if rest.endswith(" {"):
             rest, self._braced = rest[:-2], point
             self._braces += 1
-        if time := _TIME.search(rest):
+        if "#" in rest and (time := _TIME.search(rest)):
             point.seconds = amount(time[1], 1000 if time[2] == "ms" else 1)
             rest = rest[: time.start()] + rest[time.end() :]
-        if directive := _DIRECTIVE.search(rest):
+        if "#" in rest and (directive := _DIRECTIVE.search(rest)):
             point.directive, point.reason = directive[1].lower(), rest[directive.end() :]
             rest = rest[: directive.start()]
-        point.description = re.sub(r"\\([\\#])", r"\1", rest.partition(" # ")[0]).strip()
+        rest = rest.partition(" # ")[0]
+        point.description = (_ESCAPED.sub(r"\1", rest) if "\\" in rest else rest).strip()
         point.heading = "" if found[3] else self._heading
         point.comments = [] if point.is_ok else self._early.pop(point.description, [])
         stream.points.append(point)

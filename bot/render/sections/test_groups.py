@@ -96,7 +96,7 @@ def _causes(rows: pl.DataFrame) -> pl.Series:
 
 
 def _without_numbers(texts: pl.Expr) -> pl.Expr:
-    return texts.str.replace_all(r"[0-9]+\b", "").hash()
+    return texts.str.replace_all(r"[0-9]+(?-u:\b)", "").hash()
 
 
 def _by_error(tests: Sequence[_Test]) -> list[list[_Test]]:
