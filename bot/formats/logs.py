@@ -10,7 +10,7 @@ from bot.model.text import BUILDKITE_STAMP, JENKINS_NOTE, colour_codes, decode
 # The number of a line, its text, and whether it has its line end. Only the last line may not.
 Lines = Iterator[tuple[int, str, bool]]
 
-LINE_ENDS = (b"\n", b"\r")
+LINE_ENDS = b"\n\r"
 _COLOUR = re.compile(f"{JENKINS_NOTE}|{colour_codes()}|{BUILDKITE_STAMP}".encode())
 # Actions' own prefix, the job and step that `gh run view --log` puts before it, and Jenkins's.
 _TIMESTAMP = re.compile(

@@ -69,7 +69,8 @@ class Source:
     @cached_property
     def json(self) -> list[Any] | BrokenJsonError:
         """Gives the documents that follow one another in the file, or why there are none."""
-        check_items(self.data, (b",", b"[", b"{", b":", b"\n"), "JSON values", self.limits)
+        check_items(self.data, b",[{", "JSON values", self.limits)
+        check_items(self.data, b"\n", "lines", self.limits)
         # Twice as fast, but it takes only one document in UTF-8, and explains nothing.
         with suppress(ValueError):
             return [from_json(self.data, cache_strings="keys")]

@@ -73,7 +73,7 @@ class Table:
         self._header = header
         self._decimal = decimal
         self._numeric: list[int] = []
-        marks = (header.delimiter.encode(), *logs.LINE_ENDS)
+        marks = header.delimiter.encode() + logs.LINE_ENDS
         check_items(data, marks, "cells", results.limits)
         self._rows = list(self._parsed(logs.text(logs.without_colour(data))))
 

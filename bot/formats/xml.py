@@ -29,6 +29,7 @@ _COLOUR = re.compile(colour_codes("&#0*27;", "&#[xX]0*1[bB];"))
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
 _REFERENCE = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});)?")
 _CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
+_PIECE_BYTES = MIB
 _MOST_REPAIRS = 2_000_000
 # The parser keeps each name that it has met.
 _MOST_NAMES = 10_000
@@ -87,9 +88,9 @@ def new_parser() -> expat.XMLParserType:
 
 def pieces_parsed(parser: expat.XMLParserType, data: bytes) -> Iterator[None]:
     """Parses the data, and pauses after each piece but the last."""
-    for at in range(0, len(data) or 1, MIB):
-        is_last = at + MIB >= len(data)
-        parser.Parse(memoryview(data)[at : at + MIB], is_last)
+    for at in range(0, len(data) or 1, _PIECE_BYTES):
+        is_last = at + _PIECE_BYTES >= len(data)
+        parser.Parse(memoryview(data)[at : at + _PIECE_BYTES], is_last)
         if len(parser.intern or ()) > _MOST_NAMES:
             raise LimitError(
                 f"not read: its tags and attributes have over {_MOST_NAMES:,} different names"

@@ -45,10 +45,11 @@ def size(count: int) -> str:
     return f"{count // MIB:,} MiB" if whole else f"{count:,} bytes"
 
 
-def check_items(data: bytes, marks: tuple[bytes, ...], what: str, limits: Limits) -> None:
+def check_items(data: bytes, marks: bytes, what: str, limits: Limits) -> None:
     """Counting the marks that items start or end with is far cheaper than parsing them."""
     if len(data) > limits.file_items:
-        check_count(sum(map(data.count, marks)), what, limits)
+        others = bytes(range(256)).translate(None, marks)
+        check_count(len(data.translate(None, others)), what, limits)
 
 
 def check_count(count: int, what: str, limits: Limits) -> None:

@@ -74,7 +74,7 @@ BAD = [
     ("a.xml", suite(b"<a>" * 6 + b"</a>" * 6), {"xml_depth": 5}, "nested more than 5 deep"),
     ("a.xml", suite(b"<a/>" * 101), {"file_items": 100}, "limit of 100 tags"),
     ("a.json", b'{"benchmarks": [{"a":' + b"[" * 100_000, {}, "nested too deeply"),
-    ("a.json", numbered(hostile.CUSTOM, 30), {"file_items": 100}, "limit of 100 JSON values"),
+    ("a.json", numbered(hostile.CUSTOM, 34), {"file_items": 100}, "limit of 100 JSON values"),
     ("a.json", numbered(hostile.CUSTOM, 30), {"measurements": 29}, "limit of 29 measurements"),
     ("a.json", json.dumps([{"name": "n" * 5000, "unit": "s", "value": 1}]), {}, "characters long"),
     ("a.csv", hostile.INDUCTOR + b"1,1,1,1,1\n" * 30, {"file_items": 100}, "limit of 100 cells"),

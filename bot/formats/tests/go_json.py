@@ -145,10 +145,10 @@ def _events(source: Source, results: FileResults) -> Iterator[Any]:
     if source.is_small_json and isinstance(source.json, list):
         yield from source.records
         return
-    check_items(source.data, (b"\n",), "lines", source.limits)
+    check_items(source.data, b"\n", "lines", source.limits)
     for number, raw in enumerate(io.BytesIO(source.data), 1):
         if len(raw) > source.limits.file_items:
-            check_items(raw, (b",", b"[", b"{"), "JSON values", source.limits)
+            check_items(raw, b",[{", "JSON values", source.limits)
         line = (
             raw
             if raw.endswith(b"}\n") and raw.isascii()

@@ -154,6 +154,8 @@ def parse(data: bytes, max_depth: int, suite_names_classes: bool) -> Document:
                 packed += ended
     except expat.ExpatError as error:
         document.error = error.with_traceback(None)
+        # This hands over the text that it had read by then.
+        parser.buffer_text = False
         tags = {tag for tag, _, _ in children.get(packed + len(cases) - 1, ())}
         if in_case and tags.isdisjoint(("failure", "error")):
             children.pop(packed + len(cases) - 1, None)
