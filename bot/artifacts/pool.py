@@ -62,7 +62,7 @@ def in_turn(
     if pool is None:
         yield from ((number, read(job)) for number, job in jobs)
         return
-    jobs, room = iter(jobs), 2 * _spare_cores()
+    jobs, room = iter(jobs), 2 * max(_spare_cores(), 1)
     waiting: deque[tuple[int, Future[Result]]] = deque()
     try:
         while True:

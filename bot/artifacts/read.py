@@ -76,7 +76,7 @@ def read_artifacts(
 
 def _work(entry: Entry, limits: Limits) -> int:
     inflation = TYPICAL_INFLATION if entry.name.endswith(ARCHIVE_SUFFIXES) else 1
-    return entry.size(limits) * inflation + 1
+    return entry.bytes_to_read(limits) * inflation + 1
 
 
 def _parts(artifact: int, entries: Sequence[Entry], options: ReadOptions) -> Iterator[_Batch]:
@@ -103,7 +103,7 @@ def _budgets(batches: list[list[Entry]], work: list[int], limits: Limits) -> lis
     """
     budgets, left = [], limits.inflated_bytes
     for batch in batches:
-        budgets.append(min(left, sum(entry.size(limits) for entry in batch)))
+        budgets.append(min(left, sum(entry.bytes_to_read(limits) for entry in batch)))
         left -= budgets[-1]
     return [budget + left * own // sum(work) for budget, own in zip(budgets, work, strict=True)]
 

@@ -1,6 +1,5 @@
 """Recognising the files of one artifact by their content."""
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -56,8 +55,10 @@ def read_contents(files: Iterable[File | Gap], options: ReadOptions) -> Contents
 
 def read_part(files: Iterable[File | Gap], options: ReadOptions) -> Part:
     reader = _PartReader(options)
-    # Only one file's bytes are held at a time, and none while the table is made.
-    deque(map(reader.take, files), maxlen=0)
+    for file in files:
+        reader.take(file)
+        # Its bytes are not held while the next file is read, or the table is made.
+        del file
     return reader.finished()
 
 
@@ -89,7 +90,7 @@ class _PartReader:
             return
         if tests := results.tests:
             self._reports[file.name], self._formats[file.name] = tests.seconds, format_name
-            self._cases.add(file.name, tests)
+            self._cases.add(file.name, tests, len(file.data))
             results.tests = None
         if results.parts or not results.is_untouched():
             self._read.append(results)

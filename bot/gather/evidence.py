@@ -171,7 +171,7 @@ def _lagging_from(
     are_last = 0 < going <= FEW_AWAITED < len(runs) - going
     if not are_last or needs_a_word or _goes_by_job(context, suites):
         return None
-    since = context.store.values.late_since(f"the last runs of {target.key}")
+    since = context.store.values.last_runs_since(target.key)
     lagging = datetime.fromisoformat(since.first(context.now.isoformat(), context.now)) + _LAG
     return lagging if context.now < lagging else None
 

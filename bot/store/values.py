@@ -71,6 +71,10 @@ class Values:
         """When GitHub first failed to give this, in ISO format."""
         return Value(self, f"late {what}")
 
+    def last_runs_since(self, subject: SubjectKey) -> Value[str]:
+        """When only the last few of its many runs were first seen going, in ISO format."""
+        return Value(self, f"last runs of {subject}")
+
     def had_results(self, artifact: str, workflow: str) -> Value[str]:
         return Value(self, f"results in {artifact} of {workflow}")
 

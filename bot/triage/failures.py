@@ -191,7 +191,7 @@ def telling(text: str) -> list[str]:
     return list(filter(None, map(_told, whole)))
 
 
-@lru_cache(4096)
+@lru_cache(256)
 def _told(line: str) -> str:
     line = shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE)
     return "" if _BOILERPLATE.match(line) else line

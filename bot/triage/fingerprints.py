@@ -46,7 +46,10 @@ def error_fingerprint(message: str) -> str:
 def is_specific(lines: Sequence[str]) -> bool:
     """Tells whether an error's first lines say more than that something failed."""
     first = lines[:_MESSAGE_LINES]
-    # Most errors say enough before anything that would have to be taken out.
+    # Words that stand by themselves count, even beside a number.
+    if any(_is_specific(" ".join(filter(str.isalpha, line.split()))) for line in first):
+        return True
+    # Most other errors say enough before anything that would have to be taken out.
     starts = (found[0] for found in map(_PLAIN_START.match, first) if found)
     if any(_are_specific(_WORD.findall(start.lower())[:-1]) for start in starts):
         return True

@@ -10,6 +10,7 @@ from bot.formats.records import CAPTURED
 from bot.triage.errors import same_error
 from bot.triage.failures import error_lines, shown_error
 from bot.triage.faults import fault_in
+from bot.triage.fingerprints import is_specific
 from tests.compare.runs import BUG, GOTESTSUM, OTHER, close, fails, ran, report
 from tests.support.reports import case
 
@@ -310,3 +311,8 @@ def test_no_line_of_a_private_key_is_picked():
 def test_a_test_may_print_what_looks_like_a_runner_s_line(text):
     lines = error_lines(text, CAPTURED + text), error_lines("Failed", CAPTURED + text)
     assert not any(same_error(each, error_lines(BUG, None)) for each in lines if each)
+
+
+def test_words_beside_numbers_make_an_error_specific():
+    assert is_specific(["Timeout after 30 seconds on worker 3"])
+    assert not is_specific(["Timeout after 30s on worker#3"])

@@ -1,10 +1,12 @@
 """Many reports become one table, a batch at a time."""
 
+import tracemalloc
+
 from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.records import FileTests, Outcome
 from bot.formats.source import File
 from bot.formats.tests.table import CasesTable
-from tests.support.reports import case
+from tests.support.reports import case, suite
 
 
 def test_outcomes_and_repeats_stay_with_their_tests_in_later_batches():
@@ -48,3 +50,12 @@ def test_a_table_that_cannot_be_finished_is_a_gap_that_may_hide_any_test(monkeyp
     table = table_of(first="failed")
     assert table.finished().is_empty()
     assert [gap.file for gap in table.gaps] == [None]
+
+
+def test_attributes_that_nothing_needs_are_not_held_from_file_to_file():
+    report = suite(case("pays", unused="x" * 1_000_000)).encode()
+    tracemalloc.start()
+    read_contents((File(f"{number}.xml", report) for number in range(30)), ReadOptions())
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 15_000_000

@@ -7,7 +7,8 @@ from bot.formats.contents import ReadOptions, read_contents
 from bot.formats.source import File
 from bot.model.results import Contents
 from bot.model.tests import CASES
-from tests.support.reports import case
+from tests.formats.sample_files import read_files, statuses
+from tests.support.reports import case, suite
 
 GO = '<properties><property name="go.version" value="go1.26.3"></property></properties>'
 
@@ -85,3 +86,8 @@ def test_a_table_without_the_later_columns_joins_one_that_has_them():
     stored = Contents(cases=today.drop("framework", "repeats", "namesakes")).cases
     assert stored.schema == CASES
     assert pl.concat([stored, today])["framework"].to_list() == [None, "jest"]
+
+
+def test_only_a_property_tells_that_go_wrote_a_report():
+    tests = [case("go.version"), *(case("twice", how) for how in ("pass", "fail", "pass"))]
+    assert statuses(read_files({"a.xml": suite(*tests)}).cases)["Cart::twice"] == "failed"

@@ -39,8 +39,8 @@ class Entry(NamedTuple):
     path: str
     member: int | None = None
 
-    def size(self, limits: Limits) -> int:
-        """Gives how much of it will be read, which of a file past the limit is only the start."""
+    def bytes_to_read(self, limits: Limits) -> int:
+        """Gives its length or, for a file past the limit, that of its start."""
         return self.length if self.length <= limits.file_bytes else min(self.length, SNIFFED_BYTES)
 
 
@@ -71,7 +71,9 @@ def open_entries(wanted: Iterable[Entry], limits: Limits, budget: int) -> Iterat
         for entry in sorted(wanted, key=lambda entry: entry.name.endswith(ARCHIVE_SUFFIXES)):
             try:
                 if entry.member is None:
-                    pieces = on_disk(entry.name, entry.path, min(entry.size(limits), budget))
+                    pieces = on_disk(
+                        entry.name, entry.path, min(entry.bytes_to_read(limits), budget)
+                    )
                     yield from unpacker.files(entry.name, pieces, entry.length, 0)
                     continue
                 if entry.path not in archives:

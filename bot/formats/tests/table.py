@@ -6,11 +6,13 @@ from collections.abc import Iterator
 import polars as pl
 
 from bot.formats.records import BATCH, Case, FileTests, Outcome, Repeats, columns_of
-from bot.model.limits import failure_of
+from bot.model.limits import MIB, failure_of
 from bot.model.notices import Gap
 from bot.model.retries import in_order, only_repeated, worst
 from bot.model.tests import CASES, OUTCOME, failing
 
+# Until they are converted, cases hold every attribute that their file gave them.
+_BATCH_BYTES = 2 * MIB
 _KEY = ["source", "class", "name"]
 _MOST_REPEATS = 65_535
 
@@ -20,7 +22,7 @@ _Reports = list[tuple[str, FileTests]]
 class CasesTable:
     def __init__(self) -> None:
         self._waiting: _Reports = []
-        self._waiting_cases = 0
+        self._waiting_cases = self._waiting_bytes = 0
         # In pieces. The attributes have a row for each case, the others for each report or outcome.
         self._pieces: dict[str, list[pl.Series]] = defaultdict(list)
         # The first outcome is that of every test that has none.
@@ -33,11 +35,12 @@ class CasesTable:
         self._spans: list[tuple[int, Repeats]] = []
         self.gaps: list[Gap] = []
 
-    def add(self, source: str, report: FileTests) -> None:
+    def add(self, source: str, report: FileTests, file_bytes: int = 0) -> None:
         if count := len(report.cases):
             self._waiting.append((source, report))
             self._waiting_cases += count
-        if self._waiting_cases >= BATCH:
+            self._waiting_bytes += file_bytes
+        if self._waiting_cases >= BATCH or self._waiting_bytes >= _BATCH_BYTES:
             self._convert()
 
     def finished(self) -> pl.DataFrame:
@@ -51,7 +54,7 @@ class CasesTable:
     def _convert(self) -> None:
         if self._waiting:
             self._append(self._waiting)
-        self._waiting, self._waiting_cases = [], 0
+        self._waiting, self._waiting_cases, self._waiting_bytes = [], 0, 0
 
     def _append(self, reports: _Reports) -> None:
         # Should a batch fail, only the report at fault is lost.

@@ -13,7 +13,6 @@ from bot.formats.tests.junit.outcomes import (
     outcome_of,
 )
 from bot.formats.xml import new_parser, pieces_parsed, too_deep
-from bot.model.limits import MIB
 
 _OUTPUTS = frozenset({"system-out", "system-err"})
 _SUITES = frozenset({"testsuite", "testsuites"})
@@ -91,10 +90,6 @@ def parse(data: bytes, max_depth: int, suite_names_classes: bool) -> Document:
                 start_output(packed + len(cases) - 1)
         elif tag in _SUITES:
             start_suite(tag, attributes)
-        elif tag == "properties" and len(data) <= MIB:
-            # Surefire lists the JVM's in every file. Only a large file needs its limits checked.
-            _pass_over(tag, parser)
-            return
         depth += 1
         if depth > max_depth:
             raise too_deep(max_depth)
@@ -165,17 +160,6 @@ def parse(data: bytes, max_depth: int, suite_names_classes: bool) -> Document:
         parser.StartElementHandler = parser.EndElementHandler = None
     settle(len(cases))
     return document
-
-
-def _pass_over(element: str, parser: expat.XMLParserType) -> None:
-    """Has the parser only check what is inside the element that has just begun."""
-    handlers = parser.StartElementHandler, parser.EndElementHandler
-
-    def end(tag: str) -> None:
-        if tag == element:
-            parser.StartElementHandler, parser.EndElementHandler = handlers
-
-    parser.StartElementHandler, parser.EndElementHandler = None, end
 
 
 def _inherit(cases: list[Case], suite: Attributes, suite_names_classes: bool) -> None:

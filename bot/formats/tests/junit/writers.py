@@ -33,7 +33,7 @@ def framework_of(document: Document, data: bytes) -> str | None:
         return known
     if suite.get("name") == "pytest":
         return "pytest"
-    if data.find(b'name="go.version"', 0, _GLANCED_BYTES) >= 0:
+    if data.find(b'<property name="go.version"', 0, _GLANCED_BYTES) >= 0:
         return "go"
     if suite.get("name", "").startswith("cargo test #"):
         return "cargo"
