@@ -27,10 +27,14 @@ _DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding=["']([\w.-]{1,40})["']"
 _DECLARATION = re.compile(r"\A<\?xml[^>]{0,200}\?>")
 _COLOUR = re.compile(colour_codes("&#0*27;", "&#[xX]0*1[bB];"))
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]+")
-_REFERENCE = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});)?")
+# The references that are plainly legal, and so need no closer look.
+_LEGAL = (
+    r"amp|lt|gt|quot|apos|#0{0,4}(?:9|10|13|3[2-9]|[4-9]\d|[1-9]\d{2,3}|[1-4]\d{4}|[1-9]\d{5})"
+    r"|#x0{0,3}(?i:[9ad]|[2-9a-f][\da-f]|[1-9a-f][\da-f]{2}|[1-9a-c][\da-f]{3}|[1-9a-f][\da-f]{4})"
+)
+_REFERENCE = re.compile(rf"&(?!(?a:{_LEGAL});)" r"(?:#(\d{1,10});|#x([0-9a-fA-F]{1,8});)?")
 _CDATA = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))", re.DOTALL)
 _PIECE_BYTES = MIB
-_MOST_REPAIRS = 2_000_000
 # The parser keeps each name that it has met.
 _MOST_NAMES = 10_000
 _ITEMS = "tags and attributes"
@@ -105,7 +109,7 @@ def read_tree(data: bytes, limits: Limits, digest: Digest | None = None) -> Tree
     if not (tree := _parse(data, limits, digest)).problem:
         return tree
     del tree
-    return _parse(repaired(data), limits, digest)
+    return _parse(repaired(data, limits), limits, digest)
 
 
 def _parse(data: bytes, limits: Limits, digest: Digest | None) -> Tree:
@@ -146,15 +150,15 @@ def _parse(data: bytes, limits: Limits, digest: Digest | None) -> Tree:
     return Tree(top[0] if len(top) else top, problem, digests)
 
 
-def repaired(data: bytes) -> bytes:
+def repaired(data: bytes, limits: Limits) -> bytes:
     """Gives UTF-8 without illegal characters. It never closes a tag, so a cut-off file stays so."""
-    left = _MOST_REPAIRS
+    left = limits.file_items + 1
 
     def mend(pattern: re.Pattern[str], by: str | Callable[[re.Match[str]], str], text: str) -> str:
         nonlocal left
         text, made = pattern.subn(by, text, count=left)
         if (left := left - made) <= 0:
-            raise LimitError("not read: too much of it is not valid XML")
+            check_count(limits.file_items + 1, "colour codes and illegal characters", limits)
         return text
 
     text = mend(_ILLEGAL, "", mend(_COLOUR, "", decode(data, _declared_encoding(data))))

@@ -18,7 +18,6 @@ _PASSED = _STATUS == "passed"
 _SEVERITY = _STATUS.to_physical().cast(pl.Int64)
 _POSITION = pl.int_range(pl.len())
 _MAX_JOINED = 32_000
-_MOST_LISTED = 100
 
 
 def only_repeated(
@@ -72,13 +71,16 @@ def worst(rows: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     if "source" not in rows:
         return _settled(rows, key, _SEVERITY)
     own = pl.concat_str(pl.when(failing()).then(pl.lit("-")).otherwise(pl.lit("+")), "source")
-    each = pl.col("namesakes").cast(pl.String).fill_null(own).filter(_PASSED | failing())
-    listed = pl.when((pl.len() > 1) & failing().any()).then(each.head(_MOST_LISTED).str.join("\n"))
-    namesakes = pl.coalesce(listed.over(key).cast(pl.Categorical), "namesakes")
-    return _settled(rows.with_columns(namesakes=namesakes), key, _SEVERITY)
+    each = pl.col("namesakes").cast(pl.String).fill_null(own)
+    # Failures are counted, so each is listed. Of the passes, it only matters in which reports.
+    listed = each.filter(failing() | (_PASSED & each.is_first_distinct())).str.join("\n")
+    namesakes = pl.when((pl.len() > 1) & failing().any()).then(listed)
+    kept = pl.col("namesakes").first().cast(pl.String)
+    settled = _settled(rows, key, _SEVERITY, namesakes=pl.coalesce(namesakes, kept))
+    return settled.with_columns(pl.col("namesakes").cast(pl.Categorical))
 
 
-def _settled(rows: pl.DataFrame, key: list[str], rank: pl.Expr) -> pl.DataFrame:
+def _settled(rows: pl.DataFrame, key: list[str], rank: pl.Expr, **own: pl.Expr) -> pl.DataFrame:
     """Keeps each key's lowest rank, with the messages and the link of all that went wrong."""
     red = pl.col("_red")
     went_wrong = red.any()
@@ -95,9 +97,10 @@ def _settled(rows: pl.DataFrame, key: list[str], rank: pl.Expr) -> pl.DataFrame:
         .sort("_rank", maintain_order=True)
         .group_by(key, maintain_order=True)
         .agg(
-            pl.exclude(*key, *merged, "flaky", "_rank", "_red").first(),
+            pl.exclude(*key, *merged, *own, "flaky", "_rank", "_red").first(),
             (_PASSED.first() & went_wrong).alias("flaky"),
             *(of_failures(name).alias(name) for name in merged),
+            **own,
         )
         .with_columns(
             shortened_column(pl.col(name), _MAX_JOINED)

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
+from bot.formats.tests.runners import failed_test_in
 from bot.model.diagnosis import NOT_READ, FailedJob, JobGroup
 from bot.triage.ranking import STRONG, Clue, without_prefix
 from bot.triage.rules import Rule
-from bot.triage.test_runs import failed_test_in
 
 UNKNOWN = Rule("unknown", "unrecognised", "Read the log from these lines: no known cause matches.")
 # How many lines apart a fault and the error that it caused may be.

@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from bot.model.volatile import IN_A_LOG, IN_AN_ERROR
@@ -117,11 +118,10 @@ def same_error(lines: str, *seen: str) -> bool:
         return False
     # A program's only failure may have been renamed.
     by_name = any(sum(bool(part.name) for part in each) > 1 for each in (parts, *others))
-    known = [other for each in others for other in each]
-    return all(
-        _is_among(part.lines, [o.lines for o in known if o.name == part.name or not by_name])
-        for part in parts
-    )
+    known: defaultdict[str, list[str]] = defaultdict(list)
+    for other in chain(*others):
+        known[other.name if by_name else ""].append(other.lines)
+    return all(_is_among(part.lines, known[part.name if by_name else ""]) for part in parts)
 
 
 def _is_among(lines: str, seen: Sequence[str]) -> bool:

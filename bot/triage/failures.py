@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from bot.formats.records import CAPTURED, split_failures
 from bot.formats.tests.console import printed_tests
+from bot.formats.tests.runners import failed_test_in, runners
 from bot.model.masking import shortened, without_private_keys
 from bot.model.text import colour_codes
 from bot.triage.fingerprints import is_specific
-from bot.triage.rules import causes, runners, signals
-from bot.triage.test_runs import failed_test_in
+from bot.triage.rules import causes, signals
 
 _FIRST_LINES = 5
 _MOST_LINES = 30

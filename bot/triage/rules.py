@@ -1,6 +1,5 @@
-"""The patterns of signals.toml, causes.toml and runners.toml, compiled."""
+"""The patterns of signals.toml and causes.toml, compiled."""
 
-import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import re2
 
+from bot.formats.tests.runners import runner_patterns
 from bot.model.diagnosis import Cause
 
 # Raise this when the code gives a log another diagnosis. A change to the rules needs nothing.
@@ -87,12 +87,6 @@ def cause_rules() -> list[Rule]:
 
 
 @cache
-def runners(kind: str) -> re.Pattern[str]:
-    """Gives one pattern for a list of runners.toml."""
-    return re.compile("|".join(_read("runners.toml")[kind]), re.MULTILINE)
-
-
-@cache
 def sieve() -> Any:
     return compiled("|".join(_read("signals.toml")["sieve"]))
 
@@ -104,7 +98,7 @@ def runner_notes() -> list[tuple[bytes, str]]:
 
 def built_in_rules() -> list[object]:
     """Gives all that decides a diagnosis, apart from the log and the repository's own rules."""
-    return [_CODE_VERSION, *(_read(f"{name}.toml") for name in ("signals", "causes", "runners"))]
+    return [_CODE_VERSION, _read("signals.toml"), _read("causes.toml"), runner_patterns()]
 
 
 def compiled(pattern: str) -> Any:

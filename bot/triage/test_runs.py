@@ -5,16 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal
 
+from bot.formats.tests.runners import failed_test_in, runners
 from bot.model.diagnosis import MOST_LISTED
 from bot.triage.fingerprints import fingerprint
 from bot.triage.ranking import Clue, shape, without_prefix
-from bot.triage.rules import compiled, runners
+from bot.triage.rules import compiled
 
 _COMPLAINS = 3
 # A job that has more runs than this splits its tests among them, and their number may vary.
 _FEW_RUNS = 5
-# Such a name is a file's or a build target's, and its tests have lines of their own.
-_NO_TEST = re.compile(r"\S+\.[cm]?[jt]sx?|(?://|CMakeFiles/).*|[\W\d]*")
 _CRASHED = re.compile(rb"##\[error\]Process completed with exit code 13[2-69]\.")
 # What wraps a test run has only this to say when it fails.
 _PASSES_IT_ON = re.compile(r"(?i)tests?\b.*\bfail|\bfail.*\btests?\b|\bexit(ed)?\b")
@@ -25,14 +24,6 @@ _SETS_UP = re.compile(
 
 # How surely a line is a failure of its own.
 Weight = Literal["certain", "clear", "faint"]
-
-
-def failed_test_in(line: str, kind: str | None = None) -> str | None:
-    """Gives the name of the test, or of a script's check, whose failure a line announces."""
-    kinds = [kind] if kind else ["failed_test", "failed_check"]
-    found = next(filter(None, (runners(each).fullmatch(line[:1000]) for each in kinds)), None)
-    name = found[found.lastindex or 0] if found else ""
-    return None if _NO_TEST.fullmatch(name) else name
 
 
 def failed_tests(clues: Sequence[Clue], kind: str) -> list[str]:

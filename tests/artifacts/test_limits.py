@@ -73,6 +73,7 @@ BAD = [
     ("a.xml", hostile.entities(), {}, "entities"),
     ("a.xml", suite(b"<a>" * 6 + b"</a>" * 6), {"xml_depth": 5}, "nested more than 5 deep"),
     ("a.xml", suite(b"<a/>" * 101), {"file_items": 100}, "limit of 100 tags"),
+    ("a.xml", report(b"\x1b[0m" * 101), {"file_items": 100}, "limit of 100 colour codes"),
     ("a.json", b'{"benchmarks": [{"a":' + b"[" * 100_000, {}, "nested too deeply"),
     ("a.json", numbered(hostile.CUSTOM, 34), {"file_items": 100}, "limit of 100 JSON values"),
     ("a.json", numbered(hostile.CUSTOM, 30), {"measurements": 29}, "limit of 29 measurements"),
@@ -193,3 +194,9 @@ def test_the_limits_on_a_config_can_be_set(tmp_path, name):
     file = write(tmp_path, {"a.yml": "suites: {unit: {artifact: a}}"}) / "a.yml"
     assert run("config", "check", file).status == 0
     assert run("config", "check", file, env={f"PARITYBOT_MAX_YAML_{name}": "2"}).status == 2
+
+
+def test_legal_references_are_no_repairs(read):
+    legal = b"&#10;&#x0A;&#246;&#x6771;&#128512;" * 30
+    document = read({"a.xml": report(b"\x1b[0m&#27;&#xD800;a" + legal)}, file_items=100)
+    assert (names(document), document["gaps"]) == (["a" + "\n\nö東😀" * 30, "good"], [])

@@ -133,6 +133,8 @@ CATCH2 = (
     f"{RULE}\n{{}}\n{RULE}\nt.cpp:12: FAILED:\n  REQUIRE( n == 6 )\nwith expansion:\n  5 == 6\n"
 )
 MANY = {f"Size{number}": None for number in range(2000)}
+BROKEN = {f"Size{number}": f"{BUG} {'and so on ' * 20}" for number in range(300)}
+BROKEN_CATCH2 = [CATCH2.format(f"scan {number}") for number in range(200)]
 HIDDEN_IN_MANY = MANY | {"Size900": "the sum is short"}
 
 
@@ -143,6 +145,9 @@ HIDDEN_IN_MANY = MANY | {"Size900": "the sum is short"}
         (program(A=None, B=BUG), program(A=BUG, B=None), 1, "Blas.A"),
         (program(B=BUG), program(B=None, C=OTHER), 1, "Blas.C"),
         (program(**MANY, Z=BUG), program(**HIDDEN_IN_MANY, Z=BUG), 1, "Size900: the sum is short"),
+        (program(**BROKEN | {"Size150": None}), program(**BROKEN), 1, "Blas.Size150"),
+        (program(**BROKEN), program(**BROKEN), 0, "✅"),
+        ("".join(BROKEN_CATCH2[:99] + BROKEN_CATCH2[100:]), "".join(BROKEN_CATCH2), 1, "scan 99"),
         (program(False, B=BUG), program(B=BUG, C=OTHER), 3, "never reached"),
         (program(A=BUG, B=OTHER), program(A=None, B=OTHER), 0, "✅"),
         (program(A=None, Old=BUG), program(A=None, New=BUG), 0, "✅"),
@@ -316,3 +321,26 @@ def test_a_test_may_print_what_looks_like_a_runner_s_line(text):
 def test_words_beside_numbers_make_an_error_specific():
     assert is_specific(["Timeout after 30 seconds on worker 3"])
     assert not is_specific(["Timeout after 30s on worker#3"])
+
+
+@pytest.mark.parametrize("writer", ["jest tests", "pytest tests"])
+def test_one_more_failure_among_many_tests_of_one_name_is_new(compare, writer):
+    def side(*failing):
+        cases = (case("works", fails(BUG) if n in failing else "pass") for n in range(400))
+        text = f"<testsuites name='{writer}'><testsuite>{''.join(cases)}</testsuite></testsuites>"
+        return {"junit.xml": text}
+
+    old = range(0, 400, 3)
+    assert compare(side(*old[:-1]), side(*old[:-1])).lists == {"still_failing": 1}
+    assert compare(side(*old[:-1]), side(*old[:-1], 350)).lists == {"new_failures": 1}
+
+
+def test_many_moved_failures_are_known_in_any_order(compare):
+    def side(package, numbers):
+        return [
+            case("test_sum", fails(f"assert {n} == 0"), classname=f"{package}.Test{n}")
+            for n in numbers
+        ]
+
+    done = compare(side("old", range(1, 200)), side("new", range(199, 0, -1)))
+    assert done.lists == {"still_failing": 199}

@@ -3,7 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from operator import attrgetter
+from typing import NamedTuple
 
 import polars as pl
 
@@ -24,6 +25,14 @@ _CLASS = pl.when(pl.col("class") != pl.col("name")).then(pl.concat_str("file", "
 _FUNCTION = pl.concat_str(
     "platform", "group", "file", _CLASS.fill_null(""), pl.col("name").str.replace_all(r"\d+", "#")
 )
+
+
+class _Failure(NamedTuple):
+    row: int
+    # Only those with one key may be paired.
+    key: tuple[str, ...]
+    values: tuple[str, ...]
+    lines: str
 
 
 def with_moves_paired(rows: pl.DataFrame) -> pl.DataFrame:
@@ -73,20 +82,26 @@ def _pairs(
     ended: pl.DataFrame, begun: pl.DataFrame, kept: pl.Expr, is_enough: Callable[[str], object]
 ) -> dict[int, int]:
     """Pairs the failures that have one error, and one value of `kept`."""
-    old: defaultdict[Any, deque[tuple[int, str]]] = defaultdict(deque)
-    for index, key, lines in _described(ended, kept, "base_"):
-        old[key].append((index, lines))
-    pairs = {}
-    for index, key, lines in _described(begun, kept, "") if old else ():
-        candidates = islice(old[key], _MOST_TRIED) if old[key] and is_enough(lines) else ()
-        if found := next((each for each in candidates if same_error(lines, each[1])), None):
-            old[key].remove(found)
-            pairs[index] = found[0]
+    before = list(_described(ended, kept, "base_"))
+    now = list(_described(begun, kept, "")) if before else []
+    pairs: dict[int, int] = {}
+    # Only so many are tried for each, so those with the very same values are paired first.
+    for key in (attrgetter("key", "values"), attrgetter("key")):
+        old: defaultdict[object, deque[_Failure]] = defaultdict(deque)
+        taken = set(pairs.values())
+        for each in (each for each in before if each.row not in taken):
+            old[key(each)].append(each)
+        for new in (each for each in now if each.row not in pairs):
+            alike = old[key(new)]
+            tried = islice(alike, _MOST_TRIED) if alike and is_enough(new.lines) else ()
+            if found := next((each for each in tried if same_error(new.lines, each.lines)), None):
+                alike.remove(found)
+                pairs[new.row] = found.row
     return pairs
 
 
-def _described(rows: pl.DataFrame, kept: pl.Expr, side: str) -> Iterator[tuple[int, Any, str]]:
+def _described(rows: pl.DataFrame, kept: pl.Expr, side: str) -> Iterator[_Failure]:
     columns = "index", "platform", kept.alias("kept"), f"{side}message", f"{side}text"
     for index, *test, message, text in rows.select(columns).rows():
-        lines = error_lines(message, text)
-        yield index, (*test, error_of(lines).words), lines
+        error = error_of(lines := error_lines(message, text))
+        yield _Failure(index, (*test, error.words), error.exact_values, lines)

@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import re2
 
@@ -159,7 +160,7 @@ def _add(package: _Package, declared: dict[str, list[str]], results: FileResults
             row.exact |= setting == "assume=exact"
             if setting in ("better=higher", "better=lower"):
                 row.better = "higher" if setting == "better=higher" else "lower"
-        row.command = _command(row, package.path, shared)
+        row.command = _command(row.name, row.case, package.path, shared)
         results.add(row)
 
 
@@ -167,10 +168,12 @@ def _suffix(name: str) -> str:
     return match[0] if (match := _PROCESSORS.search(name[-8:])) else ""
 
 
-def _command(row: Measurement, package: str, shared_suffix: str) -> str:
-    name = f"{row.name}/{row.case}" if row.case else row.name
+# A benchmark's metrics and samples follow one another.
+@lru_cache(1)
+def _command(function: str, case: str, package: str, shared_suffix: str) -> str:
+    name = f"{function}/{case}" if case else function
     # A function's name has no hyphen, so that suffix is from -cpu. After a case, it may not be.
-    cpu = "" if shared_suffix or row.case else _suffix(name)
+    cpu = "" if shared_suffix or case else _suffix(name)
     pattern = "/".join(map(exactly, name.removesuffix(cpu).split("/")))
     words = ["go", "test", "-run", "^$", "-bench", pattern, "-benchmem"]
     return shlex.join([*words, *(["-cpu", cpu[1:]] if cpu else []), package or "./..."])

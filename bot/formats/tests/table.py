@@ -153,7 +153,14 @@ def _settled(rows: pl.DataFrame, spans: list[tuple[int, Repeats]]) -> pl.DataFra
 
     place, meaning = [*_KEY, "hostname", "path", "start"], pl.col("meaning")
     fails_after_a_pass = (failing() & (pl.col("status") == "passed").cum_max()).any().over(place)
-    apart = (meaning == "other tests") | ((meaning == "unclear") & fails_after_a_pass)
+    # pytest's retries end at the first pass, and its failed tries are all written in one way.
+    passes = pl.col("status") == "passed"
+    is_mixed = (failing().any() & passes.last() & (passes.sum() > 1)).over(place)
+    apart = (
+        (meaning == "other tests")
+        | ((meaning == "unclear") & fails_after_a_pass)
+        | (pl.col("framework").eq_missing("pytest") & is_mixed)
+    )
     rows = rows.with_columns(run=pl.when(apart).then("position"))
     count = pl.len().over(*place, "run").clip(upper_bound=_MOST_REPEATS)
     rows = rows.with_columns(repeats=pl.when(count > 1).then(count).cast(OUTCOME["repeats"]))

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import geometric_mean
 
 from bot.model.benchmarks import BenchmarkComparison, Change, Outcome, about_speed
@@ -21,6 +22,7 @@ from bot.render.document import (
     joined,
     table_of,
 )
+from bot.render.sections.test_cells import MOST_ROWS
 
 Column = Callable[[Change], Text]
 _BARS = "▁▂▃▄▅▆▇█"
@@ -75,11 +77,16 @@ class Labels:
 
 
 def table(
-    columns: Mapping[str, Column], changes: Sequence[Change], numeric: Sequence[str] = ()
+    columns: Mapping[str, Column],
+    changes: Sequence[Change],
+    numeric: Sequence[str] = (),
+    most: int = MOST_ROWS,
 ) -> Table:
     if "Benchmark" in columns and any(len(c.name) + len(c.case) > _LONG_NAME for c in changes):
         columns = dict(sorted(columns.items(), key=lambda column: column[0] == "Benchmark"))
-    return replace(table_of(columns, changes), numeric=(*_NUMERIC, *numeric))
+    longer = partial(table, columns, changes, numeric)
+    first = table_of(columns, changes[:most])
+    return replace(first, numeric=(*_NUMERIC, *numeric), total=len(changes), longer=longer)
 
 
 def once_each(changes: Iterable[Change]) -> list[Change]:

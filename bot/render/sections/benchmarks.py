@@ -275,7 +275,7 @@ def _came_and_went(comparison: BenchmarkComparison, labels: Labels, full: bool) 
 def _held_still(comparison: BenchmarkComparison, labels: Labels) -> list[Block]:
     blocks: list[Block] = []
     means = means_table(comparison.changes, labels, "Change")
-    if means.rows and len(means.rows) < len(comparison.changes):
+    if means.rows and means.total != len(comparison.changes):
         blocks.append(Details("Geometric means, over the rows valid on both sides", [means]))
     limits = [c.detectable for c in comparison.changes if c.detectable is not None]
     if limits:
@@ -338,7 +338,7 @@ def _platform(
     if timed:
         blocks.append(_side_by_side(timed, labels))
     means = means_table(timed, labels, "Geometric mean")
-    if 1 < len(means.rows) < len(with_ratio(timed)):
+    if 1 < (means.total or 0) < len(with_ratio(timed)):
         blocks.append(Details("Geometric means", [means]))
     if untimed:
         columns = labels.columns("metric") | {

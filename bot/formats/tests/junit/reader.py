@@ -13,13 +13,13 @@ from bot.formats.records import (
     MAX_TEXT,
     FileTests,
     Outcome,
-    clipped,
 )
 from bot.formats.source import XML_SUFFIXES, Source
 from bot.formats.tests.console import without_passes
 from bot.formats.tests.junit import writers
 from bot.formats.tests.junit.outcomes import Attributes
 from bot.formats.tests.junit.parser import Document, ForeignRootError, parse
+from bot.formats.tests.runners import clipped_output
 from bot.formats.xml import check_xml_items, repaired, syntax_problem
 from bot.model.limits import LimitError
 from bot.model.masking import shortened
@@ -38,7 +38,7 @@ def read(source: Source, results: FileResults) -> None:
     try:
         document = parse(data, limits.xml_depth, not is_pytorch)
         if document.error:
-            document = parse(repaired(data), limits.xml_depth, not is_pytorch)
+            document = parse(repaired(data, limits), limits.xml_depth, not is_pytorch)
     except ForeignRootError as root:
         message = f"not a JUnit report: its root element is <{shortened(str(root), 60)}>"
         if str(root) == "Error":
@@ -125,7 +125,7 @@ def _add_outputs(report: FileTests, outputs: dict[int, list[str]]) -> None:
         own, output = found.text or "", "".join(parts).strip()
         if output and (found.fails or found.flaky) and own.count("\n") < _TERSE_LINES:
             output = without_passes(output) if len(output) > MAX_TEXT else output
-            report.outcomes[index] = found._replace(text=own + CAPTURED + clipped(output))
+            report.outcomes[index] = found._replace(text=own + CAPTURED + clipped_output(output))
 
 
 def _drop_nameless(report: FileTests) -> bool:
@@ -172,4 +172,4 @@ def _number(text: str | None) -> float | None:
     return number if math.isfinite(number) and number >= 0 else None
 
 
-FORMAT = Format("JUnit", 5, lambda source: source.is_xml, read)
+FORMAT = Format("JUnit", 6, lambda source: source.is_xml, read)
