@@ -43,7 +43,7 @@ class Json(dict[str, Any]):
         return text(self.get(otherwise)) if otherwise and not found else found
 
     def name(self, key: str, otherwise: str | None = None) -> str:
-        if not (found := self.text(key, otherwise)):
+        if not (found := text(self.get(key)) or self.text(otherwise or key)):
             raise MalformedError(f"it has no {key}")
         return found
 

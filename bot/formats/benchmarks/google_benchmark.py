@@ -57,6 +57,9 @@ def read(document: Json, results: FileResults) -> None:
         if aggregate in ("", "median", "mean"):
             own = rows.setdefault(aggregate, [])
             time = _time(record, run, executable)
+            # An aggregate's iterations are its repetitions.
+            if not (results.for_history or aggregate or time.value is None):
+                time.rounds = int(record.amount("iterations"))
             if time.value is None or skipped.issuperset(record):
                 own.append(time)
             else:
@@ -89,7 +92,8 @@ def _time(record: Json, run: str, executable: str) -> Measurement:
     unit = text(record.get("time_unit", "ns"))
     if not is_time(unit):
         raise MalformedError(f"time_unit is {quoted(record['time_unit'])}, not a unit of time")
-    time = Measurement(name or run, "time", None, unit, "lower", case=case)
+    time = Measurement(name or run, "time", None, unit, "lower")
+    time.case = case
     if executable:
         time.command = _command(executable, run)
     if record.get("error_occurred"):
@@ -100,8 +104,6 @@ def _time(record: Json, run: str, executable: str) -> Measurement:
         time.status, time.detail = "failed", "no iterations"
     else:
         time.value = record.number("real_time")
-        # An aggregate's iterations are its repetitions.
-        time.rounds = 0 if record.get("aggregate_name") else int(record.amount("iterations"))
     return time
 
 

@@ -14,6 +14,7 @@ from bot.model.tests import CASES, OUTCOME, failing
 # Until they are converted, cases hold every attribute that their file gave them.
 _BATCH_BYTES = 2 * MIB
 _KEY = ["source", "class", "name"]
+_NO_CASES = CASES.to_frame()
 _MOST_REPEATS = 65_535
 
 _Reports = list[tuple[str, FileTests]]
@@ -46,7 +47,7 @@ class CasesTable:
     def finished(self) -> pl.DataFrame:
         self._convert()
         try:
-            return self._table() if self._count else CASES.to_frame()
+            return self._table() if self._count else _NO_CASES.clone()
         except Exception as error:
             self.gaps.append(Gap(None, failure_of(error)))
             return CASES.to_frame()

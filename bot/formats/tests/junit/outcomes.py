@@ -1,5 +1,7 @@
 """How one JUnit test went, by the elements inside it or by its attributes."""
 
+from functools import lru_cache
+
 from bot.formats.records import Case, Outcome, clipped, joined_failures
 
 Attributes = dict[str, str]
@@ -41,6 +43,7 @@ def outcome_of(case: Case, children: list[Child]) -> Outcome:
     return _described("passed", True, children[:1])
 
 
+@lru_cache(64)
 def outcome_by_attribute(*values: str | None) -> Outcome | None:
     """Gives a result that GoogleTest or CTest writes with no element, in `status` or `result`."""
     for value in values:
