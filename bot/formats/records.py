@@ -12,7 +12,7 @@ import polars as pl
 
 from bot.formats.fields import storable
 from bot.model.masking import mask, shortened, splits_secret
-from bot.model.text import colour_codes
+from bot.model.text import uncoloured
 
 # Of its attributes, `classname`, `name`, `time` in seconds, `file`, `line` and `hostname` are kept.
 Case = dict[str, str]
@@ -30,8 +30,6 @@ _NEXT_FAILURE = re.compile(r"\n?--- failure (\d+) of (\d{1,9}) ---\n")
 _MOST_FAILURES = 20
 # A class may be written once and stand in any number of tests.
 _LONGEST_NAME = 2000
-# pytest spells the escape character as "#x1B".
-_COLOUR = re.compile(colour_codes("#x1B"))
 
 
 class Outcome(NamedTuple):
@@ -218,9 +216,7 @@ def amount(value: Any, divisor: float = 1) -> float | None:
 
 
 def clipped(text: str, most: int = MAX_TEXT) -> str:
-    if "\x1b" in text or "#x1B" in text:
-        text = _COLOUR.sub("", text)
-    if len(text) <= most:
+    if len(text := uncoloured(text)) <= most:
         return text
     half = most // 2
     end = mask(text[-most:]) if splits_secret(text, len(text) - half) else text

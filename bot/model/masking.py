@@ -112,7 +112,7 @@ def mask(text: str) -> str:
 
 
 def without_private_keys(text: str) -> str:
-    return _PRIVATE_KEY.sub(_after_label, text)
+    return _PRIVATE_KEY.sub(_after_label, text) if "PRIVATE KEY" in text else text
 
 
 def mask_name(name: str) -> str:

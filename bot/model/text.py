@@ -5,6 +5,7 @@ bytes, which makes it refuse UTF-16 and take UTF-8 for cp1252, and it reads `5 Â
 """
 
 import codecs
+import re
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -24,6 +25,17 @@ def colour_codes(*spellings: str) -> str:
     escape = "|".join([r"\x1b", *spellings])
     # Stricter than a terminal, so that a code which was cut short takes no `</tag` with it.
     return rf"(?:{escape})(?:\[[0-9:;=>?]{{0,40}}[ !$]?[@A-Za-z~]|[()][A-Z0-9])"
+
+
+# pytest spells the escape character as "#x1B".
+_COLOUR = re.compile(colour_codes("#x1B"))
+
+
+def uncoloured(text: str) -> str:
+    """Gives what a test report says without its colour codes."""
+    # A single character is found twenty times as fast as several.
+    is_coloured = "\x1b" in text or ("#" in text and "#x1B" in text)
+    return _COLOUR.sub("", text) if is_coloured else text
 
 
 def wide_encoding(data: bytes) -> str | None:

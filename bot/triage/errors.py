@@ -14,14 +14,16 @@ from bot.triage.fingerprints import stable_line
 
 # An error this many times the largest seen is another error, however alike the words.
 _GROSSLY = 10
+# `(?<![\w.])-?\d+`, which is found three times as fast when it begins with a set of characters.
+_WHOLE_PART = r"[-\d](?<![\w.].)(?:(?<=\d)|\d)\d*"
+_NUMBER = re.compile(rf"({_WHOLE_PART}(?:\.\d*)?(?:[eE][-+]?\d+)?)(?!\w)")
 # Its length and its digits vary with random inputs, so only its largest value counts.
-_DECIMALS = re.compile(r"(?=[-\d])(?<![\w.])(?:-?\d+\.[\de+-]*, *){3,}-?\d[\d.e+-]*")
-_NUMBER = re.compile(r"(?=[-\d])(?<![\w.])(-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?!\w)")
+_DECIMALS = re.compile(rf"{_WHOLE_PART}\.[\de+-]*, *(?:-?\d+\.[\de+-]*, *){{2,}}-?\d[\d.e+-]*")
 _MEASURE = re.compile(
     rf"(?i)(?=[ma])({MEASURES})"
     r"[a-z_ ]{0,30}[:= ]+(\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
 )
-_EQUALITY = re.compile(r"[=!]=|expected|want|equal|close|approx|is\b(?<!\wis)")
+_EQUALITY = re.compile(r"==|!=|expected|want|equal|close|approx|is\b(?<!\wis)")
 
 # A date, a checksum or a size is a passing detail, except where it is what a test compares.
 _COMPARES = re.compile(

@@ -7,17 +7,18 @@ several failures: subtests, a whole binary under CTest, or a script of checks.
 import re
 from collections import defaultdict
 from collections.abc import Sequence, Set
-from functools import lru_cache
-from itertools import pairwise, takewhile
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import filterfalse, pairwise, takewhile
 from typing import NamedTuple
 
 from bot.formats.records import CAPTURED, split_failures
 from bot.formats.tests.console import printed_tests
 from bot.formats.tests.runners import failed_test_in, runners
 from bot.model.masking import shortened, without_private_keys
-from bot.model.text import colour_codes
+from bot.model.text import uncoloured
 from bot.triage.fingerprints import is_specific
-from bot.triage.rules import causes, signals
+from bot.triage.rules import Matcher, Signal, cause_rules, signal_rules
 
 _FIRST_LINES = 5
 _MOST_LINES = 30
@@ -25,7 +26,6 @@ _LINES_AFTER = 4
 _LONGEST_LINE = 400
 _LONGEST_SHOWN = 1000
 _LEAST_WEIGHT, _CLEAR = 3, 7
-_COLOUR = re.compile(colour_codes("#x1B"))
 _HEADING = re.compile(r"^» (?:\d+ of (\d{1,9})|(.+))$\n?", re.MULTILINE)
 # Lines that every failure of some runner has, whatever went wrong.
 _BOILERPLATE = re.compile(
@@ -47,6 +47,7 @@ _BOILERPLATE = re.compile(
     r"|Generated test\.log|exec \$\{PAGER|Executing tests from //|\[[\d,]+ characters left out\]"
     r"|\[This part of the test output was removed"
 )
+_is_boilerplate = lru_cache(256)(_BOILERPLATE.match)
 # lit repeats each command, marks what it printed, and ends with FileCheck's whole input.
 _AROUND_LIT = re.compile(
     r"^Script:\n--\n(?:.*\n)*?--$|^# RUN: at line \d+\n.*|^# \| ?|^(?:Command Output \(|RUN: at |"
@@ -61,10 +62,18 @@ _ENDING = re.compile(r"(?i)abort|signal|segfault|crash|exception|regular express
 _TIMED_OUT = re.compile(r"(?i)time[d ]*out")
 # What an error calls its size.
 MEASURES = r"mismatch|abs(?:olute)?[ _](?:diff|err)|max(?:imum)?[ _](?:diff|err)"
-# These three are for lower case, which is searched several times as fast.
+# For lower case, which is searched several times as fast.
 MEASURE_NAME = re.compile(MEASURES)
-_COMPARISON = re.compile(r"want\b(?<!\wwant)|assert(?<!\wassert)")
-_OPENS_A_COMPARISON = re.compile(r"(?:expected|value of)\b|[-+] |(?:require|check)\w*\(")
+_COMPARISON = Signal(
+    "comparison",
+    [
+        r"(?i)^((expected|value of)\b|[-+] |(require|check)\w*\()",
+        rf"(?i)\bwant\b|\bassert|{MEASURES}",
+    ],
+    weight=5,
+)
+# A test's own log lines have these shapes too.
+_WEIGHTLESS = ("finding at a place", "failure summary")
 _MARKED = re.compile(r"\n[E>] +(.+)")
 _PLACE = re.compile(r"^\S+:\d+: ")
 # The folders above a file's own, where a line begins with a place.
@@ -187,14 +196,11 @@ def telling(text: str) -> list[str]:
     """Gives the lines of a text that are no boilerplate."""
     if "Command Output (" in text or text.startswith("Script:"):
         text = _FILECHECK_INPUT.sub("", _AROUND_LIT.sub("", text))
-    whole = _GO_STACKS.split(text, maxsplit=1)[0].splitlines()
-    return list(filter(None, map(_told, whole)))
-
-
-@lru_cache(256)
-def _told(line: str) -> str:
-    line = shortened(_COLOUR.sub("", line).strip(), _LONGEST_LINE)
-    return "" if _BOILERPLATE.match(line) else line
+    if "goroutine " in text:
+        text = _GO_STACKS.split(text, maxsplit=1)[0]
+    lines = map(str.strip, uncoloured(text).splitlines())
+    short = [s if len(s) <= _LONGEST_LINE else shortened(s, _LONGEST_LINE) for s in lines]
+    return list(filterfalse(_is_boilerplate, short))
 
 
 def compared(lines: Sequence[str]) -> list[str]:
@@ -290,13 +296,14 @@ def _most_telling(lines: Sequence[str]) -> int:
 @lru_cache(4096)
 def _weight(line: str) -> float:
     """Tells how much a line reads as an error, as triage does for a line of a log."""
-    found = signals().matching(line)
-    if any(signal.name == "passing" for signal in found):
-        return -1
-    # A test's own log lines name their place too.
-    weights = [s.weight for s in found if s.name not in ("finding at a place", "failure summary")]
-    lower = line.lower()
-    if _OPENS_A_COMPARISON.match(lower) or _COMPARISON.search(lower) or MEASURE_NAME.search(lower):
-        weights.append(5)
-    weights += [7] if causes().matching(line) else []
-    return min([max(weights, default=0), *(s.cap for s in found if s.cap is not None)])
+    if not (found := _signals().matching(line)):
+        return 0
+    caps = [signal.cap for signal in found if signal.cap is not None]
+    return min([max(signal.weight for signal in found), *caps])
+
+
+@cache
+def _signals() -> Matcher[Signal]:
+    of_logs = (replace(s, weight=0) if s.name in _WEIGHTLESS else s for s in signal_rules())
+    causes = (Signal(r.category, r.patterns, r.unless, weight=_CLEAR) for r in cause_rules())
+    return Matcher([*of_logs, *causes, _COMPARISON])

@@ -45,15 +45,15 @@ def error_fingerprint(message: str) -> str:
 
 def is_specific(lines: Sequence[str]) -> bool:
     """Tells whether an error's first lines say more than that something failed."""
-    first = lines[:_MESSAGE_LINES]
-    # Words that stand by themselves count, even beside a number.
-    if any(_is_specific(" ".join(filter(str.isalpha, line.split()))) for line in first):
-        return True
-    # Most other errors say enough before anything that would have to be taken out.
-    starts = (found[0] for found in map(_PLAIN_START.match, first) if found)
-    if any(_are_specific(_WORD.findall(start.lower())[:-1]) for start in starts):
-        return True
-    return any(map(_is_specific, map(stable_line, first)))
+    for line in lines[:_MESSAGE_LINES]:
+        # Most errors say enough before anything that would have to be taken out.
+        start = _PLAIN_START.match(line)
+        if start and _are_specific(_WORD.findall(start[0].lower())[:-1]):
+            return True
+        # Words that stand by themselves count, even beside a number.
+        if _is_specific(" ".join(filter(str.isalpha, line.split()))):
+            return True
+    return any(map(_is_specific, map(stable_line, lines[:_MESSAGE_LINES])))
 
 
 def fingerprint(lines: Iterable[str]) -> str:

@@ -74,7 +74,11 @@ class Matcher(Generic[Entry]):
 
 @cache
 def signals() -> Matcher[Signal]:
-    return Matcher([Signal(**entry) for entry in _read("signals.toml")["signal"]])
+    return Matcher(signal_rules())
+
+
+def signal_rules() -> list[Signal]:
+    return [Signal(**entry) for entry in _read("signals.toml")["signal"]]
 
 
 @cache

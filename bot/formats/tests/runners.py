@@ -7,14 +7,13 @@ from importlib.resources import files
 
 from bot.formats.records import MAX_TEXT, clipped
 from bot.model.masking import shortened
-from bot.model.text import colour_codes
+from bot.model.text import uncoloured
 
 # Such a name is a file's or a build target's, and its tests have lines of their own.
 _NO_TEST = re.compile(r"\S+\.[cm]?[jt]sx?|(?://|CMakeFiles/).*|[\W\d]*")
 # A line of `failed_test` or `failed_check` holds one of these.
 _SIGN_OF_A_FAILURE = re.compile(r"FAIL|ERROR|TIMEOUT|not ok|\*\*\*|[●✕✗✘×❌]")
 _LONGEST_LINE = 1000
-_COLOUR = re.compile(colour_codes("#x1B"))
 _CUT = re.compile(r"\n\[[\d,]+ characters left out\]\n")
 
 
@@ -44,7 +43,7 @@ def clipped_output(output: str) -> str:
 
     A new failure could otherwise hide in the middle of many old ones.
     """
-    output, half = _COLOUR.sub("", output), MAX_TEXT // 2
+    output, half = uncoloured(output), MAX_TEXT // 2
     kept = clipped(output)
     if len(output) <= MAX_TEXT or not (cut := _CUT.search(kept, half - 100)):
         return kept
