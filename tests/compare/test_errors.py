@@ -60,6 +60,10 @@ WRITERS = {
     "prove": lambda error: {
         "a.tap": f"#   Failed test 'sum'\n# got: {error}\nnot ok 1 - sum\n1..1\n"
     },
+    "Node's TAP": lambda error: {
+        "a.tap": "TAP version 13\nnot ok 1 - sum\n  ---\n  error: |-\n"
+        f"    Expected values to be strictly equal:\n\n    {error}\n  code: 'E1'\n  ...\n1..1\n"
+    },
     "bare assert": lambda error: report(
         [case("sum", fails("", f'Traceback (x):\n  File "a", line 1\n    {error}\nAssertionError'))]
     ),

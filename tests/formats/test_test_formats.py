@@ -239,3 +239,17 @@ def test_a_twin_adds_what_junit_lacks_and_hides_no_failure():
 
 def test_two_runs_in_two_formats_both_count():
     assert merged(read("pytest.xml", "run.trx", "bats.tap")).height == 8 + 5 + 3
+
+
+@pytest.mark.parametrize(
+    ("yaml", "message"),
+    [
+        ("error: \"no field 'load'\"", "no field 'load'"),
+        ("message: no field 'load'", "no field 'load'"),
+        ("error: |-\n    differs:\n\n    message: 'a'\n  code: 1", "differs:\n\nmessage: 'a'"),
+        ("source: |\n    message: quoted code\n  message: its own", "its own"),
+    ],
+)
+def test_a_tap_message_is_its_whole_value_and_no_more(yaml, message):
+    found = read_files({"a.tap": f"TAP version 14\nnot ok 1 - a\n  ---\n  {yaml}\n  ...\n1..1\n"})
+    assert merged(found)["message"].to_list() == [message]

@@ -305,11 +305,23 @@ def _fields(yaml: list[str]) -> dict[str, str]:
 
     Too few tools write valid YAML to parse it.
     """
-    fields: dict[str, str] = {}
-    for line, following in zip(yaml, [*yaml[1:], ""], strict=False):
-        if (found := _KEY.match(line.strip())) and (value := found[2]):
-            fields.setdefault(found[1], (following if value[0] in "|>" else value).strip(" '\""))
-    return fields
+    fields: dict[str, list[str]] = {}
+    block: list[str] = []
+    # How the lines of that block begin, for as long as it goes on.
+    margin = None
+    for raw in yaml:
+        line = raw.strip()
+        if margin and (raw.startswith(margin) or not line):
+            block.append(line)
+            continue
+        margin = None
+        if (found := _KEY.match(line)) and (value := found[2]):
+            if value[0] in "|>":
+                block, margin = [], raw[: raw.index(line)] + " "
+            elif value[0] == value[-1] in "'\"":
+                value = value[1:-1]
+            fields.setdefault(found[1], block if margin else [value])
+    return {key: "\n".join(lines).strip() for key, lines in fields.items()}
 
 
 def sign(source: Source) -> bool:
@@ -324,4 +336,4 @@ def sign(source: Source) -> bool:
     return bool(_VERSION_SIGN.search(log) or (_PLAN_SIGN.search(log) and _POINT_SIGN.search(log)))
 
 
-FORMAT = Format("TAP", 2, sign, read, shares_files=True)
+FORMAT = Format("TAP", 3, sign, read, shares_files=True)
