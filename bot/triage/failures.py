@@ -31,9 +31,9 @@ _HEADING = re.compile(r"^» (?:\d+ of (\d{1,9})|(.+))$\n?", re.MULTILINE)
 _BOILERPLATE = re.compile(
     r"(?i:(?:test |collection )?(?:fail(?:ed|ures?)?|error)|(?:test )?(?:suite )?failed to run)\W*$"
     r"|(?:\w+\.)*Assertion(?:Failed)?Error:?$|[\W_]*$|An error occurred executing this test"
-    # An exit status.
-    r"|(?i:\W*(?:error: )?(?:(?:the|test|command|process|child|failed|exit(?:ed)?|return(?:ed)?"
-    r"|with|non-zero|error) )*(?:code|status)[: =]+-?\d+\W*$)"
+    # An exit status, unless it is a line of a diff.
+    r"|(?i:(?![-+]  )\W*(?:error: )?(?:(?:the|test|command|process|child|failed|exit(?:ed)?"
+    r"|return(?:ed)?|with|non-zero|error) )*(?:code|status)[: =]+-?\d+\W*$)"
     # A place in the source, and the source itself.
     r"|(?:\S+:\d+|unknown file)(?::\d+)?(?:: Failure| in \w+|: in \S+|: FAILED:|:)?$|(?:> *)?\d+ \|"
     r'|at \S.*(?:\)|:\d+)$|File ".*", line \d|Traceback \(|\.\.\. \d+ more$|\u276f \S.*:\d+$'
@@ -67,7 +67,7 @@ MEASURE_NAME = re.compile(MEASURES)
 _COMPARISON = Signal(
     "comparison",
     [
-        r"(?i)^((expected|value of)\b|[-+] |(require|check)\w*\()",
+        r"(?i)^((expected|value of)\b|[-+] |(require|check)[\pL\d_]*\()",
         rf"(?i)\bwant\b|\bassert|{MEASURES}",
     ],
     weight=5,

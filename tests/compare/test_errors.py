@@ -80,6 +80,20 @@ def test_the_error_is_found_behind_boilerplate_to_compare_and_to_show(compare, w
 
 
 @pytest.mark.parametrize(
+    ("field", "values"), [("s", ("'open'", "'closed'", "'ready'")), ("status", (404, 500, 200))]
+)
+def test_the_actual_value_counts_wherever_it_stands_in_a_diff(compare, field, values):
+    *actual, expected = values
+    diff = "+ actual - expected\n  a: 1,\n  b: 2,\n  c: 3,\n+   {0}: {1}\n-   {0}: {2}\n  z: 4"
+    old, new = (
+        report([case("sum", fails(f"Expected values to be equal:\n{said}"))])
+        for said in (diff.format(field, value, expected) for value in actual)
+    )
+    assert compare(old, old).reasons("still_failing") == [None]
+    assert compare(old, new).reasons("still_failing") == ["fails_differently"]
+
+
+@pytest.mark.parametrize(
     "failure",
     [
         "<failure/>",

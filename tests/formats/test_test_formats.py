@@ -245,6 +245,8 @@ def test_two_runs_in_two_formats_both_count():
     ("yaml", "message"),
     [
         ("error: \"no field 'load'\"", "no field 'load'"),
+        ('message: "goes on', "goes on"),
+        ("message: |\n\t\t\tdisk is corrupt\n  severity: fail", "disk is corrupt"),
         ("message: no field 'load'", "no field 'load'"),
         ("error: |-\n    differs:\n\n    message: 'a'\n  code: 1", "differs:\n\nmessage: 'a'"),
         ("source: |\n    message: quoted code\n  message: its own", "its own"),

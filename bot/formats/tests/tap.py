@@ -307,20 +307,20 @@ def _fields(yaml: list[str]) -> dict[str, str]:
     """
     fields: dict[str, list[str]] = {}
     block: list[str] = []
-    # How the lines of that block begin, for as long as it goes on.
-    margin = None
+    # The indent of that block's key, for as long as the block goes on.
+    margin: int | None = None
     for raw in yaml:
-        line = raw.strip()
-        if margin and (raw.startswith(margin) or not line):
+        line, indent = raw.strip(), len(raw) - len(raw.lstrip())
+        if margin is not None and (indent > margin or not line):
             block.append(line)
             continue
         margin = None
         if (found := _KEY.match(line)) and (value := found[2]):
             if value[0] in "|>":
-                block, margin = [], raw[: raw.index(line)] + " "
-            elif value[0] == value[-1] in "'\"":
-                value = value[1:-1]
-            fields.setdefault(found[1], block if margin else [value])
+                block, margin = [], indent
+            elif value[0] in "'\"":
+                value = value[1:].removesuffix(value[0])
+            fields.setdefault(found[1], [value] if margin is None else block)
     return {key: "\n".join(lines).strip() for key, lines in fields.items()}
 
 
